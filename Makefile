@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test lint setup pin
+
+demo: $(READY)
+	$(BIN)/moorage demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: $(READY)
+
+$(READY): requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet $$(grep '^uv==' requirements.txt)
+	$(BIN)/uv pip install --quiet --python .venv --requirement requirements.txt --editable .
+	touch $@
+
+# Rewrites the pins from pyproject.toml.
+pin: $(READY)
+	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --all-extras --group dev \
+		--output-file requirements.txt pyproject.toml

@@ -1,0 +1,1 @@
+"""The command line. Modules here import the rest of the program only once a command runs."""

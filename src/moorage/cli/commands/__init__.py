@@ -1,0 +1,1 @@
+"""One module for each command, named after it. Its `command` is a function or a cyclopts App."""

@@ -1,0 +1,36 @@
+"""The `moorage` program: finds the commands, and turns errors into one message and an exit code."""
+
+import importlib
+import os
+import pkgutil
+import sys
+
+from cyclopts import App
+
+from moorage import __version__
+from moorage.cli import commands
+from moorage.errors import UserError
+from moorage.model.refusal import CloudError
+
+
+def application() -> App:
+    app = App(
+        name="moorage",
+        help="OpenStack infrastructure for Kubernetes clusters that never leaks, duplicates or hangs.",
+        version=__version__,
+    )
+    for found in pkgutil.iter_modules(commands.__path__):
+        app.command(importlib.import_module(f"{commands.__name__}.{found.name}").command, name=found.name)
+    return app
+
+
+def main() -> None:
+    try:
+        application()()
+    except (UserError, CloudError) as error:
+        print(f"moorage: {error}", file=sys.stderr)
+        sys.exit(1)
+    except BrokenPipeError:
+        # The reader left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)

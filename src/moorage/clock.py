@@ -1,0 +1,27 @@
+"""The seam through which time and chance enter.
+
+Durations are measured on the event loop, so `asyncio.sleep` and `asyncio.timeout` follow a virtual loop by
+themselves. The date and the jitter do not, and come from here.
+"""
+
+import asyncio
+import random
+import time
+
+
+class Clock:
+    def monotonic(self) -> float:
+        """Seconds on the running loop's clock, for durations within this process."""
+        return asyncio.get_running_loop().time()
+
+    def now(self) -> float:
+        """Seconds since the epoch, for times that are stored or shown."""
+        return time.time()
+
+    def jitter(self) -> float:
+        """A number from 0 up to 1."""
+        return random.random()
+
+    def backoff(self, attempt: int, first: float, longest: float) -> float:
+        """The pause after the `attempt`-th failure in a row: it doubles, less up to a quarter by chance."""
+        return min(longest, first * 2.0 ** min(attempt - 1, 30)) * (1 - self.jitter() / 4)

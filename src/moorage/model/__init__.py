@@ -1,0 +1,1 @@
+"""What the front ends, the planner and the engine say to each other. Nothing here does I/O."""

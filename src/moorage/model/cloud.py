@@ -1,0 +1,18 @@
+"""Who we are to a cloud, and what it can do."""
+
+from msgspec import Struct
+
+
+class Identity(Struct, frozen=True):
+    project_id: str
+    project_name: str
+    user_id: str
+    region: str  # as configured, or else the region of the catalog's endpoints
+    roles: frozenset[str]
+
+
+class Features(Struct, frozen=True):
+    """What one service offers."""
+
+    version: tuple[int, int] = (0, 0)  # Octavia's newest API version, or Nova's or Cinder's microversion
+    extensions: frozenset[str] = frozenset()  # Neutron's aliases

@@ -1,0 +1,30 @@
+"""How a pass over one owner ended. Only the work queue turns this into a time for the next pass."""
+
+from msgspec import Struct
+
+
+class Ready(Struct, frozen=True, tag="ready", tag_field="state"):
+    """Everything is as desired, children included. For an owner being deleted, everything is gone."""
+
+
+class Waiting(Struct, frozen=True, tag="waiting", tag_field="state"):
+    """Time alone is expected to help."""
+
+    reason: str  # one CamelCase word
+    message: str
+    since: float = 0.0  # seconds since the epoch
+    watched: bool = False  # the engine will ask for the next pass when the wait is over
+    pause: float | None = None  # seconds until another pass can help, where that is known
+
+
+class Blocked(Struct, frozen=True, tag="blocked", tag_field="state"):
+    """Somebody has to act. It is tried again all the same: quota gets raised."""
+
+    reason: str
+    message: str
+    remedy: str = ""
+    since: float = 0.0
+    pause: float | None = None
+
+
+Outcome = Ready | Waiting | Blocked
