@@ -1,3 +1,3 @@
-"""Moorage. Every Python module here is internal: the command line and the stored formats are the interface."""
+"""Moorage. Its Python modules are internal: the command line and the stored formats are the interface."""
 
 __version__ = "0.1.0"
