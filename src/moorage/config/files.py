@@ -1,0 +1,40 @@
+"""Reads configuration files as people save them, and remembers which were read."""
+
+import codecs
+from pathlib import Path
+
+from moorage.errors import UserError
+
+SIZE_LIMIT = 1024 * 1024  # what a Kubernetes Secret can hold
+
+
+class Files:
+    def __init__(self) -> None:
+        self.read: list[Path] = []
+
+    def text(self, path: Path | str, what: str) -> str:
+        try:
+            path = Path(path).expanduser()
+            with path.open("rb") as file:
+                data = file.read(SIZE_LIMIT + 1)
+        except OSError as error:
+            raise UserError(f"cannot read {what} {str(path)!r}: {error.strerror}") from None
+        except (ValueError, RuntimeError):  # a NUL, or the home of a user who does not exist
+            raise UserError(f"cannot read {what} {str(path)!r}: not a valid path") from None
+        self.read.append(path)
+        return decode(data, str(path))
+
+
+def decode(data: bytes, source: str) -> str:
+    """UTF-8, or UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes."""
+    if len(data) > SIZE_LIMIT:
+        raise UserError(f"{source} is larger than the limit of 1 MiB")
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{source}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
+    if "\0" in text:
+        raise UserError(f"{source} is not UTF-8 text (it holds NUL characters); save the file as UTF-8")
+    return text if "\n" in text else text.replace("\r", "\n")
