@@ -1,0 +1,58 @@
+"""Changes that depend on what an object holds now, made safely beside other writers."""
+
+from collections.abc import Callable
+
+from moorage.kube.api import Api, Json
+from moorage.kube.errors import Failure, KubeError
+from moorage.kube.objects import ResourceType, T
+
+CONFLICT_TRIES = 5
+
+
+async def edit(
+    api: Api, type: ResourceType[T], target: T, change: Callable[[T], Json | None], *, subresource: str = ""
+) -> T:
+    """Sends the merge patch that `change` returns, if any. After a conflict it reads again and asks again."""
+    tries = 0
+    while changes := change(target):
+        try:
+            return await api.patch(type, target, changes, subresource=subresource, if_unchanged=True)
+        except KubeError as error:
+            tries += 1
+            if error.meaning is not Failure.CONFLICT or tries == CONFLICT_TRIES:
+                raise
+        fresh = await api.fetch(type, target.metadata.namespace, target.metadata.name)
+        if fresh is None or fresh.metadata.uid != target.metadata.uid:
+            raise KubeError(Failure.NOT_FOUND, f"{type.kind} {target.key} has been deleted")
+        target = fresh
+    return target
+
+
+async def add_finalizer(api: Api, type: ResourceType[T], target: T, finalizer: str) -> T:
+    """Returns only if the finalizer is on. Go on with the result, which may be newer than `target`."""
+
+    def change(current: T) -> Json | None:
+        if finalizer in current.metadata.finalizers:
+            return None
+        if current.metadata.deletion_timestamp:
+            raise KubeError(Failure.CONFLICT, f"{type.kind} {current.key} is being deleted")
+        return {"metadata": {"finalizers": [*current.metadata.finalizers, finalizer]}}
+
+    return await edit(api, type, target, change)
+
+
+async def remove_finalizer(api: Api, type: ResourceType[T], target: T, finalizer: str) -> None:
+    """Succeeds if the object has gone already."""
+
+    def change(current: T) -> Json | None:
+        if finalizer not in current.metadata.finalizers:
+            return None
+        return {
+            "metadata": {"finalizers": [each for each in current.metadata.finalizers if each != finalizer]}
+        }
+
+    try:
+        await edit(api, type, target, change)
+    except KubeError as error:
+        if error.meaning is not Failure.NOT_FOUND:
+            raise

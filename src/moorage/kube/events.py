@@ -1,0 +1,128 @@
+"""Kubernetes Events. Recording one never waits and never fails; a task of its own sends them."""
+
+import asyncio
+import dataclasses
+import logging
+from collections import OrderedDict
+from datetime import UTC, datetime
+from typing import Any
+
+from moorage.clock import Clock
+from moorage.kube.api import Api
+from moorage.kube.errors import Failure, KubeError
+from moorage.kube.objects import EVENTS, Meta, Object, ResourceType
+from moorage.telemetry.text import printable, shortened
+
+log = logging.getLogger(__name__)
+
+MESSAGE_BYTES = 1024
+CAPACITY = 4096  # both of Events waiting to be sent and of those remembered for counting
+TRIES = 6
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class _Series:
+    """One Event, and how often it has happened."""
+
+    namespace: str
+    body: dict[str, Any]
+    count: int = 0
+    last: str = ""
+    stored: Object | None = None
+
+
+class Recorder:
+    def __init__(self, api: Api, clock: Clock, host: str = "") -> None:
+        self._api = api
+        self._clock = clock
+        self._host = host
+        self._known: OrderedDict[tuple[str, ...], _Series] = OrderedDict()
+        self._unsent: OrderedDict[_Series, None] = OrderedDict()
+        self._serial = 0
+        self._work = asyncio.Event()
+        self._idle = asyncio.Event()
+        self._idle.set()
+
+    def normal(
+        self, type: ResourceType[Any], about: Object, reason: str, message: str, source: str = "moorage"
+    ) -> None:
+        self._record("Normal", type, about, reason, message, source)
+
+    def warning(
+        self, type: ResourceType[Any], about: Object, reason: str, message: str, source: str = "moorage"
+    ) -> None:
+        self._record("Warning", type, about, reason, message, source)
+
+    async def flush(self) -> None:
+        """Waits until everything recorded has been sent or given up."""
+        await self._idle.wait()
+
+    async def run(self) -> None:
+        while True:
+            await self._work.wait()
+            while self._unsent:
+                await self._deliver(self._unsent.popitem(last=False)[0])
+            self._work.clear()
+            self._idle.set()
+
+    def _record(
+        self, severity: str, type: ResourceType[Any], about: Object, reason: str, message: str, source: str
+    ) -> None:
+        meta, now = about.metadata, self._clock.now()
+        message = shortened(printable(message[: MESSAGE_BYTES + 1]), MESSAGE_BYTES)
+        stamp = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+        key = (meta.uid, about.key, severity, reason, message, source)
+        if (series := self._known.pop(key, None)) is None:
+            self._serial = max(self._serial + 1, int(now * 1e9))
+            body = {
+                "metadata": {"name": f"{meta.name[:230].rstrip('.-')}.{self._serial:x}"},
+                "involvedObject": {
+                    "apiVersion": type.api_version,
+                    "kind": type.kind,
+                    "namespace": meta.namespace,
+                    "name": meta.name,
+                    "uid": meta.uid,
+                },
+                "type": severity,
+                "reason": reason,
+                "message": message,
+                "source": {"component": source},
+                "reportingComponent": source,
+                "reportingInstance": self._host,
+                "firstTimestamp": stamp,
+            }
+            series = _Series(meta.namespace or "default", body)
+        series.count += 1
+        series.last = stamp
+        self._known[key] = series
+        self._unsent[series] = None
+        if len(self._known) > CAPACITY:
+            self._known.popitem(last=False)
+        if len(self._unsent) > CAPACITY:
+            self._unsent.popitem(last=False)
+        self._idle.clear()
+        self._work.set()
+
+    async def _deliver(self, series: _Series) -> None:
+        for attempt in range(1, TRIES + 1):
+            counted = {"count": series.count, "lastTimestamp": series.last}
+            try:
+                if series.stored:
+                    await self._api.patch(EVENTS, series.stored, counted)
+                else:
+                    series.stored = await self._api.create(EVENTS, series.namespace, series.body | counted)
+                return
+            except KubeError as error:
+                if error.meaning is Failure.NOT_FOUND and series.stored:
+                    series.stored = None  # the server keeps Events for an hour
+                elif error.meaning is Failure.EXISTS:
+                    # The reply to our create was lost, and OCCM's RBAC cannot read Events to learn the UID.
+                    name = series.body["metadata"]["name"]
+                    series.stored = Object(Meta(name=name, namespace=series.namespace))
+                elif error.meaning is Failure.UNAVAILABLE and attempt < TRIES:
+                    await asyncio.sleep(self._clock.backoff(attempt, 1, 15))
+                else:
+                    # A namespace that is being deleted refuses Events, just when its Services have some.
+                    level = logging.DEBUG if "being terminated" in str(error) else logging.WARNING
+                    log.log(level, "dropped the Event %s: %s", series.body["reason"], error)
+                    return
