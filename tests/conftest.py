@@ -7,6 +7,8 @@ import pytest
 
 from tests import virtual
 
+pytest_plugins = ["tests.e2e.fixtures"]
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):

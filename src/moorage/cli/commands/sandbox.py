@@ -1,0 +1,76 @@
+"""`moorage sandbox`: real OpenStack and Kubernetes on loopback."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter, validators
+
+from moorage.errors import UserError
+
+command = App(help="Run real OpenStack and Kubernetes on loopback.", default_parameter=Parameter(negative=()))
+
+Dir = Annotated[Path | None, Parameter(help="The state folder; ~/.cache/moorage/sandbox by default.")]
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _path(dir: Path | None) -> Path:
+    from moorage.sandbox.sandbox import default_path
+
+    if sys.platform != "linux":
+        raise UserError("the sandbox runs only on Linux")
+    return dir or default_path()
+
+
+@command.command(sort_key=1)
+def up(
+    *,
+    dir: Dir = None,
+    nova: bool = False,
+    delay: Annotated[float, Parameter(validator=validators.Number(gte=0))] = 1.0,
+) -> None:
+    """Install what is missing and start the sandbox, with a project, a network and three Nodes.
+
+    Parameters
+    ----------
+    nova
+        Add Nova, Glance and Placement.
+    delay
+        Extra seconds for which each Octavia operation stays PENDING.
+    """
+    from moorage.sandbox.sandbox import Sandbox
+
+    try:
+        sandbox = Sandbox.up(_path(dir), nova=nova, delay=delay, progress=_say)
+    except OSError as error:
+        raise UserError(f"cannot start the sandbox: {error}") from error
+    for name, url in {**sandbox.layout.public, "kubernetes": sandbox.kube.api.url}.items():
+        _say(f"  {name:11} {url}")
+    option = f" --dir {shlex.quote(str(sandbox.path))}" if dir else ""
+    _say(f'The sandbox is up. To use it: eval "$(moorage sandbox env{option})"')
+
+
+@command.command(sort_key=2)
+def env(*, dir: Dir = None) -> None:
+    """Print shell exports that point kubectl, openstack and moorage at the sandbox."""
+    from moorage.sandbox.sandbox import Sandbox
+
+    sandbox = Sandbox(_path(dir))
+    for name, value in sandbox.environment().items():
+        print(f"export {name}={shlex.quote(value)}")
+    print(f'export PATH={shlex.quote(str(sandbox.path / "bin"))}:"$PATH"')
+
+
+@command.command(sort_key=4)
+def down(*, dir: Dir = None) -> None:
+    """Stop the sandbox and remove its state folder. The installed software stays."""
+    from moorage.sandbox import sandbox
+
+    try:
+        sandbox.down(_path(dir))
+    except OSError as error:
+        raise UserError(f"cannot take the sandbox down: {error}") from error

@@ -1,0 +1,100 @@
+"""What every sandbox's databases start with. It is made once, and saved beside the installation."""
+
+import contextlib
+import shutil
+import sqlite3
+import tempfile
+from pathlib import Path
+
+from moorage.sandbox import install
+from moorage.sandbox.layout import REGION, SERVICES, TENANT_ROLES, Layout
+from moorage.sandbox.login import Login, password_auth
+
+HERE = Path(__file__).parent
+FLAVOR = "small"
+IMAGE = "blank"
+EXTERNAL_NETWORK = "public"
+
+
+def saved_data(venv: Path, nova: bool) -> Path:
+    """The folder's name changes with the code that decides what is in it."""
+    sources = [(HERE / name).read_text() for name in ("bootstrap.py", "settings.py", "inside/schemas.py")]
+    return venv / f"data-{install.digest(*sources, str(nova))}"
+
+
+def administrator(layout: Layout) -> Login:
+    return Login(layout.direct, password_auth("admin", layout.secrets.admin))
+
+
+def _endpoints(layout: Layout) -> list[tuple[str, str, str]]:
+    interfaces = {"public": layout.public, "internal": layout.public, "admin": layout.direct}
+    return [
+        (name, interface, url + SERVICES[name].path)
+        for interface, urls in interfaces.items()
+        for name, url in urls.items()
+    ]
+
+
+def fill_keystone(layout: Layout) -> None:
+    """Adds the catalog, the tenants' roles and the services' own account."""
+    keystone = administrator(layout).keystone
+
+    def create(kind: str, **fields: str) -> str:
+        return str(keystone.post(f"/{kind}s", {kind: fields})[kind]["id"])
+
+    services = {name: create("service", name=name, type=SERVICES[name].type) for name in layout.direct}
+    for name, interface, url in _endpoints(layout):
+        create("endpoint", service_id=services[name], interface=interface, url=url, region_id=REGION)
+    roles = {role["name"]: role["id"] for role in keystone.get("/roles")["roles"]}
+    for role in TENANT_ROLES:
+        if role not in roles:
+            create("role", name=role)
+    project = create("project", name="service", domain_id="default")
+    user = create("user", name="service", domain_id="default", password=layout.secrets.service)
+    for role in ("admin", "service"):
+        keystone.put(f"/projects/{project}/users/{user}/roles/{roles[role]}")
+
+
+def fill_services(layout: Layout) -> None:
+    admin = administrator(layout)
+    admin.neutron.post("/networks", {"network": {"name": EXTERNAL_NETWORK, "router:external": True}})
+    # Octavia keeps a port and a security group for every load balancer in the services' project.
+    [service] = admin.keystone.get("/projects", name="service")["projects"]
+    unlimited = dict.fromkeys(("port", "security_group", "security_group_rule"), -1)
+    admin.neutron.put(f"/quotas/{service['id']}", {"quota": unlimited})
+    if layout.nova:
+        flavor = {"id": FLAVOR, "name": FLAVOR, "vcpus": 2, "ram": 2048, "disk": 10}
+        admin.nova.post("/flavors", {"flavor": flavor})
+        fields = {"name": IMAGE, "visibility": "public", "disk_format": "raw", "container_format": "bare"}
+        image = admin.glance.post("/images", fields)["id"]
+        admin.glance.expect(
+            "PUT", f"/images/{image}/file", bytes(4096), {"Content-Type": "application/octet-stream"}
+        )
+
+
+def save(data: Path, target: Path) -> None:
+    """Copies the data of running, idle services. Of two sandboxes that do so at once, the first wins."""
+    with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        draft = Path(scratch, "data")
+        shutil.copytree(data, draft, ignore=shutil.ignore_patterns("*.db", "*.db-*"))
+        draft.chmod(0o700)
+        for path in data.glob("*.db"):
+            with database(path) as source, database(draft / path.name) as copy:
+                source.backup(copy)
+        with contextlib.suppress(OSError):
+            draft.rename(target)
+
+
+def move_catalog(data: Path, layout: Layout) -> None:
+    """Points a copied catalog at this sandbox's ports."""
+    with database(data / "keystone.db") as keystone:
+        for name, interface, url in _endpoints(layout):
+            keystone.execute(
+                "UPDATE endpoint SET url = ? WHERE interface = ?"
+                " AND service_id = (SELECT id FROM service WHERE type = ?)",
+                (url, interface, SERVICES[name].type),
+            )
+
+
+def database(path: Path) -> contextlib.closing[sqlite3.Connection]:
+    return contextlib.closing(sqlite3.connect(path, timeout=120, isolation_level=None))

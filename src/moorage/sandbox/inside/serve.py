@@ -1,0 +1,148 @@
+# mypy: disable-error-code="import-not-found, import-untyped", allow-subclassing-any, allow-untyped-decorators
+"""Serves one OpenStack API. Run in the state folder as `python -m inside.serve NAME FD`."""
+
+import contextlib
+import gc
+import importlib
+import ipaddress
+import os
+import socket
+import sys
+import time
+from pathlib import Path
+from typing import Any
+from wsgiref.types import WSGIApplication
+
+from cheroot import wsgi
+
+from . import schemas, sqlite
+
+
+def loopback_only(event: str, arguments: tuple[Any, ...]) -> None:
+    """An audit hook, so that a default that points off this machine fails instead of connecting."""
+    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+        with contextlib.suppress(ValueError):
+            if host == "localhost" or ipaddress.ip_address(host).is_loopback:
+                return
+        raise PermissionError(f"the sandbox does not connect to {host}")
+
+
+def load(module: str) -> WSGIApplication:
+    application: WSGIApplication = importlib.import_module(module).application
+    return application
+
+
+def keystone() -> WSGIApplication:
+    os.environ["OS_KEYSTONE_CONFIG_DIR"] = "."
+    if schemas.is_new("keystone"):
+        schemas.keystone()
+    sqlite.enforce_foreign_keys()
+    return sqlite.one_at_a_time(load("keystone.wsgi.api"))
+
+
+def neutron() -> WSGIApplication:
+    os.environ.update(OS_NEUTRON_CONFIG_DIR=".", OS_NEUTRON_CONFIG_FILES="neutron.conf")
+    if schemas.is_new("neutron"):
+        schemas.neutron()
+    return sqlite.one_at_a_time(load("neutron.wsgi.api"))
+
+
+def octavia() -> WSGIApplication:
+    from oslo_config import cfg
+    from oslo_service import backend
+
+    backend.init_backend(backend.BackendType.THREADING)
+    sys.argv += ["--config-file", "octavia.conf"]
+    api = load("octavia.wsgi.api")  # parses the configuration, which the worker reads on import
+    cfg.CONF.set_override("pool_timeout", None, "database")  # Octavia sets one, which SQLite's engine refuses
+    if schemas.is_new("octavia"):
+        schemas.octavia()
+    sqlite.queue_writers()
+    from .worker import Worker
+
+    return Worker(api)
+
+
+def barbican() -> WSGIApplication:
+    from paste import deploy
+
+    # Barbican takes no path for its configuration, but searches HOME, which is the state folder.
+    schemas.is_new("barbican")
+    pipeline = "config:etc/barbican/barbican-api-paste.ini"
+    return sqlite.one_at_a_time(deploy.loadapp(pipeline, relative_to=sys.prefix))
+
+
+def placement() -> WSGIApplication:
+    os.environ["OS_PLACEMENT_CONFIG_DIR"] = "."
+    schemas.is_new("placement")
+    return sqlite.one_at_a_time(load("placement.wsgi.api"))
+
+
+def glance() -> WSGIApplication:
+    os.environ["OS_GLANCE_CONFIG_DIR"] = "."
+    if schemas.is_new("glance"):
+        schemas.glance()
+    return sqlite.one_at_a_time(load("glance.wsgi.api"))
+
+
+def nova() -> WSGIApplication:
+    """Runs the API, the conductor, the scheduler and one fake compute host, since fake:// spans one process."""
+    os.environ["OS_NOVA_CONFIG_FILES"] = f"{sys.prefix}/etc/nova/api-paste.ini;{Path('nova.conf').resolve()}"
+    if schemas.is_new("nova"):
+        schemas.nova()
+    api = load("nova.wsgi.osapi_compute")
+    from nova import context, service
+    from nova.compute import rpcapi
+    from nova.objects import host_mapping
+
+    def start(name: str, **topics: str) -> None:
+        service.Service.create(binary=f"nova-{name}", periodic_enable=False, **topics).start()
+
+    while not Path("run/catalog.ready").exists():
+        time.sleep(0.1)
+    sqlite.queue_writers()
+    start("conductor", topic="conductor")
+    start("compute", topic=rpcapi.RPC_TOPIC, topic_alt=rpcapi.RPC_TOPIC_ALT)
+    host_mapping.discover_hosts(context.get_admin_context())
+    start("scheduler", topic="scheduler")
+    return api
+
+
+class Server(wsgi.Server):
+    def __init__(self, listener: socket.socket, application: WSGIApplication) -> None:
+        super().__init__(
+            listener.getsockname(), application, numthreads=16, request_queue_size=512, timeout=120
+        )
+        self._listener = listener
+
+    def bind(self, *_: object) -> socket.socket:
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.socket = self._listener
+        return self._listener
+
+
+def main() -> None:
+    name, listener = sys.argv[1], socket.socket(fileno=int(sys.argv[2]))
+    listener.set_inheritable(False)
+    del sys.argv[1:]  # the services parse it themselves
+    sys.addaudithook(loopback_only)
+    # The services load millions of objects that live for ever, and the collector would keep visiting them.
+    gc.disable()
+    loaders = {
+        each.__name__: each for each in (keystone, neutron, octavia, barbican, placement, glance, nova)
+    }
+    application = loaders[name]()
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+    gc.enable()
+    Path(f"run/{name}.ready").touch()
+    Server(listener, application).start()
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Exception:
+        sys.excepthook(*sys.exc_info())
+        os._exit(1)  # the service's own threads would keep a failed process alive

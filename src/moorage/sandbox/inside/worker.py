@@ -1,0 +1,133 @@
+# mypy: disable-error-code="import-not-found, import-untyped", allow-subclassing-any, allow-untyped-decorators
+"""Octavia's own amphora worker, run in the API's process and steered by POST /sandbox/COMMAND."""
+
+import collections
+import json
+import threading
+import time
+from collections.abc import Iterable
+from typing import Any
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+import webob
+from octavia.common import rpc
+from octavia.controller.queue.v2 import endpoints
+from octavia.db import api as database
+from octavia.db import models
+from oslo_db.exception import DBError
+
+from . import drivers, sqlite
+from .health import Heartbeats
+
+ALL = ""  # in place of a project
+KINDS = {
+    "loadbalancer": models.LoadBalancer,
+    "listener": models.Listener,
+    "pool": models.Pool,
+    "member": models.Member,
+    "healthmonitor": models.HealthMonitor,
+    "l7policy": models.L7Policy,
+    "l7rule": models.L7Rule,
+}
+
+
+class Outbox(threading.local):
+    """Takes the place of the message broker's client, and keeps what the current request has sent."""
+
+    def __init__(self) -> None:
+        self.messages: list[tuple[str, str]] = []
+
+    def cast(self, context: object, operation: str, **arguments: object) -> None:
+        self.messages.append((operation, json.dumps(arguments, default=bytes.decode)))
+
+
+class Worker:
+    """A WSGI application around the API. Work starts when its request has been committed."""
+
+    def __init__(self, api: WSGIApplication) -> None:
+        self._api = api
+        self._endpoints = endpoints.Endpoints()
+        self._heartbeats = Heartbeats()
+        self._outbox = Outbox()
+        self._changed = threading.Condition()  # guards the next three
+        self._delays = {ALL: 0.0}
+        self._failures: collections.Counter[tuple[str, str]] = collections.Counter()
+        self._pending: collections.Counter[str] = collections.Counter()
+        self._commands = {
+            each.__name__: each for each in (self.delay, self.fail, self.mark, self.pending, self.release)
+        }
+        rpc.get_client = lambda *arguments, **options: self._outbox
+
+    def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        sqlite.thread.read_only = environ["REQUEST_METHOD"] == "GET"
+        if environ["PATH_INFO"].startswith("/sandbox/"):
+            return self._control(webob.Request(environ))(environ, start_response)
+        try:
+            return self._api(environ, start_response)
+        finally:
+            project = environ.get("HTTP_X_PROJECT_ID", ALL)  # set by Keystone's middleware
+            while self._outbox.messages:
+                with self._changed:
+                    self._pending[project] += 1
+                threading.Thread(target=self._run, args=(project, *self._outbox.messages.pop(0))).start()
+
+    def _run(self, project: str, operation: str, arguments: str) -> None:
+        started = time.monotonic()
+        with self._changed:
+            for key in ((project, operation), (ALL, operation)):
+                if self._failures[key] > 0:
+                    self._failures[key] -= 1
+                    drivers.thread.doomed = True
+                    break
+            while (left := started + self._delays.get(project, self._delays[ALL]) - time.monotonic()) > 0:
+                self._changed.wait(min(left, 3600))
+        try:
+            getattr(self._endpoints, operation)({}, **json.loads(arguments))
+        finally:
+            try:
+                self._heartbeats.send(project)
+            finally:
+                with self._changed:
+                    self._pending[project] -= 1
+
+    def _control(self, request: Any) -> WSGIApplication:
+        try:
+            result = self._commands[request.path_info.removeprefix("/sandbox/")](**request.json)
+            reply: WSGIApplication = webob.Response(
+                json.dumps(result).encode(), content_type="application/json"
+            )
+        except (KeyError, TypeError, ValueError, DBError) as error:
+            reply = webob.Response(status=400, json=str(error))
+        return reply
+
+    def delay(self, project: str, seconds: float | None) -> None:
+        with self._changed:
+            if seconds is None and project != ALL:
+                self._delays.pop(project, None)
+            else:
+                self._delays[project] = float(seconds or 0)
+            self._changed.notify_all()
+
+    def fail(self, project: str, operation: str, times: int) -> None:
+        operations = [name for name in vars(endpoints.Endpoints) if name != "target" and name[0] != "_"]
+        if operation not in operations:
+            raise ValueError(f"the operations are {', '.join(operations)}")
+        with self._changed:
+            self._failures[project, operation] = int(times)
+
+    def mark(self, project: str, kind: str, id: str, status: str) -> None:
+        if kind not in KINDS:
+            raise ValueError(f"the kinds are {', '.join(KINDS)}")
+        with database.session().begin() as session:
+            if not session.query(KINDS[kind]).filter_by(id=id).update({"provisioning_status": status}):
+                raise ValueError(f"there is no {kind} {id}")
+
+    def pending(self, project: str) -> int:
+        with self._changed:
+            return self._pending.total() if project == ALL else self._pending[project]
+
+    def release(self, project: str) -> None:
+        self.delay(project, None)
+        with self._changed:
+            for key in [key for key in self._failures if key[0] == project]:
+                del self._failures[key]

@@ -1,0 +1,75 @@
+"""Where the services of one sandbox listen, and the secrets that they share."""
+
+import base64
+import secrets
+from pathlib import Path
+
+import msgspec
+
+REGION = "RegionOne"
+TENANT_ROLES = ("member", "reader", "load-balancer_member", "creator")
+
+
+class Service(msgspec.Struct, frozen=True):
+    type: str  # in the catalog
+    path: str  # of the catalog's URL
+    base: str  # under which `Login` addresses its resources
+
+
+SERVICES = {
+    "keystone": Service("identity", "/v3", "/v3"),
+    "neutron": Service("network", "", "/v2.0"),
+    "octavia": Service("load-balancer", "", "/v2/lbaas"),
+    "barbican": Service("key-manager", "", "/v1"),
+    "placement": Service("placement", "", ""),
+    "glance": Service("image", "", "/v2"),
+    "nova": Service("compute", "/v2.1", "/v2.1"),
+}
+COMPUTE = ("placement", "glance", "nova")
+
+
+def new_key() -> str:
+    return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
+
+
+class Secrets(msgspec.Struct):
+    """These go with the databases, which hold their hashes and what they encrypt."""
+
+    admin: str = msgspec.field(default_factory=lambda: secrets.token_hex(12))
+    service: str = msgspec.field(default_factory=lambda: secrets.token_hex(12))
+    barbican: str = msgspec.field(default_factory=new_key)
+
+    def __repr__(self) -> str:
+        return "Secrets()"
+
+
+class Layout(msgspec.Struct, kw_only=True):
+    """Stored as sandbox.json, which the gateway and the services read too."""
+
+    version: int = 1
+    direct: dict[str, str]  # service: its own URL, which the other services use
+    public: dict[str, str]  # service: the gateway's URL for it, which the catalog gives to clients
+    control: str  # the gateway's own URL
+    block: int  # this sandbox has the addresses 127.BLOCK.0.0/12 to itself
+    haproxy: str | None
+    port_shift: int  # added to a listener's port where that is too low for this user to bind
+    secrets: Secrets
+
+    @property
+    def nova(self) -> bool:
+        return "nova" in self.direct
+
+    @property
+    def floating_range(self) -> str:
+        return f"127.{self.block}.0.0/16"
+
+    def project_range(self, number: int) -> str:
+        high, low = divmod(number % (15 * 256), 256)
+        return f"127.{self.block + 1 + high}.{low}.0/24"
+
+    def save(self, folder: Path) -> None:
+        (folder / "sandbox.json").write_bytes(msgspec.json.encode(self))
+
+    @classmethod
+    def load(cls, folder: Path) -> "Layout":
+        return msgspec.json.decode((folder / "sandbox.json").read_bytes(), type=cls)

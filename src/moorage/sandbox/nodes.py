@@ -1,0 +1,70 @@
+"""Kubernetes Nodes, and the Neutron ports and Nova servers behind them."""
+
+import time
+import uuid
+from dataclasses import dataclass
+from typing import Any
+
+from moorage.errors import UserError
+from moorage.sandbox import bootstrap
+from moorage.sandbox.login import Login
+
+MARK = "a Node of the sandbox"
+BOOT_TIMEOUT = 600.0
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str
+    address: str
+    port_id: str
+    server_id: str  # made up, if there is only a port
+
+
+def make_machines(
+    admin: Login, user: Login, project: str, network: str, count: int, servers: bool
+) -> list[Node]:
+    first = 1 + len(admin.neutron.get("/ports", network_id=network, description=MARK, fields="id")["ports"])
+    wanted = []
+    for number in range(first, first + count):
+        port = {"name": f"node-{number}", "description": MARK, "project_id": project, "network_id": network}
+        if not servers:
+            port |= {"device_owner": "compute:nova", "device_id": str(uuid.uuid4())}
+        wanted.append(port)
+    ports = admin.neutron.post("/ports", {"ports": wanted})["ports"]
+    ids = _boot(user, ports) if servers else [port["device_id"] for port in ports]
+    return [
+        Node(port["name"], port["fixed_ips"][0]["ip_address"], port["id"], server)
+        for port, server in zip(ports, ids, strict=True)
+    ]
+
+
+def _boot(user: Login, ports: list[dict[str, Any]]) -> list[str]:
+    [image] = user.glance.get("/images", name=bootstrap.IMAGE)["images"]
+    common = {"imageRef": image["id"], "flavorRef": bootstrap.FLAVOR, "metadata": {"purpose": MARK}}
+    servers = [{**common, "name": port["name"], "networks": [{"port": port["id"]}]} for port in ports]
+    ids = [user.nova.post("/servers", {"server": server})["server"]["id"] for server in servers]
+    deadline = time.monotonic() + BOOT_TIMEOUT
+    for id in ids:
+        while (server := user.nova.get(f"/servers/{id}")["server"])["status"] != "ACTIVE":
+            if server["status"] == "ERROR" or time.monotonic() > deadline:
+                raise UserError(
+                    f"the server {server['name']} did not boot: {server.get('fault', 'timed out')}"
+                )
+            time.sleep(0.5)
+    return ids
+
+
+def manifest(node: Node, initialized: bool) -> dict[str, Any]:
+    addresses = [{"type": "InternalIP", "address": node.address}, {"type": "Hostname", "address": node.name}]
+    taint = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": node.name, "labels": {"kubernetes.io/hostname": node.name}},
+        "spec": {"providerID": f"openstack:///{node.server_id}"} if initialized else {"taints": [taint]},
+        "status": {
+            "addresses": addresses if initialized else [],
+            "conditions": [{"type": "Ready", "status": "True", "reason": "KubeletReady"}],
+        },
+    }

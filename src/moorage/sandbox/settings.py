@@ -1,0 +1,179 @@
+"""The configuration of each OpenStack service. Policies stay at their defaults.
+
+Paths are relative to the state folder, in which the services run: its name may hold any character, and the
+databases, which record some of these paths, can be copied to another.
+"""
+
+from collections.abc import Mapping
+
+from moorage.sandbox.layout import REGION, SERVICES, Layout
+
+Sections = Mapping[str, Mapping[str, object]]
+
+QUOTA = 1000
+YEAR = 365 * 24 * 3600
+NEUTRON_QUOTAS = (
+    "network",
+    "subnet",
+    "port",
+    "router",
+    "floatingip",
+    "security_group",
+    "security_group_rule",
+)
+
+
+def render(name: str, layout: Layout) -> str:
+    common: Sections = {
+        "DEFAULT": {"transport_url": "fake://", "host": "sandbox", "state_path": "data", "use_stderr": True},
+        "database": _database(name),
+        "oslo_concurrency": {"lock_path": "tmp"},
+        "oslo_messaging_notifications": {"driver": "noop"},
+        "keystone_authtoken": {
+            **_login(layout),
+            "interface": "admin",
+            "www_authenticate_uri": layout.public["keystone"] + "/v3",
+            "service_type": SERVICES[name].type,
+        },
+    }
+    own = _OWN[name](layout)
+    lines = []
+    for section in {**common, **own}:
+        options = {**common.get(section, {}), **own.get(section, {})}
+        lines += [f"[{section}]", *(f"{key} = {value}" for key, value in options.items()), ""]
+    return "\n".join(lines)
+
+
+def _database(name: str) -> dict[str, object]:
+    return {"connection": f"sqlite:///data/{name}.db?timeout=120", "sqlite_synchronous": False}
+
+
+def _login(layout: Layout) -> dict[str, object]:
+    """The catalog's admin interface bypasses the gateway, which so records and disturbs only clients."""
+    return {
+        "auth_type": "password",
+        "auth_url": layout.direct["keystone"] + "/v3",
+        "username": "service",
+        "password": layout.secrets.service,
+        "project_name": "service",
+        "user_domain_id": "default",
+        "project_domain_id": "default",
+        "region_name": REGION,
+        "valid_interfaces": "admin",
+    }
+
+
+def _keystone(layout: Layout) -> Sections:
+    keys = {"key_repository": "data/keys"}
+    return {
+        "cache": {"enabled": True, "backend": "oslo_cache.dict"},
+        "identity": {"password_hash_rounds": 4},
+        "fernet_tokens": keys,
+        "fernet_receipts": keys,
+        "credential": keys,
+    }
+
+
+def _neutron(layout: Layout) -> Sections:
+    return {
+        "DEFAULT": {
+            "core_plugin": "ml2",
+            "service_plugins": "router",
+            "api_paste_config": "software/etc/neutron/api-paste.ini",
+            "rpc_workers": 0,
+            "dhcp_agent_notification": False,
+            "notify_nova_on_port_status_changes": False,
+            "notify_nova_on_port_data_changes": False,
+        },
+        "ml2": {
+            "type_drivers": "flat,vxlan",
+            "project_network_types": "vxlan",
+            "mechanism_drivers": "sandbox",
+            "extension_drivers": "port_security",
+        },
+        "ml2_type_vxlan": {"vni_ranges": "1:5000"},
+        "quotas": {f"quota_{kind}": QUOTA for kind in NEUTRON_QUOTAS},
+    }
+
+
+def _octavia(layout: Layout) -> Sections:
+    return {
+        "api_settings": {"enabled_provider_drivers": "amphora:Amphora provider without machines"},
+        "service_auth": _login(layout),
+        "neutron": {**_login(layout), "endpoint_override": layout.direct["neutron"]},
+        "oslo_messaging": {"topic": "octavia"},
+        "task_flow": {"engine": "serial"},
+        "controller_worker": {
+            "amphora_driver": "sandbox",
+            "compute_driver": "sandbox",
+            "image_driver": "image_noop_driver",
+            "network_driver": "allowed_address_pairs_driver",
+            "client_ca": "data/amphora-ca.pem",
+            "amp_active_wait_sec": 0,
+        },
+        "haproxy_amphora": {"base_path": "haproxy", "base_cert_dir": "haproxy", "connection_logging": False},
+        "compute": {"max_retries": 1, "retry_interval": 0},
+        "health_manager": {"heartbeat_key": "unused"},
+        "certificates": {
+            "ca_certificate": "data/amphora-ca.pem",
+            "ca_private_key": "data/amphora-ca.key",
+            "endpoint": layout.direct["barbican"],
+            "endpoint_type": "admin",
+        },
+    }
+
+
+def _barbican(layout: Layout) -> Sections:
+    return {
+        "DEFAULT": {"host_href": layout.public["barbican"], "db_auto_create": True},
+        "secretstore": {"enabled_secretstore_plugins": "store_crypto"},
+        "crypto": {"enabled_crypto_plugins": "simple_crypto"},
+        "simple_crypto_plugin": {"kek": layout.secrets.barbican},
+    }
+
+
+def _placement(layout: Layout) -> Sections:
+    return {"placement_database": {**_database("placement"), "sync_on_startup": True}}
+
+
+def _glance(layout: Layout) -> Sections:
+    return {
+        "DEFAULT": {"enabled_backends": "local:file", "worker_self_reference_url": layout.direct["glance"]},
+        "paste_deploy": {"flavor": "keystone", "config_file": "software/etc/glance/glance-api-paste.ini"},
+        "glance_store": {"default_backend": "local"},
+        "local": {"filesystem_store_datadir": "/proc/self/cwd/data/images"},  # it has to be absolute
+        "os_glance_staging_store": {"filesystem_store_datadir": "/proc/self/cwd/tmp/staging"},
+        "os_glance_tasks_store": {"filesystem_store_datadir": "/proc/self/cwd/tmp/tasks"},
+    }
+
+
+def _nova(layout: Layout) -> Sections:
+    return {
+        "DEFAULT": {
+            "my_ip": "127.0.0.1",
+            "compute_driver": "fake.FakeDriverWithoutFakeNodes",
+            "state_path": "data/nova",
+            "vif_plugging_timeout": 0,
+            # The one compute host is never down, so it need not keep saying so.
+            "report_interval": YEAR,
+            "service_down_time": 100 * YEAR,
+        },
+        "api_database": _database("nova_api"),
+        "quota": {"instances": QUOTA, "cores": -1, "ram": -1},
+        "vnc": {"enabled": False},
+        "glance": {"endpoint_override": layout.direct["glance"]},
+        "neutron": {**_login(layout), "endpoint_override": layout.direct["neutron"]},
+        "placement": _login(layout),
+        "service_user": {**_login(layout), "send_service_user_token": True},
+    }
+
+
+_OWN = {
+    "keystone": _keystone,
+    "neutron": _neutron,
+    "octavia": _octavia,
+    "barbican": _barbican,
+    "placement": _placement,
+    "glance": _glance,
+    "nova": _nova,
+}

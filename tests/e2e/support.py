@@ -1,0 +1,88 @@
+"""What end-to-end tests import: a bounded wait, and the program as a user runs it."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+
+DEADLINE = 180  # seconds; generous, because it only matters when a test fails
+
+
+def eventually(check, what=None, timeout=DEADLINE):
+    """Returns the first true result of `check()`. An AssertionError or LookupError means "not yet"."""
+    deadline, pause = time.monotonic() + timeout, 0.1
+    while True:
+        cause = None
+        try:
+            if result := check():
+                return result
+        except (AssertionError, LookupError) as error:
+            result = cause = error
+        if time.monotonic() > deadline:
+            raise AssertionError(f"waited {timeout} s for {what or check}; last got {result!r}") from cause
+        time.sleep(pause)
+        pause = min(1.0, pause * 1.5)
+
+
+class Process:
+    """A running `moorage` command. It sees none of the developer's own clouds, clusters or proxies."""
+
+    def __init__(self, arguments, env, stem):
+        self.arguments = [str(argument) for argument in arguments]
+        self._stdout, self._stderr = stem.with_suffix(".out"), stem.with_suffix(".err")
+        inherited = {
+            name: value
+            for name, value in os.environ.items()
+            if not name.startswith(("OS_", "KUBE")) and not name.lower().endswith("_proxy")
+        }
+        with self._stdout.open("wb") as stdout, self._stderr.open("wb") as stderr:
+            self._child = subprocess.Popen(
+                [sys.executable, "-m", "moorage", *self.arguments],
+                env={
+                    **inherited,
+                    "PYTHONUNBUFFERED": "1",
+                    **{name: str(value) for name, value in env.items()},
+                },
+                cwd=stem.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+            )
+        self.pid = self._child.pid
+
+    def __repr__(self):
+        return f"moorage {' '.join(self.arguments)}"
+
+    @property
+    def stdout(self):
+        return self._stdout.read_text(errors="replace")
+
+    @property
+    def stderr(self):
+        return self._stderr.read_text(errors="replace")
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    @property
+    def returncode(self):
+        """None while it runs."""
+        return self._child.poll()
+
+    def wait(self, timeout=DEADLINE):
+        """Returns the exit code."""
+        return self._child.wait(timeout)
+
+    def signal(self, number):
+        self._child.send_signal(number)
+
+    def stop(self):
+        """Sends SIGTERM and returns the exit code."""
+        self.signal(signal.SIGTERM)
+        return self.wait()
+
+    def kill(self):
+        self.signal(signal.SIGKILL)
+        self.wait()
