@@ -87,7 +87,7 @@ def glance() -> WSGIApplication:
 
 
 def nova() -> WSGIApplication:
-    """Runs the API, the conductor, the scheduler and one fake compute host, since fake:// spans one process."""
+    """Runs the API, conductor, scheduler and a fake compute host, since fake:// spans one process."""
     os.environ["OS_NOVA_CONFIG_FILES"] = f"{sys.prefix}/etc/nova/api-paste.ini;{Path('nova.conf').resolve()}"
     if schemas.is_new("nova"):
         schemas.nova()
