@@ -1,0 +1,145 @@
+"""Reads a whole collection, or raises. A short list would be taken for proof that something is absent."""
+
+import itertools
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import parse_qs
+
+from moorage.clock import Clock
+from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.openstack.catalog import NAMES
+from moorage.openstack.urls import Query, as_list
+
+Row = dict[str, Any]
+Fetch = Callable[[Query], Awaitable[dict[str, Any]]]
+
+_POSITION = ("marker", "offset", "limit")
+_VALUES_PER_REQUEST = 80  # ids that fit well into the 8 kB that web servers allow a request line
+_RESTARTS = 3
+_STYLE_LIFETIME = 3600.0  # clouds get upgraded
+
+
+class _Shifted(Exception):
+    """The collection changed between two pages in a way that may have cost us rows."""
+
+
+class Pager:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._silent: dict[tuple[Service, str], tuple[bool, float]] = {}
+
+    async def all(self, service: Service, collection: str, query: Query, fetch: Fetch) -> list[Row]:
+        rows: dict[object, Row] = {}
+        for part in _parts(service, _prepared(service, collection, query)):
+            for _ in range(_RESTARTS):
+                try:
+                    rows |= await self._walk(service, collection, part, fetch)
+                    break
+                except _Shifted:
+                    continue
+            else:
+                problem = f"{NAMES[service]} gave no complete list of {collection}; it changed at each try"
+                raise CloudError(Meaning.UNAVAILABLE, service, problem)
+        return list(rows.values())
+
+    async def _walk(self, service: Service, collection: str, query: Query, fetch: Fetch) -> dict[object, Row]:
+        rows: dict[object, Row] = {}
+        body = await fetch(query)
+        total = body.get("total")
+        asked: list[Query] = []
+        while True:
+            page, before = _rows(service, collection, body), len(rows)
+            rows |= {_key(row): row for row in page}
+            if service is Service.KEY_MANAGER and body.get("total") != total:
+                raise _Shifted  # Barbican pages by offset
+            position = _next_position(collection, body)
+            if position is None and len(rows) > before and "id" in page[-1]:
+                # Octavia counts a row once for each of `tags-any` that it has, and may then omit the link.
+                uneven = service is Service.LOAD_BALANCER and "tags-any" in query
+                unlinked = bool(asked) and self._known_silent(service, collection)
+                if (
+                    uneven
+                    or unlinked
+                    or (not asked and await self._is_silent(service, collection, page, query, fetch))
+                ):
+                    position = {"marker": [str(page[-1]["id"])]}
+            # An endpoint that ignores the marker repeats itself for ever.
+            if position is None or position in asked or (page and len(rows) == before):
+                return rows
+            asked.append(position)
+            try:
+                # Only the link's position is used: its host may not be ours, and Octavia's drops the filters.
+                body = await fetch(
+                    {**position, **query, **{k: position[k] for k in _POSITION if k in position}}
+                )
+            except CloudError as error:
+                if error.meaning in (Meaning.INVALID, Meaning.GONE, Meaning.HIDDEN):
+                    raise _Shifted from None  # the marker's row was deleted
+                raise
+
+    def _known_silent(self, service: Service, collection: str) -> bool:
+        return self._silent.get((service, collection), (False, 0.0))[0]
+
+    async def _is_silent(
+        self, service: Service, collection: str, page: list[Row], query: Query, fetch: Fetch
+    ) -> bool:
+        """Whether this endpoint cuts a list short without a link. To find out, ask for one row of several."""
+        silent, until = self._silent.get((service, collection), (False, 0.0))
+        if len(page) < 2 or self._clock.monotonic() < until:
+            return silent
+        try:
+            body = await fetch({**query, "limit": "1"})
+            silent = len(_rows(service, collection, body)) == 1 and _next_position(collection, body) is None
+        except CloudError as error:
+            if error.meaning is not Meaning.INVALID:
+                raise
+            silent = False  # it knows no limit, and so no pages
+        self._silent[service, collection] = silent, self._clock.monotonic() + _STYLE_LIFETIME
+        return silent
+
+
+def _prepared(service: Service, collection: str, query: Query) -> Query:
+    if "fields" in query and "id" not in (fields := as_list(query["fields"])):
+        query = {**query, "fields": [*fields, "id"]}
+    if service is Service.KEY_MANAGER:  # 10 a page by default, and in no fixed order
+        query = {"limit": "100", **({"sort": "created:asc"} if collection == "secrets" else {}), **query}
+    return query
+
+
+def _parts(service: Service, query: Query) -> list[Query]:
+    """Neutron reads a repeated filter as "any of", so a long one can be spread over several requests."""
+    if service is not Service.NETWORK:
+        return [query]
+    choices = []
+    for key, value in query.items():
+        values = as_list(value)
+        size = len(values) if key == "fields" or "tags" in key else _VALUES_PER_REQUEST
+        choices.append([values[at : at + size] for at in range(0, len(values), size)])
+    return [dict(zip(query, choice, strict=True)) for choice in itertools.product(*choices)]
+
+
+def _rows(service: Service, collection: str, body: dict[str, Any]) -> list[Row]:
+    page = body.get(collection)
+    if not isinstance(page, list) or not all(isinstance(row, dict) for row in page):
+        problem = f"{NAMES[service]}'s reply holds no list of {collection}; a proxy may have answered"
+        raise CloudError(Meaning.UNAVAILABLE, service, problem)
+    return page
+
+
+def _key(row: Row) -> object:
+    return str(row.get("id") or row.get("secret_ref") or row.get("container_ref") or row)
+
+
+def _next_position(collection: str, body: dict[str, Any]) -> dict[str, list[str]] | None:
+    links = body.get(f"{collection}_links") or body.get("links")
+    link = body.get("next")
+    if isinstance(links, dict):  # Keystone
+        link = link or links.get("next")
+    elif isinstance(links, list):
+        hrefs = [each.get("href") for each in links if isinstance(each, dict) and each.get("rel") == "next"]
+        link = link or next(iter(hrefs), None)
+    if link and isinstance(link, str):
+        return parse_qs(link.partition("?")[2]) or None
+    info = body.get("page_info")
+    marker = (info if isinstance(info, dict) else body).get("next_marker")
+    return {"marker": [str(marker)]} if marker else None

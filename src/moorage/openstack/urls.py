@@ -1,0 +1,29 @@
+"""Builds URLs from text that users may have written, and refuses what would widen a request."""
+
+from collections.abc import Mapping, Sequence
+from urllib.parse import quote, urlencode
+
+from moorage.model.refusal import CloudError, Meaning, Service
+
+Path = tuple[str, ...]
+Query = Mapping[str, str | Sequence[str]]
+
+
+def target(service: Service, path: Path, query: Query | None) -> str:
+    """What follows the versioned root. An empty id or filter would address the whole collection."""
+    if not path or any(not segment or segment in (".", "..") for segment in path):
+        raise CloudError(
+            Meaning.INVALID, service, f"not sent: the path {path!r} has an empty or relative part"
+        )
+    pairs = []
+    for key, value in (query or {}).items():
+        values = as_list(value)
+        if not values or not all(values):
+            raise CloudError(Meaning.INVALID, service, f"not sent: the filter {key!r} on {path[-1]} is empty")
+        pairs += [(key, each) for each in values]
+    encoded = "".join("/" + quote(segment, safe="") for segment in path)
+    return f"{encoded}?{urlencode(pairs, quote_via=quote)}" if pairs else encoded
+
+
+def as_list(value: str | Sequence[str] | None) -> list[str]:
+    return [value] if isinstance(value, str) else list(value or ())
