@@ -38,6 +38,11 @@ CASES = {
         ("DELETE", octavia(400, "Cannot delete Load Balancer 1 - it has children"), M.IN_USE),
         ("DELETE", gateway(409, "a pool refers to the listener"), M.IN_USE),
         ("POST", octavia(400, "Subnet 1 not found."), M.INVALID),
+        (
+            "POST",
+            octavia(400, "use of the parameter vip_port_id is disallowed in this deployment"),
+            M.UNSUPPORTED,
+        ),
         ("GET", octavia(404, "Load Balancer 1 not found."), M.GONE),
         ("GET", titled(404, "Pool 1 not found."), M.GONE),
         ("GET", octavia(404, "Not Found"), M.UNAVAILABLE),

@@ -122,3 +122,9 @@ async def test_a_long_list_of_ids_is_spread_over_urls_that_a_web_server_accepts(
     )
     assert [row["id"] for row in await things(wire.connect(), {"device_id": ids})] == ids
     assert max(map(len, wire.urls)) < 8000
+
+
+async def test_rows_are_converted_page_by_page_without_disturbing_the_marker():
+    wire = Scripted(paged("silent"))
+    rows = await wire.connect().list(NET, ("things",), "things", convert=lambda row: {"name": row["id"]})
+    assert rows == [{"name": row["id"]} for row in ROWS]

@@ -18,7 +18,7 @@ from moorage.openstack import urls, versions
 from moorage.openstack.labels import request_label
 from moorage.openstack.limiter import Limiter
 from moorage.openstack.login import KeystoneLogin, Login
-from moorage.openstack.paging import Pager
+from moorage.openstack.paging import Convert, Pager
 from moorage.openstack.session import Session
 from moorage.openstack.urls import Path as Path
 from moorage.openstack.urls import Query as Query
@@ -78,9 +78,13 @@ class Cloud:
         query: Query | None = None,
         *,
         background: bool = False,
+        convert: Convert | None = None,
     ) -> builtins.list[dict[str, Any]]:
-        """Every row under the key `collection`, from all pages. Background reads queue behind all others."""
-        return await self._client.list(service, path, collection, query or {}, background)
+        """Every row under the key `collection`, from all pages. Background reads queue behind all others.
+
+        `convert` replaces each row as its page arrives, so that a large list is never held whole.
+        """
+        return await self._client.list(service, path, collection, query or {}, background, convert)
 
     async def write(
         self,
@@ -159,7 +163,7 @@ class _Client:
                 return Features(version=(3, 0))  # nothing that we send needs a microversion
             case Service.NETWORK:
                 try:
-                    rows = await self.list(service, ("extensions",), "extensions", {}, False)
+                    rows = await self.list(service, ("extensions",), "extensions", {}, False, None)
                 except CloudError as error:
                     if error.meaning not in (Meaning.UNSUPPORTED, Meaning.GONE, Meaning.HIDDEN):
                         raise
@@ -168,13 +172,19 @@ class _Client:
         return Features()
 
     async def list(
-        self, service: Service, path: Path, collection: str, query: Query, background: bool
+        self,
+        service: Service,
+        path: Path,
+        collection: str,
+        query: Query,
+        background: bool,
+        convert: Convert | None,
     ) -> builtins.list[dict[str, Any]]:
         async def fetch(page: Query) -> dict[str, Any]:
             return (await self.send(service, "GET", path, page, background=background)).body
 
         urls.target(service, path, query)  # an empty list of values must be refused before it is split
-        return await self._pager.all(service, collection, query, fetch)
+        return await self._pager.all(service, collection, query, fetch, convert or (lambda row: row))
 
     async def send(
         self,

@@ -11,6 +11,7 @@ from moorage.openstack.catalog import NAMES
 from moorage.openstack.urls import Query, as_list
 
 Row = dict[str, Any]
+Convert = Callable[[Row], Row]
 Fetch = Callable[[Query], Awaitable[dict[str, Any]]]
 
 _POSITION = ("marker", "offset", "limit")
@@ -28,12 +29,14 @@ class Pager:
         self._clock = clock
         self._silent: dict[tuple[Service, str], tuple[bool, float]] = {}
 
-    async def all(self, service: Service, collection: str, query: Query, fetch: Fetch) -> list[Row]:
+    async def all(
+        self, service: Service, collection: str, query: Query, fetch: Fetch, convert: Convert
+    ) -> list[Row]:
         rows: dict[object, Row] = {}
         for part in _parts(service, _prepared(service, collection, query)):
             for _ in range(_RESTARTS):
                 try:
-                    rows |= await self._walk(service, collection, part, fetch)
+                    rows |= await self._walk(service, collection, part, fetch, convert)
                     break
                 except _Shifted:
                     continue
@@ -42,14 +45,16 @@ class Pager:
                 raise CloudError(Meaning.UNAVAILABLE, service, problem)
         return list(rows.values())
 
-    async def _walk(self, service: Service, collection: str, query: Query, fetch: Fetch) -> dict[object, Row]:
+    async def _walk(
+        self, service: Service, collection: str, query: Query, fetch: Fetch, convert: Convert
+    ) -> dict[object, Row]:
         rows: dict[object, Row] = {}
         body = await fetch(query)
         total = body.get("total")
         asked: list[Query] = []
         while True:
             page, before = _rows(service, collection, body), len(rows)
-            rows |= {_key(row): row for row in page}
+            rows |= {_key(row): convert(row) for row in page}
             if service is Service.KEY_MANAGER and body.get("total") != total:
                 raise _Shifted  # Barbican pages by offset
             position = _next_position(collection, body)
@@ -67,6 +72,7 @@ class Pager:
             if position is None or position in asked or (page and len(rows) == before):
                 return rows
             asked.append(position)
+            del page, body  # the next page is as large
             try:
                 # Only the link's position is used: its host may not be ours, and Octavia's drops the filters.
                 body = await fetch(
