@@ -14,8 +14,6 @@ from moorage.kube.errors import Failure, KubeError, refusal
 from moorage.kube.objects import Model, Object, ResourceType, T, key_of, segment
 from moorage.kube.wire import Connection, Wire
 
-# The server's own fairness protects it. This only keeps a runaway loop of ours in bounds.
-QPS, BURST = 200.0, 1000
 PAGE_SIZE = 500
 
 Json = Mapping[str, Any]  # its values may be structs
@@ -47,11 +45,11 @@ class Api:
         connection: Connection,
         clock: Clock,
         *,
-        qps: float = QPS,
-        burst: int = BURST,
+        qps: float = 0.0,
+        burst: int = 30,
         guard: Callable[[], None] = lambda: None,
     ) -> None:
-        """`guard` runs just before each write, and forbids it by raising."""
+        """A `qps` of 0 leaves the rate to the server's own fairness. `guard` forbids a write by raising."""
         self._wire = Wire(connection, clock, qps, burst)
         self._guard = guard
         self.observers: list[Callable[[ResourceType[Any], Object], None]] = []  # told of each object returned

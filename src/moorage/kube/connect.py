@@ -47,6 +47,14 @@ async def connect(kubeconfig: str | None, clock: Clock, server: str | None = Non
     return Connection(_address(server or settings.host), transport, credentials)
 
 
+def own_namespace() -> str | None:
+    """That of the Pod we run in, if any."""
+    try:
+        return (SERVICE_ACCOUNT / "namespace").read_text().strip()
+    except OSError:
+        return None
+
+
 async def _in_cluster(url: str, clock: Clock) -> Connection:
     credentials = _TokenFile(SERVICE_ACCOUNT / "token", clock)
     await credentials.authorization()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 from msgspec import Struct, structs
@@ -45,12 +46,14 @@ class Election:
         if self._clock.monotonic() >= self._deadline:
             raise LeaseLost(f"lost the Lease {self._key}; stopping, since another replica may be leading")
 
-    async def acquire(self) -> None:
+    async def acquire(self, standing_by: Callable[[], None] = lambda: None) -> None:
+        """Returns once we lead. `standing_by` is called on seeing that another does."""
         announced = ""
         while not await self._attempt(self._terms.renew_deadline):
             if (holder := self._seen.holder_identity) != announced:
                 announced = holder
                 log.info("standing by", extra={"lease": self._key, "holder": holder})
+                standing_by()
             await asyncio.sleep(self._terms.retry_period * (1 + self._clock.jitter() / 5))
         log.info("leading", extra={"lease": self._key, "holder": self._identity})
 

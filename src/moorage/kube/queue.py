@@ -37,7 +37,7 @@ class WorkQueue:
     | None | none; the key is forgotten |
     | Ready | after `resync`, or never if that is None |
     | Waiting or Blocked with a `pause` | after it |
-    | Waiting, watched | when it is added again, or after `resync` as a safety net |
+    | Waiting, watched | when it is added again, or after `resync`, if any, as a safety net |
     | Waiting, or raises `KubeError` | after 1 s, doubling to 30 s |
     | Blocked, or raises anything else | after 5 s, doubling to `resync` |
     """
@@ -155,7 +155,7 @@ class WorkQueue:
             return outcome.pause
         longest = min(self._resync or 60.0, LONGEST_RETRY)
         if isinstance(outcome, Waiting) and outcome.watched:
-            return longest
+            return longest if self._resync else None
         entry.setbacks[outcome.reason] += 1
         bounds = WAITING_BACKOFF if isinstance(outcome, Waiting) else (BLOCKED_FIRST, longest)
         return self._clock.backoff(entry.setbacks[outcome.reason], *bounds)
