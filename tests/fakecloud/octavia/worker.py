@@ -1,0 +1,128 @@
+"""The load balancer's lock, and the cycle that each accepted write starts.
+
+Rows form a tree: listeners and pools under the load balancer, members and the monitor under their pool,
+policies under their listener, rules under their policy.
+"""
+
+from tests.fakecloud.calls import Refusal
+from tests.fakecloud.octavia import certificates
+
+WORKER_NAMES = {"loadbalancer": "load_balancer", "healthmonitor": "health_monitor"}
+# These read the certificates before their flow starts, so a missing one leaves nothing to undo the lock.
+READ_SECRETS_EARLY = ("batch_update_members", "create_pool", "create_listener")
+
+
+def immutable(name, row):
+    return Refusal(409, f"{name} {row['id']} is immutable and cannot be updated.")
+
+
+def check_unlocked(octavia, row, name="Load Balancer"):
+    """Refuse a write to `row`, which need not be in the tree yet, unless its parents allow it."""
+    parent, lb = row.parent, row.root()
+    if parent.kind in ("pool", "l7policy") and parent["provisioning_status"] != "ACTIVE":
+        raise _as_configured(octavia, immutable("Pool" if parent.kind == "pool" else "L7Policy", parent), lb)
+    if lb["provisioning_status"] != "ACTIVE":
+        raise _as_configured(octavia, immutable(name, lb), lb)
+
+
+def check_state(octavia, lb, *allowed):
+    if (state := lb["provisioning_status"]) not in allowed:
+        raise _as_configured(
+            octavia, Refusal(409, f"Invalid state {state} of loadbalancer resource {lb['id']}"), lb
+        )
+
+
+def _as_configured(octavia, refusal, lb):
+    if octavia.profile.busy_as_500 and lb["provisioning_status"].startswith("PENDING"):
+        refusal.status = 500
+    return refusal
+
+
+def mark(octavia, rows, status):
+    stamp = octavia.store.stamp()
+    for row in rows:
+        row["provisioning_status"], row["updated_at"] = status, stamp
+
+
+def activate(octavia, rows):
+    mark(octavia, rows, "ACTIVE")
+    for row in rows:
+        if not row["admin_state_up"] or (row.kind == "pool" and not row["listeners"]):
+            row["operating_status"] = "OFFLINE"
+        elif row.kind == "member" and not row.parent["healthmonitor_id"]:
+            row["operating_status"] = "NO_MONITOR"
+        else:
+            row["operating_status"] = "ONLINE"
+
+
+def ids(rows):
+    return [{"id": row["id"]} for row in rows]
+
+
+def relink(lb, *pools):
+    """Bring the rows' lists of each other up to date. Member lists are long, so only those of `pools`."""
+    listeners, users = lb.below("listener"), {}
+    for listener in listeners:
+        policies = sorted(listener.below("l7policy"), key=lambda policy: policy["position"])
+        listener["l7policies"] = ids(policies)
+        for position, policy in enumerate(policies, 1):
+            policy["position"], policy["rules"] = position, ids(policy.below("l7rule"))
+        if listener["default_pool_id"] not in lb.children:
+            listener["default_pool_id"] = None
+        for id in (listener["default_pool_id"], *(policy["redirect_pool_id"] for policy in policies)):
+            users.setdefault(id, {})[listener["id"]] = listener
+    lb["listeners"], lb["pools"] = ids(listeners), ids(lb.below("pool"))
+    for pool in lb.below("pool"):
+        pool["listeners"] = ids(users.get(pool["id"], {}).values())
+    for pool in pools:
+        pool["members"] = ids(pool.below("member"))
+        pool["healthmonitor_id"] = next((monitor["id"] for monitor in pool.below("healthmonitor")), None)
+
+
+def start(octavia, call, operation, lb, finish):
+    cloud = octavia.cloud
+    job = cloud.work.start(call, operation, lb["id"], cloud.cycle, finish)
+    if not call.outside:
+        cloud.cycles.append(job)
+
+
+def change(octavia, call, verb, row):
+    """Start the cycle that creates, updates or deletes one child."""
+    operation = f"{verb}_{WORKER_NAMES.get(row.kind, row.kind)}"
+    rows = {"created": [], "updated": [], "deleted": [], f"{verb}d": [row]}
+    change_many(octavia, call, operation, row.parent, **rows)
+
+
+def change_many(octavia, call, operation, parent, created, updated, deleted):
+    lb, store = parent.root(), octavia.store
+    call.created = tuple(store.insert(row) for row in created)
+    pools = [parent] if parent.kind == "pool" else []
+    relink(lb, *pools)
+    above = [parent] if parent.kind in ("loadbalancer", "pool") else [parent, parent.parent]
+    for pool in pools or [row for row in created + updated + deleted if row.kind == "pool"]:
+        above += [lb.children[each["id"]] for each in pool["listeners"]]
+    above.append(lb)
+    mark(octavia, above + updated, "PENDING_UPDATE")
+    mark(octavia, deleted, "PENDING_DELETE")
+
+    def finish(succeeded):
+        doomed = {row["id"] for row in deleted}
+        broken = [each for each in certificates.broken_listeners(octavia, lb) if each["id"] not in doomed]
+        if broken and operation in READ_SECRETS_EARLY:
+            return
+        gone = deleted if succeeded or operation == "batch_update_members" else []
+        for row in gone:
+            store.remove(row)
+        relink(lb, *pools)
+        activate(octavia, above)
+        if succeeded:
+            activate(octavia, created + updated)
+        else:
+            mark(octavia, created + updated + deleted, "ERROR")
+        mark(octavia, broken, "ERROR")
+        if operation.endswith("health_monitor"):
+            activate(
+                octavia, [row for row in parent.below("member") if row["provisioning_status"] == "ACTIVE"]
+            )
+
+    start(octavia, call, operation, lb, finish)
