@@ -42,8 +42,8 @@ def new_project(sandbox):
     """Makes further projects."""
     made = []
 
-    def make(**options):
-        made.append(sandbox.new_project(**options))
+    def make():
+        made.append(sandbox.new_project())
         return made[-1]
 
     yield make
@@ -54,6 +54,14 @@ def new_project(sandbox):
 @pytest.fixture
 def project(new_project):
     return new_project()
+
+
+@pytest.fixture
+def backends():
+    from moorage.sandbox.traffic import Backends
+
+    with Backends() as servers:
+        yield servers
 
 
 @pytest.fixture(scope="session")

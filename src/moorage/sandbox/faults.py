@@ -110,14 +110,3 @@ RULES = {
         Rule(name="unavailable", status=503, body={"message": "Service Unavailable"}),
     )
 }
-
-DESCRIPTIONS = {
-    "busy": "Octavia refuses changes to load balancers with 409, as if they were pending",
-    "busy-500": "the same with 500, as old clouds do",
-    "delete-500": "Octavia carries out deletes, but answers 500",
-    "lost-reply": "creates are carried out, but the connection closes with no reply",
-    "trailing-slash": "a vendor's gateway answers 404 to paths that end in a slash",
-    "unavailable": "every service but Keystone answers 503",
-    "pool-error": "the pools that exist now go to ERROR, until they are written again",
-    "no-reader": "cloud.conf and clouds.yaml get a credential that lacks the reader role",
-}

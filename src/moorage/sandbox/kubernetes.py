@@ -80,7 +80,7 @@ class Kubernetes:
                 "initial-cluster": f"default={peer}",
                 "unsafe-no-fsync": "true",
                 # Keeps the API server's watch caches current for idle resource types.
-                "experimental-watch-progress-notify-interval": "2s",
+                "experimental-watch-progress-notify-interval": "5s",
             },
         )
         self._spawn(

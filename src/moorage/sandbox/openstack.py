@@ -22,7 +22,7 @@ sandbox = inside.drivers:ComputeDriver
 [octavia.amphora.drivers]
 sandbox = inside.drivers:AmphoraDriver
 [neutron.ml2.mechanism_drivers]
-sandbox = inside.binding:MechanismDriver
+sandbox = inside.network:MechanismDriver
 """
 
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import msgspec
 
+from moorage.errors import UserError
 from moorage.sandbox import bootstrap, install, nodes
 from moorage.sandbox.controls import Controls
+from moorage.sandbox.inside.haproxy_config import shifted
 from moorage.sandbox.kubernetes import Kubernetes
 from moorage.sandbox.layout import TENANT_ROLES, Layout
 from moorage.sandbox.login import Auth, Login, password_auth, write_cloud_conf, write_clouds_yaml
@@ -123,6 +125,16 @@ class Project(Controls):
                 yield "server", item
             for item in self.api.nova.get("/os-server-groups")["server_groups"]:
                 yield "server_group", item
+
+    def carry_traffic(self) -> None:
+        """Has each load balancer that is made or changed from now on run a real HAProxy."""
+        if not self.layout.haproxy:
+            raise UserError("real traffic needs haproxy, which was not on PATH when the sandbox started")
+        self._steer("carry_traffic")
+
+    def port(self, listener_port: int) -> int:
+        """Where a listener really listens. Without root, a port below 1024 is shifted."""
+        return shifted(listener_port, self.layout.port_shift)
 
     def release(self) -> None:
         """Ends the project's faults, delay and traffic. Its resources stay, and cost nothing."""

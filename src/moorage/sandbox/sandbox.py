@@ -114,6 +114,8 @@ def _start(folder: Folder, nova: bool, seeded: bool, progress: install.Progress)
         if kube_started:
             progress(f"Making the project {DEMO}, its network and {DEMO_NODES} Nodes")
             demo = project.create(layout, admin, folder.path, DEMO)
+            if layout.haproxy:
+                demo.carry_traffic()
             kube_started.result()
             demo.add_nodes(kube, DEMO_NODES, servers=nova)
             _link_programs(folder.path)

@@ -50,6 +50,10 @@ def up(
         raise UserError(f"cannot start the sandbox: {error}") from error
     for name, url in {**sandbox.layout.public, "kubernetes": sandbox.kube.api.url}.items():
         _say(f"  {name:11} {url}")
+    if not sandbox.layout.haproxy:
+        _say("Load balancers will carry no traffic, because haproxy is not installed.")
+    elif sandbox.layout.port_shift:
+        _say(f"Without root, low ports are shifted: a listener on 80 answers on {sandbox.demo.port(80)}.")
     option = f" --dir {shlex.quote(str(sandbox.path))}" if dir else ""
     _say(f'The sandbox is up. To use it: eval "$(moorage sandbox env{option})"')
 
@@ -63,6 +67,43 @@ def env(*, dir: Dir = None) -> None:
     for name, value in sandbox.environment().items():
         print(f"export {name}={shlex.quote(value)}")
     print(f'export PATH={shlex.quote(str(sandbox.path / "bin"))}:"$PATH"')
+
+
+@command.command(sort_key=3)
+def fault(
+    name: str | None = None,
+    /,
+    *,
+    dir: Dir = None,
+    times: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None,
+    clear: bool = False,
+) -> None:
+    """Put a fault in front of the services, or without a name list the faults.
+
+    Parameters
+    ----------
+    name
+        The fault.
+    times
+        End the fault after this many calls. Otherwise it lasts until it is cleared.
+    clear
+        End the named fault, or all.
+    """
+    from moorage.sandbox import switchboard
+    from moorage.sandbox.sandbox import Sandbox
+
+    if name is not None and name not in switchboard.FAULTS:
+        raise UserError(f"there is no fault called {name!r}; there are {', '.join(switchboard.FAULTS)}")
+    if times and (clear or name is None):
+        raise UserError("--times goes with the name of a fault to switch on")
+    sandbox = Sandbox(_path(dir))
+    if clear:
+        switchboard.switch_off(sandbox, name)
+    elif name:
+        switchboard.switch_on(sandbox, name, times)
+    active = switchboard.active(sandbox)
+    for each in [name] if name else switchboard.FAULTS:
+        print(f"{each:15} {'on ' if each in active else 'off'}  {switchboard.FAULTS[each]}")
 
 
 @command.command(sort_key=4)

@@ -1,13 +1,18 @@
 # mypy: disable-error-code="import-not-found, import-untyped", allow-subclassing-any, allow-untyped-decorators
 """Stand-ins for the two things that Octavia's flows need a machine for: booting one, and talking to it."""
 
+import copy
+import functools
 import threading
 from typing import Any
 
+from octavia.amphorae.drivers.haproxy import rest_api_driver
 from octavia.amphorae.drivers.noop_driver import driver as noop_amphora
 from octavia.common import clients
 from octavia.compute.drivers.noop_driver import driver as noop_compute
 from octavia.network import data_models
+
+from .haproxy import Balancer, fleet
 
 
 class ThreadState(threading.local):
@@ -35,6 +40,7 @@ class ComputeDriver(noop_compute.NoopComputeDriver):
 
     def delete(self, compute_id: str) -> None:
         fail_if_doomed()
+        fleet().stop(compute_id)
         for port in list(_neutron().ports(device_id=compute_id)):
             self.detach_port(compute_id, port.id)
 
@@ -51,13 +57,55 @@ class ComputeDriver(noop_compute.NoopComputeDriver):
 
 
 class AmphoraDriver(noop_amphora.NoopAmphoraLoadBalancerDriver):
-    """Accepts every configuration that the worker pushes, unless told to fail."""
+    """Leaves listeners to Octavia's real driver, which reads Barbican and renders HAProxy's configuration."""
 
     def update(self, loadbalancer: Any) -> None:
-        fail_if_doomed()
+        _real_driver(loadbalancer).update(loadbalancer)
 
     def delete(self, listener: Any) -> None:
-        fail_if_doomed()
+        _real_driver(listener.load_balancer).delete(listener)
 
     def update_amphora_listeners(self, loadbalancer: Any, amphora: Any, timeout_dict: Any = None) -> None:
-        fail_if_doomed()
+        _real_driver(loadbalancer).update_amphora_listeners(loadbalancer, amphora, timeout_dict)
+
+
+_template_driver = functools.cache(rest_api_driver.HaproxyAmphoraLoadBalancerDriver)
+
+
+def _real_driver(loadbalancer: Any) -> Any:
+    fail_if_doomed()
+    driver = copy.copy(_template_driver())
+    driver.clients = dict.fromkeys(driver.clients, Agent(loadbalancer))
+    return driver
+
+
+class Agent:
+    """Answers the calls that the real driver would send to the agent in an amphora."""
+
+    def __init__(self, loadbalancer: Any) -> None:
+        self._project = loadbalancer.project_id
+        self._vip = loadbalancer.vip
+
+    def get_api_version(self, amphora: Any, **_: object) -> dict[str, str]:
+        return {"api_version": "1.0"}
+
+    def get_info(self, amphora: Any, **_: object) -> dict[str, str]:
+        return {"haproxy_version": fleet().version}
+
+    def upload_cert_pem(self, amphora: Any, id: str, name: str, pem: bytes) -> None:
+        if self._project in fleet().projects:
+            fleet().write_certificate(id, name, pem)
+
+    def upload_config(self, amphora: Any, id: str, config: str, **_: object) -> None:
+        vip = self._vip
+        fleet().run(Balancer(id, self._project, amphora.compute_id, vip.ip_address, vip.port_id, config))
+
+    def delete_listener(self, amphora: Any, id: str) -> None:
+        """Gets the load balancer's id when its last TCP listener goes."""
+        fleet().stop(id)
+
+    def _ignore(self, *arguments: object, **options: object) -> None:
+        pass
+
+    # An upload reloads by itself, and UDP and SCTP would take the kernel's load balancer.
+    reload_listener = upload_udp_config = get_details = get_cert_md5sum = delete_cert_pem = _ignore

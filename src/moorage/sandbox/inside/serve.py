@@ -15,7 +15,7 @@ from wsgiref.types import WSGIApplication
 
 from cheroot import wsgi
 
-from . import schemas, sqlite
+from . import economy, schemas, sqlite
 
 
 def loopback_only(event: str, arguments: tuple[Any, ...]) -> None:
@@ -45,7 +45,10 @@ def neutron() -> WSGIApplication:
     os.environ.update(OS_NEUTRON_CONFIG_DIR=".", OS_NEUTRON_CONFIG_FILES="neutron.conf")
     if schemas.is_new("neutron"):
         schemas.neutron()
-    return sqlite.one_at_a_time(load("neutron.wsgi.api"))
+    api = sqlite.one_at_a_time(economy.remember_reads(load("neutron.wsgi.api")))
+    from .network import announce_floating_ips
+
+    return announce_floating_ips(api)
 
 
 def octavia() -> WSGIApplication:
@@ -59,6 +62,8 @@ def octavia() -> WSGIApplication:
     if schemas.is_new("octavia"):
         schemas.octavia()
     sqlite.queue_writers()
+    economy.keep_network_driver()
+    economy.remember_sdk_fields()
     from .worker import Worker
 
     return Worker(api)
@@ -133,6 +138,7 @@ def main() -> None:
         each.__name__: each for each in (keystone, neutron, octavia, barbican, placement, glance, nova)
     }
     application = loaders[name]()
+    economy.load_policies_once()
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
     gc.enable()

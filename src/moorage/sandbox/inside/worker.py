@@ -5,7 +5,7 @@ import collections
 import json
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -17,6 +17,7 @@ from octavia.db import models
 from oslo_db.exception import DBError
 
 from . import drivers, sqlite
+from .haproxy import fleet
 from .health import Heartbeats
 
 ALL = ""  # in place of a project
@@ -53,8 +54,9 @@ class Worker:
         self._delays = {ALL: 0.0}
         self._failures: collections.Counter[tuple[str, str]] = collections.Counter()
         self._pending: collections.Counter[str] = collections.Counter()
-        self._commands = {
-            each.__name__: each for each in (self.delay, self.fail, self.mark, self.pending, self.release)
+        commands = (self.delay, self.fail, self.mark, self.pending, self.carry_traffic, self.release)
+        self._commands: dict[str, Callable[..., object]] = {
+            each.__name__: each for each in (*commands, fleet().follow_floating_ips)
         }
         rpc.get_client = lambda *arguments, **options: self._outbox
 
@@ -126,7 +128,11 @@ class Worker:
         with self._changed:
             return self._pending.total() if project == ALL else self._pending[project]
 
+    def carry_traffic(self, project: str) -> None:
+        fleet().projects.add(project)
+
     def release(self, project: str) -> None:
+        fleet().stop(project)
         self.delay(project, None)
         with self._changed:
             for key in [key for key in self._failures if key[0] == project]:
