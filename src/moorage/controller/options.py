@@ -95,7 +95,7 @@ def described() -> dict[str, Flag]:
     placeholders: dict[object, str] = {bool: "", int: "N", float: "RATE", Path | None: "PATH"}
     flags, defaults = {}, Options()
     for field, hint in Options.__annotations__.items():
-        if get_origin(hint) is Annotated:
+        if hasattr(hint, "__metadata__"):
             type, *named, help = get_args(hint)
             if get_origin(type) is Literal:
                 named = ["|".join(get_args(type))]
