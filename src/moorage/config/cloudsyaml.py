@@ -101,7 +101,7 @@ def login_options(entry: Entry) -> dict[str, str]:
     options = {key: text(entry, key) for key in _LOGIN_KEYS}
     for key, value in entry.get("auth", {}).items():
         if isinstance(value, list) and key == "auth_methods":
-            value = ",".join(map(str, value))
+            value = ",".join(method[:64] for method in value if isinstance(method, str))
         if not isinstance(value, str):
             raise UserError(f"a value under auth in clouds.yaml is not text; put {_named(key)} in quotes")
         options[key] = value or options.get(key, "")

@@ -137,7 +137,7 @@ class Credentials(Struct, frozen=True, kw_only=True):
 
     @property
     def secrets(self) -> list[str]:
-        return [value for name, value in self.options if re.search("pass|secret|token$|code$", name)]
+        return [value for name, value in self.options if re.search("pass|secret|token$|code$|key$", name)]
 
     @property
     def quoting_hint(self) -> str:

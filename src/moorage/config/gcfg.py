@@ -23,7 +23,7 @@ class Entry(Struct, frozen=True):
     key: str  # in lower case
     value: str | None  # None for a key without "="
     line: int
-    cut_short: bool = False  # a comment begins in the middle of a word
+    cut_short: bool = False  # a comment begins in the middle of a word, or as the first one
     partly_quoted: bool = False  # quotes were removed from the middle of the value
 
     def __repr__(self) -> str:
@@ -84,14 +84,14 @@ class _Parser:
             raise self._error(f"a double quote is not closed; {_QUOTING}")
         if stop == "\\":
             raise self._error(f"a backslash stands outside quotes; {_QUOTING}")
-        before = self._text[self._at - 1]
+        before, after = self._text[self._at - 1], self._text[self._at + 1 : self._at + 2]
         self._take(_BLANK)
         value = "".join(parts)
         return Entry(
             key,
             value[: len(value) - padding],
             line,
-            cut_short=stop in (";", "#") and before not in ' \t"',
+            cut_short=stop in (";", "#") and (before not in ' \t"' if parts else bool(after.strip())),
             partly_quoted=quoted > 0 and sum(1 for part in parts if part.strip(" \t")) > 1,
         )
 

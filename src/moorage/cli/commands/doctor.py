@@ -1,0 +1,65 @@
+"""`moorage doctor`: checks a cloud and a configuration, and changes nothing."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from moorage.errors import UserError
+
+if TYPE_CHECKING:
+    from moorage.doctor.report import Report
+
+
+def command(
+    *,
+    cloud_config: Path | None = None,
+    os_cloud: str | None = None,
+    compute: Annotated[bool, Parameter(negative=())] = False,
+    output: Annotated[Literal["text", "json"], Parameter(alias="-o")] = "text",
+) -> None:
+    """Check credentials, roles, catalog, versions, networks and quota. Exits with 1 on a problem.
+
+    Parameters
+    ----------
+    cloud_config
+        A cloud.conf. Without it and --os-cloud, the OS_* variables are used.
+    os_cloud
+        An entry of clouds.yaml to take the credentials from.
+    compute
+        Check Nova and Glance too.
+    output
+        The form of the report.
+    """
+    import asyncio
+
+    import msgspec
+
+    from moorage.doctor.report import Report, problem
+
+    try:
+        report = asyncio.run(_examine(cloud_config, os_cloud, compute))
+    except UserError as error:
+        if output == "text":
+            raise
+        report = Report.of(problem("config", str(error), "Correct the configuration."))
+    print(report.text() if output == "text" else msgspec.json.format(msgspec.json.encode(report)).decode())
+    if not report.healthy:
+        sys.exit(1)
+
+
+async def _examine(cloud_config: Path | None, os_cloud: str | None, compute: bool) -> "Report":
+    from moorage.clock import Clock
+    from moorage.config import load
+    from moorage.doctor.examine import Needs, examine
+    from moorage.openstack.cloud import connect
+
+    config = load(cloud_config, os_cloud)
+    cloud = connect(config.credentials, config.moorage, Clock())
+    try:
+        return await examine(
+            cloud, config, Needs(load_balancers=config.load_balancer.enabled, compute=compute)
+        )
+    finally:
+        await cloud.close()
