@@ -103,6 +103,16 @@ async def test_a_watch_that_always_fails_does_not_spin(status):
     assert 20 < len(kube.calls) < 70
 
 
+async def test_a_server_that_is_slow_to_fail_is_reported(caplog):
+    kube = FakeKube()
+    async with following(kube):
+        kube.latency = lambda: 45
+        kube.unreachable.add("*")
+        kube.drop_watches()
+        await asyncio.sleep(200)
+    assert "the cache may be out of date" in caplog.text
+
+
 async def test_a_pass_reads_its_own_write_however_late_the_watch_is():
     kube = FakeKube()
     kube.apply(service())

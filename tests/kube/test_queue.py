@@ -23,7 +23,7 @@ async def running(outcomes=(), seconds=0, **settings):
     async def handle(key):
         starts.append((round(clock.monotonic(), 3), key))
         await asyncio.sleep(seconds)
-        if isinstance(outcome := next(outcomes, None), Exception):
+        if isinstance(outcome := next(outcomes, None), BaseException):
             raise outcome
         return outcome
 
@@ -52,7 +52,7 @@ WAIT, BLOCK = Waiting("Pending", ""), Blocked("Quota", "")
         ([Waiting("Pending", "", watched=True)], {}, [60]),
         ([Waiting("Late", "", pause=17), Blocked("Quota", "", pause=0)], {}, [17, 0.05]),
         ([KubeError(Failure.CONFLICT, "")] * 2, {}, [1, 2]),
-        ([ValueError()] * 2, {}, [5, 10]),
+        ([ValueError(), asyncio.CancelledError()], {}, [5, 10]),
     ],
 )
 async def test_the_outcome_decides_when_the_next_pass_starts(outcomes, settings, pauses):

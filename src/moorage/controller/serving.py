@@ -1,11 +1,11 @@
 """The controller's HTTPS ports."""
 
 import contextlib
+import functools
 import logging
 import os
 import socket
 import ssl
-import tempfile
 from collections.abc import AsyncIterator, Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from moorage.errors import UserError
+from moorage.kube.pem import load_pair
 from moorage.telemetry.prometheus import CONTENT_TYPE, PrometheusMetrics
 
 log = logging.getLogger(__name__)
@@ -66,37 +67,34 @@ async def listening(
 
 def tls_from_files(certificate: Path, key: Path) -> ssl.SSLContext:
     """Follows the files, which cert-manager replaces. While they are unusable, the old pair serves."""
+    cached = functools.lru_cache(maxsize=1)(_context)
 
-    def contents() -> bytes:
-        return certificate.read_bytes() + key.read_bytes()
+    def read() -> ssl.SSLContext:
+        try:
+            return cached(certificate.read_bytes() + b"\n" + key.read_bytes())
+        except ssl.SSLError:
+            raise UserError(
+                f"{certificate} and {key} are not a PEM certificate and its unencrypted key"
+            ) from None
+        except OSError as error:
+            raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
 
-    try:
-        loaded, current = contents(), _context(certificate, key)
-    except OSError as error:
-        raise UserError(_unusable(certificate, key, error)) from None
+    first = current = read()
 
     def before_handshake(connection: ssl.SSLObject | ssl.SSLSocket, name: str | None, _: object) -> None:
-        nonlocal current, loaded
+        nonlocal current
         try:
-            if (found := contents()) != loaded:
-                loaded = found
-                current = _context(certificate, key)
-        except OSError as error:
-            log.warning("still serving the old certificate: %s", _unusable(certificate, key, error))
+            current = read()
+        except UserError as error:
+            log.warning("still serving the old certificate: %s", error)
         connection.context = current
 
-    current.sni_callback = before_handshake
-    return current
+    first.sni_callback = before_handshake
+    return first
 
 
 def self_signed_tls() -> ssl.SSLContext:
-    # The file is in memory where it can be: a hardened Pod has no folder to write to.
-    in_memory = hasattr(os, "memfd_create")
-    with os.fdopen(os.memfd_create("tls"), "wb") if in_memory else tempfile.NamedTemporaryFile() as file:
-        file.write(self_signed_pair())
-        file.flush()
-        path = Path(f"/proc/self/fd/{file.fileno()}" if in_memory else file.name)
-        return _context(path, path)
+    return _context(self_signed_pair())
 
 
 def self_signed_pair() -> bytes:
@@ -115,13 +113,7 @@ def self_signed_pair() -> bytes:
     return certificate.public_bytes(pem) + private
 
 
-def _context(certificate: Path, key: Path) -> ssl.SSLContext:
+def _context(pem: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key, password="")  # without one, OpenSSL would prompt
+    load_pair(context, pem)
     return context
-
-
-def _unusable(certificate: Path, key: Path, error: OSError) -> str:
-    if isinstance(error, ssl.SSLError):
-        return f"{certificate} and {key} are not a PEM certificate and its unencrypted key"
-    return f"cannot read {error.filename}: {error.strerror}"

@@ -66,6 +66,13 @@ class Api:
                 return self._observed(type, found)
         return None
 
+    async def refresh(self, type: ResourceType[T], target: Object) -> T:
+        """The same object as it is now."""
+        fresh = await self.fetch(type, target.metadata.namespace, target.metadata.name)
+        if fresh is None or fresh.metadata.uid != target.metadata.uid:
+            raise KubeError(Failure.NOT_FOUND, f"{type.kind} {target.key} has been deleted")
+        return fresh
+
     async def list(
         self, type: ResourceType[T], namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> Sequence[T]:
@@ -100,6 +107,15 @@ class Api:
         A `strategic` one merges lists such as conditions by their key, but only for built-in types.
         """
         meta = target.metadata
+        if subresource and type.custom and not if_unchanged:
+            # The status of a custom resource ignores the UID, so the version has to stand in for it.
+            send = functools.partial(self.patch, type, subresource=subresource, strategic=strategic)
+            try:
+                return await send(target, changes, if_unchanged=True)
+            except KubeError as error:
+                if error.meaning is not Failure.CONFLICT:
+                    raise
+            return await send(await self.refresh(type, target), changes, if_unchanged=True)
         conditions = {"uid": meta.uid} if meta.uid else {}
         if if_unchanged:
             conditions["resourceVersion"] = meta.resource_version
@@ -110,9 +126,9 @@ class Api:
     async def json_patch(
         self, type: ResourceType[T], target: Object, operations: Sequence[Json], *, subresource: str = ""
     ) -> T:
-        """A failed `test` operation is reported as INVALID."""
+        """A failed `test` is reported as INVALID, and so is another UID."""
         meta = target.metadata
-        body = [{"op": "replace", "path": "/metadata/uid", "value": meta.uid}, *operations]
+        body = [{"op": "test", "path": "/metadata/uid", "value": meta.uid}, *operations]
         return await self._one(
             "patch", "PATCH", type, meta.namespace, meta.name, body, "json-patch+json", subresource
         )
@@ -171,8 +187,10 @@ class Api:
         _require_name(type, namespace, name)
         path = f"{type.path(namespace)}/{segment(name)}" + (f"/{subresource}" if subresource else "")
         action = f"{verb} {type.kind} {key_of(namespace, name)}"
-        reply = await self._send(action, method, path, type, body, format)
-        return self._observed(type, decode(reply, type.struct))
+        found = decode(await self._send(action, method, path, type, body, format), type.struct)
+        if found.metadata.name != name:
+            raise KubeError(Failure.UNAVAILABLE, f"cannot {action}: the reply is not that object")
+        return self._observed(type, found)
 
     async def _send(
         self,

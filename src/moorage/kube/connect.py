@@ -2,14 +2,14 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import re
 import ssl
-import types
-from datetime import datetime
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
 from ipaddress import ip_address, ip_network
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
@@ -17,13 +17,12 @@ from moorage.clock import Clock
 from moorage.errors import UserError
 from moorage.http.network import NetworkTransport
 from moorage.kube.errors import Failure, KubeError
+from moorage.kube.kubeconfig import Identity, Kubeconfig
+from moorage.kube.pem import load_pair
 from moorage.kube.wire import Connection
-from moorage.telemetry.text import printable
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REREAD_SECONDS = 60.0  # the kubelet replaces a token when a fifth of its life, two minutes or more, is left
-PLUGIN_SECONDS = 300.0  # it may wait for a person to log in
-KUBECONFIG_BYTES = 16 * 2**20
 
 
 async def connect(kubeconfig: str | None, clock: Clock, server: str | None = None) -> Connection:
@@ -39,12 +38,17 @@ async def connect(kubeconfig: str | None, clock: Clock, server: str | None = Non
     wanted = [Path(path).expanduser() for path in paths or ["~/.kube/config"]]
     if not (files := [path for path in wanted if path.exists()]):
         raise UserError(f"there is no kubeconfig at {wanted[0]}; name one with --kubeconfig or KUBECONFIG")
-    credentials = _Kubeconfig(files, clock)
-    settings = await credentials.load()
+    config = Kubeconfig(files)
+    cluster, tls = config.cluster, _trusting(config.authority, config.name)
+    if cluster.insecure_skip_tls_verify:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    url = _address(server or cluster.server)
+    login = _Login(lambda: Kubeconfig(files).identity(), tls, clock)
+    await login.renew()
     transport = NetworkTransport(
-        credentials.tls, lambda origin: settings.proxy or _proxy(origin), settings.tls_server_name
+        tls, lambda origin: cluster.proxy_url or _proxy(origin), cluster.tls_server_name or None
     )
-    return Connection(_address(server or settings.host), transport, credentials)
+    return Connection(url, transport, login)
 
 
 def own_namespace() -> str | None:
@@ -56,14 +60,33 @@ def own_namespace() -> str | None:
 
 
 async def _in_cluster(url: str, clock: Clock) -> Connection:
-    credentials = _TokenFile(SERVICE_ACCOUNT / "token", clock)
-    await credentials.authorization()
+    def read(name: str) -> str:
+        try:
+            return (SERVICE_ACCOUNT / name).read_text("ascii", errors="ignore")
+        except OSError as error:
+            raise UserError(
+                f"cannot read {SERVICE_ACCOUNT / name}: {error.strerror}; "
+                "mount the service account (automountServiceAccountToken) or pass --kubeconfig"
+            ) from None
+
+    async def identity() -> Identity:
+        reread_at = datetime.fromtimestamp(clock.now() + REREAD_SECONDS, UTC)
+        return Identity(read("token"), expiration_timestamp=reread_at)
+
+    tls = _trusting(read("ca.crt"), "the service account")
+    login = _Login(identity, tls, clock)
+    await login.renew()
+    return Connection(_address(url), NetworkTransport(tls, _proxy), login)
+
+
+def _trusting(authority: str, source: str) -> ssl.SSLContext:
     try:
-        tls = ssl.create_default_context(cafile=SERVICE_ACCOUNT / "ca.crt")
-    except OSError as error:
-        raise UserError(f"cannot use {SERVICE_ACCOUNT / 'ca.crt'}: {error.strerror}") from None
+        tls = ssl.create_default_context(cadata=authority or None)
+    except (ssl.SSLError, ValueError):
+        raise UserError(f"the certificate authority of {source} is not a PEM certificate") from None
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # older clusters' certificates lack key identifiers
-    return Connection(_address(url), NetworkTransport(tls, _proxy), credentials)
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, the authority may be an intermediate
+    return tls
 
 
 def _address(server: str) -> str:
@@ -92,139 +115,37 @@ def _proxy(origin: str) -> str | None:
     return proxies.get(parts.scheme)
 
 
-class _TokenFile:
-    def __init__(self, path: Path, clock: Clock) -> None:
-        self._path = path
+class _Login:
+    """Reads the identity again when it expires or is refused."""
+
+    def __init__(self, read: Callable[[], Awaitable[Identity]], tls: ssl.SSLContext, clock: Clock) -> None:
+        self._read = read
+        self._tls = tls
         self._clock = clock
-        self._header = ""
+        self._identity = Identity()
         self._good_until = 0.0
-
-    async def authorization(self) -> str:
-        if self._clock.now() >= self._good_until:
-            try:
-                self._header = f"Bearer {self._path.read_text().strip()}"
-            except OSError as error:
-                if not self._header:
-                    raise UserError(
-                        f"cannot read the service account's token {self._path}: {error.strerror}; "
-                        "mount it (automountServiceAccountToken) or pass --kubeconfig"
-                    ) from None
-            self._good_until = self._clock.now() + REREAD_SECONDS
-        return self._header
-
-    def rejected(self) -> None:
-        self._good_until = 0.0
-
-
-class _Kubeconfig:
-    """Reads the files again, and so runs their plugin again, when the credentials expire or are refused."""
-
-    def __init__(self, files: list[Path], clock: Clock) -> None:
-        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        self._files = files
-        self._name = os.pathsep.join(map(str, files))
-        self._clock = clock
-        self._header: str | None = None
-        self._good_until = 0.0
-        self._loading = asyncio.Lock()
+        self._reading = asyncio.Lock()
 
     async def authorization(self) -> str | None:
-        async with self._loading:
+        async with self._reading:
             if self._clock.now() >= self._good_until:
                 try:
-                    await self.load()
+                    await self.renew()
                 except UserError as error:
                     raise KubeError(Failure.UNAUTHENTICATED, str(error)) from None
-        return self._header
+        return f"Bearer {self._identity.token.strip()}" if self._identity.token else None
 
     def rejected(self) -> None:
         self._good_until = 0.0
 
-    async def load(self) -> types.SimpleNamespace:
-        # Half a second and 40 MB, which a controller inside its cluster never pays.
-        from kubernetes_asyncio.config.kube_config import KubeConfigLoader
-
-        settings = types.SimpleNamespace(
-            api_key={}, host="", verify_ssl=True, proxy=None, tls_server_name=None
-        )
-        try:
-            loader = KubeConfigLoader(self._merged())
-            async with asyncio.timeout(PLUGIN_SECONDS):
-                await loader.load_and_set(settings)
-            self._trust(settings)
-        except UserError:
-            raise
-        except Exception as error:  # the loader lets through whatever a malformed file makes it raise
-            raise UserError(f"cannot use the kubeconfig {self._name}: {_explained(error)}") from None
-        header = settings.api_key.get("BearerToken")
-        self._header = " ".join(header.split()) if header else None
-        expiry: datetime | None = getattr(loader, "exec_plugin_expiry", None)
-        self._good_until = expiry.timestamp() - 10 if expiry else float("inf")
-        return settings
-
-    def _trust(self, settings: types.SimpleNamespace) -> None:
-        if not settings.verify_ssl:
-            self.tls.check_hostname, self.tls.verify_mode = False, ssl.CERT_NONE
-        elif authority := getattr(settings, "ssl_ca_cert", None):
-            self.tls.load_verify_locations(authority)
-        else:
-            self.tls.load_default_certs()
-        if certificate := getattr(settings, "cert_file", None):
-            self.tls.load_cert_chain(certificate, settings.key_file, password="")
-
-    def _merged(self) -> dict[str, Any]:
-        """The first file to define a thing wins. The loader's own merge would quote tokens in errors."""
-        merged: dict[str, Any] = {"clusters": [], "contexts": [], "users": []}
-        for path in self._files:
-            document = _read(path)
-            if document.get("current-context"):
-                merged.setdefault("current-context", document["current-context"])
-            for section in ("clusters", "contexts", "users"):
-                for entry in document.get(section) or ():
-                    if all(entry["name"] != known["name"] for known in merged[section]):
-                        _anchor(entry.get(section[:-1]) or {}, path.absolute().parent)
-                        merged[section].append(entry)
-        if "current-context" not in merged:
-            raise UserError(f"the kubeconfig {self._name} has no current-context")
-        return merged
-
-
-def _read(path: Path) -> dict[str, Any]:
-    import yaml
-
-    try:
-        with path.open("rb") as file:
-            data = file.read(KUBECONFIG_BYTES + 1)
-        if len(data) > KUBECONFIG_BYTES:
-            raise UserError(f"the kubeconfig {path} is larger than {KUBECONFIG_BYTES // 2**20} MiB")
-        document = yaml.safe_load(data) or {}
-    except OSError as error:
-        raise UserError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
-    except yaml.YAMLError as error:  # its text quotes the line, which may hold a key
-        mark = getattr(error, "problem_mark", None)
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise UserError(f"the kubeconfig {path} is not valid YAML{where}") from None
-    if not isinstance(document, dict):
-        raise UserError(f"{path} is not a kubeconfig")
-    return document
-
-
-def _anchor(entry: dict[str, Any], folder: Path) -> None:
-    """Paths are relative to the file that holds them."""
-    for name in ("certificate-authority", "client-certificate", "client-key", "tokenFile"):
-        if entry.get(name):
-            entry[name] = str(folder / entry[name])
-    if (plugin := entry.get("exec")) and os.sep in plugin.get("command", ""):
-        plugin["command"] = str(folder / plugin["command"])
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, ssl.SSLError):
-        return f"a certificate or key is unusable ({error.reason or 'not PEM'})"
-    if isinstance(error, TimeoutError):
-        return f"its exec plugin did not finish within {PLUGIN_SECONDS:g} s"
-    if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}"
-    if type(error).__name__ == "ConfigException":
-        return printable(str(error).removeprefix("Invalid kube-config file. "))
-    return "an entry is incomplete or has the wrong type"
+    async def renew(self) -> None:
+        found = await self._read()
+        if not re.fullmatch("[!-~]*", found.token.strip()):
+            raise UserError("the Kubernetes token holds spaces or unprintable characters")
+        if found.client_certificate_data and found != self._identity:
+            try:
+                load_pair(self._tls, f"{found.client_certificate_data}\n{found.client_key_data}".encode())
+            except ssl.SSLError:
+                raise UserError("the kubeconfig's client certificate and key are not a PEM pair") from None
+        self._identity, expiry = found, found.expiration_timestamp
+        self._good_until = expiry.timestamp() - 10 if expiry else math.inf

@@ -21,10 +21,7 @@ async def edit(
             tries += 1
             if error.meaning is not Failure.CONFLICT or tries == CONFLICT_TRIES:
                 raise
-        fresh = await api.fetch(type, target.metadata.namespace, target.metadata.name)
-        if fresh is None or fresh.metadata.uid != target.metadata.uid:
-            raise KubeError(Failure.NOT_FOUND, f"{type.kind} {target.key} has been deleted")
-        target = fresh
+        target = await api.refresh(type, target)
     return target
 
 

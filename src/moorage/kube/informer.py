@@ -67,8 +67,9 @@ class Informer(Generic[T]):
             self._notify(old, found)
 
     async def run(self) -> None:
-        failures = 0
+        failures = fruitless = 0
         while True:
+            version = self._version
             started = None
             try:
                 if not self._version:
@@ -81,6 +82,10 @@ class Informer(Generic[T]):
                 if error.meaning is Failure.EXPIRED:
                     self._version = ""
             if started is not None and self._clock.monotonic() - started >= HEALTHY_AFTER:
+                # One broken watch is routine. Several that brought nothing suggest a server out of reach.
+                fruitless = fruitless + 1 if problem and self._version == version else 0
+                if fruitless == 3:
+                    log.warning("%s; the cache may be out of date", problem)
                 failures = 0
                 continue
             failures += 1

@@ -71,6 +71,10 @@ class ResourceType(Generic[T]):
     def api_version(self) -> str:
         return f"{self.group}/{self.version}" if self.group else self.version
 
+    @property
+    def custom(self) -> bool:
+        return "." in self.group and not self.group.endswith(".k8s.io")
+
     def metadata_only(self) -> "ResourceType[Object]":
         """The same resource, of which the server then sends nothing but metadata."""
         return dataclasses.replace(cast("ResourceType[Object]", self), struct=Object)

@@ -141,9 +141,16 @@ class WorkQueue:
             level = logging.DEBUG if routine else logging.WARNING
             log.log(level, "%s; trying again", error, extra={"queue": self._name, "owner": key})
             return (Waiting if isinstance(error, KubeError) else Blocked)(type(error).__name__, str(error))
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # It awaited something that was cancelled. Ending here would leave the key running for ever.
+            bug: Exception = RuntimeError("what the pass waited for was cancelled")
+            bug.__cause__ = error
         except Exception as error:
-            self._on_bug(f"a pass over {self._name} {key}", error)
-            return Blocked("InternalError", type(error).__name__)
+            bug = error
+        self._on_bug(f"a pass over {self._name} {key}", bug)
+        return Blocked("InternalError", type(bug).__name__)
 
     def _pause(self, entry: _Entry, outcome: Outcome | None) -> float | None:
         if outcome is None or isinstance(outcome, Ready):
