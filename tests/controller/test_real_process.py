@@ -3,9 +3,9 @@
 import contextlib
 import http.client
 import json
+import signal
 import socket
 import ssl
-import signal
 import subprocess
 import sys
 import time
@@ -55,7 +55,9 @@ def start(kube, tmp_path):
     def start(*command, more=()):
         log = tmp_path / f"{len(children)}.log"
         with log.open("w") as output:
-            children.append(subprocess.Popen([*command, *common, *more], stdout=output, stderr=output, env={}))
+            children.append(
+                subprocess.Popen([*command, *common, *more], stdout=output, stderr=output, env={})
+            )
         children[-1].log = log
         return children[-1]
 
@@ -95,7 +97,9 @@ def test_client_go_and_we_exclude_each_other_and_hand_over_both_ways(kube, start
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    ours = start(sys.executable, "-c", REPLICA, *LONG, more=["--bind-address=127.0.0.1", f"--secure-port={port}"])
+    ours = start(
+        sys.executable, "-c", REPLICA, *LONG, more=["--bind-address=127.0.0.1", f"--secure-port={port}"]
+    )
     says(ours, "standing by")
     assert served(port, "/readyz") == "ok"
     assert "working" not in ours.log.read_text()
