@@ -123,6 +123,7 @@ def test_occms_request_timeout_counts_unless_ours_is_set(text, seconds):
         ("[Global]\npassword = #hunter2", "cut short"),
         ('[Global]\npassword=hunter2"a"b', "loses the double quotes"),
         ("[Global]\npassword=`hunter2`", "backticks"),
+        ("[Global]\npassword=\u00a0hunter2", "invisible"),
         ("[Global]\npasword=hunter2", "did you mean password"),
         ("[Global]\nproject-id=hunter2", "did you mean tenant-id"),
         ("[Global]\nsubnet-id=a", "belongs in [LoadBalancer]"),

@@ -118,6 +118,7 @@ def test_conf_2_a_quoted_password_that_looks_like_yaml_is_parsed_once(secret):
             ]
         ],
         (YAML.replace("prod", "test"), "no cloud 'prod'; it has 'test'"),
+        (YAML.replace("region_name: ", "region_name:\u00a0"), "line 3.*no-break space"),
         (YAML.replace("https://", "https://ann:hunter2@"), "auth URL must look like"),
         (YAML.replace("https://", ""), "auth URL must look like"),
         (YAML + "    interface: private", "public, internal or admin"),
@@ -209,3 +210,11 @@ def test_a_renewed_client_certificate_makes_the_credentials_differ():
     assert before == load(conf).credentials and hash(before) == hash(load(conf).credentials)
     ca.issue("me")
     assert load(conf).credentials != before
+
+
+def test_a_vendors_profile_supplies_the_auth_url_unless_it_would_have_to_be_fetched():
+    without_url = YAML.replace("      auth_url: https://id.test\n", "")
+    assert "elastx" in from_yaml(without_url + "    profile: elastx")["auth_url"]
+    assert from_yaml(YAML + "    profile: http://127.0.0.1:1") == ANN
+    with pytest.raises(UserError, match="add auth_url"):
+        from_yaml(without_url + "    profile: ovh")

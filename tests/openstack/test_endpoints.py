@@ -128,3 +128,9 @@ def test_no_proxy_takes_domains_ports_and_cidrs(monkeypatch, exempt, origin, pro
     monkeypatch.setenv("https_proxy", "127.0.0.1:3128")
     monkeypatch.setenv("no_proxy", exempt)
     assert proxy_for(origin) == ("http://127.0.0.1:3128" if proxied else None)
+
+
+@pytest.mark.parametrize("url", ["net.test:9696", "https://net.test:port", "https://[", ""])
+async def test_a_broken_catalog_entry_is_reported(url):
+    wire = Scripted(OK, catalog=[("network", "public", "One", url)])
+    assert "not an HTTP URL" in (await failure(wire.connect().get(NET, ("ports", "a")))).detail

@@ -163,10 +163,21 @@ async def test_page_1_real_pages_are_read_whole_and_keep_their_filters(project):
     project.api.neutron.post("/ports", {"ports": ports})
     for name in "aaab":
         project.api.barbican.post("/secrets", {"name": name})
+    pools = [
+        {"name": f"{number}", "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN", "tags": list(tags)}
+        for number, tags in enumerate(["ab", "ab", "a", "c"])
+    ]
+    project.api.octavia.post(
+        "/loadbalancers", {"loadbalancer": {"vip_subnet_id": project.subnet_id, "pools": pools}}
+    )
     async with logged_in(project) as cloud:
         for service, kind in [(NET, "ports"), (KEYS, "secrets")]:
             rows = await cloud.list(service, (kind,), kind, {"name": "a", "limit": "2"})
             assert [row["name"] for row in rows] == ["a"] * 3
+        for query in ({"tags": "a"}, {"tags-any": "a,b"}):
+            rows = await cloud.list(LB, ("lbaas", "pools"), "pools", query | {"fields": "name", "limit": "2"})
+            assert sorted(row["name"] for row in rows) == ["0", "1", "2"]
+            assert all(set(row) == {"id", "name"} for row in rows)
 
 
 @contextlib.asynccontextmanager

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from moorage.config import gcfg, sections, values
+from moorage.config.files import INVISIBLE
 from moorage.config.sections import SECTIONS, CloudConfig
 from moorage.errors import UserError
 
@@ -136,6 +137,8 @@ def _suspicion(entry: gcfg.Entry) -> str:
         return 'loses the double quotes inside it; quote the whole value, and write \\" for a quote'
     if len(value) > 1 and value[0] + value[-1] in ("''", "``", "\u201c\u201d", "\u2018\u2019"):
         return "keeps the quotes or backticks around it; only plain double quotes are removed"
+    if INVISIBLE.search(value):
+        return "holds an invisible character, such as a no-break space"
     if value and value not in _USUAL_VALUES.get(entry.key, (value,)):
         return f"is none of {', '.join(_USUAL_VALUES[entry.key])}"
     return ""

@@ -39,6 +39,11 @@ def find_entry(files: Files, name: str, clouds_file: str = "") -> tuple[Entry, s
     entry = _merged(_pick(secrets | clouds, name, path), _normal(secrets.get(name)))
     if profile := text(entry, "profile", "cloud"):
         entry = _merged(_profile(files, profile), entry)
+        if "auth_url" not in login_options(entry):
+            raise UserError(
+                f"cloud {name!r} of {path}: its profile is unknown, or is kept on a vendor's web site, "
+                "which is not consulted; add auth_url"
+            )
     return entry, f"cloud {name!r} of {path}"
 
 
@@ -168,7 +173,7 @@ def _profile(files: Files, name: str) -> Entry:
         if name in profiles:
             return _normal(profiles[name])
     if "://" in name:
-        raise UserError("a profile in clouds.yaml cannot be a URL; copy its settings into the file")
+        return _normal(None)  # the SDK would fetch it, without our timeout or CA
     from openstack.config import vendors  # loads much of the SDK
 
     return _normal(vendors.get_profile(name))

@@ -190,10 +190,14 @@ def _check_complete(method: str, options: Mapping[str, str]) -> None:
 
 
 def _check_url(what: str, url: str) -> None:
+    if not is_http_url(url):
+        raise UserError(f"{what} must look like https://host:port/path, with no user, query or spaces")
+
+
+def is_http_url(url: str) -> bool:
     try:
         parts = urlsplit(url)
         valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        valid = False
-    if not valid or not re.fullmatch(r"[!-~]+", url) or re.search("[@?#]", url):
-        raise UserError(f"{what} must look like https://host:port/path, with no user, query or spaces")
+        return False
+    return bool(valid and re.fullmatch(r"[!-~]+", url) and not re.search(r"[@?#\\]", url))

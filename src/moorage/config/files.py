@@ -1,11 +1,13 @@
 """Reads configuration files as people save them, and remembers which were read."""
 
 import codecs
+import re
 from pathlib import Path
 
 from moorage.errors import UserError
 
 SIZE_LIMIT = 1024 * 1024  # what a Kubernetes Secret can hold
+INVISIBLE = re.compile(r"[^\S \t\r\n]|[\u200b-\u200f\ufeff]")  # what pasting from a web page brings along
 
 
 class Files:

@@ -7,6 +7,7 @@ import re
 
 from msgspec import Struct
 
+from moorage.config.files import INVISIBLE
 from moorage.errors import UserError
 
 _NAME = r"[^\W\d_](?:[^\W_]|-)*+"
@@ -113,7 +114,7 @@ class _Parser:
 
 def _diagnose(line: str) -> str:
     name = line.partition("=")[0]
-    if re.search(r"[^\S \t]|[\u200b-\u200f\ufeff]", name):
+    if INVISIBLE.search(name):
         return "the line holds an invisible character, such as a no-break space; type it again"
     if line.startswith("["):
         return 'a section header must look like [Name] or [Name "subsection"], alone on its line'

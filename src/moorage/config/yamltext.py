@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import yaml
 
+from moorage.config.files import INVISIBLE
 from moorage.errors import UserError
 
 _MOST_NODES = 50_000
@@ -46,7 +47,10 @@ def parse(text: str, source: str) -> Any:
     except (yaml.YAMLError, ValueError, LookupError, AttributeError, TypeError) as error:
         # The others come from explicit tags, such as `!!int secret`.
         mark = getattr(error, "problem_mark", None)
+        line = mark.line + 1 if mark else 0
+        advice = "indent with spaces, and put values that hold punctuation in quotes"
+        if odd := INVISIBLE.search(text):
+            line, advice = text.count("\n", 0, odd.start()) + 1, "remove the no-break space or its like"
         raise UserError(
-            f"{source}{f', line {mark.line + 1}' if mark else ''}: this is not valid YAML; "
-            "indent with spaces, and put values that hold punctuation in quotes"
+            f"{source}{f', line {line}' if line else ''}: this is not valid YAML; {advice}"
         ) from None

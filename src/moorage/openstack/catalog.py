@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from moorage.config import Credentials
+from moorage.config.credentials import Credentials, is_http_url
 from moorage.model.refusal import CloudError, Meaning, Service
 
 NAMES = {
@@ -69,7 +69,7 @@ def find(
             f"the catalog has no {service} ({NAMES[service]}) endpoint with interface {interface} in {where}"
             + (f"; it has {others}" if others else ""),
         )
-    if not re.fullmatch(r"https?://[!-~]+", fitting[0].url.strip()):
+    if not is_http_url(fitting[0].url.strip()):
         raise CloudError(Meaning.UNAVAILABLE, service, f"the catalog's {service} endpoint is not an HTTP URL")
     return endpoint(service, fitting[0].url.strip(), project)
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from moorage.http import Response
 from moorage.model.refusal import Meaning, Service
+from moorage.telemetry.text import shortened
 
 
 class Author(Enum):
@@ -151,4 +152,4 @@ def one_line(text: str, secrets: Iterable[str] = ()) -> str:
             # Only whole words: blanking a short password inside other words would give it away.
             text = re.sub(rf"(?<!\w){re.escape(form)}(?!\w)", "***", text) if form and form in text else text
     text = " ".join("".join(c if c.isprintable() else " " for c in text[:2000]).split())
-    return text if len(text) <= 400 else text[:399] + "\u2026"
+    return shortened(text, 400)

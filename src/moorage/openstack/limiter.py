@@ -27,7 +27,7 @@ class Limiter:
     @property
     def pause(self) -> float:
         """Seconds until the cloud wants to hear from us again."""
-        return max(0.0, self._resume_at - self._clock.monotonic())
+        return max(0.0, round(self._resume_at - self._clock.monotonic(), 2))
 
     async def acquire(self, background: bool) -> None:
         turn = asyncio.get_running_loop().create_future()
@@ -53,7 +53,7 @@ class Limiter:
         if not self.pause:  # the refusals of one burst count once
             self._strikes += 1
             self._limit = max(1.0, self._limit / 2)
-        pause = retry_after or self._clock.backoff(self._strikes, 1.0, 30.0)
+        pause = max(retry_after, 0.1) if retry_after else self._clock.backoff(self._strikes, 1.0, 30.0)
         self._resume_at = max(self._resume_at, self._clock.monotonic() + pause)
 
     def _admit(self) -> None:

@@ -22,7 +22,8 @@ class _Backoff:
 
     @property
     def remaining(self) -> float:
-        return max(0.0, self._until - self._clock.monotonic())
+        # Rounded, so that a caller that has slept for this long finds nothing left.
+        return max(0.0, round(self._until - self._clock.monotonic(), 2))
 
     def fail(self, first: float, longest: float, at_least: float = 0.0) -> None:
         if not self.remaining:
