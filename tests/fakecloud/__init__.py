@@ -5,12 +5,15 @@
     transport = cloud.transport()        # a moorage.http.Transport; log in with project.cloud_conf()
 
 Profiles are in profiles.py. Services go by their catalog types (`identity`, `network`, `load-balancer`,
-`key-manager`), and paths have no version: `/ports`, `/lbaas/pools`. Only the transport is asynchronous.
+`key-manager`, `compute`, `image`, `block-storage`), and paths have no version: `/ports`, `/lbaas/pools`.
+Only the transport is asynchronous. Over HTTP it is `async with server.serve() as cloud`, or as a process
+`python -m tests.fakecloud`, which is steered through `server.Control`.
 
 State     cloud.rows(kind, **fields), cloud.row(kind, id), project.rows(kind), project.inventory().
           A row is what the API shows, with `.parent`, `.below(kind)`, `.root()` and `.tree()`. Workers
           set no timers: a row that you hold changes only when somebody next calls or reads the cloud.
 Outside   project.create(kind, **fields), .update, .delete and .call; cloud.admin is a project too.
+          project.add_server(name), cloud.nova.add_flavor(...), cloud.glance.add_image(name), cloud.zones.
 Records   cloud.log, cloud.calls(...), cloud.writes(...), cloud.cycle_count(id), cloud.forget().
 Hooks     cloud.before and cloud.after are lists of functions of the call. What one raises reaches the
           caller, and an Exception also goes into cloud.errors, which a test should find empty.
@@ -30,6 +33,9 @@ Known gaps:
 - Octavia plugs no ports into members' networks and writes no rules into its own security group. It ignores
   sorting and gives no `previous` links. Client CAs, CRLs, ciphers, HSTS and pools' TLS are barely checked.
 - Barbican has no ACLs, consumers, orders or two-step uploads.
+- Nova stops, starts and changes interfaces at once. It has no hosts, so server groups constrain nothing, and
+  no resize, rebuild, migration or hot-plugged volumes. Glance's images are public and cannot be written.
+- The sandbox has no Cinder, so volumes and block device mappings are checked against nothing real.
 """
 
 from tests.fakecloud import faults

@@ -5,10 +5,13 @@ from collections import Counter
 
 from tests.fakecloud import work
 from tests.fakecloud.barbican import Barbican
+from tests.fakecloud.cinder import Cinder
 from tests.fakecloud.faults import Match, Rule
 from tests.fakecloud.front import Front
+from tests.fakecloud.glance import Glance
 from tests.fakecloud.keystone import Keystone
 from tests.fakecloud.neutron import Neutron
+from tests.fakecloud.nova import Nova, building
 from tests.fakecloud.octavia import Octavia
 from tests.fakecloud.profiles import PROFILES
 from tests.fakecloud.project import USUAL_ROLES, Project
@@ -18,7 +21,16 @@ from tests.fakecloud.transport import ModelTransport
 
 class FakeCloud:
     def __init__(
-        self, clock, profile="amphora", *, seed=0, cycle=2.0, latency=0.02, keep_log=True, origins=None
+        self,
+        clock,
+        profile="amphora",
+        *,
+        seed=0,
+        cycle=2.0,
+        latency=0.02,
+        boot=5.0,
+        keep_log=True,
+        origins=None,
     ):
         self.profile = PROFILES[profile] if isinstance(profile, str) else profile
         self.store = Store(clock, seed)
@@ -28,6 +40,8 @@ class FakeCloud:
         # Settings; a test may change them at any time.
         self.cycle = cycle  # seconds, or a function of (operation, random)
         self.latency = latency  # seconds for a round trip, or a function of (call, random)
+        self.boot = boot  # like `cycle`, for making and deleting a server or a volume
+        self.zones = ["nova"]
         self.token_life = 3600.0
         self.paging = self.profile.paging
         self.page_size = None  # a cap on every list, whatever the client asks for
@@ -51,16 +65,22 @@ class FakeCloud:
         self.auth_url = self.front.endpoint("identity", "public", None)
         self.keystone, self.neutron = Keystone(self), Neutron(self)
         self.octavia, self.barbican = Octavia(self), Barbican(self)
+        self.nova, self.glance, self.cinder = Nova(self), Glance(self), Cinder(self)
         self.services = {
             "identity": self.keystone,
             "network": self.neutron,
             "load-balancer": self.octavia,
             "key-manager": self.barbican,
+            "compute": self.nova,
+            "image": self.glance,
+            "block-storage": self.cinder,
         }
         self.catalog = list(self.services)  # remove a type, and new tokens lack it (URL-3)
         self._began = self.store.now
         self.admin = Project(self, "admin", ["admin", *USUAL_ROLES])
         self.external_network_id = self.add_external_network("public", "127.24.0.0/16")
+        self.nova.add_flavor("small", vcpus=2, ram=2048, disk=10)
+        self.image_id = self.glance.add_image("blank")["id"]
 
     # Setting up
 
@@ -194,7 +214,10 @@ class FakeCloud:
     def force(self, kind, id, status):
         """Overwrite a status, as an operator does in the database. Work that was pending on it is lost."""
         row = self.row(kind, id)
-        row["provisioning_status" if "provisioning_status" in row else "status"] = status
+        if kind == "server":
+            building.set_state(self.nova, row, status)
+        else:
+            row["provisioning_status" if "provisioning_status" in row else "status"] = status
         self.work.drop(id)
 
     def expire_tokens(self):

@@ -107,7 +107,8 @@ class Front:
         except Refusal as refusal:
             response = self._refuse(call, refusal)
         call.status = response.status
-        self.cloud.statuses[response.status] += not call.outside
+        if not call.outside:
+            self.cloud.statuses[response.status] += 1
         header = "x-compute-request-id" if call.service == "compute" else "x-openstack-request-id"
         request_id = f"req-{self.cloud.store.new_id()}"
         response.headers.update({header: request_id, "x-openstack-request-id": request_id})

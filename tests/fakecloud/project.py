@@ -184,6 +184,12 @@ class Project:
             self._checked(self.call("PUT", "network", path, {"subnet_id": subnet["id"]}))
         return network["id"], subnet["id"]
 
+    def add_server(self, name, address=None, **fields):
+        """An ACTIVE server with one port on the project's network, as a Node has."""
+        networks = [{"uuid": self.network_id, **({"fixed_ip": address} if address else {})}]
+        usual = {"flavorRef": "small", "imageRef": self.cloud.image_id, "networks": networks}
+        return self.create("server", name=name, **usual | fields)
+
     def _place(self, kind, id):
         (service, path), row = PLACES[kind], self.cloud.row(kind, id)
         return (

@@ -222,3 +222,20 @@ async def test_an_old_cloud_says_busy_with_a_500():
         "PUT", f"{session.octavia}/loadbalancers/{id}", {"loadbalancer": {"name": "x"}}
     )
     assert (answer.status, answer.body["faultstring"][:28]) == (500, "Invalid state PENDING_CREATE")
+
+
+async def test_a_server_holds_its_volumes_and_takes_with_it_only_those_that_it_was_told_to():
+    session = Session()
+    cloud, project = session.cloud, session.project
+    kept = project.create("volume", name="data", size=5)
+    root = {"source_type": "image", "uuid": cloud.image_id, "volume_size": 10, "delete_on_termination": True}
+    mappings = [{**root, "boot_index": 0}, {"source_type": "volume", "uuid": kept["id"]}]
+    mappings = [{**mapping, "destination_type": "volume"} for mapping in mappings]
+    server = project.add_server("node", "10.0.0.7", imageRef="", block_device_mapping_v2=mappings)
+    assert server["addresses"]["demo"][0]["addr"] == "10.0.0.7"
+    assert [volume["status"] for volume in project.rows("volume")] == ["in-use", "in-use"]
+    assert project.call("DELETE", "block-storage", f"/volumes/{kept['id']}").status == 400
+    project.delete("server", server["id"])
+    assert [(volume["name"], volume["status"]) for volume in project.rows("volume")] == [
+        ("data", "available")
+    ]
