@@ -49,15 +49,17 @@ class Rule(msgspec.Struct, kw_only=True):
     seen: int = 0  # matching calls so far, counted by the gateway
     held: int = 0  # calls that have reached a `hold`, their effect included
 
-    def applies(self, service: str, method: str, path: str, project: str) -> bool:
-        """Counts the call if it matches, and says whether to disturb it."""
-        matches = (
+    def matches(self, service: str, method: str, path: str, project: str) -> bool:
+        return (
             self.project in ("", project)
             and (service == self.service if self.service else service != "keystone")
             and (not self.methods or method in self.methods)
-            and re.search(self.path, path)
+            and re.search(self.path, path) is not None
         )
-        if not matches or self.spent:
+
+    def applies(self, service: str, method: str, path: str, project: str) -> bool:
+        """Counts the call if it matches, and says whether to disturb it."""
+        if self.spent or not self.matches(service, method, path, project):
             return False
         self.seen += 1
         return self.seen > self.skip

@@ -140,7 +140,7 @@ def _spawn_gateway(folder: Folder, listeners: dict[str, socket.socket], claim: s
 def _spawn_service(folder: Folder, venv: Path, name: str, listener: socket.socket) -> None:
     environment = {
         "PATH": f"{venv}/bin:{os.defpath}",
-        "HOME": str(folder.path),
+        "HOME": settings.STATE,
         "TMPDIR": str(folder.path / "tmp"),
         "PYTHONPATH": "plugins",
         "LANG": "C.UTF-8",

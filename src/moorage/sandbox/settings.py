@@ -10,6 +10,7 @@ from moorage.sandbox.layout import REGION, SERVICES, Layout
 
 Sections = Mapping[str, Mapping[str, object]]
 
+STATE = "/proc/self/cwd"  # for paths that a service would make absolute, and then expand `%` or `$` in
 QUOTA = 1000
 YEAR = 365 * 24 * 3600
 NEUTRON_QUOTAS = (
@@ -79,7 +80,7 @@ def _neutron(layout: Layout) -> Sections:
         "DEFAULT": {
             "core_plugin": "ml2",
             "service_plugins": "router",
-            "api_paste_config": "software/etc/neutron/api-paste.ini",
+            "api_paste_config": f"{STATE}/software/etc/neutron/api-paste.ini",
             "rpc_workers": 0,
             "dhcp_agent_notification": False,
             "notify_nova_on_port_status_changes": False,
@@ -139,11 +140,14 @@ def _placement(layout: Layout) -> Sections:
 def _glance(layout: Layout) -> Sections:
     return {
         "DEFAULT": {"enabled_backends": "local:file", "worker_self_reference_url": layout.direct["glance"]},
-        "paste_deploy": {"flavor": "keystone", "config_file": "software/etc/glance/glance-api-paste.ini"},
+        "paste_deploy": {
+            "flavor": "keystone",
+            "config_file": f"{STATE}/software/etc/glance/glance-api-paste.ini",
+        },
         "glance_store": {"default_backend": "local"},
-        "local": {"filesystem_store_datadir": "/proc/self/cwd/data/images"},  # it has to be absolute
-        "os_glance_staging_store": {"filesystem_store_datadir": "/proc/self/cwd/tmp/staging"},
-        "os_glance_tasks_store": {"filesystem_store_datadir": "/proc/self/cwd/tmp/tasks"},
+        "local": {"filesystem_store_datadir": f"{STATE}/data/images"},
+        "os_glance_staging_store": {"filesystem_store_datadir": f"{STATE}/tmp/staging"},
+        "os_glance_tasks_store": {"filesystem_store_datadir": f"{STATE}/tmp/tasks"},
     }
 
 

@@ -29,6 +29,20 @@ def load_policies_once() -> None:
     Enforcer.load_rules = load_rules
 
 
+def load_tags_by_key() -> None:
+    """Octavia's models load tags by subquery, which SQLAlchemy builds anew each time. Call before import."""
+    from sqlalchemy import orm
+
+    relationship = orm.relationship
+
+    def by_key(*arguments: Any, **options: Any) -> Any:
+        if options.get("lazy") == "subquery":
+            options["lazy"] = "selectin"
+        return relationship(*arguments, **options)
+
+    orm.relationship = by_key
+
+
 def keep_network_driver() -> None:
     """Octavia builds one for each task and each member, and each asks Neutron for its extensions."""
     from octavia.common import utils

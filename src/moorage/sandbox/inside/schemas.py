@@ -92,6 +92,11 @@ def _from_models(metadata: Any, name: str) -> Any:
     with engine.begin() as database:
         database.exec_driver_sql("PRAGMA synchronous=OFF")
         metadata.create_all(database)
+        # MySQL indexes every foreign key by itself.
+        for table in metadata.tables.values():
+            for column in (each.name for each in table.columns if each.foreign_keys):
+                index = f'"{table.name}.{column}" ON "{table.name}" ("{column}")'
+                database.exec_driver_sql(f"CREATE INDEX {index}")
     return engine
 
 

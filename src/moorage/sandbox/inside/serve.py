@@ -17,6 +17,8 @@ from cheroot import wsgi
 
 from . import economy, schemas, sqlite
 
+PIPELINES = "/proc/self/cwd/software/etc"  # Paste would expand a `%` in the real path
+
 
 def loopback_only(event: str, arguments: tuple[Any, ...]) -> None:
     """An audit hook, so that a default that points off this machine fails instead of connecting."""
@@ -55,6 +57,7 @@ def octavia() -> WSGIApplication:
     from oslo_config import cfg
     from oslo_service import backend
 
+    economy.load_tags_by_key()
     backend.init_backend(backend.BackendType.THREADING)
     sys.argv += ["--config-file", "octavia.conf"]
     api = load("octavia.wsgi.api")  # parses the configuration, which the worker reads on import
@@ -74,8 +77,7 @@ def barbican() -> WSGIApplication:
 
     # Barbican takes no path for its configuration, but searches HOME, which is the state folder.
     schemas.is_new("barbican")
-    pipeline = "config:etc/barbican/barbican-api-paste.ini"
-    return sqlite.one_at_a_time(deploy.loadapp(pipeline, relative_to=sys.prefix))
+    return sqlite.one_at_a_time(deploy.loadapp(f"config:{PIPELINES}/barbican/barbican-api-paste.ini"))
 
 
 def placement() -> WSGIApplication:
@@ -93,7 +95,7 @@ def glance() -> WSGIApplication:
 
 def nova() -> WSGIApplication:
     """Runs the API, conductor, scheduler and a fake compute host, since fake:// spans one process."""
-    os.environ["OS_NOVA_CONFIG_FILES"] = f"{sys.prefix}/etc/nova/api-paste.ini;{Path('nova.conf').resolve()}"
+    os.environ["OS_NOVA_CONFIG_FILES"] = f"{PIPELINES}/nova/api-paste.ini;/proc/self/cwd/nova.conf"
     if schemas.is_new("nova"):
         schemas.nova()
     api = load("nova.wsgi.osapi_compute")
@@ -137,6 +139,7 @@ def main() -> None:
     loaders = {
         each.__name__: each for each in (keystone, neutron, octavia, barbican, placement, glance, nova)
     }
+    sqlite.keep_connections()
     application = loaders[name]()
     economy.load_policies_once()
     gc.freeze()

@@ -15,12 +15,22 @@ import sqlalchemy
 
 
 class ThreadState(threading.local):
-    def __init__(self) -> None:
-        self.read_only = False  # set by a caller that knows that this thread will not write
-        self.writers: dict[str, sqlite3.Connection] = {}  # by database: what last took its write lock
+    read_only = False  # set by a caller that knows that this thread will not write
 
 
 thread = ThreadState()
+
+
+def keep_connections() -> None:
+    """oslo.db opens one for each transaction, and SQLite then parses the schema and each statement anew."""
+    create = sqlalchemy.create_engine
+
+    def create_engine(url: Any, **options: Any) -> Any:
+        options.update(poolclass=sqlalchemy.QueuePool, max_overflow=-1, pool_use_lifo=True, pool_recycle=-1)
+        options.update(query_cache_size=5000, connect_args={"cached_statements": 2000})
+        return create(url, **options)
+
+    sqlalchemy.create_engine = create_engine
 
 
 def enforce_foreign_keys() -> None:
@@ -44,17 +54,25 @@ def one_at_a_time(app: WSGIApplication) -> WSGIApplication:
 
 def queue_writers() -> None:
     """Queues transactions, for services that also write from background threads."""
+    writers: dict[str, tuple[int, sqlite3.Connection]] = {}  # by database: the thread with its write lock
+    guard = threading.Lock()
 
     @sqlalchemy.event.listens_for(sqlalchemy.Engine, "before_cursor_execute", retval=True)
-    def begin_immediate(
-        connection: Any, cursor: Any, statement: str, parameters: Any, *_: Any
-    ) -> tuple[str, Any]:
-        if statement == "BEGIN" and not thread.read_only:
-            database = connection.engine.url.database
-            # A second transaction in one thread stays a reader, or it would wait for the first.
-            if not _in_transaction(thread.writers.get(database)):
-                thread.writers[database], statement = cursor.connection, "BEGIN IMMEDIATE"
-        return statement, parameters
+    def begin(connection: Any, cursor: Any, statement: str, parameters: Any, *_: Any) -> tuple[str, Any]:
+        if statement != "BEGIN":
+            return statement, parameters
+        database, me = connection.engine.url.database, threading.get_ident()
+        with guard:
+            if database in writers and writers[database][1] is cursor.connection:
+                del writers[database]  # the pool has handed the connection on, so that transaction is over
+            owner, theirs = writers.get(database, (None, None))
+        # A second transaction in one thread stays a reader, or it would wait for the first.
+        if thread.read_only or (owner == me and _in_transaction(theirs)):
+            return statement, parameters
+        cursor.execute("BEGIN IMMEDIATE")
+        with guard:
+            writers[database] = me, cursor.connection
+        return "SELECT 1", parameters
 
 
 def _in_transaction(connection: sqlite3.Connection | None) -> bool:
