@@ -31,7 +31,7 @@ Known gaps:
   There are no subnet pools, trunks, QoS, DNS, RBAC, address groups or port forwarding. Updates of subnets
   are not validated.
 - Octavia plugs no ports into members' networks and writes no rules into its own security group. It ignores
-  sorting and gives no `previous` links. Client CAs, CRLs, ciphers, HSTS and pools' TLS are barely checked.
+  sorting and `page_reverse`. Client CAs, CRLs, ciphers, HSTS and pools' TLS are barely checked.
 - Barbican has no ACLs, consumers, orders or two-step uploads.
 - Nova stops, starts and changes interfaces at once. It has no hosts, so server groups constrain nothing, and
   no resize, rebuild, migration or hot-plugged volumes. Glance's images are public and cannot be written.

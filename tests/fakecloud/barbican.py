@@ -5,6 +5,7 @@ import binascii
 import re
 from datetime import UTC, datetime
 from http import HTTPStatus
+from urllib.parse import urlencode
 
 from tests.fakecloud.calls import Refusal
 
@@ -104,10 +105,13 @@ class Barbican:
         limit = max(1, min(int(limit) if limit.isdecimal() else 10, 100, self.cloud.page_size or 100))
         body = {f"{kind}s": [self._shown(row) for row in rows[offset : offset + limit]], "total": len(rows)}
         link = f"{self.cloud.front.base(call)}/v1/{kind}s?limit={limit}&offset="
+        kept = "".join(
+            f"&{urlencode({key: call.param(key)})}" for key in call.query if key not in ("limit", "offset")
+        )
         if offset:
-            body["previous"] = f"{link}{max(0, offset - limit)}"
+            body["previous"] = f"{link}{max(0, offset - limit)}{kept}"
         if offset + limit < len(rows):
-            body["next"] = f"{link}{offset + limit}"
+            body["next"] = f"{link}{offset + limit}{kept}"
         return 200, body
 
     def _create(self, call, kind):

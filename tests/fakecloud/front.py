@@ -134,7 +134,7 @@ class Front:
         return service.handle(call)
 
     def _refuse(self, call, refusal):
-        if refusal.status == 401:
+        if refusal.status == 401 and call.service != "identity":
             return respond(401, UNAUTHORIZED)
         if (
             self.cloud.profile.gateway

@@ -165,7 +165,11 @@ class Keystone:
         if row["user_id"] not in self.tables["user"]:
             raise Refusal(404, f"Could not find user: {row['user_id']}.")
         if scope:
-            raise Refusal(401, "Error authenticating with application credential: cannot request a scope.")
+            raise Refusal(
+                401,
+                "Error authenticating with application credential: Application "
+                "credentials cannot request a scope.",
+            )
         return Bearer(row["project_id"], row.private["roles"], row["user_id"], row.private["expires"], row)
 
     def _scoped(self, bearer, scope):
@@ -294,9 +298,12 @@ class Keystone:
             project_id=call.who.project_id,
             system=None,
             expires_at=f"{iso(expires)}.000000" if body.get("expires_at") else None,
-            unrestricted=bool(body.get("unrestricted")),
-            roles=[{**role, "domain_id": None} for role in self._roles(roles)],
+            unrestricted=body.get("unrestricted"),
+            roles=[
+                {**role, "domain_id": None, "description": None, "options": {"immutable": True}}
+                for role in self._roles(roles)
+            ],
         )
-        row["links"] = {"self": f"{self.cloud.auth_url}{call.path}/{row['id']}"}
+        row["links"] = {"self": f"{self.cloud.auth_url}/application_credentials/{row['id']}"}
         call.created = (row,)
         return 201, {"application_credential": {**row, "secret": secret}}

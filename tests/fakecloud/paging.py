@@ -65,6 +65,13 @@ def limit_of(cloud, call, asked, most=None):
     return min(limits, default=None)
 
 
+def link_back(cloud, call, body, plural, version, query):
+    """A client must pick its link by `rel`: this one may come first, or be the only one."""
+    if cloud.paging in ("links", "other-host"):
+        [link] = links(cloud, call, plural, version, {**query, "page_reverse": True})[f"{plural}_links"]
+        body[f"{plural}_links"] = [{**link, "rel": "previous"}, *body.get(f"{plural}_links", ())]
+
+
 def links(cloud, call, plural, version, query):
     """The keys that announce the page that `query` asks for."""
     base = "http://proxied.backend.invalid" if cloud.paging == "other-host" else cloud.front.base(call)

@@ -92,6 +92,11 @@ class Neutron:
         """The policy's answer. Without `reader`, a project's own resources are hidden from it."""
         return who.admin or ("reader" in who.roles and self._own(row, who)) or self._public(row)
 
+    def shown(self, row, who):
+        if who.admin or "reader" in who.roles:
+            return row
+        return {key: value for key, value in row.items() if key != "tags"}
+
     def arrived(self, row, who):
         return row.shown_at <= self.store.now or not who.document
 
@@ -126,7 +131,7 @@ class Neutron:
                     update(self, who, row, fields)
                 else:
                     self.change(row, fields)
-                return 200, {kind: row}
+                return 200, {kind: self.shown(row, who)}
             case ("DELETE", id):
                 self._delete(who, self._for_change(call, kind, id, "delete"))
                 return (204,)
@@ -158,7 +163,8 @@ class Neutron:
         bodies = call.body[f"{kind}s"] if bulk else [self._body(call, kind)]
         if not bodies:
             raise schema.bad_request("Resources required")
-        rows = call.created = self._create(kind, call.who, bodies)
+        call.created = self._create(kind, call.who, bodies)
+        rows = [self.shown(row, call.who) for row in call.created]
         return 201, {f"{kind}s": rows} if bulk else {kind: rows[0]}
 
     def _create(self, kind, who, bodies, quota=True):
@@ -214,7 +220,7 @@ class Neutron:
             raise Refusal(400, "The number of tags exceed the per-resource limit of 50", "BadRequest")
         if tags != old:
             self.change(row, {"tags": tags})
-        return (201,) if tag else (200, {"tags": tags})
+        return (201,) if tag else (200, {"tags": given})
 
     def _about(self, call, plural, rest):
         match (call.method, plural, *rest):

@@ -32,11 +32,14 @@ def listing(neutron, call, kind):
     asked = call.param("limit", "0")
     if not asked.isdecimal():
         raise schema.bad_request(f"Limit must be an integer 0 or greater and not '{asked}'")
-    rows, more = paging.cut(cloud, call, rows, paging.limit_of(cloud, call, int(asked)), after)
+    limit = paging.limit_of(cloud, call, int(asked))
+    rows, more = paging.cut(cloud, call, rows, limit, after)
     fields = call.query.get("fields")
-    body = {plural: [paging.trim(row, fields) for row in rows] if fields else rows}
+    body = {plural: [paging.trim(neutron.shown(row, call.who), fields) for row in rows]}
     if more:
         body |= paging.links(cloud, call, plural, "/v2.0", {**call.query, "marker": rows[-1]["id"]})
+    if rows and limit:
+        paging.link_back(cloud, call, body, plural, "/v2.0", {**call.query, "marker": rows[0]["id"]})
     return 200, body
 
 

@@ -91,7 +91,12 @@ def release(network, fixed_ips):
 def create_network(neutron, who, fields):
     neutron.default_group(fields["project_id"])
     fields |= {"status": "ACTIVE", "subnets": [], "availability_zones": [], "revision_number": 1}
-    fields |= {"ipv4_address_scope": None, "ipv6_address_scope": None}
+    fields |= {
+        "ipv4_address_scope": None,
+        "ipv6_address_scope": None,
+        "qinq": False,
+        "vlan_transparent": False,
+    }
     if fields["router:external"]:
         fields["is_default"] = False
     return neutron.add("network", fields)

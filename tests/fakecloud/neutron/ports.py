@@ -17,11 +17,6 @@ def create_port(neutron, who, fields):
     if "security_groups" not in fields:
         secured = fields["port_security_enabled"]
         fields["security_groups"] = [neutron.default_group(fields["project_id"])["id"]] if secured else []
-    elif not fields["port_security_enabled"] and fields["security_groups"]:
-        message = (
-            "Port security must be enabled and port must have an IP address in order to use security groups."
-        )
-        raise Refusal(400, message, "PortSecurityAndIPRequiredForSecurityGroups")
     if "mac_address" not in fields:
         digits = neutron.store.new_hex()
         fields["mac_address"] = f"fa:16:3e:{digits[:2]}:{digits[2:4]}:{digits[4:6]}"
@@ -50,6 +45,11 @@ def _check_security(neutron, who, fields, port):
     if not port["port_security_enabled"] and port["allowed_address_pairs"]:
         message = "Port Security must be enabled in order to have allowed address pairs on a port."
         raise Refusal(409, message, "AddressPairAndPortSecurityRequired")
+    if not port["port_security_enabled"] and fields.get("security_groups"):
+        message = (
+            "Port security must be enabled and port must have an IP address in order to use security groups."
+        )
+        raise Refusal(400, message, "PortSecurityAndIPRequiredForSecurityGroups")
     if not port["port_security_enabled"] and port["security_groups"]:
         message = (
             "Port has security group associated. Cannot disable port security or "

@@ -28,7 +28,8 @@ def create_router(neutron, who, fields):
     gateway = _gateway(neutron, who, fields["external_gateway_info"], "create")
     fields |= {"status": "ACTIVE", "routes": [], "availability_zones": [], "external_gateway_info": None}
     router = neutron.add("router", {**fields, "revision_number": 1})
-    _set_gateway(neutron, router, gateway)
+    if gateway:
+        _set_gateway(neutron, router, gateway)
     return router
 
 
@@ -87,25 +88,27 @@ def _check_routes(neutron, router, routes):
         elif any(route["nexthop"] == entry["ip_address"] for port in own for entry in port["fixed_ips"]):
             problem = "the nexthop is used by router"
         if problem:
-            raise Refusal(400, f"Invalid format for routes: {routes}, {problem}.", "InvalidRoutes")
+            raise Refusal(400, f"Invalid format for routes: {routes}, {problem}", "InvalidRoutes")
 
 
 def delete_router(neutron, who, router):
     if own := interfaces(neutron, router):
-        raise Refusal(409, f"Router {router['id']} still has ports {own[0]['id']}", "RouterInUse")
+        raise Refusal(409, f"Router {router['id']} has ports still attached: {own[0]['id']}", "RouterInUse")
     _set_gateway(neutron, router, None)
     neutron.store.remove(router)
 
 
 def add_extraroutes(neutron, who, router, body):
     routes = router["routes"] + [route for route in _routes_of(who, body) if route not in router["routes"]]
-    update_router(neutron, who, router, {"routes": routes})
+    if routes != router["routes"]:
+        update_router(neutron, who, router, {"routes": routes})
     return {"router": router}
 
 
 def remove_extraroutes(neutron, who, router, body):
     unwanted = _routes_of(who, body)
-    neutron.change(router, {"routes": [route for route in router["routes"] if route not in unwanted]})
+    if any(route in unwanted for route in router["routes"]):
+        neutron.change(router, {"routes": [route for route in router["routes"] if route not in unwanted]})
     return {"router": router}
 
 
@@ -179,7 +182,7 @@ def remove_router_interface(neutron, who, router, body):
 
 def _interface(router, port):
     subnet_ids = [entry["subnet_id"] for entry in port["fixed_ips"]]
-    owner = {"id": router["id"], "tenant_id": router["project_id"], "project_id": router["project_id"]}
+    owner = {"id": router["id"], "project_id": router["project_id"]}
     return {
         **owner,
         "port_id": port["id"],
@@ -199,10 +202,15 @@ def create_floatingip(neutron, who, fields):
     subnets = [subnet for subnet in network.below("subnet") if subnet["ip_version"] == 4]
     if not subnets:
         raise bad("floatingip", f"Network {network['id']} does not contain any IPv4 subnet")
-    association = _association(neutron, who, fields, fields)
+
     wanted = {"subnet_id": fields.pop("subnet_id"), "ip_address": fields["floating_ip_address"]}
     fixed_ips = networks.choose_addresses(network, [wanted] if any(wanted.values()) else None)[:1]
-    fields |= {"floating_ip_address": fixed_ips[0]["ip_address"], "status": "DOWN", **association}
+    fields |= {
+        "floating_ip_address": fixed_ips[0]["ip_address"],
+        "status": "DOWN",
+        "id": neutron.store.new_id(),
+    }
+    fields |= _association(neutron, who, fields, fields)
     floating = neutron.add("floatingip", fields)
     floating.private = fixed_ips
     networks.take(network, fixed_ips, floating)
@@ -255,7 +263,7 @@ def _association(neutron, who, floating, fields):
         ):
             message = (
                 f"Cannot associate floating IP {floating['floating_ip_address']} "
-                f"({floating.get('id')}) with port "
+                f"({floating['id']}) with port "
                 f"{port['id']} using fixed IP {address}, as that fixed IP already has "
                 f"a floating IP on external network {external}."
             )

@@ -171,7 +171,8 @@ class Nova:
         if call.method == "DELETE":
             self.store.remove(row)
             return (204 if version >= 2 else 202,)
-        return 200, {"keypair": {**row, "id": row.serial}}
+        shown = {key: value for key, value in row.items() if key != "type" or version >= 2}
+        return 200, {"keypair": {**shown, "id": row.serial}}
 
     def _new_keypair(self, call, body):
         if self.keypair(call.who.user_id, body["name"]):

@@ -302,6 +302,7 @@ def delete(nova, call, server):
         for group in nova.tables["server_group"].values():
             group["members"] = [id for id in group["members"] if id != server["id"]]
         set_state(nova, server, "DELETED")
+        server.update(tags=[], metadata={})
         nova.store.remove(server)
         nova.deleted.append(server)
 

@@ -27,7 +27,8 @@ def flavor(nova, call, row, version, detail):
         for key in row
         if FLAVOR_SINCE.get(key, 0) <= version and (detail or key in ("id", "name", "description"))
     ]
-    return {**{key: row[key] for key in keys}, "links": links(nova, call, "flavors", row["id"])}
+    swap = {"swap": row["swap"] or 0} if detail and version >= 75 else {}
+    return {**{key: row[key] for key in keys}, **swap, "links": links(nova, call, "flavors", row["id"])}
 
 
 def group(row, version):

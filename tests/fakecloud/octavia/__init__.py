@@ -162,7 +162,7 @@ class Octavia:
                 kinds = [kind for kind in KINDS if self.profile.api >= 19 or not kind.startswith("l7")]
                 quota = {kind: self.cloud.quota(project_id, kind) for kind in kinds}
                 older = {"load_balancer": quota["loadbalancer"], "health_monitor": quota["healthmonitor"]}
-                return 200, {"quota": {**quota, **older}}
+                return 200, {"quota": {**quota, **older, "project_id": project_id, "tenant_id": project_id}}
             case ("GET", "flavors", *id) if self.profile.api >= 6:
                 return self._offers(call, "lb_flavor", "flavor", id)
             case ("GET", "availabilityzones", *id) if self.profile.api >= 14:

@@ -6,6 +6,7 @@ from tests.fakecloud.calls import Refusal
 from tests.fakecloud.octavia import certificates, l7, listeners, pools, providers, vips, worker
 from tests.fakecloud.octavia.schema import failure
 
+BACK_LINKS = ("loadbalancers", "pools", "healthmonitor_id")
 SUMMARY = ("id", "name", "operating_status", "provisioning_status")
 
 
@@ -96,16 +97,19 @@ def _queue(octavia, call, child):
 
 
 def _whole(lb):
+    """The reply to a create, in which children stand inside their parents and do not name them."""
+
+    def nested(row, **children):
+        return {key: value for key, value in row.items() if key not in BACK_LINKS} | children
+
     def listener(row):
-        return {
-            **row,
-            "l7policies": [{**each, "rules": each.below("l7rule")} for each in row.below("l7policy")],
-        }
+        return nested(
+            row, l7policies=[{**each, "rules": each.below("l7rule")} for each in row.below("l7policy")]
+        )
 
     def pool(row):
-        monitor = next(iter(row.below("healthmonitor")), None)
-        rest = {key: value for key, value in row.items() if key != "healthmonitor_id"}
-        return {**rest, "members": row.below("member"), "healthmonitor": monitor}
+        monitor = next(map(nested, row.below("healthmonitor")), None)
+        return nested(row, members=row.below("member"), healthmonitor=monitor)
 
     return {
         **lb,
@@ -166,9 +170,9 @@ def status_tree(lb):
         return {key: row[key] for key in (*SUMMARY, *more)}
 
     def pool(row):
-        monitors = {"health_monitor": summary(each, "type") for each in row.below("healthmonitor")}  # noqa: B035
+        monitor = next((summary(each, "type") for each in row.below("healthmonitor")), None)
         members = [summary(each, "address", "protocol_port") for each in row.below("member")]
-        return {**summary(row), **monitors, "members": members}
+        return {**summary(row), "health_monitor": monitor, "members": members}
 
     def listener(row):
         used = [each for each in lb.below("pool") if {"id": row["id"]} in each["listeners"]]

@@ -21,7 +21,8 @@ def _settle_action(fields, listener):
     """A policy has one target, which also decides its action."""
     action = fields.get("action")
     if action in TARGETS and not fields.get(TARGETS[action]):
-        raise Refusal(400, f"Invalid L7 Policy arguments: {TARGETS[action]} must not be None")
+        names = TARGETS[action] + " or redirect_pool" * (action == "REDIRECT_TO_POOL")
+        raise Refusal(400, f"Invalid L7 Policy arguments: {names} must not be None")
     action = action or next((name for name, key in TARGETS.items() if fields.get(key)), None)
     if action is None:
         return

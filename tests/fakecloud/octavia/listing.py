@@ -53,6 +53,8 @@ def listing(octavia, call, kind, plural, parent):
         body[f"{plural}_links"] = []
     if more or (rows and limit is None):
         body |= paging.links(cloud, call, plural, "/v2", {"limit": limit, "marker": rows[-1]["id"]})
+    if rows and "marker" in call.query:
+        paging.link_back(cloud, call, body, plural, "/v2", {"limit": limit, "marker": rows[0]["id"]})
     return 200, body
 
 

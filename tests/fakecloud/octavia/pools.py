@@ -43,7 +43,7 @@ def _check_persistence(protocol, fields):
 
 def _build_pool(octavia, fields, lb):
     _check_persistence(fields["protocol"], fields)
-    links = {"loadbalancers": [{"id": lb["id"]}], "listeners": [], "healthmonitor_id": None}
+    links = {"loadbalancers": [{"id": lb["id"]}], "listeners": []}
     pool = octavia.build("pool", {**fields, **links}, lb)
     if pool.get("tls_enabled"):
         listeners.fill_tls_defaults(pool)
@@ -119,7 +119,7 @@ def _key(member):
 
 def _build_members(octavia, wanted, pool, existing):
     taken, members = set(existing), []
-    status = "OFFLINE" if pool.below("healthmonitor") else "NO_MONITOR"
+    status = "OFFLINE" if "healthmonitor_id" in pool else "NO_MONITOR"
     for fields in wanted:
         address, port = key = _key(fields)
         if address == METADATA_ADDRESS:
@@ -179,9 +179,9 @@ def replace_members(octavia, call, pool, wanted):
         old[key].update(
             {name: value for name, value in fields.items() if name in old[key] and name != "project_id"}
         )
-    worker.change_many(
-        octavia, call, "batch_update_members", pool, created, [old[key] for key in changes], deleted
-    )
+    # With `additive_only`, the worker is still handed the members that were left out.
+    updated = [row for key, row in old.items() if key in changes or not deleted]
+    worker.change_many(octavia, call, "batch_update_members", pool, created, updated, deleted)
     if repeated:
         octavia.cloud.work.drop(pool.parent["id"])  # PEND-5
 
@@ -220,7 +220,7 @@ def create_healthmonitor(octavia, call, fields, parent):
     monitor = _build_monitor(octavia, fields, pool)
     octavia.check_quota(monitor)
     worker.check_unlocked(octavia, monitor)
-    if pool["healthmonitor_id"]:
+    if "healthmonitor_id" in pool:
         raise Refusal(409, "This pool already has a health monitor")
     providers.check(octavia, monitor)
     worker.change(octavia, call, "create", monitor)

@@ -49,7 +49,7 @@ def activate(octavia, rows):
     for row in rows:
         if not row["admin_state_up"] or (row.kind == "pool" and not row["listeners"]):
             row["operating_status"] = "OFFLINE"
-        elif row.kind == "member" and not row.parent["healthmonitor_id"]:
+        elif row.kind == "member" and "healthmonitor_id" not in row.parent:
             row["operating_status"] = "NO_MONITOR"
         else:
             row["operating_status"] = "ONLINE"
@@ -76,7 +76,9 @@ def relink(lb, *pools):
         pool["listeners"] = ids(users.get(pool["id"], {}).values())
     for pool in pools:
         pool["members"] = ids(pool.below("member"))
-        pool["healthmonitor_id"] = next((monitor["id"] for monitor in pool.below("healthmonitor")), None)
+        pool.pop("healthmonitor_id", None)  # without a monitor the key is absent, not null
+        for monitor in pool.below("healthmonitor"):
+            pool["healthmonitor_id"] = monitor["id"]
 
 
 def start(octavia, call, operation, lb, finish):
