@@ -99,7 +99,8 @@ def test_a_write_held_before_its_effect_never_arrives_if_the_client_dies(project
 @pytest.mark.sandbox
 def test_links_to_further_pages_lead_back_through_the_gateway(project):
     neutron = project.login().neutron
-    page = neutron.get("/security-group-rules", limit=1)
+    page = neutron.get("/security-group-rules", limit=3)
+    assert len(page["security_group_rules"]) == 3  # of the four that a real cloud's default group has
     assert page["security_group_rules_links"][0]["href"].startswith(neutron.url)
 
 

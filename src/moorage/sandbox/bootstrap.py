@@ -57,6 +57,7 @@ def fill_keystone(layout: Layout) -> None:
 
 def fill_services(layout: Layout) -> None:
     admin = administrator(layout)
+    _add_rule_templates(admin)
     admin.neutron.post("/networks", {"network": {"name": EXTERNAL_NETWORK, "router:external": True}})
     # Octavia keeps a port and a security group for every load balancer in the services' project.
     [service] = admin.keystone.get("/projects", name="service")["projects"]
@@ -70,6 +71,16 @@ def fill_services(layout: Layout) -> None:
         admin.glance.expect(
             "PUT", f"/images/{image}/file", bytes(4096), {"Content-Type": "application/octet-stream"}
         )
+
+
+def _add_rule_templates(admin: Login) -> None:
+    """A migration inserts these on a real cloud. Without them, new security groups would have no rules."""
+    egress = {"direction": "egress", "used_in_non_default_sg": True}
+    ingress = {"direction": "ingress", "used_in_non_default_sg": False, "remote_group_id": "PARENT"}
+    for ethertype in ("IPv4", "IPv6"):
+        for rule in (egress, ingress):
+            template = {**rule, "ethertype": ethertype, "used_in_default_sg": True}
+            admin.neutron.post("/default-security-group-rules", {"default_security_group_rule": template})
 
 
 def save(data: Path, target: Path) -> None:
