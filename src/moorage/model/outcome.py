@@ -28,3 +28,18 @@ class Blocked(Struct, frozen=True, tag="blocked", tag_field="state"):
 
 
 Outcome = Ready | Waiting | Blocked
+
+
+class Notice(Struct, frozen=True):
+    """Something that the user should hear of once, and that does not keep an owner from being ready."""
+
+    reason: str
+    message: str
+
+
+class Halt(Exception):
+    """Ends a build or a plan that cannot go on. Nothing is written: no Stack is not an empty Stack."""
+
+    def __init__(self, outcome: Waiting | Blocked) -> None:
+        super().__init__(outcome.message)
+        self.outcome = outcome

@@ -1,0 +1,108 @@
+"""A desired load balancer, with everything that hangs from it."""
+
+from msgspec import Struct
+
+from moorage.model.members import Backend
+from moorage.model.refs import Fields, Ref
+
+# The logical keys of the load balancer itself, which its marks carry.
+HOLDER = "lb"  # this owner made or inherited it, and deletes it if it is the last to leave
+GUEST = "guest"  # this owner only has listeners on it
+VIP_PORT = "vip"
+FLOATING = "fip"
+
+
+class Address(Struct, frozen=True, kw_only=True):
+    """A floating IP on a port."""
+
+    network_id: str | None  # None: keep any that is attached, and allocate none
+    subnet_ids: tuple[str, ...] = ()  # tried in turn
+    address: str | None = None  # this one and no other; borrowed if the project already has it
+    description: str = ""
+    tags: tuple[str, ...] = ()
+
+
+class Vip(Struct, frozen=True, kw_only=True):
+    subnet_id: str | Ref | None = None
+    network_id: str | Ref | None = None
+    address: str | None = None
+    port_id: str | None = None  # the user's own port
+
+
+class Members(Struct, frozen=True, kw_only=True):
+    backends: frozenset[Backend]
+    port: int
+    monitor_port: int | None = None
+    subnet_id: str | Ref | None = None
+
+
+class Pool(Struct, frozen=True, kw_only=True):
+    key: str
+    fields: Fields  # at least a name that no other pool has, `protocol` and `lb_algorithm`
+    members: Members | None  # None: leave them as they are
+    monitor: Fields | None = None
+
+
+class Rule(Struct, frozen=True, order=True):
+    type: str
+    compare_type: str
+    value: str
+
+
+class Policy(Struct, frozen=True, kw_only=True):
+    """Its rules are its identity."""
+
+    rules: tuple[Rule, ...]
+    fields: Fields  # `action`, and its target: `redirect_pool_id` is a Ref to a Pool
+
+
+class Listener(Struct, frozen=True, kw_only=True):
+    key: str
+    fields: Fields  # at least `protocol` and `protocol_port`
+    pool: str | None = None  # the key of its default pool
+    policies: tuple[Policy, ...] = ()  # the first that matches wins
+
+
+class Balancer(Struct, frozen=True, kw_only=True):
+    fields: Fields  # name, description, tags, provider, flavor and zone
+    vip: Vip
+    listeners: tuple[Listener, ...] = ()
+    pools: tuple[Pool, ...] = ()
+    floating: Address | None = None  # None: an internal load balancer
+    serial: bool = False  # the provider takes neither a fully populated create nor a member batch
+    replace_on_error: bool = False
+
+
+class Sharing(Struct, frozen=True, kw_only=True):
+    """The terms on which an owner may put listeners on a load balancer that is not its own."""
+
+    tag_prefix: str  # tags that start with this count as its users
+    limit: int
+    closed: str  # a regular expression for the names of load balancers that belong to somebody else
+
+
+class BalancerClaim(Struct, frozen=True, kw_only=True):
+    """Where an owner says that its load balancer is, and what the tool that we replace would have called it.
+
+    Users can edit what points, so it never proves anything alone: the name has to match too.
+    """
+
+    id: str | None = None
+    id_is_ours: bool = False  # a controller wrote the id back; if it is dead, build another
+    addresses: tuple[str, ...] = ()  # as published
+    names: tuple[str, ...] = ()
+    tag: str | None = None  # on the load balancer and on this owner's listeners
+    children: str = ""  # a regular expression for the names of its listeners and pools, with {name} in it
+    floating_description: str | None = None
+    sharing: Sharing | None = None
+    cascade: bool = True  # false: delete the children one by one first
+
+
+class Served(Struct, frozen=True, kw_only=True):
+    """What a front end publishes."""
+
+    id: str  # empty while there is no load balancer
+    vip: str = ""
+    address: str | None = None  # None: leave what is published; empty: withdraw it
+    holder: bool = True
+    misdirected: bool = False  # the claim's id names another live load balancer, and was not followed

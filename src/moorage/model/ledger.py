@@ -1,0 +1,64 @@
+"""The ledger: a small record kept with an owner, of the creates that were sent for it. It is a stored format.
+
+It locates resources and holds back resends. Users can edit it, so it never proves that anything is ours.
+"""
+
+import msgspec
+from msgspec import Struct
+
+from moorage.model.kind import Kind
+from moorage.model.marks import Owner, short
+from moorage.model.outcome import Blocked, Halt
+
+VERSION = 1
+SIZE_LIMIT = 1_000_000
+
+
+class Entry(Struct, frozen=True, omit_defaults=True):
+    id: str = ""  # empty while the result of the create is unknown
+    until: float = 0  # it has not been seen yet, and may still appear up to this time
+    fresh: bool = False  # it has never worked, so nobody can be relying on it
+
+
+class Ledger(Struct, frozen=True, omit_defaults=True):
+    version: int
+    owner: str  # a ledger that came along in a copied manifest is not this owner's
+    project: str = ""  # empty until we have logged in for this owner: nothing was ever sent
+    region: str = ""
+    entries: dict[str, Entry] = {}  # by `slot`
+    notes: dict[str, str] = {}
+
+    @classmethod
+    def new(cls, owner: Owner) -> "Ledger":
+        return cls(VERSION, owner.hash)
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self, order="deterministic").decode()
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def slot(kind: Kind, key: str) -> str:
+    return f"{kind.name}/{short(key)}"
+
+
+def decode(text: str | None, owner: Owner) -> Ledger | None:
+    """None if there is no ledger of this owner's to be read, which costs some patience and never a resource."""
+    if not text or len(text) > SIZE_LIMIT:
+        return None
+    try:
+        version = msgspec.json.decode(text, type=_Versioned).version
+        if version > VERSION:
+            raise Halt(
+                Blocked(
+                    "NewerLedger",
+                    f"The ledger has format {version}, and this release reads up to {VERSION}.",
+                    "Run the release of Moorage that wrote it, or a later one.",
+                )
+            )
+        ledger = msgspec.json.decode(text, type=Ledger)
+    except (msgspec.MsgspecError, RecursionError):
+        return None
+    return ledger if ledger.owner == owner.hash else None

@@ -1,0 +1,139 @@
+"""The mark: the only proof that a resource is ours. It is a stored format.
+
+    moorage:1:<scope>:<owner>:<uid>:<key>
+
+Names enter as hashes, so that a mark fits the tightest limit (Nova's 60 characters for a tag) and holds nothing
+that a filter would read as a wildcard or a separator.
+"""
+
+import base64
+import functools
+import hashlib
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+
+from msgspec import Struct
+
+PREFIX = "moorage:"
+TEXT_LIMIT = 255  # of a name or a description, in every service
+
+_KEY = r"[a-z0-9.-]{1,16}"
+_MARK = re.compile(rf"moorage:1:([a-z2-7]{{12}}):([a-z][a-z2-7]{{12}}):([a-z2-7]{{6}}):({_KEY})")
+_SUFFIX = re.compile(r" ?\[(moorage:[^\s\[\]]+)\]\Z")
+
+
+class OwnerKind(StrEnum):
+    """The letter opens an owner's hash, so that a sweep can tell which owners it is able to look for."""
+
+    SERVICE = "s"
+    INGRESS = "i"
+    ROUTES = "r"
+    OPENSTACK_CLUSTER = "o"
+    OPENSTACK_MACHINE = "m"
+    CLUSTER = "c"  # made by `moorage cluster`
+
+
+class Mark(Struct, frozen=True, order=True):
+    scope: str
+    owner: str
+    uid: str
+    key: str
+
+    def __str__(self) -> str:
+        return f"{self.owner_tag}:{self.uid}:{self.key}"
+
+    @property
+    def owner_tag(self) -> str:
+        """What all marks of one owner share. A same-named successor has the same, and so inherits."""
+        return f"{scope_tag(self.scope)}:{self.owner}"
+
+
+UNREADABLE = Mark("?", "?", "?", "?")
+"""Stands for a mark of a later format: somebody's, and certainly not ours."""
+
+
+class Owner(Struct, frozen=True):
+    """What resources are made for, in the hashed form of its marks."""
+
+    scope: str
+    hash: str
+    uid: str
+    label: str  # for people, such as "Service default/web"
+
+    @classmethod
+    def of(cls, cluster_id: str, kind: OwnerKind, namespace: str, name: str, uid: str) -> "Owner":
+        title = kind.name.title().replace("_", "").replace("Openstack", "OpenStack")
+        return cls(
+            scope=scope_of(cluster_id),
+            hash=kind + digest(f"{kind}/{namespace}/{name}", 12),
+            uid=digest(uid, 6),
+            label=f"{title} {namespace}/{name}" if namespace else f"{title} {name}",
+        )
+
+    @property
+    def tag(self) -> str:
+        return f"{scope_tag(self.scope)}:{self.hash}"
+
+    def mark(self, key: str) -> Mark:
+        return Mark(self.scope, self.hash, self.uid, short(key))
+
+    def made(self, mark: Mark) -> bool:
+        return mark.owner == self.hash and mark.scope == self.scope
+
+
+def digest(text: str, length: int) -> str:
+    return base64.b32encode(hashlib.sha256(text.encode()).digest()[:15]).decode().lower()[:length]
+
+
+def scope_of(cluster_id: str) -> str:
+    return digest(cluster_id, 12)
+
+
+def scope_tag(scope: str) -> str:
+    return f"{PREFIX}1:{scope}"
+
+
+@functools.lru_cache(maxsize=4096)
+def short(key: str) -> str:
+    """A logical key as marks and ledgers hold it: itself if it is short and plain, or else its hash."""
+    return key if re.fullmatch(_KEY, key) else digest(key, 16)
+
+
+def in_tags(tags: Iterable[str]) -> tuple[Mark, ...]:
+    # The shorter tags of version 1 (scope, owner) only serve as filters.
+    return tuple(
+        _parse(tag)
+        for tag in tags
+        if tag.startswith(PREFIX) and (tag.count(":") > 3 or not tag.startswith(f"{PREFIX}1:"))
+    )
+
+
+def in_text(text: str) -> tuple[Mark, ...]:
+    found = _SUFFIX.search(text)
+    return (_parse(found[1]),) if found else ()
+
+
+def as_tags(mark: Mark) -> list[str]:
+    """The tags of a root resource. Tag filters match whole tags, so each way to search needs its own."""
+    return [scope_tag(mark.scope), mark.owner_tag, str(mark)]
+
+
+def as_suffix(text: str, mark: Mark | None) -> str:
+    """`text` with `mark` in place of any that it had, cut so that the whole mark fits."""
+    text = _SUFFIX.sub("", text)
+    if mark is None:
+        return text
+    suffix = f" [{mark}]"
+    return (text[: TEXT_LIMIT - len(suffix)] + suffix).lstrip()
+
+
+def retagged(tags: Iterable[str], marks: Iterable[Mark]) -> list[str]:
+    """`tags` with exactly these marks. Anything else that looks like one of ours is dropped."""
+    plain = [tag for tag in tags if tag and not tag.startswith(PREFIX)]
+    return list(dict.fromkeys(plain + [tag for mark in marks for tag in as_tags(mark)]))
+
+
+def _parse(text: str) -> Mark:
+    found = _MARK.fullmatch(text)
+    return Mark(*found.groups()) if found else UNREADABLE

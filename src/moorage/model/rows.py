@@ -1,0 +1,111 @@
+"""Rows: what we keep of the cloud's replies, and what every kind's row can be asked."""
+
+import sys
+from datetime import UTC, datetime
+from enum import Enum, auto
+from typing import Any
+
+from moorage.model import marks
+from moorage.model.kind import Kind, MarkIn, Row
+from moorage.model.refusal import Service
+
+Roster = tuple[int, int]
+"""The number of a row's children and a hash of their ids: enough to see that one came or went."""
+
+
+class State(Enum):
+    SETTLED = auto()
+    PENDING = auto()
+    DELETING = auto()
+    FAILED = auto()
+
+
+_VOLUME_AT_REST = {"available", "in-use"}
+
+
+def trim(kind: Kind, raw: dict[str, Any]) -> Row:
+    """The described fields, with `id` and `marks`. Octavia's lists of links become plain fields:
+
+    `loadbalancer_id` and `pool_id` name the parent, `listener_ids` the listeners that use a pool, and `roster`
+    stands for a pool's members, a listener's policies or a policy's rules.
+    """
+    row = {name: _shared(raw[name]) for name in kind.fields if name in raw and name not in kind.secret}
+    row["id"] = raw.get("id") or (raw.get("secret_ref") or raw.get("container_ref") or "").rpartition("/")[2]
+    if kind.mark is MarkIn.TAGS:
+        row["marks"] = marks.in_tags(raw.get("tags") or ())
+    else:
+        row["marks"] = marks.in_text(raw.get(kind.mark.value) or "")
+    if kind.service is Service.LOAD_BALANCER:
+        for links, parent in (("loadbalancers", "loadbalancer_id"), ("pools", "pool_id")):
+            if parent in kind.fields and raw.get(links):
+                row[parent] = raw[links][0]["id"]
+        if kind.name == "pool":
+            row["listener_ids"] = tuple(link["id"] for link in raw.get("listeners") or ())
+        for links in ("members", "l7policies", "rules"):
+            if links in raw:
+                ids = frozenset([link["id"] for link in raw[links] or ()])
+                row["roster"] = (len(ids), hash(ids))
+    return row
+
+
+def _shared(value: Any) -> Any:
+    # Statuses, protocols and project ids repeat in every row.
+    return sys.intern(value) if type(value) is str and len(value) <= 32 else value
+
+
+def status(row: Row) -> str:
+    return str(row.get("provisioning_status") or row.get("status") or "")
+
+
+def state(kind: Kind, row: Row) -> State:
+    """Whether the cloud has finished with it. Neutron's and Octavia's operating statuses are no part of this."""
+    word = status(row)
+    if kind.service is Service.LOAD_BALANCER:
+        if word in ("PENDING_DELETE", "DELETED"):
+            return State.DELETING
+        pending = word.startswith("PENDING")
+    elif kind.service is Service.COMPUTE:
+        if row.get("OS-EXT-STS:task_state") == "deleting" or word in ("DELETED", "SOFT_DELETED"):
+            return State.DELETING
+        pending = word == "BUILD"
+    elif kind.service is Service.VOLUME:
+        if word == "deleting":
+            return State.DELETING
+        pending = word not in _VOLUME_AT_REST
+    else:
+        return State.SETTLED
+    if word.upper().startswith("ERROR"):
+        return State.FAILED
+    return State.PENDING if pending else State.SETTLED
+
+
+def moving(kind: Kind, row: Row) -> bool:
+    return state(kind, row) in (State.PENDING, State.DELETING)
+
+
+def created(row: Row) -> float:
+    """Seconds since the epoch, or 0 if the cloud does not say."""
+    return _time(row.get("created_at") or row.get("created"))
+
+
+def changed(row: Row) -> float:
+    return _time(row.get("updated_at") or row.get("updated")) or created(row)
+
+
+def seniority(row: Row) -> tuple[float, str]:
+    """Sorts twins the same way in every process."""
+    return created(row), row["id"]
+
+
+def _time(text: str | None) -> float:
+    try:
+        moment = datetime.fromisoformat(text or "")
+    except ValueError:
+        return 0.0
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def title(kind: Kind, row: Row) -> str:
+    """A resource as messages name it."""
+    name = marks.as_suffix(row.get("floating_ip_address") or row.get("name") or "", None)
+    return f"{kind.label} {name} ({row['id']})" if name else f"{kind.label} {row['id']}"

@@ -1,0 +1,110 @@
+"""A Snapshot: what the cloud has said, for pure code to read.
+
+Builders and the planner ask it whatever they need. If it has no answer yet it raises `Unread`; the engine then
+reads the cloud and runs the code again. So each read is stated once, where it is used.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from enum import Enum, auto
+from typing import Any, cast
+
+from msgspec import Struct
+
+from moorage.model.cloud import Features, Identity
+from moorage.model.kind import Kind, Row
+from moorage.model.kinds.octavia import L7_RULE, MEMBER
+from moorage.model.members import MemberList
+from moorage.model.refusal import CloudError, Service
+from moorage.model.rows import Roster
+
+
+class Missing(Enum):
+    GONE = auto()  # the service says that it does not exist
+    HIDDEN = auto()  # this credential cannot see it, which proves nothing
+
+
+class Query(Struct, frozen=True, cache_hash=True):
+    """The rows that match every filter. The filter `owner` takes an owner's tag, and matches marks."""
+
+    kind: Kind
+    filters: tuple[tuple[str, str], ...] = ()
+    parent: str = ""
+
+    @classmethod
+    def of(cls, kind: Kind, **filters: str) -> "Query":
+        return cls(kind, tuple(sorted(filters.items())))
+
+
+class ById(Struct, frozen=True):
+    kind: Kind
+    id: str
+
+
+class Children(Struct, frozen=True):
+    """A pool's members or a policy's rules. They cost a call for each parent, so they are kept longer."""
+
+    kind: Kind
+    parent: str
+    roster: Roster
+
+    @classmethod
+    def of(cls, kind: Kind, parent: Row) -> "Children":
+        return cls(kind, parent["id"], parent.get("roster", (-1, 0)))
+
+
+Question = Query | ById | Children | Service
+
+
+class Unread(Exception):
+    def __init__(self, questions: Sequence[Question]) -> None:
+        self.questions = questions
+
+
+class Snapshot:
+    """Every method raises `Unread`, or the `CloudError` that its read ended in."""
+
+    def __init__(self, identity: Identity, known: Callable[[Question], Any]) -> None:
+        """`known` gives an answer that is at hand and fresh enough, or None."""
+        self.identity = identity
+        self.answers: dict[Question, Any] = {}
+        self._known = known
+
+    def need(self, questions: Iterable[Question]) -> None:
+        """Has these read together, rather than one after another."""
+        unread = []
+        for question in questions:
+            if question not in self.answers:
+                answer = self._known(question)
+                if answer is None:
+                    unread.append(question)
+                else:
+                    self.answers[question] = answer
+        if unread:
+            raise Unread(unread)
+
+    def rows(self, query: Query) -> Sequence[Row]:
+        return cast(Sequence[Row], self._answer(query))
+
+    def where(self, kind: Kind, **filters: str) -> Sequence[Row]:
+        return self.rows(Query.of(kind, **filters))
+
+    def get(self, kind: Kind, id: str) -> Row | Missing:
+        return cast(Row | Missing, self._answer(ById(kind, id)))
+
+    def members(self, pool: Row) -> MemberList:
+        return cast(MemberList, self._answer(Children.of(MEMBER, pool)))
+
+    def rules(self, policy: Row) -> Sequence[Row]:
+        return cast(Sequence[Row], self._answer(Children.of(L7_RULE, policy)))
+
+    def features(self, service: Service) -> Features:
+        return cast(Features, self._answer(service))
+
+    def _answer(self, question: Question) -> Any:
+        answer = self.answers.get(question)
+        if answer is None:
+            self.need((question,))
+            answer = self.answers[question]
+        if isinstance(answer, CloudError):
+            raise answer
+        return answer

@@ -1,0 +1,76 @@
+"""A Stack: everything that one owner wants in the cloud. Deleting is planning against one that wants nothing."""
+
+from msgspec import Struct
+
+from moorage.model.balancer import Address, Balancer, BalancerClaim
+from moorage.model.kind import Kind
+from moorage.model.marks import Owner
+from moorage.model.outcome import Notice
+from moorage.model.refs import Fields, Ref
+
+
+class Resource(Struct, frozen=True):
+    """A resource of any kind but those of a load balancer and floating IPs. Fields left out are left alone."""
+
+    kind: Kind
+    key: str  # unique in its Stack
+    fields: Fields
+    after: tuple[str, ...] = ()  # keys that must be ready before it is created, besides those of its Refs
+    rules: tuple[Fields, ...] | None = None  # of a security group: these and no others
+    replace_on_error: bool = False  # also after it has once worked
+
+
+class Interface(Struct, frozen=True):
+    """A router's interface on a subnet of ours. It goes when the subnet goes."""
+
+    key: str
+    router_id: str | Ref
+    subnet_id: Ref
+
+
+class PortAddress(Struct, frozen=True):
+    key: str
+    port_id: Ref
+    address: Address
+    after: tuple[str, ...] = ()
+
+
+class GroupAttachment(Struct, frozen=True):
+    """A security group of ours is on these borrowed ports, and on no other."""
+
+    group: str  # its key
+    port_ids: tuple[str, ...] = ()
+
+
+class Claim(Struct, frozen=True):
+    """An unmarked resource is adopted if the owner points at it and it has exactly this name or description."""
+
+    kind: Kind
+    key: str
+    ids: tuple[str, ...] = ()
+    name: str | None = None
+    description: str | None = None
+    name_is_proof: bool = False  # it holds the owner's UID, so nothing needs to point
+
+
+class Stack(Struct, frozen=True, kw_only=True):
+    owner: Owner
+
+    # What is wanted.
+    resources: tuple[Resource, ...] = ()  # each after those that it refers to
+    interfaces: tuple[Interface, ...] = ()
+    addresses: tuple[PortAddress, ...] = ()
+    attachments: tuple[GroupAttachment, ...] = ()
+    balancer: Balancer | None = None
+
+    # Where to look for what is ours. These stay when the owner is deleted.
+    kinds: tuple[
+        Kind, ...
+    ] = ()  # all that this sort of owner can have; a load balancer includes its VIP port
+    claims: tuple[Claim, ...] = ()
+    balancer_claim: BalancerClaim = BalancerClaim()
+    keep: frozenset[str] = frozenset()  # keys that are unmarked and left, rather than deleted
+
+    # Changes when the user edits the owner. Differences found at a takeover are left alone until it does.
+    revision: str = ""
+    notices: tuple[Notice, ...] = ()

@@ -1,0 +1,72 @@
+"""A Step: one write to the cloud, as data."""
+
+from enum import Enum, StrEnum, auto
+from typing import Any
+
+from msgspec import Struct
+
+from moorage.model import refs
+from moorage.model.kind import Kind
+from moorage.model.refs import Unknown
+from moorage.model.refusal import Service
+
+
+class Action(StrEnum):
+    CREATE = "create"  # `body` is the fields, or a list of them for a bulk create
+    UPDATE = "update"
+    DELETE = "delete"
+    BATCH = "batch"  # `body` is all the members that the pool `parent` is to have
+    ATTACH = "attach"  # `body` maps a list field to entries that are added to it; all others stay
+    DETACH = "detach"
+
+
+class Record(Enum):
+    """What the ledger keeps of a step."""
+
+    NOTHING = auto()
+    DOUBT = auto()  # only that its effect may still arrive
+    ID = auto()  # that too, and then the id
+
+
+class Step(Struct, frozen=True):
+    action: Action
+    kind: Kind
+    key: str
+    reason: str
+    id: str | Unknown = ""
+    parent: str | Unknown = ""
+    body: Any = None
+    verb: str = ""  # an update that goes to `<resource>/<verb>`, with its body as it is
+    query: tuple[tuple[str, str], ...] = ()
+    revision: int | None = None  # refuse if the resource has changed since it had this number
+    lane: str | Unknown = ""  # the contended parent
+    after: tuple[str, ...] = ()  # the keys of things that have to happen first
+    record: Record = Record.NOTHING
+    repair: bool = False  # it writes a resource in ERROR again
+
+    def __repr__(self) -> str:
+        return f"<Step {self}>"  # bodies hold secrets
+
+    def __str__(self) -> str:
+        if self.action is Action.BATCH:
+            return f"set the members of {self.key}"
+        return (
+            f"{self.action} {self.kind.label} {self.id if isinstance(self.id, str) and self.id else self.key}"
+        )
+
+    @property
+    def cycle(self) -> bool:
+        """Whether it locks a load balancer until Octavia has finished with it."""
+        return self.kind.service is Service.LOAD_BALANCER
+
+    def waits_for(self) -> tuple[str, ...]:
+        """The keys that keep it from being sent now."""
+        unknown = (each.key for each in refs.unknowns((self.id, self.parent, self.lane, self.body)))
+        return tuple(dict.fromkeys((*self.after, *unknown)))
+
+    def shown_body(self) -> Any:
+        """The body as plain JSON values, without secrets."""
+        body = refs.replaced(self.body, Unknown, str)
+        if isinstance(body, dict):
+            return {name: "(hidden)" if name in self.kind.secret else value for name, value in body.items()}
+        return body

@@ -1,0 +1,1 @@
+"""Stack + Snapshot -> Steps. Nothing here does I/O; `planner.plan` is the way in."""

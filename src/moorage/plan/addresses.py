@@ -1,0 +1,178 @@
+"""Floating IPs. An address may be in DNS and in other people's firewalls, so the serving one is let go last."""
+
+from collections.abc import Sequence
+
+from moorage.model import marks, rows
+from moorage.model.balancer import Address
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import FLOATING_IP
+from moorage.model.ledger import slot
+from moorage.model.marks import short
+from moorage.model.refs import Unknown
+from moorage.model.refusal import Meaning
+from moorage.model.snapshot import Query
+from moorage.model.stack import Claim
+from moorage.model.step import Action, Record, Step
+from moorage.plan import inventory, ownership, removal, resources
+from moorage.plan.draft import Draft
+
+
+def find_ours(draft: Draft, key: str, port_ids: Sequence[str], claim: Claim | None) -> list[Row] | None:
+    """Those that have our mark, and an unmarked one with the claimed description on a port of ours."""
+    found = ownership.find(draft, FLOATING_IP, key, inventory.owned(draft, FLOATING_IP), claim)
+    if found is not None and claim:
+        known = {row["id"] for row in found}
+        attached = (row for id in port_ids for row in on_port(draft, id))
+        found += [row for row in attached if row["id"] not in known and ownership.is_claimed(claim, row)]
+    return found
+
+
+def on_port(draft: Draft, port_id: str) -> Sequence[Row]:
+    return draft.snapshot.rows(Query(FLOATING_IP, (("port_id", port_id),)))
+
+
+def plan_address(
+    draft: Draft,
+    key: str,
+    wanted: Address,
+    port_id: str | Unknown,
+    ours: Sequence[Row],
+    *,
+    after: tuple[str, ...] = (),
+    held: bool = False,
+) -> None:
+    """Gives the port its floating IP. `draft.rows[key]` is the one that is attached now, if any."""
+    attached = on_port(draft, port_id) if isinstance(port_id, str) else ()
+    current = next((row for row in attached if row["floating_ip_address"] == wanted.address), None)
+    current = current or min(attached, key=rows.seniority, default=None)
+    if current:
+        draft.found(key, current)
+
+    if current and wanted.address not in (None, current["floating_ip_address"]) and held:
+        draft.notice(
+            "LeftAsFound",
+            f"The address is {current['floating_ip_address']}, not {wanted.address} as asked. It was so "
+            "before Moorage took over, and moves when the owner is next edited.",
+        )
+    elif wanted.address and not (current and current["floating_ip_address"] == wanted.address):
+        _move_to_chosen(draft, key, wanted, port_id, current, after)
+        return
+
+    if current:
+        _keep(draft, key, wanted, current, ours)
+    elif ours:
+        # It is in use or was published, so the port gets it back and no second one is made.
+        spare = ownership.senior(draft, FLOATING_IP, key, ours)
+        ownership.remember(draft, FLOATING_IP, key, spare)
+        _set_port(draft, key, spare, port_id, "it is not attached", after)
+    elif wanted.network_id:
+        _create(draft, key, wanted, port_id, after)
+
+
+def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[Row]) -> None:
+    spares = [row for row in ours if row["id"] != current["id"]]
+    remove(draft, key, spares, [current["port_id"]])
+    if len(spares) == len(ours):
+        return  # borrowed
+    ownership.remember(draft, FLOATING_IP, key, current)
+    if not current["marks"]:
+        if step := ownership.marking(FLOATING_IP, key, current, draft.owner.mark(key), "adopted"):
+            draft.add(step)
+    else:
+        resources.add_tags(draft, FLOATING_IP, key, current, wanted.tags)
+
+
+def _move_to_chosen(
+    draft: Draft, key: str, wanted: Address, port_id: str | Unknown, current: Row | None, after: tuple[str, ...]
+) -> None:
+    assert wanted.address
+    target = next(iter(draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address)), None)
+    if target is None and wanted.network_id:
+        # While another serves, the new one is only allocated: most clouds refuse to let users choose.
+        _create(draft, key, wanted, None if current else port_id, after)
+    elif target is None:
+        draft.block(
+            "AddressUnavailable",
+            f"The project has no floating IP {wanted.address}, and there is no external network to ask for it.",
+            "Allocate that address to the project, or ask for another.",
+        )
+    elif not ownership.is_ours(draft, target, key) and (target["marks"] or target["port_id"]):
+        holder = f"attached to port {target['port_id']}" if target["port_id"] else "held by another owner"
+        draft.block(
+            "AddressUnavailable",
+            f"The floating IP {wanted.address} is {holder}.",
+            "Free it, or ask for another address.",
+        )
+    elif current:
+        # A port takes one floating IP from each external network.
+        _set_port(draft, key, current, None, f"{wanted.address} takes its place", after)
+    else:
+        _set_port(draft, key, target, port_id, "it is the address that was asked for", after)
+
+
+def _create(draft: Draft, key: str, wanted: Address, port_id: str | Unknown | None, after: tuple[str, ...]) -> None:
+    if not ownership.may_create(draft, FLOATING_IP, key):
+        return
+    body: dict[str, object] = {"floating_network_id": wanted.network_id, "description": wanted.description}
+    # The port or the address is the natural key: a repeat is refused instead of making a second.
+    if port_id:
+        body["port_id"] = port_id
+    if wanted.address:
+        body["floating_ip_address"] = wanted.address
+    elif wanted.subnet_ids:
+        full = draft.refusals(FLOATING_IP, key, Meaning.QUOTA, Meaning.INVALID)
+        body["subnet_id"] = wanted.subnet_ids[full % len(wanted.subnet_ids)]
+    reason = f"the project does not have {wanted.address}" if wanted.address else "it does not exist"
+    body = draft.marked(FLOATING_IP, key, body)
+    draft.add(Step(Action.CREATE, FLOATING_IP, key, reason, body=body, after=after, record=Record.ID))
+
+
+def _set_port(
+    draft: Draft, key: str, row: Row, port_id: str | Unknown | None, reason: str, after: tuple[str, ...] = ()
+) -> None:
+    # Neutron moves an attached address without complaint, so the revision is what stops two takers.
+    draft.add(
+        Step(
+            Action.UPDATE,
+            FLOATING_IP,
+            key,
+            reason,
+            row["id"],
+            body={"port_id": port_id},
+            revision=row.get("revision_number"),
+            lane=row["id"],
+            after=after,
+        )
+    )
+
+
+def withdraw(draft: Draft, key: str, port_id: str, ours: Sequence[Row], published: Sequence[str]) -> None:
+    """The port stays, and is to have no floating IP. One that somebody attached by hand is theirs."""
+    remove(draft, key, ours, [port_id])
+    for row in on_port(draft, port_id):
+        if row["floating_ip_address"] in published and all(row["id"] != each["id"] for each in ours):
+            _set_port(draft, key, row, None, "the address is no longer wanted")
+
+
+def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str], lane: str = "") -> None:
+    """Releases these, which are ours and may be attached to these ports of ours."""
+    keep = short(key) in map(short, draft.stack.keep)
+    if not ours and ownership.await_arrival(draft, slot(FLOATING_IP, key)):
+        draft.going[key] = -1
+    for row in ours:
+        if row["port_id"] and row["port_id"] not in port_ids:
+            draft.notice(
+                "LeftBehind",
+                f"The {rows.title(FLOATING_IP, row)} was moved to port {row['port_id']}, and is left there.",
+            )
+            removal.release(draft, FLOATING_IP, key, row, lane)
+        elif not keep:
+            draft.going[key] = -1
+            revision = row.get("revision_number")
+            draft.add(Step(Action.DELETE, FLOATING_IP, key, "not wanted", row["id"], revision=revision, lane=lane))
+        elif row["marks"] or row["port_id"]:
+            draft.going[key] = -1
+            body = {"port_id": None, "description": marks.as_suffix(row["description"], None)}
+            draft.add(Step(Action.UPDATE, FLOATING_IP, key, "it is to be kept", row["id"], body=body, lane=lane))
+        else:
+            ownership.forget(draft, FLOATING_IP, key)

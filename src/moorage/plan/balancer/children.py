@@ -1,0 +1,118 @@
+"""An owner's listeners and pools on a load balancer that is free to be written."""
+
+import msgspec
+
+from moorage.model import rows
+from moorage.model.balancer import Balancer, Listener
+from moorage.model.kind import Row
+from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MEMBER, MONITOR, POOL
+from moorage.model.refs import Ref, Unknown
+from moorage.model.snapshot import Children
+from moorage.model.step import Action
+from moorage.plan import ownership
+from moorage.plan.balancer import bodies, policies, pools
+from moorage.plan.balancer.tree import socket
+from moorage.plan.balancer.writer import Keys, Writer
+
+
+def plan_children(writer: Writer, wanted: Balancer, *, held: bool = False) -> bool:
+    """Makes what is new before it removes what is old. Says whether every wanted listener is open."""
+    draft, tree = writer.draft, writer.tree
+    found = {pool.key: pools.candidates(draft, tree, wanted, pool) for pool in wanted.pools}
+    chosen = {pool.key: pools.choose(writer, pool, found[pool.key]) for pool in wanted.pools}
+    draft.snapshot.need(Children.of(MEMBER, row) for row in chosen.values() if row)
+
+    unfit = set()
+    for pool in wanted.pools:
+        # On a cloud where every new pool fails, each is cleared away before the next is tried.
+        litter = tuple(row["id"] for row in found[pool.key] if not tree.serves(row["id"]))
+        if not pools.plan_pool(writer, pool, chosen[pool.key], after=litter, serial=wanted.serial, held=held):
+            unfit.add(pool.key)
+
+    present = {socket(row): row for row in tree.listeners}
+    going: dict[str, Keys] = {}  # listeners, by id, with what has to happen first
+    all_open = True
+    for listener in wanted.listeners:
+        row = present.pop(socket(listener.fields), None)
+        if row and row["protocol"] == listener.fields["protocol"]:
+            _update_listener(writer, listener, row, unfit)
+            all_open &= bool(row.get("admin_state_up", True))
+        else:
+            all_open = False
+            if row:
+                # Its protocol cannot be changed and its port cannot be shared, so the gap is kept short.
+                going[row["id"]] = tuple(key for key in [listener.pool] if key in unfit and key)
+            _create_listener(writer, listener, (row["id"],) if row else ())
+            row = None
+        policies.plan_policies(writer, listener, row["id"] if row else Unknown(listener.key), unfit)
+    going.update((row["id"], ()) for row in present.values())
+
+    kept = {row["id"] for row in chosen.values() if row}
+    remove_children(writer, going, [row for row in tree.pools if row["id"] not in kept])
+    return all_open
+
+
+def _create_listener(writer: Writer, wanted: Listener, after: Keys) -> None:
+    body = {**bodies.listener(writer.draft, wanted), "loadbalancer_id": writer.tree.id}
+    if wanted.pool:
+        body["default_pool_id"] = writer.draft.resolve(Ref(wanted.pool))
+    writer.create(LISTENER, wanted.key, body, after)
+
+
+def _update_listener(writer: Writer, wanted: Listener, row: Row, unfit: set[str]) -> None:
+    draft = writer.draft
+    draft.found(wanted.key, row)
+    fields = draft.resolve(dict(wanted.fields))
+    pool_id = draft.resolve(Ref(wanted.pool)) if wanted.pool else None
+    serving = row.get("default_pool_id")
+    # A serving pool keeps the traffic until its successor is fit for it.
+    later = pool_id != serving and (isinstance(pool_id, Unknown) or (serving and wanted.pool in unfit))
+    writer.update(LISTENER, wanted.key, row, fields if later else {**fields, "default_pool_id": pool_id})
+    if later and wanted.pool:
+        body = {"default_pool_id": pool_id}
+        writer.write(Action.UPDATE, LISTENER, wanted.key, "its pool is new", (wanted.pool,), id=row["id"], body=body)
+
+
+def remove_children(writer: Writer, listeners: dict[str, Keys], spare_pools: list[Row]) -> None:
+    """Policies go first, then pools, then listeners: some clouds refuse a listener that still has a pool."""
+    draft, tree = writer.draft, writer.tree
+    for id, after in listeners.items():
+        for policy in tree.policies.get(id, ()):
+            if any(policy.get("redirect_pool_id") == pool["id"] for pool in spare_pools):
+                writer.delete(L7_POLICY, ownership.key_of(draft, policy) or policy["id"], policy, after=after)
+
+    doomed = set()
+    for pool in spare_pools:
+        if any(row["id"] in pool["listener_ids"] for row in tree.foreign):
+            draft.notice("LeftBehind", f"The {rows.title(POOL, pool)} is left, since another's listener uses it.")
+            continue
+        doomed.add(pool["id"])
+        after = ("its routes",) if tree.routed_to(pool["id"]) else ()
+        for row in tree.listeners:
+            if row.get("default_pool_id") == pool["id"]:
+                after += listeners.get(row["id"], ("its successor",))
+        key = ownership.key_of(draft, pool) or pool["id"]
+        if (monitor := tree.monitors.get(pool["id"])) and not draft.stack.balancer_claim.cascade:
+            writer.delete(MONITOR, key, monitor, after=after)
+        writer.delete(POOL, key, pool, after=after)
+
+    for row in tree.listeners:
+        if row["id"] in listeners:
+            after = listeners[row["id"]] + (("its pool",) if row.get("default_pool_id") in doomed else ())
+            writer.delete(LISTENER, ownership.key_of(draft, row) or row["id"], row, after=after)
+
+
+def remove_all(writer: Writer) -> None:
+    remove_children(writer, {row["id"]: () for row in writer.tree.listeners}, list(writer.tree.pools))
+
+
+def without(wanted: Balancer, listeners: list[Listener]) -> Balancer:
+    """The load balancer less these listeners, and less the pools that only they would use."""
+    kept = tuple(each for each in wanted.listeners if each not in listeners)
+    used = {each.pool for each in kept} | {
+        target.key
+        for each in kept
+        for policy in each.policies
+        if isinstance(target := policy.fields.get("redirect_pool_id"), Ref)
+    }
+    return msgspec.structs.replace(wanted, listeners=kept, pools=tuple(p for p in wanted.pools if p.key in used))

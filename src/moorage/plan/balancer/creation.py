@@ -1,0 +1,139 @@
+"""Making a load balancer, and the VIP port that goes before it."""
+
+from collections.abc import Sequence
+
+from moorage.model import rows
+from moorage.model.balancer import HOLDER, VIP_PORT, Balancer
+from moorage.model.kind import Kind, Row
+from moorage.model.kinds.neutron import PORT, SUBNET
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.outcome import Blocked, Halt
+from moorage.model.refs import Unknown
+from moorage.model.refusal import Meaning, Service
+from moorage.model.step import Action, Record, Step
+from moorage.plan import compare, inventory, lookups, ownership
+from moorage.plan.balancer import bodies, children
+from moorage.plan.balancer.bodies import Body
+from moorage.plan.balancer.tree import Tree
+from moorage.plan.balancer.writer import Writer
+from moorage.plan.draft import Draft
+
+PIECEWISE = "piecewise"  # a note: a fully populated create has hung on this cloud
+LAST_VIP = "vip"  # a note: a successor asks for the same address
+
+_TAGS = (2, 5)
+
+
+def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | None:
+    """`ports` are our VIP ports. Returns the one that the load balancer is to have, if it exists."""
+    version = draft.snapshot.features(Service.LOAD_BALANCER).version
+    if version < _TAGS:
+        draft.block(
+            "Unsupported",
+            f"Octavia's API is version {version[0]}.{version[1]}, which has no tags to prove ownership with.",
+            "Moorage needs version 2.5 (OpenStack Stein) or later.",
+        )
+        return None
+    # OVN puts its own settings on the VIP port, and reports ACTIVE before a nested child exists.
+    ovn = wanted.fields.get("provider") == "ovn"
+    # A refused create leaks the port that Octavia makes for it, so we bring our own, or else send little to refuse.
+    own_port = not (
+        wanted.vip.port_id
+        or ovn
+        or not draft.context.own_vip_port
+        or draft.refusals(PORT, VIP_PORT, Meaning.FORBIDDEN)
+        or (draft.refusals(LOAD_BALANCER, HOLDER, Meaning.UNSUPPORTED) > 1)
+    )
+    whole = (own_port or bool(wanted.vip.port_id)) and not (
+        ovn
+        or wanted.serial
+        or PIECEWISE in draft.notes
+        or draft.refusals(LOAD_BALANCER, HOLDER, Meaning.UNSUPPORTED)
+        or draft.refusals(LOAD_BALANCER, HOLDER, Meaning.UNKNOWN_RESULT) > 2
+    )
+
+    port = _fitting_port(draft, wanted, ports) if own_port else None
+    if not ownership.may_create(draft, LOAD_BALANCER, HOLDER):
+        return port
+    if own_port and port is None and not ports:
+        _create_port(draft, wanted)
+
+    vip = _vip_on(port, wanted, draft) if own_port else _vip_by_octavia(draft, wanted)
+    body = {**draft.marked(LOAD_BALANCER, HOLDER, bodies.given(wanted.fields)), **vip}
+    if whole:
+        body |= bodies.whole_tree(draft, wanted, str(vip.get("vip_address")))
+    draft.add(Step(Action.CREATE, LOAD_BALANCER, HOLDER, "it does not exist", body=body, record=Record.ID))
+    if not whole:
+        children.plan_children(Writer(draft, Tree(Unknown(HOLDER))), wanted)
+    return port
+
+
+def _fitting_port(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | None:
+    where = {"network_id": draft.resolve(wanted.vip.network_id), "subnet_id": draft.resolve(wanted.vip.subnet_id)}
+    asked = bodies.given({"subnet_id": where["subnet_id"], "ip_address": wanted.vip.address})
+    fitting = [
+        port
+        for port in ports
+        if any(compare.covers(asked, fixed) for fixed in port["fixed_ips"])
+        and (where["subnet_id"] or where["network_id"] == port["network_id"])
+    ]
+    return ownership.senior(draft, PORT, VIP_PORT, fitting) if fitting else None
+
+
+def _create_port(draft: Draft, wanted: Balancer) -> None:
+    if not ownership.may_create(draft, PORT, VIP_PORT):
+        return
+    network_id, subnet_id = draft.resolve(wanted.vip.network_id), draft.resolve(wanted.vip.subnet_id)
+    address = wanted.vip.address
+    if isinstance(subnet_id, str):
+        subnet = lookups.require(draft.snapshot, SUBNET, subnet_id)
+        network_id = subnet["network_id"]
+        address = address or _last_vip(draft, subnet, PORT, VIP_PORT)
+    elif subnet_id:
+        network_id = Unknown(subnet_id.key, "network_id")
+    fixed = bodies.given({"subnet_id": subnet_id, "ip_address": address})
+    fields = {
+        "name": inventory.VIP_PORT_NAME,
+        "description": f"VIP of {wanted.fields['name']}",
+        "network_id": network_id,
+        **({"fixed_ips": [fixed]} if fixed else {}),
+    }
+    body = draft.marked(PORT, VIP_PORT, fields)
+    draft.add(Step(Action.CREATE, PORT, VIP_PORT, "the load balancer needs it", body=body, record=Record.ID))
+
+
+def _last_vip(draft: Draft, subnet: Row, kind: Kind, key: str) -> str | None:
+    address = draft.notes.get(LAST_VIP)
+    taken = draft.refusals(kind, key, Meaning.DUPLICATE, Meaning.INVALID, Meaning.FORBIDDEN)
+    return address if address and not taken and compare.inside(address, subnet["cidr"]) else None
+
+
+def _vip_on(port: Row | None, wanted: Balancer, draft: Draft) -> Body:
+    if port is None:
+        return {"vip_port_id": Unknown(VIP_PORT)}
+    # On a network with both families the port has an address of each, and Octavia would take any.
+    subnet_id = draft.resolve(wanted.vip.subnet_id)
+    fixed = min(port["fixed_ips"], key=lambda each: (each["subnet_id"] != subnet_id, ":" in each["ip_address"]))
+    return {"vip_port_id": port["id"], "vip_subnet_id": fixed["subnet_id"], "vip_address": fixed["ip_address"]}
+
+
+def _vip_by_octavia(draft: Draft, wanted: Balancer) -> Body:
+    vip = wanted.vip
+    if vip.port_id:
+        _check_users_port(draft, vip.port_id)
+        return bodies.given({"vip_port_id": vip.port_id, "vip_address": vip.address})
+    subnet_id, address = draft.resolve(vip.subnet_id), vip.address
+    if isinstance(subnet_id, str):
+        subnet = lookups.require(draft.snapshot, SUBNET, subnet_id)
+        address = address or _last_vip(draft, subnet, LOAD_BALANCER, HOLDER)
+    where = {"vip_subnet_id": subnet_id, "vip_network_id": draft.resolve(vip.network_id)}
+    return bodies.given({**where, "vip_address": address})
+
+
+def _check_users_port(draft: Draft, port_id: str) -> None:
+    """Amphora would put a second load balancer on a port, and overwrite its security groups."""
+    port = lookups.require(draft.snapshot, PORT, port_id)
+    users = draft.snapshot.where(LOAD_BALANCER, vip_port_id=port_id)
+    if users or port["marks"]:
+        user = rows.title(LOAD_BALANCER, users[0]) if users else "another owner"
+        raise Halt(Blocked("InUse", f"The {rows.title(PORT, port)} is used by {user}.", "Name a free port."))

@@ -1,0 +1,87 @@
+"""Which load balancer is an owner's, and by what right."""
+
+import re
+
+from msgspec import Struct
+
+from moorage.model import rows
+from moorage.model.balancer import GUEST, HOLDER
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import FLOATING_IP
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.marks import Mark
+from moorage.model.snapshot import Missing
+from moorage.model.stack import Claim
+from moorage.plan import inventory, ownership
+from moorage.plan.draft import Draft
+
+
+class Located(Struct, frozen=True):
+    held: list[Row]  # ours, marked or adoptable; more than one only after a lost reply
+    visited: list[Row]  # those that have our mark as a guest
+    pointed: Row | Missing | None  # what the claim's id names, if that is none of the above
+
+
+def locate(draft: Draft) -> Located | None:
+    """None if the owner may have one that we cannot see."""
+    claim = draft.stack.balancer_claim
+    listed = inventory.owned(draft, LOAD_BALANCER)
+    by_name = Claim(LOAD_BALANCER, HOLDER, name=claim.names[0]) if claim.names else None
+    held = ownership.find(draft, LOAD_BALANCER, HOLDER, listed, by_name)
+    if held is None:
+        return None
+    visited = [row for row in listed if ownership.is_ours(draft, row, GUEST)]
+
+    pointed = None
+    if claim.id and all(row["id"] != claim.id for row in held + visited):
+        pointed = draft.snapshot.get(LOAD_BALANCER, claim.id)
+        if not isinstance(pointed, Missing):
+            if ownership.is_ours(draft, pointed, HOLDER) or (not held and _adoptable(draft, pointed)):
+                held, pointed = [*held, pointed], None
+            elif ownership.is_ours(draft, pointed, GUEST):
+                visited, pointed = [*visited, pointed], None
+    elif not claim.id and not held and not visited and claim.addresses:
+        named = (row for name in claim.names for row in draft.snapshot.where(LOAD_BALANCER, name=name))
+        held = [row for row in named if _adoptable(draft, row) and is_published(draft, row)]
+    return Located(held, visited, pointed)
+
+
+def _adoptable(draft: Draft, row: Row) -> bool:
+    # Guests of ours may have marked it before its founder came to.
+    return row.get("name") in draft.stack.balancer_claim.names and all(
+        mark.key == GUEST and mark.scope == draft.owner.scope and not draft.owner.made(mark)
+        for mark in row["marks"]
+    )
+
+
+def is_published(draft: Draft, row: Row) -> bool:
+    addresses = draft.stack.balancer_claim.addresses
+    return row["vip_address"] in addresses or any(
+        floating["port_id"] == row["vip_port_id"]
+        for address in addresses
+        for floating in draft.snapshot.where(FLOATING_IP, floating_ip_address=address)
+    )
+
+
+def other_owners(draft: Draft, row: Row) -> list[Mark]:
+    return sorted(mark for mark in row["marks"] if not draft.owner.made(mark))
+
+
+def refusal_to_join(draft: Draft, row: Row) -> str | None:
+    """Why this owner may not put listeners on a load balancer that it merely points at."""
+    claim = draft.stack.balancer_claim
+    subject = f"The {rows.title(LOAD_BALANCER, row)}"
+    if claim.sharing is None:
+        return f"{subject} is not this owner's."
+    if row.get("project_id", draft.snapshot.identity.project_id) != draft.snapshot.identity.project_id:
+        return f"{subject} belongs to another project."
+    if any(mark.scope != draft.owner.scope for mark in row["marks"]):
+        return f"{subject} belongs to another cluster."
+    if any(mark.owner[0] != draft.owner.hash[0] for mark in row["marks"]):
+        return f"{subject} belongs to another kind of owner."
+    if not row["marks"] and re.fullmatch(claim.sharing.closed, row.get("name") or "", re.DOTALL):
+        return f"{subject} was made by a controller for somebody else."
+    users = [tag for tag in row.get("tags") or () if tag.startswith(claim.sharing.tag_prefix)]
+    if claim.tag not in users and len(users) >= claim.sharing.limit:
+        return f"{subject} is already shared by {len(users)} owners, which is the limit."
+    return None

@@ -1,0 +1,145 @@
+"""Decides which load balancer an owner stays on, leaves or makes, and what becomes of its port and address."""
+
+from collections.abc import Sequence
+
+from moorage.model import rows
+from moorage.model.balancer import FLOATING, GUEST, HOLDER, VIP_PORT, Balancer, Served
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import FLOATING_IP, PORT
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.ledger import slot
+from moorage.model.outcome import Blocked, Halt
+from moorage.model.refs import Unknown
+from moorage.model.rows import State
+from moorage.model.snapshot import Missing
+from moorage.model.stack import Claim
+from moorage.model.step import Action, Step
+from moorage.plan import addresses, inventory, ownership, removal
+from moorage.plan.balancer import creation, leaving, locate, serving, tree
+from moorage.plan.balancer.locate import Located
+from moorage.plan.draft import Draft
+
+
+def plan_balancer(draft: Draft) -> None:
+    wanted, claim = draft.stack.balancer, draft.stack.balancer_claim
+    located = locate.locate(draft)
+    ports = ownership.find(draft, PORT, VIP_PORT, draft.snapshot.rows(inventory.vip_ports()))
+    floating = None
+    if located:
+        description = claim.floating_description
+        by_description = Claim(FLOATING_IP, FLOATING, description=description) if description else None
+        floating = addresses.find_ours(draft, FLOATING, [r["vip_port_id"] for r in located.held], by_description)
+    if located is None or ports is None or floating is None:
+        draft.going[HOLDER] = LOAD_BALANCER.rank
+        return
+
+    home = _home(draft, located) if wanted else None
+    visited = located.visited + _visited_unmarked(draft, located, home)
+    for row in located.held + visited:
+        holder = row in located.held
+        if row is home:
+            continue
+        if holder and home:
+            _remove_twin(draft, row, home)
+        else:
+            own_ports = [port for port in ports if port["id"] == row["vip_port_id"]]
+            attached = [each for each in floating if each["port_id"] == row["vip_port_id"]]
+            leaving.leave(draft, row, own_ports, attached, holder=holder)
+    in_use = [row["vip_port_id"] for row in located.held + visited + ([home] if home else [])]
+
+    if wanted and home:
+        holder = home in located.held
+        misdirected = holder and isinstance(located.pointed, dict)
+        serving.plan_serving(draft, wanted, home, floating, holder=holder, misdirected=misdirected)
+    elif wanted and not visited:
+        port = _create(draft, wanted, ports, floating)
+        in_use += [port["id"]] if port else []
+    if not (wanted and (home in located.held or home is None)):
+        loose = [each for each in floating if each["port_id"] not in in_use]
+        addresses.remove(draft, FLOATING, loose, [port["id"] for port in ports])
+    if not wanted and ownership.await_arrival(draft, slot(LOAD_BALANCER, HOLDER)):
+        draft.going[HOLDER] = LOAD_BALANCER.rank
+    _sweep_ports(draft, ports, in_use)
+
+
+def _home(draft: Draft, located: Located) -> Row | None:
+    """The load balancer that the owner is to be on; None if one has to be made."""
+    claim, pointed = draft.stack.balancer_claim, located.pointed
+    if located.held:
+        if len(located.held) == 1:
+            return located.held[0]
+        staying = [row for row in located.held if rows.state(LOAD_BALANCER, row) is not State.DELETING]
+        published = [claim.id] if claim.id and any(row["id"] == claim.id for row in staying) else []
+        return ownership.senior(draft, LOAD_BALANCER, HOLDER, staying or located.held, published)
+    if isinstance(pointed, Missing):
+        # Without the ledger, an id that a controller wrote back is taken to be that of the owner's own.
+        if pointed is Missing.GONE and claim.id_is_ours and not draft.entry(LOAD_BALANCER, GUEST).id:
+            return located.visited[0] if located.visited else None
+        raise Halt(
+            Blocked(
+                "NotFound",
+                f"The load balancer {claim.id} that this owner names does not exist, or is another project's.",
+                "Name another, or remove the annotation to have a new one made.",
+            )
+        )
+    if pointed:
+        if refusal := locate.refusal_to_join(draft, pointed):
+            raise Halt(Blocked("SharingRefused", refusal, "Name another load balancer, or remove the annotation."))
+        return pointed
+    named = [row for row in located.visited if row["id"] == claim.id]
+    return next(iter(named or located.visited), None)
+
+
+def _visited_unmarked(draft: Draft, located: Located, home: Row | None) -> list[Row]:
+    """A load balancer that the replaced tool put this owner on, when the owner goes before we have marked it."""
+    row = located.pointed
+    if draft.stack.balancer or not isinstance(row, dict) or row is home:
+        return []
+    tagged = draft.stack.balancer_claim.tag in (row.get("tags") or ())
+    return [row] if tagged and not locate.refusal_to_join(draft, row) else []
+
+
+def _remove_twin(draft: Draft, twin: Row, kept: Row) -> None:
+    if rows.moving(LOAD_BALANCER, twin):
+        draft.wait_for(LOAD_BALANCER, twin)
+        return
+    elsewhere = twin["vip_port_id"] != kept["vip_port_id"]
+    reachable = elsewhere and (locate.is_published(draft, twin) or addresses.on_port(draft, twin["vip_port_id"]))
+    if reachable or not leaving.is_alone(draft, twin, tree.read(draft, twin, holder=True)):
+        message = f"The {rows.title(LOAD_BALANCER, twin)} is a second copy, and is left because it is in use."
+        draft.notice("TwinInUse", message)
+    else:
+        leaving.delete(draft, twin, "it is a second copy")
+
+
+def _create(draft: Draft, wanted: Balancer, ports: Sequence[Row], floating: Sequence[Row]) -> Row | None:
+    ownership.forget(draft, LOAD_BALANCER, GUEST)
+    port = creation.plan_create(draft, wanted, ports)
+    if wanted.floating:
+        port_id = port["id"] if port else Unknown(HOLDER, "vip_port_id")
+        addresses.plan_address(draft, FLOATING, wanted.floating, port_id, floating, after=(HOLDER,))
+    # A published address that we no longer hold may be given to a stranger.
+    held = [each["floating_ip_address"] for each in floating]
+    held += [fixed["ip_address"] for each in ports for fixed in each["fixed_ips"]]
+    held += [wanted.floating.address] if wanted.floating else [draft.notes.get(creation.LAST_VIP)]
+    lost = any(address not in held for address in draft.stack.balancer_claim.addresses)
+    draft.served = Served(id="", address="" if lost and FLOATING not in draft.rows else None)
+    return port
+
+
+def _sweep_ports(draft: Draft, ports: Sequence[Row], in_use: Sequence[str]) -> None:
+    for port in ports:
+        if port["id"] in in_use:
+            ownership.remember(draft, PORT, VIP_PORT, port)
+            continue
+        draft.going[VIP_PORT] = PORT.rank
+        # A load balancer that is still on its way may have been sent with this port.
+        expected = draft.entry(LOAD_BALANCER, HOLDER).until > draft.context.now
+        after = (HOLDER,) if expected else ()
+        after += (FLOATING,) if FLOATING in draft.going else ()
+        if not after and (users := draft.snapshot.where(LOAD_BALANCER, vip_port_id=port["id"])):
+            message = f"The {rows.title(PORT, port)} is left, since {rows.title(LOAD_BALANCER, users[0])} uses it."
+            draft.notice("LeftBehind", message)
+            removal.release(draft, PORT, VIP_PORT, port)
+        else:
+            draft.add(Step(Action.DELETE, PORT, VIP_PORT, "no load balancer uses it", port["id"], after=after))

@@ -1,0 +1,197 @@
+"""The load balancer that an owner stays on: its mark, its children, its address, and what to publish."""
+
+from collections.abc import Sequence
+
+from moorage.model import marks, rows
+from moorage.model.balancer import FLOATING, GUEST, HOLDER, Balancer, Listener, Served
+from moorage.model.kind import Change, Row
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER
+from moorage.model.ledger import Entry, slot
+from moorage.model.outcome import Blocked, Halt
+from moorage.model.rows import State
+from moorage.model.step import Action, Record, Step
+from moorage.plan import addresses, compare, ownership, resources
+from moorage.plan.balancer import bodies, children, creation, leaving, locate, takeover, tree
+from moorage.plan.balancer.tree import Tree, socket
+from moorage.plan.balancer.writer import Writer
+from moorage.plan.draft import Draft
+
+
+def plan_serving(
+    draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row], *, holder: bool, misdirected: bool
+) -> None:
+    key = HOLDER if holder else GUEST
+    state = rows.state(LOAD_BALANCER, row)
+    unmarked = ownership.key_of(draft, row) is None
+    adopting = unmarked and (holder or draft.stack.balancer_claim.tag in (row.get("tags") or ()))
+    held = takeover.is_held(draft, adopting=adopting)
+    if not holder:
+        _check_exposure(draft, wanted, row)
+        if unmarked and not adopting:
+            draft.entries[slot(LOAD_BALANCER, GUEST)] = Entry(row["id"], fresh=True)
+    fresh = ownership.remember(draft, LOAD_BALANCER, key, row, worked=False).fresh
+    draft.found(HOLDER, row)
+    if holder:
+        draft.notes[creation.LAST_VIP] = row["vip_address"]
+    if misdirected:
+        draft.block(
+            "SharingRefused",
+            f"This owner has its own {rows.title(LOAD_BALANCER, row)}, which goes on serving. Moving to "
+            f"{draft.stack.balancer_claim.id} would drop its traffic.",
+            "Put the id back, or delete the owner and create it again with the new id.",
+        )
+
+    works = False
+    if rows.moving(LOAD_BALANCER, row):
+        draft.wait_for(LOAD_BALANCER, row, _cause_of_hang(draft, row, holder) if draft.stuck(row) else "")
+    elif state is State.FAILED:
+        _failed(draft, wanted, row, holder=holder, fresh=fresh)
+    else:
+        works = _plan_tree(draft, wanted, row, holder=holder, fresh=fresh, held=held)
+    if works:
+        fresh = ownership.remember(draft, LOAD_BALANCER, key, row).fresh
+
+    if holder and wanted.floating and state is not State.DELETING:
+        after = (HOLDER,) if fresh and state is State.FAILED else ()
+        addresses.plan_address(draft, FLOATING, wanted.floating, row["vip_port_id"], floating, after=after, held=held)
+    elif holder and not wanted.floating:
+        addresses.withdraw(draft, FLOATING, row["vip_port_id"], floating, draft.stack.balancer_claim.addresses)
+
+    publish = not fresh and state is not State.DELETING and (works or bool(draft.stack.balancer_claim.addresses))
+    draft.served = Served(
+        id=row["id"],
+        vip=row["vip_address"],
+        address=_address(draft, wanted, row, floating) if publish else None,
+        holder=holder,
+        misdirected=misdirected,
+    )
+
+
+def _address(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) -> str | None:
+    if wanted.floating is None:
+        # A borrowed floating IP is known to be ours to detach only for as long as it is published.
+        detaching = any(step.key == FLOATING for step in draft.steps)
+        return None if detaching else str(row["vip_address"])
+    attached = draft.rows.get(FLOATING) or next(iter(addresses.on_port(draft, row["vip_port_id"])), None)
+    if attached:
+        return str(attached["floating_ip_address"])
+    if wanted.floating.network_id is None and not wanted.floating.address and not floating:
+        return str(row["vip_address"])
+    ours = [row["vip_address"], wanted.floating.address, *(each["floating_ip_address"] for each in floating)]
+    return None if all(address in ours for address in draft.stack.balancer_claim.addresses) else ""
+
+
+def _check_exposure(draft: Draft, wanted: Balancer, row: Row) -> None:
+    """A guest never attaches or detaches a floating IP, so it has to want what is there."""
+    exposed = bool(addresses.on_port(draft, row["vip_port_id"]))
+    subject = f"The shared {rows.title(LOAD_BALANCER, row)}"
+    if exposed and wanted.floating is None:
+        problem = Blocked(
+            "SharingRefused",
+            f"{subject} has a floating IP, and this owner is internal.",
+            "Share an internal load balancer instead.",
+        )
+    elif not exposed and wanted.floating and wanted.floating.network_id:
+        problem = Blocked(
+            "SharingRefused",
+            f"{subject} has no floating IP, and only its first owner can give it one.",
+            "Make this owner internal too, or give the load balancer a floating IP.",
+        )
+    else:
+        return
+    if ownership.key_of(draft, row) is None:
+        raise Halt(problem)
+    draft.problems.append(problem)  # it is there already, and its members still have to be kept right
+
+
+def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh: bool, held: bool) -> bool:
+    """Says whether all of this owner's listeners are serving."""
+    found = tree.read(draft, row, holder=holder)
+    if moving := [(kind, child) for kind, child in found.children() if rows.moving(kind, child)]:
+        kind, child = moving[0]
+        if holder and fresh and draft.stuck(child) and leaving.is_alone(draft, row, found):
+            draft.notes[creation.PIECEWISE] = "true"
+            draft.notice("Replacing", f"The {rows.title(kind, child)} hangs. Starting again, piece by piece.")
+            leaving.delete(draft, row, "a child of it hangs")
+            return False
+        draft.wait_for(kind, child)
+        if not draft.stuck(child):
+            return False
+
+    if held:
+        wanted = takeover.as_found(draft, wanted, found)
+    lost = _lost_ports(draft, wanted, found)
+    if lost:
+        # A newcomer that cannot have all its ports holds on to none, or two could shut each other out.
+        wanted = children.without(wanted, list(wanted.listeners) if fresh and not holder else lost)
+    marking = False
+    if wanted.listeners or not lost:
+        marking = _plan_root(draft, wanted, row, holder=holder)
+    writer = Writer(draft, found, after=(GUEST,) if marking and not holder else ())
+    return children.plan_children(writer, wanted, held=held) and not lost and not moving
+
+
+def _lost_ports(draft: Draft, wanted: Balancer, found: Tree) -> list[Listener]:
+    taken = {socket(row): row for row in found.foreign}
+    lost = [listener for listener in wanted.listeners if socket(listener.fields) in taken]
+    for listener in lost:
+        protocol, port = socket(listener.fields)
+        draft.block(
+            "PortConflict",
+            f"Port {port}/{protocol} is taken by {rows.title(LISTENER, taken[protocol, port])}, which is not "
+            "this owner's.",
+            "Use another port, or another load balancer.",
+        )
+    return lost
+
+
+def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool) -> bool:
+    """Says whether our mark has yet to be put on it."""
+    key, id = HOLDER if holder else GUEST, row["id"]
+    mark = draft.owner.mark(key)
+    tags = row.get("tags") or ()
+    changes = compare.differences(LOAD_BALANCER, {"admin_state_up": True}, row) if holder else {}
+    unmarked = ownership.key_of(draft, row) is None
+    if unmarked or mark.owner_tag not in tags:
+        others = locate.other_owners(draft, row)
+        changes["tags"] = marks.retagged([*tags, *wanted.fields.get("tags", ())], [*others, mark])
+    if changes:
+        reason = ("adopted" if holder else "this owner joins") if unmarked else compare.described(changes)
+        record = Record.DOUBT if unmarked and not holder else Record.NOTHING
+        draft.add(Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=changes, lane=id, record=record))
+    if holder:
+        vip = wanted.vip
+        fixed = {
+            "vip_subnet_id": None if vip.port_id else vip.subnet_id,
+            "vip_address": vip.address,
+            "vip_port_id": vip.port_id,
+            "flavor_id": wanted.fields.get("flavor_id"),
+            "availability_zone": wanted.fields.get("availability_zone"),
+        }
+        asked = draft.resolve(bodies.given(fixed))
+        for name, value in compare.differences(LOAD_BALANCER, asked, row, Change.FIXED).items():
+            resources.report_fixed(draft, LOAD_BALANCER, row, name, value)
+    return unmarked
+
+
+def _failed(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh: bool) -> None:
+    subject = f"The {rows.title(LOAD_BALANCER, row)}"
+    alone = holder and leaving.is_alone(draft, row, tree.read(draft, row, holder=True))
+    if alone and (fresh or wanted.replace_on_error):
+        draft.notice("Replacing", f"{subject} is in ERROR, and is being replaced.")
+        leaving.delete(draft, row, "it is in ERROR")
+        return
+    replace = ", or allow its replacement with the annotation moorage/replace-on-error" if alone else ""
+    draft.block(
+        "InError",
+        f"{subject} is in ERROR. It may still be forwarding traffic, so it is left alone.",
+        f"Ask the cloud's operator for a failover{replace}.",
+    )
+
+
+def _cause_of_hang(draft: Draft, row: Row, holder: bool) -> str:
+    for pool in tree.read(draft, row, holder=holder).pools:
+        for member in draft.snapshot.members(pool).unwell:
+            if rows.state(MEMBER, member) is State.FAILED:
+                return f" The likely cause is {rows.title(MEMBER, member)} at {member['address']}, in ERROR."
+    return ""

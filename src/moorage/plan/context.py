@@ -1,0 +1,41 @@
+"""What the planner is told besides a Stack and a Snapshot, and what it answers."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from moorage.model.balancer import Served
+from moorage.model.kind import Row
+from moorage.model.ledger import Ledger
+from moorage.model.outcome import Blocked, Notice, Waiting
+from moorage.model.refusal import Meaning
+from moorage.model.snapshot import ById
+from moorage.model.step import Step
+
+
+class History(Struct):
+    """What has been tried since the owner was last ready. A restart forgets it, which only costs time."""
+
+    refusals: dict[str, Counter[Meaning]] = {}  # of creates, by ledger slot
+    last_refusal: dict[str, str] = {}
+    repairs: Counter[str] = field(default_factory=Counter)  # accepted rewrites of things in ERROR, by id
+
+
+class Context(Struct, frozen=True):
+    now: float
+    ledger: Ledger
+    history: History
+    stuck_after: float = 600.0
+    own_vip_port: bool = True
+
+
+class Plan(Struct, frozen=True):
+    steps: tuple[Step, ...]  # in the order in which they should be tried
+    problems: tuple[Waiting | Blocked, ...]
+    notices: tuple[Notice, ...]
+    watch: tuple[ById, ...]  # the cloud is working on these
+    ledger: Ledger  # with what this plan has learnt
+    rows: Mapping[str, Row]
+    ready: frozenset[str]
+    served: Served | None

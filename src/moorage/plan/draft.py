@@ -1,0 +1,115 @@
+"""A plan in the making. The parts of the planner read from it and add to it."""
+
+from typing import Any
+
+import msgspec
+
+from moorage.model import marks, refs, rows
+from moorage.model.balancer import Served
+from moorage.model.kind import Kind, MarkIn, Row
+from moorage.model.ledger import Entry, slot
+from moorage.model.outcome import Blocked, Notice, Waiting
+from moorage.model.refs import Fields, Ref, Unknown
+from moorage.model.refusal import Meaning
+from moorage.model.rows import State
+from moorage.model.snapshot import ById, Snapshot
+from moorage.model.stack import Stack
+from moorage.model.step import Step
+from moorage.plan.context import Context, Plan
+
+_NO_ENTRY = Entry()
+
+
+class Draft:
+    def __init__(self, stack: Stack, snapshot: Snapshot, context: Context) -> None:
+        self.stack = stack
+        self.owner = stack.owner
+        self.snapshot = snapshot
+        self.context = context
+        self.entries = dict(context.ledger.entries)
+        self.notes = dict(context.ledger.notes)
+        self.steps: list[Step] = []
+        self.problems: list[Waiting | Blocked] = []
+        self.notices = list(stack.notices)
+        self.watch: list[ById] = []
+        self.rows: dict[str, Row] = {}
+        self.ready: set[str] = set()  # the keys that Refs may be resolved to
+        self.going: dict[str, int] = {}  # the keys of things that have yet to go, with their kinds' ranks
+        self.served: Served | None = None
+
+    def finish(self) -> Plan:
+        return Plan(
+            steps=tuple(self.steps),
+            problems=tuple(self.problems),
+            notices=tuple(dict.fromkeys(self.notices)),
+            watch=tuple(self.watch),
+            ledger=msgspec.structs.replace(self.context.ledger, entries=self.entries, notes=self.notes),
+            rows=self.rows,
+            ready=frozenset(self.ready),
+            served=self.served,
+        )
+
+    def add(self, step: Step) -> None:
+        self.steps.append(step)
+
+    def block(self, reason: str, message: str, remedy: str) -> None:
+        self.problems.append(Blocked(reason, message, remedy))
+
+    def wait(self, reason: str, message: str, pause: float | None = None) -> None:
+        self.problems.append(Waiting(reason, message, pause=pause))
+
+    def notice(self, reason: str, message: str) -> None:
+        self.notices.append(Notice(reason, message))
+
+    def found(self, key: str, row: Row, *, ready: bool = True) -> None:
+        self.rows[key] = row
+        if ready:
+            self.ready.add(key)
+
+    def resolve(self, value: Any) -> Any:
+        return refs.replaced(value, Ref, self._resolve)
+
+    def _resolve(self, ref: Ref) -> Any:
+        return self.rows[ref.key][ref.field] if ref.key in self.ready else Unknown(ref.key, ref.field)
+
+    def entry(self, kind: Kind, key: str) -> Entry:
+        return self.entries.get(slot(kind, key), _NO_ENTRY)
+
+    def refusals(self, kind: Kind, key: str, *meanings: Meaning) -> int:
+        """How often the create of this resource has ended in one of these ways."""
+        counts = self.context.history.refusals.get(slot(kind, key))
+        return sum(counts[meaning] for meaning in meanings) if counts else 0
+
+    def marked(self, kind: Kind, key: str, fields: Fields, *, root: bool = True) -> dict[str, Any]:
+        """The body of a create, with the mark in it."""
+        mark = self.owner.mark(key)
+        body = dict(fields)
+        if kind.mark is MarkIn.TAGS:
+            plain = marks.retagged(fields.get("tags") or (), ())
+            body["tags"] = plain + (marks.as_tags(mark) if root else [str(mark)])
+        else:
+            body[kind.mark.value] = marks.as_suffix(fields.get(kind.mark.value) or "", mark)
+        return body
+
+    def stuck(self, row: Row) -> bool:
+        changed = rows.changed(row)
+        return bool(changed) and self.context.now - changed > self.context.stuck_after
+
+    def wait_for(self, kind: Kind, row: Row, cause: str = "") -> None:
+        """The cloud is working on it: have it watched, or report it if that has gone on for too long."""
+        doing = "being deleted" if rows.state(kind, row) is State.DELETING else rows.status(row)
+        subject = f"The {rows.title(kind, row)}"
+        since = rows.changed(row)
+        if self.stuck(row):
+            limit = f"{self.context.stuck_after / 60:g} minutes"
+            self.problems.append(
+                Blocked(
+                    "Stuck",
+                    f"{subject} has been {doing} for more than {limit}.{cause}",
+                    "Only the cloud's operator can free it. Moorage carries on once that is done.",
+                    since,
+                )
+            )
+        else:
+            self.watch.append(ById(kind, row["id"]))
+            self.problems.append(Waiting("Provisioning", f"{subject} is {doing}.", since, watched=True))

@@ -1,0 +1,76 @@
+"""Security groups: their rules, and their place on ports that are not ours."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import PORT, SECURITY_GROUP, SECURITY_GROUP_RULE
+from moorage.model.refs import Fields, Ref, Unknown
+from moorage.model.snapshot import ById, Missing
+from moorage.model.stack import GroupAttachment, Resource
+from moorage.model.step import Action, Step
+from moorage.plan import compare
+from moorage.plan.draft import Draft
+
+_PROTOCOLS = {"1": "icmp", "6": "tcp", "17": "udp", "58": "ipv6-icmp", "icmpv6": "ipv6-icmp", "132": "sctp"}
+
+
+def plan_rules(draft: Draft, group: Resource, group_id: str | Unknown, held: Sequence[Row]) -> None:
+    """New rules go in first, in one call, so that a changed port is never closed in between."""
+    wanted = {_content(rule): rule for rule in draft.resolve(group.rules or ())}
+    present = {_content(rule) for rule in held}
+    missing = [{**rule, "security_group_id": group_id} for key, rule in wanted.items() if key not in present]
+    key = f"{group.key} rules"
+    if missing:
+        reason = f"the group lacks {len(missing)} of its rules"
+        draft.add(Step(Action.CREATE, SECURITY_GROUP_RULE, key, reason, body=missing, lane=group_id))
+    for rule in held:
+        if _content(rule) not in wanted:
+            after = (key,) if missing else ()
+            draft.add(
+                Step(Action.DELETE, SECURITY_GROUP_RULE, key, "not wanted", rule["id"], lane=group_id, after=after)
+            )
+
+
+def _content(rule: Fields) -> tuple[Any, ...]:
+    """What Neutron compares to tell whether two rules are the same."""
+    protocol = str(rule.get("protocol") or "").lower()
+    protocol = _PROTOCOLS.get(protocol, protocol)
+    ethertype = rule.get("ethertype") or "IPv4"
+    if protocol == "icmp" and ethertype == "IPv6":
+        protocol = "ipv6-icmp"
+    ports = (rule.get("port_range_min"), rule.get("port_range_max"))
+    prefix = rule.get("remote_ip_prefix")
+    if isinstance(prefix, str):
+        prefix = compare.network(prefix)
+    return (
+        rule["direction"],
+        ethertype,
+        protocol,
+        (None, None) if ports == (1, 65535) else ports,
+        None if prefix in ("0.0.0.0/0", "::/0") else prefix,
+        rule.get("remote_group_id"),
+        rule.get("remote_address_group_id"),
+    )
+
+
+def plan_attachment(draft: Draft, attachment: GroupAttachment) -> None:
+    if not any(resource.key == attachment.group for resource in draft.stack.resources):
+        return  # the group is going, and its removal takes it off every port
+    group = draft.resolve(Ref(attachment.group))
+    carrying = draft.snapshot.where(PORT, security_groups=group) if isinstance(group, str) else ()
+    carried = {port["id"] for port in carrying}
+    lacking = [id for id in attachment.port_ids if id not in carried]
+    draft.snapshot.need(ById(PORT, id) for id in lacking)
+    for id in lacking:
+        if draft.snapshot.get(PORT, id) is not Missing.GONE:
+            body = {"security_groups": [group]}
+            draft.add(Step(Action.ATTACH, PORT, attachment.group, "it holds a member's address", id, body=body))
+    wanted = set(attachment.port_ids)
+    detach(draft, attachment.group, group, [port for port in carrying if port["id"] not in wanted])
+
+
+def detach(draft: Draft, key: str, group_id: str, ports: Sequence[Row]) -> None:
+    for port in ports:
+        reason = f"it no longer needs the {SECURITY_GROUP.label}"
+        draft.add(Step(Action.DETACH, PORT, key, reason, port["id"], body={"security_groups": [group_id]}))

@@ -1,0 +1,29 @@
+"""Finding the things that an owner borrows, for builders and the planner alike."""
+
+from moorage.model.kind import Kind, Row
+from moorage.model.outcome import Blocked, Halt
+from moorage.model.refusal import Service
+from moorage.model.snapshot import Missing, Snapshot
+from moorage.plan.ownership import require_sight
+
+
+def require(snapshot: Snapshot, kind: Kind, id: str, source: str = "") -> Row:
+    """The resource with this id, which the setting named in `source` asked for."""
+    row = snapshot.get(kind, id)
+    if isinstance(row, Missing):
+        raise not_found(snapshot, kind, f"{id} (from {source})" if source else id)
+    return row
+
+
+def not_found(snapshot: Snapshot, kind: Kind, what: str) -> Halt:
+    """Blames the credential instead, if it can see nothing at all."""
+    if kind.service is Service.NETWORK:
+        require_sight(snapshot)
+    identity = snapshot.identity
+    return Halt(
+        Blocked(
+            "NotFound",
+            f"Project {identity.project_name} ({identity.project_id}) cannot see a {kind.label} {what}.",
+            f"Correct the setting, or have the {kind.label} shared with the project.",
+        )
+    )

@@ -1,0 +1,162 @@
+"""Which resources are ours, and when it is safe to conclude that one does not exist.
+
+The promises rest on this module: nothing is deleted unless `is_ours` or `is_claimed` holds for it, and nothing
+is created unless `find` came back empty and `may_create` agrees.
+"""
+
+from collections.abc import Sequence
+
+from moorage.model import marks, rows
+from moorage.model.kind import Kind, MarkIn, Row
+from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.ledger import Entry, slot
+from moorage.model.marks import Mark, short
+from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.refusal import Service
+from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.stack import Claim
+from moorage.model.step import Action, Step
+from moorage.plan.draft import Draft
+
+READER_REMEDY = (
+    "Use a credential that has the reader role as well as member. An application credential keeps the roles "
+    "that it was made with, so make a new one."
+)
+
+
+def key_of(draft: Draft, row: Row) -> str | None:
+    """The logical key in our mark on this resource, in its short form."""
+    for mark in row["marks"]:
+        if draft.owner.made(mark):
+            return str(mark.key)
+    return None
+
+
+def is_ours(draft: Draft, row: Row, key: str) -> bool:
+    return key_of(draft, row) == short(key)
+
+
+def is_claimed(claim: Claim | None, row: Row) -> bool:
+    """Whether a resource that the owner points at is the one that the tool we replace made for it."""
+    if claim is None or row["marks"] or not (claim.name or claim.description):
+        return False
+    return all(
+        wanted is None or row.get(field) == wanted
+        for field, wanted in (("name", claim.name), ("description", claim.description))
+    )
+
+
+def find(draft: Draft, kind: Kind, key: str, listed: Sequence[Row], claim: Claim | None = None) -> list[Row] | None:
+    """All that is ours under a key: what a list showed with our mark, and what the ledger or a claim points at.
+
+    None means that something may exist which we cannot see; the draft then says why.
+    """
+    found = [row for row in listed if is_ours(draft, row, key)]
+    entry = draft.entry(kind, key)
+    if entry.id and all(row["id"] != entry.id for row in found):
+        row = draft.snapshot.get(kind, entry.id)
+        if isinstance(row, Missing):
+            if not _accept_absence(draft, kind, entry, row):
+                return None
+            forget(draft, kind, key)
+        elif is_ours(draft, row, key) or is_claimed(claim, row):
+            found.append(row)
+        else:
+            forget(draft, kind, key)
+    if claim and not found:
+        pointed = [draft.snapshot.get(kind, id) for id in claim.ids]
+        if claim.name_is_proof and claim.name:
+            pointed += draft.snapshot.where(kind, name=claim.name)
+        usable = (row for row in pointed if not isinstance(row, Missing))
+        found = list({r["id"]: r for r in usable if is_ours(draft, r, key) or is_claimed(claim, r)}.values())
+    return found
+
+
+def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) -> bool:
+    """Read your write: something that we made and cannot read is not therefore gone."""
+    left = entry.until - draft.context.now
+    if left > 0:
+        draft.wait("NotVisibleYet", f"The new {kind.label} {entry.id} cannot be read back yet.", min(left, 1))
+        return False
+    if missing is Missing.HIDDEN:
+        draft.block(
+            "CannotReadBack",
+            f"The {kind.label} {entry.id} was made for this owner, and this credential cannot read it. "
+            "Nothing more is created.",
+            READER_REMEDY,
+        )
+        return False
+    return True
+
+
+def may_create(draft: Draft, kind: Kind, key: str) -> bool:
+    """Whether to send a create, given that `find` has found nothing."""
+    if kind.service is Service.NETWORK:
+        require_sight(draft.snapshot)
+    # With a natural key, the cloud itself refuses the second of two.
+    return bool(kind.natural_key) or not await_arrival(draft, slot(kind, key))
+
+
+def await_arrival(draft: Draft, name: str) -> bool:
+    """Whether a write in this ledger slot had an unknown result and may still take effect."""
+    entry = draft.entries.get(name)
+    if entry is None or entry.id or entry.until <= draft.context.now:
+        return False
+    cause = draft.context.history.last_refusal.get(name, "Moorage stopped while it was being sent")
+    waiting = Waiting(
+        "UnknownResult",
+        f"The result of creating {name} is unknown ({cause}). Waiting in case it arrives late.",
+        pause=min(entry.until - draft.context.now, 3),
+    )
+    if waiting not in draft.problems:
+        draft.problems.append(waiting)
+    return True
+
+
+def require_sight(snapshot: Snapshot) -> None:
+    """Neutron gives a credential without `reader` empty lists, and no error. Every project has a default group."""
+    if "security-group" not in snapshot.features(Service.NETWORK).extensions:
+        return
+    if not snapshot.where(SECURITY_GROUP, name="default", project_id=snapshot.identity.project_id):
+        identity = snapshot.identity
+        raise Halt(
+            Blocked(
+                "CannotReadBack",
+                f"Neutron hides the resources of project {identity.project_name} from this credential, whose "
+                f"roles are {', '.join(sorted(identity.roles)) or 'unknown'}. Nothing is created or deleted.",
+                READER_REMEDY,
+            )
+        )
+
+
+def senior(draft: Draft, kind: Kind, key: str, twins: Sequence[Row], published: Sequence[str] = ()) -> Row:
+    """Of twins, the one to keep: the published one, the one that we recorded, or the oldest."""
+    recorded = draft.entry(kind, key).id
+    if len(twins) == 1:
+        return twins[0]
+    return min(twins, key=lambda row: (row["id"] not in published, row["id"] != recorded, rows.seniority(row)))
+
+
+def remember(draft: Draft, kind: Kind, key: str, row: Row, *, worked: bool = True) -> Entry:
+    """Notes that we have seen it. It stays fresh only if we made it and it has never worked."""
+    before = draft.entry(kind, key)
+    entry = Entry(row["id"], fresh=before.fresh and not worked and before.id in ("", row["id"]))
+    draft.entries[slot(kind, key)] = entry
+    return entry
+
+
+def forget(draft: Draft, kind: Kind, key: str) -> None:
+    draft.entries.pop(slot(kind, key), None)
+
+
+def marking(kind: Kind, key: str, row: Row, mark: Mark | None, reason: str, lane: str = "") -> Step | None:
+    """The step that gives a resource of one owner this mark, or none. A name cannot be changed everywhere."""
+    if kind.mark is MarkIn.DESCRIPTION and kind.service is not Service.IDENTITY:
+        body = {"description": marks.as_suffix(row.get("description") or "", mark)}
+        revision = row.get("revision_number")
+        return Step(Action.UPDATE, kind, key, reason, row["id"], body=body, revision=revision, lane=lane)
+    if kind.mark is MarkIn.TAGS:
+        tags = {"tags": marks.retagged(row.get("tags") or (), [mark] if mark else [])}
+        verb = "tags" if kind.service is Service.COMPUTE else ""
+        return Step(Action.UPDATE, kind, key, reason, row["id"], body=tags, verb=verb, lane=lane)
+    return None

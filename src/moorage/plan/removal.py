@@ -1,0 +1,158 @@
+"""Deleting what is ours and no longer wanted: dependants first, and never from under somebody else."""
+
+from collections.abc import Sequence
+
+from moorage.model import rows
+from moorage.model.balancer import HOLDER
+from moorage.model.kind import Kind, Row
+from moorage.model.kinds.barbican import SECRET
+from moorage.model.kinds.neutron import PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.octavia import LISTENER
+from moorage.model.ledger import slot
+from moorage.model.marks import short
+from moorage.model.rows import State
+from moorage.model.snapshot import Missing
+from moorage.model.step import Action, Step
+from moorage.plan import compare, groups, inventory, ownership
+from moorage.plan.draft import Draft
+
+_NEUTRONS_OWN = ("network:dhcp", "network:distributed", "network:router_centralized_snat")
+_INTERFACES = ("network:router_interface", "network:ha_router_replicated_interface")
+
+
+def sweep(draft: Draft, kinds: Sequence[Kind]) -> None:
+    wanted = {slot(resource.kind, resource.key) for resource in draft.stack.resources}
+    kept = {short(key) for key in draft.stack.keep}
+    for kind in sorted(kinds, key=lambda kind: kind.rank):
+        for key in inventory.keys(draft, kind):
+            if slot(kind, key) in wanted:
+                continue
+            claim = inventory.claim_for(draft, kind, key)
+            found = ownership.find(draft, kind, key, inventory.owned(draft, kind), claim)
+            if found is None or (not found and ownership.await_arrival(draft, slot(kind, key))):
+                draft.going[key] = kind.rank
+            for row in found or ():
+                if key in kept:
+                    release(draft, kind, key, row)
+                else:
+                    ownership.remember(draft, kind, key, row)
+                    _remove(draft, kind, key, row)
+
+
+def release(draft: Draft, kind: Kind, key: str, row: Row, lane: str = "") -> None:
+    """Makes it the user's, so that no sweep takes it."""
+    step = ownership.marking(kind, key, row, None, "it is to be kept", lane)
+    if step and row["marks"]:
+        draft.add(step)
+    else:
+        ownership.forget(draft, kind, key)
+
+
+def remove_twin(draft: Draft, kind: Kind, key: str, twin: Row) -> None:
+    if any(twin.get(field) for field in ("device_id", "port_id", "attachments", "subnets", "members")):
+        draft.notice("TwinInUse", f"The {rows.title(kind, twin)} is a second copy, and is left because it is in use.")
+    elif rows.state(kind, twin) is State.DELETING:
+        draft.wait_for(kind, twin)
+    else:
+        draft.add(Step(Action.DELETE, kind, key, "it is a second copy", twin["id"]))
+
+
+def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
+    after = tuple(other for other, rank in draft.going.items() if rank < kind.rank)
+    draft.going[key] = kind.rank
+    state = rows.state(kind, row)
+    # Nova deletes a server in any state. Cinder refuses a volume that it is working on.
+    if state is State.DELETING or (state is State.PENDING and kind.rank > 0 and not after):
+        draft.wait_for(kind, row)
+        return
+    if not after and not _make_free(draft, kind, key, row):
+        after = (f"the users of {key}",)
+    draft.add(Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after))
+
+
+def _make_free(draft: Draft, kind: Kind, key: str, row: Row) -> bool:
+    """Whether nothing uses it. If something does, plans its release or says why there can be none."""
+    if kind is SECRET:
+        return _free_secret(draft, row)
+    if kind is SUBNET:
+        return _free_subnet(draft, key, row)
+    if kind is SECURITY_GROUP:
+        ports = draft.snapshot.where(PORT, security_groups=row["id"])
+        if any(short(each.group) == key for each in draft.stack.attachments):
+            groups.detach(draft, key, row["id"], ports)
+        else:
+            _name_blockers(draft, kind, row, ports)
+        return not ports
+    if kind is ROUTER:
+        ports = [p for p in draft.snapshot.where(PORT, device_id=row["id"]) if _is_interface(p)]
+        _name_blockers(draft, kind, row, ports)
+        return not ports
+    if kind is PORT and (row.get("device_owner") or "").startswith("compute:") and row.get("device_id"):
+        _name_blockers(draft, kind, row, [row])
+        return False
+    return True
+
+
+def _free_secret(draft: Draft, secret: Row) -> bool:
+    # Barbican does not guard a secret in use, and a load balancer that has lost one sticks in PENDING.
+    if (balancer := draft.rows.get(HOLDER)) and balancer["provisioning_status"] != "ACTIVE":
+        return False
+    for listener in draft.snapshot.where(LISTENER, project_id=draft.snapshot.identity.project_id):
+        used = [listener.get("default_tls_container_ref"), *(listener.get("sni_container_refs") or ())]
+        if any(ref and ref.endswith(secret["id"]) for ref in used):
+            if not balancer or listener.get("loadbalancer_id") != balancer["id"]:
+                draft.block(
+                    "InUse",
+                    f"The {rows.title(SECRET, secret)} is used by {rows.title(LISTENER, listener)}.",
+                    "Give that listener another certificate.",
+                )
+            return False
+    return True
+
+
+def _free_subnet(draft: Draft, key: str, subnet: Row) -> bool:
+    ports = [
+        port
+        for port in draft.snapshot.where(PORT, network_id=subnet["network_id"])
+        if any(fixed["subnet_id"] == subnet["id"] for fixed in port["fixed_ips"])
+        and port.get("device_owner") not in _NEUTRONS_OWN
+    ]
+    # The router stays for as long as anybody else is on the subnet, whose traffic it carries.
+    if others := [port for port in ports if not _is_interface(port)]:
+        _name_blockers(draft, SUBNET, subnet, others)
+        return False
+    for port in ports:
+        _remove_interface(draft, key, subnet, port["device_id"])
+    return not ports
+
+
+def _remove_interface(draft: Draft, key: str, subnet: Row, router_id: str) -> None:
+    router = draft.snapshot.get(ROUTER, router_id)
+    reason = "its subnet is being deleted"
+    # Neutron keeps an interface for as long as a route leads through it.
+    routes = [] if isinstance(router, Missing) else router.get("routes") or []
+    if dead := [route for route in routes if compare.inside(route["nexthop"], subnet["cidr"])]:
+        draft.add(Step(Action.DETACH, ROUTER, key, reason, router_id, body={"routes": dead}, lane=router_id))
+    else:
+        body = {"subnet_id": subnet["id"]}
+        verb = "remove_router_interface"
+        draft.add(Step(Action.UPDATE, ROUTER, key, reason, router_id, body=body, verb=verb, lane=router_id))
+
+
+def _is_interface(port: Row) -> bool:
+    return str(port.get("device_owner")).startswith(_INTERFACES)
+
+
+def _name_blockers(draft: Draft, kind: Kind, row: Row, ports: Sequence[Row]) -> None:
+    if not ports:
+        return
+    names = [
+        rows.title(PORT, port) + (f" of {port['device_owner']} {port['device_id']}" if port.get("device_id") else "")
+        for port in sorted(ports, key=rows.seniority)[:5]
+    ]
+    more = f" and {len(ports) - len(names)} more" if len(ports) > len(names) else ""
+    draft.block(
+        "InUse",
+        f"The {rows.title(kind, row)} cannot be deleted while it is used by {', '.join(names)}{more}.",
+        "What uses it is not this owner's, so Moorage leaves it alone. Delete that, or move it elsewhere.",
+    )

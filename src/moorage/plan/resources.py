@@ -1,0 +1,132 @@
+"""Creating and updating any resource, from the description of its kind."""
+
+from collections.abc import Sequence
+
+from moorage.model import marks, rows
+from moorage.model.kind import Change, Kind, MarkIn, Row
+from moorage.model.kinds.neutron import PORT, ROUTER, SECURITY_GROUP
+from moorage.model.refs import Fields, Unknown
+from moorage.model.refusal import Service
+from moorage.model.rows import State
+from moorage.model.stack import Claim, Interface, Resource
+from moorage.model.step import Action, Record, Step
+from moorage.plan import compare, groups, inventory, ownership, removal
+from moorage.plan.draft import Draft
+
+
+def plan_resource(draft: Draft, resource: Resource) -> None:
+    kind, key = resource.kind, resource.key
+    # Without a claim, the name still recognises one that the ledger points at and whose mark was overwritten.
+    claim = inventory.claim_for(draft, kind, key) or Claim(kind, key, name=resource.fields.get("name"))
+    found = ownership.find(draft, kind, key, inventory.owned(draft, kind), claim)
+    if found is None:
+        return
+    wanted = draft.resolve(dict(resource.fields))
+    if not found:
+        if ownership.may_create(draft, kind, key):
+            _create(draft, resource, wanted)
+        return
+
+    row = ownership.senior(draft, kind, key, found, claim.ids)
+    for twin in found:
+        if twin is not row:
+            removal.remove_twin(draft, kind, key, twin)
+    state = rows.state(kind, row)
+    entry = ownership.remember(draft, kind, key, row, worked=state is State.SETTLED)
+    draft.found(key, row, ready=state is State.SETTLED)
+    if rows.moving(kind, row):
+        draft.wait_for(kind, row)
+    elif state is State.FAILED:
+        _failed(draft, resource, row, replace=entry.fresh or resource.replace_on_error)
+    else:
+        _update(draft, resource, wanted, row)
+
+
+def _create(draft: Draft, resource: Resource, wanted: Fields) -> None:
+    kind, key = resource.kind, resource.key
+    body = draft.marked(kind, key, wanted)
+    if kind.service is Service.NETWORK:
+        body.pop("tags", None)  # refused or dropped in a create; the next plan adds them
+    after = tuple(other for other in resource.after if other not in draft.ready)
+    draft.add(Step(Action.CREATE, kind, key, "it does not exist", body=body, after=after, record=Record.ID))
+    if resource.rules is not None:
+        groups.plan_rules(draft, resource, Unknown(key), ())
+
+
+def _failed(draft: Draft, resource: Resource, row: Row, *, replace: bool) -> None:
+    kind = resource.kind
+    fault = (row.get("fault") or {}).get("message")
+    message = f"The {rows.title(kind, row)} is in ERROR{f': {fault}' if fault else '.'}"
+    if replace:
+        draft.notice("Replacing", f"{message} It is being replaced.")
+        draft.add(Step(Action.DELETE, kind, resource.key, "it is in ERROR", row["id"]))
+    else:
+        draft.block("InError", message, "It has been in use, so it is left alone. Repair it, or delete it.")
+
+
+def _update(draft: Draft, resource: Resource, wanted: Fields, row: Row) -> None:
+    kind, key, id = resource.kind, resource.key, row["id"]
+    if not row["marks"] and (step := ownership.marking(kind, key, row, draft.owner.mark(key), "adopted")):
+        draft.add(step)
+        return
+    for name in compare.differences(kind, wanted, row, Change.FIXED):
+        if not isinstance(wanted[name], Unknown):
+            report_fixed(draft, kind, row, name, wanted[name])
+    changes = compare.differences(kind, wanted, row)
+    if kind is PORT and "security_groups" in changes:
+        _attach_groups(draft, key, row, changes.pop("security_groups"))
+    if changes:
+        draft.add(Step(Action.UPDATE, kind, key, compare.described(changes), id, body=changes, lane=id))
+    add_tags(draft, kind, key, row, wanted.get("tags") or ())
+
+
+def _attach_groups(draft: Draft, key: str, port: Row, wanted: list[str]) -> None:
+    # Other owners attach their groups to a machine's port, so ours are only ever added.
+    if missing := [group for group in wanted if group not in port["security_groups"]]:
+        body = {"security_groups": missing}
+        draft.add(Step(Action.ATTACH, PORT, key, "it lacks a security group", port["id"], body=body))
+
+
+def report_fixed(draft: Draft, kind: Kind, row: Row, name: str, wanted: object) -> None:
+    draft.notice(
+        "CannotChangeInPlace",
+        f"The {rows.title(kind, row)} has {name} {row[name]}, not {wanted}. The cloud cannot change that in "
+        "place, so it stays until the resource is made anew.",
+    )
+
+
+def add_tags(draft: Draft, kind: Kind, key: str, row: Row, wanted: Sequence[str]) -> None:
+    """Tags that others have put there stay."""
+    held = row.get("tags") or ()
+    missing = [tag for tag in marks.retagged(wanted, ()) if tag not in held]
+    if missing and "tags" in row and (kind.mark is MarkIn.TAGS or kind.service is Service.NETWORK):
+        body = {"tags": [*held, *missing]}
+        draft.add(Step(Action.UPDATE, kind, key, "it lacks a tag", row["id"], body=body, verb="tags"))
+
+
+def plan_group_rules(draft: Draft, resource: Resource) -> None:
+    """Comes after all resources, since the rules of two groups may name each other."""
+    row = draft.rows.get(resource.key)
+    if resource.kind is SECURITY_GROUP and resource.rules is not None and row:
+        groups.plan_rules(draft, resource, row["id"], row.get("security_group_rules") or ())
+
+
+def plan_interface(draft: Draft, interface: Interface) -> None:
+    router, subnet = draft.resolve(interface.router_id), draft.resolve(interface.subnet_id)
+    if isinstance(router, str):
+        for port in draft.snapshot.where(PORT, device_id=router):
+            if any(fixed["subnet_id"] == subnet for fixed in port["fixed_ips"]):
+                draft.found(interface.key, port)
+                return
+    draft.add(
+        Step(
+            Action.UPDATE,
+            ROUTER,
+            interface.key,
+            "it has no interface on the subnet",
+            router,
+            body={"subnet_id": subnet},
+            verb="add_router_interface",
+            lane=router,
+        )
+    )
