@@ -5,7 +5,7 @@ import os
 import pkgutil
 import sys
 
-from cyclopts import App
+from cyclopts import App, CycloptsError
 
 from moorage import __version__
 from moorage.cli import commands
@@ -26,7 +26,9 @@ def application() -> App:
 
 def main() -> None:
     try:
-        application()()
+        application()(exit_on_error=False)
+    except CycloptsError:
+        sys.exit(1)  # already printed; 2 would read as `plan` having found changes
     except (UserError, CloudError) as error:
         print(f"moorage: {error}", file=sys.stderr)
         sys.exit(1)

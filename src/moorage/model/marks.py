@@ -16,10 +16,12 @@ from enum import StrEnum
 from msgspec import Struct
 
 PREFIX = "moorage:"
+FORMAT_TAG = "moorage:1"
 TEXT_LIMIT = 255  # of a name or a description, in every service
 
 _KEY = r"[a-z0-9.-]{1,16}"
 _MARK = re.compile(rf"moorage:1:([a-z2-7]{{12}}):([a-z][a-z2-7]{{12}}):([a-z2-7]{{6}}):({_KEY})")
+_FILTER_TAG = re.compile(r"moorage:1(:[a-z2-7]{12}:[a-z][a-z2-7]{12})?")
 _SUFFIX = re.compile(r" ?\[(moorage:[^\s\[\]]+)\]\Z")
 
 
@@ -46,7 +48,7 @@ class Mark(Struct, frozen=True, order=True):
     @property
     def owner_tag(self) -> str:
         """What all marks of one owner share. A same-named successor has the same, and so inherits."""
-        return f"{scope_tag(self.scope)}:{self.owner}"
+        return f"{FORMAT_TAG}:{self.scope}:{self.owner}"
 
 
 UNREADABLE = Mark("?", "?", "?", "?")
@@ -73,7 +75,7 @@ class Owner(Struct, frozen=True):
 
     @property
     def tag(self) -> str:
-        return f"{scope_tag(self.scope)}:{self.hash}"
+        return f"{FORMAT_TAG}:{self.scope}:{self.hash}"
 
     def mark(self, key: str) -> Mark:
         return Mark(self.scope, self.hash, self.uid, short(key))
@@ -90,10 +92,6 @@ def scope_of(cluster_id: str) -> str:
     return digest(cluster_id, 12)
 
 
-def scope_tag(scope: str) -> str:
-    return f"{PREFIX}1:{scope}"
-
-
 @functools.lru_cache(maxsize=4096)
 def short(key: str) -> str:
     """A logical key as marks and ledgers hold it: itself if it is short and plain, or else its hash."""
@@ -101,12 +99,7 @@ def short(key: str) -> str:
 
 
 def in_tags(tags: Iterable[str]) -> tuple[Mark, ...]:
-    # The shorter tags of version 1 (scope, owner) only serve as filters.
-    return tuple(
-        _parse(tag)
-        for tag in tags
-        if tag.startswith(PREFIX) and (tag.count(":") > 3 or not tag.startswith(f"{PREFIX}1:"))
-    )
+    return tuple(_parse(tag) for tag in tags if tag.startswith(PREFIX) and not _FILTER_TAG.fullmatch(tag))
 
 
 def in_text(text: str) -> tuple[Mark, ...]:
@@ -116,7 +109,7 @@ def in_text(text: str) -> tuple[Mark, ...]:
 
 def as_tags(mark: Mark) -> list[str]:
     """The tags of a root resource. Tag filters match whole tags, so each way to search needs its own."""
-    return [scope_tag(mark.scope), mark.owner_tag, str(mark)]
+    return [FORMAT_TAG, mark.owner_tag, str(mark)]
 
 
 def as_suffix(text: str, mark: Mark | None) -> str:

@@ -24,7 +24,11 @@ class Missing(Enum):
 
 
 class Query(Struct, frozen=True, cache_hash=True):
-    """The rows that match every filter. The filter `owner` takes an owner's tag, and matches marks."""
+    """The rows that match every filter; a repeated filter means any of its values.
+
+    The filter `owner` takes an owner's tag, and matches marks. For a kind with indexes, no filter at all means
+    the project's own rows; of servers and secrets, only those with a mark.
+    """
 
     kind: Kind
     filters: tuple[tuple[str, str], ...] = ()

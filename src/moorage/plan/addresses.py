@@ -83,7 +83,12 @@ def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[
 
 
 def _move_to_chosen(
-    draft: Draft, key: str, wanted: Address, port_id: str | Unknown, current: Row | None, after: tuple[str, ...]
+    draft: Draft,
+    key: str,
+    wanted: Address,
+    port_id: str | Unknown,
+    current: Row | None,
+    after: tuple[str, ...],
 ) -> None:
     assert wanted.address
     target = next(iter(draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address)), None)
@@ -110,7 +115,9 @@ def _move_to_chosen(
         _set_port(draft, key, target, port_id, "it is the address that was asked for", after)
 
 
-def _create(draft: Draft, key: str, wanted: Address, port_id: str | Unknown | None, after: tuple[str, ...]) -> None:
+def _create(
+    draft: Draft, key: str, wanted: Address, port_id: str | Unknown | None, after: tuple[str, ...]
+) -> None:
     if not ownership.may_create(draft, FLOATING_IP, key):
         return
     body: dict[str, object] = {"floating_network_id": wanted.network_id, "description": wanted.description}
@@ -169,10 +176,14 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
         elif not keep:
             draft.going[key] = -1
             revision = row.get("revision_number")
-            draft.add(Step(Action.DELETE, FLOATING_IP, key, "not wanted", row["id"], revision=revision, lane=lane))
+            draft.add(
+                Step(Action.DELETE, FLOATING_IP, key, "not wanted", row["id"], revision=revision, lane=lane)
+            )
         elif row["marks"] or row["port_id"]:
             draft.going[key] = -1
             body = {"port_id": None, "description": marks.as_suffix(row["description"], None)}
-            draft.add(Step(Action.UPDATE, FLOATING_IP, key, "it is to be kept", row["id"], body=body, lane=lane))
+            draft.add(
+                Step(Action.UPDATE, FLOATING_IP, key, "it is to be kept", row["id"], body=body, lane=lane)
+            )
         else:
             ownership.forget(draft, FLOATING_IP, key)

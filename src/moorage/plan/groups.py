@@ -28,7 +28,15 @@ def plan_rules(draft: Draft, group: Resource, group_id: str | Unknown, held: Seq
         if _content(rule) not in wanted:
             after = (key,) if missing else ()
             draft.add(
-                Step(Action.DELETE, SECURITY_GROUP_RULE, key, "not wanted", rule["id"], lane=group_id, after=after)
+                Step(
+                    Action.DELETE,
+                    SECURITY_GROUP_RULE,
+                    key,
+                    "not wanted",
+                    rule["id"],
+                    lane=group_id,
+                    after=after,
+                )
             )
 
 
@@ -65,7 +73,9 @@ def plan_attachment(draft: Draft, attachment: GroupAttachment) -> None:
     for id in lacking:
         if draft.snapshot.get(PORT, id) is not Missing.GONE:
             body = {"security_groups": [group]}
-            draft.add(Step(Action.ATTACH, PORT, attachment.group, "it holds a member's address", id, body=body))
+            draft.add(
+                Step(Action.ATTACH, PORT, attachment.group, "it holds a member's address", id, body=body)
+            )
     wanted = set(attachment.port_ids)
     detach(draft, attachment.group, group, [port for port in carrying if port["id"] not in wanted])
 

@@ -46,7 +46,9 @@ def is_claimed(claim: Claim | None, row: Row) -> bool:
     )
 
 
-def find(draft: Draft, kind: Kind, key: str, listed: Sequence[Row], claim: Claim | None = None) -> list[Row] | None:
+def find(
+    draft: Draft, kind: Kind, key: str, listed: Sequence[Row], claim: Claim | None = None
+) -> list[Row] | None:
     """All that is ours under a key: what a list showed with our mark, and what the ledger or a claim points at.
 
     None means that something may exist which we cannot see; the draft then says why.
@@ -102,10 +104,10 @@ def await_arrival(draft: Draft, name: str) -> bool:
     entry = draft.entries.get(name)
     if entry is None or entry.id or entry.until <= draft.context.now:
         return False
-    cause = draft.context.history.last_refusal.get(name, "Moorage stopped while it was being sent")
+    cause = draft.context.history.last_refusal.get(name, f"No reply to the create of {name} was seen.")
     waiting = Waiting(
         "UnknownResult",
-        f"The result of creating {name} is unknown ({cause}). Waiting in case it arrives late.",
+        f"{cause} Waiting in case it takes effect late.",
         pause=min(entry.until - draft.context.now, 3),
     )
     if waiting not in draft.problems:
@@ -134,7 +136,9 @@ def senior(draft: Draft, kind: Kind, key: str, twins: Sequence[Row], published: 
     recorded = draft.entry(kind, key).id
     if len(twins) == 1:
         return twins[0]
-    return min(twins, key=lambda row: (row["id"] not in published, row["id"] != recorded, rows.seniority(row)))
+    return min(
+        twins, key=lambda row: (row["id"] not in published, row["id"] != recorded, rows.seniority(row))
+    )
 
 
 def remember(draft: Draft, kind: Kind, key: str, row: Row, *, worked: bool = True) -> Entry:

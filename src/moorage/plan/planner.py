@@ -55,7 +55,9 @@ def _plan_port_addresses(draft: Draft) -> None:
     for each in draft.stack.addresses:
         port_id = draft.resolve(each.port_id)
         port_ids = [port_id] if isinstance(port_id, str) else []
-        ours = addresses.find_ours(draft, each.key, port_ids, inventory.claim_for(draft, FLOATING_IP, each.key))
+        ours = addresses.find_ours(
+            draft, each.key, port_ids, inventory.claim_for(draft, FLOATING_IP, each.key)
+        )
         if ours is not None:
             after = tuple(key for key in each.after if key not in draft.ready)
             addresses.plan_address(draft, each.key, each.address, port_id, ours, after=after)
@@ -67,7 +69,9 @@ def _plan_port_addresses(draft: Draft) -> None:
             if ours is None:
                 draft.going[key] = -1
             else:
-                addresses.remove(draft, key, ours, [row["port_id"] for row in ours if _on_our_port(draft, row)])
+                addresses.remove(
+                    draft, key, ours, [row["port_id"] for row in ours if _on_our_port(draft, row)]
+                )
 
 
 def _on_our_port(draft: Draft, floating_ip: Row) -> bool:

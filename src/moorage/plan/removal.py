@@ -50,7 +50,9 @@ def release(draft: Draft, kind: Kind, key: str, row: Row, lane: str = "") -> Non
 
 def remove_twin(draft: Draft, kind: Kind, key: str, twin: Row) -> None:
     if any(twin.get(field) for field in ("device_id", "port_id", "attachments", "subnets", "members")):
-        draft.notice("TwinInUse", f"The {rows.title(kind, twin)} is a second copy, and is left because it is in use.")
+        draft.notice(
+            "TwinInUse", f"The {rows.title(kind, twin)} is a second copy, and is left because it is in use."
+        )
     elif rows.state(kind, twin) is State.DELETING:
         draft.wait_for(kind, twin)
     else:
@@ -97,7 +99,7 @@ def _free_secret(draft: Draft, secret: Row) -> bool:
     # Barbican does not guard a secret in use, and a load balancer that has lost one sticks in PENDING.
     if (balancer := draft.rows.get(HOLDER)) and balancer["provisioning_status"] != "ACTIVE":
         return False
-    for listener in draft.snapshot.where(LISTENER, project_id=draft.snapshot.identity.project_id):
+    for listener in draft.snapshot.where(LISTENER):
         used = [listener.get("default_tls_container_ref"), *(listener.get("sni_container_refs") or ())]
         if any(ref and ref.endswith(secret["id"]) for ref in used):
             if not balancer or listener.get("loadbalancer_id") != balancer["id"]:
@@ -147,7 +149,8 @@ def _name_blockers(draft: Draft, kind: Kind, row: Row, ports: Sequence[Row]) -> 
     if not ports:
         return
     names = [
-        rows.title(PORT, port) + (f" of {port['device_owner']} {port['device_id']}" if port.get("device_id") else "")
+        rows.title(PORT, port)
+        + (f" of {port['device_owner']} {port['device_id']}" if port.get("device_id") else "")
         for port in sorted(ports, key=rows.seniority)[:5]
     ]
     more = f" and {len(ports) - len(names)} more" if len(ports) > len(names) else ""

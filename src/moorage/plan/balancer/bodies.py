@@ -42,7 +42,9 @@ def backends(draft: Draft, wanted: Members, vip: str) -> frozenset[Backend]:
     found = members.distinct(wanted.backends)
     if vip not in members.addresses(found):
         return found
-    draft.notice("MemberRefused", f"{vip} is the load balancer's own address, and is left out of its members.")
+    draft.notice(
+        "MemberRefused", f"{vip} is the load balancer's own address, and is left out of its members."
+    )
     return frozenset(backend for backend in found if backend.address != vip)
 
 
@@ -54,7 +56,10 @@ def member_list(draft: Draft, wanted: Members, vip: str) -> list[Body]:
             "subnet_id": draft.resolve(wanted.subnet_id),
         }
     )
-    return [{"name": each.name, "address": each.address, **shared} for each in sorted(backends(draft, wanted, vip))]
+    return [
+        {"name": each.name, "address": each.address, **shared}
+        for each in sorted(backends(draft, wanted, vip))
+    ]
 
 
 def policy_key(wanted: Policy) -> str:

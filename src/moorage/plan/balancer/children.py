@@ -70,7 +70,9 @@ def _update_listener(writer: Writer, wanted: Listener, row: Row, unfit: set[str]
     writer.update(LISTENER, wanted.key, row, fields if later else {**fields, "default_pool_id": pool_id})
     if later and wanted.pool:
         body = {"default_pool_id": pool_id}
-        writer.write(Action.UPDATE, LISTENER, wanted.key, "its pool is new", (wanted.pool,), id=row["id"], body=body)
+        writer.write(
+            Action.UPDATE, LISTENER, wanted.key, "its pool is new", (wanted.pool,), id=row["id"], body=body
+        )
 
 
 def remove_children(writer: Writer, listeners: dict[str, Keys], spare_pools: list[Row]) -> None:
@@ -84,7 +86,9 @@ def remove_children(writer: Writer, listeners: dict[str, Keys], spare_pools: lis
     doomed = set()
     for pool in spare_pools:
         if any(row["id"] in pool["listener_ids"] for row in tree.foreign):
-            draft.notice("LeftBehind", f"The {rows.title(POOL, pool)} is left, since another's listener uses it.")
+            draft.notice(
+                "LeftBehind", f"The {rows.title(POOL, pool)} is left, since another's listener uses it."
+            )
             continue
         doomed.add(pool["id"])
         after = ("its routes",) if tree.routed_to(pool["id"]) else ()
@@ -115,4 +119,6 @@ def without(wanted: Balancer, listeners: list[Listener]) -> Balancer:
         for policy in each.policies
         if isinstance(target := policy.fields.get("redirect_pool_id"), Ref)
     }
-    return msgspec.structs.replace(wanted, listeners=kept, pools=tuple(p for p in wanted.pools if p.key in used))
+    return msgspec.structs.replace(
+        wanted, listeners=kept, pools=tuple(p for p in wanted.pools if p.key in used)
+    )

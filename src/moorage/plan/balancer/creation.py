@@ -69,7 +69,10 @@ def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | N
 
 
 def _fitting_port(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | None:
-    where = {"network_id": draft.resolve(wanted.vip.network_id), "subnet_id": draft.resolve(wanted.vip.subnet_id)}
+    where = {
+        "network_id": draft.resolve(wanted.vip.network_id),
+        "subnet_id": draft.resolve(wanted.vip.subnet_id),
+    }
     asked = bodies.given({"subnet_id": where["subnet_id"], "ip_address": wanted.vip.address})
     fitting = [
         port
@@ -113,8 +116,14 @@ def _vip_on(port: Row | None, wanted: Balancer, draft: Draft) -> Body:
         return {"vip_port_id": Unknown(VIP_PORT)}
     # On a network with both families the port has an address of each, and Octavia would take any.
     subnet_id = draft.resolve(wanted.vip.subnet_id)
-    fixed = min(port["fixed_ips"], key=lambda each: (each["subnet_id"] != subnet_id, ":" in each["ip_address"]))
-    return {"vip_port_id": port["id"], "vip_subnet_id": fixed["subnet_id"], "vip_address": fixed["ip_address"]}
+    fixed = min(
+        port["fixed_ips"], key=lambda each: (each["subnet_id"] != subnet_id, ":" in each["ip_address"])
+    )
+    return {
+        "vip_port_id": port["id"],
+        "vip_subnet_id": fixed["subnet_id"],
+        "vip_address": fixed["ip_address"],
+    }
 
 
 def _vip_by_octavia(draft: Draft, wanted: Balancer) -> Body:

@@ -21,7 +21,11 @@ from moorage.plan.draft import Draft
 def delete(draft: Draft, row: Row, reason: str, after: tuple[str, ...] = ()) -> None:
     """Octavia deletes one in ERROR as it is; there is no ACTIVE to wait for."""
     query = (("cascade", "true"),)
-    draft.add(Step(Action.DELETE, LOAD_BALANCER, HOLDER, reason, row["id"], query=query, lane=row["id"], after=after))
+    draft.add(
+        Step(
+            Action.DELETE, LOAD_BALANCER, HOLDER, reason, row["id"], query=query, lane=row["id"], after=after
+        )
+    )
 
 
 def is_alone(draft: Draft, row: Row, found: tree.Tree) -> bool:
@@ -56,7 +60,7 @@ def leave(draft: Draft, row: Row, ports: Sequence[Row], floating: Sequence[Row],
         )
     elif has_children:
         children.remove_all(Writer(draft, found))
-    elif not any([ownership.await_arrival(draft, name) for name in draft.entries]):
+    elif not any(ownership.await_arrival(draft, name) for name in draft.entries):
         _hand_over(draft, row, found, ports, floating, holder=holder)
 
 
@@ -71,7 +75,9 @@ def _hand_over(
     heir = next((mark for mark in others if mark.key == HOLDER), others[0] if others else None)
     reason = "it passes to an owner that stays" if heir else "others still use the load balancer"
     before = len(draft.steps)
-    for kind, key, each in [(PORT, VIP_PORT, p) for p in ports] + [(FLOATING_IP, FLOATING, f) for f in floating]:
+    for kind, key, each in [(PORT, VIP_PORT, p) for p in ports] + [
+        (FLOATING_IP, FLOATING, f) for f in floating
+    ]:
         _pass_on(draft, kind, key, each, heir, reason, row["id"])
     if len(draft.steps) > before:
         return
@@ -93,7 +99,9 @@ def _hand_over(
         key = HOLDER if holder else GUEST
         # Older releases take an empty list for "no change".
         body = {"tags": tags or [""]}
-        draft.add(Step(Action.UPDATE, LOAD_BALANCER, key, "this owner leaves", row["id"], body=body, lane=row["id"]))
+        draft.add(
+            Step(Action.UPDATE, LOAD_BALANCER, key, "this owner leaves", row["id"], body=body, lane=row["id"])
+        )
 
 
 def _pass_on(draft: Draft, kind: Kind, key: str, row: Row, heir: Mark | None, reason: str, lane: str) -> None:

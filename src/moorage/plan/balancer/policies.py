@@ -44,7 +44,9 @@ def plan_policies(writer: Writer, wanted: Listener, listener_id: str | Unknown, 
 
 
 def _rules(writer: Writer, policy: Row) -> set[Rule]:
-    return {Rule(row["type"], row["compare_type"], row["value"]) for row in writer.draft.snapshot.rules(policy)}
+    return {
+        Rule(row["type"], row["compare_type"], row["value"]) for row in writer.draft.snapshot.rules(policy)
+    }
 
 
 def _plan_policy(

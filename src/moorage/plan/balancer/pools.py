@@ -38,7 +38,9 @@ def choose(writer: Writer, wanted: Pool, found: list[Row]) -> Row | None:
     fit = []
     for row in found:
         if rows.state(POOL, row) is State.FAILED and writer.beyond_repair(row["id"]):
-            writer.draft.notice("Replacing", f"The {rows.title(POOL, row)} stays in ERROR, and is being replaced.")
+            writer.draft.notice(
+                "Replacing", f"The {rows.title(POOL, row)} stays in ERROR, and is being replaced."
+            )
         elif row["protocol"] == wanted.fields["protocol"]:
             fit.append(row)
     if len(fit) < 2:
@@ -46,7 +48,9 @@ def choose(writer: Writer, wanted: Pool, found: list[Row]) -> Row | None:
     return min(fit, key=lambda row: (not writer.tree.serves(row["id"]), rows.seniority(row)))
 
 
-def plan_pool(writer: Writer, wanted: Pool, row: Row | None, *, after: Keys, serial: bool, held: bool) -> bool:
+def plan_pool(
+    writer: Writer, wanted: Pool, row: Row | None, *, after: Keys, serial: bool, held: bool
+) -> bool:
     """Says whether the pool is fit to be given traffic. It is created `after` those keys."""
     draft, key = writer.draft, wanted.key
     if row is None:
@@ -90,7 +94,9 @@ def _plan_members(
     target = MemberList({Settings(wanted.port, wanted.monitor_port): backends} if backends else {})
     same = listed.groups == target.groups
     if not same and (held or serial) and listed.endpoints() == target.endpoints():
-        same = held or all(settings == Settings(wanted.port, wanted.monitor_port) for settings in listed.groups)
+        same = held or all(
+            settings == Settings(wanted.port, wanted.monitor_port) for settings in listed.groups
+        )
         if held and any(each.weight != 1 or each.backup or not each.admin_state_up for each in listed.groups):
             draft.notice(
                 "LeftAsFound",
@@ -108,13 +114,23 @@ def _plan_members(
     if (failed or not same) and serial:
         _one_by_one(writer, key, pool, wanted, after)
     elif failed or not same:
-        reason = f"{len(listed)} members are to be {len(target)}" if len(listed) != len(target) else "they differ"
-        _batch(writer, key, pool["id"], wanted, "a member is in ERROR" if same else reason, after, bool(failed))
+        reason = (
+            f"{len(listed)} members are to be {len(target)}" if len(listed) != len(target) else "they differ"
+        )
+        _batch(
+            writer, key, pool["id"], wanted, "a member is in ERROR" if same else reason, after, bool(failed)
+        )
     return same, not failed
 
 
 def _batch(
-    writer: Writer, key: str, pool_id: str | Unknown, wanted: Members, reason: str, after: Keys = (), repair: bool = False
+    writer: Writer,
+    key: str,
+    pool_id: str | Unknown,
+    wanted: Members,
+    reason: str,
+    after: Keys = (),
+    repair: bool = False,
 ) -> None:
     body = bodies.member_list(writer.draft, wanted, writer.tree.vip)
     writer.write(Action.BATCH, MEMBER, key, reason, after, parent=pool_id, body=body, repair=repair)

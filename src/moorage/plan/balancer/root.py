@@ -28,7 +28,9 @@ def plan_balancer(draft: Draft) -> None:
     if located:
         description = claim.floating_description
         by_description = Claim(FLOATING_IP, FLOATING, description=description) if description else None
-        floating = addresses.find_ours(draft, FLOATING, [r["vip_port_id"] for r in located.held], by_description)
+        floating = addresses.find_ours(
+            draft, FLOATING, [r["vip_port_id"] for r in located.held], by_description
+        )
     if located is None or ports is None or floating is None:
         draft.going[HOLDER] = LOAD_BALANCER.rank
         return
@@ -84,7 +86,9 @@ def _home(draft: Draft, located: Located) -> Row | None:
         )
     if pointed:
         if refusal := locate.refusal_to_join(draft, pointed):
-            raise Halt(Blocked("SharingRefused", refusal, "Name another load balancer, or remove the annotation."))
+            raise Halt(
+                Blocked("SharingRefused", refusal, "Name another load balancer, or remove the annotation.")
+            )
         return pointed
     named = [row for row in located.visited if row["id"] == claim.id]
     return next(iter(named or located.visited), None)
@@ -104,7 +108,9 @@ def _remove_twin(draft: Draft, twin: Row, kept: Row) -> None:
         draft.wait_for(LOAD_BALANCER, twin)
         return
     elsewhere = twin["vip_port_id"] != kept["vip_port_id"]
-    reachable = elsewhere and (locate.is_published(draft, twin) or addresses.on_port(draft, twin["vip_port_id"]))
+    reachable = elsewhere and (
+        locate.is_published(draft, twin) or addresses.on_port(draft, twin["vip_port_id"])
+    )
     if reachable or not leaving.is_alone(draft, twin, tree.read(draft, twin, holder=True)):
         message = f"The {rows.title(LOAD_BALANCER, twin)} is a second copy, and is left because it is in use."
         draft.notice("TwinInUse", message)
@@ -135,11 +141,15 @@ def _sweep_ports(draft: Draft, ports: Sequence[Row], in_use: Sequence[str]) -> N
         draft.going[VIP_PORT] = PORT.rank
         # A load balancer that is still on its way may have been sent with this port.
         expected = draft.entry(LOAD_BALANCER, HOLDER).until > draft.context.now
-        after = (HOLDER,) if expected else ()
+        after: tuple[str, ...] = (HOLDER,) if expected else ()
         after += (FLOATING,) if FLOATING in draft.going else ()
         if not after and (users := draft.snapshot.where(LOAD_BALANCER, vip_port_id=port["id"])):
-            message = f"The {rows.title(PORT, port)} is left, since {rows.title(LOAD_BALANCER, users[0])} uses it."
+            message = (
+                f"The {rows.title(PORT, port)} is left, since {rows.title(LOAD_BALANCER, users[0])} uses it."
+            )
             draft.notice("LeftBehind", message)
             removal.release(draft, PORT, VIP_PORT, port)
         else:
-            draft.add(Step(Action.DELETE, PORT, VIP_PORT, "no load balancer uses it", port["id"], after=after))
+            draft.add(
+                Step(Action.DELETE, PORT, VIP_PORT, "no load balancer uses it", port["id"], after=after)
+            )

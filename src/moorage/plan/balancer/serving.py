@@ -53,11 +53,17 @@ def plan_serving(
 
     if holder and wanted.floating and state is not State.DELETING:
         after = (HOLDER,) if fresh and state is State.FAILED else ()
-        addresses.plan_address(draft, FLOATING, wanted.floating, row["vip_port_id"], floating, after=after, held=held)
+        addresses.plan_address(
+            draft, FLOATING, wanted.floating, row["vip_port_id"], floating, after=after, held=held
+        )
     elif holder and not wanted.floating:
-        addresses.withdraw(draft, FLOATING, row["vip_port_id"], floating, draft.stack.balancer_claim.addresses)
+        addresses.withdraw(
+            draft, FLOATING, row["vip_port_id"], floating, draft.stack.balancer_claim.addresses
+        )
 
-    publish = not fresh and state is not State.DELETING and (works or bool(draft.stack.balancer_claim.addresses))
+    publish = (
+        not fresh and state is not State.DELETING and (works or bool(draft.stack.balancer_claim.addresses))
+    )
     draft.served = Served(
         id=row["id"],
         vip=row["vip_address"],
@@ -158,7 +164,9 @@ def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool) -> boo
     if changes:
         reason = ("adopted" if holder else "this owner joins") if unmarked else compare.described(changes)
         record = Record.DOUBT if unmarked and not holder else Record.NOTHING
-        draft.add(Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=changes, lane=id, record=record))
+        draft.add(
+            Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=changes, lane=id, record=record)
+        )
     if holder:
         vip = wanted.vip
         fixed = {

@@ -39,16 +39,23 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree) -> Balancer:
         if other_protocol:
             draft.notice(
                 "LeftAsFound",
-                f"The {rows.title(LISTENER, row)} speaks {row['protocol']}, not {listener.fields['protocol']}. {_UNTIL}",
+                f"The {rows.title(LISTENER, row)} speaks {row['protocol']}, "
+                f"not {listener.fields['protocol']}. {_UNTIL}",
             )
-            fields = {name: value for name, value in listener.fields.items() if name not in _BOUND_TO_PROTOCOL}
-            listeners[listener.key] = msgspec.structs.replace(listener, fields={**fields, "protocol": row["protocol"]})
+            fields = {
+                name: value for name, value in listener.fields.items() if name not in _BOUND_TO_PROTOCOL
+            }
+            listeners[listener.key] = msgspec.structs.replace(
+                listener, fields={**fields, "protocol": row["protocol"]}
+            )
 
         if listener.pool and (pool_row := pool_rows.get(row.get("default_pool_id"))):
             pool = pools[listener.pool]
             fields = dict(pool.fields)
             if "session_persistence" in compare.differences(POOL, fields, pool_row):
-                draft.notice("LeftAsFound", f"The {rows.title(POOL, pool_row)} has another affinity. {_UNTIL}")
+                draft.notice(
+                    "LeftAsFound", f"The {rows.title(POOL, pool_row)} has another affinity. {_UNTIL}"
+                )
                 del fields["session_persistence"]
             if other_protocol:
                 fields["protocol"] = pool_row["protocol"]

@@ -31,7 +31,9 @@ class Tree(Struct, frozen=True):
 
     def routed_to(self, pool_id: str) -> bool:
         """Whether one of our policies sends requests to this pool."""
-        return any(row.get("redirect_pool_id") == pool_id for found in self.policies.values() for row in found)
+        return any(
+            row.get("redirect_pool_id") == pool_id for found in self.policies.values() for row in found
+        )
 
     def serves(self, pool_id: str) -> bool:
         return any(row.get("default_pool_id") == pool_id for row in self.listeners) or self.routed_to(pool_id)
@@ -48,7 +50,8 @@ def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
     by_balancer = (("loadbalancer_id", balancer["id"]),)
     snapshot.need([Query(LISTENER, by_balancer), Query(POOL, by_balancer)])
 
-    listeners, foreign = [], []
+    listeners: list[Row] = []
+    foreign: list[Row] = []
     for row in snapshot.rows(Query(LISTENER, by_balancer)):
         (listeners if _is_ours(draft, balancer, row, holder) else foreign).append(row)
     routing = {
@@ -62,7 +65,11 @@ def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
         row
         for row in snapshot.rows(Query(POOL, by_balancer))
         if _is_ours(draft, balancer, row, holder)
-        or (not row["marks"] and ours.intersection(row["listener_ids"]) and theirs.isdisjoint(row["listener_ids"]))
+        or (
+            not row["marks"]
+            and ours.intersection(row["listener_ids"])
+            and theirs.isdisjoint(row["listener_ids"])
+        )
     ]
     monitoring = {
         row["id"]: Query(MONITOR, (("pool_id", row["id"]),)) for row in pools if row.get("healthmonitor_id")
@@ -91,7 +98,9 @@ def _is_ours(draft: Draft, balancer: Row, child: Row, holder: bool) -> bool:
     tags = child.get("tags") or ()
     if claim.tag in tags:
         return True
-    if not claim.children or (claim.sharing and any(tag.startswith(claim.sharing.tag_prefix) for tag in tags)):
+    if not claim.children or (
+        claim.sharing and any(tag.startswith(claim.sharing.tag_prefix) for tag in tags)
+    ):
         return False
     names = (*claim.names, balancer["name"]) if holder else claim.names
     pattern = claim.children.replace("{name}", f"(?:{'|'.join(map(re.escape, names))})")

@@ -26,17 +26,23 @@ class Writer:
     def write(self, action: Action, kind: Kind, key: str, reason: str, after: Keys = (), **rest: Any) -> None:
         self.draft.add(Step(action, kind, key, reason, lane=self.tree.id, after=self._after + after, **rest))
 
-    def create(self, kind: Kind, key: str, body: Fields, after: Keys = (), parent: str | Unknown = "") -> None:
+    def create(
+        self, kind: Kind, key: str, body: Fields, after: Keys = (), parent: str | Unknown = ""
+    ) -> None:
         # A late arrival on our own load balancer goes with it. On a shared one it would stay.
         record = Record.DOUBT if self.tree.shared else Record.NOTHING
-        self.write(Action.CREATE, kind, key, "it does not exist", after, body=body, parent=parent, record=record)
+        self.write(
+            Action.CREATE, kind, key, "it does not exist", after, body=body, parent=parent, record=record
+        )
 
     def delete(
         self, kind: Kind, key: str, row: Row, reason: str = "not wanted", after: Keys = (), parent: str = ""
     ) -> None:
         self.write(Action.DELETE, kind, key, reason, after, id=row["id"], parent=parent)
 
-    def update(self, kind: Kind, key: str, row: Row, wanted: Fields, after: Keys = (), parent: str = "") -> bool:
+    def update(
+        self, kind: Kind, key: str, row: Row, wanted: Fields, after: Keys = (), parent: str = ""
+    ) -> bool:
         """Plans a write if the row differs or is in ERROR, and says whether it did."""
         changes = compare.differences(kind, {"admin_state_up": True, **wanted}, row)
         # Octavia stores the new values before it tries them, so a failed change looks like a finished one.
@@ -47,7 +53,9 @@ class Writer:
             return False
         reason = "it is in ERROR" if failed else compare.described(changes)
         body = changes or {"admin_state_up": True}
-        self.write(Action.UPDATE, kind, key, reason, after, id=row["id"], parent=parent, body=body, repair=failed)
+        self.write(
+            Action.UPDATE, kind, key, reason, after, id=row["id"], parent=parent, body=body, repair=failed
+        )
         return True
 
     def beyond_repair(self, id: str) -> bool:

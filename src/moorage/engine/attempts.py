@@ -1,0 +1,81 @@
+"""Which steps to send now.
+
+Sending the same step again is slowed down whether it failed or was accepted, so no disagreement between us and
+a cloud can become a busy loop. A step that is held back does not hold back the others.
+"""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from moorage.clock import Clock
+from moorage.engine import outcomes
+from moorage.engine.outcomes import Problem
+from moorage.model.ledger import slot
+from moorage.model.outcome import Waiting
+from moorage.model.refusal import CloudError, Meaning
+from moorage.model.step import Action, Step
+from moorage.plan.context import History
+
+LONGEST = 120.0
+LONGEST_WHEN_BUSY = 10.0
+_FORGOTTEN_AFTER = 1800.0
+_IN_ORDER = 3  # passing failures of a step, before later steps of its lane may overtake it
+
+
+class _Attempt(Struct):
+    count: int
+    error: CloudError | None
+    next_at: float
+
+
+class Attempts:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._attempts: dict[Hashable, _Attempt] = {}
+        self.history = History()
+
+    def triage(self, steps: Sequence[Step]) -> tuple[list[Step], list[Problem]]:
+        """The steps that are due, at most one cycle for each load balancer; and why others are held back."""
+        now = self._clock.monotonic()
+        due: list[Step] = []
+        problems: list[Problem] = []
+        closed: set[object] = set()
+        for step in steps:
+            if step.lane in closed or step.waits_for():
+                continue
+            attempt = self._attempts.get(_identity(step))
+            if attempt and attempt.next_at > now:
+                problem = outcomes.of_step(step, attempt.error, attempt.count)
+                problems.append(msgspec.structs.replace(problem, pause=attempt.next_at - now))
+                close = isinstance(problem, Waiting) and attempt.count <= _IN_ORDER
+            else:
+                due.append(step)
+                close = step.cycle
+            if close and step.lane:
+                closed.add(step.lane)
+        return due, problems
+
+    def record(self, step: Step, error: CloudError | None) -> None:
+        now = self._clock.monotonic()
+        self._attempts = {key: old for key, old in self._attempts.items() if old.next_at > now - _FORGOTTEN_AFTER}
+        before = self._attempts.get(identity := _identity(step))
+        count = before.count + 1 if before else 1
+        longest = LONGEST_WHEN_BUSY if error and error.meaning in (Meaning.BUSY, Meaning.STALE) else LONGEST
+        pause = max(self._clock.backoff(count, 1.0, longest), (error and error.retry_after) or 0)
+        self._attempts[identity] = _Attempt(count, error, now + pause)
+
+        if error and step.action is Action.CREATE:
+            name = slot(step.kind, step.key)
+            self.history.refusals.setdefault(name, Counter())[error.meaning] += 1
+            self.history.last_refusal[name] = outcomes.of_step(step, error, count).message
+        elif step.repair and not error:
+            self.history.repairs[f"{step.parent}/members" if step.action is Action.BATCH else str(step.id)] += 1
+
+
+def _identity(step: Step) -> Hashable:
+    # Secrets are left out: a bundle or user data is different each time that it is built.
+    body = hash(msgspec.json.encode(step.shown_body()))
+    return step.action, step.kind.name, step.key, step.id, step.parent, step.verb, body

@@ -1,0 +1,124 @@
+"""Keeps an owner's ledger in step with what is sent for it."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from moorage.clock import Clock
+from moorage.config import Settings
+from moorage.engine.job import Job
+from moorage.engine.memory import Memory
+from moorage.model import ledger
+from moorage.model.cloud import Identity
+from moorage.model.kind import Row
+from moorage.model.ledger import Entry, Ledger, slot
+from moorage.model.outcome import Blocked, Halt
+from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.step import Action, Record, Step
+
+_DELETES_AT_ONCE = (Service.NETWORK, Service.KEY_MANAGER, Service.IDENTITY)
+
+
+class Bookkeeper:
+    def __init__(self, job: Job, memory: Memory, settings: Settings, clock: Clock) -> None:
+        self._job = job
+        self._memory = memory
+        self._settings = settings
+        self._clock = clock
+        # A create may wait this long for its turn. Any longer, and "sending" in the ledger would run out too soon.
+        self._leeway = settings.request_timeout / 2
+        self._doubt = self._leeway + settings.request_timeout + settings.late_arrival
+        self._announced_at = math.inf
+        self._before: dict[str, Entry | None] = {}
+        if memory.ledger is None:
+            memory.ledger = self._load()
+
+    @property
+    def ledger(self) -> Ledger:
+        assert self._memory.ledger is not None
+        return self._memory.ledger
+
+    @ledger.setter
+    def ledger(self, value: Ledger) -> None:
+        self._memory.ledger = value
+
+    def _load(self) -> Ledger:
+        stored = ledger.decode(self._job.ledger.load(), self._job.owner) or Ledger.new(self._job.owner)
+        # An edit, or a clock that was wrong, must not hold an owner up for ever.
+        latest = self._clock.now() + max(self._doubt, self._settings.read_grace)
+        entries = {name: replace(e, until=min(e.until, latest)) for name, e in stored.entries.items()}
+        self._memory.routine = bool(entries)
+        return replace(stored, entries=entries)
+
+    def nothing_was_ever_sent(self) -> bool:
+        stored = ledger.decode(self._job.ledger.load(), self._job.owner)
+        return stored is not None and not stored.project and not stored.entries
+
+    def bind(self, identity: Identity) -> None:
+        """Under other credentials, our resources would look as if they were gone."""
+        known = self.ledger
+        if (known.project, known.region) == (identity.project_id, identity.region):
+            return
+        if known.project and known.entries:
+            # The stored ledger is read again next time, so that removing it is a way out.
+            self._memory.ledger = None
+            raise Halt(
+                Blocked(
+                    "WrongProject",
+                    f"Its resources are in project {known.project}, region {known.region or '(none)'}, and these "
+                    f"credentials are for project {identity.project_id}, region {identity.region or '(none)'}.",
+                    "Go back to credentials for that project. To abandon those resources, remove the ledger.",
+                )
+            )
+        self.ledger = replace(known, project=identity.project_id, region=identity.region, notes={})
+
+    async def save(self) -> None:
+        if (text := self.ledger.encode()) != self._job.ledger.load():
+            await self._job.ledger.save(text)
+
+    async def announce(self, steps: Sequence[Step]) -> None:
+        """Stores "sending" for these, so that whoever follows a crash waits for them."""
+        self._announced_at = self._clock.monotonic()
+        until = math.ceil(self._clock.now() + self._doubt)
+        for step in steps:
+            if step.record is not Record.NOTHING:
+                name = slot(step.kind, step.key)
+                self._before[name] = self.ledger.entries.get(name)
+                self._set(name, Entry(until=until, fresh=step.record is Record.ID))
+        try:
+            await self.save()
+        except Exception:
+            self.withdraw()
+            raise
+
+    def in_time(self, step: Step) -> bool:
+        return step.record is Record.NOTHING or self._clock.monotonic() - self._announced_at <= self._leeway
+
+    def enter(self, step: Step, row: Row | None, error: CloudError | None) -> None:
+        name, now = slot(step.kind, step.key), self._clock.now()
+        if step.record is Record.NOTHING:
+            gone = step.action is Action.DELETE and not error and step.kind.service in _DELETES_AT_ONCE
+            if gone and self.ledger.entries.get(name, Entry()).id == step.id:
+                self._set(name, None)
+            return
+        before = self._before.pop(name)
+        wants_id = step.record is Record.ID
+        if error and error.meaning is not Meaning.UNKNOWN_RESULT:
+            self._set(name, before)
+        elif error or (wants_id and not (row and row["id"])):
+            self._set(name, Entry(until=math.ceil(now + self._settings.late_arrival), fresh=wants_id))
+        elif wants_id and row:
+            self._set(name, Entry(row["id"], math.ceil(now + self._settings.read_grace), fresh=True))
+        else:
+            self._set(name, before)  # an earlier try may still arrive
+
+    def withdraw(self, steps: Sequence[Step] | None = None) -> None:
+        """These announced steps, or all, were never sent."""
+        for name in list(self._before) if steps is None else [slot(step.kind, step.key) for step in steps]:
+            if name in self._before:
+                self._set(name, self._before.pop(name))
+
+    def _set(self, name: str, entry: Entry | None) -> None:
+        entries = {other: kept for other, kept in self.ledger.entries.items() if other != name}
+        self.ledger = replace(self.ledger, entries=entries | ({name: entry} if entry else {}))

@@ -1,0 +1,41 @@
+"""What a front end hands to the engine for one pass."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from moorage.model.marks import Owner
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
+
+
+class LedgerStore(Protocol):
+    """Wherever the owner's ledger is kept: an annotation, a status, a file."""
+
+    def load(self) -> str | None: ...
+
+    async def save(self, text: str) -> None:
+        """Returns only when the text would survive a crash."""
+
+
+class Unstored:
+    """For an owner that no longer exists, or a dry run."""
+
+    def __init__(self, text: str | None = None) -> None:
+        self._text = text
+
+    def load(self) -> str | None:
+        return self._text
+
+    async def save(self, text: str) -> None:
+        self._text = text
+
+
+class Job(Struct, frozen=True):
+    owner: Owner
+    build: Callable[[Snapshot], Stack]  # pure; may be run several times, and may raise Halt
+    ledger: LedgerStore
+    wake: Callable[[], None] = lambda: None  # asks for another pass
+    leaving: bool = False  # the Stack wants nothing, and Ready lets the owner go
+    paused: Callable[[], bool] = lambda: False  # asked before each write

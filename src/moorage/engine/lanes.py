@@ -1,0 +1,49 @@
+"""One writer at a time for each contended parent: a load balancer, a router, a security group, a port."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+
+from moorage.engine.timeline import Timeline
+
+
+class Lane:
+    def __init__(self, timeline: Timeline) -> None:
+        self.lock = asyncio.Lock()
+        self.users = 0
+        self._timeline = timeline
+        self._written: dict[str, float] = {}  # by owner
+
+    def wrote(self, owner: str) -> None:
+        self._written[owner] = self._timeline.stamp()
+
+    def written_since(self, moment: float, *, besides: str = "") -> bool:
+        return any(at > moment for owner, at in self._written.items() if owner != besides)
+
+
+class Lanes:
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._lanes: dict[str, Lane] = {}
+        self._pruned = 0.0
+
+    @contextlib.asynccontextmanager
+    async def enter(self, parent: str) -> AsyncIterator[Lane]:
+        """A step with no parent has a lane to itself."""
+        self._prune()
+        lane = Lane(self._timeline)
+        if parent:
+            lane = self._lanes.setdefault(parent, lane)
+        lane.users += 1
+        try:
+            async with lane.lock:
+                yield lane
+        finally:
+            lane.users -= 1
+
+    def _prune(self) -> None:
+        # A lane is remembered for as long as a plan could rest on a read from before its last write.
+        long_ago = self._timeline.horizon() - max(3600, 2 * self._timeline.period)
+        if long_ago > self._pruned:
+            self._pruned = long_ago
+            self._lanes = {id: lane for id, lane in self._lanes.items() if lane.users or lane.written_since(long_ago)}

@@ -1,0 +1,54 @@
+"""What the engine keeps of one owner between passes. All but the ledger is lost in a restart, at no cost."""
+
+import math
+from collections.abc import Callable
+
+from moorage.clock import Clock
+from moorage.engine.attempts import Attempts
+from moorage.model.kind import Kind
+from moorage.model.kinds.octavia import LOAD_BALANCER, POOL
+from moorage.model.ledger import Ledger
+from moorage.model.marks import Owner
+from moorage.model.outcome import Outcome, Ready
+from moorage.model.refusal import Service
+from moorage.model.snapshot import ById
+from moorage.model.stack import Stack
+from moorage.model.step import Action, Step
+
+
+class Memory:
+    def __init__(self, owner: Owner, clock: Clock) -> None:
+        self.owner = owner
+        self.ledger: Ledger | None = None  # ahead of the stored one between saves
+        self.attempts = Attempts(clock)
+        self.outcome: Outcome = Ready()
+        self.settled: Stack | None = None  # what it was last ready with
+        self.routine = False  # its next pass may start from shared reads
+        self.watching: tuple[ById, ...] = ()
+        self.polled_at = -math.inf
+        self.requested: Callable[[], None] = lambda: None
+        self._floors: dict[Kind | Service | None, float] = {}
+
+    def wake(self) -> None:
+        self.requested()
+
+    def polled(self, moment: float) -> None:
+        self.polled_at = moment
+        self.requested()
+
+    def floor(self, kind: Kind) -> float:
+        """A read from before our last write to a resource is never used to plan for it."""
+        get = self._floors.get
+        return max(get(None, -math.inf), get(kind.service, -math.inf), get(kind, -math.inf))
+
+    def distrust(self, moment: float) -> None:
+        """Uses no read from before this moment."""
+        self._floors[None] = max(moment, self._floors.get(None, -math.inf))
+
+    def wrote(self, step: Step, moment: float) -> None:
+        if step.action is Action.BATCH:
+            self._floors[LOAD_BALANCER] = self._floors[POOL] = moment
+        elif step.kind is LOAD_BALANCER or step.kind.service is Service.COMPUTE:
+            self.distrust(moment)  # these also make, bind and free ports and volumes
+        else:
+            self._floors[step.kind.service] = moment

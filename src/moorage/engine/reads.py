@@ -1,0 +1,82 @@
+"""Questions as calls: how each service is asked, and how its answer is checked."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from moorage.model import marks, rows
+from moorage.model.kind import PARENT, Kind, MarkIn, Row
+from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.snapshot import Missing, Query
+from moorage.openstack.cloud import Cloud
+
+
+async def collection(cloud: Cloud, kind: Kind, parent: str = "") -> tuple[str, ...]:
+    if not parent and PARENT in kind.path and kind.service is Service.IDENTITY:
+        parent = (await cloud.identity()).user_id
+    return kind.collection(parent)
+
+
+async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Missing:
+    try:
+        body = await cloud.get(kind.service, (*await collection(cloud, kind, parent), id))
+    except CloudError as error:
+        if error.meaning is Meaning.GONE:
+            return Missing.GONE
+        if error.meaning in (Meaning.HIDDEN, Meaning.FORBIDDEN):  # Octavia's answer for another project's
+            return Missing.HIDDEN
+        raise
+    return rows.trim(kind, body[kind.singular] if kind.singular else body)
+
+
+async def select(cloud: Cloud, query: Query, *, background: bool = False) -> list[Row]:
+    kind = query.kind
+    wanted: dict[str, list[str]] = {}
+    for name, value in query.filters:
+        wanted.setdefault(name, []).append(value)
+    filters = _filters(kind, wanted)
+    # An administrator's token lists every project unless it is told not to.
+    if kind.indexes and kind.indexes >= wanted.keys() and kind.service in (Service.NETWORK, Service.LOAD_BALANCER):
+        wanted["project_id"] = filters["project_id"] = [(await cloud.identity()).project_id]
+    path = await collection(cloud, kind, query.parent) + (("detail",) if kind.detail else ())
+    trim = functools.partial(rows.trim, kind)
+    found = await cloud.list(kind.service, path, kind.plural, filters, background=background, convert=trim)
+    # Operators can turn filtering off, and the filters are then silently ignored.
+    return [row for row in found if all(_matches(row, name, values) for name, values in wanted.items())]
+
+
+def can_filter_by_owner(kind: Kind) -> bool:
+    return kind.mark is MarkIn.TAGS or kind.service is Service.KEY_MANAGER
+
+
+def _filters(kind: Kind, wanted: dict[str, list[str]]) -> dict[str, list[str]]:
+    filters = dict(wanted)
+    owner = filters.pop("owner", None)
+    if kind.service is Service.KEY_MANAGER and (owner or not wanted):
+        filters["name"] = [f"%{owner[0] if owner else marks.PREFIX}%"]  # SQL's LIKE
+    elif kind.mark is MarkIn.TAGS and owner:
+        filters["tags"] = owner
+    elif kind.name == "server" and not wanted:
+        filters["tags"] = [marks.FORMAT_TAG]  # a project can hold thousands that are not ours
+    if kind.name == "server" and "name" in wanted:
+        filters["name"] = ["^" + re.sub(r"[][\\^$.|?*+(){}]", r"\\\g<0>", wanted["name"][0]) + "$"]
+    return filters
+
+
+def index_values(row: Row, name: str) -> Sequence[str]:
+    """The values of a filter that select this row."""
+    if name == "owner":
+        return list(dict.fromkeys(mark.owner_tag for mark in row["marks"]))
+    value = row.get(name)
+    return value if isinstance(value, list) else () if value is None else (value,)
+
+
+def _matches(row: Row, name: str, values: Sequence[str]) -> bool:
+    if name in ("owner", "security_groups"):
+        return any(value in values for value in index_values(row, name))
+    held = row.get(name, ())
+    if isinstance(held, bool):
+        return str(held).lower() in map(str.lower, values)
+    if held is None or isinstance(held, str | int):
+        return str(held) in values
+    return True  # a filter with a syntax of its own, such as `tags-any`

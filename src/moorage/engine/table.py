@@ -1,0 +1,192 @@
+"""The reads of one kind, shared by all owners.
+
+Questions that arrive together are answered by whichever is cheaper: a call for each, or one list of the project.
+Every answer carries the time at which its read began, and a caller says how old an answer it can use.
+"""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from moorage.engine import reads
+from moorage.engine.timeline import Timeline
+from moorage.model.kind import Kind, Row
+from moorage.model.refusal import CloudError, Service
+from moorage.model.snapshot import ById, Query
+from moorage.openstack.cloud import Cloud
+
+GATHER = 0.01  # seconds for more questions to arrive
+OVERLAP = 0.2  # the longest that questions wait for earlier reads, one of which may hang
+ROWS_PER_CALL = 100  # listing this many costs about as much as one more call
+_ANY_OF = frozenset({"device_id", "name", "network_id", "security_groups"})  # Neutron takes many values at once
+
+Asked = Query | ById
+Flight = asyncio.Task[CloudError | None]
+
+
+class Answer(Struct, frozen=True):
+    began: float
+    value: Any
+
+
+class _Queued(Struct):
+    flight: asyncio.Future[Flight]
+    since: float
+    routine: bool
+
+
+class _Listing:
+    """The project's rows, with indexes that are made when first used."""
+
+    def __init__(self, began: float, rows: Sequence[Row]) -> None:
+        self.began = began
+        self.rows = rows
+        self._indexes: dict[str, dict[str, list[Row]]] = {}
+
+    def where(self, name: str, value: str) -> Sequence[Row]:
+        if name not in self._indexes:
+            index = self._indexes[name] = {}
+            for row in self.rows:
+                for each in reads.index_values(row, name):
+                    index.setdefault(each, []).append(row)
+        return self._indexes[name].get(value, ())
+
+    def answer(self, question: Asked) -> Answer | None:
+        if isinstance(question, ById):
+            # A list that omits an id proves nothing; only asking for it tells gone from hidden.
+            found = self.where("id", question.id)
+            return Answer(self.began, found[0]) if found else None
+        return Answer(self.began, self.where(*question.filters[0]) if question.filters else self.rows)
+
+
+class Table:
+    def __init__(self, kind: Kind, cloud: Cloud, timeline: Timeline) -> None:
+        self._kind = kind
+        self._cloud = cloud
+        self._timeline = timeline
+        self._everything = Query(kind)
+        self._listing: _Listing | None = None
+        self._answers: dict[Asked, Answer] = {}
+        self._pruned = 0.0
+        self._queue: dict[Asked, _Queued] = {}
+        self._flights: dict[Asked, tuple[float, Flight]] = {}
+
+    def known(self, question: Asked, since: float) -> Answer | None:
+        answer = self._answers.get(question)
+        listing = self._listing
+        if listing and self._listable(question) and (answer is None or answer.began < listing.began):
+            # A read that is overtaken by a list which omits the id is still the best that we have.
+            answer = listing.answer(question) or answer
+        return answer if answer and answer.began >= since else None
+
+    async def read(self, question: Asked, since: float, *, routine: bool = False) -> Answer:
+        """`routine` says that many owners are about to ask the like. A failure is the answer's value."""
+        while not (answer := self.known(question, since)):
+            flight = self._flight_for(question, since) or await self._enqueue(question, since, routine)
+            if error := await asyncio.shield(flight):
+                return Answer(since, error)
+        return answer
+
+    def _listable(self, question: Asked) -> bool:
+        indexes = self._kind.indexes
+        if isinstance(question, ById):
+            return "id" in indexes
+        filters = question.filters
+        return bool(indexes) and (not filters or (len(filters) == 1 and filters[0][0] in indexes))
+
+    def _list_helps(self, question: Asked, since: float) -> bool:
+        """Not if a list that is new enough has already failed to answer."""
+        return self._listable(question) and not (self._listing and self._listing.began >= since)
+
+    def _needs_list(self, question: Asked) -> bool:
+        return isinstance(question, Query) and (
+            not question.filters
+            or (question.filters[0][0] == "owner" and not reads.can_filter_by_owner(self._kind))
+        )
+
+    def _flight_for(self, question: Asked, since: float) -> Flight | None:
+        for asked in (question, self._everything) if self._list_helps(question, since) else (question,):
+            began, flight = self._flights.get(asked, (since, None))
+            if flight and began >= since and not flight.done():
+                return flight
+        return None
+
+    async def _enqueue(self, question: Asked, since: float, routine: bool) -> Flight:
+        if not self._queue:
+            self._timeline.spawn(self._dispatch())
+        queued = self._queue.setdefault(question, _Queued(asyncio.Future(), since, routine))
+        queued.since = max(queued.since, since)
+        queued.routine |= routine
+        return await asyncio.shield(queued.flight)
+
+    async def _dispatch(self) -> None:
+        await asyncio.sleep(GATHER)
+        if earlier := {flight for _, flight in self._flights.values()}:
+            await asyncio.wait(earlier, timeout=OVERLAP)
+        queue, self._queue = self._queue, {}
+        self._prune()
+
+        def launch(asked: Sequence[Asked], work: Coroutine[Any, Any, None], keys: Sequence[Asked] = ()) -> None:
+            flight = self._launch(keys or asked, began, work)
+            for question in asked:
+                queue.pop(question).flight.set_result(flight)
+
+        began = self._timeline.stamp()
+        listable = [question for question, queued in queue.items() if self._list_helps(question, queued.since)]
+        cost = 1 + len(self._listing.rows) / ROWS_PER_CALL if self._listing else 2
+        if len(listable) >= cost or any(queue[each].routine or self._needs_list(each) for each in listable):
+            launch(listable, self._list(began), [self._everything])
+        for name in sorted(_ANY_OF) if self._kind.service is Service.NETWORK else ():
+            alike = [q for q in queue if isinstance(q, Query) and len(q.filters) == 1 and q.filters[0][0] == name]
+            if len(alike) > 1:
+                launch(alike, self._select_any(began, alike))
+        for question in list(queue):
+            launch([question], self._ask(began, question))
+
+    def _launch(self, keys: Sequence[Asked], began: float, work: Coroutine[Any, Any, None]) -> Flight:
+        async def fly() -> CloudError | None:
+            try:
+                await work
+            except CloudError as error:
+                return error
+            return None
+
+        def land(flight: Flight) -> None:
+            work.close()  # in case it was cancelled before it began
+            for key in keys:
+                if self._flights.get(key) == (began, flight):
+                    del self._flights[key]
+
+        flight = self._timeline.spawn(fly())
+        flight.add_done_callback(land)
+        self._flights.update(dict.fromkeys(keys, (began, flight)))
+        return flight
+
+    async def _list(self, began: float) -> None:
+        listing = _Listing(began, await reads.select(self._cloud, self._everything))
+        if self._listing is None or self._listing.began < began:
+            self._listing = listing
+
+    async def _select_any(self, began: float, queries: Sequence[Query]) -> None:
+        together = Query(self._kind, tuple(query.filters[0] for query in queries))
+        listing = _Listing(began, await reads.select(self._cloud, together))
+        for query in queries:
+            self._keep(query, Answer(began, listing.where(*query.filters[0])))
+
+    async def _ask(self, began: float, question: Asked) -> None:
+        if isinstance(question, ById):
+            self._keep(question, Answer(began, await reads.get(self._cloud, self._kind, question.id)))
+        else:
+            self._keep(question, Answer(began, await reads.select(self._cloud, question)))
+
+    def _keep(self, question: Asked, answer: Answer) -> None:
+        if question not in self._answers or self._answers[question].began < answer.began:
+            self._answers[question] = answer
+
+    def _prune(self) -> None:
+        horizon = self._timeline.horizon()
+        if horizon > self._pruned:
+            self._answers = {asked: kept for asked, kept in self._answers.items() if kept.began >= self._pruned}
+            self._pruned = horizon

@@ -1,0 +1,96 @@
+"""Steps as calls. Each is sent once, and logged with its owner, its reason and the cloud's request id."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from moorage.engine import reads
+from moorage.model import rows
+from moorage.model.kind import Row
+from moorage.model.refusal import CloudError, Meaning
+from moorage.model.step import Action, Step
+from moorage.openstack.cloud import Cloud, Reply
+from moorage.plan.compare import covers
+
+log = logging.getLogger(__name__)
+
+Guard = Callable[[], None]
+
+_RACES = 5  # lost to other writers of one list, before the step is given back
+_METHODS = {Action.CREATE: "POST", Action.UPDATE: "PUT", Action.BATCH: "PUT", Action.DELETE: "DELETE"}
+
+
+async def send(cloud: Cloud, step: Step, owner: str, guard: Guard | None = None) -> Row | None:
+    """Returns the resource, if the reply holds it. Removing what is already gone counts as done."""
+    assert not step.waits_for(), step
+    about = {"owner": owner, "reason": step.reason}
+    try:
+        reply = await (_edit_list if step.action in (Action.ATTACH, Action.DETACH) else _call)(cloud, step, guard)
+    except CloudError as error:
+        if error.meaning is Meaning.GONE and step.action in (Action.DELETE, Action.DETACH):
+            log.info("No need to %s: it is gone", step, extra={**about, "request_id": error.request_id})
+            return None
+        log.warning("Could not %s: %s", step, error, extra={**about, "request_id": error.request_id})
+        raise
+    raw = reply.body.get(step.kind.singular) if step.kind.singular else reply.body
+    row = rows.trim(step.kind, raw) if isinstance(raw, dict) and raw else None
+    made = {"id": row["id"]} if row and step.action is Action.CREATE else {}
+    log.info("Sent: %s", step, extra={**about, **made, "request_id": reply.request_id})
+    return row
+
+
+async def _path(cloud: Cloud, step: Step) -> tuple[str, ...]:
+    path = await reads.collection(cloud, step.kind, str(step.parent))
+    if step.action in (Action.CREATE, Action.BATCH):
+        return path
+    return (*path, str(step.id), step.verb) if step.verb else (*path, str(step.id))
+
+
+async def _call(cloud: Cloud, step: Step, guard: Guard | None) -> Reply:
+    return await cloud.write(
+        step.kind.service,
+        _METHODS[step.action],
+        await _path(cloud, step),
+        _envelope(step),
+        query=dict(step.query) or None,
+        if_match=step.revision,
+        guard=guard,
+    )
+
+
+def _envelope(step: Step) -> Any:
+    kind, body = step.kind, step.body
+    if isinstance(body, list):
+        return {kind.plural: body}
+    if body is None or step.verb or not kind.singular:
+        return body
+    beside = {name: value for name, value in body.items() if name.startswith("os:")}  # Nova's scheduler hints
+    return {kind.singular: {name: value for name, value in body.items() if name not in beside}, **beside}
+
+
+async def _edit_list(cloud: Cloud, step: Step, guard: Guard | None) -> Reply:
+    """Adds or removes our entries in a list that others write too, without ever undoing a write of theirs."""
+    kind, path, adding = step.kind, await _path(cloud, step), step.action is Action.ATTACH
+    if "routes" in step.body and "extraroute-atomic" in (await cloud.features(kind.service)).extensions:
+        verb = "add_extraroutes" if adding else "remove_extraroutes"
+        return await cloud.write(kind.service, "PUT", (*path, verb), {kind.singular: step.body}, guard=guard)
+
+    races = 0
+    while True:
+        held = (await cloud.get(kind.service, path))[kind.singular]
+        lists = {name: _edited(held.get(name) or [], entries, adding) for name, entries in step.body.items()}
+        if all(entries == (held.get(name) or []) for name, entries in lists.items()):
+            return Reply({kind.singular: held}, "")
+        try:
+            body, revision = {kind.singular: lists}, held.get("revision_number")
+            return await cloud.write(kind.service, "PUT", path, body, if_match=revision, guard=guard)
+        except CloudError as error:
+            races += 1
+            if error.meaning is not Meaning.STALE or races == _RACES:
+                raise
+
+
+def _edited(held: list[Any], entries: list[Any], adding: bool) -> list[Any]:
+    if adding:
+        return held + [entry for entry in entries if not any(covers(entry, other) for other in held)]
+    return [other for other in held if not any(covers(entry, other) for entry in entries)]
