@@ -1,6 +1,7 @@
 """The `moorage` program: finds the commands, and turns errors into one message and an exit code."""
 
 import importlib
+import io
 import os
 import pkgutil
 import sys
@@ -25,6 +26,8 @@ def application() -> App:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name must not end a report in an ASCII locale
     try:
         application()(exit_on_error=False)
     except CycloptsError:

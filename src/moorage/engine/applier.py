@@ -33,7 +33,9 @@ class Applier:
         for number, step in enumerate(steps):
             lanes.setdefault(_lane(step) or number, []).append(step)
         # Every lane runs to its end, so that no write is abandoned because another raised.
-        results = await asyncio.gather(*(self._run(each, oldest_read) for each in lanes.values()), return_exceptions=True)
+        results = await asyncio.gather(
+            *(self._run(each, oldest_read) for each in lanes.values()), return_exceptions=True
+        )
         accepted = []
         for result in results:
             if isinstance(result, BaseException):

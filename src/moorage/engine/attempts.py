@@ -4,6 +4,7 @@ Sending the same step again is slowed down whether it failed or was accepted, so
 a cloud can become a busy loop. A step that is held back does not hold back the others.
 """
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Sequence
 
@@ -35,6 +36,7 @@ class Attempts:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._attempts: dict[Hashable, _Attempt] = {}
+        self._batched: dict[str, float] = {}
         self.history = History()
 
     def triage(self, steps: Sequence[Step]) -> tuple[list[Step], list[Problem]]:
@@ -43,7 +45,7 @@ class Attempts:
         due: list[Step] = []
         problems: list[Problem] = []
         closed: set[object] = set()
-        for step in steps:
+        for step in self._in_turn(steps):
             if step.lane in closed or step.waits_for():
                 continue
             attempt = self._attempts.get(_identity(step))
@@ -58,21 +60,33 @@ class Attempts:
                 closed.add(step.lane)
         return due, problems
 
+    def _in_turn(self, steps: Sequence[Step]) -> list[Step]:
+        """Pools take turns, or Nodes that keep changing would have the first one written for ever."""
+        batches = (step for step in steps if step.action is Action.BATCH)
+        turns = iter(sorted(batches, key=lambda step: self._batched.get(step.key, -math.inf)))
+        return [next(turns) if step.action is Action.BATCH else step for step in steps]
+
     def record(self, step: Step, error: CloudError | None) -> None:
         now = self._clock.monotonic()
-        self._attempts = {key: old for key, old in self._attempts.items() if old.next_at > now - _FORGOTTEN_AFTER}
+        self._attempts = {
+            key: old for key, old in self._attempts.items() if old.next_at > now - _FORGOTTEN_AFTER
+        }
         before = self._attempts.get(identity := _identity(step))
         count = before.count + 1 if before else 1
         longest = LONGEST_WHEN_BUSY if error and error.meaning in (Meaning.BUSY, Meaning.STALE) else LONGEST
         pause = max(self._clock.backoff(count, 1.0, longest), (error and error.retry_after) or 0)
         self._attempts[identity] = _Attempt(count, error, now + pause)
 
+        if step.action is Action.BATCH and not error:
+            self._batched[step.key] = now
         if error and step.action is Action.CREATE:
             name = slot(step.kind, step.key)
             self.history.refusals.setdefault(name, Counter())[error.meaning] += 1
             self.history.last_refusal[name] = outcomes.of_step(step, error, count).message
         elif step.repair and not error:
-            self.history.repairs[f"{step.parent}/members" if step.action is Action.BATCH else str(step.id)] += 1
+            self.history.repairs[
+                f"{step.parent}/members" if step.action is Action.BATCH else str(step.id)
+            ] += 1
 
 
 def _identity(step: Step) -> Hashable:

@@ -51,10 +51,6 @@ class Bookkeeper:
         self._memory.routine = bool(entries)
         return replace(stored, entries=entries)
 
-    def nothing_was_ever_sent(self) -> bool:
-        stored = ledger.decode(self._job.ledger.load(), self._job.owner)
-        return stored is not None and not stored.project and not stored.entries
-
     def bind(self, identity: Identity) -> None:
         """Under other credentials, our resources would look as if they were gone."""
         known = self.ledger

@@ -88,7 +88,9 @@ class Engine:
             if isinstance(outcome, Ready) or (isinstance(outcome, Blocked) and not under_way):
                 return report
             failures = 0 if report.done else failures + 1
-            pause = self.parts.timeline.period if under_way else self.parts.clock.backoff(failures + 1, 0.5, 30)
+            pause = (
+                self.parts.timeline.period if under_way else self.parts.clock.backoff(failures + 1, 0.5, 30)
+            )
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(pause if outcome.pause is None else outcome.pause):
                     await woken.wait()

@@ -46,4 +46,6 @@ class Lanes:
         long_ago = self._timeline.horizon() - max(3600, 2 * self._timeline.period)
         if long_ago > self._pruned:
             self._pruned = long_ago
-            self._lanes = {id: lane for id, lane in self._lanes.items() if lane.users or lane.written_since(long_ago)}
+            self._lanes = {
+                id: lane for id, lane in self._lanes.items() if lane.users or lane.written_since(long_ago)
+            }

@@ -74,7 +74,11 @@ class Observer:
 
         def since(question: Query | ById) -> float:
             # Rows that are asked for one parent at a time are about to be written.
-            return began if isinstance(question, Query) and question.parent else max(horizon, floor(question.kind))
+            return (
+                began
+                if isinstance(question, Query) and question.parent
+                else max(horizon, floor(question.kind))
+            )
 
         async def read(question: Question) -> Any:
             try:
@@ -94,5 +98,9 @@ class Observer:
                 return Seen(code(snapshot), oldest)
             except Unread as unread:
                 questions = unread.questions
-            answers = [await read(questions[0])] if len(questions) == 1 else await asyncio.gather(*map(read, questions))
+            answers = (
+                [await read(questions[0])]
+                if len(questions) == 1
+                else await asyncio.gather(*map(read, questions))
+            )
             snapshot.answers.update(zip(questions, answers, strict=True))

@@ -31,7 +31,10 @@ _BLOCKED = {
     Meaning.FORBIDDEN: ("Forbidden", "The credential lacks a role, or the cloud's policy forbids this."),
     Meaning.INVALID: ("Refused", "Correct the setting that the cloud names."),
     Meaning.NO_ROUTE: ("NoRoute", "Attach the subnet to a router whose gateway is on the external network."),
-    Meaning.UNSUPPORTED: ("Unsupported", "Do without the feature, or choose a provider or cloud that has it."),
+    Meaning.UNSUPPORTED: (
+        "Unsupported",
+        "Do without the feature, or choose a provider or cloud that has it.",
+    ),
 }
 
 # These often mean only that the cloud has moved on since we looked, or has yet to catch up with itself.
@@ -40,7 +43,9 @@ _BENEFIT_OF_DOUBT = 3
 
 
 def of_read(error: CloudError) -> Problem:
-    return _problem(error, _sentence(error.detail), _BENEFIT_OF_DOUBT if error.meaning is not Meaning.GONE else 0)
+    return _problem(
+        error, _sentence(error.detail), _BENEFIT_OF_DOUBT if error.meaning is not Meaning.GONE else 0
+    )
 
 
 def of_step(step: Step, error: CloudError | None, tries: int) -> Problem:
@@ -51,7 +56,11 @@ def of_step(step: Step, error: CloudError | None, tries: int) -> Problem:
             return Waiting("Retrying", message)
         return Blocked("NotConverging", message, "The cloud fails this change later, or something undoes it.")
     message = _sentence(f"Could not {step}: {error.detail}")
-    if step.kind is LOAD_BALANCER and step.action is Action.CREATE and error.meaning is Meaning.UNKNOWN_RESULT:
+    if (
+        step.kind is LOAD_BALANCER
+        and step.action is Action.CREATE
+        and error.meaning is Meaning.UNKNOWN_RESULT
+    ):
         message += " Some clouds answer so when the port quota is full."
     return _problem(error, message, tries)
 

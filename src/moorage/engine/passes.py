@@ -16,6 +16,7 @@ from moorage.engine.memory import Memory
 from moorage.engine.observer import Seen
 from moorage.engine.outcomes import Problem
 from moorage.engine.parts import Parts
+from moorage.model import ledger
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Ready, Waiting
 from moorage.model.refusal import CloudError, Meaning
@@ -60,7 +61,7 @@ class Pass:
         try:
             report = await self._converge()
         except (Halt, CloudError) as stop:
-            if self._job.leaving and self._books.nothing_was_ever_sent():
+            if self._job.leaving and ledger.is_unused(self._job.ledger.load(), self._job.owner):
                 return Report(Ready())
             report = Report(_stopped(stop), notices=tuple(self._notices), done=tuple(self._done))
         if report.observed or self._done:
@@ -89,7 +90,9 @@ class Pass:
             self._books.ledger = plan.ledger
             self._notices += plan.notices
             if plan.steps and self._job.paused():
-                paused = Waiting("Paused", f"Writes are paused, with {len(plan.steps)} to make.", watched=True)
+                paused = Waiting(
+                    "Paused", f"Writes are paused, with {len(plan.steps)} to make.", watched=True
+                )
                 return self._report(plan, [paused])
             if not due:
                 self._watch(plan.watch)
@@ -129,7 +132,9 @@ class Pass:
             stuck_after=parts.settings.stuck_after,
             own_vip_port=parts.settings.own_vip_port,
         )
-        return await parts.observer.run(lambda seen: planner.plan(stack, seen, context), memory.floor, memory.wake)
+        return await parts.observer.run(
+            lambda seen: planner.plan(stack, seen, context), memory.floor, memory.wake
+        )
 
     def _may_be_stale(self, stop: Halt | CloudError) -> bool:
         if isinstance(stop, CloudError):
@@ -137,10 +142,19 @@ class Pass:
         return isinstance(stop.outcome, Waiting) or not _same(stop.outcome, self._memory.outcome)
 
     def _confirms(self, stack: Stack, plan: Plan, due: list[Step], problems: list[Problem]) -> bool:
-        if plan.watch or plan.ledger != self._books.ledger or any(step.action is not Action.BATCH for step in due):
+        if (
+            plan.watch
+            or plan.ledger != self._books.ledger
+            or any(step.action is not Action.BATCH for step in due)
+        ):
             return False
         published = stack.balancer_claim.addresses
-        if plan.served and plan.served.address is not None and published and plan.served.address not in published:
+        if (
+            plan.served
+            and plan.served.address is not None
+            and published
+            and plan.served.address not in published
+        ):
             return False
         if not problems:
             return bool(due) or not plan.steps
@@ -152,7 +166,9 @@ class Pass:
         if accepted and stack == self._memory.settled:
             step = accepted[0]
             self._parts.metrics.drift_repaired(step.kind.name)
-            self._notices.append(Notice("DriftRepaired", f"Changed from outside. Had to {step}: {step.reason}."))
+            self._notices.append(
+                Notice("DriftRepaired", f"Changed from outside. Had to {step}: {step.reason}.")
+            )
         if accepted:
             self._memory.settled = None
 

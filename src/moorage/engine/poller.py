@@ -62,7 +62,9 @@ class Poller:
     async def _poll(self, what: ById, watch: _Watch, since: float) -> None:
         answer = await self._observer.table(what.kind).read(what, since)
         watch.polling = False
-        if self._watches.get(what) is watch and not (isinstance(answer.value, dict) and rows.moving(what.kind, answer.value)):
+        if self._watches.get(what) is watch and not (
+            isinstance(answer.value, dict) and rows.moving(what.kind, answer.value)
+        ):
             del self._watches[what]
             for waker in watch.wakers:
                 waker(since)

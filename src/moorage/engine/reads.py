@@ -36,7 +36,11 @@ async def select(cloud: Cloud, query: Query, *, background: bool = False) -> lis
         wanted.setdefault(name, []).append(value)
     filters = _filters(kind, wanted)
     # An administrator's token lists every project unless it is told not to.
-    if kind.indexes and kind.indexes >= wanted.keys() and kind.service in (Service.NETWORK, Service.LOAD_BALANCER):
+    if (
+        kind.indexes
+        and kind.indexes >= wanted.keys()
+        and kind.service in (Service.NETWORK, Service.LOAD_BALANCER)
+    ):
         wanted["project_id"] = filters["project_id"] = [(await cloud.identity()).project_id]
     path = await collection(cloud, kind, query.parent) + (("detail",) if kind.detail else ())
     trim = functools.partial(rows.trim, kind)

@@ -20,7 +20,9 @@ from moorage.openstack.cloud import Cloud
 GATHER = 0.01  # seconds for more questions to arrive
 OVERLAP = 0.2  # the longest that questions wait for earlier reads, one of which may hang
 ROWS_PER_CALL = 100  # listing this many costs about as much as one more call
-_ANY_OF = frozenset({"device_id", "name", "network_id", "security_groups"})  # Neutron takes many values at once
+_ANY_OF = frozenset(
+    {"device_id", "name", "network_id", "security_groups"}
+)  # Neutron takes many values at once
 
 Asked = Query | ById
 Flight = asyncio.Task[CloudError | None]
@@ -128,18 +130,24 @@ class Table:
         queue, self._queue = self._queue, {}
         self._prune()
 
-        def launch(asked: Sequence[Asked], work: Coroutine[Any, Any, None], keys: Sequence[Asked] = ()) -> None:
+        def launch(
+            asked: Sequence[Asked], work: Coroutine[Any, Any, None], keys: Sequence[Asked] = ()
+        ) -> None:
             flight = self._launch(keys or asked, began, work)
             for question in asked:
                 queue.pop(question).flight.set_result(flight)
 
         began = self._timeline.stamp()
-        listable = [question for question, queued in queue.items() if self._list_helps(question, queued.since)]
+        listable = [
+            question for question, queued in queue.items() if self._list_helps(question, queued.since)
+        ]
         cost = 1 + len(self._listing.rows) / ROWS_PER_CALL if self._listing else 2
         if len(listable) >= cost or any(queue[each].routine or self._needs_list(each) for each in listable):
             launch(listable, self._list(began), [self._everything])
         for name in sorted(_ANY_OF) if self._kind.service is Service.NETWORK else ():
-            alike = [q for q in queue if isinstance(q, Query) and len(q.filters) == 1 and q.filters[0][0] == name]
+            alike = [
+                q for q in queue if isinstance(q, Query) and len(q.filters) == 1 and q.filters[0][0] == name
+            ]
             if len(alike) > 1:
                 launch(alike, self._select_any(began, alike))
         for question in list(queue):
@@ -188,5 +196,7 @@ class Table:
     def _prune(self) -> None:
         horizon = self._timeline.horizon()
         if horizon > self._pruned:
-            self._answers = {asked: kept for asked, kept in self._answers.items() if kept.began >= self._pruned}
+            self._answers = {
+                asked: kept for asked, kept in self._answers.items() if kept.began >= self._pruned
+            }
             self._pruned = horizon

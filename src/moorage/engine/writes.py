@@ -25,7 +25,9 @@ async def send(cloud: Cloud, step: Step, owner: str, guard: Guard | None = None)
     assert not step.waits_for(), step
     about = {"owner": owner, "reason": step.reason}
     try:
-        reply = await (_edit_list if step.action in (Action.ATTACH, Action.DETACH) else _call)(cloud, step, guard)
+        reply = await (_edit_list if step.action in (Action.ATTACH, Action.DETACH) else _call)(
+            cloud, step, guard
+        )
     except CloudError as error:
         if error.meaning is Meaning.GONE and step.action in (Action.DELETE, Action.DETACH):
             log.info("No need to %s: it is gone", step, extra={**about, "request_id": error.request_id})

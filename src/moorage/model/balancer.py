@@ -1,5 +1,7 @@
 """A desired load balancer, with everything that hangs from it."""
 
+from enum import Enum, auto
+
 from msgspec import Struct
 
 from moorage.model.members import Backend
@@ -27,6 +29,7 @@ class Vip(Struct, frozen=True, kw_only=True):
     network_id: str | Ref | None = None
     address: str | None = None
     port_id: str | None = None  # the user's own port
+    guessed: bool = False  # nobody asked for this subnet, so another is no difference
 
 
 class Members(Struct, frozen=True, kw_only=True):
@@ -63,6 +66,12 @@ class Listener(Struct, frozen=True, kw_only=True):
     policies: tuple[Policy, ...] = ()  # the first that matches wins
 
 
+class Aspect(Enum):
+    PROTOCOL = auto()
+    AFFINITY = auto()
+    MONITOR = auto()
+
+
 class Balancer(Struct, frozen=True, kw_only=True):
     fields: Fields  # name, description, tags, provider, flavor and zone
     vip: Vip
@@ -71,6 +80,7 @@ class Balancer(Struct, frozen=True, kw_only=True):
     floating: Address | None = None  # None: an internal load balancer
     serial: bool = False  # the provider takes neither a fully populated create nor a member batch
     replace_on_error: bool = False
+    unsure: frozenset[Aspect] = frozenset()  # the user's wish could not be read, so what exists stays
 
 
 class Sharing(Struct, frozen=True, kw_only=True):

@@ -62,3 +62,12 @@ def decode(text: str | None, owner: Owner) -> Ledger | None:
     except (msgspec.MsgspecError, RecursionError):
         return None
     return ledger if ledger.owner == owner.hash else None
+
+
+def is_unused(text: str | None, owner: Owner) -> bool:
+    """Whether the ledger says that we never got as far as sending anything."""
+    try:
+        ledger = decode(text, owner)
+    except Halt:
+        return False
+    return ledger is not None and not ledger.project and not ledger.entries

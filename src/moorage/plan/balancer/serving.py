@@ -124,8 +124,8 @@ def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh:
         if not draft.stuck(child):
             return False
 
-    if held:
-        wanted = takeover.as_found(draft, wanted, found)
+    if held or wanted.unsure:
+        wanted = takeover.as_found(draft, wanted, found, held=held)
     lost = _lost_ports(draft, wanted, found)
     if lost:
         # A newcomer that cannot have all its ports holds on to none, or two could shut each other out.
@@ -170,7 +170,7 @@ def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool) -> boo
     if holder:
         vip = wanted.vip
         fixed = {
-            "vip_subnet_id": None if vip.port_id else vip.subnet_id,
+            "vip_subnet_id": None if vip.port_id or vip.guessed else vip.subnet_id,
             "vip_address": vip.address,
             "vip_port_id": vip.port_id,
             "flavor_id": wanted.fields.get("flavor_id"),

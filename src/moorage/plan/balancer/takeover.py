@@ -1,9 +1,10 @@
 """The tools that we replace ignore some edits. Taking over must not suddenly apply them to live traffic."""
 
-import msgspec
+from msgspec.structs import replace
 
 from moorage.model import rows
-from moorage.model.balancer import Balancer
+from moorage.model.balancer import Aspect, Balancer, Pool
+from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import LISTENER, POOL
 from moorage.plan import compare
 from moorage.plan.balancer.tree import Tree, socket
@@ -24,40 +25,44 @@ def is_held(draft: Draft, *, adopting: bool) -> bool:
     return draft.notes.get(_NOTE) == revision
 
 
-def as_found(draft: Draft, wanted: Balancer, tree: Tree) -> Balancer:
-    """What is wanted, with the protocols and the affinity that the load balancer has now."""
+def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balancer:
+    """What is wanted, except in the aspects that are to stay as the load balancer has them now."""
+    aspects = wanted.unsure | ({Aspect.PROTOCOL, Aspect.AFFINITY} if held else set())
     present = {socket(row): row for row in tree.listeners}
     pool_rows = {row["id"]: row for row in tree.pools}
     listeners = {each.key: each for each in wanted.listeners}
     pools = {each.key: each for each in wanted.pools}
 
+    def left(kind: Kind, row: Row, difference: str) -> None:
+        if held:
+            draft.notice("LeftAsFound", f"The {rows.title(kind, row)} has {difference}. {_UNTIL}")
+
     for listener in wanted.listeners:
         row = present.get(socket(listener.fields))
         if row is None:
             continue
-        other_protocol = row["protocol"] != listener.fields["protocol"]
-        if other_protocol:
-            draft.notice(
-                "LeftAsFound",
-                f"The {rows.title(LISTENER, row)} speaks {row['protocol']}, "
-                f"not {listener.fields['protocol']}. {_UNTIL}",
-            )
-            fields = {
-                name: value for name, value in listener.fields.items() if name not in _BOUND_TO_PROTOCOL
-            }
-            listeners[listener.key] = msgspec.structs.replace(
-                listener, fields={**fields, "protocol": row["protocol"]}
-            )
+        if Aspect.PROTOCOL in aspects and row["protocol"] != listener.fields["protocol"]:
+            left(LISTENER, row, f"protocol {row['protocol']}, not {listener.fields['protocol']}")
+            fields = {name: value for name, value in listener.fields.items() if name not in _BOUND_TO_PROTOCOL}
+            listeners[listener.key] = replace(listener, fields={**fields, "protocol": row["protocol"]})
 
-        if listener.pool and (pool_row := pool_rows.get(row.get("default_pool_id"))):
-            pool = pools[listener.pool]
-            fields = dict(pool.fields)
-            if "session_persistence" in compare.differences(POOL, fields, pool_row):
-                draft.notice(
-                    "LeftAsFound", f"The {rows.title(POOL, pool_row)} has another affinity. {_UNTIL}"
-                )
-                del fields["session_persistence"]
-            if other_protocol:
-                fields["protocol"] = pool_row["protocol"]
-            pools[pool.key] = msgspec.structs.replace(pool, fields=fields)
-    return msgspec.structs.replace(wanted, listeners=tuple(listeners.values()), pools=tuple(pools.values()))
+        pool_row = pool_rows.get(row.get("default_pool_id"))
+        if not listener.pool or not pool_row:
+            continue
+        pool = pools[listener.pool]
+        fields = dict(pool.fields)
+        if Aspect.PROTOCOL in aspects:
+            fields["protocol"] = pool_row["protocol"]
+        if Aspect.AFFINITY in aspects and "session_persistence" in compare.differences(POOL, fields, pool_row):
+            left(POOL, pool_row, "another session affinity")
+            del fields["session_persistence"]
+        pool = replace(pool, fields=fields)
+        pools[pool.key] = _with_monitor_as_found(draft, pool, pool_row, tree) if Aspect.MONITOR in aspects else pool
+    return replace(wanted, listeners=tuple(listeners.values()), pools=tuple(pools.values()))
+
+
+def _with_monitor_as_found(draft: Draft, pool: Pool, row: Row, tree: Tree) -> Pool:
+    monitor = tree.monitors.get(row["id"])
+    port = next((settings.monitor_port for settings in draft.snapshot.members(row).groups), None)
+    members = pool.members and replace(pool.members, monitor_port=port)
+    return replace(pool, monitor={"type": monitor["type"]} if monitor else None, members=members)

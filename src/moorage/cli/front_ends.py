@@ -1,0 +1,51 @@
+"""Puts a controller together from the front ends that its flags enable."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+
+from moorage.config import CloudConfig, load
+from moorage.config.watch import watch_credentials
+from moorage.controller.options import Options
+from moorage.controller.process import Process
+from moorage.controller.runtime import FrontEnd, Runtime
+from moorage.errors import UserError
+from moorage.http import Transport
+
+log = logging.getLogger(__name__)
+
+
+def load_config(options: Options) -> CloudConfig:
+    return load(options.cloud_config, options.os_cloud)
+
+
+def enabled(runtime: Runtime) -> list[FrontEnd]:
+    """Each is imported only if it is used."""
+    options, found = runtime.options, list[FrontEnd]()
+    if options.enabled("service") and runtime.config.load_balancer.enabled:
+        from moorage.services.controller import Services
+
+        found.append(Services(runtime))
+    if not found:
+        raise UserError("no controller is enabled; see --controllers")
+    return found
+
+
+async def work(
+    process: Process,
+    config: CloudConfig,
+    transport: Transport | None = None,
+    reload: Callable[[], CloudConfig] | None = None,
+) -> None:
+    """What the leader does. `reload` reads the configuration again when its files change."""
+    for warning in config.warnings:
+        log.warning(warning)
+    async with Runtime(process, config, transport).started() as runtime, asyncio.TaskGroup() as tasks:
+        if reload:
+            tasks.create_task(watch_credentials(config, reload, runtime.engine.parts.cloud.replace_credentials))
+        front_ends = enabled(runtime)
+        for front_end in front_ends:
+            await front_end.start()
+        process.ready()
+        for front_end in front_ends:
+            tasks.create_task(front_end.run())

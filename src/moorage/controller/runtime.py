@@ -1,0 +1,89 @@
+"""What the front ends of one controller share."""
+
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Iterable
+from typing import Protocol
+
+from msgspec import Struct
+
+from moorage.config import CloudConfig, Credentials
+from moorage.controller.process import Process
+from moorage.engine.engine import Engine
+from moorage.engine.job import Job
+from moorage.errors import UserError
+from moorage.http import Transport
+from moorage.kube.objects import SERVICES
+from moorage.openstack.cloud import connect
+
+log = logging.getLogger(__name__)
+
+
+class Known(Struct, frozen=True):
+    """An object that could own something, as the operator's commands see it."""
+
+    job: Job
+    engine: Engine
+    managed: bool  # false: it exists, and is another controller's or wants nothing
+    names: frozenset[str] = frozenset()  # the ids and addresses that it names or publishes
+
+
+class FrontEnd(Protocol):
+    async def start(self) -> None:
+        """Fills its caches, and writes nothing."""
+
+    async def run(self) -> None:
+        """Works until it is cancelled."""
+
+    async def known(self) -> Iterable[Known]: ...
+
+
+class Runtime:
+    def __init__(self, process: Process, config: CloudConfig, transport: Transport | None = None) -> None:
+        """`transport` stands in for the network between us and OpenStack."""
+        self.process = process
+        self.options = process.options
+        self.config = config
+        self.cluster_id = ""
+        self._transport = transport
+        self._engine: Engine | None = None
+
+    @property
+    def engine(self) -> Engine:
+        """The one for the controller's own credentials."""
+        assert self._engine, "the runtime was started without credentials"
+        return self._engine
+
+    @contextlib.asynccontextmanager
+    async def started(self, *, own_credentials: bool = True) -> AsyncIterator["Runtime"]:
+        self.cluster_id = self.options.cluster_id or await self._default_cluster_id()
+        log.info("resources are marked for this cluster", extra={"cluster_id": self.cluster_id})
+        async with contextlib.AsyncExitStack() as stack:
+            if own_credentials:
+                self._engine = await stack.enter_async_context(self.engine_for(self.config.credentials))
+            yield self
+
+    @contextlib.asynccontextmanager
+    async def engine_for(self, credentials: Credentials) -> AsyncIterator[Engine]:
+        """An engine that shares no token and no read with any other."""
+        process, settings = self.process, self.config.moorage
+        cloud = connect(
+            credentials, settings, process.clock, process.metrics, self._transport, self.options.user_agent
+        )
+        period = self.options.resync_period
+        try:
+            async with Engine(
+                cloud, settings, process.clock, period=period, metrics=process.metrics, guard=process.guard
+            ) as engine:
+                yield engine
+        finally:
+            await cloud.close()
+
+    async def _default_cluster_id(self) -> str:
+        # OCCM's RBAC cannot read Namespaces, and most clusters leave --cluster-name at its default.
+        # The informer is what waits out an API server that is not up yet.
+        services = self.process.informers.of(SERVICES, "default", fields="metadata.name=kubernetes")
+        await services.synced.wait()
+        if service := services.get("default", "kubernetes"):
+            return service.metadata.uid
+        raise UserError("the Service default/kubernetes does not exist to identify this cluster; pass --cluster-id")

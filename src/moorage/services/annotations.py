@@ -1,0 +1,112 @@
+"""A Service's annotations: their names, their meanings, and how their text is read.
+
+The reference in docs/services.md is checked against `REFERENCE`.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import TypeVar
+
+from moorage.model.outcome import Notice
+
+T = TypeVar("T")
+
+PREFIX = "loadbalancer.openstack.org/"
+INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
+ID = PREFIX + "load-balancer-id"
+ADDRESS = PREFIX + "load-balancer-address"
+
+REFERENCE: Mapping[str, str] = {
+    INTERNAL: "`true`: no floating IP. `internal-lb` in cloud.conf forces this",
+    SOURCE_RANGES: "CIDRs that may connect, if `spec.loadBalancerSourceRanges` is empty",
+    "class": "The `[LoadBalancerClass]` section to use",
+    "subnet-id": "Subnet of the virtual IP, when the load balancer is made",
+    "network-id": "Network of the virtual IP, when the load balancer is made",
+    "port-id": "An existing port for the virtual IP, when the load balancer is made; it is never deleted",
+    "member-subnet-id": "Subnet on which new members are reached",
+    "floating-network-id": "External network of a new floating IP",
+    "floating-subnet-id": "Subnet of a new floating IP; wins over the next two",
+    "floating-subnet": "Glob on that subnet's name; a leading `~` makes it a regex, `!` negates",
+    "floating-subnet-tags": "Its tags: `a,b` any, `&a,b` all, `!a,b` none, `!&a,b` not all",
+    "keep-floatingip": "`true`: the floating IP stays allocated when the Service no longer needs it",
+    "node-selector": "Labels that member Nodes must have, as `key=value,key`",
+    "connection-limit": "Connections for each listener; -1 (the default) is no limit",
+    "lb-method": "Pool algorithm",
+    "proxy-protocol": "`true` or `v1`, or `v2`: TCP members are spoken to with the PROXY protocol",
+    "x-forwarded-for": "`true`: TCP ports become HTTP listeners that add `X-Forwarded-For`",
+    "default-tls-container-ref": "Barbican secret or container with which TCP ports end TLS",
+    "timeout-client-data": "Milliseconds that a client may be idle; 50000",
+    "timeout-member-connect": "Milliseconds to connect to a member; 5000",
+    "timeout-member-data": "Milliseconds that a member may be idle; 50000",
+    "timeout-tcp-inspect": "Milliseconds to wait for content to inspect; 0",
+    "flavor-id": "Octavia flavor, when the load balancer is made",
+    "availability-zone": "Octavia zone, when the load balancer is made",
+    "enable-health-monitor": "`true`: each pool has a health monitor",
+    "health-monitor-delay": "Seconds between probes",
+    "health-monitor-timeout": "Seconds that a probe may take",
+    "health-monitor-max-retries": "Good probes before a member is online",
+    "health-monitor-max-retries-down": "Failed probes before a member is offline",
+    "hostname": "Published in the status instead of the address",
+    "load-balancer-id": "The load balancer to share; otherwise written back",
+    "load-balancer-address": "Written back: the floating IP, or else the virtual IP",
+}
+
+
+def full(name: str) -> str:
+    return name if "/" in name else PREFIX + name
+
+
+_KNOWN = frozenset(map(full, REFERENCE))
+
+
+def settings_of(annotations: Mapping[str, str]) -> dict[str, str]:
+    """Those that a user sets and that shape the load balancer."""
+    return {
+        name: value
+        for name, value in annotations.items()
+        if (name in _KNOWN or name.startswith(PREFIX)) and name not in (ID, ADDRESS)
+    }
+
+
+class Annotations:
+    """A value that cannot be read counts as absent, as it does for OCCM, but is reported."""
+
+    def __init__(self, annotations: Mapping[str, str]) -> None:
+        self._annotations = annotations
+        self.unreadable: set[str] = set()
+        self.notices = [
+            Notice("UnknownAnnotation", f"The annotation {name} means nothing, and is ignored.")
+            for name in annotations
+            if name.startswith(PREFIX) and name not in _KNOWN
+        ]
+
+    def has(self, name: str) -> bool:
+        return full(name) in self._annotations
+
+    def text(self, name: str, default: str = "") -> str:
+        """An empty annotation overrides the default. A line break from a YAML block is no part of the value."""
+        return self._annotations.get(full(name), default).strip()
+
+    def flag(self, name: str, default: bool) -> bool:
+        return self.choice(name, {"true": True, "false": False}, default)
+
+    def choice(self, name: str, meanings: Mapping[str, T], default: T) -> T:
+        value = self._annotations.get(full(name))
+        if value is not None and value not in meanings:
+            self.ignore(name, f"is not one of {', '.join(meanings)}")
+        return meanings.get(value or "", default)
+
+    def number(self, name: str, default: int) -> int:
+        value = self._annotations.get(full(name))
+        if value is None:
+            return default
+        if re.fullmatch(r"[-+]?[0-9]{1,18}", value):
+            return int(value)
+        self.ignore(name, "is not a whole number")
+        return default
+
+    def ignore(self, name: str, why: str) -> None:
+        self.unreadable.add(name)
+        value = self._annotations[full(name)][:80]
+        self.notices.append(Notice("AnnotationIgnored", f"{full(name)}: {value!r} {why}, and is ignored."))

@@ -1,0 +1,172 @@
+"""Serves Services: which are ours, and what is written back to them."""
+
+import asyncio
+import contextlib
+from collections.abc import Iterable, Sequence
+
+from moorage.controller import conditions
+from moorage.controller.backends import Backends
+from moorage.controller.owners import REPLACE_ON_ERROR, OwnerLoop
+from moorage.controller.reporter import EventNames, is_routine
+from moorage.controller.runtime import Runtime
+from moorage.kube.api import Json
+from moorage.kube.edits import edit
+from moorage.kube.objects import NODES, SERVICES, LoadBalancerIngress, Service
+from moorage.model import marks
+from moorage.model.balancer import Served
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.marks import OwnerKind
+from moorage.model.outcome import Ready
+from moorage.model.refusal import CloudError
+from moorage.model.report import Report
+from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.stack import Stack
+from moorage.model.step import Action
+from moorage.services import annotations, builder, ports
+from moorage.services.annotations import ADDRESS, ID, Annotations
+
+FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
+CONDITION = "moorage/Ready"
+
+_EVENTS = EventNames(
+    source="service-controller",
+    starting="EnsuringLoadBalancer",
+    ready="EnsuredLoadBalancer",
+    members_updated="UpdatedLoadBalancer",
+    deleting="DeletingLoadBalancer",
+    deleted="DeletedLoadBalancer",
+    failed="SyncLoadBalancerFailed",
+)
+
+
+def finalizer_for(load_balancer_class: str | None) -> str:
+    # OCCM tears down any Service that has its finalizer, whatever the class.
+    return f"moorage/class-{marks.digest(load_balancer_class, 10)}" if load_balancer_class else FINALIZER
+
+
+class Services(OwnerLoop[Service]):
+    def __init__(self, runtime: Runtime) -> None:
+        self._class = runtime.options.load_balancer_class or None
+        super().__init__(runtime, SERVICES, OwnerKind.SERVICE, finalizer_for(self._class), _EVENTS)
+        self._nodes = runtime.process.informers.of(NODES)
+
+    async def start(self) -> None:
+        await super().start()
+        await self._nodes.synced.wait()
+        self._backends = Backends(self._nodes, self.runtime.process.clock, self._nodes_changed)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._backends.run())
+            await super().run()
+
+    def _nodes_changed(self) -> None:
+        clock = self.runtime.process.clock
+        began = clock.monotonic()
+        self.requeue_all()
+        self.runtime.process.metrics.nodes_synced(clock.monotonic() - began, failed=False)
+
+    def wants(self, target: Service) -> bool:
+        return target.spec.type == "LoadBalancer" and target.spec.load_balancer_class == self._class
+
+    def has_finalizer(self, target: Service) -> bool:
+        # Controllers of other classes use OCCM's finalizer too.
+        return super().has_finalizer(target) and target.spec.load_balancer_class in (None, self._class)
+
+    def inputs(self, target: Service) -> object:
+        given = target.metadata.annotations
+        return target.spec, annotations.settings_of(given), given.get(ID), given.get(REPLACE_ON_ERROR)
+
+    def names(self, target: Service) -> Iterable[str]:
+        given = Annotations(target.metadata.annotations)
+        return given.text(ID), given.text("port-id"), target.spec.load_balancer_ip, *builder.published(target)
+
+    def build(self, target: Service, snapshot: Snapshot) -> Stack:
+        config, cluster = self.runtime.config, self.runtime.options.cluster_name
+        return builder.Builder(target, config, cluster, self._backends, snapshot).stack(self.owner(target))
+
+    def teardown(self, target: Service, snapshot: Snapshot) -> Stack:
+        return builder.nothing(target, self.owner(target), self.runtime.config, self.runtime.options.cluster_name)
+
+    def measured(self, report: Report, seconds: float, *, leaving: bool) -> None:
+        metrics = self.runtime.process.metrics
+        members_only = bool(report.done) and all(step.action is Action.BATCH for step in report.done)
+        operation = "delete" if leaving else "update" if members_only else "ensure"
+        failed = not isinstance(report.outcome, Ready) and not is_routine(report.outcome)
+        metrics.reconciled(f"loadbalancer_{operation}", seconds, failed)
+        if members_only:
+            metrics.members_synced(seconds)
+
+    async def publish(self, target: Service, report: Report, *, leaving: bool) -> None:
+        if leaving and isinstance(report.outcome, Ready):
+            await self._unpublish(target)
+            return
+        address = report.served.address if report.served and not leaving else None
+        if report.served and not leaving:
+            target = await self._annotate(target, _written_back(target, report.served))
+
+        def change(current: Service) -> Json | None:
+            status: Json = {}
+            if address is not None and self.wants(current):
+                ingress = self._ingress(current, address)
+                if not _same_ingress(ingress, current.status.load_balancer.ingress):
+                    status["loadBalancer"] = {"ingress": ingress or None}
+            held = current.status.conditions
+            # A Node that joins is no news about a Service, and there may be a thousand of them.
+            serving = any(each.type == CONDITION and each.status == "True" for each in held)
+            if leaving or not (serving and is_routine(report.outcome)):
+                now = self.runtime.process.clock.now()
+                if (updated := conditions.with_outcome(held, CONDITION, report.outcome, now)) != held:
+                    status["conditions"] = updated
+            return {"status": status} if status else None
+
+        await edit(self.api, SERVICES, target, change, subresource="status")
+
+    def _ingress(self, target: Service, address: str) -> tuple[LoadBalancerIngress, ...]:
+        given, conf = Annotations(target.metadata.annotations), self.runtime.config.load_balancer
+        if not address:
+            return ()
+        if hostname := given.text("hostname"):
+            return (LoadBalancerIngress(hostname=hostname),)
+        # kube-proxy would send traffic for an IP straight to the Pods, without the PROXY header.
+        proxied = bool(ports.proxy_protocol(given))
+        if proxied and conf.enable_ingress_hostname:
+            return (LoadBalancerIngress(hostname=f"{address}.{conf.ingress_hostname_suffix}"),)
+        return (LoadBalancerIngress(ip=address, ip_mode="Proxy" if proxied else "VIP"),)
+
+    async def _annotate(self, target: Service, wanted: dict[str, str | None]) -> Service:
+        held = target.metadata.annotations
+        if changes := {name: value for name, value in wanted.items() if held.get(name) != value}:
+            return await self.api.patch(SERVICES, target, {"metadata": {"annotations": changes}}, if_unchanged=True)
+        return target
+
+    async def _unpublish(self, target: Service) -> None:
+        def change(current: Service) -> Json | None:
+            others = [each for each in current.status.conditions if each.type != CONDITION]
+            if not current.status.load_balancer.ingress and len(others) == len(current.status.conditions):
+                return None
+            return {"status": {"loadBalancer": {"ingress": None}, "conditions": others or None}}
+
+        target = await edit(self.api, SERVICES, target, change, subresource="status")
+        id = target.metadata.annotations.get(ID, "").strip()
+        if not target.metadata.deletion_timestamp:
+            # The id of a load balancer that lives on is the user's wish to share it.
+            with contextlib.suppress(CloudError):
+                found = id and await self.runtime.engine.observe(lambda s: s.get(LOAD_BALANCER, id), fresh=True)
+                await self._annotate(target, {ADDRESS: None, **({ID: None} if found is Missing.GONE else {})})
+
+
+def _written_back(target: Service, served: Served) -> dict[str, str | None]:
+    if not served.id:
+        return {ID: None, **({ADDRESS: None} if served.address == "" else {})}
+    if served.address is None or (not served.address and ADDRESS not in target.metadata.annotations):
+        return {}
+    return {ADDRESS: served.address, **({} if served.misdirected else {ID: served.id})}
+
+
+def _same_ingress(wanted: Sequence[LoadBalancerIngress], held: Sequence[LoadBalancerIngress]) -> bool:
+    """Kubernetes before 1.30 drops `ipMode`."""
+    return len(wanted) == len(held) and all(
+        (ours.ip, ours.hostname) == (theirs.ip, theirs.hostname) and theirs.ip_mode in ("", ours.ip_mode)
+        for ours, theirs in zip(wanted, held, strict=True)
+    )

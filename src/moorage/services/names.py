@@ -1,0 +1,34 @@
+"""What OCCM calls a Service's resources. We use the same names, so that either can take over from the other."""
+
+import re
+
+from moorage.kube.objects import Service
+from moorage.model.marks import TEXT_LIMIT
+
+PREFIX = "kube_service_"
+
+# Releases have put the port's index before the name and after it.
+CHILDREN = r"(?:listener|pool)_(?:\d+_{name}|{name}_\d+)"
+
+
+def cut(text: str) -> str:
+    return text.encode()[:TEXT_LIMIT].decode(errors="ignore")
+
+
+class Names:
+    def __init__(self, service: Service, cluster: str) -> None:
+        meta = service.metadata
+        self.balancer = cut(f"{PREFIX}{cluster}_{meta.namespace}_{meta.name}")
+        self.legacy_balancer = ("a" + meta.uid.replace("-", ""))[:32]
+        self.description = cut(f"Kubernetes external service {service.key} from cluster {cluster}")
+        self.floating_description = cut(f"Floating IP for {self.description}")
+        self.group = cut(f"lb-sg-{meta.uid}-{meta.namespace}-{meta.name}")
+        self.group_description = cut(f"Security Group for {service.key} Service LoadBalancer in cluster {cluster}")
+
+    def child(self, kind: str, index: int) -> str:
+        return cut(f"{kind}_{index}_{self.balancer}")
+
+
+def others(cluster: str) -> str:
+    """Matches the load balancers that a controller made for another cluster, an Ingress or a cluster's API."""
+    return rf"{PREFIX}(?!{re.escape(cluster)}_).*|kube_ingress_.*|k8s-clusterapi-cluster-.*"

@@ -1,0 +1,146 @@
+"""Where a Service's addresses come from. The order of precedence is OCCM's."""
+
+import fnmatch
+import ipaddress
+from collections.abc import Callable, Sequence
+
+from moorage.config.sections import CloudConfig, LoadBalancerClass
+from moorage.model.balancer import Address, Vip
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import NETWORK, PORT, SUBNET
+from moorage.model.outcome import Blocked, Halt, Notice
+from moorage.model.snapshot import Missing, Snapshot
+from moorage.plan import lookups
+from moorage.services.annotations import Annotations, full
+
+PATTERN_LIMIT = 1000
+
+
+def invalid(message: str) -> Halt:
+    return Halt(Blocked("InvalidSettings", message, "Correct it. Until then nothing is changed."))
+
+
+def ip_address(text: str, source: str) -> str:
+    try:
+        return ipaddress.ip_address(text.strip()).compressed
+    except ValueError:
+        raise invalid(f"{source}: {text[:80]!r} is not an IP address.") from None
+
+
+class Placement:
+    def __init__(self, given: Annotations, config: CloudConfig, snapshot: Snapshot) -> None:
+        self._given = given
+        self._conf = config.load_balancer
+        self._snapshot = snapshot
+        name = given.text("class")
+        if name and name not in config.load_balancer_classes:
+            known = ", ".join(config.load_balancer_classes) or "none"
+            raise invalid(f"{full('class')}: cloud.conf has no class {name[:80]!r} (it has {known}).")
+        self._class = config.load_balancer_classes.get(name) or LoadBalancerClass()
+
+    def vip(self, *, internal: bool, address: str | None, guess: Callable[[], str | None]) -> Vip:
+        """`guess` gives the Nodes' subnet."""
+        if port_id := self._given.text("port-id"):
+            lookups.require(self._snapshot, PORT, port_id, full("port-id"))
+            return Vip(port_id=port_id, address=address)
+
+        def setting(name: str) -> str:
+            attribute = name.replace("-", "_")
+            asked = [self._given.text(name), getattr(self._class, attribute)]
+            return next(filter(None, asked if internal else asked[::-1]), "") or getattr(self._conf, attribute)
+
+        subnet_id, network_id = setting("subnet-id"), setting("network-id")
+        if subnet_id:
+            lookups.require(self._snapshot, SUBNET, subnet_id, "subnet-id")
+        elif network_id:
+            lookups.require(self._snapshot, NETWORK, network_id, "network-id")
+        else:
+            return Vip(subnet_id=guess(), address=address, guessed=True)
+        return Vip(subnet_id=subnet_id or None, network_id=None if subnet_id else network_id, address=address)
+
+    def member_subnet(self, vip: Vip) -> str | None:
+        given, class_, conf = self._given, self._class, self._conf
+        id = (
+            given.text("member-subnet-id")
+            or class_.member_subnet_id
+            or conf.member_subnet_id
+            or conf.subnet_id
+            or given.text("subnet-id")
+            or class_.subnet_id
+        )
+        if id:
+            lookups.require(self._snapshot, SUBNET, id, "member-subnet-id")
+            return id
+        return vip.subnet_id if isinstance(vip.subnet_id, str) else None
+
+    def floating(self, address: str | None, description: str) -> Address:
+        network_id = (
+            self._class.floating_network_id
+            or self._given.text("floating-network-id", self._conf.floating_network_id)
+            or self._external_network()
+        )
+        subnet_ids = self._floating_subnets(network_id) if network_id else ()
+        return Address(network_id=network_id, subnet_ids=subnet_ids, address=address, description=description)
+
+    def _external_network(self) -> str | None:
+        for network in self._snapshot.where(NETWORK, **{"router:external": "true"}):
+            # Many clouds show an external network and hide its subnets.
+            shown = self._snapshot.where(SUBNET, network_id=network["id"])
+            if any(subnet["ip_version"] == 4 for subnet in shown) or len(shown) < len(network.get("subnets") or ()):
+                return str(network["id"])
+        self._given.notices.append(
+            Notice(
+                "LoadBalancerExternalNetworkSearchFailed",
+                "The cloud has no external network with an IPv4 subnet, so there is no floating IP.",
+            )
+        )
+        return None
+
+    def _floating_subnets(self, network_id: str) -> tuple[str, ...]:
+        given = self._given
+        choices = [
+            (self._class.floating_subnet_id, self._class.floating_subnet, self._class.floating_subnet_tags),
+            (given.text("floating-subnet-id"), given.text("floating-subnet"), given.text("floating-subnet-tags")),
+            (self._conf.floating_subnet_id, self._conf.floating_subnet, self._conf.floating_subnet_tags),
+        ]
+        id, pattern, tags = next(filter(any, choices), ("", "", ""))
+        if id:
+            subnet = self._snapshot.get(SUBNET, id)
+            if not isinstance(subnet, Missing) and subnet["network_id"] != network_id:
+                raise invalid(f"floating-subnet-id: subnet {id} is not in the floating network {network_id}.")
+            return (id,)
+        if not pattern and not tags:
+            return ()
+        named = _name_test(pattern)
+        subnets = self._snapshot.where(SUBNET, network_id=network_id)
+        ids = tuple(each["id"] for each in subnets if each["ip_version"] == 4 and named(each) and _tagged(each, tags))
+        if not ids:
+            wish = " and ".join(repr(each[:80]) for each in (pattern, tags) if each)
+            raise lookups.not_found(self._snapshot, SUBNET, f"that matches {wish} in network {network_id}")
+        return ids
+
+
+def _name_test(pattern: str) -> Callable[[Row], bool]:
+    if len(pattern) > PATTERN_LIMIT:
+        raise invalid(f"floating-subnet: the pattern is longer than {PATTERN_LIMIT} characters.")
+    negated, text = pattern.startswith("!"), pattern.removeprefix("!")
+    if not text.startswith("~"):
+        return lambda subnet: not pattern or fnmatch.fnmatchcase(subnet["name"], text) != negated
+    import re2  # Go's syntax, and no pattern can make it hang
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        compiled = re2.compile(text[1:], options)
+    except re2.error:
+        raise invalid(f"floating-subnet: {text[1:81]!r} is not a regular expression.") from None
+    return lambda subnet: bool(compiled.fullmatch(subnet["name"])) != negated
+
+
+def _tagged(subnet: Row, expression: str) -> bool:
+    if not expression:
+        return True
+    negated, rest = expression.startswith("!"), expression.removeprefix("!")
+    held: Sequence[str] = subnet.get("tags") or ()
+    present = (tag.strip() in held for tag in rest.removeprefix("&").split(","))
+    return (all(present) if rest.startswith("&") else any(present)) != negated
