@@ -42,7 +42,9 @@ async def work(
         log.warning(warning)
     async with Runtime(process, config, transport).started() as runtime, asyncio.TaskGroup() as tasks:
         if reload:
-            tasks.create_task(watch_credentials(config, reload, runtime.engine.parts.cloud.replace_credentials))
+            tasks.create_task(
+                watch_credentials(config, reload, runtime.engine.parts.cloud.replace_credentials)
+            )
         front_ends = enabled(runtime)
         for front_end in front_ends:
             await front_end.start()

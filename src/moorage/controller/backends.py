@@ -54,7 +54,9 @@ class Backends:
         """None if no Node at all could be a member: that is an outage, and no reason to empty a pool."""
         return self._select(selector, version)[1] if self._select((), version)[0] else None
 
-    def ports(self, snapshot: Snapshot, selector: Selector, version: int, limit: int | None = None) -> list[Row]:
+    def ports(
+        self, snapshot: Snapshot, selector: Selector, version: int, limit: int | None = None
+    ) -> list[Row]:
         """The ports that hold the members' addresses, the oldest Node's first."""
         members = self._select(selector, version)[0][:limit]
         queries = [_ports_of(member, version) for member in members]
@@ -62,7 +64,9 @@ class Backends:
         found = []
         for member, query in zip(members, queries, strict=True):
             address = member.addresses[version]
-            ports = [p for p in snapshot.rows(query) if any(ip["ip_address"] == address for ip in p["fixed_ips"])]
+            ports = [
+                p for p in snapshot.rows(query) if any(ip["ip_address"] == address for ip in p["fixed_ips"])
+            ]
             if len(ports) == 1:  # two networks can use one address, and a guess might open a stranger's port
                 found += ports
         return found
@@ -75,7 +79,9 @@ class Backends:
             before, self._members = self._selected, self._eligible()
             self._selected = {}
             # Labels come and go all day; only those that a selector uses matter.
-            if not before or any(_essence(self._select(*key)[0]) != _essence(was) for key, (was, _) in before.items()):
+            if not before or any(
+                _essence(self._select(*key)[0]) != _essence(was) for key, (was, _) in before.items()
+            ):
                 self._published_at = self._clock.monotonic()
                 self._changed()
 

@@ -18,8 +18,16 @@ def with_outcome(
     if isinstance(outcome, Ready):
         status, reason, message = "True", "Ready", ""
     else:
-        status, reason, message = "False", outcome.reason, shortened(printable(explained(outcome)), MESSAGE_BYTES)
+        status, reason, message = (
+            "False",
+            outcome.reason,
+            shortened(printable(explained(outcome)), MESSAGE_BYTES),
+        )
     before = next((each for each in conditions if each.type == type), None)
     since = before.last_transition_time if before and before.status == status else None
-    condition = Condition(type, status, reason, message, since or datetime.fromtimestamp(int(now), UTC), generation)
-    return tuple(condition if each is before else each for each in conditions) + (() if before else (condition,))
+    condition = Condition(
+        type, status, reason, message, since or datetime.fromtimestamp(int(now), UTC), generation
+    )
+    return tuple(condition if each is before else each for each in conditions) + (
+        () if before else (condition,)
+    )

@@ -19,7 +19,7 @@ from moorage.kube.queue import WorkQueue
 from moorage.model import ledger
 from moorage.model.ledger import Ledger
 from moorage.model.marks import Owner, OwnerKind
-from moorage.model.outcome import Blocked, Halt, Outcome, Ready
+from moorage.model.outcome import Halt, Outcome, Ready
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
@@ -131,7 +131,11 @@ class OwnerLoop(ABC, Generic[T]):
 
         if target and self._live(target):
             self._managed[key] = target = await self._hold(target)
-            return await self._pass(target, _Annotation(self.api, self.type, target)) if self._live(target) else None
+            return (
+                await self._pass(target, _Annotation(self.api, self.type, target))
+                if self._live(target)
+                else None
+            )
         if target and self.has_finalizer(target):
             self._managed[key] = target
             return await self._pass(target, _Annotation(self.api, self.type, target))
@@ -145,7 +149,7 @@ class OwnerLoop(ABC, Generic[T]):
         def change(current: T) -> Json | None:
             if self.has_finalizer(current) or not self._live(current):
                 return None
-            meta: Json = {"finalizers": [*current.metadata.finalizers, self.finalizer]}
+            meta: dict[str, object] = {"finalizers": [*current.metadata.finalizers, self.finalizer]}
             owner = self.owner(current)
             # One that another tool has served, or that came from a backup, may well have resources.
             if LEDGER not in current.metadata.annotations and not any(self.names(current)):
@@ -218,4 +222,6 @@ class _Annotation(Generic[T]):
         return self._target.metadata.annotations.get(LEDGER)
 
     async def save(self, text: str) -> None:
-        self._target = await self._api.patch(self._type, self._target, {"metadata": {"annotations": {LEDGER: text}}})
+        self._target = await self._api.patch(
+            self._type, self._target, {"metadata": {"annotations": {LEDGER: text}}}
+        )

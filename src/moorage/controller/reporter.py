@@ -88,7 +88,9 @@ class Reporter:
         log.info(message, extra={"owner": f"{self._type.kind} {target.key}"})
         self._process.recorder.normal(self._type, target, reason, message, source=self._names.source)
 
-    def _warn(self, target: Object, story: _Story, warnings: list[tuple[str, str]], *, forget_others: bool) -> None:
+    def _warn(
+        self, target: Object, story: _Story, warnings: list[tuple[str, str]], *, forget_others: bool
+    ) -> None:
         now = self._process.clock.monotonic()
         story.told = {
             warning: at

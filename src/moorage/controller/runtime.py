@@ -68,7 +68,12 @@ class Runtime:
         """An engine that shares no token and no read with any other."""
         process, settings = self.process, self.config.moorage
         cloud = connect(
-            credentials, settings, process.clock, process.metrics, self._transport, self.options.user_agent
+            credentials,
+            settings,
+            process.clock,
+            process.metrics,
+            self._transport,
+            user_agents=self.options.user_agent,
         )
         period = self.options.resync_period
         try:
@@ -86,4 +91,6 @@ class Runtime:
         await services.synced.wait()
         if service := services.get("default", "kubernetes"):
             return service.metadata.uid
-        raise UserError("the Service default/kubernetes does not exist to identify this cluster; pass --cluster-id")
+        raise UserError(
+            "the Service default/kubernetes does not exist to identify this cluster; pass --cluster-id"
+        )

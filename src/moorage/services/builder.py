@@ -50,7 +50,11 @@ def _is_address(text: str) -> bool:
 
 def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -> Stack:
     """The Stack of a Service that wants nothing. It still says where its resources may be."""
-    called, given, conf = Names(service, cluster), Annotations(service.metadata.annotations), config.load_balancer
+    called, given, conf = (
+        Names(service, cluster),
+        Annotations(service.metadata.annotations),
+        config.load_balancer,
+    )
     # An address cannot be had back, so anything but a clear "false" keeps it.
     keep = given.text("keep-floatingip", "false").lower() not in ("false", "")
     return Stack(
@@ -95,15 +99,23 @@ class Builder:
         layout = Ports(service, given, conf, self._names, api)
         self._check_certificate(layout.certificate)
         if compare.restricts(layout.ranges) and not layout.enforces_ranges and not self._ranges_in_group():
-            self._notice("LoadBalancerSourceRangesIgnored", "This Octavia cannot restrict sources: all can connect.")
+            self._notice(
+                "LoadBalancerSourceRangesIgnored", "This Octavia cannot restrict sources: all can connect."
+            )
         if given.text("keep-floatingip", "false") not in ("true", "false"):
-            self._notice("AnnotationIgnored", "keep-floatingip is not true or false; if in doubt, the address is kept.")
+            self._notice(
+                "AnnotationIgnored", "keep-floatingip is not true or false; if in doubt, the address is kept."
+            )
 
         vip, floating = self._addresses(placement)
         subnet_id = placement.member_subnet(vip)
         backends = self._nodes.select(self._selector, self._version)
         if not backends:
-            what = "No Node can be a member, so the members stay" if backends is None else "node-selector fits no Node"
+            what = (
+                "No Node can be a member, so the members stay"
+                if backends is None
+                else "node-selector fits no Node"
+            )
             self._notice("UnAvailableLoadBalancer", f"{what}.")
         balancer = Balancer(
             fields=self._fields(api),
@@ -132,7 +144,10 @@ class Builder:
     def _fields(self, api: tuple[int, int]) -> Fields:
         given, conf = self._given, self._conf
         ovn = conf.lb_provider == "ovn"
-        flavor, zone = given.text("flavor-id", conf.flavor_id), given.text("availability-zone", conf.availability_zone)
+        flavor, zone = (
+            given.text("flavor-id", conf.flavor_id),
+            given.text("availability-zone", conf.availability_zone),
+        )
         if flavor and (ovn or api < FLAVORS):
             flavor = ""
             self._notice("LoadBalancerFlavorIgnored", "This Octavia has no flavors, so flavor-id is ignored.")
@@ -153,9 +168,13 @@ class Builder:
         address = ip_address(asked, "spec.loadBalancerIP") if asked.strip() else None
         internal = given.flag(INTERNAL, self._conf.internal_lb)
         if self._conf.internal_lb and not internal:
-            self._notice("LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides.")
+            self._notice(
+                "LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides."
+            )
         elif self._version == 6 and not internal:
-            self._notice("LoadBalancerFloatingIPSkipped", "Floating IPs are IPv4, so an IPv6 Service has none.")
+            self._notice(
+                "LoadBalancerFloatingIPSkipped", "Floating IPs are IPv4, so an IPv6 Service has none."
+            )
         if internal or self._conf.internal_lb or self._version == 6:
             return placement.vip(internal=True, address=address, guess=self._guess_subnet), None
         vip = placement.vip(internal=False, address=None, guess=self._guess_subnet)
@@ -185,7 +204,9 @@ class Builder:
             return
         found = re.search(r"/(containers|secrets)/([^/\s]+)/?\Z", ref)
         if not found:
-            raise invalid(f"default-tls-container-ref: {ref[:200]!r} does not end in /secrets/ID or /containers/ID.")
+            raise invalid(
+                f"default-tls-container-ref: {ref[:200]!r} does not end in /secrets/ID or /containers/ID."
+            )
         kind = SECRET if found[1] == "secrets" else CONTAINER
         try:
             # One that we may not read could still be readable by Octavia.

@@ -86,7 +86,9 @@ class Services(OwnerLoop[Service]):
         return builder.Builder(target, config, cluster, self._backends, snapshot).stack(self.owner(target))
 
     def teardown(self, target: Service, snapshot: Snapshot) -> Stack:
-        return builder.nothing(target, self.owner(target), self.runtime.config, self.runtime.options.cluster_name)
+        return builder.nothing(
+            target, self.owner(target), self.runtime.config, self.runtime.options.cluster_name
+        )
 
     def measured(self, report: Report, seconds: float, *, leaving: bool) -> None:
         metrics = self.runtime.process.metrics
@@ -106,7 +108,7 @@ class Services(OwnerLoop[Service]):
             target = await self._annotate(target, _written_back(target, report.served))
 
         def change(current: Service) -> Json | None:
-            status: Json = {}
+            status: dict[str, object] = {}
             if address is not None and self.wants(current):
                 ingress = self._ingress(current, address)
                 if not _same_ingress(ingress, current.status.load_balancer.ingress):
@@ -137,7 +139,9 @@ class Services(OwnerLoop[Service]):
     async def _annotate(self, target: Service, wanted: dict[str, str | None]) -> Service:
         held = target.metadata.annotations
         if changes := {name: value for name, value in wanted.items() if held.get(name) != value}:
-            return await self.api.patch(SERVICES, target, {"metadata": {"annotations": changes}}, if_unchanged=True)
+            return await self.api.patch(
+                SERVICES, target, {"metadata": {"annotations": changes}}, if_unchanged=True
+            )
         return target
 
     async def _unpublish(self, target: Service) -> None:
@@ -149,11 +153,16 @@ class Services(OwnerLoop[Service]):
 
         target = await edit(self.api, SERVICES, target, change, subresource="status")
         id = target.metadata.annotations.get(ID, "").strip()
-        if not target.metadata.deletion_timestamp:
-            # The id of a load balancer that lives on is the user's wish to share it.
-            with contextlib.suppress(CloudError):
-                found = id and await self.runtime.engine.observe(lambda s: s.get(LOAD_BALANCER, id), fresh=True)
-                await self._annotate(target, {ADDRESS: None, **({ID: None} if found is Missing.GONE else {})})
+        if target.metadata.deletion_timestamp:
+            return
+        # The id of a load balancer that lives on is the user's wish to share it. If the cloud cannot say, both
+        # annotations stay, and together they still lead to a new one.
+        with contextlib.suppress(CloudError):
+            engine = self.runtime.engine
+            gone = bool(id) and await engine.observe(
+                lambda seen: seen.get(LOAD_BALANCER, id) is Missing.GONE, fresh=True
+            )
+            await self._annotate(target, {ADDRESS: None, **({ID: None} if gone else {})})
 
 
 def _written_back(target: Service, served: Served) -> dict[str, str | None]:

@@ -23,7 +23,9 @@ class Names:
         self.description = cut(f"Kubernetes external service {service.key} from cluster {cluster}")
         self.floating_description = cut(f"Floating IP for {self.description}")
         self.group = cut(f"lb-sg-{meta.uid}-{meta.namespace}-{meta.name}")
-        self.group_description = cut(f"Security Group for {service.key} Service LoadBalancer in cluster {cluster}")
+        self.group_description = cut(
+            f"Security Group for {service.key} Service LoadBalancer in cluster {cluster}"
+        )
 
     def child(self, kind: str, index: int) -> str:
         return cut(f"{kind}_{index}_{self.balancer}")

@@ -47,7 +47,9 @@ class Placement:
         def setting(name: str) -> str:
             attribute = name.replace("-", "_")
             asked = [self._given.text(name), getattr(self._class, attribute)]
-            return next(filter(None, asked if internal else asked[::-1]), "") or getattr(self._conf, attribute)
+            return next(filter(None, asked if internal else asked[::-1]), "") or getattr(
+                self._conf, attribute
+            )
 
         subnet_id, network_id = setting("subnet-id"), setting("network-id")
         if subnet_id:
@@ -86,7 +88,9 @@ class Placement:
         for network in self._snapshot.where(NETWORK, **{"router:external": "true"}):
             # Many clouds show an external network and hide its subnets.
             shown = self._snapshot.where(SUBNET, network_id=network["id"])
-            if any(subnet["ip_version"] == 4 for subnet in shown) or len(shown) < len(network.get("subnets") or ()):
+            if any(subnet["ip_version"] == 4 for subnet in shown) or len(shown) < len(
+                network.get("subnets") or ()
+            ):
                 return str(network["id"])
         self._given.notices.append(
             Notice(
@@ -100,7 +104,11 @@ class Placement:
         given = self._given
         choices = [
             (self._class.floating_subnet_id, self._class.floating_subnet, self._class.floating_subnet_tags),
-            (given.text("floating-subnet-id"), given.text("floating-subnet"), given.text("floating-subnet-tags")),
+            (
+                given.text("floating-subnet-id"),
+                given.text("floating-subnet"),
+                given.text("floating-subnet-tags"),
+            ),
             (self._conf.floating_subnet_id, self._conf.floating_subnet, self._conf.floating_subnet_tags),
         ]
         id, pattern, tags = next(filter(any, choices), ("", "", ""))
@@ -113,7 +121,9 @@ class Placement:
             return ()
         named = _name_test(pattern)
         subnets = self._snapshot.where(SUBNET, network_id=network_id)
-        ids = tuple(each["id"] for each in subnets if each["ip_version"] == 4 and named(each) and _tagged(each, tags))
+        ids = tuple(
+            each["id"] for each in subnets if each["ip_version"] == 4 and named(each) and _tagged(each, tags)
+        )
         if not ids:
             wish = " and ".join(repr(each[:80]) for each in (pattern, tags) if each)
             raise lookups.not_found(self._snapshot, SUBNET, f"that matches {wish} in network {network_id}")

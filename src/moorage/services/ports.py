@@ -103,14 +103,18 @@ class Ports:
             "name": self._names.child("pool", index),
             "protocol": self._proxy if self._proxy and port.protocol == "TCP" else protocol,
             "lb_algorithm": self._method(),
-            "session_persistence": {"type": "SOURCE_IP"} if self._spec.session_affinity == "ClientIP" else None,
+            "session_persistence": {"type": "SOURCE_IP"}
+            if self._spec.session_affinity == "ClientIP"
+            else None,
         }
         probe_port = self.probe_port(port)
         members = None
         if not port.node_port:
             members = Members(backends=frozenset(), port=port.port)
         elif backends is not None:
-            members = Members(backends=backends, port=port.node_port, monitor_port=probe_port, subnet_id=subnet_id)
+            members = Members(
+                backends=backends, port=port.node_port, monitor_port=probe_port, subnet_id=subnet_id
+            )
         monitor = self._monitor(index, port, http=bool(probe_port)) if self._monitored else None
         return Pool(key=f"pool-{_key(port)}", fields=fields, members=members, monitor=monitor)
 
@@ -140,7 +144,9 @@ class Ports:
             "delay": given.number("health-monitor-delay", int(conf.monitor_delay)),
             "timeout": given.number("health-monitor-timeout", int(conf.monitor_timeout)),
             "max_retries": given.number("health-monitor-max-retries", conf.monitor_max_retries),
-            "max_retries_down": given.number("health-monitor-max-retries-down", conf.monitor_max_retries_down),
+            "max_retries_down": given.number(
+                "health-monitor-max-retries-down", conf.monitor_max_retries_down
+            ),
         }
 
 

@@ -43,7 +43,9 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
             continue
         if Aspect.PROTOCOL in aspects and row["protocol"] != listener.fields["protocol"]:
             left(LISTENER, row, f"protocol {row['protocol']}, not {listener.fields['protocol']}")
-            fields = {name: value for name, value in listener.fields.items() if name not in _BOUND_TO_PROTOCOL}
+            fields = {
+                name: value for name, value in listener.fields.items() if name not in _BOUND_TO_PROTOCOL
+            }
             listeners[listener.key] = replace(listener, fields={**fields, "protocol": row["protocol"]})
 
         pool_row = pool_rows.get(row.get("default_pool_id"))
@@ -53,11 +55,15 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
         fields = dict(pool.fields)
         if Aspect.PROTOCOL in aspects:
             fields["protocol"] = pool_row["protocol"]
-        if Aspect.AFFINITY in aspects and "session_persistence" in compare.differences(POOL, fields, pool_row):
+        if Aspect.AFFINITY in aspects and "session_persistence" in compare.differences(
+            POOL, fields, pool_row
+        ):
             left(POOL, pool_row, "another session affinity")
             del fields["session_persistence"]
         pool = replace(pool, fields=fields)
-        pools[pool.key] = _with_monitor_as_found(draft, pool, pool_row, tree) if Aspect.MONITOR in aspects else pool
+        pools[pool.key] = (
+            _with_monitor_as_found(draft, pool, pool_row, tree) if Aspect.MONITOR in aspects else pool
+        )
     return replace(wanted, listeners=tuple(listeners.values()), pools=tuple(pools.values()))
 
 
