@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import contextlib
+import gc
 import json
 import sys
 
@@ -26,5 +27,6 @@ parser.add_argument("--latency", type=float, default=0.02, help="seconds that a 
 parser.add_argument("--boot", type=float, default=5.0, help="seconds that a server or volume takes")
 parser.add_argument("--log", dest="keep_log", action="store_true", help="keep each call, and not only counts")
 parser.add_argument("--tied", action="store_true", help="end when standard input, a pipe, is closed")
+gc.set_threshold(100_000, 50, 100)  # with 300,000 members, full collections would show as latency
 with contextlib.suppress(KeyboardInterrupt):
     asyncio.run(run(**vars(parser.parse_args())))

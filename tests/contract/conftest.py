@@ -1,0 +1,32 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.contract.worlds", "tests.contract.samples")
+
+from tests.contract.worlds import Model, Real  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def model():
+    return Model()
+
+
+@pytest.fixture(scope="session")
+def real(sandbox):
+    world = Real(sandbox)
+    yield world
+    world.project.release()
+
+
+@pytest.fixture(params=["model", pytest.param("real", marks=pytest.mark.sandbox)])
+def world(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def api(world):
+    return world.api
+
+
+@pytest.fixture
+def tree(world):
+    return world.tree
