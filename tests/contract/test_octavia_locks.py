@@ -120,8 +120,7 @@ def test_a_failover_mends_an_error_and_a_delete_takes_the_port_but_only_detaches
     )
     world.mark("loadbalancer", lb["id"], "ERROR")
     assert world.admin.octavia(f"PUT {path}/failover").status == 202
-    world.settle()
-    assert api.state(path) == ["ACTIVE"]
+    world.until(lambda: api.state(path) == ["ACTIVE"])
     assert api.octavia(f"DELETE {path}").status == 204
     world.settle()
     assert api.neutron(port).status == 404

@@ -270,10 +270,12 @@ def test_listeners_and_pools_outlive_each_other_and_can_be_deleted_in_error(worl
     listener = write("POST /listeners", {"listener": {"loadbalancer_id": tree.lb_id, **TCP}})["listener"][
         "id"
     ]
-    assert api.state(tree.lb, f"/listeners/{listener}") == ["ACTIVE", "ERROR"]
+    # The failure marks every listener, and each stays so until it or something below it is written.
+    assert api.state(tree.lb, f"/listeners/{listener}", tree.listener) == ["ACTIVE", "ERROR", "ERROR"]
     pool = write("POST /pools", {"pool": {"listener_id": listener, **HTTP_POOL}})["pool"]["id"]
     assert api.read(f"/listeners/{listener}")["default_pool_id"] == pool
-    assert api.state(f"/listeners/{listener}") == ["ACTIVE"]  # any write below it clears the error
+    assert api.state(f"/listeners/{listener}", tree.listener) == ["ACTIVE", "ERROR"]
+    write(f"PUT {tree.listener}", {"listener": {"name": "http"}})
     world.mark("pool", pool, "ERROR")
     write(f"DELETE /pools/{pool}")
     assert api.read(f"/listeners/{listener}")["default_pool_id"] is None

@@ -41,7 +41,12 @@ def neutron(world):
         f"/ports?device_id={project.router_id}",
         f"/ports/{port['id']}",
     ]
-    paths += [f"/floatingips/{floating['id']}", "/security-groups?name=default", "/extensions/router"]
+    paths += [
+        f"/floatingips/{floating['id']}",
+        "/security-groups?name=default",
+        "/extensions/router",
+        f"/security-group-rules?security_group_id={port['security_groups'][0]}",
+    ]
     rows = [api.neutron(f"GET {path}").body for path in paths]
     return {"root": world.send("neutron", "GET", "/").body, **dict(enumerate(rows))}
 

@@ -34,6 +34,7 @@ def add_group(neutron, fields):
         for ethertype in ("IPv4", "IPv6"):
             body = {**own, **rule, "ethertype": ethertype}
             neutron.create("security_group_rule", admin, body, quota=False)["description"] = None
+    _show_rules(neutron, group)
     group["revision_number"] = 1
     return group
 
@@ -104,7 +105,7 @@ def create_security_group_rule(neutron, who, fields):
     if fields["remote_group_id"]:
         neutron.find("security_group", fields["remote_group_id"], who)
     group, key = neutron.find("security_group", fields["security_group_id"], who), _key(fields)
-    for other in group["security_group_rules"]:
+    for other in group.below("security_group_rule"):
         if other.private == key:
             message = f"Security group rule already exists. Rule id is {other['id']}."
             raise Refusal(409, message, "SecurityGroupRuleExists")
@@ -112,10 +113,19 @@ def create_security_group_rule(neutron, who, fields):
     rule = neutron.add("security_group_rule", fields, group)
     rule.private = key
     del rule["tags"]
-    neutron.change(group, {"security_group_rules": [*group["security_group_rules"], rule]})
+
+    _show_rules(neutron, group)
     return rule
 
 
 def delete_security_group_rule(neutron, who, rule):
     neutron.store.remove(rule)
-    neutron.change(rule.parent, {"security_group_rules": rule.parent.below("security_group_rule")})
+    _show_rules(neutron, rule.parent)
+
+
+def _show_rules(neutron, group):
+    rules = group.below("security_group_rule")
+    shown = [
+        {**rule, "tags": [], "standard_attr_id": rule.serial, "belongs_to_default_sg": None} for rule in rules
+    ]
+    neutron.change(group, {"security_group_rules": shown})

@@ -12,6 +12,9 @@ WORKER_NAMES = {"loadbalancer": "load_balancer", "healthmonitor": "health_monito
 READ_SECRETS_EARLY = ("batch_update_members", "create_pool", "create_listener")
 
 
+ABOUT_ONE_LISTENER = ("update_listener", "delete_listener")
+
+
 def immutable(name, row):
     return Refusal(409, f"{name} {row['id']} is immutable and cannot be updated.")
 
@@ -117,6 +120,14 @@ def change_many(octavia, call, operation, parent, created, updated, deleted):
             store.remove(row)
         relink(lb, *pools)
         activate(octavia, above)
+        # Most of amphora's flows are handed every listener, and a revert overwrites the status of them all.
+        if (
+            not succeeded
+            and lb["provider"] != "ovn"
+            and operation not in ABOUT_ONE_LISTENER
+            and "l7" not in operation
+        ):
+            mark(octavia, lb.below("listener"), "ERROR" if operation == "create_listener" else "ACTIVE")
         if succeeded:
             activate(octavia, created + updated)
         else:
