@@ -1,0 +1,50 @@
+"""Owners that are known only by their marks: finding them, and tearing them down as any other owner is."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from moorage.engine.engine import Engine
+from moorage.engine.job import Job, Unstored
+from moorage.model.kind import Kind
+from moorage.model.marks import OwnerKind
+from moorage.model.report import Report
+from moorage.plan import census
+from moorage.plan.census import Census, Holding
+
+_GROUND = (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.CLUSTER)  # the others have ports on their networks
+
+
+async def survey(engine: Engine, kinds: Sequence[Kind] = census.ROOTS, *, fresh: bool = True) -> Census:
+    """Every marked resource of these kinds in the project. Raises `Halt` or `CloudError`."""
+    return await engine.observe(lambda snapshot: census.take(snapshot, kinds), fresh=fresh)
+
+
+def teardown(
+    holding: Holding, *, keep_addresses: bool = False, wake: Callable[[], None] = lambda: None
+) -> Job:
+    """For `preview`, `converge` or `settle`. Whether the owner is really gone is for the caller to know."""
+    stack = census.teardown(holding, keep_addresses=keep_addresses)
+    return Job(holding.owner, lambda snapshot: stack, Unstored(), wake, leaving=True)
+
+
+async def tear_down(
+    engine: Engine,
+    holdings: Sequence[Holding],
+    progress: Callable[[Holding, Report], None] = lambda holding, report: None,
+    *,
+    keep_addresses: bool = False,
+) -> list[Report]:
+    """Settles each one's teardown, side by side where that can work, and returns their last reports in order."""
+    reports: dict[str, Report] = {}
+
+    async def settle(holding: Holding) -> None:
+        job = teardown(holding, keep_addresses=keep_addresses)
+        reports[job.owner.tag] = await engine.settle(job, lambda report: progress(holding, report))
+        engine.forget(job.owner)
+
+    for ground in (False, True):
+        async with asyncio.TaskGroup() as tasks:
+            for holding in holdings:
+                if (holding.kind in _GROUND) == ground:
+                    tasks.create_task(settle(holding))
+    return [reports[holding.owner.tag] for holding in holdings]
