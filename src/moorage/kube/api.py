@@ -145,6 +145,17 @@ class Api:
             if error.meaning is not Failure.NOT_FOUND:
                 raise
 
+    async def post(self, type: ResourceType[Any], target: Object, subresource: str, body: Json) -> None:
+        """Creates a subresource, such as a Pod's eviction."""
+        path = _below(type, target, subresource)
+        await self._send(f"create the {subresource} of {type.kind} {target.key}", "POST", path, type, body)
+
+    async def text(self, type: ResourceType[Any], target: Object, subresource: str) -> str:
+        """Reads a subresource that is not JSON, such as a Pod's log."""
+        path = _below(type, target, subresource)
+        reply = await self._send(f"get the {subresource} of {type.kind} {target.key}", "GET", path, type)
+        return reply.decode(errors="replace")
+
     async def pages(
         self, type: ResourceType[Any], namespace: str, labels: str, fields: str
     ) -> AsyncGenerator[tuple[str, Sequence[msgspec.Raw]], None]:
@@ -230,6 +241,11 @@ def _require_name(type: ResourceType[Any], namespace: str, name: str) -> None:
     """Without these the path would be that of the whole collection."""
     if not name or (type.namespaced and not namespace):
         raise KubeError(Failure.INVALID, f"a {type.kind} needs a {'namespace' if name else 'name'}")
+
+
+def _below(type: ResourceType[Any], target: Object, subresource: str) -> str:
+    _require_name(type, target.metadata.namespace, target.metadata.name)
+    return f"{type.path(target.metadata.namespace)}/{segment(target.metadata.name)}/{subresource}"
 
 
 def _accept(type: ResourceType[Any], many: bool = False) -> dict[str, str]:

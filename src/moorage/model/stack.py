@@ -70,6 +70,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     claims: tuple[Claim, ...] = ()
     balancer_claim: BalancerClaim = BalancerClaim()
     keep: frozenset[str] = frozenset()  # keys that are unmarked and left, rather than deleted
+    spared: frozenset[str] = frozenset()  # keys that are neither wanted nor deleted: they stay as they are
 
     # Changes when the user edits the owner. Differences found at a takeover are left alone until it does.
     revision: str = ""

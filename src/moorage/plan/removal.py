@@ -23,9 +23,10 @@ _INTERFACES = ("network:router_interface", "network:ha_router_replicated_interfa
 def sweep(draft: Draft, kinds: Sequence[Kind]) -> None:
     wanted = {slot(resource.kind, resource.key) for resource in draft.stack.resources}
     kept = {short(key) for key in draft.stack.keep}
+    spared = {short(key) for key in draft.stack.spared}
     for kind in sorted(kinds, key=lambda kind: kind.rank):
         for key in inventory.keys(draft, kind):
-            if slot(kind, key) in wanted:
+            if slot(kind, key) in wanted or key in spared:
                 continue
             claim = inventory.claim_for(draft, kind, key)
             found = ownership.find(draft, kind, key, inventory.owned(draft, kind), claim)

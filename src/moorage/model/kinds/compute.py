@@ -33,6 +33,7 @@ SERVER = Kind(
             "status": str,
             "OS-EXT-STS:task_state": str,
             "OS-EXT-AZ:availability_zone": str,
+            "OS-SRV-USG:launched_at": str,
             "addresses": dict,
             "accessIPv4": str,
             "accessIPv6": str,
