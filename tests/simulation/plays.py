@@ -1,0 +1,153 @@
+"""The plots. Each returns a Result, and the same arguments always give the same one."""
+
+import logging
+import random
+import traceback
+from typing import NamedTuple
+
+from tests import virtual
+from tests.simulation.scene import Violation
+from tests.simulation.scenes import SCENES
+from tests.simulation.stage import Stage
+from tests.simulation.weather import Weather
+
+GAPS = (0, 0, 0.05, 0.3, 1, 1, 3, 3, 10, 10, 40)
+IDLE = 70  # without a write, and so more than one resync
+COMMAND = ".venv/bin/python -m tests.simulation"
+
+
+class Result(NamedTuple):
+    replay: str
+    failure: str | None
+    stage: Stage
+
+    def story(self, *, reads=False):
+        verdict = f"FAILED: {self.failure}" if self.failure else "passed"
+        return "\n".join([*self.stage.trace(reads=reads), verdict, f"replay: {self.replay}"])
+
+    def check(self):
+        if self.failure:
+            raise Violation(self.story())
+
+
+def simulate(name, seed):
+    return perform(SCENES[name], f"{name} {seed}", None, _random_plot, f"--scene {name} --seed {seed}")
+
+
+def perform(scene_type, seed, shape, plot, arguments=""):
+    """Runs `plot`, an async function of the Stage."""
+
+    async def main():
+        stage, failure = Stage(scene_type(random.Random(seed), shape)), None
+        try:
+            async with stage:
+                await plot(stage)
+        except Violation as violation:
+            failure = str(violation)
+        except Exception:
+            failure = traceback.format_exc()
+        return Result(f"{COMMAND} {arguments}", failure, stage)
+
+    logging.disable()
+    try:
+        return virtual.run(main())
+    finally:
+        logging.disable(logging.NOTSET)
+
+
+async def _random_plot(stage):
+    scene, weather = stage.scene, Weather(stage)
+    faults = weather.moves()
+    moves = {move: weight for move, weight in scene.moves().items() if scene.chance(0.7)} or scene.moves()
+
+    def draw(weights):
+        return scene.dice.choices(list(weights), list(weights.values()))[0]
+
+    async def calm_down():
+        if scene.chance(0.15):
+            stage.note(weather.end_passing())
+            await _nobody_waits_in_silence(stage)
+        stage.note(weather.respite())
+        stage.play(scene.calm)
+        await stage.settle(IDLE)
+
+    stage.play(scene.opening)
+    if scene.chance(0.4):
+        await stage.wait(30)
+    for _ in range(scene.dice.randint(3, 16)):
+        if scene.chance(0.45):
+            stage.note(draw(faults)())
+        else:
+            stage.play(draw(moves))
+        await stage.wait(scene.dice.choice(GAPS))
+    if scene.chance(0.75):
+        await calm_down()
+        if scene.chance(0.2):
+            await _a_restart_writes_nothing(stage)
+
+    for _ in range(scene.dice.randrange(3)):
+        stage.note(draw(faults)())
+    stage.play(scene.delete_all)
+    await stage.wait(scene.dice.choice((1, 10, 40)))
+    await calm_down()
+    nothing_is_left(stage)
+
+
+async def _nobody_waits_in_silence(stage):
+    for _ in range(10):
+        await stage.wait(60)
+        if not (silences := list(stage.scene.silences())):
+            return
+    raise Violation(f"silent hang: {'; '.join(silences)}")
+
+
+async def _a_restart_writes_nothing(stage):
+    writes, stage.downtime = stage.writes, 1
+    stage.crash()
+    await stage.wait(20)
+    if stage.writes != writes:
+        raise Violation("needless write: all was as asked, and a restart wrote")
+
+
+def nothing_is_left(stage):
+    if left := [row for row in stage.made() if not stage.scene.may_remain(row)]:
+        raise Violation("leak: " + ", ".join(f"{row.kind} {row['id']}" for row in left))
+
+
+def crash_once(name, shape, point=None):
+    """`point` is (which move of the script, which of its writes, "before" or "after", delete while down).
+
+    Without one nothing crashes, and `Result.stage.counts` has the number of writes that each move costs.
+    """
+    step, write, moment, abandon = point or (None, 0, None, False)
+
+    async def plot(stage):
+        scene, stage.counts = stage.scene, []
+        for number, move in enumerate([*scene.script(), scene.delete_all]):
+            writes = stage.writes
+            if number == step:
+                stage.crash_at(write, moment)
+                stage.while_down = scene.delete_all if abandon else None
+            stage.play(move)
+            await stage.settle(10)
+            stage.counts.append(stage.writes - writes)
+            if number == step:
+                assert stage.counts[-1] >= write, "the crash point was never reached"
+                stage.play(scene.delete_all)
+                await stage.settle(10)
+                break
+        nothing_is_left(stage)
+
+    where = f" --point {step},{write},{moment},{int(abandon)}" if point else ""
+    return perform(SCENES[name], shape, shape, plot, f"--scene {name} --shape {shape}{where}")
+
+
+def crash_sweep(name, shape):
+    """Yields the Result of a run without a crash, and then of a crash on each side of each of its writes."""
+    yield (clean := crash_once(name, shape))
+    counts = clean.stage.counts
+    for step, count in enumerate(counts):
+        for write in range(1, count + 1):
+            for moment in ("before", "after"):
+                for abandon in (False, True) if step < len(counts) - 1 else (False,):
+                    yield crash_once(name, shape, (step, write, moment, abandon))

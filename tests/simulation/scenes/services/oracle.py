@@ -1,0 +1,207 @@
+"""Judges the cloud as a client would: from each published address, down to the members."""
+
+import re
+
+from tests.simulation.scene import Violation
+from tests.simulation.scenes.services import wishes
+from tests.simulation.scenes.services.wishes import INTERNAL, NAMES, chosen, flag, given, live
+
+_MARK = re.compile(r"moorage:1(:[^:]+){4}")
+
+
+class Oracle:
+    def __init__(self, scene):
+        self.scene, self.world, self.history = scene, scene.world, scene.history
+        self.project = scene.world.project
+        self._served = {}  # by Service name: the ids behind the address that it last published
+        scene.world.kube.store.listeners.append(self._heard)
+
+    def services(self):
+        found = self.world.kube.store.objects["Service"]
+        return {name: found[f"default/{name}"] for name in NAMES if f"default/{name}" in found}
+
+    def behind(self, address):
+        """(floating IP or None, load balancer or None)"""
+        floating = next(iter(self.project.rows("floatingip", floating_ip_address=address)), None)
+        where = {"vip_port_id": floating["port_id"]} if floating else {"vip_address": address}
+        return floating, next(iter(self.project.rows("loadbalancer", **where)), None)
+
+    # Once the faults have stopped
+
+    def complaints(self):
+        used, users = set(), {}
+        for name, service in self.services().items():
+            if not live(service):
+                if service["metadata"].get("finalizers") or wishes.condition(service):
+                    yield f"hang: {name} is not let go: {wishes.condition(service).get('message')}"
+                continue
+            yield from self.differences(name, service, used)
+            if (condition := wishes.condition(service)).get("status") != "True":
+                yield f"hang: {name} is not ready: {condition.get('reason')}: {condition.get('message')}"
+            if balancer := self.behind(wishes.published(service))[1]:
+                users.setdefault(balancer["id"], []).append(wishes.tag(name))
+
+        for row in self.scene.stage.made():
+            if row["id"] not in used and not self.may_remain(row):
+                yield f"duplicate or leak: no Service has a use for {row.kind} {row['id']}"
+        for balancer in self.project.rows("loadbalancer"):
+            if balancer not in self.scene.neighbours:
+                marks, names = list(filter(_MARK.fullmatch, balancer["tags"])), users.get(balancer["id"], [])
+                if len(marks) != len(names) or not set(names) <= set(balancer["tags"]):
+                    yield f"leak: loadbalancer {balancer['id']} serves {names}, and has the tags {balancer['tags']}"
+
+    def differences(self, name, service, used):
+        """Adds the ids of all that serves it to `used`."""
+        address = wishes.published(service)
+        floating, balancer = self.behind(address)
+        if not balancer:
+            yield f"{name} publishes {address}, where there is no load balancer"
+            return
+        used.update((balancer["id"], balancer["vip_port_id"], floating and floating["id"]))
+        alone = not self.scene.points(name)
+        exposed = self.project.rows("floatingip", port_id=balancer["vip_port_id"])
+        if flag(service, INTERNAL) == bool(exposed) or bool(exposed) != bool(floating):
+            yield f"{name} publishes {address}, and is on the wrong side of the router"
+        if alone and chosen(service) not in (None, address):
+            yield f"{name} publishes {address}, not {chosen(service)}"
+        if given(service, wishes.ID) != balancer["id"]:
+            yield f"{name} names the load balancer {given(service, wishes.ID)}, and is on {balancer['id']}"
+
+        present = {(row["protocol"], row["protocol_port"]): row for row in balancer.below("listener")}
+        rows = [balancer]
+        for socket, node_port in wishes.listeners(service).items():
+            listener = present.get(socket)
+            pool = listener and self.world.cloud.row("pool", listener["default_pool_id"])
+            if not pool or wishes.tag(name) not in listener["tags"]:
+                yield f"{name} has no listener with a pool for {socket}"
+                continue
+            rows += [listener, *pool.tree()]
+            for what, (held, wanted) in self._settings(service, listener, pool, node_port).items():
+                if held != wanted:
+                    yield f"{name} {socket} has {what} {held}, not {wanted}"
+        used.update(row["id"] for row in rows)
+        for row in rows:
+            if (row["provisioning_status"], row["admin_state_up"]) != ("ACTIVE", True):
+                yield f"{name}: {row.kind} {row['id']} is {row['provisioning_status']} or disabled"
+        if self.scene.groups:
+            yield from self._group(name, service, used)
+
+    def _settings(self, service, listener, pool, node_port):
+        spec = service["spec"]
+        members = sorted((m["address"], m["protocol_port"], m["weight"]) for m in pool.below("member"))
+        proxied = flag(service, "proxy-protocol") and listener["protocol"] == "TCP"
+        monitored = flag(service, "enable-health-monitor", self.scene.monitors)
+        settings = {
+            "members": (members, sorted((address, node_port, 1) for address in self._nodes())),
+            "protocol": (pool["protocol"], "PROXY" if proxied else listener["protocol"]),
+            "affinity": (bool(pool["session_persistence"]), spec["sessionAffinity"] == "ClientIP"),
+            "monitors": (len(pool.below("healthmonitor")), int(monitored)),
+            "limit": (listener["connection_limit"], int(given(service, "connection-limit", -1))),
+        }
+        if self.scene.profile not in ("ovn", "oldest"):
+            ranges = [cidr for cidr in listener["allowed_cidrs"] or () if cidr != "0.0.0.0/0"]
+            settings["sources"] = (ranges, spec.get("loadBalancerSourceRanges", []))
+        return settings
+
+    def _nodes(self):
+        nodes = self.world.kube.store.objects["Node"].values()
+        return [wishes.address(node) for node in nodes if wishes.eligible(node)]
+
+    def _group(self, name, service, used):
+        groups = [row for row in self.scene.stage.made("security_group") if row["name"].endswith(f"-{name}")]
+        if len(groups) != 1:
+            yield f"{name} has {len(groups)} security groups"
+            return
+        (group,), spec = groups, service["spec"]
+        rules = self.project.rows("security_group_rule", security_group_id=group["id"])
+        used.update(row["id"] for row in (group, *rules))
+        wanted = [(port["protocol"].lower(), port["nodePort"]) for port in spec["ports"]]
+        wanted += [("tcp", spec["healthCheckNodePort"])] if "healthCheckNodePort" in spec else []
+        opened = [(row["protocol"], row["port_range_min"]) for row in rules if row["direction"] == "ingress"]
+        if sorted(opened) != sorted(wanted):
+            yield f"the group of {name} opens {opened}, not {wanted}"
+        ports = [row for row in self.project.rows("port") if group["id"] in row["security_groups"]]
+        if sorted(row["fixed_ips"][0]["ip_address"] for row in ports) != sorted(self._nodes()):
+            yield f"the group of {name} is not on the ports of just the member Nodes"
+
+    def may_remain(self, row):
+        """A floating IP that was to be kept, or what somebody else's listener still needs. Neither has a mark."""
+        if "moorage:" in f"{row.get('description')}{row.get('tags')}":
+            return False
+        if row.kind == "floatingip" and not row["port_id"]:
+            return any(self.history.ever("Service", f"default/{name}", _keeps) for name in NAMES)
+        return any(
+            listener["id"] in self.scene.stage.foreign
+            for balancer in self.project.rows("loadbalancer")
+            if row is balancer or balancer["vip_port_id"] in (row["id"], row.get("port_id"))
+            for listener in balancer.below("listener")
+        )
+
+    def silences(self):
+        for name, service in self.services().items():
+            condition = wishes.condition(service)
+            if flag(service, wishes.PAUSED) or (condition.get("status") == "False" and condition["message"]):
+                continue
+            if live(service):
+                yield from self.differences(name, service, set())
+            elif service["metadata"].get("finalizers"):
+                yield f"{name} is not let go"
+
+    # At each write
+
+    def _heard(self, revision):
+        address = revision.kind == "Service" and revision.new and wishes.published(revision.new)
+        if address and address != wishes.published(revision.old):
+            self._served[revision.new["metadata"]["name"]] = self.behind(address)
+
+    def before_write(self, call):
+        for name, (floating, balancer) in self._served.items():
+            if loss := self._loss(call, name, floating, balancer):
+                raise Violation(f"collateral: {call} drops {loss} of {name}, which nobody asked for")
+
+    def _loss(self, call, name, floating, balancer):
+        def wanted(test=live):
+            return self.history.steadily("Service", f"default/{name}", lambda s: live(s) and test(s))
+
+        if not (balancer and self.world.cloud.store.holds(balancer) and wanted()):
+            return None
+        target, deleting = call.parts[-1], call.method == "DELETE"
+        if deleting and target == balancer["id"]:
+            allowed = self.history.ever("Service", f"default/{name}", lambda s: flag(s, wishes.REPLACE))
+            return None if allowed and balancer["provisioning_status"] == "ERROR" else "the load balancer"
+        if floating and target == floating["id"] and floating["port_id"] == balancer["vip_port_id"]:
+            moved = (
+                deleting or call.body["floatingip"].get("port_id", floating["port_id"]) != floating["port_id"]
+            )
+            fitting = (None, floating["floating_ip_address"])
+            if moved and wanted(lambda s: not flag(s, INTERNAL) and chosen(s) in fitting):
+                return "the address"
+        for listener in balancer.below("listener"):
+            socket = listener["protocol"], listener["protocol_port"]
+            if wishes.tag(name) in listener["tags"] and wanted(
+                lambda s, at=socket: at in wishes.listeners(s)
+            ):
+                if deleting and target in (listener["id"], listener["default_pool_id"]):
+                    return f"the traffic to {socket}"
+                if call.path.endswith(f"{listener['default_pool_id']}/members") and call.method == "PUT":
+                    return self._lost_member(call, listener)
+        return None
+
+    def _lost_member(self, call, listener):
+        staying = [member["address"] for member in call.body["members"]]
+        if not staying:
+            return "all members"
+        held = [
+            row["address"]
+            for row in self.world.cloud.row("pool", listener["default_pool_id"]).below("member")
+        ]
+        for name, node in self.world.kube.store.objects["Node"].items():
+            dropped = wishes.address(node) in held and wishes.address(node) not in staying
+            # A batch that is overtaken on its way cannot know of a Node that joined after it was sent.
+            if dropped and call.fault != "late" and self.history.steadily("Node", name, wishes.eligible):
+                return f"the member {name}"
+        return None
+
+
+def _keeps(service):
+    return flag(service, "keep-floatingip")

@@ -1,0 +1,55 @@
+"""What a Service asks for and what it is told, read from its manifest without the product's help."""
+
+NAMES = ("web", "api", "db")
+PREFIX = "loadbalancer.openstack.org/"
+INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+ID, ADDRESS = PREFIX + "load-balancer-id", PREFIX + "load-balancer-address"
+PAUSED, REPLACE = "moorage/paused", "moorage/replace-on-error"
+EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
+
+
+def given(service, name, default=None):
+    return service["metadata"].get("annotations", {}).get(name if "/" in name else PREFIX + name, default)
+
+
+def flag(service, name, default=False):
+    return given(service, name, str(default).lower()) == "true"
+
+
+def live(service):
+    return service["spec"]["type"] == "LoadBalancer" and "deletionTimestamp" not in service["metadata"]
+
+
+def chosen(service):
+    return service["spec"].get("loadBalancerIP")
+
+
+def published(service):
+    return service["status"]["loadBalancer"].get("ingress", [{}])[0].get("ip")
+
+
+def condition(service):
+    return next((c for c in service["status"].get("conditions", ()) if c["type"] == "moorage/Ready"), {})
+
+
+def tag(name):
+    return f"kube_service_kubernetes_default_{name}"
+
+
+def listeners(service):
+    """{(protocol, port): node port}"""
+    http = flag(service, "x-forwarded-for")
+    return {
+        ("HTTP" if http and port["protocol"] == "TCP" else port["protocol"], port["port"]): port.get(
+            "nodePort"
+        )
+        for port in service["spec"]["ports"]
+    }
+
+
+def eligible(node):
+    return EXCLUDED not in node["metadata"].get("labels", {})
+
+
+def address(node):
+    return node["status"]["addresses"][0]["address"]
