@@ -28,6 +28,11 @@ Selector = tuple[tuple[str, str], ...]
 """Labels that a Node must have; an empty value only asks for the label."""
 
 
+def selector_of(text: str) -> Selector:
+    terms = (term.partition("=") for term in text.split(","))
+    return tuple((key.strip(), value.strip()) for key, _, value in terms if key.strip())
+
+
 class Member(Struct, frozen=True):
     """All that matters of an eligible Node."""
 
@@ -39,8 +44,11 @@ class Member(Struct, frozen=True):
 
 
 class Backends:
-    def __init__(self, nodes: Informer[Node], clock: Clock, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, nodes: Informer[Node], clock: Clock, changed: Callable[[], None], *, ready_only: bool = False
+    ) -> None:
         """The informer must be synced."""
+        self._member = _ready_member if ready_only else _member
         self._nodes = nodes
         self._clock = clock
         self._changed = changed
@@ -86,11 +94,11 @@ class Backends:
                 self._changed()
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if (old and _member(old)) != (new and _member(new)):
+        if (old and self._member(old)) != (new and self._member(new)):
             self._stale.set()
 
     def _eligible(self) -> list[Member]:
-        members = filter(None, map(_member, self._nodes.items()))
+        members = filter(None, map(self._member, self._nodes.items()))
         return sorted(members, key=lambda member: (member.created, member.name))
 
     def _select(self, selector: Selector, version: int) -> tuple[list[Member], frozenset[Backend]]:
@@ -127,6 +135,11 @@ def _member(node: Node) -> Member | None:
     created = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0.0
     ours = not provider or provider.startswith("openstack:")
     return Member(meta.name, addresses, meta.labels, server_id if ours else "", created)
+
+
+def _ready_member(node: Node) -> Member | None:
+    unready = any(each.type == "Ready" and each.status != "True" for each in node.status.conditions)
+    return None if unready else _member(node)
 
 
 def _ports_of(member: Member, version: int) -> Query:

@@ -81,6 +81,9 @@ class OwnerLoop(ABC, Generic[T]):
         """May raise Halt."""
         return self.runtime.engine
 
+    async def prepare(self, target: T) -> None:
+        """Comes before each pass over one that is to be served, for what a pure `build` cannot do. May raise Halt."""
+
     def measured(self, report: Report, seconds: float, *, leaving: bool) -> None:
         """For the metrics of the tool that is replaced."""
 
@@ -183,6 +186,8 @@ class OwnerLoop(ABC, Generic[T]):
         job, clock = self._job(target, store, vanished=vanished), self.runtime.process.clock
         began, engine = clock.monotonic(), None
         try:
+            if not job.leaving:
+                await self.prepare(target)
             engine = await self.engine(target)
             report = await engine.converge(job)
         except Halt as halt:

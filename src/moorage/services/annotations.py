@@ -1,15 +1,11 @@
-"""A Service's annotations: their names, their meanings, and how their text is read.
+"""A Service's annotations: their names and their meanings.
 
 The reference in docs/services.md is checked against `REFERENCE`.
 """
 
-import re
 from collections.abc import Mapping
-from typing import TypeVar
 
-from moorage.model.outcome import Notice
-
-T = TypeVar("T")
+from moorage.controller.annotations import Annotations
 
 PREFIX = "loadbalancer.openstack.org/"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
@@ -69,44 +65,5 @@ def settings_of(annotations: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-class Annotations:
-    """A value that cannot be read counts as absent, as it does for OCCM, but is reported."""
-
-    def __init__(self, annotations: Mapping[str, str]) -> None:
-        self._annotations = annotations
-        self.unreadable: set[str] = set()
-        self.notices = [
-            Notice("UnknownAnnotation", f"The annotation {name} means nothing, and is ignored.")
-            for name in annotations
-            if name.startswith(PREFIX) and name not in _KNOWN
-        ]
-
-    def has(self, name: str) -> bool:
-        return full(name) in self._annotations
-
-    def text(self, name: str, default: str = "") -> str:
-        """An empty annotation overrides the default. A line break from a YAML block is no part of the value."""
-        return self._annotations.get(full(name), default).strip()
-
-    def flag(self, name: str, default: bool) -> bool:
-        return self.choice(name, {"true": True, "false": False}, default)
-
-    def choice(self, name: str, meanings: Mapping[str, T], default: T) -> T:
-        value = self._annotations.get(full(name))
-        if value is not None and value not in meanings:
-            self.ignore(name, f"is not one of {', '.join(meanings)}")
-        return meanings.get(value or "", default)
-
-    def number(self, name: str, default: int) -> int:
-        value = self._annotations.get(full(name))
-        if value is None:
-            return default
-        if re.fullmatch(r"[-+]?[0-9]{1,18}", value):
-            return int(value)
-        self.ignore(name, "is not a whole number")
-        return default
-
-    def ignore(self, name: str, why: str) -> None:
-        self.unreadable.add(name)
-        value = self._annotations[full(name)][:80]
-        self.notices.append(Notice("AnnotationIgnored", f"{full(name)}: {value!r} {why}, and is ignored."))
+def read(annotations: Mapping[str, str]) -> Annotations:
+    return Annotations(annotations, PREFIX, REFERENCE)

@@ -1,17 +1,16 @@
 """Serves Services: which are ours, and what is written back to them."""
 
-import asyncio
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from moorage.controller import conditions
-from moorage.controller.backends import Backends
-from moorage.controller.owners import REPLACE_ON_ERROR, OwnerLoop
+from moorage.controller.balanced import BalancedLoop, status_change
+from moorage.controller.owners import REPLACE_ON_ERROR
 from moorage.controller.reporter import EventNames, is_routine
 from moorage.controller.runtime import Runtime
 from moorage.kube.api import Json
 from moorage.kube.edits import edit
-from moorage.kube.objects import NODES, SERVICES, LoadBalancerIngress, Service
+from moorage.kube.objects import SERVICES, LoadBalancerIngress, Service
 from moorage.model import marks
 from moorage.model.balancer import Served
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -23,7 +22,7 @@ from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Stack
 from moorage.model.step import Action
 from moorage.services import annotations, builder, ports
-from moorage.services.annotations import ADDRESS, ID, Annotations
+from moorage.services.annotations import ADDRESS, ID
 
 FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
 CONDITION = "moorage/Ready"
@@ -44,23 +43,12 @@ def finalizer_for(load_balancer_class: str | None) -> str:
     return f"moorage/class-{marks.digest(load_balancer_class, 10)}" if load_balancer_class else FINALIZER
 
 
-class Services(OwnerLoop[Service]):
+class Services(BalancedLoop[Service]):
     def __init__(self, runtime: Runtime) -> None:
         self._class = runtime.options.load_balancer_class or None
         super().__init__(runtime, SERVICES, OwnerKind.SERVICE, finalizer_for(self._class), _EVENTS)
-        self._nodes = runtime.process.informers.of(NODES)
 
-    async def start(self) -> None:
-        await super().start()
-        await self._nodes.synced.wait()
-        self._backends = Backends(self._nodes, self.runtime.process.clock, self._nodes_changed)
-
-    async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._backends.run())
-            await super().run()
-
-    def _nodes_changed(self) -> None:
+    def nodes_changed(self) -> None:
         clock = self.runtime.process.clock
         began = clock.monotonic()
         self.requeue_all()
@@ -78,12 +66,12 @@ class Services(OwnerLoop[Service]):
         return target.spec, annotations.settings_of(given), given.get(ID), given.get(REPLACE_ON_ERROR)
 
     def names(self, target: Service) -> Iterable[str]:
-        given = Annotations(target.metadata.annotations)
+        given = annotations.read(target.metadata.annotations)
         return given.text(ID), given.text("port-id"), target.spec.load_balancer_ip, *builder.published(target)
 
     def build(self, target: Service, snapshot: Snapshot) -> Stack:
         config, cluster = self.runtime.config, self.runtime.options.cluster_name
-        return builder.Builder(target, config, cluster, self._backends, snapshot).stack(self.owner(target))
+        return builder.Builder(target, config, cluster, self.backends, snapshot).stack(self.owner(target))
 
     def teardown(self, target: Service, snapshot: Snapshot) -> Stack:
         return builder.nothing(
@@ -110,9 +98,7 @@ class Services(OwnerLoop[Service]):
         def change(current: Service) -> Json | None:
             status: dict[str, object] = {}
             if address is not None and self.wants(current):
-                ingress = self._ingress(current, address)
-                if not _same_ingress(ingress, current.status.load_balancer.ingress):
-                    status["loadBalancer"] = {"ingress": ingress or None}
+                status |= status_change(self._ingress(current, address), current.status.load_balancer)
             held = current.status.conditions
             # A Node that joins is no news about a Service, and there may be a thousand of them.
             serving = any(each.type == CONDITION and each.status == "True" for each in held)
@@ -125,7 +111,7 @@ class Services(OwnerLoop[Service]):
         await edit(self.api, SERVICES, target, change, subresource="status")
 
     def _ingress(self, target: Service, address: str) -> tuple[LoadBalancerIngress, ...]:
-        given, conf = Annotations(target.metadata.annotations), self.runtime.config.load_balancer
+        given, conf = annotations.read(target.metadata.annotations), self.runtime.config.load_balancer
         if not address:
             return ()
         if hostname := given.text("hostname"):
@@ -171,11 +157,3 @@ def _written_back(target: Service, served: Served) -> dict[str, str | None]:
     if served.address is None or (not served.address and ADDRESS not in target.metadata.annotations):
         return {}
     return {ADDRESS: served.address, **({} if served.misdirected else {ID: served.id})}
-
-
-def _same_ingress(wanted: Sequence[LoadBalancerIngress], held: Sequence[LoadBalancerIngress]) -> bool:
-    """Kubernetes before 1.30 drops `ipMode`."""
-    return len(wanted) == len(held) and all(
-        (ours.ip, ours.hostname) == (theirs.ip, theirs.hostname) and theirs.ip_mode in ("", ours.ip_mode)
-        for ours, theirs in zip(wanted, held, strict=True)
-    )

@@ -2,17 +2,13 @@
 
 import re
 
+from moorage.controller.balancing import cut
 from moorage.kube.objects import Service
-from moorage.model.marks import TEXT_LIMIT
 
 PREFIX = "kube_service_"
 
 # Releases have put the port's index before the name and after it.
 CHILDREN = r"(?:listener|pool)_(?:\d+_{name}|{name}_\d+)"
-
-
-def cut(text: str) -> str:
-    return text.encode()[:TEXT_LIMIT].decode(errors="ignore")
 
 
 class Names:

@@ -1,23 +1,20 @@
 """A Service's ports as listeners, pools and monitors."""
 
-import ipaddress
-import re
 from typing import Any
 
 from moorage.config.sections import LoadBalancer
+from moorage.controller import balancing
+from moorage.controller.annotations import Annotations, invalid
 from moorage.kube.objects import Service, ServicePort
 from moorage.model.balancer import Aspect, Listener, Members, Pool
 from moorage.model.members import Backend
 from moorage.model.outcome import Notice
 from moorage.model.refs import Fields
-from moorage.services.annotations import SOURCE_RANGES, Annotations, full
+from moorage.services.annotations import SOURCE_RANGES, full
 from moorage.services.names import Names
-from moorage.services.placement import invalid
 
-ALLOWED_CIDRS = (2, 12)
 HTTP_MONITORS_ON_UDP = (2, 16)
 
-_TIMEOUTS = {"client-data": 50000, "member-connect": 5000, "member-data": 50000, "tcp-inspect": 0}
 _PROXY = {"true": "PROXY", "v1": "PROXY", "v2": "PROXYV2", "false": ""}
 _METHODS = ("ROUND_ROBIN", "LEAST_CONNECTIONS", "SOURCE_IP", "SOURCE_IP_PORT")
 _PROBES = {"TCP": "TCP", "UDP": "UDP-CONNECT", "SCTP": "SCTP"}
@@ -37,20 +34,9 @@ def proxy_protocol(given: Annotations) -> str:
 
 
 def source_ranges(service: Service, given: Annotations) -> list[str]:
-    """Of the Service's own family: Octavia refuses any other."""
-    version = ip_version(service)
-    source = "spec.loadBalancerSourceRanges" if service.spec.load_balancer_source_ranges else SOURCE_RANGES
-    texts = service.spec.load_balancer_source_ranges or re.findall(r"[^,\s]+", given.text(SOURCE_RANGES))
-    ranges = []
-    for text in texts:
-        try:
-            ranges.append(ipaddress.ip_network(text.strip(), strict=False))
-        except ValueError:
-            raise invalid(f"{source}: {text[:80]!r} is not a CIDR such as 192.0.2.0/24.") from None
-    usable = sorted({str(each) for each in ranges if each.version == version})
-    if ranges and not usable:
-        raise invalid(f"{source}: there is no IPv{version} range, and an empty list would let everybody in.")
-    return usable or ["::/0" if version == 6 else "0.0.0.0/0"]
+    if texts := service.spec.load_balancer_source_ranges:
+        return balancing.source_ranges(texts, "spec.loadBalancerSourceRanges", ip_version(service))
+    return balancing.source_ranges(given.items(SOURCE_RANGES), SOURCE_RANGES, ip_version(service))
 
 
 class Ports:
@@ -69,7 +55,7 @@ class Ports:
         self._monitored = given.flag("enable-health-monitor", conf.create_monitor)
         self.certificate = given.text("default-tls-container-ref", conf.default_tls_container_ref)
         self.ranges = source_ranges(service, given)
-        self.enforces_ranges = not self._ovn and api >= ALLOWED_CIDRS
+        self.enforces_ranges = not self._ovn and api >= balancing.ALLOWED_CIDRS
         # A slip in one of these would otherwise replace a serving listener or pool, or delete a monitor.
         self.unsure = frozenset(aspect for name, aspect in _SWITCHES.items() if name in given.unreadable)
         if self._proxy and self._forwarded:
@@ -89,8 +75,7 @@ class Ports:
             if self.certificate:
                 fields["default_tls_container_ref"] = self.certificate
         if not self._ovn:
-            for name, default in _TIMEOUTS.items():
-                fields[f"timeout_{name.replace('-', '_')}"] = self._given.number(f"timeout-{name}", default)
+            fields |= balancing.timeouts(self._given)
         if self.enforces_ranges:
             fields["allowed_cidrs"] = self.ranges
         return Listener(key=_key(port), fields=fields, pool=f"pool-{_key(port)}")
@@ -136,17 +121,11 @@ class Ports:
         return method
 
     def _monitor(self, index: int, port: ServicePort, *, http: bool) -> Fields:
-        given, conf = self._given, self._conf
         probe = {"type": "HTTP", "http_method": "GET", "url_path": "/healthz", "expected_codes": "200"}
         return {
             "name": self._names.child("monitor", index),
             **(probe if http else {"type": _PROBES[port.protocol]}),
-            "delay": given.number("health-monitor-delay", int(conf.monitor_delay)),
-            "timeout": given.number("health-monitor-timeout", int(conf.monitor_timeout)),
-            "max_retries": given.number("health-monitor-max-retries", conf.monitor_max_retries),
-            "max_retries_down": given.number(
-                "health-monitor-max-retries-down", conf.monitor_max_retries_down
-            ),
+            **balancing.monitor_timing(self._given, self._conf),
         }
 
 

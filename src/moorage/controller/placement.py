@@ -1,30 +1,39 @@
-"""Where a Service's addresses come from. The order of precedence is OCCM's."""
+"""Where a load balancer's addresses come from. The order of precedence is OCCM's."""
 
 import fnmatch
 import ipaddress
 from collections.abc import Callable, Sequence
 
 from moorage.config.sections import CloudConfig, LoadBalancerClass
+from moorage.controller.annotations import Annotations, invalid
+from moorage.controller.backends import Backends
 from moorage.model.balancer import Address, Vip
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import NETWORK, PORT, SUBNET
 from moorage.model.outcome import Blocked, Halt, Notice
 from moorage.model.snapshot import Missing, Snapshot
-from moorage.plan import lookups
-from moorage.services.annotations import Annotations, full
+from moorage.plan import lookups, ownership
 
 PATTERN_LIMIT = 1000
 
 
-def invalid(message: str) -> Halt:
-    return Halt(Blocked("InvalidSettings", message, "Correct it. Until then nothing is changed."))
+def nodes_subnet(snapshot: Snapshot, nodes: Backends, version: int) -> str | None:
+    for port in nodes.ports(snapshot, (), version, limit=3):
+        for fixed in port["fixed_ips"]:
+            if ipaddress.ip_address(fixed["ip_address"]).version == version:
+                return str(fixed["subnet_id"])
+    return None
 
 
-def ip_address(text: str, source: str) -> str:
-    try:
-        return ipaddress.ip_address(text.strip()).compressed
-    except ValueError:
-        raise invalid(f"{source}: {text[:80]!r} is not an IP address.") from None
+def no_subnet(snapshot: Snapshot) -> Halt:
+    ownership.require_sight(snapshot)
+    return Halt(
+        Blocked(
+            "NotFound",
+            "No subnet is configured, and no Node has a port that would show which to use.",
+            "Set subnet-id in the controller's configuration.",
+        )
+    )
 
 
 class Placement:
@@ -35,13 +44,13 @@ class Placement:
         name = given.text("class")
         if name and name not in config.load_balancer_classes:
             known = ", ".join(config.load_balancer_classes) or "none"
-            raise invalid(f"{full('class')}: cloud.conf has no class {name[:80]!r} (it has {known}).")
+            raise invalid(f"{given.full('class')}: cloud.conf has no class {name[:80]!r} (it has {known}).")
         self._class = config.load_balancer_classes.get(name) or LoadBalancerClass()
 
     def vip(self, *, internal: bool, address: str | None, guess: Callable[[], str | None]) -> Vip:
         """`guess` gives the Nodes' subnet."""
         if port_id := self._given.text("port-id"):
-            lookups.require(self._snapshot, PORT, port_id, full("port-id"))
+            lookups.require(self._snapshot, PORT, port_id, self._given.full("port-id"))
             return Vip(port_id=port_id, address=address)
 
         def setting(name: str) -> str:

@@ -1,0 +1,75 @@
+"""Reads the annotations of a Service or an Ingress, and collects what their user should hear of."""
+
+import ipaddress
+import re
+from collections.abc import Collection, Mapping
+from typing import TypeVar
+
+from moorage.model.outcome import Blocked, Halt, Notice
+
+T = TypeVar("T")
+
+
+def invalid(message: str) -> Halt:
+    return Halt(Blocked("InvalidSettings", message, "Correct it. Until then nothing is changed."))
+
+
+def ip_address(text: str, source: str) -> str:
+    try:
+        return ipaddress.ip_address(text.strip()).compressed
+    except ValueError:
+        raise invalid(f"{source}: {text[:80]!r} is not an IP address.") from None
+
+
+class Annotations:
+    """A value that cannot be read counts as absent, as it does for the tools that we replace, but is reported."""
+
+    def __init__(self, annotations: Mapping[str, str], prefix: str, known: Collection[str]) -> None:
+        """`known` holds all the names that mean something after `prefix`."""
+        self._prefix = prefix
+        unknown = [n for n in annotations if n.startswith(prefix) and n.removeprefix(prefix) not in known]
+        self._annotations = {name: value for name, value in annotations.items() if name not in unknown}
+        self.unreadable: set[str] = set()
+        self.notices = [
+            Notice("UnknownAnnotation", f"The annotation {name} means nothing, and is ignored.")
+            for name in unknown
+        ]
+
+    def full(self, name: str) -> str:
+        return name if "/" in name else self._prefix + name
+
+    def has(self, name: str) -> bool:
+        return self.full(name) in self._annotations
+
+    def text(self, name: str, default: str = "") -> str:
+        """An empty annotation overrides the default. A line break from a YAML block is no part of the value."""
+        return self._annotations.get(self.full(name), default).strip()
+
+    def flag(self, name: str, default: bool) -> bool:
+        return self.choice(name, {"true": True, "false": False}, default)
+
+    def choice(self, name: str, meanings: Mapping[str, T], default: T) -> T:
+        value = self._annotations.get(self.full(name))
+        if value is not None and value not in meanings:
+            self.ignore(name, f"is not one of {', '.join(meanings)}")
+        return meanings.get(value or "", default)
+
+    def number(self, name: str, default: int) -> int:
+        value = self._annotations.get(self.full(name))
+        if value is None:
+            return default
+        if re.fullmatch(r"[-+]?[0-9]{1,18}", value):
+            return int(value)
+        self.ignore(name, "is not a whole number")
+        return default
+
+    def items(self, name: str) -> list[str]:
+        return re.findall(r"[^,\s]+", self.text(name))
+
+    def ignore(self, name: str, why: str) -> None:
+        self.unreadable.add(name)
+        value = self._annotations[self.full(name)][:80]
+        self.notice("AnnotationIgnored", f"{self.full(name)}: {value!r} {why}, and is ignored.")
+
+    def notice(self, reason: str, message: str) -> None:
+        self.notices.append(Notice(reason, message))
