@@ -40,7 +40,7 @@ CASES = {
         ("POST", octavia(400, "Subnet 1 not found."), M.INVALID),
         (
             "POST",
-            octavia(400, "use of the parameter vip_port_id is disallowed in this deployment"),
+            octavia(400, "use of vip_port_id is disallowed by this deployment's configuration."),
             M.UNSUPPORTED,
         ),
         ("GET", octavia(404, "Load Balancer 1 not found."), M.GONE),

@@ -129,7 +129,7 @@ class Placement:
         if not pattern and not tags:
             return ()
         named = _name_test(pattern)
-        subnets = self._snapshot.where(SUBNET, network_id=network_id)
+        subnets = sorted(self._snapshot.where(SUBNET, network_id=network_id), key=lambda each: each["name"])
         ids = tuple(
             each["id"] for each in subnets if each["ip_version"] == 4 and named(each) and _tagged(each, tags)
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from moorage.model import refs
+from moorage.model import marks, refs
 from moorage.model.kind import Kind
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Service
@@ -50,9 +50,14 @@ class Step(Struct, frozen=True):
     def __str__(self) -> str:
         if self.action is Action.BATCH:
             return f"set the members of {self.key}"
-        return (
-            f"{self.action} {self.kind.label} {self.id if isinstance(self.id, str) and self.id else self.key}"
-        )
+        if self.action is not Action.CREATE:
+            verb = self.action if self.action is Action.DELETE else Action.UPDATE
+            return f"{verb} {self.kind.label} {self.id if isinstance(self.id, str) else self.key}"
+        if isinstance(self.body, list):
+            return f"create {self.kind.label}s"
+        fields = self.body or {}
+        name = marks.as_suffix(fields.get("name") or fields.get("floating_ip_address") or "", None)
+        return f"create {self.kind.label} {name}".rstrip()
 
     @property
     def cycle(self) -> bool:

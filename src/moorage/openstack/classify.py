@@ -48,7 +48,7 @@ _TEXTS = [
     ((409,), r"already|duplicate|exists", Meaning.DUPLICATE),
     ((409,), r"in use|used by", Meaning.IN_USE),
     ((400,), r"already has a port|overlaps with another subnet", Meaning.DUPLICATE),
-    ((400,), r"disallowed in this deployment", Meaning.UNSUPPORTED),
+    ((400,), r"disallowed by this deployment", Meaning.UNSUPPORTED),
     ((500,), _LOCKED, Meaning.BUSY),  # older clouds
     # These two are said before the request is looked at. Any other 503 may come from a proxy, afterwards.
     ((503,), r"project is busy|keystone service is temporarily unavailable", Meaning.UNAVAILABLE),

@@ -16,6 +16,8 @@ from moorage.model.step import Action, Record, Step
 from moorage.plan import inventory, ownership, removal, resources
 from moorage.plan.draft import Draft
 
+_KEPT = " (kept)"
+
 
 def find_ours(draft: Draft, key: str, port_ids: Sequence[str], claim: Claim | None) -> list[Row] | None:
     """Those that have our mark, and an unmarked one with the claimed description on a port of ours."""
@@ -181,7 +183,9 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
             )
         elif row["marks"] or row["port_id"]:
             draft.going[key] = -1
-            body = {"port_id": None, "description": marks.as_suffix(row["description"], None)}
+            # With its old description, a later owner of the same name would adopt it, and then delete it.
+            text = marks.as_suffix(row["description"], None)[: marks.TEXT_LIMIT - len(_KEPT)] + _KEPT
+            body = {"port_id": None, "description": text}
             draft.add(
                 Step(Action.UPDATE, FLOATING_IP, key, "it is to be kept", row["id"], body=body, lane=lane)
             )
