@@ -1,5 +1,6 @@
 """Questions as calls: how each service is asked, and how its answer is checked."""
 
+import asyncio
 import functools
 import re
 from collections.abc import Sequence
@@ -44,7 +45,12 @@ async def select(cloud: Cloud, query: Query, *, background: bool = False) -> lis
         wanted["project_id"] = filters["project_id"] = [(await cloud.identity()).project_id]
     path = await collection(cloud, kind, query.parent) + (("detail",) if kind.detail else ())
     trim = functools.partial(rows.trim, kind)
-    found = await cloud.list(kind.service, path, kind.plural, filters, background=background, convert=trim)
+    ask = functools.partial(cloud.list, kind.service, path, kind.plural, background=background, convert=trim)
+    if names := filters.pop("named", None):
+        lists = await asyncio.gather(*(ask({**filters, "name": [each]}) for each in _patterns(names)))
+        found = list({row["id"]: row for each in lists for row in each}.values())
+    else:
+        found = await ask(filters)
     # Operators can turn filtering off, and the filters are then silently ignored.
     return [row for row in found if all(_matches(row, name, values) for name, values in wanted.items())]
 
@@ -67,16 +73,39 @@ def _filters(kind: Kind, wanted: dict[str, list[str]]) -> dict[str, list[str]]:
     return filters
 
 
+def _patterns(names: Sequence[str]) -> list[str]:
+    """Regular expressions that match these names of servers, in either case, and few others.
+
+    Nova has no filter for several ids, and on MySQL it takes `|` literally. So names of one length share a
+    pattern that lists the characters of each position.
+    """
+    alike: dict[int, list[str]] = {}
+    for name in names:
+        alike.setdefault(len(name), []).append(name)
+
+    def one_of(*characters: str) -> str:
+        text = "".join(characters)
+        if not re.fullmatch(r"[a-z0-9._-]+", text):
+            return "."  # each database has its own way to escape the rest
+        return (
+            f"[{''.join(sorted({*text, *text.upper()}, key=lambda each: (each == '-', each == '.', each)))}]"
+        )
+
+    return [f"^{''.join(map(one_of, *group))}$" for group in alike.values()]
+
+
 def index_values(row: Row, name: str) -> Sequence[str]:
     """The values of a filter that select this row."""
     if name == "owner":
         return list(dict.fromkeys(mark.owner_tag for mark in row["marks"]))
+    if name == "named":
+        return (row["name"].lower(),)
     value = row.get(name)
     return value if isinstance(value, list) else () if value is None else (value,)
 
 
 def _matches(row: Row, name: str, values: Sequence[str]) -> bool:
-    if name in ("owner", "security_groups"):
+    if name in ("owner", "named", "security_groups"):
         return any(value in values for value in index_values(row, name))
     held = row.get(name, ())
     if isinstance(held, bool):

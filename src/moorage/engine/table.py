@@ -20,9 +20,10 @@ from moorage.openstack.cloud import Cloud
 GATHER = 0.01  # seconds for more questions to arrive
 OVERLAP = 0.2  # the longest that questions wait for earlier reads, one of which may hang
 ROWS_PER_CALL = 100  # listing this many costs about as much as one more call
-_ANY_OF = frozenset(
-    {"device_id", "name", "network_id", "security_groups"}
-)  # Neutron takes many values at once
+_ANY_OF = {  # filters that take many values at once
+    Service.NETWORK: ("device_id", "id", "name", "network_id", "security_groups"),
+    Service.COMPUTE: ("named",),
+}
 
 Asked = Query | ById
 Flight = asyncio.Task[CloudError | None]
@@ -144,7 +145,7 @@ class Table:
         cost = 1 + len(self._listing.rows) / ROWS_PER_CALL if self._listing else 2
         if len(listable) >= cost or any(queue[each].routine or self._needs_list(each) for each in listable):
             launch(listable, self._list(began), [self._everything])
-        for name in sorted(_ANY_OF) if self._kind.service is Service.NETWORK else ():
+        for name in _ANY_OF.get(self._kind.service, ()):
             alike = [
                 q for q in queue if isinstance(q, Query) and len(q.filters) == 1 and q.filters[0][0] == name
             ]

@@ -27,7 +27,8 @@ class Query(Struct, frozen=True, cache_hash=True):
     """The rows that match every filter; a repeated filter means any of its values.
 
     The filter `owner` takes an owner's tag, and matches marks. For a kind with indexes, no filter at all means
-    the project's own rows; of servers and secrets, only those with a mark.
+    the project's own rows; of servers and secrets, only those with a mark. The filter `named` takes a server's
+    name in lower case, and matches it in any case.
     """
 
     kind: Kind
