@@ -26,6 +26,18 @@ def enabled(runtime: Runtime) -> list[FrontEnd]:
         from moorage.services.controller import Services
 
         found.append(Services(runtime))
+    if options.enabled("cloud-node"):
+        from moorage.nodes.initialiser import Initialiser
+
+        found.append(Initialiser(runtime))
+    if options.enabled("cloud-node-lifecycle"):
+        from moorage.nodes.lifecycle import Lifecycle
+
+        found.append(Lifecycle(runtime))
+    if options.enabled("route") and options.configure_cloud_routes and runtime.config.route.router_id:
+        from moorage.nodes.routes import Routes
+
+        found.append(Routes(runtime))
     if not found:
         raise UserError("no controller is enabled; see --controllers")
     return found

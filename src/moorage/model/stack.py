@@ -42,6 +42,24 @@ class GroupAttachment(Struct, frozen=True):
     port_ids: tuple[str, ...] = ()
 
 
+class Route(Struct, frozen=True):
+    destination: str
+    nexthop: str  # empty: not known, so a route that exists stays
+    server_id: str = ""  # helps to find the next hop's port
+
+    @property
+    def key(self) -> str:
+        return f"route to {self.destination} via {self.nexthop}"
+
+
+class RouteAttachment(Struct, frozen=True):
+    """A borrowed router has these routes, and no others into `ranges`. Each comes with its address pair."""
+
+    router_id: str
+    ranges: tuple[str, ...]
+    routes: tuple[Route, ...] = ()
+
+
 class Claim(Struct, frozen=True):
     """An unmarked resource is adopted if the owner points at it and it has exactly this name or description."""
 
@@ -61,6 +79,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     interfaces: tuple[Interface, ...] = ()
     addresses: tuple[PortAddress, ...] = ()
     attachments: tuple[GroupAttachment, ...] = ()
+    routes: RouteAttachment | None = None
     balancer: Balancer | None = None
 
     # Where to look for what is ours. These stay when the owner is deleted.

@@ -50,6 +50,9 @@ class Step(Struct, frozen=True):
     def __str__(self) -> str:
         if self.action is Action.BATCH:
             return f"set the members of {self.key}"
+        if self.action in (Action.ATTACH, Action.DETACH):
+            direction = "to" if self.action is Action.ATTACH else "from"
+            return f"{self.action} the {self.key} {direction} {self.kind.label} {self.id}"
         if self.action is not Action.CREATE:
             verb = self.action if self.action is Action.DELETE else Action.UPDATE
             return f"{verb} {self.kind.label} {self.id if isinstance(self.id, str) else self.key}"

@@ -8,7 +8,7 @@ from moorage.model.marks import short
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Stack
-from moorage.plan import addresses, groups, inventory, ownership, removal, resources
+from moorage.plan import addresses, groups, inventory, ownership, removal, resources, routes
 from moorage.plan.balancer import root
 from moorage.plan.context import Context, Plan
 from moorage.plan.draft import Draft
@@ -37,6 +37,8 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
         resources.plan_interface(draft, interface)
     for attachment in stack.attachments:
         groups.plan_attachment(draft, attachment)
+    if stack.routes:
+        routes.plan_routes(draft, stack.routes)
     if balancing:
         root.plan_balancer(draft)
     if floating:

@@ -1,0 +1,1 @@
+"""The front ends for Nodes: their initialisation, their end, and the routes to their Pods."""

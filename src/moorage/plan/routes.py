@@ -1,0 +1,147 @@
+"""Routes on a borrowed router, and the address pairs that let their traffic through the next hops' ports.
+
+A route is ours if it leads into our ranges. A pair has no such rule, since users add pairs for those ranges
+too: it is ours only while a route says so. So the route is the first of the two to come and the last to go.
+"""
+
+import ipaddress
+from collections.abc import Sequence
+
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import PORT, ROUTER
+from moorage.model.ledger import slot
+from moorage.model.outcome import Blocked, Halt
+from moorage.model.refusal import Service
+from moorage.model.snapshot import Query, Snapshot
+from moorage.model.stack import Route, RouteAttachment
+from moorage.model.step import Action, Record, Step
+from moorage.plan import compare, lookups, ownership
+from moorage.plan.draft import Draft
+
+_PAIRS = "allowed_address_pairs"
+
+
+def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
+    snapshot = draft.snapshot
+    extensions = snapshot.features(Service.NETWORK).extensions
+    if extensions.isdisjoint(("extraroute", "extraroute-atomic")):
+        remedy = "Remove router-id from cloud.conf, and use a network plugin that needs no routes."
+        raise Halt(Blocked("Unsupported", "This Neutron has no extra routes.", remedy))
+    router = lookups.require(snapshot, ROUTER, wanted.router_id, "router-id")
+    draft.found("router", router)
+
+    held = {_route(entry): entry for entry in router.get("routes") or ()}
+    present = {(route.destination, route.nexthop) for route in held}
+    routed = [route for route in wanted.routes if route.nexthop]
+    kept = {(route.destination, route.nexthop) for route in wanted.routes}
+    stale = [
+        route
+        for route in held
+        if _inside(route.destination, wanted.ranges)
+        and kept.isdisjoint([(route.destination, route.nexthop), (route.destination, "")])
+    ]
+    hops = _Hops(snapshot, router, [*routed, *stale]) if "allowed-address-pairs" in extensions else None
+
+    for route in stale:
+        _remove(draft, router, route, held[route], hops.ports(route) if hops else ())
+    for route in routed:
+        if not _inside(route.destination, wanted.ranges):
+            draft.notice(
+                "LeftBehind", f"The {route.key} is outside --cluster-cidr: it will never be removed."
+            )
+        # With two routes to one destination, half of the traffic would take the old one.
+        after = tuple(old.key for old in stale if old.destination == route.destination)
+        _ensure(draft, router, route, hops, after, there=(route.destination, route.nexthop) in present)
+    destinations = {route.destination for route in held}
+    draft.ready.update(r.key for r in wanted.routes if not r.nexthop and r.destination in destinations)
+
+
+def _ensure(
+    draft: Draft, router: Row, route: Route, hops: "_Hops | None", after: tuple[str, ...], *, there: bool
+) -> None:
+    ports = hops.ports(route) if hops else ()
+    if hops and len(ports) != 1:
+        draft.block(
+            "Conflict" if ports else "NotFound",
+            f"The {route.key} needs one port with that address on the router's networks, which have "
+            f"{len(ports) or 'none'}.",
+            "The Node's first InternalIP has to be on a subnet of the router; see address-sort-order.",
+        )
+        return
+    if not there:
+        body = {"routes": [{"destination": route.destination, "nexthop": route.nexthop}]}
+        reason = "the router lacks it"
+        draft.add(Step(Action.ATTACH, ROUTER, route.key, reason, router["id"], body=body, after=after))
+    closed = [p for p in ports if p.get("port_security_enabled", True) and not _pairs(p, route)]
+    for port in closed:
+        draft.add(
+            Step(
+                Action.ATTACH,
+                PORT,
+                _pair_key(route),
+                "the port would drop the route's traffic",
+                port["id"],
+                body={_PAIRS: [{"ip_address": route.destination}]},
+                after=() if there else (route.key,),
+                record=Record.DOUBT,
+            )
+        )
+    if there and not closed:
+        draft.ready.add(route.key)
+
+
+def _remove(draft: Draft, router: Row, route: Route, entry: Row, ports: Sequence[Row]) -> None:
+    reason, key = "no Node wants it", _pair_key(route)
+    holding = [port for port in ports if _pairs(port, route)]
+    for port in holding:
+        draft.add(Step(Action.DETACH, PORT, key, reason, port["id"], body={_PAIRS: _pairs(port, route)}))
+    after = (key,) if holding or ownership.await_arrival(draft, slot(PORT, key)) else ()
+    body = {"routes": [entry]}
+    draft.add(Step(Action.DETACH, ROUTER, route.key, reason, router["id"], body=body, after=after))
+
+
+def _pair_key(route: Route) -> str:
+    return f"address pair for the {route.key}"
+
+
+class _Hops:
+    """The ports of next hops. Networks that the router does not join may use the same addresses."""
+
+    def __init__(self, snapshot: Snapshot, router: Row, routes: Sequence[Route]) -> None:
+        self._snapshot = snapshot
+        own = Query.of(PORT, device_id=router["id"])
+        snapshot.need([own, *map(self._query, routes)])
+        self._networks = {port["network_id"] for port in snapshot.rows(own)}
+
+    def ports(self, route: Route) -> list[Row]:
+        found = self._holding(route, self._query(route))
+        # The address may be on a port that is not the server's own, such as a trunk's subport.
+        return found or self._holding(route, self._query(Route(route.destination, route.nexthop)))
+
+    def _holding(self, route: Route, query: Query) -> list[Row]:
+        return [
+            port
+            for port in self._snapshot.rows(query)
+            if port["network_id"] in self._networks
+            and any(fixed["ip_address"] == route.nexthop for fixed in port["fixed_ips"])
+        ]
+
+    @staticmethod
+    def _query(route: Route) -> Query:
+        if route.server_id:
+            return Query.of(PORT, device_id=route.server_id)
+        return Query.of(PORT, fixed_ips=f"ip_address={route.nexthop}")
+
+
+def _route(entry: Row) -> Route:
+    return Route(compare.network(entry["destination"]), str(ipaddress.ip_address(entry["nexthop"])))
+
+
+def _pairs(port: Row, route: Route) -> list[Row]:
+    return [p for p in port.get(_PAIRS) or () if compare.network(p["ip_address"]) == route.destination]
+
+
+def _inside(destination: str, ranges: Sequence[str]) -> bool:
+    """Wholly inside: a wider route that merely overlaps our ranges is somebody else's."""
+    network = ipaddress.ip_network(destination)
+    return any(network[0] in each and network[-1] in each for each in map(ipaddress.ip_network, ranges))
