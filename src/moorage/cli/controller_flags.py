@@ -3,11 +3,14 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
 from moorage.controller.options import Flag, described
+
+Switch = Annotated[bool, Parameter(negative=())]
+Output = Annotated[Literal["text", "json"], Parameter(alias="-o", help="The form of the report.")]
 
 _Rest = Annotated[str, Parameter(allow_leading_hyphen=True, show=False)]
 _WIDTH = 78

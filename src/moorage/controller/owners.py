@@ -14,7 +14,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.job import Job, LedgerStore, Unstored
 from moorage.kube.api import Api, Json
 from moorage.kube.edits import edit, remove_finalizer
-from moorage.kube.objects import ResourceType, T, split_key
+from moorage.kube.objects import Condition, ResourceType, T, split_key
 from moorage.kube.queue import WorkQueue
 from moorage.model import ledger
 from moorage.model.ledger import Ledger
@@ -67,6 +67,10 @@ class OwnerLoop(ABC, Generic[T]):
         """The ids and addresses that it names or publishes, which no sweep may take."""
         return ()
 
+    def condition(self, target: T) -> Condition | None:
+        """The one in which `publish` says whether it is ready, if its kind has one."""
+        return None
+
     def has_finalizer(self, target: T) -> bool:
         return self.finalizer in target.metadata.finalizers
 
@@ -110,7 +114,14 @@ class OwnerLoop(ABC, Generic[T]):
         for target in self.objects.items():
             job = self._job(target, Unstored(target.metadata.annotations.get(LEDGER)))
             names = frozenset(filter(None, self.names(target)))
-            found.append(Known(job, await self.engine(target), self._concerns_us(target), names))
+            managed, engine, refusal = self._concerns_us(target), None, None
+            try:
+                engine = await self.engine(target)
+                if not job.leaving:
+                    await self.prepare(target)
+            except Halt as halt:
+                refusal = halt.outcome
+            found.append(Known(job, engine, managed, names, self.condition(target), refusal))
         return found
 
     def _concerns_us(self, target: T) -> bool:

@@ -13,7 +13,8 @@ from moorage.engine.engine import Engine
 from moorage.engine.job import Job
 from moorage.errors import UserError
 from moorage.http import Transport
-from moorage.kube.objects import SERVICES
+from moorage.kube.objects import SERVICES, Condition
+from moorage.model.outcome import Blocked, Waiting
 from moorage.openstack.cloud import connect
 
 log = logging.getLogger(__name__)
@@ -23,9 +24,11 @@ class Known(Struct, frozen=True):
     """An object that could own something, as the operator's commands see it."""
 
     job: Job
-    engine: Engine
+    engine: Engine | None  # None only with a refusal
     managed: bool  # false: it exists, and is another controller's or wants nothing
     names: frozenset[str] = frozenset()  # the ids and addresses that it names or publishes
+    condition: Condition | None = None  # in which the controller reports on it
+    refusal: Waiting | Blocked | None = None  # why no pass over it can begin
 
 
 class FrontEnd(Protocol):

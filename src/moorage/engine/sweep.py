@@ -7,7 +7,10 @@ from moorage.engine.engine import Engine
 from moorage.engine.job import Job, Unstored
 from moorage.model.kind import Kind
 from moorage.model.marks import OwnerKind
+from moorage.model.outcome import Blocked, Halt
 from moorage.model.report import Report
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
 from moorage.plan import census
 from moorage.plan.census import Census, Holding
 
@@ -20,11 +23,25 @@ async def survey(engine: Engine, kinds: Sequence[Kind] = census.ROOTS, *, fresh:
 
 
 def teardown(
-    holding: Holding, *, keep_addresses: bool = False, wake: Callable[[], None] = lambda: None
+    holding: Holding,
+    *,
+    keep_addresses: bool = False,
+    wake: Callable[[], None] = lambda: None,
+    returned: Callable[[Holding], bool] = lambda holding: False,
 ) -> Job:
-    """For `preview`, `converge` or `settle`. Whether the owner is really gone is for the caller to know."""
+    """For `preview`, `converge` or `settle`. Whether the owner is really gone is for the caller to know.
+
+    `returned` is asked before each write: a successor of the same name has the same mark.
+    """
     stack = census.teardown(holding, keep_addresses=keep_addresses)
-    return Job(holding.owner, lambda snapshot: stack, Unstored(), wake, leaving=True)
+
+    def build(snapshot: Snapshot) -> Stack:
+        if returned(holding):
+            message = "An owner of this name has appeared, and inherits what is left."
+            raise Halt(Blocked("OwnerReturned", message))
+        return stack
+
+    return Job(holding.owner, build, Unstored(), wake, leaving=True, paused=lambda: returned(holding))
 
 
 async def tear_down(
@@ -33,12 +50,13 @@ async def tear_down(
     progress: Callable[[Holding, Report], None] = lambda holding, report: None,
     *,
     keep_addresses: bool = False,
+    returned: Callable[[Holding], bool] = lambda holding: False,
 ) -> list[Report]:
     """Settles each one's teardown, side by side where that can work, and returns their last reports in order."""
     reports: dict[str, Report] = {}
 
     async def settle(holding: Holding) -> None:
-        job = teardown(holding, keep_addresses=keep_addresses)
+        job = teardown(holding, keep_addresses=keep_addresses, returned=returned)
         reports[job.owner.tag] = await engine.settle(job, lambda report: progress(holding, report))
         engine.forget(job.owner)
 

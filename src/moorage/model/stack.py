@@ -71,6 +71,13 @@ class Claim(Struct, frozen=True):
     name_is_proof: bool = False  # it holds the owner's UID, so nothing needs to point
 
 
+class Transfer(Struct, frozen=True):
+    """These resources have the owner's mark from another scope, and are to get that of its own."""
+
+    scope: str
+    resources: tuple[tuple[Kind, str], ...]  # with their ids; a load balancer stands for its children too
+
+
 class Stack(Struct, frozen=True, kw_only=True):
     owner: Owner
 
@@ -81,6 +88,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     attachments: tuple[GroupAttachment, ...] = ()
     routes: RouteAttachment | None = None
     balancer: Balancer | None = None
+    transfer: Transfer | None = None  # if so, nothing else is planned
 
     # Where to look for what is ours. These stay when the owner is deleted.
     kinds: tuple[

@@ -16,6 +16,8 @@ from moorage.model.step import Action, Record, Step
 from moorage.plan import inventory, ownership, removal, resources
 from moorage.plan.draft import Draft
 
+KEEP_TAG = "moorage-keep"  # so that the wish to keep an address outlives an owner that goes unseen
+
 _KEPT = " (kept)"
 
 
@@ -80,6 +82,12 @@ def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[
     if not current["marks"]:
         if step := ownership.marking(FLOATING_IP, key, current, draft.owner.mark(key), "adopted"):
             draft.add(step)
+    elif short(key) in map(short, draft.stack.keep):
+        resources.add_tags(draft, FLOATING_IP, key, current, (*wanted.tags, KEEP_TAG))
+    elif KEEP_TAG in (current.get("tags") or ()):
+        body = {"tags": [tag for tag in current["tags"] if tag != KEEP_TAG]}
+        reason = "it is no longer to be kept"
+        draft.add(Step(Action.UPDATE, FLOATING_IP, key, reason, current["id"], body=body, verb="tags"))
     else:
         resources.add_tags(draft, FLOATING_IP, key, current, wanted.tags)
 

@@ -17,6 +17,7 @@ from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.model.snapshot import Query, Snapshot
 from moorage.model.stack import GroupAttachment, Stack
 from moorage.plan import ownership
+from moorage.plan.addresses import KEEP_TAG
 
 BALANCING = (
     LOAD_BALANCER,
@@ -27,8 +28,6 @@ BALANCING = (
 )  # all that a Service or Ingress can have
 ROOTS = (NETWORK, SUBNET, ROUTER, *BALANCING, SERVER_GROUP, SERVER, VOLUME, APPLICATION_CREDENTIAL)
 CHILDREN = (LISTENER, POOL, MONITOR, L7_POLICY)
-
-KEEP_TAG = "moorage-keep"  # on a floating IP, so that the wish to keep it outlives its owner
 
 # The tools that we replace name a listener or pool after its load balancer, with a role or a number added.
 _NAMED_AFTER = r"(?:(?:listener|pool)_(?:\d+_)?)?{name}(?:[_-]\d+)?"

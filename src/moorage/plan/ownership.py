@@ -4,7 +4,7 @@ The promises rest on this module: nothing is deleted unless `is_ours` or `is_cla
 is created unless `find` came back empty and `may_create` agrees.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from moorage.model import marks, rows
 from moorage.model.kind import Kind, MarkIn, Row
@@ -64,14 +64,41 @@ def find(
         elif is_ours(draft, row, key) or is_claimed(claim, row):
             found.append(row)
         else:
+            refuse_if_restored(draft, kind, [] if found else [row])
             forget(draft, kind, key)
     if claim and not found:
         pointed = [draft.snapshot.get(kind, id) for id in claim.ids]
         if claim.name_is_proof and claim.name:
             pointed += draft.snapshot.where(kind, name=claim.name)
-        usable = (row for row in pointed if not isinstance(row, Missing))
+        usable = [row for row in pointed if not isinstance(row, Missing)]
+        refuse_if_restored(draft, kind, usable)
         found = list({r["id"]: r for r in usable if is_ours(draft, r, key) or is_claimed(claim, r)}.values())
     return found
+
+
+def is_movable(kind: Kind) -> bool:
+    """Whether its mark can change. Secrets, server groups and application credentials take no update."""
+    return kind.mark is not MarkIn.NAME and kind.service is not Service.IDENTITY
+
+
+def refuse_if_restored(draft: Draft, kind: Kind, pointed: Iterable[Row]) -> None:
+    """An owner that points at what its namesake made in another scope has come from a backup.
+
+    Building anew would cost it its address. It may also be a copy beside a living original, so a person decides.
+    """
+    if not (draft.stack.resources or draft.stack.balancer) or not is_movable(kind):
+        return
+    for row in pointed:
+        for mark in row["marks"]:
+            if mark.owner == draft.owner.hash and key_of(draft, row) is None:
+                raise Halt(
+                    Blocked(
+                        "NeedsAdoption",
+                        f"The {rows.title(kind, row)} that this owner names was made for it by another cluster.",
+                        f"After a restore, run `moorage adopt --from-scope {mark.scope}`. If that cluster still "
+                        "runs, create this owner again without its annotations and status.",
+                    )
+                )
 
 
 def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) -> bool:
@@ -155,7 +182,7 @@ def forget(draft: Draft, kind: Kind, key: str) -> None:
 
 def marking(kind: Kind, key: str, row: Row, mark: Mark | None, reason: str, lane: str = "") -> Step | None:
     """The step that gives a resource of one owner this mark, or none. A name cannot be changed everywhere."""
-    if kind.mark is MarkIn.DESCRIPTION and kind.service is not Service.IDENTITY:
+    if kind.mark is MarkIn.DESCRIPTION and is_movable(kind):
         body = {"description": marks.as_suffix(row.get("description") or "", mark)}
         revision = row.get("revision_number")
         return Step(Action.UPDATE, kind, key, reason, row["id"], body=body, revision=revision, lane=lane)

@@ -8,7 +8,7 @@ from moorage.model.marks import short
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Stack
-from moorage.plan import addresses, groups, inventory, ownership, removal, resources, routes
+from moorage.plan import addresses, groups, inventory, ownership, removal, resources, routes, transfer
 from moorage.plan.balancer import root
 from moorage.plan.context import Context, Plan
 from moorage.plan.draft import Draft
@@ -17,6 +17,9 @@ from moorage.plan.draft import Draft
 def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
     """Raises `Unread` until the snapshot has all that it asks for, and `Halt` if there can be no plan."""
     draft = Draft(stack, snapshot, context)
+    if stack.transfer:
+        transfer.plan_transfer(draft, stack.transfer)
+        return draft.finish()
     wanted_kinds = (resource.kind for resource in stack.resources)
     kinds = [k for k in dict.fromkeys((*stack.kinds, *wanted_kinds)) if k not in (LOAD_BALANCER, FLOATING_IP)]
     balancing = stack.balancer is not None or LOAD_BALANCER in stack.kinds

@@ -10,7 +10,7 @@ from moorage.controller.reporter import EventNames, is_routine
 from moorage.controller.runtime import Runtime
 from moorage.kube.api import Json
 from moorage.kube.edits import edit
-from moorage.kube.objects import SERVICES, LoadBalancerIngress, Service
+from moorage.kube.objects import SERVICES, Condition, LoadBalancerIngress, Service
 from moorage.model import marks
 from moorage.model.balancer import Served
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -68,6 +68,9 @@ class Services(BalancedLoop[Service]):
     def names(self, target: Service) -> Iterable[str]:
         given = annotations.read(target.metadata.annotations)
         return given.text(ID), given.text("port-id"), target.spec.load_balancer_ip, *builder.published(target)
+
+    def condition(self, target: Service) -> Condition | None:
+        return next((each for each in target.status.conditions if each.type == CONDITION), None)
 
     def build(self, target: Service, snapshot: Snapshot) -> Stack:
         config, cluster = self.runtime.config, self.runtime.options.cluster_name

@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from moorage.model import rows
-from moorage.model.balancer import GUEST, HOLDER
+from moorage.model.balancer import GUEST, HOLDER, Balancer
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -43,7 +43,39 @@ def locate(draft: Draft) -> Located | None:
     elif not claim.id and not held and not visited and claim.addresses:
         named = (row for name in claim.names for row in draft.snapshot.where(LOAD_BALANCER, name=name))
         held = [row for row in named if _adoptable(draft, row) and is_published(draft, row)]
+    if draft.stack.balancer and not held and not visited:
+        _refuse_if_restored(draft, draft.stack.balancer, pointed)
     return Located(held, visited, pointed)
+
+
+def _refuse_if_restored(draft: Draft, wanted: Balancer, pointed: Row | Missing | None) -> None:
+    """Follows whatever a backup may have kept, and whatever an interrupted `adopt` may have moved already."""
+    claim, snapshot = draft.stack.balancer_claim, draft.snapshot
+    ownership.refuse_if_restored(draft, LOAD_BALANCER, [pointed] if isinstance(pointed, dict) else [])
+    chosen = filter(None, (wanted.floating.address if wanted.floating else None, wanted.vip.address))
+    addresses = (*claim.addresses, *chosen)
+    for address in addresses:
+        ownership.refuse_if_restored(
+            draft, FLOATING_IP, snapshot.where(FLOATING_IP, floating_ip_address=address)
+        )
+
+    recorded = {entry.id for entry in draft.context.ledger.entries.values()}
+    ours = [*snapshot.rows(inventory.vip_ports()), *inventory.owned(draft, FLOATING_IP)]
+    ports = [
+        r.get("port_id", r["id"]) for r in ours if ownership.key_of(draft, r) and r["id"] not in recorded
+    ]
+    if addresses or ports or wanted.vip.port_id:
+        former = (
+            row
+            for row in snapshot.where(LOAD_BALANCER)
+            if any(mark.owner == draft.owner.hash for mark in row["marks"])
+            and (
+                row["vip_port_id"] in (*ports, wanted.vip.port_id)
+                or row["vip_address"] in addresses
+                or is_published(draft, row)
+            )
+        )
+        ownership.refuse_if_restored(draft, LOAD_BALANCER, former)
 
 
 def _adoptable(draft: Draft, row: Row) -> bool:
