@@ -62,6 +62,10 @@ class RouteWorld(NodeWorld):
         super().__init__(profile, controllers=controllers, cluster_cidr=cluster_cidr, **more)
         self.conf += f"\n[Route]\nrouter-id={self.project.router_id}\n"
 
+    def start(self):
+        self.started_at = self.cloud.store.now
+        super().start()
+
     def routes(self):
         held = self.cloud.row("router", self.project.router_id)["routes"]
         return sorted((route["destination"], route["nexthop"]) for route in held)
