@@ -1,5 +1,7 @@
 """How a kind of cloud resource is described. Observing, comparing, writing and sweeping follow from this."""
 
+import dataclasses
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -50,9 +52,16 @@ class Kind:
     detail: bool = False  # the full rows are listed at `path/detail`
     indexes: frozenset[str] = frozenset()  # filters that one list of the whole project can answer too
     rank: int = 0  # a resource is deleted after those of a lower rank, which may be using it
+    # Fields that no controller reads. They stay out of rows, of which a controller holds thousands.
+    rare: Mapping[str, Field] = dataclasses.field(default_factory=dict)
 
     def __repr__(self) -> str:
         return self.name
+
+    @functools.cached_property
+    def whole(self) -> "Kind":
+        """This kind with its rare fields, for reads that need them all."""
+        return dataclasses.replace(self, fields={**self.rare, **self.fields}, rare={})
 
     def collection(self, parent: str = "") -> tuple[str, ...]:
         return tuple(parent if segment == PARENT else segment for segment in self.path)

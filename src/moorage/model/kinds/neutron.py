@@ -29,6 +29,17 @@ NETWORK = Kind(
         given={"availability_zone_hints": set},
         computed={**_STANDARD, "status": str, "subnets": list},
     ),
+    rare=fields(
+        mutable={
+            "dns_domain": str,
+            "qos_policy_id": str,
+            "segments": set,
+            "provider:network_type": str,
+            "provider:physical_network": str,
+            "provider:segmentation_id": int,
+        },
+        fixed={"vlan_transparent": bool},
+    ),
 )
 
 SUBNET = Kind(
@@ -59,6 +70,11 @@ SUBNET = Kind(
         },
         computed=_STANDARD,
     ),
+    rare=fields(
+        mutable={"dns_publish_fixed_ip": bool, "host_routes": set, "segment_id": str, "service_types": set},
+        fixed={"subnetpool_id": str},
+        given={"prefixlen": int},
+    ),
 )
 
 ROUTER = Kind(
@@ -76,6 +92,7 @@ ROUTER = Kind(
         given={"availability_zone_hints": list},
         computed={**_STANDARD, "status": str},
     ),
+    rare=fields(fixed={"distributed": bool, "flavor_id": str}),
 )
 
 # Ports have no indexes: a project can hold thousands that are not ours.
@@ -101,6 +118,16 @@ PORT = Kind(
         given={"device_id": str, "device_owner": str, "binding:vnic_type": str},
         computed={**_STANDARD, "status": str, "trunk_details": dict},
     ),
+    rare=fields(
+        mutable={
+            "binding:host_id": str,
+            "binding:profile": dict,
+            "dns_name": str,
+            "extra_dhcp_opts": set,
+            "qos_policy_id": str,
+        },
+        computed={"binding:vif_details": dict, "binding:vif_type": str, "dns_assignment": list},
+    ),
 )
 
 FLOATING_IP = Kind(
@@ -119,6 +146,7 @@ FLOATING_IP = Kind(
         given={"subnet_id": str},
         computed={**_STANDARD, "status": str},
     ),
+    rare=fields(fixed={"dns_name": str, "dns_domain": str}),
 )
 
 SECURITY_GROUP = Kind(

@@ -5,6 +5,7 @@ from moorage.model.refusal import Service
 
 _COMMON = {"admin_state_up": bool, "tags": set}
 _NAMED = {"name": str, "description": str, **_COMMON}
+_TLS = {"alpn_protocols": set, "tls_ciphers": str, "tls_versions": set}
 _STATUS = {
     "project_id": str,
     "provisioning_status": str,
@@ -35,6 +36,7 @@ LOAD_BALANCER = Kind(
         },
         computed=_STATUS,
     ),
+    rare=fields(computed={"additional_vips": set, "listeners": set, "pools": set}),
 )
 
 LISTENER = Kind(
@@ -64,6 +66,17 @@ LISTENER = Kind(
         fixed={"loadbalancer_id": str, "protocol": str, "protocol_port": int},
         computed=_STATUS,
     ),
+    rare=fields(
+        mutable={
+            **_TLS,
+            "client_authentication": str,
+            "client_ca_tls_container_ref": str,
+            "client_crl_container_ref": str,
+            "hsts_include_subdomains": bool,
+            "hsts_max_age": int,
+            "hsts_preload": bool,
+        }
+    ),
 )
 
 POOL = Kind(
@@ -80,6 +93,15 @@ POOL = Kind(
         fixed={"loadbalancer_id": str, "protocol": str},
         given={"listener_id": str},
         computed={**_STATUS, "healthmonitor_id": str},
+    ),
+    rare=fields(
+        mutable={
+            **_TLS,
+            "tls_enabled": bool,
+            "tls_container_ref": str,
+            "ca_tls_container_ref": str,
+            "crl_container_ref": str,
+        }
     ),
 )
 
@@ -130,6 +152,7 @@ MONITOR = Kind(
         fixed={"pool_id": str, "type": str},
         computed=_STATUS,
     ),
+    rare=fields(mutable={"domain_name": str, "http_version": str}),
 )
 
 L7_POLICY = Kind(
@@ -176,8 +199,34 @@ FLAVOR = Kind(
     path=("lbaas", "flavors"),
     singular="flavor",
     plural="flavors",
+    natural_key=("name",),
     fields=fields(
         mutable={"name": str, "description": str, "enabled": bool}, fixed={"flavor_profile_id": str}
+    ),
+)
+
+FLAVOR_PROFILE = Kind(
+    name="loadbalancer-flavor-profile",
+    label="flavor profile",
+    service=Service.LOAD_BALANCER,
+    path=("lbaas", "flavorprofiles"),
+    singular="flavorprofile",
+    plural="flavorprofiles",
+    fields=fields(mutable={"name": str, "provider_name": str, "flavor_data": str}),
+)
+
+# Every project has one, under the project's id.
+QUOTA = Kind(
+    name="loadbalancer-quota",
+    label="load balancer quota",
+    service=Service.LOAD_BALANCER,
+    path=("lbaas", "quotas"),
+    singular="quota",
+    plural="quotas",
+    fields=fields(
+        mutable=dict.fromkeys(
+            ("loadbalancer", "listener", "pool", "member", "healthmonitor", "l7policy", "l7rule"), int
+        )
     ),
 )
 
