@@ -2,10 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test lint setup pin
+.PHONY: demo bench test lint setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
+
+# All cases, or some: make bench CASES="join ingress"
+bench: $(READY)
+	$(BIN)/python -m bench $(CASES)
 
 test: lint
 	$(BIN)/pytest

@@ -137,6 +137,9 @@ class Control:
     def log(self):
         return [repr(call) for call in self.cloud.log]
 
+    def calls(self):
+        return [(call.service, call.method, call.path) for call in self.cloud.log]
+
     def inject(self, fault, arguments=None, **match):
         self.cloud.inject(faults.BY_NAME[fault](**arguments or {}), **match)
 

@@ -73,10 +73,14 @@ class Controls:
         """Overwrites the provisioning status of a loadbalancer, listener, pool, member and so on."""
         self._steer("mark", kind=kind, id=id, status=status)
 
+    def busy(self) -> bool:
+        """Whether Octavia's worker still has something to finish."""
+        return bool(self._steer("pending"))
+
     def settle(self, timeout: float = 300) -> None:
         """Waits until Octavia's worker has finished all that it was given."""
         deadline = time.monotonic() + timeout
-        while self._steer("pending"):
+        while self.busy():
             if time.monotonic() > deadline:
                 raise UserError(f"Octavia is still at work after {timeout:g} seconds")
             time.sleep(0.1)

@@ -59,7 +59,7 @@ class Kubernetes:
         texts = [each if isinstance(each, str) else json.dumps(each) for each in manifests]
         self.kubectl("apply", "--filename=-", stdin="".join(f"---\n{text}\n" for text in texts))
 
-    def start(self, progress: install.Progress = install.quiet) -> None:
+    def start(self, progress: install.Progress = install.quiet, node_ports: str = "30000-32767") -> None:
         install.program("etcd", progress)
         progress("Starting etcd and Kubernetes")
         self._data.mkdir()
@@ -98,6 +98,7 @@ class Kubernetes:
                 "service-account-key-file": "kubernetes/signing.key",
                 "service-account-signing-key-file": "kubernetes/signing.key",
                 "service-cluster-ip-range": "10.96.0.0/16",
+                "service-node-port-range": node_ports,
                 # Streaming lists need etcd 3.4.31, which conda-forge lacks.
                 "feature-gates": "WatchList=false",
                 # No controller here would lift the not-ready taint from a new Node.
