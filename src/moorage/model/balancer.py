@@ -34,6 +34,7 @@ class Vip(Struct, frozen=True, kw_only=True):
 
 class Members(Struct, frozen=True, kw_only=True):
     backends: frozenset[Backend]
+    ports: tuple[tuple[str, Ref], ...] = ()  # more backends: a name, and a port of the same Stack
     port: int
     monitor_port: int | None = None
     subnet_id: str | Ref | None = None
@@ -64,6 +65,7 @@ class Listener(Struct, frozen=True, kw_only=True):
     fields: Fields  # at least `protocol` and `protocol_port`
     pool: str | None = None  # the key of its default pool
     policies: tuple[Policy, ...] = ()  # the first that matches wins
+    allowed_routers: tuple[Ref, ...] = ()  # their external addresses are added to `allowed_cidrs`
 
 
 class Aspect(Enum):
@@ -80,6 +82,7 @@ class Balancer(Struct, frozen=True, kw_only=True):
     floating: Address | None = None  # None: an internal load balancer
     serial: bool = False  # the provider takes neither a fully populated create nor a member batch
     replace_on_error: bool = False
+    after: tuple[str, ...] = ()  # keys that must be ready before it is created
     unsure: frozenset[Aspect] = frozenset()  # the user's wish could not be read, so what exists stays
 
 

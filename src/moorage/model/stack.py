@@ -5,7 +5,7 @@ from msgspec import Struct
 from moorage.model.balancer import Address, Balancer, BalancerClaim
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner
-from moorage.model.outcome import Notice
+from moorage.model.outcome import Blocked, Notice, Waiting
 from moorage.model.refs import Fields, Ref
 
 
@@ -18,6 +18,8 @@ class Resource(Struct, frozen=True):
     after: tuple[str, ...] = ()  # keys that must be ready before it is created, besides those of its Refs
     rules: tuple[Fields, ...] | None = None  # of a security group: these and no others
     replace_on_error: bool = False  # also after it has once worked
+    obstacle: Waiting | Blocked | None = None  # why it cannot be created now; one that exists is kept
+    part_of: str = ""  # the key of a server that is given it when it is made, and never afterwards
 
 
 class Interface(Struct, frozen=True):
@@ -30,7 +32,7 @@ class Interface(Struct, frozen=True):
 
 class PortAddress(Struct, frozen=True):
     key: str
-    port_id: Ref
+    port_id: Ref | str | None  # None: the address is only held, wherever it is attached
     address: Address
     after: tuple[str, ...] = ()
 
@@ -98,6 +100,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     balancer_claim: BalancerClaim = BalancerClaim()
     keep: frozenset[str] = frozenset()  # keys that are unmarked and left, rather than deleted
     spared: frozenset[str] = frozenset()  # keys that are neither wanted nor deleted: they stay as they are
+    clears_workload: bool = False  # a cluster's teardown: what its Services and Ingresses left goes too
 
     # Changes when the user edits the owner. Differences found at a takeover are left alone until it does.
     revision: str = ""

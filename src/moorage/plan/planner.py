@@ -2,13 +2,25 @@
 
 from moorage.model.balancer import FLOATING
 from moorage.model.kind import Row
+from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import short
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Stack
-from moorage.plan import addresses, groups, inventory, ownership, removal, resources, routes, transfer
+from moorage.plan import (
+    addresses,
+    groups,
+    inventory,
+    ownership,
+    removal,
+    reserved,
+    resources,
+    routes,
+    transfer,
+    workload,
+)
 from moorage.plan.balancer import root
 from moorage.plan.context import Context, Plan
 from moorage.plan.draft import Draft
@@ -32,12 +44,16 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
         first += [*inventory.queries(draft, LOAD_BALANCER), inventory.vip_ports()]
     snapshot.need(first)
 
+    servers = [resource for resource in stack.resources if resource.kind is SERVER]
     for resource in stack.resources:
-        resources.plan_resource(draft, resource)
+        if resource.kind is not SERVER:
+            resources.plan_resource(draft, resource)
     for resource in stack.resources:
         resources.plan_group_rules(draft, resource)
     for interface in stack.interfaces:
         resources.plan_interface(draft, interface)
+    for resource in servers:
+        resources.plan_resource(draft, resource)
     for attachment in stack.attachments:
         groups.plan_attachment(draft, attachment)
     if stack.routes:
@@ -46,6 +62,8 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
         root.plan_balancer(draft)
     if floating:
         _plan_port_addresses(draft)
+    if stack.clears_workload:
+        workload.plan_clearing(draft, plan)
     removal.sweep(draft, kinds)
 
     if not (stack.resources or stack.balancer):
@@ -63,7 +81,9 @@ def _plan_port_addresses(draft: Draft) -> None:
         ours = addresses.find_ours(
             draft, each.key, port_ids, inventory.claim_for(draft, FLOATING_IP, each.key)
         )
-        if ours is not None:
+        if ours is not None and port_id is None:
+            reserved.plan_reserved(draft, each.key, each.address, ours)
+        elif ours is not None:
             after = tuple(key for key in each.after if key not in draft.ready)
             addresses.plan_address(draft, each.key, each.address, port_id, ours, after=after)
 

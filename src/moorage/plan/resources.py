@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from moorage.model import marks, rows
 from moorage.model.kind import Change, Kind, MarkIn, Row
+from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT, ROUTER, SECURITY_GROUP
 from moorage.model.refs import Fields, Unknown
 from moorage.model.refusal import Service
@@ -23,7 +24,7 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
         return
     wanted = draft.resolve(dict(resource.fields))
     if not found:
-        if ownership.may_create(draft, kind, key):
+        if _may_be_made(draft, resource) and ownership.may_create(draft, kind, key):
             _create(draft, resource, wanted)
         return
 
@@ -40,6 +41,25 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
         _failed(draft, resource, row, replace=entry.fresh or resource.replace_on_error)
     else:
         _update(draft, resource, wanted, row)
+
+
+def _may_be_made(draft: Draft, resource: Resource) -> bool:
+    if server := _running(draft, resource.part_of):
+        draft.block(
+            "PartMissing",
+            f"The {rows.title(SERVER, server)} has lost its {resource.kind.label} {resource.fields['name']}.",
+            "A server is given it only when it is made, so replace the server.",
+        )
+        return False
+    if resource.obstacle and resource.obstacle not in draft.problems:
+        draft.problems.append(resource.obstacle)
+    return resource.obstacle is None
+
+
+def _running(draft: Draft, key: str) -> Row | None:
+    servers = inventory.owned(draft, SERVER) if key else ()
+    ours = (row for row in servers if ownership.is_ours(draft, row, key))
+    return next((row for row in ours if rows.state(SERVER, row) is State.SETTLED), None)
 
 
 def _create(draft: Draft, resource: Resource, wanted: Fields) -> None:
@@ -73,18 +93,20 @@ def _update(draft: Draft, resource: Resource, wanted: Fields, row: Row) -> None:
         if not isinstance(wanted[name], Unknown):
             report_fixed(draft, kind, row, name, wanted[name])
     changes = compare.differences(kind, wanted, row)
-    if kind is PORT and "security_groups" in changes:
-        _attach_groups(draft, key, row, changes.pop("security_groups"))
+    if kind is PORT:
+        changes.pop("fixed_ips", None)  # a server would lose the address that it is using
+        for name in ("security_groups", "allowed_address_pairs"):
+            _attach(draft, key, row, name, changes.pop(name, ()))
     if changes:
         draft.add(Step(Action.UPDATE, kind, key, compare.described(changes), id, body=changes, lane=id))
     add_tags(draft, kind, key, row, wanted.get("tags") or ())
 
 
-def _attach_groups(draft: Draft, key: str, port: Row, wanted: list[str]) -> None:
-    # Other owners attach their groups to a machine's port, so ours are only ever added.
-    if missing := [group for group in wanted if group not in port["security_groups"]]:
-        body = {"security_groups": missing}
-        draft.add(Step(Action.ATTACH, PORT, key, "it lacks a security group", port["id"], body=body))
+def _attach(draft: Draft, key: str, port: Row, name: str, wanted: Sequence[object]) -> None:
+    # Other owners put their groups and address pairs on a machine's port, so ours are only ever added.
+    if missing := [each for each in wanted if not any(compare.covers(each, held) for held in port[name])]:
+        reason = f"it lacks some of its {name.replace('_', ' ')}"
+        draft.add(Step(Action.ATTACH, PORT, key, reason, port["id"], body={name: missing}))
 
 
 def report_fixed(draft: Draft, kind: Kind, row: Row, name: str, wanted: object) -> None:

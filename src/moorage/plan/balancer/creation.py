@@ -62,7 +62,9 @@ def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | N
     body = {**draft.marked(LOAD_BALANCER, HOLDER, bodies.given(wanted.fields)), **vip}
     if whole:
         body |= bodies.whole_tree(draft, wanted, str(vip.get("vip_address")))
-    draft.add(Step(Action.CREATE, LOAD_BALANCER, HOLDER, "it does not exist", body=body, record=Record.ID))
+    after = tuple(key for key in dict.fromkeys(wanted.after) if key not in draft.ready)
+    reason = "it does not exist"
+    draft.add(Step(Action.CREATE, LOAD_BALANCER, HOLDER, reason, body=body, after=after, record=Record.ID))
     if not whole:
         children.plan_children(Writer(draft, Tree(Unknown(HOLDER))), wanted)
     return port

@@ -15,13 +15,14 @@ from moorage.model.snapshot import Missing
 from moorage.model.stack import Claim
 from moorage.model.step import Action, Step
 from moorage.plan import addresses, inventory, ownership, removal
-from moorage.plan.balancer import creation, leaving, locate, serving, tree
+from moorage.plan.balancer import creation, leaving, locate, serving, siblings, tree
 from moorage.plan.balancer.locate import Located
 from moorage.plan.draft import Draft
 
 
 def plan_balancer(draft: Draft) -> None:
     wanted, claim = draft.stack.balancer, draft.stack.balancer_claim
+    wanted = wanted and siblings.resolved(draft, wanted)
     located = locate.locate(draft)
     ports = ownership.find(draft, PORT, VIP_PORT, draft.snapshot.rows(inventory.vip_ports()))
     floating = None

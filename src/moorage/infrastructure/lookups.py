@@ -1,0 +1,85 @@
+"""Finding what a cluster borrows. Each function gives one answer, or raises `Halt` and names `source`."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypeVar
+
+from moorage.model import rows
+from moorage.model.kind import Kind, Row
+from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR, ZONE
+from moorage.model.kinds.neutron import NETWORK
+from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.refusal import CloudError
+from moorage.model.snapshot import Query, Snapshot
+from moorage.plan.lookups import not_found, require
+from moorage.plan.ownership import require_sight
+
+T = TypeVar("T")
+
+_UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
+
+
+def only(snapshot: Snapshot, kind: Kind, found: Sequence[Row], what: str, source: str) -> Row:
+    if not found:
+        raise not_found(snapshot, kind, f"{what} (from {source})")
+    if len(found) > 1:
+        ids = ", ".join(row["id"] for row in sorted(found, key=rows.seniority)[:5])
+        message = f"There is more than one {kind.label} {what} (from {source}): {ids}."
+        raise Halt(Blocked("Ambiguous", message, "Give the id of the one that is meant."))
+    return found[0]
+
+
+def matching(snapshot: Snapshot, kind: Kind, filters: Mapping[str, str], source: str) -> Row:
+    """`filters` are the cloud's own."""
+    what = "with " + ", ".join(f"{name} {value}" for name, value in filters.items())
+    return only(snapshot, kind, snapshot.rows(Query.of(kind, **filters)), what, source)
+
+
+def named(snapshot: Snapshot, kind: Kind, name_or_id: str, source: str) -> Row:
+    if _UUID.fullmatch(name_or_id):
+        return require(snapshot, kind, name_or_id, source)
+    return matching(snapshot, kind, {"name": name_or_id}, source)
+
+
+def external_network(snapshot: Snapshot, source: str) -> Row | None:
+    """The cloud's one external network, or None if it has none. `source` is how to choose among several."""
+    found = snapshot.where(NETWORK, **{"router:external": "true"})
+    if not found:
+        require_sight(snapshot)
+    return only(snapshot, NETWORK, found, "that is external", source) if found else None
+
+
+def image(snapshot: Snapshot, name: str, source: str, tags: Sequence[str] = ()) -> Row:
+    filters = (*([("name", name)] if name else ()), *(("tag", tag) for tag in tags))
+    found = [
+        row
+        for row in snapshot.rows(Query(IMAGE, filters))
+        if row.get("status") == "active" and set(tags) <= set(row.get("tags") or ())
+    ]
+    if not found and not tags and _UUID.fullmatch(name):
+        return require(snapshot, IMAGE, name, source)
+    what = " and ".join([*([f"named {name}"] if name else ()), *(f"tagged {tag}" for tag in tags)])
+    return only(snapshot, IMAGE, found, what, source)
+
+
+def flavor(snapshot: Snapshot, name_or_id: str, source: str) -> Row:
+    flavors = snapshot.where(SERVER_FLAVOR)  # Nova cannot filter by name
+    found = [row for row in flavors if row["name"] == name_or_id]
+    found = found or [row for row in flavors if row["id"] == name_or_id]
+    return only(snapshot, SERVER_FLAVOR, found, name_or_id, source)
+
+
+def zones(snapshot: Snapshot) -> list[str]:
+    """Nova's zones that are available."""
+    listed = snapshot.where(ZONE)
+    return sorted(row["zoneName"] for row in listed if (row.get("zoneState") or {}).get("available", True))
+
+
+def or_obstacle(lookup: Callable[[], T]) -> T | Waiting | Blocked:
+    """For what only a create needs: an image that has since been deleted must not disturb its servers."""
+    try:
+        return lookup()
+    except Halt as halt:
+        return halt.outcome
+    except CloudError as error:
+        return Waiting("CloudUnavailable", error.detail, pause=error.retry_after)

@@ -1,0 +1,96 @@
+"""Parts, and the Stack that they add up to."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from moorage.model.balancer import Balancer, BalancerClaim
+from moorage.model.kind import Kind
+from moorage.model.kinds.compute import SERVER, SERVER_GROUP, VOLUME
+from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.marks import Owner
+from moorage.model.outcome import Notice
+from moorage.model.refs import Fields, Ref
+from moorage.model.stack import Claim, Interface, PortAddress, Resource, Stack
+
+Id = str | Ref
+
+MACHINE_KINDS = (SERVER, VOLUME, PORT, FLOATING_IP)
+CLUSTER_KINDS = (*MACHINE_KINDS, SERVER_GROUP, LOAD_BALANCER, SECURITY_GROUP, SUBNET, ROUTER, NETWORK)
+
+
+class Label(Struct, frozen=True):
+    """What people know a resource by. It proves nothing."""
+
+    name: str
+    description: str = ""
+    tags: tuple[str, ...] = ()
+
+    def fields(self) -> Fields:
+        return given(name=self.name, description=self.description, tags=list(self.tags))
+
+
+class Part(Struct, frozen=True, kw_only=True):
+    resources: tuple[Resource, ...] = ()
+    interfaces: tuple[Interface, ...] = ()
+    addresses: tuple[PortAddress, ...] = ()
+    balancer: Balancer | None = None
+    notices: tuple[Notice, ...] = ()
+
+    def __add__(self, other: "Part") -> "Part":
+        """A part comes after those that it refers to."""
+        return Part(
+            resources=self.resources + other.resources,
+            interfaces=self.interfaces + other.interfaces,
+            addresses=self.addresses + other.addresses,
+            balancer=self.balancer or other.balancer,
+            notices=self.notices + other.notices,
+        )
+
+
+def stack(
+    owner: Owner,
+    parts: Iterable[Part],
+    kinds: tuple[Kind, ...] = CLUSTER_KINDS,
+    *,
+    claims: Iterable[Claim] = (),
+    balancer_claim: BalancerClaim | None = None,
+    keep: Iterable[str] = (),
+) -> Stack:
+    whole = sum(parts, Part())
+    return Stack(
+        owner=owner,
+        resources=whole.resources,
+        interfaces=whole.interfaces,
+        addresses=whole.addresses,
+        balancer=whole.balancer,
+        notices=whole.notices,
+        kinds=kinds,
+        claims=tuple(claims),
+        balancer_claim=balancer_claim or BalancerClaim(),
+        keep=frozenset(keep),
+    )
+
+
+def cluster_teardown(
+    owner: Owner,
+    *,
+    claims: Iterable[Claim] = (),
+    balancer_claim: BalancerClaim | None = None,
+    keep: Iterable[str] = (),
+) -> Stack:
+    """Nothing of the cluster is wanted, nor what its Services and Ingresses have left on its network."""
+    return Stack(
+        owner=owner,
+        kinds=CLUSTER_KINDS,
+        claims=tuple(claims),
+        balancer_claim=balancer_claim or BalancerClaim(),
+        keep=frozenset(keep),
+        clears_workload=True,
+    )
+
+
+def given(**fields: object) -> dict[str, object]:
+    """Without those that are unset, which the cloud then chooses and we leave alone."""
+    return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
