@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def load_config(options: Options) -> CloudConfig:
-    return load(options.cloud_config, options.os_cloud)
+    return load(options.cloud_config, options.os_cloud, options.config)
 
 
 def enabled(runtime: Runtime) -> list[FrontEnd]:
@@ -38,6 +38,10 @@ def enabled(runtime: Runtime) -> list[FrontEnd]:
         from moorage.nodes.routes import Routes
 
         found.append(Routes(runtime))
+    if options.enabled("ingress"):
+        from moorage.ingress.controller import Ingresses
+
+        found.append(Ingresses(runtime))
     if not found:
         raise UserError("no controller is enabled; see --controllers")
     return found

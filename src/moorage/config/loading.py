@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from moorage.config import cloudconf, cloudsyaml
+from moorage.config import cloudconf, cloudsyaml, ingressfile
 from moorage.config.credentials import Credentials
 from moorage.config.files import Files
 from moorage.config.sections import CloudConfig, Global
@@ -19,15 +19,22 @@ _AUTH_KEYS = (
 )
 
 
-def load(cloud_config: Path | None = None, os_cloud: str | None = None) -> CloudConfig:
-    """Credentials come from `os_cloud`, or else cloud.conf, or else `OS_CLOUD`, or else other `OS_*`."""
+def read_ingress_file(path: Path, files: Files) -> CloudConfig:
+    return ingressfile.parse(files.text(path, "the Ingress configuration"), str(path))
+
+
+def load(
+    cloud_config: Path | None = None, os_cloud: str | None = None, ingress: Path | None = None
+) -> CloudConfig:
+    """Credentials come from the first there is of `os_cloud`, cloud.conf, `ingress`, `OS_CLOUD` and `OS_*`."""
     files = Files()
-    config = CloudConfig()
+    config = read_ingress_file(ingress, files) if ingress else CloudConfig()
     if cloud_config:
-        config = cloudconf.parse(files.text(cloud_config, "the cloud config"), str(cloud_config))
-    if cloud_config and not os_cloud:
+        main = cloudconf.parse(files.text(cloud_config, "the cloud config"), str(cloud_config))
+        config = structs.replace(main, ingress=config.ingress, warnings=main.warnings + config.warnings)
+    if (cloud_config or config.global_ != Global()) and not os_cloud:
         try:
-            credentials = _from_cloud_conf(config.global_, str(cloud_config), files)
+            credentials = _from_cloud_conf(config.global_, str(cloud_config or ingress), files)
         except UserError as error:  # a misspelt key is the likely cause
             raise UserError("\n".join([str(error), *config.warnings])) from None
     elif name := os_cloud or os.environ.get("OS_CLOUD"):

@@ -128,6 +128,15 @@ SECTIONS: Mapping[str, type[Struct]] = {
 }
 
 
+class IngressFile(Struct, frozen=True, kw_only=True):
+    """What octavia-ingress-controller's file says, besides credentials."""
+
+    cluster_name: str
+    load_balancer: LoadBalancer
+    kubeconfig: str = ""
+    api_host: str = ""
+
+
 class CloudConfig(Struct, frozen=True, kw_only=True):
     credentials: Credentials = Credentials(method="password", options=())
     global_: Global = Global()
@@ -137,5 +146,6 @@ class CloudConfig(Struct, frozen=True, kw_only=True):
     route: Route = Route()
     metadata: Metadata = Metadata()
     moorage: Settings = Settings()
+    ingress: IngressFile | None = None
     warnings: tuple[str, ...] = ()  # what looks misspelt or cut short; fit to print
     files: tuple[Path, ...] = ()  # all that were read, certificates included

@@ -8,13 +8,15 @@ from pathlib import Path
 from typing import Any, get_args
 
 from moorage.config import values
+from moorage.config.files import Files
+from moorage.config.loading import read_ingress_file
 from moorage.controller.options import OCCM_CONTROLLERS, Controller, Flag, Options, described
 from moorage.errors import UserError
 
-# The rest of the flags of OCCM on cloud-provider v0.36.
+# The rest of the flags of OCCM on cloud-provider v0.36, and octavia-ingress-controller's --debug.
 IGNORED_SWITCHES = """
     allow-untagged-cloud authentication-skip-lookup authentication-tolerate-lookup-failure
-    contention-profiling disable-http2-serving enable-leader-migration log-json-split-stream
+    contention-profiling debug disable-http2-serving enable-leader-migration log-json-split-stream
     log-text-split-stream permit-address-sharing permit-port-sharing profiling
     use-service-account-credentials webhook-disable-http2-serving
 """.split()  # noqa: SIM905
@@ -32,7 +34,8 @@ IGNORED_WITH_VALUE = """
     webhook-tls-cipher-suites webhook-tls-curve-preferences webhook-tls-min-version
     webhook-tls-private-key-file webhook-tls-sni-cert-key webhooks
 """.split()  # noqa: SIM905
-OCCM_PROGRAM = "openstack-cloud-controller-manager"  # manifests put its path first among the arguments
+# Manifests put the path of one of these first among the arguments.
+PROGRAMS = ("openstack-cloud-controller-manager", "octavia-ingress-controller")
 LONG_NAMES = {
     "service-lb-controller": "service",
     "cloud-node-controller": "cloud-node",
@@ -56,16 +59,28 @@ def parse(arguments: Sequence[str]) -> Options:
             except ValueError as error:
                 raise UserError(f"--{name} must be {error}, not {text!r}") from None
     everything = ("service",) if given.get("load_balancer_class") else OCCM_CONTROLLERS
+    if given.get("config") and not given.get("cloud_config"):
+        _stand_in_for_ingress_controller(given)
     given["controllers"] = _controllers(",".join(given.get("controllers", "*")), everything)
     options = Options(**given, ignored=tuple(ignored))
     _check(options)
     return options
 
 
+def _stand_in_for_ingress_controller(given: dict[str, Any]) -> None:
+    """With its file alone, we run what it ran, on the cluster that the file names."""
+    file = read_ingress_file(given["config"], Files()).ingress
+    assert file
+    given.setdefault("controllers", ("ingress",))
+    given.setdefault("cluster_name", file.cluster_name)
+    if not given.get("kubeconfig") and not given.get("master"):
+        given.update(kubeconfig=file.kubeconfig or None, master=file.api_host or None)
+
+
 def _pairs(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[tuple[str, str]]:
     takes_value = dict.fromkeys(IGNORED_SWITCHES, False) | dict.fromkeys(IGNORED_WITH_VALUE, True)
     takes_value |= {name: bool(flag.placeholder) for name, flag in flags.items()}
-    words = iter(arguments[1:] if arguments and Path(arguments[0]).name == OCCM_PROGRAM else arguments)
+    words = iter(arguments[1:] if arguments and Path(arguments[0]).name in PROGRAMS else arguments)
     name = ""
     for word in words:
         if not word:

@@ -58,6 +58,12 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     rules: tuple[Rule, ...]
     fields: Fields  # `action`, and its target: `redirect_pool_id` is a Ref to a Pool
+    behind: frozenset[int] = frozenset()  # the earlier policies that must stay before it, and theirs too
+
+
+class Certificate(Struct, frozen=True):
+    name: str  # of its secret, which a renewal keeps
+    key: str | None  # of the Resource that holds it; None while there is no usable one
 
 
 class Listener(Struct, frozen=True, kw_only=True):
@@ -65,6 +71,8 @@ class Listener(Struct, frozen=True, kw_only=True):
     fields: Fields  # at least `protocol` and `protocol_port`
     pool: str | None = None  # the key of its default pool
     policies: tuple[Policy, ...] = ()  # the first that matches wins
+    certificates: tuple[Certificate, ...] | None = None  # the default first; it does not open without one
+    novel: bool = False  # the replaced tool would not have opened it, so a takeover does not
     allowed_routers: tuple[Ref, ...] = ()  # their external addresses are added to `allowed_cidrs`
 
 
@@ -82,6 +90,7 @@ class Balancer(Struct, frozen=True, kw_only=True):
     floating: Address | None = None  # None: an internal load balancer
     serial: bool = False  # the provider takes neither a fully populated create nor a member batch
     replace_on_error: bool = False
+    named_pools: bool = False  # a pool's name says where it leads, whichever listeners use it
     after: tuple[str, ...] = ()  # keys that must be ready before it is created
     unsure: frozenset[Aspect] = frozenset()  # the user's wish could not be read, so what exists stays
 

@@ -35,6 +35,7 @@ class Draft:
         self.rows: dict[str, Row] = {}
         self.ready: set[str] = set()  # the keys that Refs may be resolved to
         self.going: dict[str, int] = {}  # the keys of things that have yet to go, with their kinds' ranks
+        self.retained: set[str] = set()  # the ids of unwanted things that serve on for want of a successor
         self.served: Served | None = None
 
     def finish(self) -> Plan:

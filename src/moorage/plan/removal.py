@@ -37,7 +37,8 @@ def sweep(draft: Draft, kinds: Sequence[Kind]) -> None:
                     release(draft, kind, key, row)
                 else:
                     ownership.remember(draft, kind, key, row)
-                    _remove(draft, kind, key, row)
+                    if row["id"] not in draft.retained:
+                        _remove(draft, kind, key, row)
 
 
 def release(draft: Draft, kind: Kind, key: str, row: Row, lane: str = "") -> None:

@@ -12,7 +12,7 @@ from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning, Service
 from moorage.model.step import Action, Record, Step
 from moorage.plan import compare, inventory, lookups, ownership
-from moorage.plan.balancer import bodies, children
+from moorage.plan.balancer import bodies, certificates, children
 from moorage.plan.balancer.bodies import Body
 from moorage.plan.balancer.tree import Tree
 from moorage.plan.balancer.writer import Writer
@@ -34,6 +34,9 @@ def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | N
             "Moorage needs version 2.5 (OpenStack Stein) or later.",
         )
         return None
+    asked, wanted = wanted, certificates.settle(draft, wanted, ())
+    if len(wanted.listeners) < len(asked.listeners) and not children.without(wanted, []).pools:
+        return None  # it would serve nothing, and every route that is added later costs cycles
     # OVN puts its own settings on the VIP port, and reports ACTIVE before a nested child exists.
     ovn = wanted.fields.get("provider") == "ovn"
     # A refused create leaks the port that Octavia makes for it, so we bring our own, or else send little to refuse.

@@ -1,6 +1,7 @@
 """Which load balancer is an owner's, and by what right."""
 
 import re
+from collections.abc import Sequence
 
 from msgspec import Struct
 
@@ -10,7 +11,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Mark
-from moorage.model.snapshot import Missing
+from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Claim
 from moorage.plan import inventory, ownership
 from moorage.plan.draft import Draft
@@ -87,11 +88,14 @@ def _adoptable(draft: Draft, row: Row) -> bool:
 
 
 def is_published(draft: Draft, row: Row) -> bool:
-    addresses = draft.stack.balancer_claim.addresses
+    return answers_at(draft.snapshot, row, draft.stack.balancer_claim.addresses)
+
+
+def answers_at(snapshot: Snapshot, row: Row, addresses: Sequence[str]) -> bool:
     return row["vip_address"] in addresses or any(
         floating["port_id"] == row["vip_port_id"]
         for address in addresses
-        for floating in draft.snapshot.where(FLOATING_IP, floating_ip_address=address)
+        for floating in snapshot.where(FLOATING_IP, floating_ip_address=address)
     )
 
 

@@ -1,76 +1,219 @@
-"""The L7 policies of one listener."""
+"""The L7 policies of one listener, changed under traffic.
 
+Every step leaves each request going either where it went before or where it is to go in the end:
+
+1. Wanted policies are put in place from the first to the last, each directly behind the one before it. So whatever
+   a new policy catches, no wanted one before it had a claim to.
+2. The listener's default pool changes. What reaches it by now is what no wanted policy matches.
+3. Unwanted policies go from the last to the first, so that none uncovers another.
+
+Editing a rule in place both adds and removes a route, so it is safe only between the last of 1 and the first of 3.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from msgspec import Struct
+
+from moorage.model import rows
 from moorage.model.balancer import Listener, Policy, Rule
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE
-from moorage.model.refs import Ref, Unknown
+from moorage.model.refs import Fields, Ref, Unknown
+from moorage.model.rows import State
 from moorage.model.snapshot import Children
 from moorage.model.step import Action
-from moorage.plan import ownership
-from moorage.plan.balancer import bodies
+from moorage.plan import compare, ownership
+from moorage.plan.balancer import bodies, order
 from moorage.plan.balancer.writer import Keys, Writer
 
+_PLAIN_RULE = {"invert": False, "admin_state_up": True}
 
-def plan_policies(writer: Writer, wanted: Listener, listener_id: str | Unknown, unfit: set[str]) -> None:
-    """`unfit` holds the keys of the pools that cannot take traffic yet."""
-    draft = writer.draft
-    held = writer.tree.policies.get(listener_id, []) if isinstance(listener_id, str) else []
-    draft.snapshot.need(Children.of(L7_RULE, row) for row in held)
-    rules = {row["id"]: _rules(writer, row) for row in held}
 
-    spare = list(held)
-    unfinished: list[str] = []
-    for position, policy in enumerate(wanted.policies, 1):
-        key = bodies.policy_key(policy)
-        row = next((each for each in spare if rules[each["id"]] == set(policy.rules)), None) or next(
-            (
-                each
-                for each in spare
-                if not each["admin_state_up"]
-                and ownership.is_ours(draft, each, key)
-                and rules[each["id"]] < set(policy.rules)
-            ),
-            None,
+class _Held(Struct, frozen=True, eq=False):
+    """A policy that exists."""
+
+    row: Row
+    rule_rows: list[Row]
+    rules: frozenset[Rule]
+
+    @property
+    def id(self) -> str:
+        return str(self.row["id"])
+
+    @property
+    def live(self) -> bool:
+        return bool(self.row["admin_state_up"] and self.rules)
+
+    def failed(self) -> list[Row]:
+        return [row for row in (self.row, *self.rule_rows) if rows.state(L7_POLICY, row) is State.FAILED]
+
+
+def rules_of(writer: Writer, policy: Row) -> frozenset[Rule]:
+    return frozenset(map(_rule, writer.draft.snapshot.rules(policy)))
+
+
+def _rule(row: Row) -> Rule:
+    """One that somebody has inverted or disabled equals none that we want."""
+    plain = all(row.get(name, value) == value for name, value in _PLAIN_RULE.items())
+    return Rule(row["type"], row["compare_type"] if plain else "", row["value"])
+
+
+class Routing:
+    """Call `add`, then plan the default pool `after` it, then call `remove`."""
+
+    def __init__(self, writer: Writer, wanted: Listener, row: Row | None, unfit: Collection[str]) -> None:
+        """`unfit` holds the keys of the pools that cannot take traffic yet."""
+        self._writer = writer
+        self._draft = writer.draft
+        self._wanted = wanted
+        self._unfit = unfit
+        self._listener_id = row["id"] if row else Unknown(wanted.key)
+        self.after: Keys = ()  # what the next step in this order has to wait for
+
+        listed = writer.tree.policies.get(row["id"], []) if row else []
+        snapshot = self._draft.snapshot
+        snapshot.need(Children.of(L7_RULE, each) for each in listed)
+        self._spare = [_Held(each, list(snapshot.rules(each)), rules_of(writer, each)) for each in listed]
+        # The listener's order as it will be after the steps so far; a new policy stands there as its key.
+        self._order = [each.id for each in self._spare]
+        self._found = [self._take(policy) for policy in wanted.policies]
+
+    def add(self, *, default_stays: bool, redirects_after: Keys) -> None:
+        """A redirect starts only `redirects_after` what it leads to."""
+        policies, found = self._wanted.policies, self._found
+        positions = {index: held.row["position"] for index, held in enumerate(found) if held}
+        live = {index: positions[index] for index, held in enumerate(found) if held and held.live}
+        misplaced = order.misplaced(policies, live)
+        steady = {index: position for index, position in live.items() if index not in misplaced}
+        last = next((held for held in reversed(self._spare) if held.live), None)
+        vacant: dict[int, int] = dict.fromkeys(range(len(policies)), last.row["position"]) if last else {}
+        final = order.arranged(policies, steady, vacant | positions)
+        names = [held.id if (held := found[index]) else bodies.policy_key(policies[index]) for index in final]
+
+        work = []
+        for place, index in enumerate(final):
+            policy, held = policies[index], found[index]
+            if held:
+                self._repair(bodies.policy_key(policy), held)
+            if not held or index not in steady or self._changes(policy, held):
+                work.append((place, policy, held))
+        for place, policy, held in work:
+            before = names[place - 1] if place else None
+            ready = redirects_after
+            if isinstance(target := policy.fields.get("redirect_pool_id"), Ref):
+                ready = (target.key,) if target.key in self._unfit else ()
+            if held and held.live:
+                position = {} if final[place] in steady else self._move(held.id, before)
+                self._update(policy, held.id, {**self._changes(policy, held), **position}, ready)
+            elif (
+                last and not held and default_stays and place == work[-1][0] and self._editable(last, policy)
+            ):
+                self._edit(last, policy, before, names[place + 1 :])
+            else:
+                self._build(policy, held, before, ready)
+
+    def remove(self, after: Keys) -> None:
+        self.after += after
+        for held in sorted(self._spare, key=lambda held: (not held.live, -held.row["position"])):
+            key = ownership.key_of(self._draft, held.row) or held.id
+            self._writer.delete(L7_POLICY, key, held.row, after=self.after if held.live else ())
+            if held.live:
+                self.after = (key,)
+
+    def _take(self, wanted: Policy) -> _Held | None:
+        """The policy that has these rules, or else one that was begun for them."""
+        rules = frozenset(wanted.rules)
+        whole = [held for held in self._spare if held.rules == rules]
+        begun = [
+            held
+            for held in self._spare
+            if not held.live
+            and held.rules < rules
+            and ownership.is_ours(self._draft, held.row, bodies.policy_key(wanted))
+        ]
+        candidates = sorted(whole, key=lambda held: not held.live) + begun
+        sound = [
+            held for held in candidates if not any(self._writer.beyond_repair(r["id"]) for r in held.failed())
+        ]
+        if not sound and len(candidates) == 1 and candidates[0].live:
+            title = rows.title(L7_POLICY, candidates[0].row)
+            self._draft.notice("Replacing", f"The {title} stays in ERROR, and is being replaced.")
+            return None
+        if held := next(iter(sound or candidates), None):
+            self._spare.remove(held)
+        return held
+
+    def _changes(self, wanted: Policy, held: _Held) -> dict[str, Any]:
+        fields = self._draft.resolve(dict(wanted.fields))
+        # Octavia checks an action and its target together.
+        return fields if compare.differences(L7_POLICY, fields, held.row) else {}
+
+    def _move(self, name: str, before: str | None) -> Fields:
+        """Puts a policy directly behind another, and gives the field that does so if it was elsewhere."""
+        was = self._order.index(name) if name in self._order else None
+        if was is not None:
+            del self._order[was]
+        index = self._order.index(before) + 1 if before else 0
+        self._order.insert(index, name)
+        return {} if index == was else {"position": index + 1}
+
+    def _repair(self, key: str, held: _Held) -> None:
+        writer, failed = self._writer, held.failed()
+        if held.row in failed:
+            writer.report_failure(L7_POLICY, held.row)
+            body = {"admin_state_up": held.row["admin_state_up"]}
+            writer.write(Action.UPDATE, L7_POLICY, key, "it is in ERROR", id=held.id, body=body, repair=True)
+        else:  # a policy in ERROR refuses all writes to its rules
+            for row in failed:
+                writer.update(L7_RULE, f"{key} {row['type']}", row, {}, parent=held.id)
+        if failed and not held.live:
+            self.after = (key,)
+
+    def _update(self, wanted: Policy, id: str | Unknown, body: Fields, after: Keys, reason: str = "") -> None:
+        if body:
+            key, reason = bodies.policy_key(wanted), reason or compare.described(body)
+            self._writer.write(Action.UPDATE, L7_POLICY, key, reason, self.after + after, id=id, body=body)
+            self.after = (key,)
+
+    def _build(self, wanted: Policy, held: _Held | None, before: str | None, ready: Keys) -> None:
+        """A policy is live from its first rule, so it is kept disabled until it is whole."""
+        writer, key = self._writer, bodies.policy_key(wanted)
+        id = held.id if held else Unknown(key)
+        position = self._move(held.id if held else key, before)
+        if held:
+            if held.row["admin_state_up"]:
+                self._update(wanted, id, {"admin_state_up": False}, (), "it is not whole")
+            opening = {**self._changes(wanted, held), **position}
+        else:
+            body = {**bodies.policy(self._draft, wanted), **position, "listener_id": self._listener_id}
+            writer.create(L7_POLICY, key, {**body, "admin_state_up": False}, self.after)
+            opening = {}
+        for rule in wanted.rules:
+            if not held or rule not in held.rules:
+                writer.create(L7_RULE, f"{key} {rule.type}", bodies.rule(rule), self.after, parent=id)
+                self.after = (f"{key} {rule.type}",)
+        self._update(wanted, id, {**opening, "admin_state_up": True}, ready, "it is whole")
+
+    def _editable(self, held: _Held, wanted: Policy) -> bool:
+        """Whether they differ in one rule and in nothing else."""
+        old = [row for row in held.rule_rows if _rule(row) not in wanted.rules]
+        differing = len(old), len(set(wanted.rules) - held.rules)
+        return differing == (1, 1) and not held.failed() and not self._changes(wanted, held)
+
+    def _edit(self, held: _Held, wanted: Policy, before: str | None, behind: list[str]) -> None:
+        """It never has its new rule while it stands further to the front than that rule belongs."""
+        self._spare.remove(held)
+        place = self._order.index
+        if before and place(before) > place(held.id):
+            self._update(wanted, held.id, self._move(held.id, before), ())
+        old = next(row for row in held.rule_rows if _rule(row) not in wanted.rules)
+        new = next(rule for rule in wanted.rules if rule not in held.rules)
+        key, body = f"{bodies.policy_key(wanted)} {new.type}", {**bodies.rule(new), **_PLAIN_RULE}
+        reason = f"its value is to be {new.value}"
+        self._writer.write(
+            Action.UPDATE, L7_RULE, key, reason, self.after, id=old["id"], parent=held.id, body=body
         )
-        if row:
-            spare.remove(row)
-        before = len(draft.steps)
-        _plan_policy(writer, policy, row, rules[row["id"]] if row else set(), listener_id, position, unfit)
-        if len(draft.steps) > before:
-            unfinished.append(key)
-            break  # positions shift with each write, so the rest are planned after this one
-    for row in spare:
-        writer.delete(L7_POLICY, ownership.key_of(draft, row) or row["id"], row, after=tuple(unfinished))
-
-
-def _rules(writer: Writer, policy: Row) -> set[Rule]:
-    return {
-        Rule(row["type"], row["compare_type"], row["value"]) for row in writer.draft.snapshot.rules(policy)
-    }
-
-
-def _plan_policy(
-    writer: Writer,
-    wanted: Policy,
-    row: Row | None,
-    held: set[Rule],
-    listener_id: str | Unknown,
-    position: int,
-    unfit: set[str],
-) -> None:
-    draft, key = writer.draft, bodies.policy_key(wanted)
-    target = wanted.fields.get("redirect_pool_id")
-    pool: Keys = (target.key,) if isinstance(target, Ref) and target.key in unfit else ()
-    id = row["id"] if row else Unknown(key)
-    if row is None:
-        # A policy is live from its first rule, so it is kept shut until it is whole.
-        body = {**bodies.policy(draft, wanted), "listener_id": listener_id, "position": position}
-        writer.create(L7_POLICY, key, {**body, "admin_state_up": False})
-    missing = [rule for rule in wanted.rules if rule not in held]
-    for rule in missing:
-        writer.create(L7_RULE, f"{key} {rule.type}", bodies.rule(rule), parent=id)
-    if row is None:
-        writer.write(Action.UPDATE, L7_POLICY, key, "it is whole", id=id, body={"admin_state_up": True})
-    else:
-        fields = {**draft.resolve(dict(wanted.fields)), "position": position}
-        writer.update(L7_POLICY, key, row, fields, pool + ((f"the rules of {key}",) if missing else ()))
+        self.after = (key,)
+        if behind and place(behind[0]) < place(held.id):
+            self._update(wanted, held.id, self._move(held.id, before), ())

@@ -22,6 +22,8 @@ def candidates(draft: Draft, tree: Tree, balancer: Balancer, wanted: Pool) -> li
     unmarked = [row for row in tree.pools if not row["marks"]]
     if not unmarked:
         return marked
+    if balancer.named_pools:
+        return marked + [row for row in unmarked if row["name"] == wanted.fields["name"]]
     sockets = {socket(each.fields) for each in balancer.listeners if each.pool == wanted.key}
     behind = {row.get("default_pool_id") for row in tree.listeners if socket(row) in sockets}
     # Names go stale when ports are reordered, so they count only for pools that no listener has as its default.

@@ -11,7 +11,7 @@ from moorage.model.outcome import Blocked, Halt
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, compare, ownership, resources
-from moorage.plan.balancer import bodies, children, creation, leaving, locate, takeover, tree
+from moorage.plan.balancer import bodies, certificates, children, creation, leaving, locate, takeover, tree
 from moorage.plan.balancer.tree import Tree, socket
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
@@ -124,6 +124,9 @@ def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh:
         if not draft.stuck(child):
             return False
 
+    wanted = certificates.settle(draft, wanted, found.listeners)
+    if certificates.restore(Writer(draft, found), wanted):
+        return False
     if held or wanted.unsure:
         wanted = takeover.as_found(draft, wanted, found, held=held)
     lost = _lost_ports(draft, wanted, found)

@@ -40,6 +40,9 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
     for listener in wanted.listeners:
         row = present.get(socket(listener.fields))
         if row is None:
+            if held and listener.novel:
+                draft.notice("LeftAsFound", f"Port {listener.fields['protocol_port']} is closed. {_UNTIL}")
+                del listeners[listener.key]
             continue
         if Aspect.PROTOCOL in aspects and row["protocol"] != listener.fields["protocol"]:
             left(LISTENER, row, f"protocol {row['protocol']}, not {listener.fields['protocol']}")
@@ -49,7 +52,7 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
             listeners[listener.key] = replace(listener, fields={**fields, "protocol": row["protocol"]})
 
         pool_row = pool_rows.get(row.get("default_pool_id"))
-        if not listener.pool or not pool_row:
+        if not listener.pool or not pool_row or wanted.named_pools:
             continue
         pool = pools[listener.pool]
         fields = dict(pool.fields)

@@ -1,0 +1,131 @@
+"""Serves Ingresses: what wakes one, and what is written back to it."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from moorage.controller import balanced
+from moorage.controller.balanced import BalancedLoop
+from moorage.controller.owners import LEDGER
+from moorage.controller.reporter import EventNames
+from moorage.controller.runtime import Runtime
+from moorage.ingress import annotations, classes
+from moorage.ingress.builder import Builder, Surroundings
+from moorage.ingress.certificates import Bundles
+from moorage.ingress.classes import SERVED_AS
+from moorage.ingress.objects import CLASSES, INGRESSES, Ingress
+from moorage.ingress.rival import PROBE, Rival
+from moorage.kube.api import Json
+from moorage.kube.edits import edit
+from moorage.kube.objects import SECRETS, SERVICES, LoadBalancerIngress, Object, Service, key_of
+from moorage.model import ledger
+from moorage.model.marks import OwnerKind
+from moorage.model.outcome import Ready
+from moorage.model.report import Report
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
+
+FINALIZER = "moorage/ingress"
+
+_EVENTS = EventNames(starting="Updating", ready="Updated")
+
+
+class Ingresses(BalancedLoop[Ingress]):
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime, INGRESSES, OwnerKind.INGRESS, FINALIZER, _EVENTS)
+        informers, namespace = runtime.process.informers, runtime.options.namespace
+        self._classes = informers.of(CLASSES)
+        self._services = informers.of(SERVICES, namespace)
+        self._secrets = informers.of(SECRETS.metadata_only(), namespace)
+        self._bundles = Bundles(self.api, self._secrets)
+        self._addresses: dict[str, str] = {}  # the last that we published for each
+        self._rival: Rival | None = None  # until we run; the commands that only look never do
+        own = runtime.config.ingress
+        self._config = replace(runtime.config, load_balancer=own.load_balancer) if own else runtime.config
+        self._cluster = own.cluster_name if own else runtime.options.cluster_name
+        # Without monitors, nothing else would stop requests from going to a Node that is down.
+        self.ready_nodes_only = not self._config.load_balancer.create_monitor
+
+    async def start(self) -> None:
+        await super().start()
+        for informer in (self._classes, self._services, self._secrets):
+            await informer.synced.wait()
+        self._around = Surroundings(
+            self._config, self._cluster, self.backends, self._services.get, self._bundles.get
+        )
+
+    async def run(self) -> None:
+        suspected = any(PROBE in each.metadata.annotations for each in self.objects.items())
+        self._rival = Rival(self.runtime.process, suspected)
+        self._classes.subscribe(lambda old, new: self.requeue_all())
+        self._services.subscribe(self._service_changed)
+        self._secrets.subscribe(
+            lambda old, new: self._wake_users(new or old, lambda each: each.spec.secret_names())
+        )
+        await super().run()
+
+    def requeue_all(self, *, urgent: bool = True) -> None:
+        self._bundles.keep_only(
+            key_of(each.metadata.namespace, name)
+            for each in self.objects.items()
+            for name in each.spec.secret_names()
+        )
+        super().requeue_all(urgent=urgent)
+
+    def _service_changed(self, old: Service | None, new: Service | None) -> None:
+        if not (old and new and old.spec == new.spec):
+            self._wake_users(new or old, lambda each: [backend.name for backend in each.spec.backends()])
+
+    def _wake_users(self, used: Object | None, names: Callable[[Ingress], list[str]]) -> None:
+        assert used
+        for each in self.objects.items():
+            if each.metadata.namespace == used.metadata.namespace and used.metadata.name in names(each):
+                self.queue.add(each.key)
+
+    def wants(self, target: Ingress) -> bool:
+        return classes.is_ours(target, self._classes.items(), serving=self.has_finalizer(target))
+
+    def inputs(self, target: Ingress) -> object:
+        return target.spec, annotations.settings_of(target.metadata.annotations), classes.asked_for(target)
+
+    def names(self, target: Ingress) -> Iterable[str]:
+        asked = annotations.read(target.metadata.annotations).text("floatingip")
+        return asked, *balanced.published(target.status.load_balancer)
+
+    async def prepare(self, target: Ingress) -> None:
+        if self._rival:
+            await self._annotate(target, {SERVED_AS: classes.to_record(target)})
+            stored = ledger.decode(target.metadata.annotations.get(LEDGER), self.owner(target))
+            await self._rival.rule_out(target, settled=bool(stored and stored.entries))
+        for name in target.spec.secret_names():
+            await self._bundles.load(target.metadata.namespace, name)
+
+    def build(self, target: Ingress, snapshot: Snapshot) -> Stack:
+        return Builder(target, self.owner(target), self._around, snapshot).stack()
+
+    def teardown(self, target: Ingress, snapshot: Snapshot) -> Stack:
+        return Builder(target, self.owner(target), self._around, snapshot).nothing()
+
+    async def publish(self, target: Ingress, report: Report, *, leaving: bool) -> None:
+        if not leaving and report.served and report.served.address is not None:
+            self._addresses[target.key] = report.served.address
+            await self._set_address(target, report.served.address)
+        elif leaving and isinstance(report.outcome, Ready):
+            ours = self._addresses.pop(target.key, None)
+            if not target.metadata.deletion_timestamp:
+                # The controller of its new class may have published its own address by now.
+                if ours is None or ours in balanced.published(target.status.load_balancer):
+                    await self._set_address(target, "")
+                await self._annotate(target, {SERVED_AS: None, PROBE: None})
+
+    async def _set_address(self, target: Ingress, address: str) -> None:
+        def change(current: Ingress) -> Json | None:
+            wanted = (LoadBalancerIngress(ip=address),) if address else ()
+            status = balanced.status_change(wanted, current.status.load_balancer)
+            return {"status": status} if status else None
+
+        await edit(self.api, INGRESSES, target, change, subresource="status")
+
+    async def _annotate(self, target: Ingress, wanted: dict[str, str | None]) -> None:
+        if any(target.metadata.annotations.get(name) != value for name, value in wanted.items()):
+            await self.api.patch(INGRESSES, target, {"metadata": {"annotations": wanted}})
