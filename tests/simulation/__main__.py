@@ -1,6 +1,7 @@
 """Runs many seeds, or replays one run with its trace."""
 
 import argparse
+import gc
 import multiprocessing
 import os
 import sys
@@ -44,6 +45,7 @@ def _hunt(given):
     turns = [given.scene] if given.scene else [n for n, scene in SCENES.items() for _ in range(scene.share)]
     runs = [(turns[seed % len(turns)], seed) for seed in range(given.first, given.first + given.seeds)]
     began, done, failures, seconds = time.monotonic(), Counter(), 0, 0.0
+    gc.freeze()  # or each collection walks all the imported modules
     with multiprocessing.Pool(given.jobs or os.cpu_count()) as pool:
         for name, failure, cost in pool.imap(_run, runs, chunksize=4):
             done[name] += 1
@@ -66,7 +68,7 @@ def _hunt(given):
 def _run(run):
     began = time.process_time()
     result = plays.simulate(*run)
-    failure = result.failure and f"FAILED: {result.failure}\n  replay: {result.replay}"
+    failure = result.failure and f"FAILED: {result.failure[-600:]}\n  replay: {result.replay}"
     return run[0], failure, time.process_time() - began
 
 

@@ -9,9 +9,9 @@ from tests import virtual
 from tests.simulation.scene import Violation
 from tests.simulation.scenes import SCENES
 from tests.simulation.stage import Stage
-from tests.simulation.weather import Weather
+from tests.simulation.weather import OVERDUE, Weather
 
-GAPS = (0, 0, 0.05, 0.3, 1, 1, 3, 3, 10, 10, 40)
+GAPS = (0, 0.05, 0.3, 1, 3, 3, 10, 10, 20, 40)
 IDLE = 70  # without a write, and so more than one resync
 COMMAND = ".venv/bin/python -m tests.simulation"
 
@@ -58,7 +58,11 @@ def perform(scene_type, seed, shape, plot, arguments=""):
 async def _random_plot(stage):
     scene, weather = stage.scene, Weather(stage)
     faults = weather.moves()
-    moves = {move: weight for move, weight in scene.moves().items() if scene.chance(0.7)} or scene.moves()
+    liked = [move.__name__ for move in scene.moves() if scene.chance(0.45)]
+
+    def moves():
+        possible = scene.moves()
+        return {move: weight for move, weight in possible.items() if move.__name__ in liked} or possible
 
     def draw(weights):
         return scene.dice.choices(list(weights), list(weights.values()))[0]
@@ -71,22 +75,28 @@ async def _random_plot(stage):
         stage.play(scene.calm)
         await stage.settle(IDLE)
 
-    stage.play(scene.opening)
-    if scene.chance(0.4):
-        await stage.wait(30)
-    for _ in range(scene.dice.randint(3, 16)):
-        if scene.chance(0.45):
+    def worsen(most):
+        for _ in range(scene.dice.randint(0, most)):
             stage.note(draw(faults)())
-        else:
-            stage.play(draw(moves))
+
+    if scene.chance(0.06):
+        stage.note(weather.overdue_create())
+        stage.play(scene.opening)
+        await stage.wait(OVERDUE + IDLE)
+    else:
+        worsen(1)
+        stage.play(scene.opening)
+    await stage.wait(scene.dice.choice((0.3, 3, 15, 30)))
+    for _ in range(scene.dice.randint(1, 9)):
+        worsen(scene.dice.choice((1, 2)))
+        any(stage.play(draw(moves())) for _ in range(3))  # some find nothing to do
         await stage.wait(scene.dice.choice(GAPS))
-    if scene.chance(0.75):
+    if scene.chance(0.6):
         await calm_down()
         if scene.chance(0.2):
             await _a_restart_writes_nothing(stage)
 
-    for _ in range(scene.dice.randrange(3)):
-        stage.note(draw(faults)())
+    worsen(2)
     stage.play(scene.delete_all)
     await stage.wait(scene.dice.choice((1, 10, 40)))
     await calm_down()

@@ -43,7 +43,7 @@ class Scene:
         raise NotImplementedError
 
     def moves(self):
-        """{move: weight}"""
+        """{move: weight}. It is asked before each move."""
         raise NotImplementedError
 
     def script(self):

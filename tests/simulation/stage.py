@@ -16,6 +16,8 @@ LIMIT = 1500  # seconds in which everything has to come right once the faults ha
 # A body that names one of these changes it, or hangs something from it.
 _TARGETS = ("loadbalancer_id", "listener_id", "pool_id", "default_pool_id", "security_group_id")
 _TARGETS += ("port_id", "vip_port_id")
+_WITHOUT_NATURAL_KEY = ("loadbalancer", "port", "security_group", "network", "router", "server", "volume")
+_MARK = re.compile(r"moorage:1(?::[\w.-]+){4}")
 _ID = re.compile(r"\b([0-9a-f]{8})-[0-9a-f-]{27}")
 
 
@@ -27,6 +29,7 @@ class Stage:
         self.foreign = {}  # by id: rows that the controller did not make, and that have to stay
         self.writes = 0  # to the cloud and to Kubernetes
         self.last_write = 0.0
+        self.twins_allowed = False
         self.down = False
         self.downtime = 1.0
         self.while_down = None  # a move
@@ -148,6 +151,11 @@ class Stage:
             self.scene.before_write(call)
 
     def _after_effect(self, call):
+        for row in call.created if call.client == CLIENT and not self.twins_allowed else ():
+            if row.kind in _WITHOUT_NATURAL_KEY and (mark := _mark(row)):
+                twins = [each["id"] for each in self.made(row.kind) if _mark(each) == mark]
+                if len(twins) > 1:
+                    raise Violation(f"duplicate: {row.kind} {' and '.join(twins)} exist at once")
         if call is self._crash_point:
             self.crash()
 
@@ -207,6 +215,10 @@ class Stage:
         ]
         lines.sort(key=lambda line: line[0])
         return [f"{time:8.2f} " + _ID.sub(r"\1", text)[:330] for time, text in lines]
+
+
+def _mark(row):
+    return _MARK.findall(f"{row.get('description')} {row.get('tags')}")
 
 
 def _targets(body):

@@ -4,6 +4,7 @@ from tests.fakecloud import faults
 from tests.simulation.stage import CLIENT
 
 LONGEST_LAG = 5
+OVERDUE = 50
 
 
 class Weather:
@@ -25,7 +26,8 @@ class Weather:
         """Each run has only some kinds of fault, so that rare ones meet each other."""
         weights = {
             self.failed_write: 6,
-            self.late_write: 5,
+            self.late_write: 4,
+            self.storm: 8,
             self.failed_reads: 2,
             self.flaky: 1,
             self.expired_tokens: 0.5,
@@ -33,13 +35,13 @@ class Weather:
             self.worker_stall: 1.5,
             self.quota: 1.5,
             self.blindness: 1,
-            self.read_lag: 1.5,
+            self.read_lag: 3,
             self.stale_watches: 2,
             self.kubernetes_failure: 3,
             self.crash: 6,
-            self.respite: 1.5,
+            self.respite: 1,
         }
-        return {move: weight for move, weight in weights.items() if self.scene.chance(0.6)} or weights
+        return {move: weight for move, weight in weights.items() if self.scene.chance(0.5)} or weights
 
     def _any_fault(self):
         after = self.scene.chance(0.6)
@@ -59,6 +61,7 @@ class Weather:
 
     def _inject(self, fault, method, service=None, **more):
         self.cloud.inject(fault, method, service, client=CLIENT, **more)
+        more.pop("when", None)
         return f"fault: {fault.name} on {method or 'any call'} {service or ''} {more}"
 
     def failed_write(self):
@@ -66,13 +69,29 @@ class Weather:
         return self._inject(self._any_fault(), method, times=times, skip=self.dice.randrange(3))
 
     def late_write(self):
+        return self._inject(self._late(), self.dice.choice(("WRITE", "POST")), skip=self.dice.randrange(3))
+
+    def storm(self):
+        """Writes go wrong again and again, so that faults also hit the recovery from faults."""
+        method = self.dice.choice(("WRITE", "WRITE", "POST", "PUT", "DELETE"))
+        chosen = [self._late(), self.dice.choice((self._late, self._any_fault))()]
+        return "; ".join(self._inject(fault, method, times=4, chance=0.3) for fault in chosen)
+
+    def _late(self):
         """As late as the promises allow: it can be read `late-arrival` after the caller gave up."""
         reset = self.scene.chance(0.6)
         latest = (
             self.settings.late_arrival - LONGEST_LAG - 1 + (0 if reset else self.settings.request_timeout)
         )
-        fault = faults.late(latest * self.dice.choice((1, self.dice.random())), reset=reset)
-        return self._inject(fault, self.dice.choice(("WRITE", "POST")), skip=self.dice.randrange(3))
+        return faults.late(latest * self.dice.choice((1, self.dice.random())), reset=reset)
+
+    def overdue_create(self):
+        """Later than that. There may then be two for a while, and the owner has to be there to clear one away."""
+        self.stage.twins_allowed = True
+        fault = faults.late(self.dice.uniform(self.settings.late_arrival, OVERDUE), reset=True)
+        return self._inject(
+            fault, "POST", skip=self.dice.randrange(4), when=lambda call: call.write and call.sent < 20
+        )
 
     def failed_reads(self):
         service = self.dice.choice((None, "network", "load-balancer"))

@@ -34,8 +34,10 @@ class Services(Scene):
         )
         self.world = World(self.profile, conf=conf, nodes=2, seed=self.seed, running=False)
         self.summary = f"{self.profile}: {' '.join(conf.split())}"
+        self.crowded = drawn(0.4)  # a Service that has a load balancer is soon joined by another
         self.has_neighbour = drawn(0.2)
         self.neighbours = []  # the other cluster's load balancers
+        self.squatted = []  # load balancers to which an outsider has added a listener
         self.pointers = set()  # the names of the Services whose users have named a load balancer
         self.history = History(self.world.kube)
         self.oracle = Oracle(self)

@@ -14,6 +14,8 @@ class Moves:
         self.services = scene.oracle.services
 
     def weights(self):
+        if self.scene.crowded and len(self.services()) == 1 and self._hosts():
+            return {self.share: 1}
         return {
             self.create: 4,
             self.share: 4,
@@ -62,11 +64,14 @@ class Moves:
         return f"user: creates {name} {ports} {annotations}"
 
     def share(self):
-        hosts = [
-            (given(each, ID), flag(each, INTERNAL)) for each in self.services().values() if given(each, ID)
-        ]
-        id, internal = self.pick(hosts * 3 + [(self.scene.users_balancer["id"], True)])
-        return self.create(annotations={ID: id, INTERNAL: str(internal != self.scene.chance(0.1)).lower()})
+        id, internal = self.pick(self._hosts() * 4 + [(self.scene.users_balancer["id"], True)])
+        taken = [port for each in self.services().values() for _, port in wishes.listeners(each)]
+        free = [socket for socket in SOCKETS if socket[0] not in taken and self.scene.chance(0.9)]
+        annotations = {ID: id, INTERNAL: str(internal != self.scene.chance(0.05)).lower()}
+        return self.create(annotations=annotations, ports=free[:1])
+
+    def _hosts(self):
+        return [(given(s, ID), flag(s, INTERNAL)) for s in self.services().values() if given(s, ID)]
 
     def delete(self, name=None):
         if name := name or self._any()[0]:
@@ -202,4 +207,5 @@ class Moves:
             return None
         port = self.dice.choice((9000, 443))
         self.project.create("listener", loadbalancer_id=balancer["id"], protocol="TCP", protocol_port=port)
+        self.scene.squatted.append(balancer)
         return f"outsider: adds a listener for port {port} to {balancer['id']}"

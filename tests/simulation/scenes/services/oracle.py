@@ -129,12 +129,11 @@ class Oracle:
         if "moorage:" in f"{row.get('description')}{row.get('tags')}":
             return False
         if row.kind == "floatingip" and not row["port_id"]:
-            return any(self.history.ever("Service", f"default/{name}", _keeps) for name in NAMES)
+            kept = any(self.history.ever("Service", f"default/{name}", _keeps) for name in NAMES)
+            return kept or bool(self.scene.squatted)
         return any(
-            listener["id"] in self.scene.stage.foreign
-            for balancer in self.project.rows("loadbalancer")
-            if row is balancer or balancer["vip_port_id"] in (row["id"], row.get("port_id"))
-            for listener in balancer.below("listener")
+            row is balancer or balancer["vip_port_id"] in (row["id"], row.get("port_id"))
+            for balancer in self.scene.squatted
         )
 
     def silences(self):
@@ -143,7 +142,8 @@ class Oracle:
             if flag(service, wishes.PAUSED) or (condition.get("status") == "False" and condition["message"]):
                 continue
             if live(service):
-                yield from self.differences(name, service, set())
+                if self._nodes() or "UnAvailableLoadBalancer" not in str(self.world.warnings(name)):
+                    yield from self.differences(name, service, set())
             elif service["metadata"].get("finalizers"):
                 yield f"{name} is not let go"
 
