@@ -9,7 +9,7 @@ from moorage.engine.job import Job
 from moorage.engine.memory import Memory
 from moorage.engine.parts import Parts
 from moorage.model.members import MemberList
-from moorage.model.refusal import CloudError
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 
 _READ_AS_WRITTEN = (Action.ATTACH, Action.DETACH)
@@ -80,6 +80,9 @@ class Applier:
         memory.wrote(step, parts.timeline.stamp())
         if error:
             memory.distrust(parts.timeline.stamp())
+            if error.meaning is Meaning.UNKNOWN_RESULT and step.lane:
+                until = parts.clock.now() + parts.settings.late_arrival
+                parts.lanes.doubt(str(step.lane), self._job.owner.tag, until)
         elif step.cycle:
             parts.metrics.cycle()
 

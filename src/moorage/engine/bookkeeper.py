@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from moorage.clock import Clock
-from moorage.config import Settings
 from moorage.engine.job import Job
 from moorage.engine.memory import Memory
+from moorage.engine.parts import Parts
 from moorage.model import ledger
 from moorage.model.cloud import Identity
 from moorage.model.kind import Row
+from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Entry, Ledger, slot
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.refusal import CloudError, Meaning, Service
@@ -21,11 +21,12 @@ _DELETES_AT_ONCE = (Service.NETWORK, Service.KEY_MANAGER, Service.IDENTITY)
 
 
 class Bookkeeper:
-    def __init__(self, job: Job, memory: Memory, settings: Settings, clock: Clock) -> None:
+    def __init__(self, parts: Parts, job: Job, memory: Memory) -> None:
         self._job = job
         self._memory = memory
-        self._settings = settings
-        self._clock = clock
+        self._settings = settings = parts.settings
+        self._clock = parts.clock
+        self._lanes = parts.lanes
         # A create may wait this long for its turn. Any longer, and "sending" in the ledger would run out too soon.
         self._leeway = settings.request_timeout / 2
         self._doubt = self._leeway + settings.request_timeout + settings.late_arrival
@@ -49,6 +50,11 @@ class Bookkeeper:
         latest = self._clock.now() + max(self._doubt, self._settings.read_grace)
         entries = {name: replace(e, until=min(e.until, latest)) for name, e in stored.entries.items()}
         self._memory.routine = bool(entries)
+        # What our predecessor had on its way concerns all who share the load balancer.
+        if doubts := [entry.until for entry in entries.values() if not entry.id]:
+            for name, entry in entries.items():
+                if entry.id and name.startswith(f"{LOAD_BALANCER.name}/"):
+                    self._lanes.doubt(entry.id, self._job.owner.tag, max(doubts))
         return replace(stored, entries=entries)
 
     def bind(self, identity: Identity) -> None:
@@ -111,7 +117,8 @@ class Bookkeeper:
 
     def withdraw(self, steps: Sequence[Step] | None = None) -> None:
         """These announced steps, or all, were never sent."""
-        for name in list(self._before) if steps is None else [slot(step.kind, step.key) for step in steps]:
+        announced = [slot(step.kind, step.key) for step in steps or () if step.record is not Record.NOTHING]
+        for name in list(self._before) if steps is None else announced:
             if name in self._before:
                 self._set(name, self._before.pop(name))
 

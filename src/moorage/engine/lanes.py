@@ -26,6 +26,14 @@ class Lanes:
         self._timeline = timeline
         self._lanes: dict[str, Lane] = {}
         self._pruned = 0.0
+        self.doubts: dict[str, dict[str, float]] = {}  # by parent and owner
+
+    def doubt(self, parent: str, owner: str, until: float) -> None:
+        """A write of this owner's had an unknown result, and may still reach the parent up to this date."""
+        now = self._timeline.clock.now()
+        self.doubts = {id: dates for id, dates in self.doubts.items() if max(dates.values()) > now}
+        dates = self.doubts.setdefault(parent, {})
+        dates[owner] = max(until, dates.get(owner, until))
 
     @contextlib.asynccontextmanager
     async def enter(self, parent: str) -> AsyncIterator[Lane]:

@@ -36,7 +36,7 @@ class Pass:
         self._parts = parts
         self._job = job
         self._memory = memory
-        self._books = Bookkeeper(job, memory, parts.settings, parts.clock)
+        self._books = Bookkeeper(parts, job, memory)
         self._fresh = False
         self._done: list[Step] = []
         self._notices: list[Notice] = []
@@ -130,6 +130,8 @@ class Pass:
             ledger=self._books.ledger,
             history=memory.attempts.history,
             stuck_after=parts.settings.stuck_after,
+            read_grace=parts.settings.read_grace,
+            doubts=parts.lanes.doubts,
             own_vip_port=parts.settings.own_vip_port,
         )
         return await parts.observer.run(

@@ -27,7 +27,8 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
     """The described fields, with `id` and `marks`. Octavia's lists of links become plain fields:
 
     `loadbalancer_id` and `pool_id` name the parent, `listener_ids` the listeners that use a pool, and `roster`
-    stands for a pool's members, a listener's policies or a policy's rules.
+    stands for a pool's members, a listener's policies or a policy's rules. `child_ids` are a load balancer's
+    listeners and pools.
     """
     row = {name: _shared(raw[name]) for name in kind.fields if name in raw and name not in kind.secret}
     row["id"] = raw.get("id") or (raw.get("secret_ref") or raw.get("container_ref") or "").rpartition("/")[2]
@@ -41,6 +42,10 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
                 row[parent] = raw[links][0]["id"]
         if kind.name == "pool":
             row["listener_ids"] = tuple(link["id"] for link in raw.get("listeners") or ())
+        if kind.name == "loadbalancer":
+            row["child_ids"] = tuple(
+                link["id"] for key in ("listeners", "pools") for link in raw.get(key) or ()
+            )
         for links in ("members", "l7policies", "rules"):
             if links in raw:
                 ids = frozenset([link["id"] for link in raw[links] or ()])

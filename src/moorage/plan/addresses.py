@@ -59,8 +59,11 @@ def plan_address(
             "before Moorage took over, and moves when the owner is next edited.",
         )
     elif wanted.address and not (current and current["floating_ip_address"] == wanted.address):
-        _move_to_chosen(draft, key, wanted, port_id, current, after)
-        return
+        moving = _move_to_chosen(
+            draft, key, wanted, port_id, current, after, allocate_only=bool(current or ours)
+        )
+        if moving or current or not ours:
+            return
 
     if current:
         _keep(draft, key, wanted, current, ours)
@@ -99,12 +102,15 @@ def _move_to_chosen(
     port_id: str | Unknown,
     current: Row | None,
     after: tuple[str, ...],
-) -> None:
+    *,
+    allocate_only: bool,
+) -> bool:
+    """Says whether the address is to be had. If not, the one that we have goes on serving."""
     assert wanted.address
     target = next(iter(draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address)), None)
     if target is None and wanted.network_id:
         # While another serves, the new one is only allocated: most clouds refuse to let users choose.
-        _create(draft, key, wanted, None if current else port_id, after)
+        _create(draft, key, wanted, None if allocate_only else port_id, after)
     elif target is None:
         draft.block(
             "AddressUnavailable",
@@ -121,8 +127,11 @@ def _move_to_chosen(
     elif current:
         # A port takes one floating IP from each external network.
         _set_port(draft, key, current, None, f"{wanted.address} takes its place", after)
+        return True
     else:
         _set_port(draft, key, target, port_id, "it is the address that was asked for", after)
+        return True
+    return False
 
 
 def _create(

@@ -142,6 +142,20 @@ def await_arrival(draft: Draft, name: str) -> bool:
     return True
 
 
+def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
+    """Whether another owner's write to a shared resource may still arrive; with `own`, or one of this owner's.
+
+    Octavia's tags are written as a whole and without a revision, so a late write would bring back the mark of
+    an owner that has left, or wipe that of one that has joined.
+    """
+    dates = draft.context.doubts.get(row["id"], {})
+    until = max((date for owner, date in dates.items() if own or owner != draft.owner.tag), default=0)
+    if (left := until - draft.context.now) > 0:
+        message = f"A write to the shared {rows.title(kind, row)} had no reply, and may take effect late."
+        draft.wait("UnknownResult", message, left)
+    return left > 0
+
+
 def require_sight(snapshot: Snapshot) -> None:
     """Neutron gives a credential without `reader` empty lists, and no error. Every project has a default group."""
     if "security-group" not in snapshot.features(Service.NETWORK).extensions:

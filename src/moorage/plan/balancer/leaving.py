@@ -10,8 +10,9 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
+from moorage.model.refs import Fields
 from moorage.model.rows import State
-from moorage.model.step import Action, Step
+from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, ownership
 from moorage.plan.balancer import children, locate, tree
 from moorage.plan.balancer.writer import Writer
@@ -26,6 +27,12 @@ def delete(draft: Draft, row: Row, reason: str, after: tuple[str, ...] = ()) -> 
             Action.DELETE, LOAD_BALANCER, HOLDER, reason, row["id"], query=query, lane=row["id"], after=after
         )
     )
+
+
+def retag(row: Row, reason: str, body: Fields) -> Step:
+    """A write of the marks of a load balancer that others may share."""
+    id = row["id"]
+    return Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=body, lane=id, record=Record.DOUBT)
 
 
 def is_alone(draft: Draft, row: Row, found: tree.Tree) -> bool:
@@ -60,8 +67,13 @@ def leave(draft: Draft, row: Row, ports: Sequence[Row], floating: Sequence[Row],
         )
     elif has_children:
         children.remove_all(Writer(draft, found))
-    elif not any(ownership.await_arrival(draft, name) for name in draft.entries):
+    elif not _await_writes(draft, row):
         _hand_over(draft, row, found, ports, floating, holder=holder)
+
+
+def _await_writes(draft: Draft, row: Row) -> bool:
+    recorded = any(ownership.await_arrival(draft, name) for name in draft.entries)
+    return recorded or ownership.await_lane(draft, LOAD_BALANCER, row, own=True)
 
 
 def _hand_over(
@@ -96,12 +108,8 @@ def _hand_over(
         del draft.going[HOLDER if holder else GUEST]
         ownership.forget(draft, LOAD_BALANCER, HOLDER)
     else:
-        key = HOLDER if holder else GUEST
         # Older releases take an empty list for "no change".
-        body = {"tags": tags or [""]}
-        draft.add(
-            Step(Action.UPDATE, LOAD_BALANCER, key, "this owner leaves", row["id"], body=body, lane=row["id"])
-        )
+        draft.add(retag(row, "this owner leaves", {"tags": tags or [""]}))
 
 
 def _pass_on(draft: Draft, kind: Kind, key: str, row: Row, heir: Mark | None, reason: str, lane: str) -> None:

@@ -15,7 +15,7 @@ from moorage.model.snapshot import Missing
 from moorage.model.stack import Claim
 from moorage.model.step import Action, Step
 from moorage.plan import addresses, inventory, ownership, removal
-from moorage.plan.balancer import creation, leaving, locate, serving, siblings, tree
+from moorage.plan.balancer import creation, leaving, locate, serving, sharing, siblings, tree
 from moorage.plan.balancer.locate import Located
 from moorage.plan.draft import Draft
 
@@ -44,6 +44,10 @@ def plan_balancer(draft: Draft) -> None:
             continue
         if holder and home:
             _remove_twin(draft, row, home)
+        elif home and not locate.is_published(draft, home):
+            draft.wait(
+                "Provisioning", f"It stays on the {rows.title(LOAD_BALANCER, row)} until the next serves.", 5
+            )
         else:
             own_ports = [port for port in ports if port["id"] == row["vip_port_id"]]
             attached = [each for each in floating if each["port_id"] == row["vip_port_id"]]
@@ -51,9 +55,7 @@ def plan_balancer(draft: Draft) -> None:
     in_use = [row["vip_port_id"] for row in located.held + visited + ([home] if home else [])]
 
     if wanted and home:
-        holder = home in located.held
-        misdirected = holder and isinstance(located.pointed, dict)
-        serving.plan_serving(draft, wanted, home, floating, holder=holder, misdirected=misdirected)
+        _stay(draft, wanted, home, located, floating)
     elif wanted and not visited:
         port = _create(draft, wanted, ports, floating)
         in_use += [port["id"]] if port else []
@@ -63,6 +65,16 @@ def plan_balancer(draft: Draft) -> None:
     if not wanted and ownership.await_arrival(draft, slot(LOAD_BALANCER, HOLDER)):
         draft.going[HOLDER] = LOAD_BALANCER.rank
     _sweep_ports(draft, ports, in_use)
+
+
+def _stay(draft: Draft, wanted: Balancer, home: Row, located: Located, floating: Sequence[Row]) -> None:
+    joining = ownership.key_of(draft, home) is None
+    if joining and ownership.await_lane(draft, LOAD_BALANCER, home, own=False):
+        return
+    if holder := home in located.held:
+        wanted = sharing.with_address_kept(draft, wanted, home, floating)
+    misdirected = holder and isinstance(located.pointed, dict)
+    serving.plan_serving(draft, wanted, home, floating, holder=holder, misdirected=misdirected)
 
 
 def _home(draft: Draft, located: Located) -> Row | None:

@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MONITOR, POOL
+from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MONITOR, POOL
+from moorage.model.outcome import Halt, Waiting
 from moorage.model.refs import Fields, Unknown
 from moorage.model.snapshot import Query
 from moorage.plan import ownership
@@ -48,7 +50,9 @@ def socket(listener: Fields) -> tuple[str, int]:
 def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
     snapshot = draft.snapshot
     by_balancer = (("loadbalancer_id", balancer["id"]),)
-    snapshot.need([Query(LISTENER, by_balancer), Query(POOL, by_balancer)])
+    queries = Query(LISTENER, by_balancer), Query(POOL, by_balancer)
+    snapshot.need(queries)
+    _require_all(draft, balancer, [row["id"] for query in queries for row in snapshot.rows(query)])
 
     listeners: list[Row] = []
     foreign: list[Row] = []
@@ -88,6 +92,14 @@ def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
             id: sorted(snapshot.rows(query), key=lambda row: row["position"]) for id, query in routing.items()
         },
     )
+
+
+def _require_all(draft: Draft, balancer: Row, listed: list[str]) -> None:
+    """Read your write, for children: one that the lists lack would be made again, or left behind."""
+    unseen = [id for id in balancer["child_ids"] if id not in listed]
+    if unseen and abs(draft.context.now - rows.changed(balancer)) < draft.context.read_grace:
+        message = f"A new part of the {rows.title(LOAD_BALANCER, balancer)} cannot be read back yet."
+        raise Halt(Waiting("NotVisibleYet", message, pause=1))
 
 
 def _is_ours(draft: Draft, balancer: Row, child: Row, holder: bool) -> bool:

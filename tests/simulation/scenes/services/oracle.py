@@ -46,7 +46,7 @@ class Oracle:
                 yield f"duplicate or leak: no Service has a use for {row.kind} {row['id']}"
         for balancer in self.project.rows("loadbalancer"):
             if balancer not in self.scene.neighbours:
-                marks, names = list(filter(_MARK.fullmatch, balancer["tags"])), users.get(balancer["id"], [])
+                marks, names = self._users(balancer), users.get(balancer["id"], [])
                 if len(marks) != len(names) or not set(names) <= set(balancer["tags"]):
                     yield f"leak: loadbalancer {balancer['id']} serves {names}, and has the tags {balancer['tags']}"
 
@@ -165,6 +165,9 @@ class Oracle:
 
         if not (balancer and self.world.cloud.store.holds(balancer) and wanted()):
             return None
+        guest = not any(tag.endswith(":lb") for tag in balancer["tags"]) or len(self._users(balancer)) > 1
+        if guest and not wanted(lambda s: given(s, wishes.ID) == balancer["id"]):
+            return None  # it was told to move
         target, deleting = call.parts[-1], call.method == "DELETE"
         if deleting and target == balancer["id"]:
             allowed = self.history.ever("Service", f"default/{name}", lambda s: flag(s, wishes.REPLACE))
@@ -186,6 +189,9 @@ class Oracle:
                 if call.path.endswith(f"{listener['default_pool_id']}/members") and call.method == "PUT":
                     return self._lost_member(call, listener)
         return None
+
+    def _users(self, balancer):
+        return list(filter(_MARK.fullmatch, balancer["tags"]))
 
     def _lost_member(self, call, listener):
         staying = [member["address"] for member in call.body["members"]]

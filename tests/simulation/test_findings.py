@@ -1,0 +1,94 @@
+"""What seeds have found, as plain scenarios that do not depend on the dice."""
+
+import pytest
+
+from tests.fakecloud import faults
+from tests.fakekube import service
+from tests.services.support import INTERNAL, LB, delete, edit, noted, ready, reports, serve
+from tests.world import World
+
+THREE = "max-shared-lb=3"
+
+
+def joining(balancer, internal="false"):
+    return {**noted(load_balancer_id=balancer["id"]), INTERNAL: internal}
+
+
+def users_balancer(world):
+    return world.project.create("loadbalancer", name="mine", vip_subnet_id=world.project.subnet_id)
+
+
+def spare_address(world):
+    row = world.project.create("floatingip", floating_network_id=world.project.external_network_id)
+    return row["floating_ip_address"]
+
+
+@pytest.mark.parametrize("change", ["internal", "external", "address"])
+async def test_the_first_owner_cannot_change_an_address_that_others_publish(change):
+    async with World() as world:
+        internal, spare = str(change == "external").lower(), spare_address(world)
+        address = await serve(world, annotations={INTERNAL: internal})
+        await serve(world, "guest", [81], annotations=joining(world.one("loadbalancer"), internal))
+        world.cloud.forget()
+        if change == "address":
+            edit(world, loadBalancerIP=spare)
+        else:
+            world.annotate("web", {INTERNAL: str(change == "internal").lower()})
+        await reports(world, "SharingRefused")
+        await world.wait(130)
+        assert world.cloud.writes() == [] and world.address("web") == world.address("guest") == address
+        await delete(world, "guest")
+        await ready(world)
+        assert world.address("web") not in (address, None)
+
+
+@pytest.mark.parametrize("crash", [False, True])
+async def test_a_late_join_does_not_bring_back_the_mark_of_an_owner_that_has_left(crash):
+    async with World(conf=THREE) as world:
+        theirs = users_balancer(world)
+        await serve(world, "a", [80], annotations=joining(theirs, "true"))
+        late = world.cloud.inject(faults.late(25, reset=True), "PUT", LB, "loadbalancers")
+        world.kube.apply(service("b", [81], annotations=joining(theirs, "true")))
+        await world.until(lambda: late.hits)
+        if crash:
+            await world.restart()
+        await delete(world, "a")
+        await world.wait(130)
+        await delete(world, "b")
+        assert not any(theirs["tags"]) and not theirs.children
+
+
+async def test_a_listener_that_cannot_be_read_yet_is_not_left_on_a_shared_load_balancer():
+    async with World() as world:
+        theirs = users_balancer(world)
+        world.cloud.lag["listener"] = 20
+        world.kube.apply(service("web", annotations=joining(theirs, "true")))
+        await world.until(lambda: theirs.below("listener"))
+        await delete(world)
+        assert not theirs.children
+
+
+async def test_a_guest_that_is_moved_serves_on_its_old_load_balancer_until_the_new_one_does():
+    async with World() as world:
+        old, new = users_balancer(world), users_balancer(world)
+        squatter = world.project.create(
+            "listener", loadbalancer_id=new["id"], protocol="TCP", protocol_port=80
+        )
+        await serve(world, annotations=joining(old, "true"))
+        world.annotate("web", joining(new, "true"))
+        await reports(world, "PortConflict")
+        await world.wait(130)
+        assert world.address("web") == old["vip_address"] and old.below("listener") and old.below("pool")
+        world.project.delete("listener", squatter["id"])
+        await ready(world)
+        assert world.address("web") == new["vip_address"] and not old.children and not any(old["tags"])
+
+
+async def test_an_address_goes_on_serving_when_the_one_to_replace_it_is_not_to_be_had():
+    async with World() as world:
+        await serve(world)
+        floating = world.one("floatingip")
+        world.project.update("floatingip", floating["id"], port_id=None)
+        edit(world, loadBalancerIP="127.24.9.9")
+        await reports(world, "Forbidden")
+        assert floating["port_id"] == world.one("loadbalancer")["vip_port_id"]
