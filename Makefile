@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo bench test lint setup pin
+.PHONY: demo bench test simulate lint setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
@@ -13,6 +13,12 @@ bench: $(READY)
 
 test: lint
 	$(BIN)/pytest
+
+# JOBS=0 is one process for each core.
+SEEDS ?= 10000
+JOBS ?= 0
+simulate: $(READY)
+	$(BIN)/python -m tests.simulation --seeds $(SEEDS) --jobs $(JOBS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

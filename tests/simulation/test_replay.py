@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from moorage.plan import ownership
+from tests.simulation import plays
+from tests.simulation.scenes import SCENES
+
+ROOT = Path(__file__).parents[2]
+RUNS = [(name, seed) for name, scene in SCENES.items() for seed in range(scene.share + 1)]
+STORIES = f"""
+from tests.simulation import plays
+for run in reversed({RUNS}):
+    print(plays.simulate(*run).story(reads=True))
+"""
+
+
+def python(*arguments, hash_seed):
+    environment = {**os.environ, "PYTHONHASHSEED": hash_seed}
+    command = [sys.executable, *arguments]
+    return subprocess.run(
+        command, cwd=ROOT, env=environment, capture_output=True, text=True, check=True
+    ).stdout
+
+
+def test_a_seed_makes_the_same_calls_at_the_same_times_in_any_process_and_after_any_other_seed():
+    stories = [plays.simulate(*run).story(reads=True) for run in RUNS]
+    expected = "\n".join(reversed(stories)).splitlines()
+    assert len(set(stories)) == len(RUNS)
+    assert python("-c", STORIES, hash_seed="1").splitlines() == expected
+
+
+@pytest.mark.parametrize(
+    "play",
+    [
+        lambda: plays.simulate("services", 7),
+        lambda: plays.crash_once("services", "plain", (0, 3, "after", True)),
+    ],
+    ids=["seed", "crash"],
+)
+def test_the_printed_command_replays_the_run(play):
+    story = play().story()
+    arguments = story.rpartition("replay: ")[2].split()[1:]
+    assert python(*arguments, hash_seed="2") == story + "\n"
+
+
+def test_a_failure_shows_the_trace_the_broken_promise_and_the_command(monkeypatch):
+    monkeypatch.setattr(ownership, "key_of", lambda *_: None)
+    with pytest.raises(
+        AssertionError, match=r"(?s)user: creates web.*POST /ports.*FAILED: .*replay: .*--shape"
+    ):
+        plays.crash_once("services", "plain").check()
