@@ -1,0 +1,33 @@
+"""One new Ingress with one host, and a Service of its own behind each path."""
+
+import asyncio
+import json
+
+from bench import programs
+from bench.cluster import PORTS
+
+
+async def create(stage, paths, nodes):
+    cloud, backends = stage.cloud, [f"app-{number}" for number in range(paths)]
+    await stage.start_cluster(nodes)
+    await stage.cluster.add_services(backends, "NodePort", PORTS[:1])
+    config = {
+        "cluster-name": "bench",
+        "kubernetes": {"kubeconfig": str(stage.cluster.kubeconfig)},
+        "openstack": {"region": "RegionOne", **{k.replace("_", "-"): v for k, v in cloud.auth.items()}},
+        "octavia": {
+            "provider": "amphora",
+            "subnet-id": cloud.subnet_id,
+            "floating-network-id": cloud.external_network_id,
+        },
+    }
+    (path := stage.folder / "ingress.yaml").write_text(json.dumps(config))
+    stage.start(programs.ingress_controller(stage.tool, path))
+    await asyncio.sleep(5)  # neither gives a sign on the cloud's side that it has started
+
+    async with stage.measured() as made:
+        await stage.cluster.add_ingress(backends)
+        await stage.until(stage.cluster.ingress_served)
+    if len(policies := await cloud.rows("l7policy")) < paths:
+        raise RuntimeError(f"the Ingress was published with {len(policies)} policies for {paths} paths")
+    return {"made": made}

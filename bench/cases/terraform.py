@@ -1,0 +1,61 @@
+"""`tofu apply` adds members, each a resource of its own, to a pool that exists."""
+
+import asyncio
+import json
+import shutil
+from pathlib import Path
+
+from bench import programs
+from moorage.sandbox import install
+
+UPSTREAM = "terraform-provider-openstack/openstack"
+
+
+async def members(stage, members):
+    tofu = str(await asyncio.to_thread(install.program, "tofu"))
+    environment = {f"OS_{name.upper()}": value for name, value in stage.cloud.auth.items()}
+    environment |= {"OS_REGION_NAME": "RegionOne", "TF_CLI_CONFIG_FILE": str(stage.folder / "tofurc")}
+    provider_peaks = [0]
+
+    async def run(*command):
+        async def ended():
+            provider_peaks.extend(map(programs.peak_megabytes, stage.program.children()))
+            return not stage.program.running()
+
+        stage.start(command, environment)
+        await stage.until(ended)
+
+    async def apply(count):
+        flags = [f"-var=subnet_id={stage.cloud.subnet_id}", f"-var=members={count}"]
+        flags += [f"-parallelism={programs.WORKERS}"] if stage.tool.raised else []
+        await run(tofu, "apply", "-auto-approve", "-no-color", *flags)
+
+    # Neither method of installation has a `direct` block, so no registry is asked.
+    plugins, ours = stage.folder / "plugins", not stage.tool.variable
+    where = json.dumps(str(plugins))
+    method = (
+        f"filesystem_mirror {{ path = {where} }}" if ours else f'dev_overrides {{ "{UPSTREAM}" = {where} }}'
+    )
+    (stage.folder / "tofurc").write_text(f"provider_installation {{\n  {method}\n}}\n")
+    required = {"openstack": {"source": "moorage/moorage" if ours else UPSTREAM}}
+    (stage.folder / "provider.tf.json").write_text(
+        json.dumps({"terraform": {"required_providers": required}})
+    )
+    shutil.copy(Path(__file__).with_name("members.tf"), stage.folder)
+    if ours:
+        await run(*stage.tool.command, "terraform", "install", f"--mirror={plugins}")
+        await run(tofu, "init", "-no-color")
+    else:
+        plugins.mkdir()
+        (plugins / "terraform-provider-openstack").symlink_to(stage.tool.command[0])
+    await stage.cloud.pace(real=False)
+    await apply(0)
+    await stage.cloud.pace(real=True)
+
+    async with stage.measured(aftermath=0) as added:
+        await apply(members)
+        added["megabytes"] = max(provider_peaks)
+    (pool,) = await stage.cloud.rows("pool")
+    if len(pool["members"]) != members:
+        raise RuntimeError(f"the pool has {len(pool['members'])} members, and should have {members}")
+    return {"added": added}

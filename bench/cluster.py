@@ -1,0 +1,92 @@
+"""A real API server for one run, and the objects that the cases put into it."""
+
+import asyncio
+import contextlib
+
+from moorage.clock import Clock
+from moorage.controller.options import OCCM_LEASE
+from moorage.kube.api import Api
+from moorage.kube.connect import connect
+from moorage.kube.informer import Informers
+from moorage.kube.objects import NODES, SERVICES
+from moorage.sandbox import nodes
+from moorage.sandbox.folder import Folder
+from moorage.sandbox.kubernetes import Kubernetes
+
+PORTS = (80, 443, 8080)
+INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
+
+
+class Cluster:
+    @classmethod
+    @contextlib.asynccontextmanager
+    async def started(cls, path):
+        folder, clock = Folder(path), Clock()
+        folder.create()
+        folder.tie_to_this_process()
+        async with contextlib.AsyncExitStack() as stack:
+            stack.push_async_callback(asyncio.to_thread, folder.remove)
+            kubernetes = Kubernetes(folder)
+            await asyncio.to_thread(kubernetes.start, node_ports="30000-39999")  # the usual range has 2,768
+            connection = await connect(str(kubernetes.kubeconfig), clock)
+            stack.push_async_callback(connection.transport.close)
+            api = Api(connection, clock)
+            services = (await stack.enter_async_context(Informers(api, clock))).of(SERVICES)
+            await services.synced.wait()
+            yield cls(kubernetes, api, services)
+
+    def __init__(self, kubernetes, api, services):
+        self.kubeconfig = kubernetes.kubeconfig
+        self.service_writes = 0
+        self._plain = kubernetes.api
+        self._api = api
+        self._unserved = set()
+        services.subscribe(self._changed)
+
+    async def add_node(self, machine):
+        await self._api.create(NODES, "", nodes.manifest(machine, initialized=True))
+
+    async def add_services(self, names, type="LoadBalancer", ports=PORTS):
+        spec = {"type": type, "ports": [{"name": f"port-{port}", "port": port} for port in ports]}
+        waiting = iter(names)
+
+        async def create():
+            for name in waiting:
+                await self._api.create(SERVICES, "default", {"metadata": {"name": name}, "spec": spec})
+
+        if type == "LoadBalancer":
+            self._unserved.update(names)
+        await asyncio.gather(*(create() for _ in range(4)))
+
+    async def all_served(self):
+        """Whether every Service has an address in its status."""
+        return not self._unserved
+
+    async def add_ingress(self, backends):
+        paths = [
+            {
+                "path": f"/{name}",
+                "pathType": "Prefix",
+                "backend": {"service": {"name": name, "port": {"number": PORTS[0]}}},
+            }
+            for name in backends
+        ]
+        ingress = {
+            "metadata": {"name": "web", "annotations": {"kubernetes.io/ingress.class": "openstack"}},
+            "spec": {"rules": [{"host": "web.example", "http": {"paths": paths}}]},
+        }
+        await asyncio.to_thread(self._plain.post, INGRESSES, ingress)
+
+    async def ingress_served(self):
+        ingress = await asyncio.to_thread(self._plain.get, f"{INGRESSES}/web")
+        return bool(ingress["status"]["loadBalancer"].get("ingress"))
+
+    async def free_lease(self):
+        """OCCM keeps its Lease when it stops, and waiting that out is no part of any case."""
+        path = f"/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/{OCCM_LEASE}"
+        await asyncio.to_thread(self._plain.delete, path)
+
+    def _changed(self, old, new):
+        self.service_writes += 1
+        if new and new.status.load_balancer.ingress:
+            self._unserved.discard(new.metadata.name)

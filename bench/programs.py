@@ -1,0 +1,115 @@
+"""The programs that are compared, and what the kernel says of them while they run."""
+
+import contextlib
+import os
+import re
+import socket
+import subprocess
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+MOORAGE_COMMAND = (str(Path(sys.executable).with_name("moorage")),)
+WORKERS = 100  # what "raised" means: one for each Service or resource of the timed cases
+
+
+@dataclass(frozen=True)
+class Tool:
+    key: str
+    label: str
+    variable: str = ""  # holds the path of its binary; empty for Moorage
+    raised: bool = False
+
+    @property
+    def command(self):
+        """None if it is not at hand."""
+        if not self.variable:
+            return MOORAGE_COMMAND
+        path = os.environ.get(self.variable)
+        return (str(Path(path).resolve()),) if path else None
+
+    @property
+    def sleepy(self):
+        """It does one thing at a time and mostly waits, so other runs can use the machine meanwhile."""
+        return bool(self.variable) and not self.raised
+
+    def with_workers(self):
+        return replace(self, key=f"{self.key}-raised", label=f"{self.label}, raised", raised=True)
+
+
+MOORAGE = Tool("moorage", "Moorage")
+OCCM = Tool("occm", "OCCM", "MOORAGE_UPSTREAM_OCCM")
+INGRESS = Tool("octavia-ingress", "octavia-ingress-controller", "MOORAGE_UPSTREAM_INGRESS")
+PROVIDER = Tool("provider", "terraform-provider-openstack", "MOORAGE_UPSTREAM_TERRAFORM_PROVIDER")
+
+
+def service_controller(tool, cloud_conf, kubeconfig):
+    flags = [f"--cloud-config={cloud_conf}", f"--kubeconfig={kubeconfig}", "--controllers=service"]
+    if tool is MOORAGE:
+        return [*tool.command, "controller", *flags, *_on_loopback()]
+    flags += ["--cloud-provider=openstack", "--secure-port=0", "--webhook-secure-port=0"]
+    if tool.raised:
+        flags += [f"--concurrent-service-syncs={WORKERS}", "--kube-api-qps=1000", "--kube-api-burst=1000"]
+    return [*tool.command, *flags]
+
+
+def ingress_controller(tool, config):
+    """Both read the same file. The upstream one listens on no port, and has no setting for its concurrency."""
+    own = ["controller", "--controllers=ingress", *_on_loopback()] if not tool.variable else []
+    return [*tool.command, *own, f"--config={config}"]
+
+
+def _on_loopback():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return ["--bind-address=127.0.0.1", f"--secure-port={probe.getsockname()[1]}"]
+
+
+class Program:
+    """A running command. It sees none of the user's clouds, clusters or proxies."""
+
+    def __init__(self, command, log, environment=None):
+        self.log = log
+        with log.open("ab") as output:
+            self._child = subprocess.Popen(
+                command,
+                env={"PATH": os.defpath, "HOME": str(log.parent), **(environment or {})},
+                cwd=log.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+        self.pid = self._child.pid
+
+    def running(self):
+        """Raises if it has failed."""
+        if code := self._child.poll():
+            tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])
+            raise RuntimeError(f"{self._child.args[0]} ended with code {code}:\n{tail}")
+        return code is None
+
+    def cpu_seconds(self):
+        user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def children(self):
+        found = []
+        for path in Path(f"/proc/{self.pid}/task").glob("*/children"):
+            with contextlib.suppress(OSError):  # threads come and go
+                found += map(int, path.read_text().split())
+        return found
+
+    def stop(self):
+        self._child.terminate()
+        try:
+            self._child.wait(30)
+        except subprocess.TimeoutExpired:
+            self._child.kill()
+            self._child.wait()
+
+
+def peak_megabytes(pid):
+    """The most resident memory that a process has had so far; 0 if it has ended."""
+    with contextlib.suppress(OSError):
+        if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
+            return round(int(found[1]) * 1024 / 1e6)
+    return 0

@@ -1,0 +1,68 @@
+"""Runs cases on tools: all at once as far as they sleep, and otherwise in turn."""
+
+import asyncio
+import contextlib
+import os
+import tempfile
+import time
+import traceback
+from pathlib import Path
+
+from bench import results
+from bench.clouds import ModelCloud, RealCloud
+from bench.stage import Stage, Turn
+from moorage.sandbox.folder import Folder
+from moorage.sandbox.sandbox import Sandbox
+
+
+class Runner:
+    def __init__(self, path, stack):
+        """Each run is stored in `path` as it ends. What runs share ends with `stack`."""
+        self._path = path
+        self._stack = stack
+        self._lock = asyncio.Lock()
+        self._circumstances = results.circumstances()
+        self._sandbox = None
+
+    async def run(self, case, tool):
+        """Says whether it came to an end. A failure is printed, and costs no other run its figures."""
+        turn = Turn(self._lock)
+        await turn.take()
+        _say(case, tool, "begins")
+        try:
+            async with contextlib.AsyncExitStack() as stack:
+                folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="moorage-bench-")))
+                cloud = RealCloud.started(await self._real_services()) if case.real else ModelCloud.started()
+                stage = Stage(tool, await stack.enter_async_context(cloud), folder, turn, stack)
+                figures = await case.play(stage, **case.sizes)
+        except Exception:
+            _say(case, tool, f"failed\n{traceback.format_exc()}")
+            return False
+        finally:
+            turn.give_up()
+        load = round(stage.load or os.getloadavg()[0], 1)
+        results.store(self._path, case, tool, {**self._circumstances, "load": load, "figures": figures})
+        _say(case, tool, f"ends at load {load}: {figures}")
+        return True
+
+    async def _real_services(self):
+        if self._sandbox is None and (running := os.environ.get("MOORAGE_SANDBOX")):
+            self._sandbox = Sandbox(Path(running))
+        elif self._sandbox is None:
+            folder = Folder(Path(tempfile.mkdtemp(prefix="moorage-bench-")))
+            folder.tie_to_this_process()
+            self._stack.callback(folder.remove)
+            self._sandbox = await asyncio.to_thread(Sandbox.up, folder.path, seeded=False)
+        return self._sandbox
+
+
+async def run_all(runs, path):
+    """Says whether all of these (case, tool) came to an end."""
+    with contextlib.ExitStack() as stack:
+        runner = Runner(path, stack)
+        in_order = sorted(runs, key=lambda run: (run[0].real, not run[1].sleepy))
+        return all(await asyncio.gather(*(runner.run(*run) for run in in_order)))
+
+
+def _say(case, tool, news):
+    print(f"{time.strftime('%H:%M:%S')} {case.name} on {tool.label} {news}", flush=True)

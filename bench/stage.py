@@ -1,0 +1,106 @@
+"""One run of one case on one tool: its own cloud, API server and folder, and its turn on the machine."""
+
+import asyncio
+import contextlib
+import os
+import time
+
+from bench import PATIENCE, programs, until
+from bench.cluster import Cluster
+from bench.programs import Program
+
+AFTERMATH = 3.0  # seconds for which calls are still counted, since a tool's last poll follows the last cycle
+LULL = 4.0  # seconds with no more than a call in each, after which a tool counts as idle
+
+
+class Turn:
+    """Only one run at a time sets up or is timed. One that mostly waits lets the others go on meanwhile."""
+
+    def __init__(self, lock):
+        self._lock = lock
+        self._held = False
+
+    async def take(self):
+        if not self._held:
+            await self._lock.acquire()
+            self._held = True
+
+    def give_up(self):
+        if self._held:
+            self._lock.release()
+            self._held = False
+
+
+class Stage:
+    def __init__(self, tool, cloud, folder, turn, stack):
+        """What it starts ends with `stack`."""
+        self.tool = tool
+        self.cloud = cloud
+        self.folder = folder
+        self.turn = turn
+        self.cluster = self.program = None
+        self.load = 0.0  # the highest one-minute load average at the end of a measurement
+        self._stack = stack
+        self._machines = 0
+
+    async def start_cluster(self, nodes):
+        self.cluster = await self._stack.enter_async_context(Cluster.started(self.folder / "kubernetes"))
+        for machine in await self.machines(nodes):
+            await self.cluster.add_node(machine)
+
+    async def machines(self, count):
+        first, self._machines = self._machines + 1, self._machines + count
+        return await self.cloud.machines([f"node-{number}" for number in range(first, first + count)])
+
+    def start(self, command, environment=None):
+        self.program = Program(command, self.folder / "output.log", environment)
+        self._stack.callback(self.program.stop)
+
+    def start_controller(self, tool=None):
+        conf = self.folder / "cloud.conf"
+        conf.write_text(self.cloud.cloud_conf)
+        self.start(programs.service_controller(tool or self.tool, conf, self.cluster.kubeconfig))
+
+    async def stop_controller(self):
+        await asyncio.to_thread(self.program.stop)
+        await self.cluster.free_lease()
+
+    async def until(self, condition, limit=PATIENCE):
+        """Fails at once if the program does."""
+
+        async def holds():
+            self.program.running()
+            return await condition()
+
+        await until(holds, limit)
+
+    async def lull(self):
+        """Waits until the tool has finished, and returns the time of its last burst of calls."""
+        before, _, _ = await self.cloud.progress()
+        recent = [(time.monotonic(), before)]
+
+        async def calm():
+            await asyncio.sleep(0.25)
+            calls, _, busy = await self.cloud.progress()
+            now = time.monotonic()
+            recent[:] = [(at, then) for at, then in recent if calls - then <= LULL and not busy]
+            recent.append((now, calls))
+            return now - recent[0][0] >= LULL
+
+        await self.until(calm)
+        return recent[0][0]
+
+    @contextlib.asynccontextmanager
+    async def measured(self, aftermath=AFTERMATH):
+        """Yields a dict, which afterwards holds the figures of the block."""
+        if self.tool.sleepy:
+            self.turn.give_up()
+        figures = {}
+        await self.cloud.forget()
+        began = time.monotonic()
+        yield figures
+        figures.setdefault("seconds", round(time.monotonic() - began, 2))
+        self.load = max(self.load, os.getloadavg()[0])
+        await asyncio.sleep(aftermath)
+        figures.setdefault("megabytes", programs.peak_megabytes(self.program.pid))
+        figures |= await self.cloud.tally()
