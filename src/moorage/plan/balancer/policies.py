@@ -87,7 +87,7 @@ class Routing:
         misplaced = order.misplaced(policies, live)
         steady = {index: position for index, position in live.items() if index not in misplaced}
         last = next((held for held in reversed(self._spare) if held.live), None)
-        vacant: dict[int, int] = dict.fromkeys(range(len(policies)), last.row["position"]) if last else {}
+        vacant = dict.fromkeys(range(len(policies)), int(last.row["position"])) if last else {}
         final = order.arranged(policies, steady, vacant | positions)
         names = [held.id if (held := found[index]) else bodies.policy_key(policies[index]) for index in final]
 
