@@ -1,0 +1,98 @@
+{{- $controllers := include "moorage.controllers" . | splitList "," -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "moorage.fullname" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "moorage.labels" . | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ include "moorage.globalName" . | quote }}
+  labels: {{- include "moorage.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [""], resources: [events], verbs: [create, patch]}
+  {{- if not .Values.clusterID }}
+  # Its UID identifies the cluster.
+  - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [list, watch]}
+  {{- end }}
+  {{- if has "service" $controllers }}
+  # service
+  - {apiGroups: [""], resources: [services], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [services/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  {{- end }}
+  {{- if has "cloud-node" $controllers }}
+  # cloud-node
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  {{- end }}
+  {{- if has "cloud-node-lifecycle" $controllers }}
+  # cloud-node-lifecycle
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch, delete]}
+  {{- end }}
+  {{- if has "route" $controllers }}
+  # route
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  {{- end }}
+  {{- if has "ingress" $controllers }}
+  # ingress; it reads Events to notice an octavia-ingress-controller that is still running
+  - {apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [get, list, watch, patch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingresses/status], verbs: [patch]}
+  - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [services, nodes, events], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+  {{- end }}
+  {{- if has "cluster-api" $controllers }}
+  # cluster-api
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [openstackclusters, openstackmachines, openstackmachinetemplates]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [openstackclusters/status, openstackmachines/status, openstackmachinetemplates/status]
+    verbs: [patch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [openstackclusteridentities]
+    verbs: [get, list, watch]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: [openstackservers]
+    verbs: [get, list, watch, patch, delete]
+  - {apiGroups: [cluster.x-k8s.io], resources: [clusters, machines], verbs: [get, list, watch]}
+  - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
+  - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "moorage.globalName" . | quote }}
+  namespace: {{ include "moorage.leaseNamespace" . | quote }}
+  labels: {{- include "moorage.labels" . | nindent 4 }}
+rules:
+  # A create cannot be limited to one name.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "moorage.leaseName" . | quote }}]
+    verbs: [get, update]
+{{- range $kind := list "ClusterRole" "Role" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ include "moorage.globalName" $ | quote }}
+  {{- if eq $kind "Role" }}
+  namespace: {{ include "moorage.leaseNamespace" $ | quote }}
+  {{- end }}
+  labels: {{- include "moorage.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "moorage.globalName" $ | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "moorage.fullname" $ }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
