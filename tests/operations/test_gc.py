@@ -10,7 +10,9 @@ from moorage.model.marks import Owner, OwnerKind
 from moorage.operations import scopes
 from tests.fakecloud import faults
 from tests.fakekube import OCCM_RULES, node, service
-from tests.operations.support import EVERYTHING, KEEP, Site, data, text
+from tests.operations.support import EVERYTHING, ID, KEEP, Site, data, text
+
+INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 
 
 def results(sweep):
@@ -116,6 +118,18 @@ async def test_a_listener_that_somebody_added_keeps_the_load_balancer():
         await site.orphan("web")
         assert "LeftBehind" in text(await site.gc(yes=True))
         assert site.one("listener")["id"] == theirs["id"] and site.one("floatingip")["port_id"]
+
+
+async def test_a_users_load_balancer_loses_only_what_its_guest_put_there():
+    async with Site() as site:
+        id = site.project.create("loadbalancer", vip_subnet_id=site.project.subnet_id)["id"]
+        site.project.create("listener", loadbalancer_id=id, protocol="TCP", protocol_port=22)
+        theirs = site.leftovers()
+        await site.serve("web", annotations={ID: id, INTERNAL: "true"})
+        assert len(site.rows("listener")) == 2
+        await site.orphan("web")
+        assert "is shared" in text(await site.gc(yes=True))
+        assert site.leftovers() == theirs
 
 
 async def test_an_adopted_load_balancer_goes_though_its_children_have_no_marks():

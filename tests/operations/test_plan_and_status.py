@@ -22,7 +22,7 @@ async def test_a_plan_shows_what_the_controller_then_does_and_writes_nothing():
             "  + create port moorage-vip: the load balancer needs it",
             "  + create load balancer kube_service_kubernetes_default_web with 2 listeners, 2 pools, "
             "6 members: it does not exist",
-            "  + create floating IP fip: it does not exist",
+            "  + create floating IP: it does not exist",
             "",
             "Plan: 3 to create, 0 to change, 0 to delete; 1 load balancer cycle.",
             "Owners: 1 changing, 0 unchanged, 0 that cannot be planned.",
@@ -53,16 +53,18 @@ async def test_an_owner_that_cannot_be_planned_is_an_error_and_the_others_are_st
 async def test_a_takeover_says_that_the_load_balancer_and_the_address_stay():
     async with Site() as site:
         await site.serve("web")
+        await site.share("zoo", [81], host="web")
         await site.crash()
         site.unmark()
-        site.annotate("web", {"moorage/ledger": None})
+        for name in ("web", "zoo"):
+            site.annotate(name, {"moorage/ledger": None})
         site.kube.patch("Service", "default/web", {"spec": {"sessionAffinity": "ClientIP"}})
         plan = await site.plan()
-        (owner,) = plan.owners
-        assert (owner.takeover, owner.address_kept, owner.cycles) == (True, True, 1)
-        assert {step.action for step in owner.steps} == {"update"}
+        for owner in plan.owners:
+            assert (owner.takeover, owner.address_kept, owner.cycles) == (True, True, 1)
+            assert {step.action for step in owner.steps} == {"update"}
         assert f"keeps its load balancer and its address, {site.address('web')}" in text(plan)
-        assert "! LeftAsFound:" in text(plan) and "(1 taken over)" in text(plan)
+        assert "! LeftAsFound:" in text(plan) and "(2 taken over)" in text(plan)
 
 
 async def test_a_paused_owner_gets_no_write_and_both_commands_show_what_is_held_back():

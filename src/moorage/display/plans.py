@@ -11,6 +11,7 @@ from rich.text import Text
 from moorage.display.terminal import counted, duration, line
 from moorage.model import marks
 from moorage.model.kinds import BY_NAME
+from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.outcome import Blocked, Notice, Outcome, Ready
 from moorage.model.step import Action, Step
 
@@ -60,14 +61,18 @@ def totals(steps: Iterable[Step | Change]) -> str:
 def step_line(step: Step | Change) -> Text:
     change = Change.of(step) if isinstance(step, Step) else step
     fields = change.body if isinstance(change.body, dict) else {}
-    label = BY_NAME[change.kind].label
-    name = change.id or marks.as_suffix(str(fields.get("name") or change.key), None)
+    kind = BY_NAME[change.kind]
+    label = kind.label
+    called = (
+        fields.get("floating_ip_address", "") if kind is FLOATING_IP else fields.get("name") or change.key
+    )
+    name = change.id or marks.as_suffix(str(called), None)
     if change.action is Action.BATCH:
         what = f"{counted(len(change.body), label)} of pool {change.key}"
     elif isinstance(change.body, list):
         what = f"{counted(len(change.body), label)} ({change.key})"
     else:
-        what = f"{label} {name}{_contents(change.action, fields)}"
+        what = f"{label} {name}".rstrip() + _contents(change.action, fields)
     verb = _VERBS.get(change.action, change.action)
     return line(_SIGNS[change.action], f"{verb} {what}:", (change.reason, "dim"))
 

@@ -18,6 +18,7 @@ from moorage.engine import sweep
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
 from moorage.model import marks, rows
+from moorage.model.balancer import HOLDER
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Notice, Ready
@@ -215,9 +216,9 @@ async def _orphan(engine: Engine, holding: Holding, spared: Spared | None, reque
 
 def _staying(holding: Holding, request: Request) -> Iterator[Notice]:
     for row in holding.rows(LOAD_BALANCER):
-        if len(row["marks"]) > 1:
+        if [mark.key for mark in row["marks"]] != [HOLDER]:
             title = rows.title(LOAD_BALANCER, row)
-            yield Notice("Shared", f"The {title} is shared. It and its address go only with its last owner.")
+            yield Notice("Shared", f"The {title} is shared, and stays unless it is ours and unused.")
     kept = census.teardown(holding, keep_addresses=request.keep_addresses).keep
     for held in holding.resources:
         if held.kind is FLOATING_IP and held.mark.key in kept:

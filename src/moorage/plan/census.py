@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from moorage.model import marks, rows
-from moorage.model.balancer import VIP_PORT, BalancerClaim, Sharing
+from moorage.model.balancer import HOLDER, VIP_PORT, BalancerClaim, Sharing
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER, SERVER_GROUP, VOLUME
@@ -120,10 +120,13 @@ def _claim(holding: Holding) -> BalancerClaim:
     for row in holding.rows(LOAD_BALANCER):
         for tag in row.get("tags") or ():
             found = _ENDS_IN_OWNER.fullmatch(tag)
-            if found and _named(holding.owner.hash, [(found[2], found[3])]):
+            if found and row["name"] and _named(holding.owner.hash, [(found[2], found[3])]):
                 sharing = Sharing(tag_prefix=found[1], limit=0, closed="")
                 return BalancerClaim(names=(tag,), tag=tag, children=_NAMED_AFTER, sharing=sharing)
-    return BalancerClaim(children=_NAMED_AFTER if holding.rows(LOAD_BALANCER) else "")
+    # With no name to go by, the pattern would fit a stranger's unnamed listener.
+    balancers = [held for held in holding.resources if held.kind is LOAD_BALANCER]
+    named = all(held.mark.key == HOLDER and held.row["name"] for held in balancers)
+    return BalancerClaim(children=_NAMED_AFTER if named else "")
 
 
 def _owner(resources: Sequence[Held]) -> Owner:

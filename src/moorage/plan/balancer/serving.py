@@ -165,7 +165,8 @@ def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool) -> boo
         others = locate.other_owners(draft, row)
         changes["tags"] = marks.retagged([*tags, *wanted.fields.get("tags", ())], [*others, mark])
     if changes:
-        reason = ("adopted" if holder else "this owner joins") if unmarked else compare.described(changes)
+        inherited = holder or draft.stack.balancer_claim.tag in tags
+        reason = ("adopted" if inherited else "this owner joins") if unmarked else compare.described(changes)
         record = Record.DOUBT if unmarked and not holder else Record.NOTHING
         draft.add(
             Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=changes, lane=id, record=record)
