@@ -120,5 +120,7 @@ APPLICATION_CREDENTIAL = Kind(
     secret=frozenset({"secret"}),
     indexes=frozenset({"owner"}),
     rank=1,
-    fields=fields(given={"name": str, "description": str, "secret": str}, computed={"project_id": str}),
+    fields=fields(
+        given={"name": str, "description": str, "secret": str, "roles": list}, computed={"project_id": str}
+    ),
 )

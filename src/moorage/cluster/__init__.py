@@ -1,0 +1,1 @@
+"""`moorage cluster`: a kubeadm cluster on OpenStack, from flags and a cluster file."""

@@ -1,0 +1,209 @@
+"""`create` and `update`: read the file, check, show the plan, and with --yes carry it out."""
+
+import ipaddress
+
+from msgspec import Struct
+
+from moorage.cluster import boots, builder, checks, choices, machines, specfile
+from moorage.cluster.builder import Roster
+from moorage.cluster.kubeadm import PORT
+from moorage.cluster.machines import FOUNDER, Changes, Machine, Slot
+from moorage.cluster.rollout import Rollout
+from moorage.cluster.session import Session, stopped
+from moorage.cluster.spec import LOCAL_IMAGE, VERSION, Mistake, Spec
+from moorage.cluster.specfile import Flags, SpecFile
+from moorage.cluster.state import CLUSTER_FILE, Record
+from moorage.display import plans
+from moorage.display.terminal import line
+from moorage.engine.job import Job
+from moorage.errors import UserError
+from moorage.model.outcome import Blocked, Notice
+from moorage.model.step import Step
+
+_LOCAL_IMAGE = Notice(
+    "ControllerImage",
+    f"The cloud controller's image is {LOCAL_IMAGE}, which is in no registry, and Nodes stay tainted until it "
+    "runs. Push a build of it, and name that with --controller-image before the cluster is made.",
+)
+_NO_CREDENTIAL = (
+    "The cloud controller needs an application credential, and Keystone does not let an ordinary one make "
+    "another. Log in with a password, or make one yourself and give it with --controller-cloud-config."
+)
+
+
+class Wishes(Struct, frozen=True, kw_only=True):
+    yes: bool = False
+    wait: float = 0
+    cloud_only: bool = False
+
+
+async def create(session: Session, flags: Flags, wishes: Wishes) -> None:
+    """Writes the cluster file, also without --yes. Over a cluster that has been begun, it resumes."""
+    state = session.state
+    text = state.read(CLUSTER_FILE)
+    if text is None:
+        file = SpecFile(f"version: {VERSION}\nname: '{state.name}'\nnodeGroups: {{nodes: }}", "", flags)
+    else:
+        file = SpecFile(text, str(state.cluster_file), flags)
+    await _apply(session, file, wishes, creating=True)
+
+
+async def update(session: Session, flags: Flags, wishes: Wishes) -> None:
+    state = session.state
+    if (text := state.read(CLUSTER_FILE)) is None:
+        raise UserError(
+            f"there is no {state.cluster_file}; check the name and --state, or create the cluster"
+        )
+    await _apply(session, SpecFile(text, str(state.cluster_file), flags), wishes, creating=False)
+
+
+async def _apply(session: Session, file: SpecFile, wishes: Wishes, *, creating: bool) -> None:
+    try:
+        spec, record, found = await _prepare(session, file, creating)
+        changes = machines.changes(spec, found, record.booted)
+        steps, notices = await _plan(session, spec, record, found, changes)
+        if not file.source:
+            session.state.write(CLUSTER_FILE, specfile.dump(spec))
+        elif (creating or wishes.yes) and (text := file.with_flags()) != file.text:
+            session.state.write(CLUSTER_FILE, text)
+        if wishes.yes:
+            for notice in notices:
+                session.progress.notice(notice)
+            await _carry_out(session, spec, record, found, changes, wishes)
+        else:
+            _show(session, spec, steps, notices)
+    except Mistake as mistake:
+        raise file.error(mistake) from None
+
+
+async def _prepare(
+    session: Session, file: SpecFile, creating: bool
+) -> tuple[Spec, Record, dict[Slot, Machine]]:
+    state, record = session.state, session.state.record()
+    if file.spec.name != state.name:
+        raise Mistake(("name",), f"must be {state.name}, as its folder is; a cluster cannot be renamed")
+    if record and record.deleting:
+        raise UserError(
+            f"{state.name} is partly deleted; finish with `moorage cluster delete {state.name} --yes`"
+        )
+
+    await checks.doctor(session, file.spec)
+    resources, _ = await session.survey()
+    if stranger := session.stranger(resources, record):
+        raise UserError(
+            f"this project has a cluster called {state.name} (with {stranger}) whose keys are not in {state.path}. "
+            "Give its folder with --state, choose another name, or delete that cluster"
+        )
+    spec = await session.observe(lambda snapshot: choices.completed(snapshot, file.spec))
+    ground = await session.observe(lambda snapshot: choices.ground(snapshot, spec))
+    fixed = spec.fixed() | {
+        "openstack.network": ground.network,
+        "openstack.externalNetwork": ground.external_network,
+    }
+    record = record or Record.new(fixed, session.clock.now())
+    if not (resources or record.booted):
+        record.fixed = fixed
+    elif creating and record.built and file.source and (changed := file.changed_by_flags()):
+        raise Mistake(
+            changed, f"differs from {file.source}, and the cluster exists; edit that, and run `update`"
+        )
+    for key, value in record.fixed.items():
+        if fixed[key] != value:
+            problem = f"was {value or 'empty'} when the cluster was made, and cannot change; put that back"
+            raise Mistake(tuple(key.split(".")), problem)
+
+    found = machines.recognise(resources, (*record.booted, *(slot.key for slot in machines.wanted(spec))))
+    record.booted.update(slot.key for slot, machine in found.items() if machine.has_run)
+    return spec, record, found
+
+
+async def _plan(
+    session: Session, spec: Spec, record: Record, found: dict[Slot, Machine], changes: Changes
+) -> tuple[list[Step], list[Notice]]:
+    """All stages as one. The user data has stand-ins for what is not known yet, and proves that it fits."""
+    manifest, notices = "", _consequences(spec, changes)
+    if boots.founds(FOUNDER, record):
+        ground = await session.observe(lambda snapshot: choices.ground(snapshot, spec))
+        manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, "0" * 36)
+        notices += [_LOCAL_IMAGE] if spec.cloud_controller.image == LOCAL_IMAGE else []
+    address = str(ipaddress.ip_network(spec.network.cidr)[-2])
+    roster = Roster(
+        present=set(machines.wanted(spec)),
+        port_ids={slot: each.port["id"] for slot, each in found.items() if each.port},
+        launching={
+            slot: boots.user_data(spec, record, slot, address, record.first_token, manifest)
+            for slot in changes.new + changes.lost
+        },
+    )
+    owner = builder.owner(spec.name, record.uid)
+    whole = Job(owner, lambda snapshot: builder.build(snapshot, spec, record, roster), session.state)
+    steps: list[Step] = []
+    for job in (*await _credential_job(session, spec, record), whole):
+        report = await session.preview(job)
+        if isinstance(blocked := report.outcome, Blocked):
+            notices.append(Notice(blocked.reason, f"{blocked.message} {blocked.remedy}"))
+        steps += report.remaining
+        notices += report.notices
+    await checks.room_for(session, steps)
+    return steps, notices
+
+
+def _consequences(spec: Spec, changes: Changes) -> list[Notice]:
+    notices = []
+    for slots, reason, end in (
+        (changes.lost, "Replacing", "replaced"),
+        (changes.surplus, "Removing", "deleted"),
+    ):
+        for slot in (slot for slot in slots if slot.is_node):
+            etcd = ", taken out of etcd if the quorum allows," if slot.control_plane else ""
+            notices.append(Notice(reason, f"{slot.name(spec.name)} will be drained{etcd} and {end}."))
+    return notices
+
+
+async def _credential_job(session: Session, spec: Spec, record: Record) -> list[Job]:
+    """None if the controller borrows one, or if it is another user's: only they can see it."""
+    user = (await session.engine.parts.cloud.identity()).user_id
+    if spec.cloud_controller.cloud_config or (
+        FOUNDER.key in record.booted and record.credential_user != user
+    ):
+        return []
+    record.credential_user = user
+    owner = builder.owner(spec.name, record.uid)
+    return [Job(owner, lambda snapshot: builder.credential(snapshot, spec, record), session.state)]
+
+
+def _show(session: Session, spec: Spec, steps: list[Step], notices: list[Notice]) -> None:
+    console = session.progress.console
+    console.print(plans.plan(f"Cluster {spec.name}", steps, notices))
+    if steps:
+        console.print(line(f"Plan: {plans.totals(steps)}."))
+        console.print(
+            line(f"The cloud is unchanged. Edit {session.state.cluster_file}, or go ahead with --yes.")
+        )
+    else:
+        console.print(line("Nothing to change."))
+
+
+async def _carry_out(
+    session: Session, spec: Spec, record: Record, found: dict[Slot, Machine], changes: Changes, wishes: Wishes
+) -> None:
+    jobs = await _credential_job(session, spec, record)
+    session.state.keep(record)
+    # First of all, so that a refusal leaves nothing behind.
+    for job in jobs:
+        try:
+            await session.settle(job)
+        except UserError:
+            outcome = session.progress.outcome
+            if isinstance(outcome, Blocked) and outcome.reason == "Forbidden":
+                raise stopped(Blocked(outcome.reason, outcome.message, _NO_CREDENTIAL)) from None
+            raise
+
+    rollout = Rollout(session, spec, record, found, cloud_only=wishes.cloud_only)
+    async with rollout:
+        await rollout.run(changes)
+        server = f"https://{record.addresses[-1]}:{PORT}"
+        session.progress.say(f"The cloud has all of {spec.name}. Its API is at {server}.")
+        if wishes.wait:
+            await rollout.await_api(wishes.wait)
+            session.progress.say(f"The API answers. For kubectl: moorage cluster kubeconfig {spec.name}")

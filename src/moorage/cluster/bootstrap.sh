@@ -1,0 +1,110 @@
+#!/bin/bash
+# Makes this server a Node. cloud-init runs it once, and its output is in /var/log/cloud-init-output.log.
+# It is the same on every server: whatever differs is in `settings`, beside it.
+set -euo pipefail
+
+here=$(dirname "${BASH_SOURCE[0]}")
+# shellcheck source=/dev/null
+source "$here/settings"
+
+# Mirrors fail, apt is locked for a while after boot, and the API comes up when it does.
+retry() {
+    local tries=$1
+    shift
+    until "$@"; do
+        ((--tries > 0)) || { echo "moorage: gave up on: $1" >&2; return 1; }
+        sleep 10
+    done
+}
+
+fetch() {
+    retry 30 curl --fail --silent --show-error --location --max-time 120 --output "$2" --url "$1"
+}
+
+admin() {
+    kubectl --kubeconfig=/etc/kubernetes/admin.conf "$@"
+}
+
+prepare_kernel() {
+    swapoff --all
+    sed -i '/\sswap\s/ s/^/#/' /etc/fstab
+    modprobe --all overlay br_netfilter
+    sysctl --system
+}
+
+install_packages() {
+    export DEBIAN_FRONTEND=noninteractive
+    retry 30 apt-get update --error-on=any
+    retry 30 apt-get install --yes ca-certificates conntrack containerd curl iptables
+    install -D -m 644 "$here/containerd.toml" /etc/containerd/config.toml
+    systemctl enable containerd
+    systemctl restart containerd
+
+    mkdir -p /etc/apt/keyrings
+    fetch "$PACKAGES/Release.key" /etc/apt/keyrings/kubernetes.asc
+    echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $PACKAGES/ /" >/etc/apt/sources.list.d/kubernetes.list
+    retry 30 apt-get update --error-on=any
+    retry 30 apt-get install --yes "kubelet=$VERSION-*" "kubeadm=$VERSION-*" "kubectl=$VERSION-*"
+    apt-mark hold kubelet kubeadm kubectl
+
+    # With its server's id, a Node is matched to the right server whatever the two are called.
+    local id
+    id=$(cat /var/lib/cloud/data/instance-id)
+    if [[ $id =~ ^[0-9a-f-]{36}$ ]]; then
+        echo "KUBELET_EXTRA_ARGS=--provider-id=openstack:///$id" >/etc/default/kubelet
+    fi
+    systemctl enable kubelet
+}
+
+# kubeadm refuses to run over what a failed try has left, and its reset takes the shared keys away too.
+try_kubeadm() {
+    if [[ -d $here/pki ]]; then
+        mkdir -p /etc/kubernetes && cp -R "$here/pki" /etc/kubernetes/ || return 1
+    fi
+    kubeadm "$@" --config "$here/kubeadm.yaml" && return
+    kubeadm reset --force
+    return 1
+}
+
+api() {
+    curl --silent --max-time 10 --cacert "$here/pki/ca.crt" --url "https://$ENDPOINT$1" "${@:2}"
+}
+
+has_joined() {
+    api "/api/v1/nodes/$1" --fail --header @<(echo "Authorization: Bearer $TOKEN") |
+        grep '"node-role.kubernetes.io/control-plane"' >/dev/null
+}
+
+start_cluster() {
+    # A second etcd behind the same address would be a second cluster, and clients would see both.
+    if api /livez --output /dev/null; then
+        echo "moorage: this cluster has an API server already, so no new one is started" >&2
+        return 1
+    fi
+    retry 5 try_kubeadm init --skip-token-print
+    retry 30 admin apply --server-side --filename "$here/cloud-controller.json"
+    if [[ -n $NETWORKING_MANIFEST ]]; then
+        fetch "$NETWORKING_MANIFEST" "$here/networking.yaml"
+        # Flannel's manifest names a Pod range. Calico asks kubeadm for it.
+        sed -i "s|10\.244\.0\.0/16|$POD_CIDR|" "$here/networking.yaml"
+        retry 30 admin apply --server-side --filename "$here/networking.yaml"
+    fi
+}
+
+join_cluster() {
+    # etcd takes one new member at a time. If the one before never comes, its own rule for learners still holds.
+    if [[ -n $JOIN_AFTER ]]; then
+        retry 120 has_joined "$JOIN_AFTER" || true
+    fi
+    retry 12 try_kubeadm join
+}
+
+main() {
+    prepare_kernel
+    install_packages
+    if [[ $ACTION == init ]]; then start_cluster; else join_cluster; fi
+    rm -rf "$here/pki" "$here/cloud-controller.json"
+    echo "moorage: this server is a Node"
+}
+
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then main; fi

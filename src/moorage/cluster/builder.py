@@ -1,0 +1,204 @@
+"""A cluster's Stack. All of it has one owner, whose marks follow from the cluster's name alone. No I/O."""
+
+import ipaddress
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moorage.cluster import choices
+from moorage.cluster.choices import Ground
+from moorage.cluster.kubeadm import PORT as API_PORT
+from moorage.cluster.machines import Slot
+from moorage.cluster.spec import ANYWHERE, BASTION, CONTROL_PLANE, Spec
+from moorage.cluster.state import Record
+from moorage.infrastructure import api, groups, machine, network, part
+from moorage.infrastructure.groups import ingress
+from moorage.infrastructure.part import Label, Part
+from moorage.model.balancer import Address
+from moorage.model.kinds.compute import APPLICATION_CREDENTIAL
+from moorage.model.kinds.neutron import PORT
+from moorage.model.marks import Owner, OwnerKind
+from moorage.model.outcome import Waiting
+from moorage.model.refs import Fields, Ref
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Claim, Resource, Stack
+
+CREDENTIAL = "credential"
+
+_NODES = "nodes"
+_NODE_PORTS = (30000, 32767)
+_ALL_BUT_ETCD = ((1, 2378), (2382, 65535))
+_IP_IN_IP = "4"  # Calico's tunnel
+_NOT_NOW = Waiting("StepsRemain", "The server is not to be made now.")
+
+
+class Roster(Struct):
+    """What is to become of each machine in the next Stack. Servers go one by one, and only when told to."""
+
+    present: set[Slot]  # these have a port
+    port_ids: dict[Slot, str]  # as found; a port that is no longer wanted is not looked for by its name
+    launching: Mapping[Slot, str] = {}  # these get a server, with this user data
+    removing: set[Slot] = set()  # these lose their server; every other server stays as it is
+    silenced: set[Slot] = set()  # control planes that the load balancer leaves out
+
+
+def cluster_id(name: str) -> str:
+    """The scope of the cluster and of all that its cloud controller makes."""
+    return f"moorage-cluster/{name}"
+
+
+def owner(name: str, uid: str = "") -> Owner:
+    return Owner.of(cluster_id(name), OwnerKind.CLUSTER, "", name, uid)
+
+
+def credential_name(name: str, record: Record) -> str:
+    return f"moorage-{name}-{record.uid[:8]}"
+
+
+def credential(snapshot: Snapshot, spec: Spec, record: Record) -> Stack:
+    """A Stack of its own: only its user can see it, and a cloud may refuse it and nothing else."""
+    roles = snapshot.identity.roles
+    fields = {
+        "name": credential_name(spec.name, record),
+        "description": f"For the cloud controller of {spec.name}",
+        "secret": record.credential_secret,
+    }
+    # It would otherwise inherit every role.
+    lesser = [{"name": role} for role in sorted(roles - {"admin", "manager"})] if "admin" in roles else []
+    resource = Resource(APPLICATION_CREDENTIAL, CREDENTIAL, part.given(**fields, roles=lesser))
+    return Stack(owner=owner(spec.name, record.uid), resources=(resource,), kinds=(APPLICATION_CREDENTIAL,))
+
+
+def build(snapshot: Snapshot, spec: Spec, record: Record, roster: Roster) -> Stack:
+    ground = choices.ground(snapshot, spec)
+    net = _network(spec, ground)
+    slots = sorted(roster.present)
+    parts = [
+        network.network(net),
+        *_security_groups(snapshot, spec, bastion=spec.ssh.bastion or any(not s.is_node for s in slots)),
+        *(
+            groups.server_group(snapshot, _spread(group), f"{spec.name}-{group}")
+            for group in dict.fromkeys(slot.group for slot in slots if slot.is_node)
+        ),
+        *(_machine(snapshot, spec, ground, net.site, slot, roster.launching.get(slot)) for slot in slots),
+        _api(
+            snapshot,
+            spec,
+            ground,
+            net.site,
+            [s for s in slots if s.control_plane and s not in roster.silenced],
+        ),
+    ]
+    ports = (Claim(PORT, machine.port_key(slot.key), ids=(id,)) for slot, id in roster.port_ids.items())
+    spared = (slot.key for slot in roster.present - roster.removing)
+    return replace(
+        part.stack(owner(spec.name, record.uid), parts, claims=ports),
+        spared=frozenset(each for key in spared for each in (key, machine.volume_key(key))),
+    )
+
+
+def _network(spec: Spec, ground: Ground) -> network.Network:
+    router = network.Router(
+        label=Label(spec.name),
+        external_network_id=ground.external_network,
+        external_ips=((ground.external_subnet, ""),) if ground.external_subnet else (),
+    )
+    return network.Network(
+        label=Label(spec.name),
+        subnet_label=Label(spec.name),
+        cidr=spec.network.cidr,
+        router=router,
+        borrowed_id=ground.network or None,
+        dns_nameservers=spec.openstack.dns_servers,
+        dhcp=False if ipaddress.ip_network(spec.network.cidr).is_loopback else None,  # as Neutron demands
+    )
+
+
+def _role(group: str) -> Ref:
+    return Ref(f"sg.{group if group in (CONTROL_PLANE, BASTION) else _NODES}")
+
+
+def _spread(group: str) -> str:
+    return f"spread.{group}"
+
+
+def _security_groups(snapshot: Snapshot, spec: Spec, *, bastion: bool) -> Iterator[Part]:
+    """Between Nodes only etcd is closed, so that any CNI works."""
+    control, nodes, inside = _role(CONTROL_PLANE), _role(_NODES), spec.network.cidr
+    from_outside = [ingress("tcp", 22, cidr=each) for each in spec.ssh.access if spec.ssh.public_keys]
+    ssh = [ingress("tcp", 22, group=_role(BASTION))] if spec.ssh.bastion else from_outside
+    # OVN has no `allowed_cidrs`, and keeps the client's address, so the servers do the filtering.
+    clients = spec.api.access if spec.openstack.octavia_provider == "ovn" else ()
+    rules: dict[str, list[Fields]] = {
+        CONTROL_PLANE: [
+            *ssh,
+            *(ingress("tcp", API_PORT, cidr=each) for each in (inside, *clients)),
+            ingress(group=control),
+            *(ingress("tcp", ports, group=nodes) for ports in _ALL_BUT_ETCD),
+            *(ingress(protocol, group=nodes) for protocol in ("udp", "icmp", _IP_IN_IP)),
+        ],
+        _NODES: [
+            *ssh,
+            ingress(group=control),
+            ingress(group=nodes),
+            *(ingress(protocol, _NODE_PORTS, cidr=inside) for protocol in ("tcp", "udp")),
+        ],
+        **({BASTION: from_outside} if bastion else {}),
+    }
+    for role, own in rules.items():
+        yield groups.security_group(
+            _role(role).key, Label(f"{role}.{spec.name}"), [*groups.open_egress(), *own]
+        )
+
+
+def _machine(
+    snapshot: Snapshot, spec: Spec, ground: Ground, site: network.Site, slot: Slot, user_data: str | None
+) -> Part:
+    name = slot.name(spec.name)
+    public = not slot.is_node or spec.network.topology == "public"
+    wanted = machine.Machine(
+        key=slot.key,
+        name=name,
+        boot=_NOT_NOW,
+        ports=(machine.Port(label=Label(f"port-{name}"), site=site, security_groups=(_role(slot.group),)),),
+        floating=Address(network_id=ground.external_network, description=f"fip-{name}") if public else None,
+    )
+    if user_data is None:
+        return machine.connections(wanted)
+
+    hardware = choices.hardware(snapshot, spec, slot.group)
+    spread = Ref(_spread(slot.group)) if slot.is_node else None
+    size = spec.groups[slot.group].volume_size
+    return machine.machine(
+        replace(
+            wanted,
+            boot=machine.Boot(hardware.image["id"], hardware.flavor["id"], user_data.encode(), spread),
+            zone=hardware.zones[(slot.number - 1) % len(hardware.zones)] if hardware.zones else "",
+            root=machine.Disk(label=Label(f"{name}-root"), size=size) if size else None,
+            replace_on_error=True,
+        )
+    )
+
+
+def _api(snapshot: Snapshot, spec: Spec, ground: Ground, site: network.Site, members: list[Slot]) -> Part:
+    floating = Address(
+        network_id=ground.external_network,
+        subnet_ids=(ground.floating_subnet,) if ground.floating_subnet else (),
+        description=f"fip-api.{spec.name}",
+    )
+    provider = spec.openstack.octavia_provider
+    restricted = ANYWHERE not in spec.api.access and provider != "ovn"
+    return api.api_balancer(
+        snapshot,
+        api.ApiBalancer(
+            label=Label(f"api.{spec.name}"),
+            site=site,
+            ports=(API_PORT,),
+            floating=floating if spec.api.load_balancer_type == "public" else None,
+            allowed_cidrs=(*spec.api.access, spec.network.cidr) if restricted else (),
+            backend_ports=tuple((slot.key, machine.port_key(slot.key)) for slot in members),
+            monitor=api.Monitor(max_retries=1),  # `kubeadm init` waits for its first answer through here
+            provider=provider or None,
+        ),
+    )

@@ -1,0 +1,110 @@
+"""Moorage as the new cluster's cloud controller: its cloud.conf and its manifest."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from moorage.cluster.spec import Spec
+from moorage.config import Credentials
+
+NAME = "moorage"
+NAMESPACE = "kube-system"
+
+_RULES = (
+    ("", ["services"], ["list", "watch", "patch"]),
+    ("", ["services/status", "nodes/status"], ["patch"]),
+    ("", ["nodes"], ["get", "list", "watch", "patch", "delete"]),
+    ("", ["events"], ["create", "patch"]),
+    ("coordination.k8s.io", ["leases"], ["get", "create", "update"]),
+)
+
+
+def cloud_conf(cloud: Credentials, login: Mapping[str, str], balancing: Mapping[str, str]) -> str:
+    """Of `cloud` it takes only the way there. `login` and `balancing` are keys of cloud.conf."""
+    way = {
+        "auth-url": cloud["auth_url"],
+        "region": cloud.region,
+        "os-endpoint-type": cloud.interface,
+        "cafilecontents": cloud.tls.ca_pem,
+        "tls-insecure": "true" if cloud.tls.insecure else "",
+    }
+    lines = []
+    for title, settings in (("Global", {**way, **login}), ("LoadBalancer", balancing)):
+        lines += [f"[{title}]", *(f"{key} = {_quoted(value)}" for key, value in settings.items() if value)]
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(value: str) -> str:
+    return '"' + value.translate({ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n", ord("\r"): ""}) + '"'
+
+
+def manifest(spec: Spec, cluster_id: str, conf: str) -> str:
+    meta = {"name": NAME, "namespace": NAMESPACE}
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": NAME}}
+    rules = [{"apiGroups": [group], "resources": kinds, "verbs": verbs} for group, kinds, verbs in _RULES]
+    items = [
+        {"apiVersion": "v1", "kind": "Secret", "metadata": meta, "stringData": {"cloud.conf": conf}},
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta},
+        {**rbac, "kind": "ClusterRole", "rules": rules},
+        {
+            **rbac,
+            "kind": "ClusterRoleBinding",
+            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": NAME},
+            "subjects": [{"kind": "ServiceAccount", **meta}],
+        },
+        {
+            "apiVersion": "apps/v1",
+            "kind": "DaemonSet",
+            "metadata": meta,
+            "spec": {
+                "selector": {"matchLabels": {"app.kubernetes.io/name": NAME}},
+                "template": {
+                    "metadata": {"labels": {"app.kubernetes.io/name": NAME}},
+                    "spec": _pod(spec, cluster_id),
+                },
+            },
+        },
+    ]
+    return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=1) + "\n"
+
+
+def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
+    container = {
+        "name": NAME,
+        "image": spec.cloud_controller.image,
+        "command": ["moorage", "controller"],
+        "args": [
+            "--cloud-config=/etc/moorage/cloud.conf",
+            f"--cluster-name={spec.name}",
+            f"--cluster-id={cluster_id}",
+            "--controllers=service,cloud-node,cloud-node-lifecycle",
+            "--bind-address=127.0.0.1",
+        ],
+        "livenessProbe": {
+            "httpGet": {"scheme": "HTTPS", "host": "127.0.0.1", "port": 10258, "path": "/healthz"},
+            "initialDelaySeconds": 30,
+        },
+        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": True,
+            "capabilities": {"drop": ["ALL"]},
+        },
+        "volumeMounts": [{"name": "config", "mountPath": "/etc/moorage", "readOnly": True}],
+    }
+    # Until it has run, every Node is tainted, and there is neither Pod networking nor cluster DNS.
+    return {
+        "serviceAccountName": NAME,
+        "priorityClassName": "system-cluster-critical",
+        "hostNetwork": True,
+        "dnsPolicy": "Default",
+        "nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
+        "tolerations": [{"operator": "Exists"}],
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": 65532,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container],
+        "volumes": [{"name": "config", "secret": {"secretName": NAME}}],
+    }

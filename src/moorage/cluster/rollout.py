@@ -1,0 +1,225 @@
+"""Brings a cluster to what its file says. Every stage can be cut short: the next run reads how far it got."""
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+from moorage.cluster import boots, builder, choices, machines, pki, tokens
+from moorage.cluster.builder import Roster
+from moorage.cluster.etcd import Etcd
+from moorage.cluster.kubeadm import PORT
+from moorage.cluster.kubernetes import Kubernetes
+from moorage.cluster.machines import FOUNDER, Machine, Slot
+from moorage.cluster.session import Session
+from moorage.cluster.spec import Spec
+from moorage.cluster.state import KUBECONFIG, Record
+from moorage.engine.job import Job
+from moorage.errors import UserError
+from moorage.infrastructure import network
+from moorage.infrastructure.machine import port_key
+from moorage.kube.api import Api
+from moorage.model.balancer import FLOATING
+from moorage.model.report import Report
+from moorage.model.rows import State
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
+
+_LOGIN_LIFE = 24 * 3600
+
+
+class Rollout(contextlib.AsyncExitStack):
+    def __init__(
+        self, session: Session, spec: Spec, record: Record, found: dict[Slot, Machine], *, cloud_only: bool
+    ) -> None:
+        super().__init__()
+        self._session = session
+        self._spec = spec
+        self._record = record
+        self._found = found
+        self._cloud_only = cloud_only
+        self._say = session.progress.say
+        self._owner = builder.owner(spec.name, record.uid)
+        self._roster = Roster(
+            set(found), {slot: each.port["id"] for slot, each in found.items() if each.port}
+        )
+        self._running = {slot for slot, each in found.items() if each.state is State.SETTLED}
+        self._connected: Kubernetes | None = None
+
+    async def run(self, changes: machines.Changes) -> None:
+        """Adds before it takes away, so that Pods and etcd have somewhere to go."""
+        record = self._record
+        founding = [] if record.built else changes.new
+        await self._launch(founding)
+        record.built = True
+        self._session.state.keep(record)
+
+        coming = [slot for slot in sorted(changes.lost + changes.new) if slot not in founding]
+        dead = changes.lost + [slot for slot in changes.surplus if slot not in self._running]
+        going = [slot for slot in changes.surplus if slot in self._running]
+        await self._change_control_planes(
+            *([s for s in each if s.control_plane] for each in (dead, coming, going))
+        )
+        await self._change_others(
+            *([s for s in each if not s.control_plane] for each in (dead, coming, going))
+        )
+
+    async def await_api(self, seconds: float) -> None:
+        kubernetes = await self._kubernetes()
+        staying = self._names(machines.wanted(self._spec))
+        await kubernetes.until("the Kubernetes API", lambda: kubernetes.reprieve(staying), seconds)
+
+    async def _change_control_planes(self, dead: list[Slot], coming: list[Slot], going: list[Slot]) -> None:
+        if not (dead or coming or going):
+            return
+        kubernetes = await self._require_api("etcd's health is unknown, and no control plane is touched")
+        etcd = Etcd(kubernetes)
+        # A dead member counts against the quorum, and would do so more with a newcomer beside it.
+        for slot in dead:
+            await self._retire_control_plane(slot, kubernetes, etcd)
+        for slot in coming:
+            await etcd.await_members(self._control_planes())
+            await self._launch([slot])
+            await etcd.await_members(self._control_planes())
+        for slot in going:
+            await self._retire_control_plane(slot, kubernetes, etcd)
+
+    async def _retire_control_plane(self, slot: Slot, kubernetes: Kubernetes, etcd: Etcd) -> None:
+        name, port = slot.name(self._spec.name), self._found.get(slot, Machine()).port
+        address = port["fixed_ips"][0]["ip_address"] if port and port["fixed_ips"] else ""
+        await etcd.check_removal(name, address, self._control_planes())
+        await self._drain(slot, kubernetes)
+        # Its API server fails every request once its member is gone, and still passes a TCP monitor.
+        self._roster.silenced.add(slot)
+        await self._settle()
+        self._say(f"Removing {name} from etcd")
+        await etcd.remove(name, address, self._control_planes())
+        await self._remove(slot, kubernetes)
+        self._roster.silenced.discard(slot)
+
+    async def _change_others(self, dead: list[Slot], coming: list[Slot], going: list[Slot]) -> None:
+        nodes = [slot for slot in dead + going if slot.is_node and slot.key in self._record.booted]
+        kubernetes = None
+        if nodes and not self._cloud_only:
+            kubernetes = await self._require_api("no Node can be drained; --cloudonly goes on without that")
+        for slot in dead:
+            await self._drain(slot, kubernetes)
+            await self._remove(slot, kubernetes)
+        if coming:
+            await self._launch(coming)
+        if kubernetes and (leaving := self._names(going)):
+            await kubernetes.await_nodes(self._names(coming))
+            for name in leaving:  # or Pods would move to the next one to go
+                await kubernetes.cordon(name)
+        for slot in going:
+            await self._drain(slot, kubernetes)
+            await self._remove(slot, kubernetes)
+
+    async def _drain(self, slot: Slot, kubernetes: Kubernetes | None) -> None:
+        # A server in ERROR may still be running its Pods. One that is gone has nothing to protect.
+        if kubernetes and slot.is_node and self._found.get(slot, Machine()).server:
+            self._say(f"Draining {slot.name(self._spec.name)}")
+            await kubernetes.drain(slot.name(self._spec.name))
+
+    async def _remove(self, slot: Slot, kubernetes: Kubernetes | None) -> None:
+        """The server goes first, or its kubelet would register again; the port last, to remind a later run."""
+        self._roster.removing.add(slot)
+        await self._settle()
+        self._running.discard(slot)
+        if kubernetes and slot.is_node:
+            await kubernetes.delete_node(slot.name(self._spec.name))
+        self._roster.removing.discard(slot)
+        if slot not in machines.wanted(self._spec):
+            self._record.booted.discard(slot.key)
+            self._session.state.keep(self._record)
+            self._roster.present.discard(slot)
+            await self._settle()
+            self._roster.port_ids.pop(slot, None)
+
+    async def _launch(self, slots: Sequence[Slot]) -> None:
+        """User data holds the addresses of the API and of the server itself, so those are made first."""
+        spec, record, session = self._spec, self._record, self._session
+        founding = any(boots.founds(slot, record) for slot in slots)
+        joining = any(slot.is_node for slot in slots) and not founding
+        token = await self._token() if joining and record.built else None
+        self._roster.present.update(slots)
+        report = await self._settle()
+        self._note_addresses(report)
+        if not slots:
+            return
+
+        manifest = ""
+        if founding:
+            ground = await session.observe(lambda snapshot: choices.ground(snapshot, spec))
+            subnet_id = report.rows[network.SUBNET]["id"]
+            manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, subnet_id)
+            record.first_token_sent = session.clock.now()
+            session.state.keep(record)
+        token = token or (await self._token() if joining else record.first_token)
+        addresses = {slot: report.rows[port_key(slot.key)]["fixed_ips"][0]["ip_address"] for slot in slots}
+        self._roster.launching = {
+            slot: boots.user_data(spec, record, slot, address, token, manifest)
+            for slot, address in addresses.items()
+        }
+        await self._settle()
+        self._roster.launching = {}
+        self._running.update(slots)
+
+    async def _token(self) -> str:
+        """A new one if the API answers; else the first, which serves a cluster that is still coming up."""
+        kubernetes, record = await self._kubernetes(), self._record
+        if not (silence := await kubernetes.silence()):
+            return await kubernetes.new_token()
+        if self._session.clock.now() + tokens.LIFE < record.first_token_sent + tokens.FIRST_LIFE:
+            return record.first_token
+        raise UserError(
+            f"new servers need a new join token, and the cluster's API does not answer ({silence})"
+        )
+
+    async def _settle(self) -> Report:
+        def note_booted(report: Report) -> None:
+            self._record.booted.update(
+                slot.key for slot in self._roster.launching if slot.key in report.ready
+            )
+            self._session.state.keep(self._record)
+
+        def build(snapshot: Snapshot) -> Stack:
+            return builder.build(snapshot, self._spec, self._record, self._roster)
+
+        return await self._session.settle(Job(self._owner, build, self._session.state), note_booted)
+
+    def _note_addresses(self, report: Report) -> None:
+        assert report.served
+        floating = report.rows.get(FLOATING)
+        addresses = (report.served.vip, *([floating["floating_ip_address"]] if floating else ()))
+        record = self._record
+        if FOUNDER.key in record.booted and addresses != record.addresses:
+            raise UserError(
+                f"the API's load balancer now has {' and '.join(addresses)}, but the cluster's certificates and "
+                f"Nodes know it as {' and '.join(record.addresses)}; ask the cloud's operator for those back"
+            )
+        record.addresses = addresses
+        self._session.state.keep(record)
+
+    async def _require_api(self, consequence: str) -> Kubernetes:
+        kubernetes = await self._kubernetes()
+        if silence := await kubernetes.silence():
+            raise UserError(f"the cluster's API does not answer ({silence}), so {consequence}")
+        return kubernetes
+
+    async def _kubernetes(self) -> Kubernetes:
+        if self._connected is None:
+            session, ca = self._session, self._record.keys.ca
+            user = pki.administrator(ca, session.clock.now(), _LOGIN_LIFE)
+            server = f"https://{self._record.addresses[-1]}:{PORT}"
+            session.state.write(KUBECONFIG, pki.kubeconfig(self._spec.name, server, ca, user))
+            self.callback((session.state.path / KUBECONFIG).unlink, missing_ok=True)
+            connection = await session.reach(str(session.state.path / KUBECONFIG))
+            self.push_async_callback(connection.transport.close)
+            api = Api(connection, session.clock)
+            self._connected = Kubernetes(api, session.clock, session.timeout, session.progress.waiting)
+        return self._connected
+
+    def _names(self, slots: Iterable[Slot]) -> list[str]:
+        return [slot.name(self._spec.name) for slot in slots if slot.is_node]
+
+    def _control_planes(self) -> list[str]:
+        return self._names(slot for slot in self._running if slot.control_plane)

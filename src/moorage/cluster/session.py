@@ -1,0 +1,148 @@
+"""What one command has to work with, and how it tells the user what the engine is doing."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+
+from moorage.clock import Clock
+from moorage.cluster import builder
+from moorage.cluster.state import Record, State
+from moorage.config import CloudConfig
+from moorage.display import plans
+from moorage.display.terminal import duration, line
+from moorage.engine import sweep
+from moorage.engine.engine import Engine
+from moorage.engine.job import Job
+from moorage.errors import UserError
+from moorage.kube.wire import Connection
+from moorage.model import rows
+from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Ready, Waiting
+from moorage.model.report import Report
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
+from moorage.plan.census import Held, Holding
+from moorage.telemetry.text import printable
+
+T = TypeVar("T")
+
+
+class Progress:
+    """A line for each write and each new reason to wait. A terminal shows the wait below them, with a spinner."""
+
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self.outcome: Outcome = Ready()
+        self._status = console.status("")
+        self._said: set[Notice] = set()
+        self._wait = ""
+
+    def say(self, text: str) -> None:
+        self.console.print(line(text))
+
+    def notice(self, notice: Notice) -> None:
+        if notice not in self._said:
+            self._said.add(notice)
+            self.console.print(plans.notice_line(notice))
+
+    def report(self, report: Report) -> None:
+        for step in report.done:
+            self.console.print(plans.step_line(step))
+        for notice in report.notices:
+            self.notice(notice)
+        self.outcome = report.outcome
+        if isinstance(report.outcome, Waiting):
+            self.waiting(f"Waiting: {report.outcome.message}")
+
+    def waiting(self, text: str) -> None:
+        if self.console.is_terminal:
+            self._status.update(line(text))
+        elif text != self._wait:
+            self.say(text)
+        self._wait = text
+
+    @contextlib.contextmanager
+    def live(self) -> Iterator[None]:
+        with self._status if self.console.is_terminal else contextlib.nullcontext():
+            yield
+
+
+@dataclasses.dataclass
+class Session:
+    state: State
+    config: CloudConfig
+    engine: Engine
+    clock: Clock
+    progress: Progress
+    reach: Callable[[str], Awaitable[Connection]]  # the API server of the kubeconfig at this path
+    timeout: float  # for any one wait
+
+    @property
+    def name(self) -> str:
+        return self.state.name
+
+    async def observe(self, code: Callable[[Snapshot], T]) -> T:
+        try:
+            return await self.engine.observe(code)
+        except Halt as halt:
+            raise stopped(halt.outcome) from None
+
+    async def survey(self) -> tuple[tuple[Held, ...], list[Holding]]:
+        """The resources of any cluster of this name, and the other owners in its scope."""
+        owner = builder.owner(self.name)
+        # In another project all would seem to be gone. The engine knows from the ledger, and any plan says so.
+        await self.preview(Job(owner, lambda snapshot: Stack(owner=owner), self.state))
+        try:
+            census = await sweep.survey(self.engine)
+        except Halt as halt:
+            raise stopped(halt.outcome) from None
+        holdings = census.of_scope(owner.scope)
+        own = next((each.resources for each in holdings if each.owner.tag == owner.tag), ())
+        return own, [each for each in holdings if each.owner.tag != owner.tag]
+
+    def stranger(self, resources: tuple[Held, ...], record: Record | None) -> str:
+        """Names a resource of a cluster that has this name and was not made from this record, if there is one."""
+        uid = builder.owner(self.name, record.uid).uid if record else None
+        return next(
+            (printable(rows.title(each.kind, each.row)) for each in resources if each.mark.uid != uid), ""
+        )
+
+    async def preview(self, job: Job) -> Report:
+        """Raises if there can be no plan at all."""
+        report = await self.engine.preview(job)
+        if not report.observed and not isinstance(report.outcome, Ready):
+            raise stopped(report.outcome)
+        return report
+
+    async def settle(self, job: Job, progress: Callable[[Report], None] = lambda report: None) -> Report:
+        """Returns when the Stack is as wanted. Anything else is an error that says why."""
+
+        def both(report: Report) -> None:
+            progress(report)
+            self.progress.report(report)
+
+        async with self.patience():
+            report = await self.engine.settle(job, both)
+        if not isinstance(report.outcome, Ready):
+            raise stopped(report.outcome)
+        return report
+
+    @contextlib.asynccontextmanager
+    async def patience(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self.timeout):
+                yield
+        except TimeoutError:
+            last = self.progress.outcome
+            cause = "The cloud has not answered." if isinstance(last, Ready) else printable(last.message)
+            raise UserError(
+                f"gave up after {duration(self.timeout)}. {cause} Running the command again carries on from here"
+            ) from None
+
+
+def stopped(outcome: Waiting | Blocked) -> UserError:
+    remedy = outcome.remedy if isinstance(outcome, Blocked) else ""
+    return UserError(printable(f"{outcome.reason}: {outcome.message} {remedy}".strip()))

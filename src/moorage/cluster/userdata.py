@@ -1,0 +1,104 @@
+"""cloud-init's user data. Users' text enters it as JSON or YAML values or as quoted shell words, never as code."""
+
+import base64
+import shlex
+from collections.abc import Mapping
+from importlib import resources
+from typing import Any
+
+import yaml
+
+from moorage.cluster import downloads, kubeadm
+from moorage.cluster.kubeadm import Boot
+from moorage.cluster.spec import CONTROL_PLANE, Spec
+from moorage.errors import UserError
+
+FOLDER = "/etc/moorage"
+NOVA_LIMIT = 65535  # of the base64
+
+# Debian's own file looks for CNI plugins elsewhere, and neither it nor Ubuntu's uses the kubelet's cgroup driver.
+_CONTAINERD = """\
+version = 2
+[plugins."io.containerd.grpc.v1.cri"]
+{sandbox_image}
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "/opt/cni/bin"
+conf_dir = "/etc/cni/net.d"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
+runtime_type = "io.containerd.runc.v2"
+[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
+SystemdCgroup = true
+"""
+
+# Nova serves this user data to whatever asks from the server's address, for as long as the server lives.
+_HIDE_FROM_PODS = """\
+[Service]
+ExecStartPre=/bin/sh -c 'iptables -w -t raw -C {rule} || iptables -w -t raw -I {rule}'
+""".format(rule="PREROUTING -d 169.254.169.254 -p tcp --dport 80 -j DROP")
+
+_SYSTEM_FILES = {
+    "/etc/modules-load.d/kubernetes.conf": "overlay\nbr_netfilter\n",
+    "/etc/sysctl.d/99-kubernetes.conf": "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n",
+    "/etc/systemd/system/kubelet.service.d/20-hide-user-data.conf": _HIDE_FROM_PODS,
+}
+
+
+def for_node(boot: Boot, cloud_controller: str) -> str:
+    """Only control planes get the keys, and only the founder `cloud_controller`, with its credential."""
+    spec = boot.spec
+    mirror = spec.downloads.kubernetes_images
+    own = {
+        "bootstrap.sh": resources.files(__package__).joinpath("bootstrap.sh").read_text(),
+        "settings": _settings(boot),
+        "kubeadm.yaml": kubeadm.configuration(boot),
+        "containerd.toml": _CONTAINERD.format(
+            sandbox_image=f'sandbox_image = "{mirror}/pause:3.10"' if mirror else ""
+        ),
+    }
+    if boot.group == CONTROL_PLANE:
+        own |= {f"pki/{name}": pem for name, pem in boot.keys.files().items()}
+    if boot.founder:
+        own["cloud-controller.json"] = cloud_controller
+    files = [{"path": path, "permissions": "0644", "content": text} for path, text in _SYSTEM_FILES.items()]
+    files += [
+        {"path": f"{FOLDER}/{name}", "permissions": "0600", "content": text} for name, text in own.items()
+    ]
+    return _document(spec, boot.name, {"write_files": files, "runcmd": [["bash", f"{FOLDER}/bootstrap.sh"]]})
+
+
+def for_bastion(spec: Spec, name: str) -> str:
+    return _document(spec, name, {})
+
+
+def _settings(boot: Boot) -> str:
+    settings = {
+        "ACTION": "init" if boot.founder else "join",
+        "VERSION": boot.spec.kubernetes_version,
+        "PACKAGES": downloads.kubernetes_packages(boot.spec),
+        "NETWORKING_MANIFEST": downloads.networking_manifest(boot.spec),
+        "POD_CIDR": boot.spec.network.pod_cidr,
+        "ENDPOINT": boot.endpoint,
+        "TOKEN": boot.token,
+        "JOIN_AFTER": boot.join_after,
+    }
+    return "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes files as blocks, so that whoever debugs a server can read them."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+
+def _document(spec: Spec, hostname: str, more: Mapping[str, Any]) -> str:
+    config: dict[str, Any] = {"hostname": hostname, "manage_etc_hosts": "localhost", "ssh_pwauth": False}
+    if spec.ssh.public_keys:
+        config["ssh_authorized_keys"] = list(spec.ssh.public_keys)
+    text = "#cloud-config\n" + yaml.dump({**config, **more}, Dumper=_Dumper, sort_keys=False, width=10_000)
+    if (size := len(base64.b64encode(text.encode()))) > NOVA_LIMIT:
+        raise UserError(
+            f"the user data of {hostname} takes {size:,} bytes, and Nova's limit is {NOVA_LIMIT:,}; "
+            "use fewer SSH keys, or a CA file that holds only the cloud's own authority"
+        )
+    return text
