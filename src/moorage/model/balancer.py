@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from moorage.model.marks import Owner
 from moorage.model.members import Backend
 from moorage.model.refs import Fields, Ref
 
@@ -103,6 +104,14 @@ class Sharing(Struct, frozen=True, kw_only=True):
     closed: str  # a regular expression for the names of load balancers that belong to somebody else
 
 
+class Fellow(Struct, frozen=True):
+    """Another owner that names the same load balancer, with what the replaced tool calls its own."""
+
+    owner: Owner
+    tag: str
+    names: tuple[str, ...]
+
+
 class BalancerClaim(Struct, frozen=True, kw_only=True):
     """Where an owner says that its load balancer is, and what the tool that we replace would have called it.
 
@@ -117,6 +126,7 @@ class BalancerClaim(Struct, frozen=True, kw_only=True):
     children: str = ""  # a regular expression for the names of its listeners and pools, with {name} in it
     floating_description: str | None = None
     sharing: Sharing | None = None
+    fellows: tuple[Fellow, ...] = ()  # marked along with this owner, so that a takeover costs one cycle
     cascade: bool = True  # false: delete the children one by one first
 
 

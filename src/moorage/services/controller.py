@@ -3,6 +3,8 @@
 import contextlib
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from moorage.controller import conditions
 from moorage.controller.balanced import BalancedLoop, status_change
 from moorage.controller.owners import REPLACE_ON_ERROR
@@ -12,7 +14,7 @@ from moorage.kube.api import Json
 from moorage.kube.edits import edit
 from moorage.kube.objects import SERVICES, Condition, LoadBalancerIngress, Service
 from moorage.model import marks
-from moorage.model.balancer import Served
+from moorage.model.balancer import Fellow, Served
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Ready
@@ -23,6 +25,8 @@ from moorage.model.stack import Stack
 from moorage.model.step import Action
 from moorage.services import annotations, builder, ports
 from moorage.services.annotations import ADDRESS, ID
+from moorage.services.names import Names
+from moorage.services.sharers import Sharers, inheriting
 
 FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
 CONDITION = "moorage/Ready"
@@ -47,6 +51,10 @@ class Services(BalancedLoop[Service]):
     def __init__(self, runtime: Runtime) -> None:
         self._class = runtime.options.load_balancer_class or None
         super().__init__(runtime, SERVICES, OwnerKind.SERVICE, finalizer_for(self._class), _EVENTS)
+
+    async def start(self) -> None:
+        await super().start()
+        self._sharers = Sharers(self.objects)
 
     def nodes_changed(self) -> None:
         clock = self.runtime.process.clock
@@ -74,12 +82,20 @@ class Services(BalancedLoop[Service]):
 
     def build(self, target: Service, snapshot: Snapshot) -> Stack:
         config, cluster = self.runtime.config, self.runtime.options.cluster_name
-        return builder.Builder(target, config, cluster, self.backends, snapshot).stack(self.owner(target))
+        stack = builder.Builder(target, config, cluster, self.backends, snapshot).stack(self.owner(target))
+        claim = replace(stack.balancer_claim, fellows=tuple(self._fellows(target)))
+        return inheriting(replace(stack, balancer_claim=claim), snapshot)
+
+    def _fellows(self, target: Service) -> Iterable[Fellow]:
+        for other in self._sharers.besides(target):
+            staying = self.wants(other) and not other.metadata.deletion_timestamp
+            if staying and self.has_finalizer(other) and not self.paused(other):
+                called = Names(other, self.runtime.options.cluster_name)
+                yield Fellow(self.owner(other), called.balancer, (called.balancer, called.legacy_balancer))
 
     def teardown(self, target: Service, snapshot: Snapshot) -> Stack:
-        return builder.nothing(
-            target, self.owner(target), self.runtime.config, self.runtime.options.cluster_name
-        )
+        config, cluster = self.runtime.config, self.runtime.options.cluster_name
+        return inheriting(builder.nothing(target, self.owner(target), config, cluster), snapshot)
 
     def measured(self, report: Report, seconds: float, *, leaving: bool) -> None:
         metrics = self.runtime.process.metrics

@@ -16,6 +16,8 @@ from moorage.model.stack import Claim
 from moorage.plan import inventory, ownership
 from moorage.plan.draft import Draft
 
+_FOUND = "found-by-address"
+
 
 class Located(Struct, frozen=True):
     held: list[Row]  # ours, marked or adoptable; more than one only after a lost reply
@@ -43,7 +45,10 @@ def locate(draft: Draft) -> Located | None:
                 visited, pointed = [*visited, pointed], None
     elif not claim.id and not held and not visited and claim.addresses:
         named = (row for name in claim.names for row in draft.snapshot.where(LOAD_BALANCER, name=name))
-        held = [row for row in named if _adoptable(draft, row) and is_published(draft, row)]
+        adoptable = [row for row in named if _adoptable(draft, row)]
+        held = [row for row in adoptable if row["id"] == draft.notes.get(_FOUND) or is_published(draft, row)]
+        if held and not draft.stack.balancer:
+            draft.notes[_FOUND] = held[0]["id"]  # the floating IP that led to it is deleted first
     if draft.stack.balancer and not held and not visited:
         _refuse_if_restored(draft, draft.stack.balancer, pointed)
     return Located(held, visited, pointed)

@@ -23,7 +23,7 @@ def plan_serving(
     key = HOLDER if holder else GUEST
     state = rows.state(LOAD_BALANCER, row)
     unmarked = ownership.key_of(draft, row) is None
-    adopting = unmarked and (holder or draft.stack.balancer_claim.tag in (row.get("tags") or ()))
+    adopting = takeover.is_adopting(draft, row, holder=holder)
     held = takeover.is_held(draft, adopting=adopting)
     if not holder:
         _check_exposure(draft, wanted, row)
@@ -162,7 +162,7 @@ def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool) -> boo
     changes = compare.differences(LOAD_BALANCER, {"admin_state_up": True}, row) if holder else {}
     unmarked = ownership.key_of(draft, row) is None
     if unmarked or mark.owner_tag not in tags:
-        others = locate.other_owners(draft, row)
+        others = [*locate.other_owners(draft, row), *takeover.marks_of_fellows(draft, row, mark)]
         changes["tags"] = marks.retagged([*tags, *wanted.fields.get("tags", ())], [*others, mark])
     if changes:
         inherited = holder or draft.stack.balancer_claim.tag in tags

@@ -3,16 +3,39 @@
 from msgspec.structs import replace
 
 from moorage.model import rows
-from moorage.model.balancer import Aspect, Balancer, Pool
+from moorage.model.balancer import GUEST, HOLDER, Aspect, Balancer, Pool
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import LISTENER, POOL
-from moorage.plan import compare
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, POOL
+from moorage.model.marks import Mark
+from moorage.plan import compare, ownership
 from moorage.plan.balancer.tree import Tree, socket
 from moorage.plan.draft import Draft
 
 _NOTE = "held-at"
 _BOUND_TO_PROTOCOL = ("insert_headers", "default_tls_container_ref", "sni_container_refs")
 _UNTIL = "It was so before Moorage took over, and changes when the owner is next edited."
+
+
+def is_adopting(draft: Draft, row: Row, *, holder: bool) -> bool:
+    """Whether this is the owner's first sight of a load balancer on which the replaced tool has served it."""
+    claim = draft.stack.balancer_claim
+    if ownership.key_of(draft, row) is None:
+        return holder or claim.tag in (row.get("tags") or ())
+    if len(row["marks"]) == 1 or any(draft.entry(LOAD_BALANCER, key).id for key in (HOLDER, GUEST)):
+        return False
+    # A fellow has marked it for us, unless the ledger was lost and the listeners are of our own making.
+    listeners = draft.snapshot.where(LISTENER, loadbalancer_id=row["id"])
+    return any(not each["marks"] and claim.tag in (each.get("tags") or ()) for each in listeners)
+
+
+def marks_of_fellows(draft: Draft, row: Row, mine: Mark) -> list[Mark]:
+    """The marks that other owners would each spend a cycle on: they point at it, and it has their tags."""
+    present, found = [*row["marks"], mine], []
+    for fellow in draft.stack.balancer_claim.fellows if row["id"] == draft.stack.balancer_claim.id else ():
+        if fellow.tag in (row.get("tags") or ()) and not any(map(fellow.owner.made, present)):
+            founder = row.get("name") in fellow.names and all(mark.key == GUEST for mark in present)
+            found.append(fellow.owner.mark(HOLDER if founder else GUEST))
+    return found
 
 
 def is_held(draft: Draft, *, adopting: bool) -> bool:
