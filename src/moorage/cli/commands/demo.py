@@ -1,0 +1,17 @@
+"""`moorage demo`."""
+
+import sys
+
+from moorage.errors import UserError
+
+
+def command() -> None:
+    """Start a sandbox, watch a Service and an Ingress get real load balancers, and stop it again."""
+    from moorage.demo.story import play
+
+    if sys.platform != "linux":
+        raise UserError("the demo runs only on Linux")
+    try:
+        play()
+    except OSError as error:
+        raise UserError(f"the demo could not go on: {error}") from error

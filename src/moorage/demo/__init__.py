@@ -1,0 +1,1 @@
+"""`moorage demo`: the real controller on the sandbox's real services, narrated."""

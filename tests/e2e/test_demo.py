@@ -1,0 +1,55 @@
+"""The demo, from a wheel that is installed outside the checkout."""
+
+import contextlib
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.support import eventually
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.mark.sandbox
+def test_the_demo_runs_from_a_wheel_and_stops_what_it_started(tmp_path_factory):
+    home = tmp_path_factory.mktemp("demo")
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    subprocess.run([*uv, "build", "--wheel", "--no-build-isolation", "--out-dir", home, CHECKOUT], check=True)
+    subprocess.run([*uv, "venv", "--python", sys.executable, home / "venv"], check=True)
+    (wheel,) = home.glob("*.whl")
+    pins = CHECKOUT / "requirements.txt"
+    subprocess.run(
+        [*uv, "pip", "install", "--python", home / "venv", "--constraint", pins, wheel], check=True
+    )
+
+    scratch = home / "tmp"
+    scratch.mkdir()
+    env = {**os.environ, "TMPDIR": str(scratch)}
+    demo = subprocess.run(
+        [home / "venv/bin/moorage", "demo"], cwd=home, env=env, capture_output=True, text=True
+    )
+    said = demo.stdout
+    assert demo.returncode == 0, said + demo.stderr
+
+    assert re.findall(r"(\d+) cycles?\.$", said, re.M) == ["1", "2", "4", "1", "1", "1", "10"]
+    assert said.count("Nothing is left") == 2 and "DriftRepaired" in said
+    if "haproxy is not installed" not in said:
+        assert "308 to https://shop.example/" in said
+        assert re.findall(r"GET (https?)://shop.example(\S+) .* 200 from Service (\w+)", said) == [
+            ("https", "/api/orders", "api"),
+            ("https", "/apiary", "front"),
+        ]
+    assert list(scratch.iterdir()) == []
+    eventually(
+        lambda: not any(bytes(scratch) in command for command in running()), "its processes to end", 30
+    )
+
+
+def running():
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            yield path.read_bytes()
