@@ -1,5 +1,5 @@
 from moorage.cli.controller_flags import Output, Switch, with_controller_flags
-from moorage.controller.options import Options
+from moorage.controller.options import OCCM_CONTROLLERS, Options
 from moorage.errors import UserError
 
 
@@ -38,9 +38,13 @@ def command(
     timeout
         How long to wait for the cloud to delete.
     """
+    from msgspec.structs import replace
+
     from moorage.cli import operating
     from moorage.operations import garbage, scopes
 
+    # It judges owners of every kind, and with credentials of its own, which cluster-api alone would not load.
+    options = replace(options, controllers=OCCM_CONTROLLERS)
     if list_scopes:
         if yes:
             raise UserError("--list-scopes deletes nothing; leave out --yes")
