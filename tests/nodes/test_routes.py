@@ -2,11 +2,10 @@
 
 import pytest
 
-from moorage.errors import UserError
-from moorage.nodes.routes import cluster_ranges
 from tests.fakecloud import faults
-from tests.fakekube import node
+from tests.fakekube import node, service
 from tests.nodes.support import RouteWorld
+from tests.operations.support import Site
 
 A, B = ("10.244.1.0/24", "10.0.0.11"), ("10.244.2.0/24", "10.0.0.12")
 ROUTED, UNROUTED = ("False", "RouteCreated"), ("True", "NoRouteCreated")
@@ -182,6 +181,29 @@ async def test_routes_can_be_switched_off():
 
 
 @pytest.mark.parametrize("text", ["", "10.244.0.0", "pods/16", "10.1.0.0/16,10.2.0.0/16", "0.0.0.0/0"])
-def test_a_cluster_cidr_that_cannot_say_which_routes_are_ours_is_refused(text):
-    with pytest.raises(UserError, match="--cluster-cidr"):
-        cluster_ranges(text)
+async def test_a_cluster_cidr_that_cannot_say_which_routes_are_ours_stops_only_the_routes(text, caplog):
+    world, _, _ = cluster(controllers=("service", "route"), cluster_cidr=text)
+    async with world:
+        world.kube.apply(service("web"))
+        await world.wait(30)
+        assert world.address("web") and not world.routes() and not world.unavailable("a")
+        assert caplog.text.count("--cluster-cidr") == 1
+
+
+async def test_plan_shows_routes_and_pairs_in_their_order_and_writes_nothing():
+    class Operated(RouteWorld, Site):
+        pass
+
+    async with Operated(running=False) as world:
+        world.set_routes([(A[0], "10.0.0.98")])
+        world.join("a", A[1], podCIDRs=[A[0]])
+        plan = await world.plan()
+        assert plan.exit_code == 2 and not world.cloud.writes()
+        assert [(step.action, step.key) for step in plan.owners[0].steps] == [
+            ("detach", f"route to {A[0]} via 10.0.0.98"),
+            ("attach", f"route to {A[0]} via {A[1]}"),
+            ("attach", f"address pair for the route to {A[0]} via {A[1]}"),
+        ]
+        world.start()
+        await world.wait(5)
+        assert (await world.plan()).exit_code == 0

@@ -10,13 +10,12 @@ from datetime import UTC, datetime
 from moorage.controller.reporter import explained
 from moorage.controller.runtime import Known, Runtime
 from moorage.engine.job import Job, Unstored
-from moorage.errors import UserError
 from moorage.kube.errors import Failure, KubeError
 from moorage.kube.objects import NODES, Node
 from moorage.kube.queue import WorkQueue
 from moorage.model.kinds.neutron import ROUTER
 from moorage.model.marks import Owner, OwnerKind
-from moorage.model.outcome import Halt, Outcome, Ready, Waiting
+from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
@@ -37,20 +36,20 @@ _UNROUTED = {
 }
 
 
-def cluster_ranges(text: str) -> tuple[str, ...]:
+def _cluster_ranges(text: str) -> tuple[str, ...]:
     words = text.replace(",", " ").split()
     try:
         ranges = [ipaddress.ip_network(word, strict=False) for word in words if "/" in word]
     except ValueError:
         ranges = []
     if not ranges or len({each.version for each in ranges}) != len(words):
-        raise UserError(
-            f"routes need --cluster-cidr to be one range, or an IPv4 and an IPv6 one, not {text!r}; "
-            "to do without routes, pass --configure-cloud-routes=false"
-        )
-    if any(each.prefixlen == 0 for each in ranges):
-        raise UserError(f"--cluster-cidr {text} would make every route of the router ours to remove")
-    return tuple(map(str, ranges))
+        problem = f"Routes need --cluster-cidr to be one range, or an IPv4 and an IPv6 one, not {text!r}."
+    elif any(each.prefixlen == 0 for each in ranges):
+        problem = f"--cluster-cidr {text} would make every route of the router ours to remove."
+    else:
+        return tuple(map(str, ranges))
+    remedy = "Give the Pods' range, or do without routes by --configure-cloud-routes=false."
+    raise Halt(Blocked("InvalidSettings", problem, remedy))
 
 
 def routes_of(node: Node | None) -> tuple[Route, ...]:
@@ -71,7 +70,6 @@ class Routes:
         process = self._process = runtime.process
         self._runtime = runtime
         self._router_id = runtime.config.route.router_id
-        self._ranges = cluster_ranges(runtime.options.cluster_cidr)
         self._owner = Owner.of(runtime.cluster_id, OwnerKind.ROUTES, "", self._router_id, "")
         self._nodes = process.informers.of(NODES)
         self._queue = WorkQueue("route", self._handle, process.clock, resync=None, on_bug=process.on_bug)
@@ -106,9 +104,10 @@ class Routes:
         routes = tuple(route for node in nodes for route in routes_of(node))
 
         def build(snapshot: Snapshot) -> Stack:
+            ranges = _cluster_ranges(self._runtime.options.cluster_cidr)
             if not nodes:
                 raise Halt(Waiting("NoNodes", "No Node is visible, so the routes stay.", watched=True))
-            return Stack(owner=self._owner, routes=RouteAttachment(self._router_id, self._ranges, routes))
+            return Stack(owner=self._owner, routes=RouteAttachment(self._router_id, ranges, routes))
 
         return Job(self._owner, build, Unstored(), self._wake)
 
