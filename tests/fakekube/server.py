@@ -251,7 +251,7 @@ class _Client:
         status, answer = 200, None
         try:
             if not fault or fault.after:
-                kind = self._admit(call, group, plural, request.headers)
+                kind = self._admit(call, path, group, plural, request.headers)
                 answer = server._answer(call, kind, namespace, query, request.headers)
         except Refused as refused:
             status, answer = refused.code, refused.status
@@ -271,7 +271,7 @@ class _Client:
                 return fault
         return None
 
-    def _admit(self, call, group, plural, headers):
+    def _admit(self, call, path, group, plural, headers):
         if headers.get("Authorization") != f"Bearer {self.server.token}":
             raise Refused(401, "Unauthorized", "Unauthorized")
         if self.rules is not None and call.verb not in self.rules.get(call.resource, ()):
@@ -279,7 +279,7 @@ class _Client:
                 403, "Forbidden", f'User "{self.user}" cannot {call.verb} resource "{call.resource}"'
             )
         for type in self.server.store.types.values():
-            if (type.group, type.plural) == (group, plural):
+            if (type.group, type.plural) == (group, plural) and f"/{type.api_version}/" in path:
                 return type.kind
         raise Refused(404, "NotFound", "the server could not find the requested resource")
 

@@ -34,7 +34,12 @@ def run(options: Options, output: str, work: Callable[[Access], Coroutine[Any, A
     for warning in config.warnings:
         logging.getLogger(__name__).warning(warning)
     access = Access(
-        options, config, clock, lambda: connect(options.kubeconfig, clock, options.master), front_ends.enabled
+        options,
+        config,
+        clock,
+        lambda: connect(options.kubeconfig, clock, options.master),
+        front_ends.enabled,
+        own_credentials=options.own_credentials,
     )
     try:
         report = asyncio.run(work(access))

@@ -36,6 +36,13 @@ IGNORED_WITH_VALUE = """
 """.split()  # noqa: SIM905
 # Manifests put the path of one of these first among the arguments.
 PROGRAMS = ("openstack-cloud-controller-manager", "octavia-ingress-controller")
+# And those of CAPO.
+IGNORED_SWITCHES += ["insecure-diagnostics"]
+IGNORED_WITH_VALUE += """
+    diagnostics-address lb-provider openstackcluster-concurrency openstackmachine-concurrency
+    openstackmachinetemplate-concurrency profiler-address scope-cache-max-size skip-crd-migration-phases
+""".split()  # noqa: SIM905
+OTHER_SPELLINGS = {"sync-period": "resync-period"}
 LONG_NAMES = {
     "service-lb-controller": "service",
     "cloud-node-controller": "cloud-node",
@@ -92,6 +99,7 @@ def _pairs(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[tuple[s
             word = f"--v={word[2:].removeprefix('=')}" if word[2:] else "--v"
         spelt, equals, text = word.partition("=")
         name = spelt.removeprefix("--").replace("_", "-")
+        name = OTHER_SPELLINGS.get(name, name)
         if name not in takes_value:
             raise UserError(f"unknown flag {spelt!r}{_suggestion(name.lstrip('-'), list(takes_value), '--')}")
         if not equals:
@@ -126,6 +134,18 @@ def _check(options: Options) -> None:
         )
     if bool(options.tls_cert_file) != bool(options.tls_private_key_file):
         raise UserError("--tls-cert-file and --tls-private-key-file must be given together")
+    health_address(options)
+
+
+def health_address(options: Options) -> tuple[str, int]:
+    """The port is 0 if there is to be none."""
+    host, _, port = options.health_addr.rpartition(":")
+    try:
+        return _address(host.strip("[]") or options.bind_address), _port(port or "0")
+    except ValueError:
+        raise UserError(
+            f"--health-addr must be like :9440 or 127.0.0.1:9440, not {options.health_addr!r}"
+        ) from None
 
 
 def _suggestion(word: str, known: Sequence[str], prefix: str = "") -> str:

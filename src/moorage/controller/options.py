@@ -33,6 +33,10 @@ class Options(Struct, frozen=True, kw_only=True):
     ] = OCCM_CONTROLLERS
     load_balancer_class: Annotated[str | None, "Serve only Services of this class, beside OCCM."] = None
     namespace: Annotated[str, "Look for owners in this namespace only."] = ""
+    watch_filter: Annotated[
+        str, "Serve only Cluster API objects with this value in the watch-filter label."
+    ] = ""
+    ca_certs: Annotated[Path | None, "For Cluster API: the CAs to trust where a Secret has no cacert."] = None
     config: Annotated[Path | None, "octavia-ingress-controller's YAML file."] = None
     resync_period: Annotated[Seconds, "How often to look for drift."] = 60.0
     user_agent: Annotated[tuple[str, ...], "Put before our own in OpenStack calls. Repeatable."] = ()
@@ -59,6 +63,7 @@ class Options(Struct, frozen=True, kw_only=True):
     tls_private_key_file: Annotated[Path | None, "The key of that certificate."] = None
     webhook_port: Annotated[Port, "HTTPS for Cluster API's conversion webhook; 0 turns it off."] = 9443
     webhook_cert_dir: Annotated[Path | None, "The folder with the webhook's tls.crt and tls.key."] = None
+    health_addr: Annotated[str, "[HOST]:PORT for /healthz and /readyz over plain HTTP, as CAPO has."] = ""
     kube_api_qps: Annotated[float, "Calls a second to Kubernetes; 0 for no limit."] = 0.0
     kube_api_burst: Annotated[int, "Calls that may go at once above that rate."] = 30
     logging_format: Annotated[Literal["text", "json"], "How to write the log."] = "text"
@@ -68,6 +73,11 @@ class Options(Struct, frozen=True, kw_only=True):
 
     def enabled(self, controller: Controller) -> bool:
         return controller in self.controllers
+
+    @property
+    def own_credentials(self) -> bool:
+        """Whether it needs any. Cluster API's objects bring theirs."""
+        return self.controllers != ("cluster-api",)
 
     @property
     def lease_name(self) -> str:

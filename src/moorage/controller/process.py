@@ -45,7 +45,7 @@ Work = Callable[[Process], Coroutine[Any, Any, None]]
 
 async def serve(options: Options, work: Work, always: Work | None = None) -> None:
     """`run` in the real world: with logs, a real API server, the secure port, and signals that stop it."""
-    from moorage.controller import serving
+    from moorage.controller import flags, serving
     from moorage.kube.connect import connect, own_namespace
     from moorage.telemetry.prometheus import PrometheusMetrics
 
@@ -66,6 +66,10 @@ async def serve(options: Options, work: Work, always: Work | None = None) -> Non
             await stack.enter_async_context(
                 serving.listening(application, options.bind_address, options.secure_port, tls)
             )
+        host, port = flags.health_address(options)
+        if port:
+            probes = serving.diagnostics(None, ready.is_set)
+            await stack.enter_async_context(serving.listening(probes, host, port, None))
         stack.enter_context(_stopped_by_signals(stop))
         await run(
             options,

@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from typing import Protocol
 
 from msgspec import Struct
@@ -50,6 +50,7 @@ class Runtime:
         self.cluster_id = ""
         self._transport = transport
         self._engine: Engine | None = None
+        self._exits = contextlib.AsyncExitStack()
 
     @property
     def engine(self) -> Engine:
@@ -59,12 +60,16 @@ class Runtime:
 
     @contextlib.asynccontextmanager
     async def started(self, *, own_credentials: bool = True) -> AsyncIterator["Runtime"]:
-        self.cluster_id = self.options.cluster_id or await self._default_cluster_id()
-        log.info("resources are marked for this cluster", extra={"cluster_id": self.cluster_id})
-        async with contextlib.AsyncExitStack() as stack:
+        async with self._exits as stack:
+            # Without them it serves only Cluster API, whose clusters each have a scope of their own.
             if own_credentials:
+                self.cluster_id = self.options.cluster_id or await self._default_cluster_id()
+                log.info("resources are marked for this cluster", extra={"cluster_id": self.cluster_id})
                 self._engine = await stack.enter_async_context(self.engine_for(self.config.credentials))
             yield self
+
+    def at_exit(self, close: Callable[[], Awaitable[None]]) -> None:
+        self._exits.push_async_callback(close)
 
     @contextlib.asynccontextmanager
     async def engine_for(self, credentials: Credentials) -> AsyncIterator[Engine]:

@@ -22,7 +22,7 @@ from moorage.telemetry.prometheus import CONTENT_TYPE, PrometheusMetrics
 log = logging.getLogger(__name__)
 
 
-def diagnostics(metrics: PrometheusMetrics, is_ready: Callable[[], bool]) -> web.Application:
+def diagnostics(metrics: PrometheusMetrics | None, is_ready: Callable[[], bool]) -> web.Application:
     """Asks for no credentials: OCCM's stock RBAC cannot review tokens, and no metric names an object."""
 
     async def alive(request: web.Request) -> web.Response:
@@ -33,6 +33,8 @@ def diagnostics(metrics: PrometheusMetrics, is_ready: Callable[[], bool]) -> web
         return web.Response(text="ok") if is_ready() else web.Response(status=503, text="not ready")
 
     async def measured(request: web.Request) -> web.Response:
+        if metrics is None:
+            raise web.HTTPNotFound
         return web.Response(body=metrics.render(), headers={"Content-Type": CONTENT_TYPE})
 
     application = web.Application()
@@ -43,7 +45,7 @@ def diagnostics(metrics: PrometheusMetrics, is_ready: Callable[[], bool]) -> web
 
 @contextlib.asynccontextmanager
 async def listening(
-    application: web.Application, host: str, port: int, tls: ssl.SSLContext
+    application: web.Application, host: str, port: int, tls: ssl.SSLContext | None
 ) -> AsyncIterator[None]:
     # As in Go, either unspecified address means both families, so probes work in an IPv6 cluster.
     both = host in ("0.0.0.0", "::") and socket.has_dualstack_ipv6()
