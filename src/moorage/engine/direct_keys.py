@@ -1,0 +1,142 @@
+"""Finds what a create has made when its reply does not say: by natural key, or else as a list of candidates."""
+
+import ipaddress
+from typing import Any
+
+from moorage.engine.direct_trail import Trail
+from moorage.model import rows
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import FLOATING_IP, PORT, SECURITY_GROUP_RULE
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, POOL
+from moorage.model.step import Action, Step
+from moorage.plan import compare
+
+ADD_INTERFACE, REMOVE_INTERFACE = "add_router_interface", "remove_router_interface"
+
+# Values that a user may choose, and that the cloud then gives to one resource only.
+_CHOSEN = {
+    FLOATING_IP: ("floating_network_id", "floating_ip_address"),
+    PORT: ("network_id", "mac_address"),
+    LOAD_BALANCER: ("vip_subnet_id", "vip_address"),
+    POOL: ("listener_id",),
+}
+# The fields that every release can filter by. The rest of a key is compared here.
+_FILTERS = (
+    *("name", "network_id", "floating_network_id", "security_group_id", "device_id", "port_id"),
+    *("loadbalancer_id", "pool_id", "listener_id"),
+)
+_ADDRESSES = ("address", "ip_address", "vip_address", "floating_ip_address", "fixed_ip_address")
+_CLOCK_SKEW = 60.0
+
+
+def creates(step: Step) -> bool:
+    return step.action is Action.CREATE or step.verb == ADD_INTERFACE
+
+
+def natural_key(step: Step) -> dict[str, Any]:
+    """The values of which the cloud refuses a second set. Empty if a repeat would make a twin."""
+    kind, body = step.kind, step.body
+    if step.verb:
+        return {"device_id": step.id}
+    if kind is SECURITY_GROUP_RULE:
+        return {name: body.get(name) for name in kind.natural_key}  # here, leaving one out is a value too
+    if kind is PORT and any("ip_address" in each for each in body.get("fixed_ips", ())):
+        return {"network_id": body["network_id"]}
+    for names in (kind.natural_key, _CHOSEN.get(kind, ())):
+        if names and all(body.get(name) for name in names):
+            return {name: body[name] for name in (*names, "fixed_ip_address") if name in body}
+    return {}
+
+
+async def holders(trail: Trail, step: Step) -> list[Row]:
+    """What has this create's natural key now."""
+    key = natural_key(step)
+    if not key:
+        return []
+    if step.kind is POOL:
+        default = (await trail.need(LISTENER, key["listener_id"])).get("default_pool_id")
+        return [row] if default and (row := await trail.read(POOL, default)) else []
+    found = await trail.find(PORT if step.verb else step.kind, _filters(key), str(step.parent))
+    return [row for row in found if holds(step, row)]
+
+
+def holds(step: Step, row: Row) -> bool:
+    body = step.body
+    if step.verb:
+        subnets = [each["subnet_id"] for each in row["fixed_ips"]]
+        return bool(row["id"] == body.get("port_id") or body.get("subnet_id") in subnets)
+    if step.kind is PORT and not _addresses(body) <= _addresses(row):
+        return False
+    return _agrees(natural_key(step), row)
+
+
+async def recover(trail: Trail) -> bool:
+    """Takes as ours what has the natural key now, and did not have it before we sent."""
+    if trail.doubt:
+        adopt(trail, await holders(trail, trail.doubt.step))
+    return trail.made is not None
+
+
+def adopt(trail: Trail, found: list[Row]) -> None:
+    for row in found:
+        doubt = trail.doubt
+        if doubt and row["id"] not in doubt.before and not trail.claimed(doubt.step, row):
+            trail.claim(doubt.step, row)
+
+
+async def candidates(trail: Trail, step: Step) -> list[Row]:
+    """All that looks like what the create asked for, newest first. Looking alike proves nothing."""
+    described = step.kind.whole.fields
+    # Octavia moves a policy whose position is too high, and any later policy shifts it.
+    plain: Row = {
+        name: value
+        for name, value in step.body.items()
+        if name in described and isinstance(value, str | int) and name != "position"
+    }
+    filters = _filters(plain)
+    if "project_id" in described and not (step.parent or filters.keys() - {"name"}):
+        filters["project_id"] = plain.get("project_id") or (await trail.parts.cloud.identity()).project_id
+    alike = [
+        row
+        for row in await trail.find(step.kind, filters, str(step.parent))
+        if _agrees({name: plain[name] for name in plain if name in row}, row) and not trail.claimed(step, row)
+    ]
+    return sorted(alike, key=rows.seniority, reverse=True)
+
+
+async def await_candidates(trail: Trail, step: Step, sent: float) -> None:
+    """Gives a create that may still be on its way the time to show up."""
+    clock = trail.parts.clock
+    until, attempt = clock.monotonic() + trail.parts.settings.late_arrival, 0
+    while clock.monotonic() < until:
+        if any(rows.created(row) > sent - _CLOCK_SKEW for row in await candidates(trail, step)):
+            return
+        attempt += 1
+        await trail.pause(attempt, f"the {step.kind.label} to show up, as its create got no answer")
+
+
+def _filters(values: dict[str, Any]) -> dict[str, str]:
+    return {name: value for name, value in values.items() if name in _FILTERS and value}
+
+
+def _agrees(values: dict[str, Any], row: Row) -> bool:
+    return all(_normal(name, value) == _normal(name, row.get(name)) for name, value in values.items())
+
+
+def _addresses(port: Row) -> set[Any]:
+    return {_normal("ip_address", each.get("ip_address")) for each in port.get("fixed_ips", ())} - {None}
+
+
+def _normal(name: str, value: Any) -> Any:
+    if not value:
+        return None
+    if name == "remote_ip_prefix":
+        return compare.network(value) if compare.restricts([value]) else None
+    if name == "cidr":
+        return compare.network(value)
+    if name in _ADDRESSES:
+        try:
+            return ipaddress.ip_address(value)
+        except ValueError:
+            return value
+    return value.lower() if name in ("mac_address", "protocol") else value
