@@ -1,0 +1,41 @@
+"""`moorage terraform`: the provider for Terraform and OpenTofu."""
+
+from pathlib import Path
+
+from cyclopts import App, Parameter
+
+command = App(
+    help="Set up the provider for Terraform and OpenTofu.", default_parameter=Parameter(negative=())
+)
+
+
+@command.command
+def install(*, mirror: Path | None = None, host: tuple[str, ...] = ()) -> None:
+    """Make the provider available as source "moorage/moorage", and print the configuration for it.
+
+    Parameters
+    ----------
+    mirror
+        The filesystem mirror to install into. By default ~/.terraform.d/plugins, which needs no configuration.
+    host
+        The host that your program puts before a source, as `terraform providers` prints it. By default, the tofu
+        and the terraform on PATH are asked for theirs.
+    """
+    from moorage.terraform import install
+
+    install.check_extra()
+    folder = mirror.expanduser().absolute() if mirror else install.default_mirror()
+    hosts = host or install.default_hosts()
+    install.install(folder, hosts)
+    print(install.instructions(folder, hosts))
+
+
+@command.command(show=False)
+def serve() -> None:
+    """Be the plugin. Its launcher falls back on this when it has been copied out of the mirror."""
+    from moorage.terraform.install import check_extra
+
+    check_extra()
+    from moorage.terraform.server import main
+
+    main()

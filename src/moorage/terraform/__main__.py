@@ -1,0 +1,3 @@
+from moorage.terraform.server import main
+
+main()
