@@ -18,7 +18,13 @@ retry() {
 }
 
 fetch() {
-    retry 30 curl --fail --silent --show-error --location --max-time 120 --output "$2" --url "$1"
+    retry 30 curl --fail --silent --show-error --location --max-time 600 --output "$2" --url "$1"
+}
+
+fetch_checked() {
+    fetch "$1" "$2"
+    fetch "$1.sha256" "$2.sha256"
+    echo "$(head -c 64 "$2.sha256")  $2" | sha256sum --check --quiet
 }
 
 admin() {
@@ -32,20 +38,26 @@ prepare_kernel() {
     sysctl --system
 }
 
-install_packages() {
+install_containerd() {
     export DEBIAN_FRONTEND=noninteractive
     retry 30 apt-get update --error-on=any
     retry 30 apt-get install --yes ca-certificates conntrack containerd curl iptables
     install -D -m 644 "$here/containerd.toml" /etc/containerd/config.toml
     systemctl enable containerd
     systemctl restart containerd
+}
 
-    mkdir -p /etc/apt/keyrings
-    fetch "$PACKAGES/Release.key" /etc/apt/keyrings/kubernetes.asc
-    echo "deb [signed-by=/etc/apt/keyrings/kubernetes.asc] $PACKAGES/ /" >/etc/apt/sources.list.d/kubernetes.list
-    retry 30 apt-get update --error-on=any
-    retry 30 apt-get install --yes "kubelet=$VERSION-*" "kubeadm=$VERSION-*" "kubectl=$VERSION-*"
-    apt-mark hold kubelet kubeadm kubectl
+install_kubernetes() {
+    local arch program
+    arch=$(dpkg --print-architecture)
+    for program in kubeadm kubelet kubectl; do
+        fetch_checked "$KUBERNETES/$arch/$program" "$here/download"
+        install -m 755 "$here/download" "/usr/local/bin/$program"
+    done
+    fetch_checked "${CNI_PLUGINS//@ARCH@/$arch}" "$here/download"
+    mkdir -p /opt/cni/bin /etc/kubernetes/manifests
+    tar --extract --gzip --no-same-owner --file "$here/download" --directory /opt/cni/bin
+    rm "$here/download" "$here/download.sha256"
 
     # With its server's id, a Node is matched to the right server whatever the two are called.
     local id
@@ -53,6 +65,7 @@ install_packages() {
     if [[ $id =~ ^[0-9a-f-]{36}$ ]]; then
         echo "KUBELET_EXTRA_ARGS=--provider-id=openstack:///$id" >/etc/default/kubelet
     fi
+    systemctl daemon-reload
     systemctl enable kubelet
 }
 
@@ -100,8 +113,10 @@ join_cluster() {
 }
 
 main() {
+    export HOME=/root PATH=/usr/local/bin:$PATH
     prepare_kernel
-    install_packages
+    install_containerd
+    install_kubernetes
     if [[ $ACTION == init ]]; then start_cluster; else join_cluster; fi
     rm -rf "$here/pki" "$here/cloud-controller.json"
     echo "moorage: this server is a Node"

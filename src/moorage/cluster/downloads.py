@@ -5,7 +5,9 @@ containerd comes from the image's own distribution, and Kubernetes' images from 
 
 from moorage.cluster.spec import Spec
 
-_KUBERNETES_PACKAGES = "https://packages.example.org/core:/stable:/v{minor}/deb"
+_KUBERNETES_RELEASES = "https://dl.k8s.io/release"
+_CNI_PLUGINS_RELEASES = "https://github.com/containernetworking/plugins/releases/download"
+_CNI_PLUGINS_VERSION = "v1.8.0"
 _NETWORKING_MANIFESTS = {
     "flannel": "https://github.com/flannel-io/flannel/releases/download/v0.27.4/kube-flannel.yml",
     "calico": "https://raw.githubusercontent.com/projectcalico/calico/v3.31.0/manifests/calico.yaml",
@@ -13,10 +15,16 @@ _NETWORKING_MANIFESTS = {
 }
 
 
-def kubernetes_packages(spec: Spec) -> str:
-    """A flat apt repository, with its key in `Release.key`."""
-    minor = spec.kubernetes_version.rpartition(".")[0]
-    return spec.downloads.kubernetes_packages.rstrip("/") or _KUBERNETES_PACKAGES.format(minor=minor)
+def kubernetes(spec: Spec) -> str:
+    """The folder of `ARCH/kubeadm`, `ARCH/kubelet` and `ARCH/kubectl`."""
+    releases = spec.downloads.kubernetes_releases.rstrip("/") or _KUBERNETES_RELEASES
+    return f"{releases}/v{spec.kubernetes_version}/bin/linux"
+
+
+def cni_plugins(spec: Spec) -> str:
+    """An archive, with `@ARCH@` for the server's architecture."""
+    releases = spec.downloads.cni_plugins_releases.rstrip("/") or _CNI_PLUGINS_RELEASES
+    return f"{releases}/{_CNI_PLUGINS_VERSION}/cni-plugins-linux-@ARCH@-{_CNI_PLUGINS_VERSION}.tgz"
 
 
 def networking_manifest(spec: Spec) -> str:

@@ -81,7 +81,8 @@ class CloudController(Section, frozen=True, kw_only=True):
 class Downloads(Section, frozen=True, kw_only=True):
     """Mirrors. An empty one stands for the publisher's own; see `downloads.py`."""
 
-    kubernetes_packages: Key[str, values.url] = ""
+    kubernetes_releases: Key[str, values.url] = ""
+    cni_plugins_releases: Key[str, values.url] = ""
     kubernetes_images: Key[str, values.container_image] = ""
     networking_manifest: Key[str, values.url] = ""
 

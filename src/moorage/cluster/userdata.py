@@ -30,16 +30,32 @@ runtime_type = "io.containerd.runc.v2"
 SystemdCgroup = true
 """
 
-# Nova serves this user data to whatever asks from the server's address, for as long as the server lives.
-_HIDE_FROM_PODS = """\
+# The rule keeps Pods from this user data, which Nova serves to the server's address for as long as it lives.
+_KUBELET_UNIT = """\
+[Unit]
+Description=Kubernetes node agent
+Wants=network-online.target containerd.service
+After=network-online.target containerd.service
+StartLimitIntervalSec=0
+
 [Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/default/kubelet
 ExecStartPre=/bin/sh -c 'iptables -w -t raw -C {rule} || iptables -w -t raw -I {rule}'
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml \\
+  --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
+  $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+Restart=always
+RestartSec=10
+
+[Install]
+WantedBy=multi-user.target
 """.format(rule="PREROUTING -d 169.254.169.254 -p tcp --dport 80 -j DROP")
 
 _SYSTEM_FILES = {
     "/etc/modules-load.d/kubernetes.conf": "overlay\nbr_netfilter\n",
     "/etc/sysctl.d/99-kubernetes.conf": "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n",
-    "/etc/systemd/system/kubelet.service.d/20-hide-user-data.conf": _HIDE_FROM_PODS,
+    "/etc/systemd/system/kubelet.service": _KUBELET_UNIT,
 }
 
 
@@ -73,8 +89,8 @@ def for_bastion(spec: Spec, name: str) -> str:
 def _settings(boot: Boot) -> str:
     settings = {
         "ACTION": "init" if boot.founder else "join",
-        "VERSION": boot.spec.kubernetes_version,
-        "PACKAGES": downloads.kubernetes_packages(boot.spec),
+        "KUBERNETES": downloads.kubernetes(boot.spec),
+        "CNI_PLUGINS": downloads.cni_plugins(boot.spec),
         "NETWORKING_MANIFEST": downloads.networking_manifest(boot.spec),
         "POD_CIDR": boot.spec.network.pod_cidr,
         "ENDPOINT": boot.endpoint,

@@ -128,7 +128,7 @@ def url(value: str) -> str:
 
 def container_image(value: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][\w.:/@-]{0,254}", value, re.ASCII):
-        raise Bad(f"must be a container image such as registry.example.com/name:tag, and is {shown(value)}")
+        raise Bad(f"must be a container image such as example/moorage:1.0, and is {shown(value)}")
     return value
 
 

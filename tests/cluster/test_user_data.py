@@ -1,0 +1,159 @@
+"""What the servers are given, judged by cloud-init, kubeadm and bash. No machine is booted."""
+
+import base64
+import hashlib
+import json
+import re
+import subprocess
+
+import pytest
+import yaml
+from msgspec.structs import replace
+
+from moorage.cluster import controller, userdata
+from moorage.cluster.kubeadm import Boot
+from moorage.cluster.pki import Keys
+from moorage.cluster.spec import Downloads, Spec, Ssh
+from moorage.config import Credentials, Tls, cloudconf
+from moorage.errors import UserError
+from tests import virtual
+from tests.cluster import tools
+from tests.cluster.keys import PUBLIC_KEY
+from tests.cluster.site import Site, files_in
+
+NODES = ("control-plane-1", "control-plane-3", "nodes-1")
+AWKWARD = 'it\'s "$(touch made)" `touch made`; a: #b \\ {{ c }}'
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    async def made():
+        site = Site(tmp_path_factory.mktemp("state"))
+        await site.create(control_plane_count=3, bastion=True, ssh_public_key=[f"{PUBLIC_KEY} {AWKWARD}"])
+        return site
+
+    return virtual.run(made())
+
+
+def boot(**changes):
+    given = {"name": "n", "group": "nodes", "address": "127.0.0.2", "token": "abcdef.0123456789abcdef"}
+    return replace(
+        Boot(spec=Spec(name="a"), keys=Keys.new(0), api_addresses=("127.0.0.1",), **given), **changes
+    )
+
+
+@pytest.mark.parametrize("key", [*NODES, "bastion-1"])
+def test_it_passes_cloud_inits_schema(site, tmp_path, key):
+    (path := tmp_path / "user-data").write_text(site.user_data(key))
+    code, said = tools.cloud_init_schema(path)
+    assert (code, "deprecat" in said) == (0, False), said
+    assert yaml.safe_load(path.read_text())["ssh_authorized_keys"] == [f"{PUBLIC_KEY} {AWKWARD}"]
+
+
+def test_that_schema_check_can_fail(site, tmp_path):
+    (path := tmp_path / "user-data").write_text(
+        site.user_data("nodes-1").replace("permissions:", "permission:")
+    )
+    assert tools.cloud_init_schema(path)[0] == 1
+
+
+@pytest.mark.parametrize("key", NODES)
+def test_kubeadm_validates_its_configuration(site, tmp_path, key):
+    (path := tmp_path / "kubeadm.yaml").write_text(files_in(site.user_data(key))["kubeadm.yaml"])
+    assert tools.kubeadm("config", "validate", "--config", path).strip() == "ok"
+
+
+def test_each_server_holds_only_the_secrets_that_it_needs(site):
+    record = site.state.record()
+    secrets = {
+        "token": record.first_token,
+        "key": "PRIVATE KEY",
+        "credential": record.credential_secret,
+        "password": site.project.password,
+    }
+    held = {
+        key: {name for name, text in secrets.items() if text in site.user_data(key)} for key in site.servers()
+    }
+    assert held == {
+        "control-plane-1": {"token", "key", "credential"},
+        "control-plane-2": {"token", "key"},
+        "control-plane-3": {"token", "key"},
+        "nodes-1": {"token"},
+        "bastion-1": set(),
+    }
+
+
+def test_a_worker_knows_the_cluster_by_the_hash_of_its_authority(site):
+    # kubeadm's `validate` takes any hash.
+    pem = tools.run("openssl", "x509", "-pubkey", "-noout", input=site.state.record().keys.ca.public)
+    digest = hashlib.sha256(base64.b64decode("".join(pem.splitlines()[1:-1]))).hexdigest()
+    (join,) = tools.documents(files_in(site.user_data("nodes-1"))["kubeadm.yaml"])
+    assert join["discovery"]["bootstrapToken"]["caCertHashes"] == [f"sha256:{digest}"]
+
+
+def bash(tmp_path, user_data, script):
+    """Loads the bootstrap script's functions and runs `script`, with no program at all on the PATH."""
+    for name in ("bootstrap.sh", "settings"):
+        (tmp_path / name).write_text(files_in(user_data)[name])
+    start = "PATH=/nowhere; dirname() { echo .; }; sleep() { :; }; source ./bootstrap.sh; "
+    return subprocess.run(
+        ["bash", "-c", start + script], cwd=tmp_path, capture_output=True, text=True, timeout=60
+    )
+
+
+def test_users_text_stays_text_in_the_shell(tmp_path):
+    spec = Spec(name="a", downloads=Downloads(networking_manifest=AWKWARD))
+    result = bash(tmp_path, userdata.for_node(boot(spec=spec), ""), 'echo "$NETWORKING_MANIFEST"')
+    assert (result.stdout, result.stderr) == (AWKWARD + "\n", "")
+
+
+def test_conf_1_users_text_stays_text_in_cloud_conf():
+    auth = {"auth_url": "https://cloud.invalid", "user_id": "u", "password": "p"}
+    cloud = Credentials.of(auth, region=AWKWARD, tls=Tls(ca_pem="one\r\ntwo\r\n"))
+    manifest = controller.manifest(Spec(name="a"), "id", controller.cloud_conf(cloud, {}, {}))
+    text = files_in(userdata.for_node(boot(founder=True), manifest))["cloud-controller.json"]
+    read = cloudconf.parse(json.loads(text)["items"][0]["stringData"]["cloud.conf"]).global_
+    assert (read.region, read.cafilecontents, read.password) == (AWKWARD, "one\ntwo\n", "")
+
+
+STAND_INS = 'kubectl() { echo "kubectl $2 $5"; }; sed() { :; }; fetch() { :; }; '
+
+
+def test_the_founder_resets_after_a_failed_init_and_then_installs_the_controller_and_the_cni(site, tmp_path):
+    stand_ins = 'curl() { return 7; }; runs=0; kubeadm() { echo "kubeadm $1"; ((++runs > 1)); }; '
+    result = bash(tmp_path, site.user_data("control-plane-1"), STAND_INS + stand_ins + "start_cluster")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.splitlines() == [
+        *("kubeadm init", "kubeadm reset", "kubeadm init"),
+        *("kubectl apply ./cloud-controller.json", "kubectl apply ./networking.yaml"),
+    ]
+
+
+def test_the_founder_starts_no_cluster_where_one_answers(site, tmp_path):
+    stand_ins = 'curl() { :; }; kubeadm() { echo "kubeadm $1"; }; '
+    result = bash(tmp_path, site.user_data("control-plane-1"), STAND_INS + stand_ins + "start_cluster")
+    assert (result.returncode, result.stdout) == (1, "")
+
+
+def test_the_third_control_plane_joins_after_the_second(site, tmp_path):
+    stand_ins = 'asked=0; has_joined() { echo "$1?"; ((++asked > 1)); }; kubeadm() { echo "kubeadm $1"; }; '
+    result = bash(tmp_path, site.user_data("control-plane-3"), stand_ins + "join_cluster")
+    assert result.stdout.splitlines() == [*["control-plane-2-a-example-com?"] * 2, "kubeadm join"]
+
+
+def test_mirrors_replace_every_download_location():
+    mirrors = Downloads(
+        kubernetes_releases="https://mirror.invalid/kubernetes",
+        cni_plugins_releases="https://mirror.invalid/cni",
+        kubernetes_images="mirror.invalid/k8s",
+        networking_manifest="https://mirror.invalid/cni.yaml",
+    )
+    text = userdata.for_node(boot(spec=Spec(name="a", downloads=mirrors), founder=True), "")
+    assert set(re.findall(r"https://([a-z.]+)", text)) == {"mirror.invalid"}
+    assert text.count("mirror.invalid/k8s") == 2
+
+
+def test_user_data_beyond_novas_limit_is_refused():
+    spec = Spec(name="a", ssh=Ssh(public_keys=(PUBLIC_KEY,) * 600))
+    with pytest.raises(UserError, match="Nova's limit is 65,535"):
+        userdata.for_node(boot(spec=spec), "")

@@ -1,0 +1,62 @@
+"""The real programs that judge the user data. cloud-init is unpacked into the cache, and only `schema` is run."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+from uv import find_uv_bin
+
+from moorage.sandbox import install
+
+# What `cloud-init schema` imports beyond our own dependencies. Without jsonschema it would pass anything.
+LIBRARIES = ("configobj==5.0.9", "jinja2==3.1.6", "jsonschema==4.17.3", "oauthlib==3.3.1")
+
+
+def run(*command, **options):
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+    assert result.returncode == 0, f"{command[:3]}: {result.stdout}{result.stderr}"
+    return result.stdout
+
+
+def _cloud_init():
+    folder = install.cache() / f"cloud-init-{install.digest(*LIBRARIES, sys.version)}"
+    with install.locked(folder.with_suffix(".lock")):
+        if not (folder / ".installed").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            # With package lists of its own, apt needs no root and leaves the system as it is.
+            (folder / "lists/partial").mkdir(parents=True)
+            apt = (
+                "apt-get",
+                "-qq",
+                "-o",
+                f"Dir::State::Lists={folder}/lists",
+                "-o",
+                f"Dir::Cache={folder}/apt",
+            )
+            run(*apt, "update")
+            run(*apt, "download", "cloud-init", cwd=folder)
+            run("dpkg-deb", "--extract", next(folder.glob("*.deb")), folder / "package")
+            shutil.rmtree(folder / "lists")
+            target = ("--python", sys.executable, "--target", folder / "libraries")
+            run(find_uv_bin(), "--quiet", "pip", "install", *target, *LIBRARIES, cwd="/")
+            (folder / ".installed").touch()
+    return os.pathsep.join([f"{folder}/package/usr/lib/python3/dist-packages", f"{folder}/libraries"])
+
+
+def cloud_init_schema(path):
+    """Returns its exit code and what it said."""
+    command = [sys.executable, "-m", "cloudinit.cmd.main", "schema", "--config-file", path]
+    result = subprocess.run(
+        command, env={"PYTHONPATH": _cloud_init()}, capture_output=True, text=True, timeout=300
+    )
+    return result.returncode, result.stdout + result.stderr
+
+
+def kubeadm(*arguments, **environment):
+    return run(install.program("kubeadm"), *arguments, env=environment)
+
+
+def documents(text):
+    return [json.loads(each) for each in text.split("---\n")]
