@@ -1,6 +1,8 @@
 """Reads a whole collection, or raises. A short list would be taken for proof that something is absent."""
 
+import asyncio
 import itertools
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from typing import Any
 from urllib.parse import parse_qs
@@ -28,6 +30,7 @@ class Pager:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._silent: dict[tuple[Service, str], tuple[bool, float]] = {}
+        self._probing: dict[tuple[Service, str], asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def all(
         self, service: Service, collection: str, query: Query, fetch: Fetch, convert: Convert
@@ -90,18 +93,27 @@ class Pager:
         self, service: Service, collection: str, page: list[Row], query: Query, fetch: Fetch
     ) -> bool:
         """Whether this endpoint cuts a list short without a link. To find out, ask for one row of several."""
-        silent, until = self._silent.get((service, collection), (False, 0.0))
-        if len(page) < 2 or self._clock.monotonic() < until:
-            return silent
-        try:
-            body = await fetch({**query, "limit": "1"})
-            silent = len(_rows(service, collection, body)) == 1 and _next_position(collection, body) is None
-        except CloudError as error:
-            if error.meaning is not Meaning.INVALID:
-                raise
-            silent = False  # it knows no limit, and so no pages
-        self._silent[service, collection] = silent, self._clock.monotonic() + _STYLE_LIFETIME
-        return silent
+        key = service, collection
+        if len(page) >= 2 and self._is_unknown(key):
+            # At a start, the members of hundreds of pools are listed at once. One of them asks for all.
+            async with self._probing[key]:
+                if self._is_unknown(key):
+                    silent = await _omits_link(service, collection, query, fetch)
+                    self._silent[key] = silent, self._clock.monotonic() + _STYLE_LIFETIME
+        return self._known_silent(service, collection)
+
+    def _is_unknown(self, key: tuple[Service, str]) -> bool:
+        return key not in self._silent or self._silent[key][1] <= self._clock.monotonic()
+
+
+async def _omits_link(service: Service, collection: str, query: Query, fetch: Fetch) -> bool:
+    try:
+        body = await fetch({**query, "limit": "1"})
+    except CloudError as error:
+        if error.meaning is not Meaning.INVALID:
+            raise
+        return False  # it knows no limit, and so no pages
+    return len(_rows(service, collection, body)) == 1 and _next_position(collection, body) is None
 
 
 def _prepared(service: Service, collection: str, query: Query) -> Query:
