@@ -72,11 +72,15 @@ class Table:
         self._everything = Query(kind)
         self._listing: _Listing | None = None
         self._answers: dict[Asked, Answer] = {}
+        self._divided = _Listing(0.0, ())  # the last answer of which owners took their parts
         self._pruned = 0.0
         self._queue: dict[Asked, _Queued] = {}
         self._flights: dict[Asked, tuple[float, Flight]] = {}
 
     def known(self, question: Asked, since: float) -> Answer | None:
+        whole = self._whole(question)
+        if whole is not question:
+            return self._part(self.known(whole, since), question)
         answer = self._answers.get(question)
         listing = self._listing
         if listing and self._listable(question) and (answer is None or answer.began < listing.began):
@@ -86,11 +90,26 @@ class Table:
 
     async def read(self, question: Asked, since: float, *, routine: bool = False) -> Answer:
         """`routine` says that many owners are about to ask the like. A failure is the answer's value."""
+        whole = self._whole(question)
         while not (answer := self.known(question, since)):
-            flight = self._flight_for(question, since) or await self._enqueue(question, since, routine)
+            flight = self._flight_for(whole, since) or await self._enqueue(whole, since, routine)
             if error := await asyncio.shield(flight):
                 return Answer(since, error)
         return answer
+
+    def _whole(self, question: Asked) -> Asked:
+        """A query that ends in an owner is read once without it, for all owners."""
+        if isinstance(question, Query) and len(question.filters) > 1 and question.filters[-1][0] == "owner":
+            return Query(self._kind, question.filters[:-1])
+        return question
+
+    def _part(self, whole: Answer | None, question: Asked) -> Answer | None:
+        if whole is None:
+            return None
+        assert isinstance(question, Query)
+        if self._divided.rows is not whole.value:
+            self._divided = _Listing(whole.began, whole.value)
+        return Answer(whole.began, self._divided.where(*question.filters[-1]))
 
     def _listable(self, question: Asked) -> bool:
         indexes = self._kind.indexes

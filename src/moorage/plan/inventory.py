@@ -27,8 +27,8 @@ def queries(draft: Draft, kind: Kind) -> list[Query]:
     return [Query(PORT, (("name", name),)) for name in names if name]
 
 
-def vip_ports() -> Query:
-    return Query(PORT, (("name", VIP_PORT_NAME),))
+def vip_ports(draft: Draft) -> Query:
+    return Query(PORT, (("name", VIP_PORT_NAME), ("owner", draft.owner.tag)))
 
 
 def owned(draft: Draft, kind: Kind) -> Sequence[Row]:

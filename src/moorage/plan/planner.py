@@ -41,7 +41,7 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
     if floating:
         first += inventory.queries(draft, FLOATING_IP)
     if balancing:
-        first += [*inventory.queries(draft, LOAD_BALANCER), inventory.vip_ports()]
+        first += [*inventory.queries(draft, LOAD_BALANCER), inventory.vip_ports(draft)]
     snapshot.need(first)
 
     servers = [resource for resource in stack.resources if resource.kind is SERVER]

@@ -66,7 +66,7 @@ def _refuse_if_restored(draft: Draft, wanted: Balancer, pointed: Row | Missing |
         )
 
     recorded = {entry.id for entry in draft.context.ledger.entries.values()}
-    ours = [*snapshot.rows(inventory.vip_ports()), *inventory.owned(draft, FLOATING_IP)]
+    ours = [*snapshot.rows(inventory.vip_ports(draft)), *inventory.owned(draft, FLOATING_IP)]
     ports = [
         r.get("port_id", r["id"]) for r in ours if ownership.key_of(draft, r) and r["id"] not in recorded
     ]

@@ -24,7 +24,7 @@ def plan_balancer(draft: Draft) -> None:
     wanted, claim = draft.stack.balancer, draft.stack.balancer_claim
     wanted = wanted and siblings.resolved(draft, wanted)
     located = locate.locate(draft)
-    ports = ownership.find(draft, PORT, VIP_PORT, draft.snapshot.rows(inventory.vip_ports()))
+    ports = ownership.find(draft, PORT, VIP_PORT, draft.snapshot.rows(inventory.vip_ports(draft)))
     floating = None
     if located:
         description = claim.floating_description
