@@ -34,6 +34,9 @@ class Memory:
 
     def polled(self, moment: float) -> None:
         self.polled_at = moment
+        self._floors[POOL] = max(
+            moment, self._floors.get(POOL, -math.inf)
+        )  # an earlier list shows it pending
         self.requested()
 
     def floor(self, kind: Kind) -> float:
