@@ -107,7 +107,9 @@ class OwnerLoop(ABC, Generic[T]):
     def requeue_all(self, *, urgent: bool = True) -> None:
         for target in self.objects.items():
             if self._concerns_us(target):
-                self.queue.add(target.key, urgent=urgent)
+                # After a restart, what came or went meanwhile does not wait for the look at all the others.
+                news = self._live(target) != self.has_finalizer(target)
+                self.queue.add(target.key, urgent=urgent or news)
 
     async def known(self) -> list[Known]:
         found = []
