@@ -1,5 +1,6 @@
 """The plots. Each returns a Result, and the same arguments always give the same one."""
 
+import gc
 import logging
 import random
 import traceback
@@ -49,10 +50,12 @@ def perform(scene_type, seed, shape, plot, arguments=""):
         return Result(f"{COMMAND} {arguments}", failure, stage)
 
     logging.disable()
+    gc.disable()  # a run is short, and collecting in the middle of it costs a tenth of its time
     try:
         return virtual.run(main())
     finally:
         logging.disable(logging.NOTSET)
+        gc.enable()
 
 
 async def _random_plot(stage):
@@ -133,6 +136,7 @@ def crash_once(name, shape, point=None):
 
     async def plot(stage):
         scene, stage.counts = stage.scene, []
+        stage.cloud.cycle = 0.3
         for number, move in enumerate([*scene.script(), scene.delete_all]):
             writes = stage.writes
             if number == step:
@@ -153,11 +157,15 @@ def crash_once(name, shape, point=None):
 
 
 def crash_sweep(name, shape):
-    """Yields the Result of a run without a crash, and then of a crash on each side of each of its writes."""
+    """Yields the Result of a run without a crash, then of one on each side of each of its writes.
+
+    After each write, a third run has the owners deleted while the controller is down.
+    """
     yield (clean := crash_once(name, shape))
     counts = clean.stage.counts
     for step, count in enumerate(counts):
         for write in range(1, count + 1):
-            for moment in ("before", "after"):
-                for abandon in (False, True) if step < len(counts) - 1 else (False,):
-                    yield crash_once(name, shape, (step, write, moment, abandon))
+            yield crash_once(name, shape, (step, write, "before", False))
+            yield crash_once(name, shape, (step, write, "after", False))
+            if step < len(counts) - 1:
+                yield crash_once(name, shape, (step, write, "after", True))

@@ -30,10 +30,10 @@ class Scene:
         self.dice = dice
         self.shape = shape
         self.seed = dice.getrandbits(32)
-        self.settings = (  # goes at the end of cloud.conf
-            f"\n[Moorage]\nrequest-timeout={dice.choice((10, 20, 60))}s\n"
-            f"late-arrival={dice.choice((15, 30))}s\nstuck-after=90s\n"
-        )
+        # Mostly shorter than the defaults, since a wait costs CPU and shows nothing.
+        timeout, late = (4, 2) if shape else dice.choice(((6, 12), (6, 12), (10, 15), (20, 15), (60, 30)))
+        # It goes at the end of cloud.conf.
+        self.settings = f"\n[Moorage]\nrequest-timeout={timeout}s\nlate-arrival={late}s\nstuck-after=90s\n"
 
     async def prepare(self):
         """Makes what is there before the controller starts."""

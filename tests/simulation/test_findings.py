@@ -4,7 +4,7 @@ import pytest
 
 from tests.fakecloud import faults
 from tests.fakekube import service
-from tests.services.support import INTERNAL, LB, delete, edit, noted, ready, reports, serve
+from tests.services.support import INTERNAL, LB, delete, edit, noted, ready, reports, serve, warned
 from tests.world import World
 
 THREE = "max-shared-lb=3"
@@ -92,3 +92,37 @@ async def test_an_address_goes_on_serving_when_the_one_to_replace_it_is_not_to_b
         edit(world, loadBalancerIP="127.24.9.9")
         await reports(world, "Forbidden")
         assert floating["port_id"] == world.one("loadbalancer")["vip_port_id"]
+
+
+async def test_a_guest_that_turns_internal_before_it_serves_opens_no_port_to_the_internet():
+    async with World() as world:
+        await serve(world, "a", [80])
+        world.project.set_quota(pool=1)
+        world.kube.apply(service("web", [81], annotations=joining(world.one("loadbalancer"))))
+        await reports(world, "QuotaExceeded")
+        world.annotate("web", {INTERNAL: "true"})
+        world.project.set_quota(pool=-1)
+        await world.wait(200)
+        await reports(world, "SharingRefused")
+        assert world.one("listener")["protocol_port"] == 80
+
+
+async def test_an_internal_service_is_told_of_a_floating_ip_that_is_not_its_to_detach():
+    async with World() as world:
+        await serve(world, annotations={INTERNAL: "true"})
+        port_id, network_id = world.one("loadbalancer")["vip_port_id"], world.project.external_network_id
+        theirs = world.project.create("floatingip", floating_network_id=network_id, port_id=port_id)
+        await world.until(lambda: warned(world, "reachable from outside"))
+        assert theirs["port_id"] == port_id
+
+
+async def test_a_kept_address_that_is_left_to_the_others_is_not_adopted_by_a_namesake():
+    async with World() as world:
+        await serve(world, annotations=noted(keep_floatingip="true"))
+        guest, floating = joining(world.one("loadbalancer")), world.one("floatingip")
+        await serve(world, "other", [81], annotations=guest)
+        await delete(world)
+        await serve(world, annotations=guest)
+        await delete(world, "other")
+        await delete(world)
+        assert world.leftovers() == [("floatingip", floating["id"])]

@@ -4,7 +4,7 @@ from tests.fakecloud import faults
 from tests.simulation.stage import CLIENT
 
 LONGEST_LAG = 5
-OVERDUE = 50
+OVERDUE = 45
 
 
 class Weather:

@@ -176,8 +176,20 @@ def withdraw(draft: Draft, key: str, port_id: str, ours: Sequence[Row], publishe
     """The port stays, and is to have no floating IP. One that somebody attached by hand is theirs."""
     remove(draft, key, ours, [port_id])
     for row in on_port(draft, port_id):
-        if row["floating_ip_address"] in published and all(row["id"] != each["id"] for each in ours):
+        if any(row["id"] == each["id"] for each in ours):
+            continue
+        if row["floating_ip_address"] in published:
             _set_port(draft, key, row, None, "the address is no longer wanted")
+        else:
+            subject = f"The {rows.title(FLOATING_IP, row)}"
+            draft.notice(
+                "LeftAsFound", f"{subject} is not this owner's, and makes it reachable from outside."
+            )
+
+
+def kept_description(row: Row) -> str:
+    """With its old description, a later owner of the same name would adopt it, and then delete it."""
+    return marks.as_suffix(row["description"], None)[: marks.TEXT_LIMIT - len(_KEPT)] + _KEPT
 
 
 def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str], lane: str = "") -> None:
@@ -200,9 +212,7 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
             )
         elif row["marks"] or row["port_id"]:
             draft.going[key] = -1
-            # With its old description, a later owner of the same name would adopt it, and then delete it.
-            text = marks.as_suffix(row["description"], None)[: marks.TEXT_LIMIT - len(_KEPT)] + _KEPT
-            body = {"port_id": None, "description": text}
+            body = {"port_id": None, "description": kept_description(row)}
             draft.add(
                 Step(Action.UPDATE, FLOATING_IP, key, "it is to be kept", row["id"], body=body, lane=lane)
             )

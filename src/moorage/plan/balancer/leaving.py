@@ -115,6 +115,8 @@ def _hand_over(
 def _pass_on(draft: Draft, kind: Kind, key: str, row: Row, heir: Mark | None, reason: str, lane: str) -> None:
     keep = key in draft.stack.keep
     mark = msgspec.structs.replace(heir, key=key) if heir and not keep else None
+    if keep and kind is FLOATING_IP:
+        row = {**row, "description": addresses.kept_description(row)}
     if (mark or row["marks"]) and (step := ownership.marking(kind, key, row, mark, reason, lane)):
         draft.add(step)
     else:

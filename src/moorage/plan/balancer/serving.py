@@ -105,9 +105,9 @@ def _check_exposure(draft: Draft, wanted: Balancer, row: Row) -> None:
         )
     else:
         return
-    if ownership.key_of(draft, row) is None:
+    if ownership.key_of(draft, row) is None or draft.entry(LOAD_BALANCER, GUEST).fresh:
         raise Halt(problem)
-    draft.problems.append(problem)  # it is there already, and its members still have to be kept right
+    draft.problems.append(problem)  # it is serving already, and its members still have to be kept right
 
 
 def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh: bool, held: bool) -> bool:

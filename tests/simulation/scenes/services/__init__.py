@@ -120,7 +120,7 @@ class Services(Scene):
             return f"operator: repairs {named[0]['id']}"
         if not live(current):
             return None
-        if reason in ("AddressUnavailable", "Forbidden") and chosen(current):
+        if reason in ("AddressUnavailable", "Forbidden", "NeedsAdoption") and chosen(current):
             spare = self.spare["floating_ip_address"] == chosen(current) and not self.spare["port_id"]
             return None if spare else self.does.edit(name, loadBalancerIP=None)
         if reason == "PortConflict":
@@ -128,7 +128,8 @@ class Services(Scene):
             others = [row for row in self.world.rows("listener") if wishes.tag(name) not in row["tags"]]
             if any(row["protocol_port"] in ports and row["id"] in condition["message"] for row in others):
                 return self.does.delete(name)
-        if reason in ("SharingRefused", "NotFound") and (self.points(name) or (named and self.pointers)):
+        shared = named and len(self.oracle.marks(named[0])) > 1
+        if reason in ("SharingRefused", "NotFound", "NeedsAdoption") and (self.points(name) or shared):
             return self.does.delete(name)
         return None
 
@@ -159,6 +160,8 @@ class Services(Scene):
             return asked(lambda s: chosen(s) == row["floating_ip_address"]) and fields == {"port_id"}
         if row.kind == "port" and fields == {"security_groups"}:
             changed = set(row["security_groups"]) ^ set(call.body["port"]["security_groups"])
+            if call.headers.get("if-match") not in (None, f"revision_number={row['revision_number']}"):
+                changed = set()  # Neutron will refuse it
             return self.groups and changed.isdisjoint(self.stage.foreign) and row["name"].startswith("node-")
         return False
 

@@ -34,6 +34,7 @@ class Moves:
             self.tamper: 2,
             self.break_down: 1,
             self.squat: 0.7,
+            self.regroup: 1.5 if self.scene.groups else 0.01,
         }
 
     # Users
@@ -191,6 +192,15 @@ class Moves:
         if row:
             self.project.update(row.kind, row["id"], **changes[row.kind])
         return row and f"outsider: gives {row.kind} {row['id']} {changes[row.kind]}"
+
+    def regroup(self):
+        """A Node's port gets a group of the user's own, beside ours or in their place."""
+        port = self.pick(row for row in self.project.rows("port") if row["name"].startswith("node-"))
+        foreign, wipe = self.scene.stage.foreign, self.scene.chance(0.5)
+        staying = [id for id in port["security_groups"] if id in foreign or not wipe]
+        group = self.project.create("security_group", name="mine")
+        self.project.update("port", port["id"], security_groups=[*staying, group["id"]])
+        return f"outsider: gives port {port['id']} the groups {port['security_groups']}"
 
     def break_down(self):
         row = self._made("loadbalancer", "listener", "pool", "member", "healthmonitor")

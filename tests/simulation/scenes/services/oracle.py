@@ -46,7 +46,7 @@ class Oracle:
                 yield f"duplicate or leak: no Service has a use for {row.kind} {row['id']}"
         for balancer in self.project.rows("loadbalancer"):
             if balancer not in self.scene.neighbours:
-                marks, names = self._users(balancer), users.get(balancer["id"], [])
+                marks, names = self.marks(balancer), users.get(balancer["id"], [])
                 if len(marks) != len(names) or not set(names) <= set(balancer["tags"]):
                     yield f"leak: loadbalancer {balancer['id']} serves {names}, and has the tags {balancer['tags']}"
 
@@ -60,6 +60,9 @@ class Oracle:
         used.update((balancer["id"], balancer["vip_port_id"], floating and floating["id"]))
         alone = not self.scene.points(name)
         exposed = self.project.rows("floatingip", port_id=balancer["vip_port_id"])
+        if exposed and not floating and self.may_remain(exposed[0]):
+            # It is the user's by now, and so it stays. They have to be told.
+            exposed = [row for row in exposed if row["id"] not in str(self.world.warnings(name))]
         if flag(service, INTERNAL) == bool(exposed) or bool(exposed) != bool(floating):
             yield f"{name} publishes {address}, and is on the wrong side of the router"
         if alone and chosen(service) not in (None, address):
@@ -128,13 +131,10 @@ class Oracle:
         """A floating IP that was to be kept, or what somebody else's listener still needs. Neither has a mark."""
         if "moorage:" in f"{row.get('description')}{row.get('tags')}":
             return False
-        if row.kind == "floatingip" and not row["port_id"]:
+        if row.kind == "floatingip":
             kept = any(self.history.ever("Service", f"default/{name}", _keeps) for name in NAMES)
             return kept or bool(self.scene.squatted)
-        return any(
-            row is balancer or balancer["vip_port_id"] in (row["id"], row.get("port_id"))
-            for balancer in self.scene.squatted
-        )
+        return any(row["id"] in (each["id"], each["vip_port_id"]) for each in self.scene.squatted)
 
     def silences(self):
         for name, service in self.services().items():
@@ -165,7 +165,7 @@ class Oracle:
 
         if not (balancer and self.world.cloud.store.holds(balancer) and wanted()):
             return None
-        guest = not any(tag.endswith(":lb") for tag in balancer["tags"]) or len(self._users(balancer)) > 1
+        guest = not any(tag.endswith(":lb") for tag in balancer["tags"]) or len(self.marks(balancer)) > 1
         if guest and not wanted(lambda s: given(s, wishes.ID) == balancer["id"]):
             return None  # it was told to move
         target, deleting = call.parts[-1], call.method == "DELETE"
@@ -190,7 +190,7 @@ class Oracle:
                     return self._lost_member(call, listener)
         return None
 
-    def _users(self, balancer):
+    def marks(self, balancer):
         return list(filter(_MARK.fullmatch, balancer["tags"]))
 
     def _lost_member(self, call, listener):
