@@ -1,11 +1,12 @@
 """A cloud that is busy, failing or silent, and a user who interrupts."""
 
 import asyncio
+import itertools
 
 import pytest
 
 from tests.fakecloud import faults
-from tests.terraform.stage import Failed, Ref, balancer
+from tests.terraform.stage import Failed, Ref, balancer, member
 
 MONITOR = {"pool_id": Ref("lb_pool.web"), "type": "TCP", "delay": 5, "timeout": 3, "max_retries": 3}
 IMMUTABLE = faults.error(409, "Load Balancer is immutable and cannot be updated.")
@@ -269,3 +270,46 @@ async def test_other_clouds_take_the_same_configuration(new_stage, profile):
     configuration = site(stage.project) | balancer(stage.project, 3)
     assert await stage.apply(configuration) == {}
     await assert_sound(stage, configuration)
+
+
+async def test_ovn_takes_what_it_supports_and_refuses_the_rest_at_once(new_stage):
+    stage = new_stage("ovn")
+    configuration = balancer(stage.project, 3)
+    for address in ("lb_listener.web", "lb_pool.web"):
+        configuration[address]["protocol"] = "TCP"
+    assert "Do without the feature" in (await stage.apply(configuration))["lb_pool.web"]
+    assert len(stage.cloud.calls("POST", None, "/pools$")) == 1
+
+    configuration["lb_pool.web"]["lb_method"] = "SOURCE_IP_PORT"
+    configuration |= {f"lb_member.{n}": member(n, subnet_id=stage.project.subnet_id) for n in range(3)}
+    assert await stage.apply(configuration) == {}
+    await assert_sound(stage, configuration)
+
+
+async def test_sg_4_the_rules_of_one_group_are_written_one_at_a_time(new_stage):
+    stage = new_stage(latency=1.0)
+    rule = site(stage.project)["secgroup_rule.a"]
+    rules = {f"secgroup_rule.{n}": rule | {"port_range_min": n, "port_range_max": n} for n in range(1, 6)}
+    assert await stage.apply({"secgroup.a": {"name": "a"}} | rules) == {}
+    calls = stage.cloud.calls("POST", "network", "-rules$")
+    assert len(calls) == 5 and all(one.time < other.sent for one, other in itertools.pairwise(calls))
+
+
+async def test_pend_2_a_destroy_that_meets_a_stuck_load_balancer_says_so_and_keeps_the_state(stage):
+    await stage.apply(balancer(stage.project, 1))
+    lb = stage["lb_loadbalancer.web"]["id"]
+    stage.cloud.force("loadbalancer", lb, "PENDING_UPDATE")
+    assert f"({lb}), which is PENDING_UPDATE" in (await stage.destroy())["lb_member.0"]
+    assert stage.stored.keys() == balancer(stage.project, 1).keys()
+    stage.cloud.force("loadbalancer", lb, "ACTIVE")
+    await assert_sound(stage, balancer(stage.project, 1))
+
+
+async def test_an_update_that_octavia_fails_is_an_error_and_is_planned_again(stage):
+    await stage.apply(site(stage.project))
+    edited = site(stage.project) | {"lb_monitor.a": MONITOR | {"delay": 9}}
+    stage.cloud.fail("update_health_monitor")
+    assert "is in ERROR" in (await stage.apply(edited))["lb_monitor.a"]
+    assert await stage.plan(edited) == {"lb_monitor.a": "update"}  # though the API shows the new delay
+    assert await stage.apply(edited) == {}
+    await assert_sound(stage, edited)

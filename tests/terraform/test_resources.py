@@ -2,7 +2,9 @@
 
 import pytest
 
+from moorage.terraform.values import UNKNOWN
 from tests.fakecloud import faults
+from tests.openstack.certificates import Authority
 from tests.terraform.stage import Failed, Ref, balancer, member
 from tests.terraform.test_failures import site
 
@@ -195,3 +197,27 @@ async def test_a_wrong_password_fails_at_once_and_is_not_shown(stage):
     error = (await stage.apply({"network.a": {}}))["network.a"]
     assert "Correct the credentials" in error and "not-the-password" not in error
     assert len(stage.cloud.calls("POST")) == 1
+
+
+async def test_certificates_may_be_given_as_text(stage, tmp_path):
+    authority = Authority(tmp_path)
+    pair = authority.issue("client").read_text()
+    stage.arguments |= {"cacert_file": authority.pem, "cert": pair, "key": pair}
+    assert (await stage.data("router"))["id"] == stage.project.router_id
+
+    stage.arguments["key"] = authority.issue("another").read_text()
+    with pytest.raises(Failed, match="must be a matching PEM pair"):
+        await stage.data("router")
+
+
+async def test_a_provider_block_that_is_not_known_yet_can_plan_creates_and_read_nothing(stage):
+    stage.arguments["password"] = UNKNOWN
+    assert await stage.plan({"network.a": {}}) == {"network.a": "create"}
+    with pytest.raises(Failed, match="password will be known only after apply"):
+        await stage.data("router")
+
+
+async def test_a_bad_tuning_variable_is_named(stage, monkeypatch):
+    monkeypatch.setenv("MOORAGE_REQUEST_TIMEOUT", "90")
+    with pytest.raises(Failed, match="MOORAGE_REQUEST_TIMEOUT must be a duration"):
+        await stage.data("router")
