@@ -36,7 +36,15 @@ class Site(World):
 
         options = msgspec.structs.replace(self.options, **options)
         transport = self.cloud.transport("operator")
-        return Access(options, self.config(), self.clock, connect, front_ends.enabled, transport)
+        return Access(
+            options,
+            self.config(),
+            self.clock,
+            connect,
+            front_ends.enabled,
+            transport,
+            options.own_credentials,
+        )
 
     def check(self):
         super().check()

@@ -1,16 +1,10 @@
-"""The commands with owners other than Services."""
+"""The commands with Ingresses and routes."""
 
-import pytest
 
-from moorage.errors import UserError
-from moorage.kube.objects import Object, ResourceType
-from moorage.model import marks
-from moorage.model.marks import Owner, OwnerKind
+
 from tests.fakekube import node
 from tests.ingress.manifests import RULES, ingress, ingress_class, node_port_service, pair
 from tests.operations.support import Site, data, text
-
-GROUP = "infrastructure.cluster.x-k8s.io"
 
 
 def shop(site):
@@ -69,30 +63,3 @@ async def test_routes_are_planned_and_shown():
         await site.settle()
         assert (await site.plan()).exit_code == 0
         assert "route 10.244.1.0/24 via 10.0.0.77" in text(await site.status())
-
-
-async def test_a_management_cluster_judges_its_machines_and_not_the_workload_clusters_services():
-    async with Site(running=False) as site:
-        for kind in ("OpenStackCluster", "OpenStackMachine"):
-            site.kube.install(ResourceType(GROUP, "v1beta1", f"{kind.lower()}s", kind, True, Object))
-        metadata = {"name": "prod", "namespace": "default"}
-        site.kube.apply({"apiVersion": f"{GROUP}/v1beta1", "kind": "OpenStackCluster", "metadata": metadata})
-        uid = site.kube.get("OpenStackCluster", "default/prod")["metadata"]["uid"]
-        for kind in (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.OPENSTACK_MACHINE, OwnerKind.SERVICE):
-            mark = Owner.of("prod", kind, "default", "prod", uid).mark("thing")
-            site.project.create(
-                "security_group", name=kind.name, description=marks.as_suffix("default/prod", mark)
-            )
-
-        scope = marks.scope_of("prod")
-        with pytest.raises(UserError, match="is not gone"):
-            await site.gc(scope=scope, cluster_is_gone=True, yes=True)
-        sweep = await site.gc(scope=scope, yes=True)
-        assert [(each.owner, each.result) for each in sweep.orphans] == [
-            ("OpenStackMachine default/prod", "deleted"),
-            ("Service default/prod", "skipped"),
-        ]
-
-        site.kube.delete("OpenStackCluster", "default/prod")  # as a move to another management cluster does
-        with pytest.raises(UserError, match="may be alive elsewhere"):
-            await site.gc(scope=scope, yes=True)

@@ -63,6 +63,7 @@ async def test_a_takeover_says_that_the_load_balancer_and_the_address_stay():
         for owner in plan.owners:
             assert (owner.takeover, owner.address_kept, owner.cycles) == (True, True, 1)
             assert {step.action for step in owner.steps} == {"update"}
+        assert plan.cycles == 1 and "; 1 load balancer cycle." in text(plan)
         assert f"keeps its load balancer and its address, {site.address('web')}" in text(plan)
         assert "! LeftAsFound:" in text(plan) and "(2 taken over)" in text(plan)
 

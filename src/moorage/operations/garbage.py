@@ -84,9 +84,7 @@ class Sweep(Struct, frozen=True, kw_only=True):
             yield from each.shown()
             yield ""
         yield from (line(("Warning:", "yellow"), each) for each in self.warnings)
-        yield from (
-            line(("This cluster seems to be alive:", "bold red"), each) for each in self.signs_of_life
-        )
+        yield from (line(("Sign of life:", "bold red"), each) for each in self.signs_of_life)
         results = Counter(each.result for each in self.orphans)
         done = f"{results['garbage']} garbage" if self.dry_run else f"{results['deleted']} deleted"
         failed = f", {results['failed']} failed" if results["failed"] else ""
@@ -124,12 +122,12 @@ async def collect(access: Access, request: Request) -> Sweep:
         )
         garbage = [each for each, orphan in zip(absent, orphans, strict=True) if not orphan.skipped]
 
-        signs = []
-        if request.cluster_is_gone and garbage:
-            signs = await engine.observe(lambda snapshot: verdicts.signs_of_life(snapshot, garbage))
+        # Halfway through `clusterctl move`, a cluster is here and its running machines are elsewhere.
+        doubted = [each for each in garbage if request.cluster_is_gone or each.kind not in witness.SERVED]
+        signs = await engine.observe(lambda snapshot: verdicts.signs_of_life(snapshot, doubted))
         if request.yes and signs and not request.ignore_signs_of_life:
             raise UserError(
-                f"nothing was deleted, because that cluster seems to be alive. {printable(signs[0])} "
+                f"nothing was deleted, because some of it seems to be alive. {printable(signs[0])} "
                 "Delete its servers first, or pass --ignore-signs-of-life to drop that traffic."
             )
         if request.yes and garbage:

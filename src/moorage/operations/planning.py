@@ -1,7 +1,7 @@
 """`moorage plan`: what the controller would change."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -14,11 +14,12 @@ from moorage.display.plans import Change
 from moorage.display.terminal import counted, line
 from moorage.model.outcome import Blocked, Notice
 from moorage.model.report import Report
-from moorage.model.step import Action
 from moorage.operations.access import Access, together
 from moorage.operations.reports import VERSION, Problem
 
 Result = Literal["unchanged", "changes", "error"]
+
+_ADOPTED = "adopted"  # the reason of a step that marks what the replaced tool made
 
 
 class OwnerPlan(Struct, frozen=True, kw_only=True):
@@ -41,8 +42,7 @@ class OwnerPlan(Struct, frozen=True, kw_only=True):
             problem = None
         failed = isinstance(report.outcome, Blocked) or not report.observed
         address = report.served.address if report.served else None
-        # Whatever the replaced tool made gets our mark, and nothing else does outside a create.
-        takeover = any(step.action is Action.UPDATE and step.reason == "adopted" for step in steps)
+        takeover = any(step.reason == _ADOPTED for step in steps)
         moves = address is not None and address not in known.names
         return cls(
             owner=known.job.owner.label,
@@ -96,7 +96,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         if self.result == "unchanged":
             yield line(("No changes.", "bold"), f"Checked {counted(len(self.owners), 'owner')}.")
             return
-        yield line(("Plan:", "bold"), f"{plans.totals(s for each in self.owners for s in each.steps)}.")
+        yield line(("Plan:", "bold"), f"{plans.totals(_distinct(self.owners))}.")
         taken = sum(each.takeover for each in self.owners)
         yield line(
             ("Owners:", "bold"),
@@ -104,6 +104,13 @@ class Plan(Struct, frozen=True, kw_only=True):
             f"{results['unchanged']} unchanged,",
             (f"{results['error']} that cannot be planned.", "red" if results["error"] else ""),
         )
+
+
+def _distinct(owners: Iterable[OwnerPlan]) -> list[Change]:
+    """One write takes a shared load balancer over for all its owners, though each of them plans it."""
+    steps = [step for each in owners for step in each.steps]
+    marking = {step.id: step for step in steps if step.reason == _ADOPTED}
+    return [step for step in steps if step.reason != _ADOPTED] + list(marking.values())
 
 
 async def plan(access: Access) -> Plan:
@@ -115,6 +122,6 @@ async def plan(access: Access) -> Plan:
     return Plan(
         cluster_id=cluster.id,
         result="error" if "error" in results else "changes" if "changes" in results else "unchanged",
-        cycles=sum(each.cycles for each in owners),
+        cycles=sum(step.cycle for step in _distinct(owners)),
         owners=owners,
     )

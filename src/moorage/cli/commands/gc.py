@@ -34,7 +34,7 @@ def command(
     cluster_is_gone
         Your word that the cluster no longer exists. All its resources are garbage, and no Kubernetes is needed.
     ignore_signs_of_life
-        With --cluster-is-gone: delete even though its servers or members still seem to be working.
+        Delete even though servers are running, or a cluster that is said to be gone still has members.
     timeout
         How long to wait for the cloud to delete.
     """
