@@ -128,3 +128,10 @@ async def test_rows_are_converted_page_by_page_without_disturbing_the_marker():
     wire = Scripted(paged("silent"))
     rows = await wire.connect().list(NET, ("things",), "things", convert=lambda row: {"name": row["id"]})
     assert rows == [{"name": row["id"]} for row in ROWS]
+
+
+async def test_keystone_is_never_sent_a_limit_which_it_fails_on():
+    wire = Scripted(
+        lambda request: reply(500) if "limit" in query_of(request) else reply(200, {"things": ROWS})
+    )
+    assert await things(wire.connect(), service=Service.IDENTITY) == ROWS
