@@ -2,7 +2,9 @@ import asyncio
 
 import pytest
 
+from moorage.clock import Clock
 from moorage.model.refusal import Meaning, Service
+from moorage.openstack.paging import Pager
 from tests.openstack.scripted import Scripted, failure, neutron, query_of, reply
 
 NET, LB = Service.NETWORK, Service.LOAD_BALANCER
@@ -131,7 +133,8 @@ async def test_rows_are_converted_page_by_page_without_disturbing_the_marker():
 
 
 async def test_keystone_is_never_sent_a_limit_which_it_fails_on():
-    wire = Scripted(
-        lambda request: reply(500) if "limit" in query_of(request) else reply(200, {"things": ROWS})
-    )
-    assert await things(wire.connect(), service=Service.IDENTITY) == ROWS
+    async def fetch(query):
+        assert "limit" not in query
+        return {"things": ROWS}
+
+    assert await Pager(Clock()).all(Service.IDENTITY, "things", {}, fetch, dict) == ROWS

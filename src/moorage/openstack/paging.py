@@ -93,6 +93,8 @@ class Pager:
         self, service: Service, collection: str, page: list[Row], query: Query, fetch: Fetch
     ) -> bool:
         """Whether this endpoint cuts a list short without a link. To find out, ask for one row of several."""
+        if service is Service.IDENTITY:
+            return False  # Keystone has no pages, and answers 500 to a `limit` on application credentials
         key = service, collection
         if len(page) >= 2 and self._is_unknown(key):
             # At a start, the members of hundreds of pools are listed at once. One of them asks for all.
