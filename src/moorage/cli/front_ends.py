@@ -4,7 +4,8 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from moorage.config import CloudConfig, load
+from moorage.config import CloudConfig, cloudconf, load
+from moorage.config.files import Files
 from moorage.config.watch import watch_credentials
 from moorage.controller.options import Options
 from moorage.controller.process import Process
@@ -16,6 +17,9 @@ log = logging.getLogger(__name__)
 
 
 def load_config(options: Options) -> CloudConfig:
+    if not (options.own_credentials or options.os_cloud):
+        path = options.cloud_config  # for its [Moorage] section
+        return cloudconf.parse(Files().text(path, "the cloud config"), str(path)) if path else CloudConfig()
     return load(options.cloud_config, options.os_cloud, options.config)
 
 
@@ -42,9 +46,21 @@ def enabled(runtime: Runtime) -> list[FrontEnd]:
         from moorage.ingress.controller import Ingresses
 
         found.append(Ingresses(runtime))
+    if options.enabled("cluster-api"):
+        from moorage.clusterapi.provider import Provider
+
+        found.append(Provider(runtime))
     if not found:
         raise UserError("no controller is enabled; see --controllers")
     return found
+
+
+async def always(process: Process) -> None:
+    """What every replica does."""
+    if process.options.enabled("cluster-api"):
+        from moorage.clusterapi import webhook
+
+        await webhook.serve(process)
 
 
 async def work(
@@ -56,8 +72,10 @@ async def work(
     """What the leader does. `reload` reads the configuration again when its files change."""
     for warning in config.warnings:
         log.warning(warning)
-    async with Runtime(process, config, transport).started() as runtime, asyncio.TaskGroup() as tasks:
-        if reload:
+    own = process.options.own_credentials
+    started = Runtime(process, config, transport).started(own_credentials=own)
+    async with started as runtime, asyncio.TaskGroup() as tasks:
+        if reload and own:
             tasks.create_task(
                 watch_credentials(config, reload, runtime.engine.parts.cloud.replace_credentials)
             )

@@ -13,4 +13,6 @@ def command(options: Options) -> None:
 
     load = functools.partial(front_ends.load_config, options)
     load()  # a standby with a bad file should fail now, and not when it is needed
-    asyncio.run(serve(options, lambda process: front_ends.work(process, load(), reload=load)))
+    asyncio.run(
+        serve(options, lambda process: front_ends.work(process, load(), reload=load), front_ends.always)
+    )

@@ -1,0 +1,1 @@
+"""The Cluster API infrastructure provider: OpenStackClusters and OpenStackMachines."""

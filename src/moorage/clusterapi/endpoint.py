@@ -1,0 +1,223 @@
+"""How a cluster's API is reached: a load balancer whose members are its control plane, or one floating IP."""
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from moorage.clusterapi import references
+from moorage.clusterapi.adoption import BASTION_ADDRESS, ENDPOINT
+from moorage.clusterapi.ground import Ground
+from moorage.clusterapi.names import Names
+from moorage.clusterapi.objects import OpenStackCluster, OpenStackMachine
+from moorage.clusterapi.specs import ClusterSpec, LoadBalancer
+from moorage.controller.owners import REPLACE_ON_ERROR
+from moorage.infrastructure import network
+from moorage.infrastructure.api import ApiBalancer, Monitor, api_balancer
+from moorage.infrastructure.part import Part
+from moorage.model.balancer import Address
+from moorage.model.kind import Row
+from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.neutron import FLOATING_IP, PORT
+from moorage.model.kinds.octavia import FLAVOR, LOAD_BALANCER, PROVIDER
+from moorage.model.marks import Owner
+from moorage.model.members import Backend
+from moorage.model.outcome import Notice
+from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.stack import PortAddress
+from moorage.plan.compare import inside
+
+_PATH = "spec.apiServer"
+
+
+class Roster(Struct, frozen=True):
+    """The UIDs of the control plane's machines."""
+
+    members: frozenset[str] = frozenset()
+    departed: frozenset[str] = frozenset()  # those being deleted, which are no members
+
+
+def port(spec: ClusterSpec) -> int:
+    return spec.control_plane_endpoint.port or spec.api_server.port or 6443
+
+
+def router_addresses(row: Row) -> list[str]:
+    return [
+        each["ip_address"] for each in (row.get("external_gateway_info") or {}).get("external_fixed_ips", ())
+    ]
+
+
+class Endpoint:
+    def __init__(
+        self,
+        target: OpenStackCluster,
+        owner: Owner,
+        names: Names,
+        ground: Ground,
+        control_plane: list[OpenStackMachine],
+        snapshot: Snapshot,
+    ) -> None:
+        self._target = target
+        self._spec = target.spec
+        self._owner = owner
+        self._names = names
+        self._ground = ground
+        self._machines = control_plane
+        self._snapshot = snapshot
+        self._host = references.address_or_none(self._spec.control_plane_endpoint.host)
+        self._notices: list[Notice] = []
+        self.roster: Roster | None = None  # None: the members are left as they are
+
+    def part(self) -> Part:
+        spec, floating = self._spec, self._floating()
+        if spec.balancer:
+            return self._balancer(spec.balancer, floating) + Part(notices=tuple(self._notices))
+        if floating and (floating.address or not spec.control_plane_endpoint.host):
+            return Part(addresses=(PortAddress(ENDPOINT, self._port_for(floating.address), floating),))
+        if not spec.control_plane_endpoint.host and not references.address(spec.api_server.fixed_ip, _PATH):
+            raise references.invalid(
+                "The API has no address: there is no load balancer, floating IP, fixedIP or controlPlaneEndpoint."
+            )
+        return Part()
+
+    def _floating(self) -> Address | None:
+        spec, external = self._spec, self._ground.external
+        address = references.address(spec.api_server.floating_ip, f"{_PATH}.floatingIP")
+        if spec.api_server.enable_floating_ip is False or not (external or address):
+            return None
+        # The endpoint is in every certificate and kubeconfig, so no other address would be of any use.
+        published = self._target.status.api_server_managed_load_balancer
+        if spec.control_plane_endpoint.host:
+            address = address or (published and published.ip) or self._host
+        return Address(
+            network_id=external["id"] if external else None,
+            address=address,
+            description=self._names.description,
+            tags=self._names.tags,
+        )
+
+    def _port_for(self, address: str | None) -> str | None:
+        """A control plane's, if the address is free. Whoever has it keeps it: kube-vip may be moving it."""
+        held = self._snapshot.where(FLOATING_IP, floating_ip_address=address) if address else ()
+        ports = {
+            resources.ports[0].id: each
+            for each in self._machines
+            if each.server_id and (resources := each.status.resources) and resources.ports
+        }
+        # Our read of the address may be older than the deletion of the machine that had it.
+        taken = held and held[0]["port_id"]
+        if not held or (taken and (taken in ports or self._snapshot.get(PORT, taken) is not Missing.GONE)):
+            return None
+        return next((id for id, each in ports.items() if not each.metadata.deletion_timestamp), None)
+
+    def _balancer(self, wanted: LoadBalancer, floating: Address | None) -> Part:
+        ground, own = self._ground, self._ground.balancer_ground
+        site = own.site(own.subnets[0] if wanted.subnets else None) if own else ground.site
+        if site is None:
+            raise references.invalid("The load balancer has no network, and neither has the cluster.")
+        apart = own and ground.site and site.network_id != ground.site.network_id
+        fixed = references.address(self._spec.api_server.fixed_ip, f"{_PATH}.fixedIP")
+        given = {} if wanted.monitor is None else {k: v for k, v in asdict(wanted.monitor).items() if v}
+        own_router = ground.managed and isinstance(ground.managed.router, network.Router)
+        spec = ApiBalancer(
+            label=self._names.balancer,
+            site=site,
+            ports=(port(self._spec), *wanted.additional_ports),
+            floating=floating,
+            vip_address=fixed or (None if floating else self._internal_host()),
+            allowed_cidrs=self._allowed(wanted),
+            allowed_routers=(network.ROUTER,) if own_router else (),
+            backends=self._backends(),
+            member_subnet_id=ground.site.subnet_id if apart and ground.site else None,
+            monitor=Monitor(**given),
+            provider=self._provider(wanted.provider),
+            flavor_id=self._flavor(wanted.flavor),
+            zone=wanted.availability_zone or None,
+            replace_on_error=self._target.metadata.annotations.get(REPLACE_ON_ERROR, "").lower() == "true",
+        )
+        return api_balancer(self._snapshot, spec)
+
+    def _internal_host(self) -> str | None:
+        published = self._target.status.api_server_managed_load_balancer
+        return (
+            self._host
+            or (published and self._spec.control_plane_endpoint.host and published.internal_ip)
+            or None
+        )
+
+    def _allowed(self, wanted: LoadBalancer) -> tuple[str, ...]:
+        """The cluster must be able to reach its own API, from inside and through its floating IP."""
+        if not wanted.allowed_cidrs:
+            return ()
+        ground, bastion = self._ground, self._target.status.bastion
+        asked = [
+            references.cidr(each, f"{_PATH}.managedLoadBalancer.allowedCIDRs")
+            for each in wanted.allowed_cidrs
+        ]
+        if any(":" in each for each in asked):
+            self._notices.append(
+                Notice("AllowedCIDRsIgnored", "Only the IPv4 ranges of allowedCIDRs are used.")
+            )
+        addresses = router_addresses(ground.router) if ground.router else []
+        if self._spec.bastion_wanted:
+            mark = self._owner.mark(BASTION_ADDRESS)
+            ours = self._snapshot.where(FLOATING_IP, owner=self._owner.tag)
+            for row in (row for row in ours if row["marks"][0].key == mark.key):
+                addresses += [row["floating_ip_address"], row.get("fixed_ip_address") or ""]
+            addresses += [bastion.floating_ip, bastion.ip] if bastion else []
+        ranges = [*asked, *ground.cidrs, *(f"{each}/32" for each in addresses if each)]
+        if not (ranges := [each for each in ranges if ":" not in each]):
+            raise references.invalid(
+                "allowedCIDRs has no IPv4 range, and with none everybody would be let in."
+            )
+        return tuple(ranges)
+
+    def _backends(self) -> frozenset[Backend] | None:
+        """None unless every member is known: objects that were moved or restored come without their status."""
+        staying = [each for each in self._machines if each.server_id and not each.metadata.deletion_timestamp]
+        addresses = {each.key: self._address_of(each) for each in staying}
+        if not self._machines or None in addresses.values():
+            return None
+        members = [each for each in staying if addresses[each.key]]
+        self.roster = Roster(
+            frozenset(each.metadata.uid for each in members),
+            frozenset(each.metadata.uid for each in self._machines if each.metadata.deletion_timestamp),
+        )
+        return frozenset(Backend(addresses[each.key] or "", each.metadata.name) for each in members)
+
+    def _address_of(self, machine: OpenStackMachine) -> str | None:
+        """Empty if its server is gone."""
+        found = [each.address for each in machine.status.addresses if each.type == "InternalIP"]
+        if not found:
+            ports = self._snapshot.where(PORT, device_id=machine.server_id)
+            found = [fixed["ip_address"] for port in ports for fixed in port["fixed_ips"]]
+        found = [each for each in found if references.address_or_none(each)]
+        if not found:
+            return "" if self._snapshot.get(SERVER, machine.server_id) is Missing.GONE else None
+        cidrs = self._ground.cidrs
+        return min(found, key=lambda each: (not any(inside(each, cidr) for cidr in cidrs), ":" in each))
+
+    def _provider(self, asked: str) -> str | None:
+        """That of the load balancer that exists, since the pools have to suit it."""
+        published = self._target.status.api_server_managed_load_balancer
+        existing = [*self._snapshot.where(LOAD_BALANCER, owner=self._owner.tag)]
+        if (
+            not existing
+            and published
+            and isinstance(row := self._snapshot.get(LOAD_BALANCER, published.id), dict)
+        ):
+            existing = [row]
+        if existing:
+            return str(existing[0]["provider"])
+        offered = [row["name"] for row in self._snapshot.where(PROVIDER)]
+        if asked and asked not in offered:
+            self._notices.append(
+                Notice("ProviderNotFound", f"Octavia has no provider {asked}, so its default is used.")
+            )
+        return asked if asked in offered else offered[0] if len(offered) == 1 else None
+
+    def _flavor(self, asked: str) -> str | None:
+        found = self._snapshot.where(FLAVOR, name=asked) if asked else ()
+        if asked and not found:
+            self._notices.append(
+                Notice("FlavorNotFound", f"Octavia has no flavor {asked}, so its default is used.")
+            )
+        return str(found[0]["id"]) if found else None

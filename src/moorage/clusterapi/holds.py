@@ -1,0 +1,49 @@
+"""Keeps a Secret for as long as something will need it for its teardown.
+
+Deleting a namespace, or a whole manifest, deletes the Secret at the same moment as the cluster.
+"""
+
+from collections.abc import Callable, Iterable
+
+from moorage.clusterapi.identities import SECRET_NAMES
+from moorage.controller.process import Process
+from moorage.kube.edits import add_finalizer, remove_finalizer
+from moorage.kube.informer import Informer
+from moorage.kube.objects import Object, split_key
+from moorage.kube.queue import WorkQueue
+
+FINALIZER = "moorage/identity"
+
+
+class Holds:
+    def __init__(
+        self, process: Process, secrets: Informer[Object], needed: Callable[[], Iterable[str]]
+    ) -> None:
+        """`needed` gives the keys of the Secrets of all objects that have our finalizer."""
+        self._api = process.api
+        self._secrets = secrets
+        self._needed = needed
+        self._running = False  # the operator's commands only look
+        self._queue = WorkQueue("Secret", self._review, process.clock, resync=None, on_bug=process.on_bug)
+
+    async def run(self) -> None:
+        self._running = True
+        self.review()
+        await self._queue.run()
+
+    async def take(self, key: str) -> None:
+        secret = self._secrets.get(*split_key(key))
+        if self._running and secret and not secret.metadata.deletion_timestamp:
+            await add_finalizer(self._api, SECRET_NAMES, secret, FINALIZER)
+
+    def review(self) -> None:
+        """Call it when an object may have stopped needing its Secret."""
+        self._queue.add("all", after=0.5)
+
+    async def _review(self, _: str) -> None:
+        held = [each for each in self._secrets.items() if FINALIZER in each.metadata.finalizers]
+        needed = set(self._needed())
+        for secret in held:
+            if secret.key not in needed:
+                await remove_finalizer(self._api, SECRET_NAMES, secret, FINALIZER)
+                needed = set(self._needed())

@@ -1,0 +1,229 @@
+"""What the Cluster API contract asks of clusters and machines alike: pause, scope, identity, conditions."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.clusterapi import conversion, fields
+from moorage.clusterapi.conversion import OLD
+from moorage.clusterapi.family import Family
+from moorage.clusterapi.fields import PROVISIONED_AS
+from moorage.clusterapi.holds import Holds
+from moorage.clusterapi.identities import Identities
+from moorage.clusterapi.objects import SERVERS, OpenStackCluster, OpenStackMachine
+from moorage.clusterapi.specs import Identity
+from moorage.clusterapi.statuses import ClusterStatus, MachineStatus
+from moorage.controller import conditions
+from moorage.controller.owners import REPLACE_ON_ERROR, OwnerLoop
+from moorage.controller.reporter import EventNames
+from moorage.controller.runtime import Known, Runtime
+from moorage.engine.engine import Engine
+from moorage.kube.edits import edit, remove_finalizer
+from moorage.kube.objects import Condition, ResourceType, split_key
+from moorage.model.kind import Kind
+from moorage.model.marks import Owner, OwnerKind
+from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
+from moorage.model.report import Report
+from moorage.model.snapshot import Snapshot
+
+SCOPE = "moorage/cluster-id"
+_PAUSED = ("cluster.x-k8s.io/paused", "clusterctl.cluster.x-k8s.io/delete-for-move")
+_WATCH_FILTER = "cluster.x-k8s.io/watch-filter"
+_SERVER_FINALIZER = "openstackserver.infrastructure.cluster.x-k8s.io"
+_NOT_LOGGED_IN = ("LoginFailed", "InvalidIdentity")
+
+Target = TypeVar("Target", bound=OpenStackCluster | OpenStackMachine)
+
+
+class ContractLoop(OwnerLoop[Target]):
+    def __init__(
+        self,
+        runtime: Runtime,
+        type: ResourceType[Target],
+        kind: OwnerKind,
+        family: Family,
+        identities: Identities,
+        holds: Holds,
+    ) -> None:
+        super().__init__(runtime, type, kind, f"{type.kind.lower()}.{conversion.GROUP}", EventNames())
+        self.family = family
+        self.identities = identities
+        self.holds = holds
+
+    @abstractmethod
+    def identity(self, target: Target) -> Identity | None: ...
+
+    @abstractmethod
+    def inherited_scope(self, target: Target) -> str:
+        """The scope that it gets if it has none; empty while that is not known."""
+
+    def wants(self, target: Target) -> bool:
+        # Losing its owner reference, as in a restore from backup, must not read as a wish to be deleted.
+        return bool(target.owner_name) or self.has_finalizer(target)
+
+    def is_anothers(self, target: Target) -> bool:
+        wanted = self.runtime.options.watch_filter
+        return bool(wanted) and target.metadata.labels.get(_WATCH_FILTER) != wanted
+
+    def on_hold(self, target: Target) -> bool:
+        cluster = self.family.cluster(target)
+        if cluster and (cluster.spec.paused or _PAUSED[0] in cluster.metadata.annotations):
+            return True
+        return any(name in target.metadata.annotations for name in _PAUSED)
+
+    def paused(self, target: Target) -> bool:
+        return super().paused(target) or self.on_hold(target) or self.is_anothers(target)
+
+    def inputs(self, target: Target) -> object:
+        given = target.metadata.annotations
+        return (
+            target.stored_spec,
+            target.owner_name,
+            [given.get(n) for n in (SCOPE, PROVISIONED_AS, REPLACE_ON_ERROR)],
+        )
+
+    def scope(self, target: Target) -> str:
+        return target.metadata.annotations.get(SCOPE, "").strip() or self.inherited_scope(target)
+
+    def owner(self, target: Target) -> Owner:
+        meta = target.metadata
+        return Owner.of(self.scope(target), self.kind, meta.namespace, meta.name, meta.uid)
+
+    def condition(self, target: Target) -> Condition | None:
+        return next((each for each in target.status.conditions if each.type == "Ready"), None)
+
+    def secret_key(self, target: Target) -> str:
+        return self.identities.secret_key(target.metadata.namespace, self.identity(target))
+
+    async def engine(self, target: Target) -> Engine:
+        if problem := fields.unreadable(target):
+            raise Halt(problem)
+        identity = self.identity(target)
+        if identity is None or not self.scope(target):
+            raise Halt(
+                Waiting("WaitingForClusterInfrastructure", "It has no OpenStackCluster yet.", watched=True)
+            )
+        engine = await self.identities.engine(self.owner(target), target.metadata.namespace, identity)
+        await self.holds.take(self.secret_key(target))
+        return engine
+
+    async def known(self) -> list[Known]:
+        anothers = {self.owner(each) for each in self.objects.items() if self.is_anothers(each)}
+        return [
+            replace(each, managed=False) if each.job.owner in anothers else each
+            for each in await super().known()
+        ]
+
+    async def _handle(self, key: str) -> Outcome | None:
+        target = self.objects.get(*split_key(key))
+        deleting = bool(target and target.metadata.deletion_timestamp)
+        # `clusterctl move` takes objects away by force, so one that vanishes keeps its resources.
+        if target is None or self.is_anothers(target) or (deleting and not self.has_finalizer(target)):
+            await self._let_go(key)
+            return None
+        if self.on_hold(target):
+            await self._let_go(key)
+            await self.write_status(target, target.status, {})
+            return None
+        # Without its Cluster we cannot know that it is not paused, as it is while it is being moved here.
+        if not deleting and not (target.owner_name and self.family.cluster(target)):
+            return None
+
+        if SCOPE not in target.metadata.annotations and (scope := self.scope(target)):
+            await self.annotate(target, SCOPE, scope)
+        outcome = await super()._handle(key)
+        if deleting and outcome is None:
+            await self._let_go(key)
+        return outcome
+
+    def abandon(self, key: str) -> None:
+        """Forgets an owner. Whatever it still has in the cloud stays there."""
+        self._reporter.forget(key)
+        self._managed.pop(key, None)
+
+    async def _let_go(self, key: str) -> None:
+        self.abandon(key)
+        await self.identities.release(Owner.of("", self.kind, *split_key(key), "").hash)
+
+    async def annotate(self, target: Target, name: str, value: str) -> Target:
+        return await self.api.patch(self.type, target, {"metadata": {"annotations": {name: value}}})
+
+    def check_edits(self, target: Target) -> None:
+        if problem := fields.edited(target.spec, target.metadata.annotations.get(PROVISIONED_AS)):
+            raise Halt(problem)
+
+    def check_scope(self, target: Target, snapshot: Snapshot, published: Iterable[tuple[Kind, str]]) -> None:
+        """Under another scope all would be made a second time, and a teardown would find nothing."""
+        owner = self.owner(target)
+        for kind, id in published:
+            row = snapshot.get(kind, id)
+            marks = row["marks"] if isinstance(row, dict) else ()
+            if any(mark.owner == owner.hash and mark.scope != owner.scope for mark in marks):
+                raise Halt(
+                    Blocked(
+                        "WrongScope",
+                        f"Its {kind.label} {id} was made under another value of the annotation {SCOPE}.",
+                        "Put that value back. The OpenStackCluster and each OpenStackMachine hold a copy.",
+                    )
+                )
+
+    async def record_provisioned(self, target: Target) -> Target:
+        if PROVISIONED_AS in target.metadata.annotations:
+            return target
+        return await self.annotate(target, PROVISIONED_AS, fields.fingerprint(target.spec))
+
+    async def release_capos_server(self, namespace: str, name: str) -> None:
+        """Nobody else would, and the object could then never be deleted."""
+        if server := self.family.server(namespace, name):
+            await remove_finalizer(self.api, SERVERS, server, _SERVER_FINALIZER)
+
+    def common_conditions(self, target: Target, report: Report) -> dict[str, Outcome]:
+        outcome, left = report.outcome, fields.not_honoured(target)
+        found: dict[str, Outcome] = {
+            "moorage/SpecHonoured": Blocked("Unsupported", f"Moorage does not honour {', '.join(left)}.")
+            if left
+            else Ready()
+        }
+        if isinstance(outcome, Blocked) and outcome.reason in _NOT_LOGGED_IN:
+            found["OpenStackAuthenticationSucceeded"] = outcome
+        elif report.observed:
+            found["OpenStackAuthenticationSucceeded"] = Ready()
+        return found
+
+    async def write_status(
+        self, target: Target, status: ClusterStatus | MachineStatus, outcomes: Mapping[str, Outcome]
+    ) -> None:
+        now, generation = self.runtime.process.clock.now(), target.metadata.generation
+        held = status.conditions
+        for type, outcome in outcomes.items():
+            held = conditions.with_outcome(held, type, outcome, now, generation)
+        pause = Ready() if self.on_hold(target) else Waiting("NotPaused", "")
+        held = conditions.with_outcome(held, "Paused", pause, now, generation)
+        held = tuple(
+            replace(c, reason="Paused") if (c.type, c.status) == ("Paused", "True") else c for c in held
+        )
+
+        # Going up and down fills in what each shape requires.
+        stored = msgspec.json.decode(msgspec.json.encode(replace(status, conditions=held)))
+        document = conversion.upward(self.type.kind, {"status": stored})
+        wanted = (conversion.downward(self.type.kind, document) if self.type.version == OLD else document)[
+            "status"
+        ]
+
+        def change(current: Target) -> dict[str, Any] | None:
+            patch = _merge_patch(current.stored_status, wanted)
+            return {"status": patch} if patch else None
+
+        await edit(self.api, self.type, target, change, subresource="status")
+
+
+def _merge_patch(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    patch: dict[str, Any] = {name: None for name in held if name not in wanted}
+    for name, value in wanted.items():
+        if held.get(name) != value:
+            nested = isinstance(value, dict) and isinstance(held.get(name), dict)
+            patch[name] = _merge_patch(held[name], value) if nested else value
+    return patch

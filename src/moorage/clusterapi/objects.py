@@ -1,0 +1,195 @@
+"""The objects that we watch, in whichever version is installed."""
+
+import asyncio
+import functools
+import logging
+from typing import Any, ClassVar, TypeVar
+
+import msgspec
+
+from moorage.clusterapi import conversion
+from moorage.clusterapi.conversion import GROUP, NEW, OLD, Document
+from moorage.clusterapi.specs import (
+    ClusterIdentitySpec,
+    ClusterSpec,
+    Identity,
+    Image,
+    MachineSpec,
+    Name,
+    NamedReference,
+    Shape,
+)
+from moorage.clusterapi.statuses import ClusterStatus, Initialization, MachineStatus, Resources
+from moorage.controller.process import Process
+from moorage.kube.errors import Failure, KubeError
+from moorage.kube.objects import Model, Object, ResourceType, T
+
+log = logging.getLogger(__name__)
+
+S = TypeVar("S", bound=Shape)
+
+CORE_GROUP = "cluster.x-k8s.io"
+CLUSTER_NAME = "cluster.x-k8s.io/cluster-name"
+CONTROL_PLANE = "cluster.x-k8s.io/control-plane"
+
+
+class Infrastructure(Object, frozen=True, dict=True, gc=True):
+    """Holds JSON as it came, so that either shape can be read, and a field that we do not know be noticed."""
+
+    KIND: ClassVar[str]
+    OWNER: ClassVar[str]
+
+    stored_spec: dict[str, Any] = msgspec.field(default_factory=dict, name="spec")
+    stored_status: dict[str, Any] = msgspec.field(default_factory=dict, name="status")
+
+    @functools.cached_property
+    def document(self) -> Document:
+        return conversion.upward(self.KIND, {"spec": self.stored_spec, "status": self.stored_status})
+
+    @property
+    def owner_name(self) -> str:
+        """Of its Cluster or Machine; empty until Cluster API has claimed it."""
+        ours = (
+            each for each in self.metadata.owner_references if each.api_version.startswith(CORE_GROUP + "/")
+        )
+        return next((each.name for each in ours if each.kind == self.OWNER), "")
+
+    def _read(self, part: str, shape: type[S], otherwise: S) -> S:
+        try:
+            return msgspec.convert(self.document[part], shape)
+        except msgspec.ValidationError:
+            return otherwise  # `fields.unreadable` says why, and no Stack is built from it
+
+
+class OpenStackCluster(Infrastructure, frozen=True):
+    KIND = "OpenStackCluster"
+    OWNER = "Cluster"
+
+    @functools.cached_property
+    def spec(self) -> ClusterSpec:
+        return self._read("spec", ClusterSpec, ClusterSpec(Identity("", "")))
+
+    @functools.cached_property
+    def status(self) -> ClusterStatus:
+        return self._read("status", ClusterStatus, ClusterStatus())
+
+    @property
+    def cluster_name(self) -> str:
+        return self.owner_name or self.metadata.labels.get(CLUSTER_NAME) or self.metadata.name
+
+
+class OpenStackMachine(Infrastructure, frozen=True):
+    KIND = "OpenStackMachine"
+    OWNER = "Machine"
+
+    @functools.cached_property
+    def spec(self) -> MachineSpec:
+        return self._read("spec", MachineSpec, MachineSpec(NamedReference(), Image()))
+
+    @functools.cached_property
+    def status(self) -> MachineStatus:
+        return self._read("status", MachineStatus, MachineStatus())
+
+    @property
+    def server_id(self) -> str:
+        """Of the server that it has become, which is then never made again."""
+        return self.spec.provider_id.rpartition("/")[2]
+
+
+class _ServerStatus(Shape, frozen=True):
+    instance_id: str = ""
+    resources: Resources = Resources()
+
+
+class OpenStackServer(Object, frozen=True):
+    """CAPO makes one for each machine and bastion. We make none."""
+
+    status: _ServerStatus = _ServerStatus()
+
+
+class ClusterIdentity(Object, frozen=True):
+    spec: ClusterIdentitySpec | None = None
+
+
+class _ClusterSpec(Model, frozen=True):
+    paused: bool = False
+    infrastructure_ref: Name = Name()
+
+
+class _ClusterInitialization(Model, frozen=True):
+    infrastructure_provisioned: bool = False
+
+
+class _ClusterStatus(Model, frozen=True):
+    infrastructure_ready: bool = False  # v1beta1
+    initialization: _ClusterInitialization = _ClusterInitialization()
+
+
+class Cluster(Object, frozen=True):
+    spec: _ClusterSpec = _ClusterSpec()
+    status: _ClusterStatus = _ClusterStatus()
+
+    @property
+    def provisioned(self) -> bool:
+        return self.status.infrastructure_ready or self.status.initialization.infrastructure_provisioned
+
+
+class _Bootstrap(Model, frozen=True):
+    data_secret_name: str = ""
+
+
+class _MachineSpec(Model, frozen=True):
+    cluster_name: str = ""
+    failure_domain: str = ""
+    bootstrap: _Bootstrap = _Bootstrap()
+    infrastructure_ref: Name = Name()
+
+
+class Machine(Object, frozen=True):
+    spec: _MachineSpec = _MachineSpec()
+
+
+def _versions(group: str, kind: str, struct: type[T]) -> tuple[ResourceType[T], ...]:
+    return tuple(ResourceType(group, each, f"{kind.lower()}s", kind, True, struct) for each in (NEW, OLD))
+
+
+OPENSTACK_CLUSTERS = _versions(GROUP, "OpenStackCluster", OpenStackCluster)
+OPENSTACK_MACHINES = _versions(GROUP, "OpenStackMachine", OpenStackMachine)
+CLUSTERS = _versions(CORE_GROUP, "Cluster", Cluster)
+MACHINES = _versions(CORE_GROUP, "Machine", Machine)
+SERVERS = ResourceType(GROUP, "v1alpha1", "openstackservers", "OpenStackServer", True, OpenStackServer)
+IDENTITIES = ResourceType(
+    GROUP, "v1alpha1", "openstackclusteridentities", "OpenStackClusterIdentity", False, ClusterIdentity
+)
+NAMESPACES = ResourceType("", "v1", "namespaces", "Namespace", False, Object)
+
+PROVISIONED = Initialization(provisioned=True)
+
+
+async def installed(process: Process, *versions: ResourceType[T]) -> ResourceType[T] | None:
+    """The first of these that the API server serves. It waits out a server that cannot say."""
+    failures = 0
+    for version in versions:
+        while True:
+            try:
+                await process.api.list(
+                    version.metadata_only(), process.options.namespace, fields="metadata.name=-"
+                )
+                return version
+            except KubeError as error:
+                if error.meaning is Failure.UNSUPPORTED:
+                    break
+                failures += 1
+                log.warning("%s; trying again", error)
+                await asyncio.sleep(process.clock.backoff(failures, 0.5, 30))
+    return None
+
+
+async def required(process: Process, versions: tuple[ResourceType[T], ...]) -> ResourceType[T]:
+    """Providers are often installed side by side, so a definition that is missing is waited for."""
+    tries = 0
+    while not (found := await installed(process, *versions)):
+        tries += 1
+        log.warning("the CRD %s.%s is not installed; waiting for it", versions[0].plural, versions[0].group)
+        await asyncio.sleep(process.clock.backoff(tries, 1, 30))
+    return found
