@@ -1,6 +1,6 @@
 """Ingress -> Stack."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,9 +18,10 @@ from moorage.ingress.certificates import Bundle
 from moorage.ingress.listeners import Layout
 from moorage.ingress.names import Names
 from moorage.ingress.objects import Ingress, ServiceBackend
+from moorage.ingress.pools import Target
 from moorage.ingress.takeover import Inheritance
 from moorage.kube.objects import Service
-from moorage.model.balancer import FLOATING, Address, Balancer, BalancerClaim, Certificate, Members, Pool
+from moorage.model.balancer import FLOATING, Address, Balancer, BalancerClaim, Certificate, Pool
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.neutron import SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -115,13 +116,9 @@ class Builder:
         selector = selector_of(conf.node_selector)
         nodes = self._around.nodes.select(selector, subnet["ip_version"])
         if not nodes:
-            what = (
-                "No Node can be a member, so the members stay"
-                if nodes is None
-                else "node-selector fits no Node"
-            )
+            what = "No Node is fit, so the members stay" if nodes is None else "node-selector fits no Node"
             given.notice("UnAvailableLoadBalancer", f"{what}.")
-        node_ports = {backend: self._node_port(backend) for backend in layout.backends}
+        targets = self._targets(layout.backends)
         balancer = Balancer(
             fields={
                 "name": self._names.balancer,
@@ -131,7 +128,7 @@ class Builder:
             vip=vip,
             floating=floating,
             listeners=opened,
-            pools=tuple(self._pool(backend, port, nodes, subnet_id) for backend, port in node_ports.items()),
+            pools=tuple(self._pool(each, nodes, subnet_id) for each in targets),
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
             named_pools=True,
@@ -143,7 +140,7 @@ class Builder:
         stack = replace(stack, resources=secrets)
         if conf.manage_security_groups:
             fields = {"name": self._names.balancer, "description": self._names.group_description}
-            openings = [("tcp", port, [subnet["cidr"]]) for port in node_ports.values()]
+            openings = [("tcp", each.node_port, [subnet["cidr"]]) for each in targets]
             ports = self._around.nodes.ports(snapshot, selector, subnet["ip_version"])
             stack = balancing.with_group(stack, fields, openings, None if nodes is None else ports)
         return replace(
@@ -167,17 +164,14 @@ class Builder:
             given.notice(
                 "LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides."
             )
+        asked = given.text("floatingip")
         if internal or self._conf.internal_lb:
-            if given.text("floatingip"):
+            if asked:
                 given.notice(
                     "AnnotationIgnored", f"{given.full('floatingip')} needs {given.full('internal')}: false."
                 )
             return None
-        address = (
-            ip_address(given.text("floatingip"), given.full("floatingip"))
-            if given.text("floatingip")
-            else None
-        )
+        address = ip_address(asked, given.full("floatingip")) if asked else None
         if config.ingress and not self._conf.floating_network_id:
             given.notice(
                 "LoadBalancerFloatingIPSkipped",
@@ -223,57 +217,15 @@ class Builder:
             certificates.append(Certificate(called, bundle.key))
         return tuple(certificates), tuple(secrets.values())
 
-    def _service(self, backend: ServiceBackend) -> Service | None:
-        return self._around.service(self._ingress.metadata.namespace, backend.name) if backend.name else None
+    def _targets(self, backends: Iterable[ServiceBackend]) -> list[Target]:
+        namespace, named = self._ingress.metadata.namespace, self._ingress.spec.backends()
+        targets = [Target.of(each, self._around.service(namespace, each.name)) for each in backends]
+        for target in targets:
+            if target.problem and target.backend in named:
+                self._given.notice("BackendUnavailable", f"{target.problem}. Its routes answer 503.")
+        return targets
 
-    def _node_port(self, backend: ServiceBackend) -> int:
-        """0 if there is none, and the user is then told why."""
-        service, asked = self._service(backend), backend.port
-        ports = [
-            port
-            for port in (service.spec.ports if service else ())
-            if port.protocol == "TCP"
-            and (port.name == asked.name if asked.name else port.port == asked.number)
-        ]
-        if ports and ports[0].node_port:
-            return ports[0].node_port
-        if not backend.name:
-            why = (
-                "A backend that is no Service cannot be reached"
-                if backend in self._ingress.spec.backends()
-                else ""
-            )
-        elif not service:
-            why = f"The Service {backend.name} does not exist"
-        elif not ports:
-            why = f"The Service {backend.name} has no TCP port {asked.name or asked.number}"
-        else:
-            why = f"The Service {backend} has no node port; give it the type NodePort"
-        if why:
-            self._given.notice("BackendUnavailable", f"{why}. Its routes answer 503.")
-        return 0
-
-    def _pool(
-        self, backend: ServiceBackend, port: int, nodes: frozenset[Backend] | None, subnet_id: str
-    ) -> Pool:
-        """Without a node port the pool is empty. Its routes must stay, or another would take their requests."""
-        members = None
-        if not port:
-            members = Members(backends=frozenset(), port=1)
-        elif nodes is not None:
-            members = Members(backends=nodes, port=port, subnet_id=subnet_id)
-        service = self._service(backend)
-        # With the policy Local, a Node that has no Pod of the Service drops what it is sent.
-        local = service is not None and service.spec.external_traffic_policy == "Local"
-        monitor = {"name": str(backend), "type": "TCP", **balancing.monitor_timing(self._given, self._conf)}
-        return Pool(
-            key=listeners.pool_key(backend),
-            fields={
-                "name": names.pool(backend),
-                "description": f"Service {backend}" if backend.name else "Answers 503",
-                "protocol": "HTTP",
-                "lb_algorithm": self._conf.lb_method,
-            },
-            members=members,
-            monitor=monitor if backend.name and (self._conf.create_monitor or local) else None,
-        )
+    def _pool(self, target: Target, nodes: frozenset[Backend] | None, subnet_id: str) -> Pool:
+        conf = self._conf
+        timing = balancing.monitor_timing(self._given, conf) if conf.create_monitor or target.local else None
+        return target.pool(nodes, subnet_id, conf.lb_method, timing)

@@ -3,22 +3,18 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from moorage.ingress import routes
+from moorage.ingress import pools, routes
 from moorage.ingress.names import Names
 from moorage.ingress.objects import IngressSpec, ServiceBackend
+from moorage.ingress.pools import NOWHERE
 from moorage.ingress.routes import Route
 from moorage.model.balancer import Certificate, Listener, Policy, Rule
 from moorage.model.refs import Fields, Ref
 
-NOWHERE = ServiceBackend()  # a pool without members, which answers 503
 MODES = ("redirect", "serve", "closed")
 
 _FORWARDED = dict.fromkeys(("X-Forwarded-For", "X-Forwarded-Port", "X-Forwarded-Proto"), "true")
 _PERMANENT = 308  # unlike 301, it keeps the method and the body
-
-
-def pool_key(backend: ServiceBackend) -> str:
-    return f"pool-{backend}" if backend.name else "pool-none"
 
 
 class Layout:
@@ -28,7 +24,7 @@ class Layout:
         self._table = table
         self._names = names
         self._settings = settings
-        self._default = pool_key(spec.default_backend.service) if spec.default_backend else None
+        self._default = pools.key(spec.default_backend.service) if spec.default_backend else None
         self.backends = dict.fromkeys(route.backend for route in table)
         if spec.default_backend:
             self.backends[spec.default_backend.service] = None
@@ -105,7 +101,7 @@ def _dead_end(host: str) -> _Entry:
 
 
 def _to_pool(backend: ServiceBackend) -> Fields:
-    return {"action": "REDIRECT_TO_POOL", "redirect_pool_id": Ref(pool_key(backend))}
+    return {"action": "REDIRECT_TO_POOL", "redirect_pool_id": Ref(pools.key(backend))}
 
 
 def _to_https(host: str) -> _Entry:

@@ -4,6 +4,7 @@ It holds no Lease. But it answers any change to the annotations of an Ingress th
 So we change one, and listen.
 """
 
+import asyncio
 import math
 
 from moorage.controller.process import Process
@@ -32,7 +33,7 @@ class Rival:
         self._asking = False
         self._gap = FIRST_GAP / 2
 
-    def evident(self, target: Ingress) -> bool:
+    def _evident(self, target: Ingress) -> bool:
         """Whether it has been heard since we last asked, and would serve this Ingress."""
         return _is_its(target) and self._heard_at > self._asked_at
 
@@ -44,17 +45,18 @@ class Rival:
             await self._api.patch(INGRESSES, target, {"metadata": {"annotations": {PROBE: None}}})
 
     async def _await_silence(self, target: Ingress) -> None:
-        if not self._events.synced.is_set():
-            message = (
-                "Events cannot be listed yet, and they show whether octavia-ingress-controller is running."
-            )
-            raise Halt(Waiting("AwaitingSilence", message))
+        try:
+            async with asyncio.timeout(PATIENCE):
+                await self._events.synced.wait()
+        except TimeoutError:
+            message = "Events cannot be listed, and they show whether octavia-ingress-controller is running."
+            raise Halt(Waiting("AwaitingSilence", message)) from None
         never_asked = self._asked_at == -math.inf
         due = self._asked_at + self._gap - self._clock.monotonic()
-        if never_asked or (self.evident(target) and due <= 0):
+        if never_asked or (self._evident(target) and due <= 0):
             await self._ask(target)
         left = self._asked_at + PATIENCE - self._clock.monotonic()
-        if self.evident(target) or (left > 0 and self._heard_at > -math.inf):
+        if self._evident(target) or (left > 0 and self._heard_at > -math.inf):
             raise Halt(
                 Blocked(
                     "OtherController",

@@ -6,12 +6,10 @@ from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MEMBER, MONITOR, POOL
-from moorage.model.refs import Ref, Unknown
+from moorage.model.refs import Ref
 from moorage.model.snapshot import Children
-from moorage.model.step import Action
 from moorage.plan import ownership
-from moorage.plan.balancer import bodies, pools, reuse
-from moorage.plan.balancer.policies import Routing
+from moorage.plan.balancer import listeners, pools, reuse
 from moorage.plan.balancer.tree import socket
 from moorage.plan.balancer.writer import Keys, Writer
 
@@ -34,23 +32,20 @@ def plan_children(writer: Writer, wanted: Balancer, *, held: bool = False) -> bo
 
     present = {socket(row): row for row in tree.listeners}
     going: dict[str, Keys] = {}  # listeners, by id, with what has to happen first
-    # One that has been left out, for want of a certificate, is as shut as one that is being built.
-    asked = draft.stack.balancer.listeners if draft.stack.balancer else ()
-    absent = tuple(
-        each.key
-        for each in asked
-        if each.certificates is not None and each.key not in {one.key for one in wanted.listeners}
-    )
     shut: Keys = ()
+    # One that has been left out for want of a certificate is as shut as one that is being built.
+    asked = draft.stack.balancer.listeners if draft.stack.balancer else ()
+    planned = {each.key for each in wanted.listeners}
+    absent = tuple(each.key for each in asked if each.certificates is not None and each.key not in planned)
     for listener in wanted.listeners:
         row = present.pop(socket(listener.fields), None)
         if row and row["protocol"] == listener.fields["protocol"]:
-            _update_listener(writer, listener, row, unfit, absent + shut)
+            listeners.update(writer, listener, row, unfit, absent + shut)
         else:
             if row:
                 # Its protocol cannot be changed and its port cannot be shared, so the gap is kept short.
                 going[row["id"]] = tuple(key for key in [listener.pool] if key in unfit and key)
-            _create_listener(writer, listener, (row["id"],) if row else (), unfit)
+            listeners.create(writer, listener, (row["id"],) if row else (), unfit)
             row = None
         if not (row and row.get("admin_state_up", True)):
             shut += (listener.key,)
@@ -61,55 +56,10 @@ def plan_children(writer: Writer, wanted: Balancer, *, held: bool = False) -> bo
     return not shut
 
 
-def _create_listener(writer: Writer, wanted: Listener, after: Keys, unfit: set[str]) -> None:
-    body = {**bodies.listener(writer.draft, wanted), "loadbalancer_id": writer.tree.id}
-    if wanted.pool:
-        body["default_pool_id"] = writer.draft.resolve(Ref(wanted.pool))
-    # With only some of its routes, it would send requests to the wrong backends.
-    writer.create(LISTENER, wanted.key, {**body, "admin_state_up": not wanted.policies}, after)
-    if wanted.policies:
-        routing = Routing(writer, wanted, None, unfit)
-        routing.add(default_stays=True, redirects_after=())
-        _open(writer, wanted, Unknown(wanted.key), routing.after)
-
-
-def _open(writer: Writer, wanted: Listener, id: str | Unknown, after: Keys) -> None:
-    body = {"admin_state_up": True}
-    writer.write(Action.UPDATE, LISTENER, wanted.key, "it has all its routes", after, id=id, body=body)
-
-
-def _update_listener(writer: Writer, wanted: Listener, row: Row, unfit: set[str], shut: Keys) -> None:
-    """`shut` holds the listeners before it that are not open yet."""
-    draft = writer.draft
-    draft.found(wanted.key, row)
-    pool_id = draft.resolve(Ref(wanted.pool)) if wanted.pool else None
-    serving, is_open = row.get("default_pool_id"), row.get("admin_state_up", True)
-    routing = Routing(writer, wanted, row, unfit)
-    first_step = len(draft.steps)
-    routing.add(default_stays=pool_id == serving, redirects_after=shut if is_open else ())
-
-    # A serving pool keeps the traffic until its successor is fit for it.
-    waits = routing.after
-    if wanted.pool and (isinstance(pool_id, Unknown) or (serving and wanted.pool in unfit)):
-        waits += (wanted.pool,)
-    later = pool_id != serving and bool(waits)
-    fields = {**draft.resolve(dict(wanted.fields)), "admin_state_up": is_open or not routing.after}
-    # A certificate or a source range does not wait for routes.
-    route_steps, draft.steps[first_step:] = draft.steps[first_step:], []
-    writer.update(LISTENER, wanted.key, row, fields if later else {**fields, "default_pool_id": pool_id})
-    draft.steps += route_steps
-    if later:
-        body = {"default_pool_id": pool_id}
-        writer.write(Action.UPDATE, LISTENER, wanted.key, "its pool is new", waits, id=row["id"], body=body)
-    if not fields["admin_state_up"]:
-        _open(writer, wanted, row["id"], routing.after)
-    routing.remove(() if pool_id == serving else (wanted.key,))
-
-
-def remove_children(writer: Writer, listeners: dict[str, Keys], spare_pools: list[Row]) -> None:
+def remove_children(writer: Writer, going: dict[str, Keys], spare_pools: list[Row]) -> None:
     """Policies go first, then pools, then listeners: some clouds refuse a listener that still has a pool."""
     draft, tree = writer.draft, writer.tree
-    for id, after in listeners.items():
+    for id, after in going.items():
         for policy in reversed(tree.policies.get(id, ())):
             if any(policy.get("redirect_pool_id") == pool["id"] for pool in spare_pools):
                 writer.delete(L7_POLICY, ownership.key_of(draft, policy) or policy["id"], policy, after=after)
@@ -125,15 +75,15 @@ def remove_children(writer: Writer, listeners: dict[str, Keys], spare_pools: lis
         after = ("its routes",) if tree.routed_to(pool["id"]) else ()
         for row in tree.listeners:
             if row.get("default_pool_id") == pool["id"]:
-                after += listeners.get(row["id"], ("its successor",))
+                after += going.get(row["id"], ("its successor",))
         key = ownership.key_of(draft, pool) or pool["id"]
         if (monitor := tree.monitors.get(pool["id"])) and not draft.stack.balancer_claim.cascade:
             writer.delete(MONITOR, key, monitor, after=after)
         writer.delete(POOL, key, pool, after=after)
 
     for row in tree.listeners:
-        if row["id"] in listeners:
-            after = listeners[row["id"]] + (("its pool",) if row.get("default_pool_id") in doomed else ())
+        if row["id"] in going:
+            after = going[row["id"]] + (("its pool",) if row.get("default_pool_id") in doomed else ())
             writer.delete(LISTENER, ownership.key_of(draft, row) or row["id"], row, after=after)
 
 
@@ -141,9 +91,9 @@ def remove_all(writer: Writer) -> None:
     remove_children(writer, {row["id"]: () for row in writer.tree.listeners}, list(writer.tree.pools))
 
 
-def without(wanted: Balancer, listeners: list[Listener]) -> Balancer:
+def without(wanted: Balancer, lost: list[Listener]) -> Balancer:
     """The load balancer less these listeners, and less the pools that only they would use."""
-    kept = tuple(each for each in wanted.listeners if each not in listeners)
+    kept = tuple(each for each in wanted.listeners if each not in lost)
     used = {each.pool for each in kept} | {
         target.key
         for each in kept

@@ -49,6 +49,13 @@ class _Held(Struct, frozen=True, eq=False):
         return [row for row in (self.row, *self.rule_rows) if rows.state(L7_POLICY, row) is State.FAILED]
 
 
+class _Work(Struct, frozen=True):
+    policy: Policy
+    held: _Held | None
+    place: int  # in the final order
+    moves: bool
+
+
 def rules_of(writer: Writer, policy: Row) -> frozenset[Rule]:
     return frozenset(map(_rule, writer.draft.snapshot.rules(policy)))
 
@@ -78,38 +85,31 @@ class Routing:
         # The listener's order as it will be after the steps so far; a new policy stands there as its key.
         self._order = [each.id for each in self._spare]
         self._found = [self._take(policy) for policy in wanted.policies]
+        self._last_spare = next((held for held in reversed(self._spare) if held.live), None)
+        self._final, self._work = self._arrange()
+
+    @property
+    def complete(self) -> bool:
+        """Whether every wanted policy is whole, in its place and leading where it should."""
+        return not self._work
 
     def add(self, *, default_stays: bool, redirects_after: Keys) -> None:
         """A redirect starts only `redirects_after` what it leads to."""
-        policies, found = self._wanted.policies, self._found
-        positions = {index: held.row["position"] for index, held in enumerate(found) if held}
-        live = {index: positions[index] for index, held in enumerate(found) if held and held.live}
-        misplaced = order.misplaced(policies, live)
-        steady = {index: position for index, position in live.items() if index not in misplaced}
-        last = next((held for held in reversed(self._spare) if held.live), None)
-        vacant = dict.fromkeys(range(len(policies)), int(last.row["position"])) if last else {}
-        final = order.arranged(policies, steady, vacant | positions)
-        names = [held.id if (held := found[index]) else bodies.policy_key(policies[index]) for index in final]
-
-        work = []
-        for place, index in enumerate(final):
-            policy, held = policies[index], found[index]
+        for policy, held in zip(self._wanted.policies, self._found, strict=True):
             if held:
                 self._repair(bodies.policy_key(policy), held)
-            if not held or index not in steady or self._changes(policy, held):
-                work.append((place, policy, held))
-        for place, policy, held in work:
-            before = names[place - 1] if place else None
+        for work in self._work:
+            policy, held, spare = work.policy, work.held, self._last_spare
+            before = self._final[work.place - 1] if work.place else None
             ready = redirects_after
             if isinstance(target := policy.fields.get("redirect_pool_id"), Ref):
                 ready = (target.key,) if target.key in self._unfit else ()
+            is_last = default_stays and work is self._work[-1]
             if held and held.live:
-                position = {} if final[place] in steady else self._move(held.id, before)
+                position = self._move(held.id, before) if work.moves else {}
                 self._update(policy, held.id, {**self._changes(policy, held), **position}, ready)
-            elif (
-                last and not held and default_stays and place == work[-1][0] and self._editable(last, policy)
-            ):
-                self._edit(last, policy, before, names[place + 1 :])
+            elif is_last and spare and not held and self._editable(spare, policy):
+                self._edit(spare, policy, before, self._final[work.place + 1 :])
             else:
                 self._build(policy, held, before, ready)
 
@@ -143,6 +143,25 @@ class Routing:
         if held := next(iter(sound or candidates), None):
             self._spare.remove(held)
         return held
+
+    def _arrange(self) -> tuple[list[str], list[_Work]]:
+        """The final order, and the policies in it that need a write."""
+        policies, found = self._wanted.policies, self._found
+        positions = {index: held.row["position"] for index, held in enumerate(found) if held}
+        live = {index: positions[index] for index, held in enumerate(found) if held and held.live}
+        misplaced = order.misplaced(policies, live)
+        steady = {index: position for index, position in live.items() if index not in misplaced}
+        if self._last_spare:
+            # A new policy goes where the one stands that may be edited into it.
+            positions = dict.fromkeys(range(len(policies)), int(self._last_spare.row["position"])) | positions
+
+        names, work = [], []
+        for place, index in enumerate(order.arranged(policies, steady, positions)):
+            policy, held = policies[index], found[index]
+            names.append(held.id if held else bodies.policy_key(policy))
+            if not held or index not in steady or self._changes(policy, held):
+                work.append(_Work(policy, held, place, moves=index not in steady))
+        return names, work
 
     def _changes(self, wanted: Policy, held: _Held) -> dict[str, Any]:
         fields = self._draft.resolve(dict(wanted.fields))

@@ -38,16 +38,14 @@ def reassign(writer: Writer, wanted: Balancer, found: Mapping[str, Sequence[Row]
 
 
 def _only_pools_change(writer: Writer, wanted: Balancer) -> bool:
-    """Or a request that is about to get a route of its own would meanwhile reach a backend that it is not for."""
+    """Or a request whose route is about to come or go would meanwhile reach a backend that it is not for."""
     tree = writer.tree
     held = [(socket(row), policy) for row in tree.listeners for policy in tree.policies.get(row["id"], ())]
     writer.draft.snapshot.need(Children.of(L7_RULE, policy) for _, policy in held)
     live = {(port, policies.rules_of(writer, policy)) for port, policy in held if policy["admin_state_up"]}
-    return all(
-        (socket(each.fields), frozenset(policy.rules)) in live
-        for each in wanted.listeners
-        for policy in each.policies
-    )
+    return live == {
+        (socket(each.fields), frozenset(one.rules)) for each in wanted.listeners for one in each.policies
+    }
 
 
 def _wanted_users(wanted: Balancer, pool: Pool) -> set[Hashable]:
