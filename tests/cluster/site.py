@@ -83,7 +83,7 @@ class Site:
     async def get(self):
         return await self.run(reports.get)
 
-    async def killed(self, command, writes, *, before=False):
+    async def killed(self, command, writes):
         """Runs it until the cloud has had so many writes. False if it ended sooner."""
         task, seen = asyncio.ensure_future(command), []
 
@@ -93,7 +93,7 @@ class Site:
                 if len(seen) == writes:
                     task.cancel()
 
-        hooks = self.cloud.before if before else self.cloud.after
+        hooks = self.cloud.after
         hooks.append(count)
         await asyncio.wait([task])
         hooks.remove(count)

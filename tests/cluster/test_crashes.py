@@ -25,9 +25,10 @@ async def empty(folder):
     return Site(folder)
 
 
-async def test_a_killed_create_resumes_with_no_duplicate(tmp_path):
+async def test_a_killed_create_resumes_with_no_duplicate_and_a_killed_delete_with_no_leak(tmp_path):
     whole = Site(tmp_path / "whole")
     await whole.create(**SMALL)
+    deletes_killed = []
 
     async def resume(site):
         await site.create(wait=600, **SMALL)
@@ -35,9 +36,15 @@ async def test_a_killed_create_resumes_with_no_duplicate(tmp_path):
         assert await joined(site) == {"control-plane-1", "nodes-1"}
         assert len(site.cloud.calls("POST", "compute", "^/servers$")) == 2
 
+        deletes_killed.append(await site.killed(site.delete(), len(deletes_killed) + 1))
+        if deletes_killed[-1]:
+            await site.delete()
+        assert (site.inventory(), site.state.path.exists()) == (site.before, False)
+
     assert await sweep(tmp_path, empty, lambda site: site.create(**SMALL), resume) == len(
         whole.cloud.writes()
     )
+    assert deletes_killed.count(True) > 15 and not deletes_killed[-1]  # deleting takes fewer writes
 
 
 @pytest.mark.parametrize("state", ["kept", "lost"])
@@ -50,14 +57,6 @@ async def test_a_killed_create_is_deleted_with_no_leak(tmp_path, state):
         assert site.inventory() == site.before
 
     assert await sweep(tmp_path, empty, lambda site: site.create(**SMALL), delete) > 15
-
-
-async def test_a_killed_delete_resumes_with_no_leak(tmp_path):
-    async def resume(site):
-        await site.delete()
-        assert (site.inventory(), site.state.path.exists()) == (site.before, False)
-
-    assert await sweep(tmp_path, lambda folder: running(folder, **SMALL), Site.delete, resume) > 15
 
 
 async def test_a_killed_update_resumes_and_etcd_keeps_its_quorum(tmp_path):

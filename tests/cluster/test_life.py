@@ -148,7 +148,12 @@ async def test_del_3_its_cloud_controller_logs_in_and_what_that_made_goes_with_i
         f"--cluster-id={builder.cluster_id(NAME)}"
         in items[-1]["spec"]["template"]["spec"]["containers"][0]["args"]
     )
-    allowed = {kind: set(rule["verbs"]) for rule in items[2]["rules"] for kind in rule["resources"]}
+    allowed = {
+        kind: set(rule["verbs"])
+        for item in items
+        for rule in item.get("rules", ())
+        for kind in rule["resources"]
+    }
 
     world = World(
         cloud=site.cloud, project=site.project, nodes=0, rules=allowed, cluster_id=builder.cluster_id(NAME)
@@ -222,6 +227,14 @@ async def test_a_deleted_credential_comes_back_under_its_name_with_its_secret(tm
     (new,) = site.cloud.rows("application_credential")
     assert new["id"] != old["id"]
     assert (new["name"], new.private["secret"]) == (old["name"], old.private["secret"])
+
+
+async def test_an_administrators_role_is_not_passed_on_to_the_cluster(tmp_path):
+    site = Site(tmp_path)
+    site.project.roles.append("admin")
+    await site.create()
+    (credential,) = site.cloud.rows("application_credential")
+    assert set(credential.private["roles"]) == set(site.project.roles) - {"admin"}
 
 
 async def test_vis_1_the_doctor_stops_a_blind_credential(tmp_path):

@@ -138,6 +138,27 @@ async def test_err_6_workers_that_failed_or_vanished_are_replaced_on_their_ports
     assert await joined(site) == set(old)
 
 
+async def test_lost_1_a_second_copy_of_a_server_goes_and_the_running_one_stays(tmp_path):
+    site = await running(tmp_path)
+    before, real = site.inventory(), site.servers()["nodes-1"]
+    twin = site.project.add_server(real["name"], "10.0.9.9")
+    twin.update(tags=list(real["tags"]), created="2001-01-01T00:00:00Z")
+    site.cloud.force("server", twin["id"], "ERROR")
+    (site.state.path / "ledger.json").unlink()
+    await site.update()
+    assert site.inventory()["server"] == before["server"]
+
+
+async def test_a_new_size_is_for_new_servers_and_the_plan_says_so(tmp_path):
+    site = await running(tmp_path)
+    site.cloud.nova.add_flavor("large", 8, 16384, 40)
+    site.edit("    size: small", "    size: large")
+    await site.update(node_count=2)
+    await site.update(yes=False)
+    assert "since 1 server (nodes-1-a-example-com) got theirs" in site.output
+    assert [row["flavor"]["original_name"] for row in site.servers().values()] == ["small", "small", "large"]
+
+
 async def test_control_planes_come_and_go_one_at_a_time(tmp_path):
     site = await running(tmp_path)
     alone = site.counts()
@@ -165,6 +186,21 @@ async def test_control_planes_come_and_go_one_at_a_time(tmp_path):
     ]
     assert balanced == [2, 1]
     assert site.counts() == alone
+
+
+@pytest.mark.parametrize("count", [1, 3])
+async def test_a_control_plane_that_had_left_etcd_at_a_crash_goes_even_after_a_change_of_mind(
+    tmp_path, count
+):
+    site = await running(tmp_path, control_plane_count=3)
+    old = site.servers()["control-plane-3"]["id"]
+    shrinking = asyncio.create_task(site.update(control_plane_count=1))
+    site.guests.kube.intercept = lambda call, done: site.guests.history and shrinking.cancel()
+    await asyncio.wait([shrinking])
+    assert history(site) == [("left etcd", "control-plane-3")]
+    await site.update(control_plane_count=count)
+    assert old not in site.inventory()["server"]
+    assert (len(site.guests.members), len(site.project.rows("member"))) == (count, count)
 
 
 async def test_the_founders_replacement_joins_and_starts_no_second_cluster(tmp_path):

@@ -14,16 +14,17 @@ from moorage.cluster.spec import LOCAL_IMAGE, VERSION, Mistake, Spec
 from moorage.cluster.specfile import Flags, SpecFile
 from moorage.cluster.state import CLUSTER_FILE, Record
 from moorage.display import plans
-from moorage.display.terminal import line
+from moorage.display.terminal import counted, line
 from moorage.engine.job import Job
 from moorage.errors import UserError
 from moorage.model.outcome import Blocked, Notice
 from moorage.model.step import Step
+from moorage.telemetry.text import shortened
 
 _LOCAL_IMAGE = Notice(
     "ControllerImage",
     f"The cloud controller's image is {LOCAL_IMAGE}, which is in no registry, and Nodes stay tainted until it "
-    "runs. Push a build of it, and name that with --controller-image before the cluster is made.",
+    "runs. Push a build of it, and name that with --controller-image or in the cluster file.",
 )
 _NO_CREDENTIAL = (
     "The cloud controller needs an application credential, and Keystone does not let an ordinary one make "
@@ -60,7 +61,7 @@ async def update(session: Session, flags: Flags, wishes: Wishes) -> None:
 async def _apply(session: Session, file: SpecFile, wishes: Wishes, *, creating: bool) -> None:
     try:
         spec, record, found = await _prepare(session, file, creating)
-        changes = machines.changes(spec, found, record.booted)
+        changes = machines.changes(spec, found, record)
         steps, notices = await _plan(session, spec, record, found, changes)
         if not file.source:
             session.state.write(CLUSTER_FILE, specfile.dump(spec))
@@ -114,6 +115,7 @@ async def _prepare(
 
     found = machines.recognise(resources, (*record.booted, *(slot.key for slot in machines.wanted(spec))))
     record.booted.update(slot.key for slot, machine in found.items() if machine.has_run)
+    record.condemned &= {slot.key for slot, machine in found.items() if machine.server}
     return spec, record, found
 
 
@@ -121,20 +123,19 @@ async def _plan(
     session: Session, spec: Spec, record: Record, found: dict[Slot, Machine], changes: Changes
 ) -> tuple[list[Step], list[Notice]]:
     """All stages as one. The user data has stand-ins for what is not known yet, and proves that it fits."""
-    manifest, notices = "", _consequences(spec, changes)
+    manifest, notices = "", [*_consequences(spec, changes), *_outdated(spec, found, changes)]
     if boots.founds(FOUNDER, record):
         ground = await session.observe(lambda snapshot: choices.ground(snapshot, spec))
         manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, "0" * 36)
         notices += [_LOCAL_IMAGE] if spec.cloud_controller.image == LOCAL_IMAGE else []
+    elif (image := spec.cloud_controller.image) != record.controller_image:
+        notices.append(Notice("ControllerImage", f"The cloud controller will be given the image {image}."))
     address = str(ipaddress.ip_network(spec.network.cidr)[-2])
-    roster = Roster(
-        present=set(machines.wanted(spec)),
-        port_ids={slot: each.port["id"] for slot, each in found.items() if each.port},
-        launching={
-            slot: boots.user_data(spec, record, slot, address, record.first_token, manifest)
-            for slot in changes.new + changes.lost
-        },
-    )
+    roster = Roster.of(machines.wanted(spec), found)
+    roster.launching = {
+        slot: boots.user_data(spec, record, slot, address, record.first_token, manifest)
+        for slot in changes.new + changes.lost
+    }
     owner = builder.owner(spec.name, record.uid)
     whole = Job(owner, lambda snapshot: builder.build(snapshot, spec, record, roster), session.state)
     steps: list[Step] = []
@@ -160,6 +161,21 @@ def _consequences(spec: Spec, changes: Changes) -> list[Notice]:
     return notices
 
 
+def _outdated(spec: Spec, found: dict[Slot, Machine], changes: Changes) -> list[Notice]:
+    names = [
+        slot.name(spec.name)
+        for slot, machine in sorted(found.items())
+        if machine.server
+        and slot not in changes.lost + changes.surplus
+        and (machine.server.get("metadata") or {}).get(builder.MADE_WITH) != spec.server_settings(slot.group)
+    ]
+    message = (
+        f"The image, size or SSH keys have changed since {counted(len(names), 'server')} "
+        f"({shortened(', '.join(names), 200)}) got theirs. Only new servers get the new ones."
+    )
+    return [Notice("CannotChangeInPlace", message)] if names else []
+
+
 async def _credential_job(session: Session, spec: Spec, record: Record) -> list[Job]:
     """None if the controller borrows one, or if it is another user's: only they can see it."""
     user = (await session.engine.parts.cloud.identity()).user_id
@@ -181,7 +197,7 @@ def _show(session: Session, spec: Spec, steps: list[Step], notices: list[Notice]
             line(f"The cloud is unchanged. Edit {session.state.cluster_file}, or go ahead with --yes.")
         )
     else:
-        console.print(line("Nothing to change."))
+        console.print(line("Nothing to change in the cloud."))
 
 
 async def _carry_out(
@@ -206,4 +222,4 @@ async def _carry_out(
         session.progress.say(f"The cloud has all of {spec.name}. Its API is at {server}.")
         if wishes.wait:
             await rollout.await_api(wishes.wait)
-            session.progress.say(f"The API answers. For kubectl: moorage cluster kubeconfig {spec.name}")
+            session.progress.say(f"For kubectl: moorage cluster kubeconfig {spec.name}")

@@ -35,7 +35,7 @@ prepare_kernel() {
     swapoff --all
     sed -i '/\sswap\s/ s/^/#/' /etc/fstab
     modprobe --all overlay br_netfilter
-    sysctl --system
+    sysctl --load=/etc/sysctl.d/99-kubernetes.conf
 }
 
 install_containerd() {

@@ -1,7 +1,7 @@
 """A cluster's Stack. All of it has one owner, whose marks follow from the cluster's name alone. No I/O."""
 
 import ipaddress
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,28 +9,29 @@ from msgspec.structs import replace
 from moorage.cluster import choices
 from moorage.cluster.choices import Ground
 from moorage.cluster.kubeadm import PORT as API_PORT
-from moorage.cluster.machines import Slot
+from moorage.cluster.machines import Machine, Slot
 from moorage.cluster.spec import ANYWHERE, BASTION, CONTROL_PLANE, Spec
 from moorage.cluster.state import Record
 from moorage.infrastructure import api, groups, machine, network, part
 from moorage.infrastructure.groups import ingress
 from moorage.infrastructure.part import Label, Part
 from moorage.model.balancer import Address
-from moorage.model.kinds.compute import APPLICATION_CREDENTIAL
+from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import Owner, OwnerKind
-from moorage.model.outcome import Waiting
+from moorage.model.outcome import Blocked
 from moorage.model.refs import Fields, Ref
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, Resource, Stack
 
 CREDENTIAL = "credential"
+MADE_WITH = "moorage-settings"  # in a server's metadata
 
 _NODES = "nodes"
 _NODE_PORTS = (30000, 32767)
 _ALL_BUT_ETCD = ((1, 2378), (2382, 65535))
 _IP_IN_IP = "4"  # Calico's tunnel
-_NOT_NOW = Waiting("StepsRemain", "The server is not to be made now.")
+_NOT_NOW = Blocked("NotFound", "A server has just been deleted.", "Run the command again to replace it.")
 
 
 class Roster(Struct):
@@ -41,6 +42,19 @@ class Roster(Struct):
     launching: Mapping[Slot, str] = {}  # these get a server, with this user data
     removing: set[Slot] = set()  # these lose their server; every other server stays as it is
     silenced: set[Slot] = set()  # control planes that the load balancer leaves out
+    twinned: Mapping[
+        Slot, str
+    ] = {}  # the running server of those that have a second, which a late create made
+
+    @classmethod
+    def of(cls, present: Iterable[Slot], found: Mapping[Slot, Machine]) -> "Roster":
+        return cls(
+            set(present),
+            {slot: each.port["id"] for slot, each in found.items() if each.port},
+            twinned={
+                slot: each.server["id"] for slot, each in found.items() if each.server and each.has_twin
+            },
+        )
 
 
 def cluster_id(name: str) -> str:
@@ -81,7 +95,7 @@ def build(snapshot: Snapshot, spec: Spec, record: Record, roster: Roster) -> Sta
             groups.server_group(snapshot, _spread(group), f"{spec.name}-{group}")
             for group in dict.fromkeys(slot.group for slot in slots if slot.is_node)
         ),
-        *(_machine(snapshot, spec, ground, net.site, slot, roster.launching.get(slot)) for slot in slots),
+        *(_machine(snapshot, spec, ground, net.site, slot, roster) for slot in slots),
         _api(
             snapshot,
             spec,
@@ -91,9 +105,10 @@ def build(snapshot: Snapshot, spec: Spec, record: Record, roster: Roster) -> Sta
         ),
     ]
     ports = (Claim(PORT, machine.port_key(slot.key), ids=(id,)) for slot, id in roster.port_ids.items())
+    servers = (Claim(SERVER, slot.key, ids=(id,)) for slot, id in roster.twinned.items())
     spared = (slot.key for slot in roster.present - roster.removing)
     return replace(
-        part.stack(owner(spec.name, record.uid), parts, claims=ports),
+        part.stack(owner(spec.name, record.uid), parts, claims=(*ports, *servers)),
         spared=frozenset(each for key in spared for each in (key, machine.volume_key(key))),
     )
 
@@ -153,7 +168,7 @@ def _security_groups(snapshot: Snapshot, spec: Spec, *, bastion: bool) -> Iterat
 
 
 def _machine(
-    snapshot: Snapshot, spec: Spec, ground: Ground, site: network.Site, slot: Slot, user_data: str | None
+    snapshot: Snapshot, spec: Spec, ground: Ground, site: network.Site, slot: Slot, roster: Roster
 ) -> Part:
     name = slot.name(spec.name)
     public = not slot.is_node or spec.network.topology == "public"
@@ -164,8 +179,10 @@ def _machine(
         ports=(machine.Port(label=Label(f"port-{name}"), site=site, security_groups=(_role(slot.group),)),),
         floating=Address(network_id=ground.external_network, description=f"fip-{name}") if public else None,
     )
-    if user_data is None:
-        return machine.connections(wanted)
+    if (user_data := roster.launching.get(slot)) is None:
+        # The engine removes the second copy of a server only if it is wanted.
+        twinned = slot in roster.twinned and slot not in roster.removing
+        return machine.machine(wanted) if twinned else machine.connections(wanted)
 
     hardware = choices.hardware(snapshot, spec, slot.group)
     spread = Ref(_spread(slot.group)) if slot.is_node else None
@@ -176,6 +193,7 @@ def _machine(
             boot=machine.Boot(hardware.image["id"], hardware.flavor["id"], user_data.encode(), spread),
             zone=hardware.zones[(slot.number - 1) % len(hardware.zones)] if hardware.zones else "",
             root=machine.Disk(label=Label(f"{name}-root"), size=size) if size else None,
+            metadata={MADE_WITH: spec.server_settings(slot.group)},
             replace_on_error=True,
         )
     )

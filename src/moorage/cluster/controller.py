@@ -1,7 +1,7 @@
 """Moorage as the new cluster's cloud controller: its cloud.conf and its manifest."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from moorage.cluster.spec import Spec
@@ -10,13 +10,13 @@ from moorage.config import Credentials
 NAME = "moorage"
 NAMESPACE = "kube-system"
 
-_RULES = (
+_EVERYWHERE = (
     ("", ["services"], ["list", "watch", "patch"]),
     ("", ["services/status", "nodes/status"], ["patch"]),
     ("", ["nodes"], ["get", "list", "watch", "patch", "delete"]),
     ("", ["events"], ["create", "patch"]),
-    ("coordination.k8s.io", ["leases"], ["get", "create", "update"]),
 )
+_IN_ITS_NAMESPACE = (("coordination.k8s.io", ["leases"], ["get", "create", "update"]),)
 
 
 def cloud_conf(cloud: Credentials, login: Mapping[str, str], balancing: Mapping[str, str]) -> str:
@@ -40,18 +40,11 @@ def _quoted(value: str) -> str:
 
 def manifest(spec: Spec, cluster_id: str, conf: str) -> str:
     meta = {"name": NAME, "namespace": NAMESPACE}
-    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": NAME}}
-    rules = [{"apiGroups": [group], "resources": kinds, "verbs": verbs} for group, kinds, verbs in _RULES]
     items = [
         {"apiVersion": "v1", "kind": "Secret", "metadata": meta, "stringData": {"cloud.conf": conf}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta},
-        {**rbac, "kind": "ClusterRole", "rules": rules},
-        {
-            **rbac,
-            "kind": "ClusterRoleBinding",
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": NAME},
-            "subjects": [{"kind": "ServiceAccount", **meta}],
-        },
+        *_granted("ClusterRole", {"name": NAME}, _EVERYWHERE),
+        *_granted("Role", meta, _IN_ITS_NAMESPACE),
         {
             "apiVersion": "apps/v1",
             "kind": "DaemonSet",
@@ -66,6 +59,18 @@ def manifest(spec: Spec, cluster_id: str, conf: str) -> str:
         },
     ]
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=1) + "\n"
+
+
+def _granted(
+    kind: str, meta: dict[str, str], allowed: Sequence[tuple[str, list[str], list[str]]]
+) -> list[dict[str, Any]]:
+    rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": meta}
+    rules = [{"apiGroups": [group], "resources": kinds, "verbs": verbs} for group, kinds, verbs in allowed]
+    binding = {
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": NAME},
+        "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
+    }
+    return [{**rbac, "kind": kind, "rules": rules}, {**rbac, "kind": f"{kind}Binding", **binding}]
 
 
 def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
@@ -90,7 +95,10 @@ def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
             "readOnlyRootFilesystem": True,
             "capabilities": {"drop": ["ALL"]},
         },
-        "volumeMounts": [{"name": "config", "mountPath": "/etc/moorage", "readOnly": True}],
+        "volumeMounts": [
+            {"name": "config", "mountPath": "/etc/moorage", "readOnly": True},
+            {"name": "tmp", "mountPath": "/tmp"},
+        ],
     }
     # Until it has run, every Node is tainted, and there is neither Pod networking nor cluster DNS.
     return {
@@ -102,9 +110,12 @@ def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
         "tolerations": [{"operator": "Exists"}],
         "securityContext": {
             "runAsNonRoot": True,
-            "runAsUser": 65532,
+            "runAsUser": 1001,
             "seccompProfile": {"type": "RuntimeDefault"},
         },
         "containers": [container],
-        "volumes": [{"name": "config", "secret": {"secretName": NAME}}],
+        "volumes": [
+            {"name": "config", "secret": {"secretName": NAME}},
+            {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}},
+        ],
     }

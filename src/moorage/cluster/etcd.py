@@ -15,7 +15,6 @@ from moorage.cluster.kubernetes import PODS, SYSTEM, Kubernetes, NotYet, Pod, is
 from moorage.errors import UserError
 from moorage.kube.api import Json
 from moorage.kube.errors import KubeError
-from moorage.kube.objects import NODES
 from moorage.telemetry.text import printable, shortened
 
 LIST = ("member", "list", "--write-out=json")
@@ -92,7 +91,7 @@ class Etcd:
 
     async def _healthy(self) -> dict[str, Pod]:
         """By the names of their Nodes, which kubeadm gives the members too."""
-        ready = {node.key for node in await self._api.list(NODES) if is_ready(node)}
+        ready = await self._kubernetes.ready_nodes()
         pods = await self._api.list(PODS, SYSTEM, labels="component=etcd,tier=control-plane")
         return {pod.spec.node_name: pod for pod in pods if pod.spec.node_name in ready and is_ready(pod)}
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec import Struct
 
 from moorage.cluster.spec import BASTION, CONTROL_PLANE, Spec
+from moorage.cluster.state import Record
 from moorage.errors import UserError
 from moorage.infrastructure.machine import port_key
 from moorage.model import rows
@@ -48,6 +49,7 @@ class Machine(Struct):
 
     server: Row | None = None
     port: Row | None = None
+    has_twin: bool = False  # its server runs, and there is a second
 
     @property
     def state(self) -> State | None:
@@ -60,7 +62,7 @@ class Machine(Struct):
 
 class Changes(Struct, frozen=True):
     new: list[Slot]  # wanted, with no server yet or one that is still being built
-    lost: list[Slot]  # wanted, and its server has run and is now in ERROR or gone
+    lost: list[Slot]  # wanted, and its server has run and is now in ERROR, gone or out of etcd
     surplus: list[Slot]  # the last of each group first
 
 
@@ -79,7 +81,9 @@ def recognise(resources: Iterable[Held], keys: Iterable[str]) -> dict[Slot, Mach
         slot = by_key.get(each.mark.key)
         if slot and each.kind is SERVER:
             machine = machines.setdefault(slot, Machine())
+            second = machine.server is not None
             machine.server = machine.server if machine.state is State.SETTLED else each.row
+            machine.has_twin = second and machine.state is State.SETTLED
         elif slot:
             machines.setdefault(slot, Machine()).port = each.row
         elif each.kind is SERVER:
@@ -95,17 +99,17 @@ def _slots_in(text: str) -> Iterator[Slot]:
         yield Slot(text[: found.start()], int(found[1]))
 
 
-def changes(spec: Spec, machines: Mapping[Slot, Machine], booted: set[str]) -> Changes:
+def changes(spec: Spec, machines: Mapping[Slot, Machine], record: Record) -> Changes:
     slots, new, lost = wanted(spec), [], []
     for slot in slots:
         state = machines.get(slot, Machine()).state
-        if state is State.PENDING or (state is not State.SETTLED and slot.key not in booted):
+        if state is State.PENDING or (state is not State.SETTLED and slot.key not in record.booted):
             new.append(slot)
-        elif state is not State.SETTLED:
+        elif state is not State.SETTLED or slot.key in record.condemned:
             lost.append(slot)
 
     alive = any(slot.control_plane and each.state is State.SETTLED for slot, each in machines.items())
-    if FOUNDER.key in booted and not alive:
+    if FOUNDER.key in record.booted and not alive:
         raise UserError(
             f"every control plane of {spec.name} is in ERROR or gone, and etcd's data is only on their disks. "
             "A replacement would start an empty cluster, so nothing is changed. Have the server repaired, or "

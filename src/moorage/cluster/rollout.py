@@ -38,9 +38,8 @@ class Rollout(contextlib.AsyncExitStack):
         self._cloud_only = cloud_only
         self._say = session.progress.say
         self._owner = builder.owner(spec.name, record.uid)
-        self._roster = Roster(
-            set(found), {slot: each.port["id"] for slot, each in found.items() if each.port}
-        )
+        self._roster = Roster.of(found, found)
+        self._roster.silenced = {slot for slot in found if slot.key in record.condemned}
         self._running = {slot for slot, each in found.items() if each.state is State.SETTLED}
         self._connected: Kubernetes | None = None
 
@@ -51,10 +50,11 @@ class Rollout(contextlib.AsyncExitStack):
         await self._launch(founding)
         record.built = True
         self._session.state.keep(record)
+        await self._change_controller_image()
 
         coming = [slot for slot in sorted(changes.lost + changes.new) if slot not in founding]
-        dead = changes.lost + [slot for slot in changes.surplus if slot not in self._running]
-        going = [slot for slot in changes.surplus if slot in self._running]
+        going = [slot for slot in changes.surplus if slot in self._running - self._roster.silenced]
+        dead = changes.lost + [slot for slot in changes.surplus if slot not in going]
         await self._change_control_planes(
             *([s for s in each if s.control_plane] for each in (dead, coming, going))
         )
@@ -65,7 +65,23 @@ class Rollout(contextlib.AsyncExitStack):
     async def await_api(self, seconds: float) -> None:
         kubernetes = await self._kubernetes()
         staying = self._names(machines.wanted(self._spec))
-        await kubernetes.until("the Kubernetes API", lambda: kubernetes.reprieve(staying), seconds)
+
+        async def answer() -> set[str]:
+            await kubernetes.reprieve(staying)
+            return await kubernetes.ready_nodes()
+
+        ready = await kubernetes.until("the Kubernetes API", answer, seconds)
+        self._say(
+            f"The API answers, and {len(ready.intersection(staying))} of {len(staying)} Nodes are Ready."
+        )
+
+    async def _change_controller_image(self) -> None:
+        image, record = self._spec.cloud_controller.image, self._record
+        if image != record.controller_image:
+            kubernetes = await self._require_api("the cloud controller keeps its image")
+            await kubernetes.set_controller_image(image)
+            record.controller_image = image
+            self._session.state.keep(record)
 
     async def _change_control_planes(self, dead: list[Slot], coming: list[Slot], going: list[Slot]) -> None:
         if not (dead or coming or going):
@@ -91,9 +107,13 @@ class Rollout(contextlib.AsyncExitStack):
         self._roster.silenced.add(slot)
         await self._settle()
         self._say(f"Removing {name} from etcd")
+        self._record.condemned.add(slot.key)
+        self._session.state.keep(self._record)
         await etcd.remove(name, address, self._control_planes())
         await self._remove(slot, kubernetes)
         self._roster.silenced.discard(slot)
+        self._record.condemned.discard(slot.key)
+        self._session.state.keep(self._record)
 
     async def _change_others(self, dead: list[Slot], coming: list[Slot], going: list[Slot]) -> None:
         nodes = [slot for slot in dead + going if slot.is_node and slot.key in self._record.booted]
@@ -151,6 +171,7 @@ class Rollout(contextlib.AsyncExitStack):
             ground = await session.observe(lambda snapshot: choices.ground(snapshot, spec))
             subnet_id = report.rows[network.SUBNET]["id"]
             manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, subnet_id)
+            record.controller_image = spec.cloud_controller.image
             record.first_token_sent = session.clock.now()
             session.state.keep(record)
         token = token or (await self._token() if joining else record.first_token)

@@ -5,11 +5,12 @@ import itertools
 from collections.abc import Iterator
 from typing import Annotated as Key
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
 
 from moorage import __version__
 from moorage.cluster import values
 from moorage.cluster.values import number, one_of, sized_cidr
+from moorage.model.marks import digest
 
 VERSION = 1
 CONTROL_PLANE = "control-plane"
@@ -108,6 +109,12 @@ class Spec(Section, frozen=True, kw_only=True):
         bastion = {BASTION: Group(size=self.control_plane.size)} if self.ssh.bastion else {}
         return {CONTROL_PLANE: self.control_plane, **self.node_groups, **bastion}
 
+    def server_settings(self, group: str) -> str:
+        """A digest of what a server is given when it is made, and never again."""
+        own = self.groups[group]
+        given = (own.image or self.image, own.size, own.volume_size, self.ssh.public_keys)
+        return digest(json.encode(given).decode(), 12)
+
     def fixed(self) -> dict[str, str]:
         """The settings that a cluster keeps for life, since its servers were set up with them."""
         return {
@@ -120,6 +127,7 @@ class Spec(Section, frozen=True, kw_only=True):
             "openstack.network": self.openstack.network,
             "openstack.externalNetwork": self.openstack.external_network,
             "openstack.octaviaProvider": self.openstack.octavia_provider,
+            "cloudController.cloudConfig": self.cloud_controller.cloud_config,
         }
 
 

@@ -30,12 +30,14 @@ class Record(Struct, kw_only=True):
     fixed: dict[str, str]  # the settings that cannot change
     credential_secret: str
     credential_user: str = ""  # to whom the cloud controller's application credential belongs
+    controller_image: str = ""  # as last given to the cluster
     first_token: str
     first_token_sent: float = (
         0  # when the server that registers it was ordered; it lives from some time after
     )
     addresses: tuple[str, ...] = ()  # of the API, as its certificates have them: inside, then outside
     booted: set[str] = set()  # machines whose servers have run, and so may be Nodes and members of etcd
+    condemned: set[str] = set()  # control planes that may have left etcd, and so cannot stay
     built: bool = False  # every server of the first creation has run
     deleting: bool = False
 
