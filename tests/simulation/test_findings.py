@@ -126,3 +126,24 @@ async def test_a_kept_address_that_is_left_to_the_others_is_not_adopted_by_a_nam
         await delete(world, "other")
         await delete(world)
         assert world.leftovers() == [("floatingip", floating["id"])]
+
+
+async def test_the_late_allocation_of_a_chosen_address_does_not_outlive_its_owner():
+    async with World() as world:
+        world.project.roles.append("admin")
+        await serve(world)
+        late = world.cloud.inject(faults.late(25, reset=True), "POST", "network", "floatingips")
+        edit(world, loadBalancerIP="127.24.9.9")
+        await world.wait(5)
+        await delete(world)
+        await world.wait(60)
+        assert late.hits and world.leftovers() == []
+
+
+async def test_a_guest_of_a_disabled_load_balancer_says_so_and_leaves_it_disabled():
+    async with World() as world:
+        theirs = users_balancer(world)
+        await serve(world, annotations=joining(theirs, "true"))
+        world.project.update("loadbalancer", theirs["id"], admin_state_up=False)
+        assert "disabled" in await reports(world, "SharingRefused")
+        assert not theirs["admin_state_up"]

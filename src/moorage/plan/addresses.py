@@ -139,6 +139,9 @@ def _create(
 ) -> None:
     if not ownership.may_create(draft, FLOATING_IP, key):
         return
+    # Once we have let the address go, nothing would stop a first try that arrives after its repeat.
+    if not port_id and ownership.await_arrival(draft, slot(FLOATING_IP, key)):
+        return
     body: dict[str, object] = {"floating_network_id": wanted.network_id, "description": wanted.description}
     # The port or the address is the natural key: a repeat is refused instead of making a second.
     if port_id:

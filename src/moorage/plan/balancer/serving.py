@@ -159,7 +159,13 @@ def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool) -> boo
     key, id = HOLDER if holder else GUEST, row["id"]
     mark = draft.owner.mark(key)
     tags = row.get("tags") or ()
-    changes = compare.differences(LOAD_BALANCER, {"admin_state_up": True}, row) if holder else {}
+    changes = compare.differences(LOAD_BALANCER, {"admin_state_up": True}, row)
+    if changes and not holder:
+        changes = {}
+        message = (
+            f"The shared {rows.title(LOAD_BALANCER, row)} is disabled, and is not this owner's to enable."
+        )
+        draft.block("SharingRefused", message, "Enable it, or name another load balancer.")
     unmarked = ownership.key_of(draft, row) is None
     if unmarked or mark.owner_tag not in tags:
         others = [*locate.other_owners(draft, row), *takeover.marks_of_fellows(draft, row, mark)]

@@ -34,6 +34,9 @@ class Services(Scene):
         )
         self.world = World(self.profile, conf=conf, nodes=2, seed=self.seed, running=False)
         self.summary = f"{self.profile}: {' '.join(conf.split())}"
+        if drawn(0.1):
+            self.world.project.roles.append("admin")  # sees every project, and may choose any address
+            self.summary += " as admin"
         self.crowded = drawn(0.4)  # a Service that has a load balancer is soon joined by another
         self.has_neighbour = drawn(0.2)
         self.neighbours = []  # the other cluster's load balancers

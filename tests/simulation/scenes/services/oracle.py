@@ -139,7 +139,9 @@ class Oracle:
     def silences(self):
         for name, service in self.services().items():
             condition = wishes.condition(service)
-            if flag(service, wishes.PAUSED) or (condition.get("status") == "False" and condition["message"]):
+            # Nothing takes this long, so whoever still says Provisioning is held up by something unnamed.
+            explained = condition.get("status") == "False" and condition["reason"] != "Provisioning"
+            if flag(service, wishes.PAUSED) or (explained and condition["message"]):
                 continue
             if live(service):
                 if self._nodes() or "UnAvailableLoadBalancer" not in str(self.world.warnings(name)):
