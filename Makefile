@@ -18,7 +18,7 @@ test: lint
 SEEDS ?= 10000
 JOBS ?= 0
 simulate: $(READY)
-	$(BIN)/python -m tests.simulation --seeds $(SEEDS) --jobs $(JOBS)
+	$(BIN)/python -m tests.simulation --seeds $(SEEDS) --jobs $(JOBS) --sweep
 
 lint: $(READY)
 	$(BIN)/ruff check .

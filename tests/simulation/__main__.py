@@ -19,6 +19,7 @@ def main():
     parser.add_argument("--first", type=int, default=0, help="the first of them")
     parser.add_argument("--jobs", type=int, default=0, help="processes; by default one for each core")
     parser.add_argument("--failures", type=int, default=5, help="stop after this many")
+    parser.add_argument("--sweep", action="store_true", help="after the seeds, the whole crash sweep")
     parser.add_argument("--seed", type=int, help="replay this seed of --scene")
     parser.add_argument("--shape", help="replay this script of the crash sweep of --scene")
     parser.add_argument("--point", type=_point, help="with a crash here, as a failure has printed it")
@@ -41,35 +42,46 @@ def _point(text):
     return int(step), int(write), moment, abandon == "1"
 
 
+def _runs(given):
+    """Each is (what to count it as, a play, its arguments)."""
+    names = [given.scene] if given.scene else list(SCENES)
+    turns = [name for name in names for _ in range(SCENES[name].share)]
+    for seed in range(given.first, given.first + given.seeds):
+        name = turns[seed % len(turns)]
+        yield f"seeds of {name}", plays.simulate, (name, seed)
+    for name in names if given.sweep else ():
+        for shape in SCENES[name].shapes:
+            for point in plays.crash_points(name, shape):
+                yield f"crashes of {name}", plays.crash_once, (name, shape, point)
+
+
 def _hunt(given):
-    turns = [given.scene] if given.scene else [n for n, scene in SCENES.items() for _ in range(scene.share)]
-    runs = [(turns[seed % len(turns)], seed) for seed in range(given.first, given.first + given.seeds)]
     began, done, failures, seconds = time.monotonic(), Counter(), 0, 0.0
+    runs = list(_runs(given))
     gc.freeze()  # or each collection walks all the imported modules
     with multiprocessing.Pool(given.jobs or os.cpu_count()) as pool:
-        for name, failure, cost in pool.imap(_run, runs, chunksize=4):
-            done[name] += 1
+        for label, failure, cost in pool.imap(_run, runs, chunksize=4):
+            done[label] += 1
             seconds += cost
             if failure:
                 print(failure, flush=True)
                 failures += 1
                 if failures == given.failures:
                     break
-            if done.total() % 1000 == 0:
-                print(f"{done.total()} seeds, {failures} failed", flush=True)
-    shares = ", ".join(f"{name} {count}" for name, count in done.items())
+            if done.total() % 500 == 0:
+                print(f"{done.total()} of {len(runs)} runs, {failures} failed", flush=True)
+    print(", ".join(f"{count} {label}" for label, count in done.items()))
     print(
-        f"{done.total()} seeds ({shares}): {failures} failed; "
-        f"{time.monotonic() - began:.0f} s, and {seconds:.0f} s of CPU"
+        f"{failures} of {done.total()} failed, in {time.monotonic() - began:.0f} s ({seconds:.0f} s of CPU)"
     )
     return bool(failures)
 
 
 def _run(run):
-    began = time.process_time()
-    result = plays.simulate(*run)
+    (label, play, arguments), began = run, time.process_time()
+    result = play(*arguments)
     failure = result.failure and f"FAILED: {result.failure[-600:]}\n  replay: {result.replay}"
-    return run[0], failure, time.process_time() - began
+    return label, failure, time.process_time() - began
 
 
 if __name__ == "__main__":

@@ -156,16 +156,17 @@ def crash_once(name, shape, point=None):
     return perform(SCENES[name], shape, shape, plot, f"--scene {name} --shape {shape}{where}")
 
 
-def crash_sweep(name, shape):
-    """Yields the Result of a run without a crash, then of one on each side of each of its writes.
+def crash_points(name, shape, *, abandoning=True):
+    """Each side of each write of a run without a crash.
 
-    After each write, a third run has the owners deleted while the controller is down.
+    With `abandoning`, each write has a third point, at which the owners are deleted while the controller is down.
     """
-    yield (clean := crash_once(name, shape))
+    clean = crash_once(name, shape)
+    clean.check()
     counts = clean.stage.counts
     for step, count in enumerate(counts):
         for write in range(1, count + 1):
-            yield crash_once(name, shape, (step, write, "before", False))
-            yield crash_once(name, shape, (step, write, "after", False))
-            if step < len(counts) - 1:
-                yield crash_once(name, shape, (step, write, "after", True))
+            yield step, write, "before", False
+            yield step, write, "after", False
+            if abandoning and step < len(counts) - 1:
+                yield step, write, "after", True

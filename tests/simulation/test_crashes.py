@@ -8,5 +8,8 @@ from tests.simulation.scenes import SCENES
     ("name", "shape"), [(name, shape) for name in SCENES for shape in SCENES[name].shapes]
 )
 def test_a_crash_on_either_side_of_any_write_leaves_no_duplicate_and_no_leak(name, shape):
-    for result in plays.crash_sweep(name, shape):
-        result.check()
+    # `make simulate` abandons the owners of every shape.
+    points = list(plays.crash_points(name, shape, abandoning=shape == SCENES[name].shapes[0]))
+    assert points
+    for point in points:
+        plays.crash_once(name, shape, point).check()

@@ -10,7 +10,7 @@ from tests.simulation import plays
 from tests.simulation.scenes import SCENES
 
 ROOT = Path(__file__).parents[2]
-RUNS = [(name, seed) for name, scene in SCENES.items() for seed in range(scene.share + 1)]
+RUNS = [(name, seed) for name, scene in SCENES.items() for seed in range(min(scene.share, 3))]
 STORIES = f"""
 from tests.simulation import plays
 for run in reversed({RUNS}):
