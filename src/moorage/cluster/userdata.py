@@ -100,11 +100,12 @@ def _settings(boot: Boot) -> str:
     return "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
 
 
-class _Dumper(yaml.CSafeDumper):
+# PyYAML can be built without libyaml, which is many times faster.
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
     """Writes files as blocks, so that whoever debugs a server can read them."""
 
     def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+        return yaml.ScalarNode(tag, value, style="|" if "\n" in value else style)
 
 
 def _document(spec: Spec, hostname: str, more: Mapping[str, Any]) -> str:
