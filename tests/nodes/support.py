@@ -1,5 +1,7 @@
 """A World whose Nodes run on servers."""
 
+import asyncio
+
 from msgspec.structs import replace
 
 from moorage.config import Credentials
@@ -63,7 +65,7 @@ class RouteWorld(NodeWorld):
         self.conf += f"\n[Route]\nrouter-id={self.project.router_id}\n"
 
     def start(self):
-        self.started_at = self.cloud.store.now
+        self.started_at = asyncio.get_running_loop().time()
         super().start()
 
     def routes(self):
