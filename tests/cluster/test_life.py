@@ -66,6 +66,12 @@ async def test_the_load_balancer_takes_one_cycle_and_the_servers_boot_side_by_si
     assert max(sent) - min(sent) < 1
 
 
+async def test_a_write_is_shown_when_it_is_made_and_not_when_the_pass_ends(tmp_path):
+    site = Site(tmp_path)
+    assert await site.killed(site.create(), 12)
+    assert "+ create network a.example.com" in site.output
+
+
 async def test_ssh_is_closed_without_a_key_and_behind_the_bastion_with_one(tmp_path):
     site = Site(tmp_path)
     await site.create(ssh_access=["192.0.2.0/24"], admin_access=["198.51.100.0/24"])

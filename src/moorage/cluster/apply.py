@@ -150,15 +150,14 @@ async def _plan(
 
 
 def _consequences(spec: Spec, changes: Changes) -> list[Notice]:
-    notices = []
-    for slots, reason, end in (
-        (changes.lost, "Replacing", "replaced"),
-        (changes.surplus, "Removing", "deleted"),
-    ):
-        for slot in (slot for slot in slots if slot.is_node):
-            etcd = ", taken out of etcd if the quorum allows," if slot.control_plane else ""
-            notices.append(Notice(reason, f"{slot.name(spec.name)} will be drained{etcd} and {end}."))
-    return notices
+    def leaves(slot: Slot) -> str:
+        etcd = ", taken out of etcd if the quorum allows," if slot.control_plane else ""
+        return f"{slot.name(spec.name)} will be drained{etcd}"
+
+    return [
+        *(Notice("Replacing", f"{leaves(slot)} and replaced.") for slot in changes.lost if slot.is_node),
+        *(Notice("Removing", f"{leaves(slot)} and deleted.") for slot in changes.surplus if slot.is_node),
+    ]
 
 
 def _outdated(spec: Spec, found: dict[Slot, Machine], changes: Changes) -> list[Notice]:

@@ -6,6 +6,7 @@ import dataclasses
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import TypeVar
 
+from msgspec.structs import replace
 from rich.console import Console
 
 from moorage.clock import Clock
@@ -24,6 +25,7 @@ from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Ready, Waiting
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
+from moorage.model.step import Step
 from moorage.plan.census import Held, Holding
 from moorage.telemetry.text import printable
 
@@ -48,9 +50,10 @@ class Progress:
             self._said.add(notice)
             self.console.print(plans.notice_line(notice))
 
+    def step(self, step: Step) -> None:
+        self.console.print(plans.step_line(step))
+
     def report(self, report: Report) -> None:
-        for step in report.done:
-            self.console.print(plans.step_line(step))
         for notice in report.notices:
             self.notice(notice)
         self.outcome = report.outcome
@@ -125,7 +128,7 @@ class Session:
             self.progress.report(report)
 
         async with self.patience():
-            report = await self.engine.settle(job, both)
+            report = await self.engine.settle(replace(job, accepted=self.progress.step), both)
         if not isinstance(report.outcome, Ready):
             raise stopped(report.outcome)
         return report

@@ -12,6 +12,7 @@ from moorage.model.kind import Kind
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Notice, Ready
+from moorage.model.report import Report
 from moorage.model.stack import Stack
 from moorage.plan.census import Holding
 
@@ -37,6 +38,11 @@ async def delete(session: Session, *, yes: bool) -> None:
         await _show(session, [*map(sweep.teardown, _workloads(others)), rest], credential)
         return
 
+    def passed(report: Report) -> None:
+        for step in report.done:
+            session.progress.step(step)
+        session.progress.report(report)
+
     if record:
         record.deleting = True
         state.keep(record)
@@ -45,7 +51,7 @@ async def delete(session: Session, *, yes: bool) -> None:
     _, others = await session.survey()
     async with session.patience():
         reports = await sweep.tear_down(
-            session.engine, _workloads(others), lambda holding, report: session.progress.report(report)
+            session.engine, _workloads(others), lambda holding, report: passed(report)
         )
     for report in reports:
         if not isinstance(report.outcome, Ready):
@@ -53,7 +59,7 @@ async def delete(session: Session, *, yes: bool) -> None:
     await session.settle(rest)
 
     async with session.patience():
-        outcome = (await session.engine.settle(credential, session.progress.report)).outcome
+        outcome = (await session.engine.settle(credential, passed)).outcome
     user = (await session.engine.parts.cloud.identity()).user_id
     if isinstance(outcome, Blocked) or (record and record.credential_user not in ("", user)):
         listed = (

@@ -59,6 +59,7 @@ class Applier:
                 step = steps.pop(0)
                 if sent:
                     accepted.append(step)
+                    self._job.accepted(step)
         self._books.withdraw(steps)
         return accepted
 

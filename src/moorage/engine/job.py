@@ -8,6 +8,7 @@ from msgspec import Struct
 from moorage.model.marks import Owner
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
+from moorage.model.step import Step
 
 
 class LedgerStore(Protocol):
@@ -39,3 +40,4 @@ class Job(Struct, frozen=True):
     wake: Callable[[], None] = lambda: None  # asks for another pass
     leaving: bool = False  # the Stack wants nothing, and Ready lets the owner go
     paused: Callable[[], bool] = lambda: False  # asked before each write
+    accepted: Callable[[Step], None] = lambda step: None  # told of each write at once; a pass can be long
