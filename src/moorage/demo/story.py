@@ -1,9 +1,10 @@
 """The demo's scenes. Everything that they print is read back from the cloud or the API server."""
 
 import asyncio
+import contextlib
 import ssl
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from moorage.demo import manifests
@@ -96,49 +97,49 @@ async def _ingress(stage: Stage) -> None:
     shop = f"{INGRESSES}/shop"
     stage.scene(f"Apply an Ingress with TLS and {len(ROUTES)} paths")
     secret, authority = manifests.certificate("shop")
-    backends = [manifests.service(name, "NodePort", 80) for name in ROUTES.values()]
-    stage.kube.apply(secret, *backends, manifests.ingress("shop", ROUTES))
-    await stage.until("its address", lambda: _address(stage, shop))
-    address = _address(stage, shop)
-    stage.say(f"Its address is {address}: {stage.cost()}.", "green")
-
-    if stage.project.layout.haproxy:
-        _visit(stage, address, ssl.create_default_context(cadata=authority))
-    else:
-        stage.say(
-            "HTTP and HTTPS requests through it are left out, because haproxy is not installed.", "yellow"
-        )
+    stage.kube.apply(secret, *(manifests.service(name, "NodePort", 80) for name in ROUTES.values()))
+    # The backends answer first: a health monitor would take them out of service, and be slow to put them back.
+    with _backends(stage):
+        stage.kube.apply(manifests.ingress("shop", ROUTES))
+        await stage.until("its address", lambda: _address(stage, shop))
+        address = _address(stage, shop)
+        stage.say(f"Its address is {address}: {stage.cost()}.", "green")
+        if stage.project.layout.haproxy:
+            _visit(stage, address, ssl.create_default_context(cadata=authority))
+        else:
+            stage.say("HTTP and HTTPS requests are left out, because haproxy is not installed.", "yellow")
 
     stage.scene("Delete the Ingress")
     await _delete(stage, shop)
 
 
-def _visit(stage: Stage, address: str, trust: ssl.SSLContext) -> None:
-    project = stage.project
+@contextlib.contextmanager
+def _backends(stage: Stage) -> Iterator[None]:
     nodes = [
         Node(node["metadata"]["name"], node["status"]["addresses"][0]["address"], "", "")
         for node in stage.get("/api/v1/nodes")["items"]
     ]
+    with traffic.Backends() as backends:
+        for name in ROUTES.values():
+            backends.serve(name, nodes, stage.get(f"{SERVICES}/{name}")["spec"]["ports"][0]["nodePort"])
+        yield
+
+
+def _visit(stage: Stage, address: str, trust: ssl.SSLContext) -> None:
+    project = stage.project
     if project.port(80) != 80:
         stage.say(
             f"Without root, ports 80 and 443 are shifted to {project.port(80)} and {project.port(443)}."
         )
-    with traffic.Backends() as backends:
-        for name in ROUTES.values():
-            backends.serve(name, nodes, stage.get(f"{SERVICES}/{name}")["spec"]["ports"][0]["nodePort"])
-        for scheme, path in (("http", "/"), ("https", "/api/orders"), ("https", "/apiary")):
-            secure = scheme == "https"
-            port = project.port(443 if secure else 80)
-            answer = traffic.visit(address, port, path, host=manifests.HOST, tls=secure and trust)
-            if answer.seen:
-                detail = f"from Service {answer.seen['name']} on {answer.seen['node']}"
-            else:
-                detail = (
-                    f"to {answer.headers['Location']}" if "Location" in answer.headers else "from HAProxy"
-                )
-            stage.say(
-                f"GET {scheme}://{manifests.HOST}{path} at {address}:{port} -> {answer.status} {detail}"
-            )
+    for scheme, path in (("http", "/"), ("https", "/api/orders"), ("https", "/apiary")):
+        secure = scheme == "https"
+        port = project.port(443 if secure else 80)
+        answer = traffic.visit(address, port, path, host=manifests.HOST, tls=secure and trust)
+        if answer.seen:
+            detail = f"from Service {answer.seen['name']} on {answer.seen['node']}"
+        else:
+            detail = f"to {answer.headers['Location']}" if "Location" in answer.headers else "from HAProxy"
+        stage.say(f"GET {scheme}://{manifests.HOST}{path} at {address}:{port} -> {answer.status} {detail}")
 
 
 async def _delete(stage: Stage, path: str) -> None:
