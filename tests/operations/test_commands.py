@@ -33,7 +33,14 @@ def test_a_service_is_planned_shown_adopted_after_a_restore_and_collected(projec
     project.add_nodes(kube, 2)
     conf = tmp_path / "cloud.conf"
     conf.write_text(project.cloud_conf.read_text() + "create-monitor=true\nmanage-security-groups=true\n")
-    flags = ["--cloud-config", conf, "--kubeconfig", kube.kubeconfig, "--controllers=service", "--resync-period=2s"]
+    flags = [
+        "--cloud-config",
+        conf,
+        "--kubeconfig",
+        kube.kubeconfig,
+        "--controllers=service",
+        "--resync-period=2s",
+    ]
 
     def run(*arguments, code=0):
         process = moorage(arguments[0], *flags, *arguments[1:])

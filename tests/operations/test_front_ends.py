@@ -1,7 +1,5 @@
 """The commands with Ingresses and routes."""
 
-
-
 from tests.fakekube import node
 from tests.ingress.manifests import RULES, ingress, ingress_class, node_port_service, pair
 from tests.operations.support import Site, data, text

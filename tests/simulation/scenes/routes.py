@@ -22,7 +22,9 @@ class Routes(Scene):
         self.world = RouteWorld(
             "amphora" if atomic else "oldest", running=False, seed=self.seed, conf=self.settings
         )
-        self.servers = {f"n{number}": self.world.boot(f"n{number}", f"10.0.0.1{number}") for number in range(4)}
+        self.servers = {
+            f"n{number}": self.world.boot(f"n{number}", f"10.0.0.1{number}") for number in range(4)
+        }
         self.theirs = list(THEIR_ROUTES)
         # A pair is known to be ours by its route alone. These (Node, range) may have outlived that proof.
         self.unprovable = []
@@ -115,7 +117,10 @@ class Routes(Scene):
     # The oracle
 
     def may_write(self, call, row):
-        return call.method == "PUT" and set(next(iter(call.body.values()))) <= {"routes", "allowed_address_pairs"}
+        return call.method == "PUT" and set(next(iter(call.body.values()))) <= {
+            "routes",
+            "allowed_address_pairs",
+        }
 
     def before_write(self, call):
         self._before = self._halves()
@@ -144,7 +149,9 @@ class Routes(Scene):
                 raise Violation(f"dropped traffic: {call} removes the {half} of {name}")
         # The doubt about a late write is kept in memory, so it is lost when its process dies.
         if self.world.started_at > call.sent:
-            self.unprovable += [(name, cidr) for half, name, cidr in after if (half, name, cidr) not in self._before]
+            self.unprovable += [
+                (name, cidr) for half, name, cidr in after if (half, name, cidr) not in self._before
+            ]
         if any(route not in self.world.routes() for route in self.theirs) or any(
             self.world.pairs(server)[:3] != THEIR_PAIRS for server in self.servers.values()
         ):
@@ -157,7 +164,9 @@ class Routes(Scene):
             yield f"the routes are {world.routes()}, not {routes}"
         for name, server in self.servers.items():
             pairs = [cidr for cidr in world.pairs(server) if cidr not in THEIR_PAIRS]
-            if name in wanted and (wanted[name] not in pairs or world.unavailable(name) != ("False", "RouteCreated")):
+            if name in wanted and (
+                wanted[name] not in pairs or world.unavailable(name) != ("False", "RouteCreated")
+            ):
                 yield f"{name} has the pairs {pairs}, and NetworkUnavailable is {world.unavailable(name)}"
             for cidr in pairs:
                 if cidr != wanted.get(name) and (name, cidr) not in self.unprovable:
