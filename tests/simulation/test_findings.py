@@ -147,3 +147,17 @@ async def test_a_guest_of_a_disabled_load_balancer_says_so_and_leaves_it_disable
         world.project.update("loadbalancer", theirs["id"], admin_state_up=False)
         assert "disabled" in await reports(world, "SharingRefused")
         assert not theirs["admin_state_up"]
+
+
+async def test_an_internal_heir_does_not_inherit_the_address_that_the_first_owner_borrowed():
+    async with World() as world:
+        spare = spare_address(world)
+        await serve(world, loadBalancerIP=spare)
+        refused = world.cloud.inject(faults.lost_reply(), "PUT", LB, "loadbalancers")
+        world.kube.apply(service("guest", [81], annotations=joining(world.one("loadbalancer"))))
+        await world.until(lambda: refused.hits)
+        world.annotate("guest", {INTERNAL: "true"})
+        await delete(world, "web")
+        await ready(world, "guest")
+        assert world.address("guest") == world.one("loadbalancer")["vip_address"]
+        assert world.one("floatingip")["port_id"] is None

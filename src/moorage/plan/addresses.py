@@ -178,16 +178,24 @@ def _set_port(
 def withdraw(draft: Draft, key: str, port_id: str, ours: Sequence[Row], published: Sequence[str]) -> None:
     """The port stays, and is to have no floating IP. One that somebody attached by hand is theirs."""
     remove(draft, key, ours, [port_id])
+    for row in detach_borrowed(draft, key, port_id, ours, published):
+        subject = f"The {rows.title(FLOATING_IP, row)}"
+        draft.notice("LeftAsFound", f"{subject} is not this owner's, and makes it reachable from outside.")
+
+
+def detach_borrowed(
+    draft: Draft, key: str, port_id: str, ours: Sequence[Row], published: Sequence[str]
+) -> list[Row]:
+    """Detaches a user's floating IP that this owner has published. Returns those of users that stay."""
+    staying = []
     for row in on_port(draft, port_id):
         if any(row["id"] == each["id"] for each in ours):
             continue
         if row["floating_ip_address"] in published:
             _set_port(draft, key, row, None, "the address is no longer wanted")
         else:
-            subject = f"The {rows.title(FLOATING_IP, row)}"
-            draft.notice(
-                "LeftAsFound", f"{subject} is not this owner's, and makes it reachable from outside."
-            )
+            staying.append(row)
+    return staying
 
 
 def kept_description(row: Row) -> str:

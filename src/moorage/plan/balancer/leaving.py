@@ -87,6 +87,10 @@ def _hand_over(
     heir = next((mark for mark in others if mark.key == HOLDER), others[0] if others else None)
     reason = "it passes to an owner that stays" if heir else "others still use the load balancer"
     before = len(draft.steps)
+    if holder and not found.foreign:
+        # The heir serves nothing yet, so it cannot know that we attached this address, and may be internal.
+        published = draft.stack.balancer_claim.addresses
+        addresses.detach_borrowed(draft, FLOATING, row["vip_port_id"], floating, published)
     for kind, key, each in [(PORT, VIP_PORT, p) for p in ports] + [
         (FLOATING_IP, FLOATING, f) for f in floating
     ]:
