@@ -117,6 +117,59 @@ async def test_a_load_balancers_security_groups_are_its_ports(stage):
         assert port["security_groups"] == [stage[group]["id"]]
 
 
+async def test_an_empty_list_of_security_groups_leaves_octavias_own_on_the_port(stage):
+    await converge(stage, balancer(stage.project))
+    group = stage.project.create("security_group", name="lb")
+    port = stage.cloud.row("port", stage["lb_loadbalancer.web"]["vip_port_id"])
+    port["security_groups"] = [group["id"]]
+    configuration = balancer(stage.project)
+    configuration["lb_loadbalancer.web"] |= {"security_group_ids": [], "name": "renamed"}
+    await converge(stage, configuration)
+    assert port["security_groups"] == stage["lb_loadbalancer.web"]["security_group_ids"] == [group["id"]]
+
+
+@pytest.mark.parametrize(
+    ("written", "changed"),
+    [
+        ({"protocol": "tcp", "port_range_min": 1, "port_range_max": 65535}, {"port_range_min": 2}),
+        ({"protocol": "icmp", "ethertype": "IPv6"}, {"protocol": "udp"}),
+    ],
+)
+async def test_a_rule_that_neutron_respells_is_recovered_and_not_replaced(stage, written, changed):
+    rule = {"security_group_id": Ref("secgroup.a"), "direction": "ingress", "ethertype": "IPv4", **written}
+    configuration = {"secgroup.a": {"name": "a"}, "secgroup_rule.a": rule}
+    stage.cloud.inject(faults.lost_reply(), "POST", "network", "-rules$")
+    await converge(stage, configuration)
+    assert await stage.plan(configuration | {"secgroup_rule.a": rule | changed}) == {
+        "secgroup_rule.a": "replace"
+    }
+
+
+async def test_a_distributed_routers_snat_port_is_not_taken_for_its_interface(stage):
+    project, base = stage.project, {name: site(stage.project)[name] for name in ("network.a", "subnet.a")}
+    await stage.apply(base)
+
+    def add_snat_port(call):
+        if call.path.endswith("add_router_interface"):
+            port = project.create("port", network_id=stage["network.a"]["id"])
+            port.update(device_id=project.router_id, device_owner="network:router_centralized_snat")
+
+    stage.cloud.before.append(add_snat_port)
+    interface = {"router_id": project.router_id, "subnet_id": Ref("subnet.a")}
+    await converge(stage, base | {"router_interface.a": interface})
+    port = stage.cloud.row("port", stage["router_interface.a"]["id"])
+    assert port["device_owner"] == "network:router_interface"
+
+
+async def test_an_imported_pool_is_replaced_with_its_load_balancer(stage):
+    configuration = balancer(stage.project)
+    configuration["lb_pool.web"] |= {"listener_id": None, "loadbalancer_id": Ref("lb_loadbalancer.web")}
+    await stage.apply(configuration)
+    await stage.import_("lb_pool.web", stage["lb_pool.web"]["id"])
+    configuration["lb_loadbalancer.web"]["vip_address"] = "10.0.7.7"
+    assert await stage.plan(configuration) == dict.fromkeys(configuration, "replace")
+
+
 async def test_an_imported_pool_is_not_replaced_for_naming_its_load_balancer(stage):
     configuration = balancer(stage.project)
     await stage.apply(configuration)
@@ -190,6 +243,20 @@ async def test_the_provider_block_wins_over_the_environment_and_clouds_yaml_work
     monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(tmp_path / "clouds.yaml"))
     stage.arguments = {"cloud": "other"}
     assert (await stage.data("router"))["id"] == other.router_id
+
+
+async def test_the_variables_fill_the_gaps_of_clouds_yaml_and_overrule_nothing(stage, monkeypatch, tmp_path):
+    lines = stage.project.clouds_yaml().splitlines()
+    (tmp_path / "clouds.yaml").write_text("\n".join(each for each in lines if "password" not in each))
+    monkeypatch.setenv("OS_CLIENT_CONFIG_FILE", str(tmp_path / "clouds.yaml"))
+    stage.arguments = {"cloud": stage.project.name}
+    with pytest.raises(Failed, match=r"a password.* is missing"):
+        await stage.data("router")
+
+    monkeypatch.setenv("OS_PASSWORD", stage.project.password)
+    monkeypatch.setenv("OS_PROJECT_ID", stage.cloud.project("other").id)
+    monkeypatch.setenv("OS_AUTH_URL", "http://127.0.0.1:1/v3")
+    assert (await stage.data("router"))["id"] == stage.project.router_id
 
 
 async def test_a_wrong_password_fails_at_once_and_is_not_shown(stage):

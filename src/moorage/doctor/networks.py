@@ -6,16 +6,12 @@ from moorage.config import CloudConfig
 from moorage.config.sections import LoadBalancerClass
 from moorage.doctor.report import Finding, Findings, ok, problem, warning
 from moorage.model.cloud import Identity
+from moorage.model.kinds.neutron import INTERFACE_OWNERS
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.openstack.cloud import Cloud
 
 Row = dict[str, Any]
 
-_ROUTER_INTERFACES = (
-    "network:router_interface",
-    "network:router_interface_distributed",
-    "network:ha_router_replicated_interface",
-)
 _KINDS = {
     "subnet_id": "subnet",
     "network_id": "network",
@@ -91,7 +87,7 @@ async def _floating(cloud: Cloud, identity: Identity, title: str, found: dict[st
 
 
 async def _route(cloud: Cloud, identity: Identity, subnet: Row, external: Row) -> Finding:
-    query = {"network_id": subnet["network_id"], "device_owner": _ROUTER_INTERFACES}
+    query = {"network_id": subnet["network_id"], "device_owner": INTERFACE_OWNERS}
     ids = [
         port["device_id"]
         for port in await cloud.list(Service.NETWORK, ("ports",), "ports", query)

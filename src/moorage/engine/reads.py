@@ -30,7 +30,9 @@ async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Miss
     return rows.trim(kind, body[kind.singular] if kind.singular else body)
 
 
-async def select(cloud: Cloud, query: Query, *, background: bool = False) -> list[Row]:
+async def select(
+    cloud: Cloud, query: Query, *, background: bool = False, any_project: bool = False
+) -> list[Row]:
     kind = query.kind
     wanted: dict[str, list[str]] = {}
     for name, value in query.filters:
@@ -38,7 +40,8 @@ async def select(cloud: Cloud, query: Query, *, background: bool = False) -> lis
     filters = _filters(kind, wanted)
     # An administrator's token lists every project unless it is told not to.
     if (
-        kind.indexes
+        not any_project
+        and kind.indexes
         and kind.indexes >= wanted.keys()
         and kind.service in (Service.NETWORK, Service.LOAD_BALANCER)
     ):

@@ -8,6 +8,7 @@ from moorage.model.kind import Change, Kind, Row
 from moorage.model.refs import Fields, Unknown
 
 _EVERYWHERE = {"0.0.0.0/0", "::/0"}
+_PROTOCOLS = {"1": "icmp", "6": "tcp", "17": "udp", "58": "ipv6-icmp", "icmpv6": "ipv6-icmp", "132": "sctp"}
 _EXACT = {"insert_headers"}  # other mappings come back with more keys than were sent
 
 
@@ -67,6 +68,28 @@ def _ranges(cidrs: Iterable[str] | None) -> set[str]:
 def restricts(cidrs: Iterable[str] | None) -> bool:
     """Whether these source ranges shut anybody out."""
     return bool(_ranges(cidrs))
+
+
+def rule_content(rule: Fields) -> tuple[Any, ...]:
+    """What Neutron compares to tell whether two rules are the same."""
+    protocol = str(rule.get("protocol") or "").lower()
+    protocol = _PROTOCOLS.get(protocol, protocol)
+    ethertype = rule.get("ethertype") or "IPv4"
+    if protocol == "icmp" and ethertype == "IPv6":
+        protocol = "ipv6-icmp"
+    ports = (rule.get("port_range_min"), rule.get("port_range_max"))
+    prefix = rule.get("remote_ip_prefix")
+    if isinstance(prefix, str):
+        prefix = network(prefix)
+    return (
+        rule.get("direction"),
+        ethertype,
+        protocol,
+        (None, None) if ports == (1, 65535) else ports,
+        None if prefix in _EVERYWHERE else prefix,
+        rule.get("remote_group_id"),
+        rule.get("remote_address_group_id"),
+    )
 
 
 def described(changes: Fields) -> str:

@@ -1,31 +1,28 @@
 """Security groups: their rules, and their place on ports that are not ours."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import PORT, SECURITY_GROUP, SECURITY_GROUP_RULE
-from moorage.model.refs import Fields, Ref, Unknown
+from moorage.model.refs import Ref, Unknown
 from moorage.model.snapshot import ById, Missing
 from moorage.model.stack import GroupAttachment, Resource
 from moorage.model.step import Action, Step
-from moorage.plan import compare
+from moorage.plan.compare import rule_content
 from moorage.plan.draft import Draft
-
-_PROTOCOLS = {"1": "icmp", "6": "tcp", "17": "udp", "58": "ipv6-icmp", "icmpv6": "ipv6-icmp", "132": "sctp"}
 
 
 def plan_rules(draft: Draft, group: Resource, group_id: str | Unknown, held: Sequence[Row]) -> None:
     """New rules go in first, in one call, so that a changed port is never closed in between."""
-    wanted = {_content(rule): rule for rule in draft.resolve(group.rules or ())}
-    present = {_content(rule) for rule in held}
+    wanted = {rule_content(rule): rule for rule in draft.resolve(group.rules or ())}
+    present = {rule_content(rule) for rule in held}
     missing = [{**rule, "security_group_id": group_id} for key, rule in wanted.items() if key not in present]
     key = f"{group.key} rules"
     if missing:
         reason = f"the group lacks {len(missing)} of its rules"
         draft.add(Step(Action.CREATE, SECURITY_GROUP_RULE, key, reason, body=missing, lane=group_id))
     for rule in held:
-        if _content(rule) not in wanted:
+        if rule_content(rule) not in wanted:
             after = (key,) if missing else ()
             draft.add(
                 Step(
@@ -38,28 +35,6 @@ def plan_rules(draft: Draft, group: Resource, group_id: str | Unknown, held: Seq
                     after=after,
                 )
             )
-
-
-def _content(rule: Fields) -> tuple[Any, ...]:
-    """What Neutron compares to tell whether two rules are the same."""
-    protocol = str(rule.get("protocol") or "").lower()
-    protocol = _PROTOCOLS.get(protocol, protocol)
-    ethertype = rule.get("ethertype") or "IPv4"
-    if protocol == "icmp" and ethertype == "IPv6":
-        protocol = "ipv6-icmp"
-    ports = (rule.get("port_range_min"), rule.get("port_range_max"))
-    prefix = rule.get("remote_ip_prefix")
-    if isinstance(prefix, str):
-        prefix = compare.network(prefix)
-    return (
-        rule["direction"],
-        ethertype,
-        protocol,
-        (None, None) if ports == (1, 65535) else ports,
-        None if prefix in ("0.0.0.0/0", "::/0") else prefix,
-        rule.get("remote_group_id"),
-        rule.get("remote_address_group_id"),
-    )
 
 
 def plan_attachment(draft: Draft, attachment: GroupAttachment) -> None:

@@ -6,7 +6,14 @@ from moorage.model import rows
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.neutron import PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.neutron import (
+    INTERFACE_OWNERS,
+    PORT,
+    REMOVE_INTERFACE,
+    ROUTER,
+    SECURITY_GROUP,
+    SUBNET,
+)
 from moorage.model.kinds.octavia import LISTENER
 from moorage.model.ledger import slot
 from moorage.model.marks import short
@@ -17,7 +24,6 @@ from moorage.plan import compare, groups, inventory, ownership
 from moorage.plan.draft import Draft
 
 _NEUTRONS_OWN = ("network:dhcp", "network:distributed", "network:router_centralized_snat")
-_INTERFACES = ("network:router_interface", "network:ha_router_replicated_interface")
 
 
 def sweep(draft: Draft, kinds: Sequence[Kind]) -> None:
@@ -139,12 +145,12 @@ def _remove_interface(draft: Draft, key: str, subnet: Row, router_id: str) -> No
         draft.add(Step(Action.DETACH, ROUTER, key, reason, router_id, body={"routes": dead}, lane=router_id))
     else:
         body = {"subnet_id": subnet["id"]}
-        verb = "remove_router_interface"
+        verb = REMOVE_INTERFACE
         draft.add(Step(Action.UPDATE, ROUTER, key, reason, router_id, body=body, verb=verb, lane=router_id))
 
 
 def _is_interface(port: Row) -> bool:
-    return str(port.get("device_owner")).startswith(_INTERFACES)
+    return port.get("device_owner") in INTERFACE_OWNERS
 
 
 def _name_blockers(draft: Draft, kind: Kind, row: Row, ports: Sequence[Row]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from moorage.model import marks, rows
 from moorage.model.kind import Change, Kind, MarkIn, Row
 from moorage.model.kinds.compute import SERVER
-from moorage.model.kinds.neutron import PORT, ROUTER, SECURITY_GROUP
+from moorage.model.kinds.neutron import ADD_INTERFACE, PORT, ROUTER, SECURITY_GROUP
 from moorage.model.refs import Fields, Unknown
 from moorage.model.refusal import Service
 from moorage.model.rows import State
@@ -148,7 +148,7 @@ def plan_interface(draft: Draft, interface: Interface) -> None:
             "it has no interface on the subnet",
             router,
             body={"subnet_id": subnet},
-            verb="add_router_interface",
+            verb=ADD_INTERFACE,
             lane=router,
         )
     )

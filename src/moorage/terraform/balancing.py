@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from moorage.errors import UserError
@@ -19,6 +19,7 @@ from moorage.terraform.schema import (
     NUMBER,
     SET,
     STRING,
+    Attribute,
     block,
     computed,
     kept,
@@ -36,6 +37,10 @@ class LoadBalancer(Resource):
     """Its security groups are those of its VIP port."""
 
     replaced_in_error = True  # Octavia takes no update for it, and failover is the operator's
+
+    def unchanged(self, prior: State, planned: State) -> Iterable[str]:
+        """Modules pass an empty list for "not set", and that must not take Octavia's own group off the port."""
+        return () if planned["security_group_ids"] else ("security_group_ids",)
 
     async def create_body(self, cloud: Errand, planned: State) -> Row:
         return await super().create_body(cloud, {**planned, "security_group_ids": None})
@@ -62,6 +67,10 @@ class LoadBalancer(Resource):
 
 
 class Pool(Resource):
+    def trusted(self, attribute: Attribute, prior: State, planned: State) -> bool:
+        """An import names the pool's listener, where a configuration may as well name its load balancer."""
+        return attribute.unread and bool(prior["listener_id"]) and is_set(planned["loadbalancer_id"])
+
     async def state(self, cloud: Errand, row: Row, before: State) -> State:
         if not (before["listener_id"] or before["loadbalancer_id"]):  # it is being imported
             listeners = [await cloud.need(octavia.LISTENER, id) for id in row["listener_ids"]]

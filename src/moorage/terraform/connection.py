@@ -66,8 +66,10 @@ class Connection:
 def _credentials(config: State, folder: Path) -> Credentials:
     files, environment = Files(), cloudsyaml.environment_entry()
     if name := config["cloud"] or os.environ.get("OS_CLOUD"):
-        # As upstream: a named cloud supplies the whole login, so its secret is never sent to another's URL.
+        # As upstream, the variables fill a named cloud's gaps: the clouds.yaml that Horizon makes has no password.
         entry, source = cloudsyaml.find_entry(files, name)
+        own = cloudsyaml.login_options(entry)
+        entry["auth"] = cloudsyaml.login_options(_unopposed(environment, own) | {"auth": {}}) | own
         shared = ("region_name", "cacert", "cert", "key", "insecure", "endpoint_type")
         entry |= {key: environment[key] for key in shared if environment.get(key)}
     else:
@@ -88,18 +90,23 @@ def _login(config: State, environment: cloudsyaml.Entry) -> cloudsyaml.Entry:
     given = {
         _NAMES.get(key, key): config[key] for key in (*arguments.LOGIN, *arguments.SECRETS) if config[key]
     }
-    # What the block says must not lose to another way of saying it in the environment, as a name does to an id.
+    entry = _unopposed(environment, given)
+    return entry | {"auth": entry.get("auth", {}) | given}
+
+
+def _unopposed(environment: cloudsyaml.Entry, given: dict[str, str]) -> cloudsyaml.Entry:
+    """What is given must not lose to another way of saying it in the environment, as a name does to an id."""
     rivals = [
         (*arguments.SECRETS, "auth_type"),
-        ("username", "user_id"),
-        ("project_id", "project_name", "tenant_id", "tenant_name"),
+        ("username", "user_name", "user_id"),
+        ("application_credential_id", "application_credential_name"),
+        ("project_id", "project_name", "tenant_id", "tenant_name", "trust_id"),
         *((f"{of}_id", f"{of}_name") for of in ("domain", "user_domain", "project_domain")),
     ]
     overruled = {key for keys in rivals if given.keys() & keys for key in keys}
     if "auth_type" in overruled:
         overruled.add("auth")
-    entry = {key: value for key, value in environment.items() if key not in overruled}
-    return entry | {"auth": entry.get("auth", {}) | given}
+    return {key: value for key, value in environment.items() if key not in overruled}
 
 
 def _file(value: str, spare: Path) -> str:

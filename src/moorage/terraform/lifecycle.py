@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from moorage.errors import UserError
-from moorage.model.kind import Change, Row
+from moorage.model.kind import Row
 from moorage.terraform import planning, protocol, reports
 from moorage.terraform.private import Private
 from moorage.terraform.protocol import WARNING, Message, diagnostic
@@ -25,13 +25,12 @@ def plan(resource: Resource, config: State, prior: State | None, private: Privat
     replacing: list[str] = []
     trusted: list[str] = []
     diagnostics = []
-    for each in planning.changes(resource.attributes, prior, planned) if prior else ():
-        # A pool's listener is the one such value that an import does learn.
-        unlearnt = each.unread and not (
-            each.change is Change.GIVEN and each.type == "string" and planned[each.name]
-        )
-        if each.replaces:
-            (trusted if private.imported and unlearnt else replacing).append(each.name)
+    if prior:
+        planned |= {name: prior[name] for name in resource.unchanged(prior, planned)}
+        for each in planning.changes(resource.attributes, prior, planned):
+            if each.replaces:
+                unlearnt = private.imported and resource.trusted(each, prior, planned)
+                (trusted if unlearnt else replacing).append(each.name)
     if prior and prior.get("in_error"):
         planned["in_error"] = False
         diagnostics.append(reports.in_error(resource, prior))

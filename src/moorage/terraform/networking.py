@@ -8,7 +8,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds import neutron as kinds
 from moorage.terraform import neutron, values
 from moorage.terraform.neutron import GATEWAY
-from moorage.terraform.resource import TENANT, Resource
+from moorage.terraform.resource import TENANT
 from moorage.terraform.schema import (
     BOOL,
     LIST,
@@ -211,7 +211,7 @@ RESOURCES = (
         kept("description stateful"),
         optional("delete_default_rules", "", type=BOOL, replaces=True, unread=True),
     ),
-    Resource(
+    neutron.SecurityGroupRule(
         "networking_secgroup_rule_v2",
         kinds.SECURITY_GROUP_RULE,
         TENANT,

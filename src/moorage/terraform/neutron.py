@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 import ipaddress
+from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from moorage.errors import UserError
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, ROUTER, SECURITY_GROUP_RULE, SUBNET
+from moorage.model.kinds.neutron import (
+    ADD_INTERFACE,
+    FLOATING_IP,
+    NETWORK,
+    REMOVE_INTERFACE,
+    ROUTER,
+    SECURITY_GROUP_RULE,
+    SUBNET,
+)
 from moorage.model.step import Action, Step
-from moorage.plan.compare import inside
+from moorage.plan.compare import inside, rule_content
+from moorage.terraform.mapping import create_body
 from moorage.terraform.resource import Edit, Resource
 from moorage.terraform.validation import is_set
-from moorage.terraform.values import State, json_text
+from moorage.terraform.values import State, json_text, known
 
 if TYPE_CHECKING:
     from moorage.engine.direct import Errand
@@ -111,7 +121,7 @@ class Interface(Resource):
 
     async def create(self, cloud: Errand, planned: State) -> Row:
         by = "port_id" if is_set(planned["port_id"]) else "subnet_id"
-        return await cloud.create([self._ask_router(planned, "add", {by: planned[by]})])
+        return await cloud.create([self._ask_router(planned, ADD_INTERFACE, {by: planned[by]})])
 
     async def fetch(self, cloud: Errand, state: State) -> Row | None:
         port = await super().fetch(cloud, state)
@@ -129,7 +139,7 @@ class Interface(Resource):
                 await cloud.remove(Step(Action.DETACH, ROUTER, router["id"], reason, router["id"], body=body))
         # Several IPv6 subnets of a network share one port.
         which = {"port_id": row["id"]} if subnets == _subnets(row) else {"subnet_id": subnets[0]}
-        await cloud.remove(self._ask_router(state, "remove", which))
+        await cloud.remove(self._ask_router(state, REMOVE_INTERFACE, which))
 
     async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
         subnets = _subnets(row)
@@ -138,7 +148,7 @@ class Interface(Resource):
 
     def _ask_router(self, state: State, verb: str, body: Row) -> Step:
         router, reason = state["router_id"], f"{self.name} is planned so"
-        return Step(Action.UPDATE, ROUTER, router, reason, router, body=body, verb=f"{verb}_router_interface")
+        return Step(Action.UPDATE, ROUTER, router, reason, router, body=body, verb=verb)
 
 
 def _subnets(port: Row) -> list[str]:
@@ -265,3 +275,11 @@ class SecurityGroup(Tagged):
             id, reason = rule["id"], "delete_default_rules is set"
             await cloud.remove(Step(Action.DELETE, SECURITY_GROUP_RULE, id, reason, id, lane=row["id"]))
         return await super().complete(cloud, row, planned)
+
+
+class SecurityGroupRule(Resource):
+    def unchanged(self, prior: State, planned: State) -> Iterable[str]:
+        """Neutron stores ports 1 to 65535 as no ports, and `icmp` over IPv6 as `ipv6-icmp`."""
+        respelt = ("protocol", "port_range_min", "port_range_max")
+        held, wanted = (rule_content(create_body(self.attributes, each)) for each in (prior, planned))
+        return respelt if held == wanted and known([planned[name] for name in respelt]) else ()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -125,6 +125,14 @@ class Resource:
 
     async def update_body(self, cloud: Errand, row: Row, edit: Edit) -> Row:
         return mapping.update_body(self.attributes, edit.planned, edit.config, edit.changed)
+
+    def unchanged(self, prior: State, planned: State) -> Iterable[str]:
+        """Attributes that differ from the state only in appearance."""
+        return ()
+
+    def trusted(self, attribute: Attribute, prior: State, planned: State) -> bool:
+        """Whether this change after an import only tells the state what the import could not learn."""
+        return attribute.unread
 
     def cloud_id(self, state: State) -> str:
         return str(state["id"])

@@ -108,7 +108,9 @@ async def _port(cloud: Errand, row: Row, config: State) -> Row:
 
 
 async def _floating_ip(cloud: Errand, row: Row, config: State) -> Row:
-    return await neutron.pool(cloud, row)
+    """Here `pool` reads as the network's id, and may be asked for by its name too."""
+    named = await neutron.pool(cloud, row) if config["pool"] else {}
+    return {"pool": row["floating_network_id"], "pool_name": named.get("pool")}
 
 
 def _word(flag: bool) -> str:
@@ -213,7 +215,7 @@ SOURCES = (
         optional("fixed_ip", "fixed_ip_address"),
         optional("pool", type=STRING),
         computed("dns_name dns_domain"),
-        tests={"pool": lambda pool, row: pool in (row.get("pool"), row["floating_network_id"])},
+        tests={"pool": lambda pool, row: pool in (row["pool"], row["pool_name"])},
         extras=_floating_ip,
     ),
     Source(

@@ -95,6 +95,15 @@ ROUTER = Kind(
     rare=fields(fixed={"distributed": bool, "flavor_id": str}),
 )
 
+# An interface is a port, which only these calls on its router make and remove. A router has other ports too: its
+# gateway, and if it is distributed, one for SNAT beside each interface.
+ADD_INTERFACE, REMOVE_INTERFACE = "add_router_interface", "remove_router_interface"
+INTERFACE_OWNERS = (
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+
 # Ports have no indexes: a project can hold thousands that are not ours.
 PORT = Kind(
     name="port",

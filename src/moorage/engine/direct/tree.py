@@ -2,7 +2,7 @@
 
 import asyncio
 
-from moorage.engine.direct_trail import PASSING, Trail, absent, present
+from moorage.engine.direct.trail import PASSING, Trail, absent, present
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL

@@ -9,10 +9,9 @@ somebody added after our read, or before a delayed request arrives, would be del
 import asyncio
 import contextlib
 
-from moorage.engine import direct_keys as keys
-from moorage.engine import direct_tree as tree
-from moorage.engine.direct_sending import Tries, Withdrawn, send
-from moorage.engine.direct_trail import Doubt, Trail
+from moorage.engine.direct import keys, tree
+from moorage.engine.direct.sending import Tries, Withdrawn, send
+from moorage.engine.direct.trail import Doubt, Trail
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER
 from moorage.model.outcome import Halt

@@ -3,15 +3,19 @@
 import ipaddress
 from typing import Any
 
-from moorage.engine.direct_trail import Trail
+from moorage.engine.direct.trail import Trail
 from moorage.model import rows
 from moorage.model.kind import Row
-from moorage.model.kinds.neutron import FLOATING_IP, PORT, SECURITY_GROUP_RULE
+from moorage.model.kinds.neutron import (
+    ADD_INTERFACE,
+    FLOATING_IP,
+    INTERFACE_OWNERS,
+    PORT,
+    SECURITY_GROUP_RULE,
+)
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, POOL
 from moorage.model.step import Action, Step
 from moorage.plan import compare
-
-ADD_INTERFACE, REMOVE_INTERFACE = "add_router_interface", "remove_router_interface"
 
 # Values that a user may choose, and that the cloud then gives to one resource only.
 _CHOSEN = {
@@ -39,7 +43,7 @@ def natural_key(step: Step) -> dict[str, Any]:
     if step.verb:
         return {"device_id": step.id}
     if kind is SECURITY_GROUP_RULE:
-        return {name: body.get(name) for name in kind.natural_key}  # here, leaving one out is a value too
+        return {"security_group_id": body["security_group_id"]}  # and its content, whatever that leaves out
     if kind is PORT and any("ip_address" in each for each in body.get("fixed_ips", ())):
         return {"network_id": body["network_id"]}
     for names in (kind.natural_key, _CHOSEN.get(kind, ())):
@@ -64,7 +68,10 @@ def holds(step: Step, row: Row) -> bool:
     body = step.body
     if step.verb:
         subnets = [each["subnet_id"] for each in row["fixed_ips"]]
-        return bool(row["id"] == body.get("port_id") or body.get("subnet_id") in subnets)
+        asked_for = row["id"] == body.get("port_id") or body.get("subnet_id") in subnets
+        return asked_for and row["device_owner"] in INTERFACE_OWNERS
+    if step.kind is SECURITY_GROUP_RULE:
+        return compare.rule_content(body) == compare.rule_content(row)
     if step.kind is PORT and not _addresses(body) <= _addresses(row):
         return False
     return _agrees(natural_key(step), row)
@@ -130,8 +137,6 @@ def _addresses(port: Row) -> set[Any]:
 def _normal(name: str, value: Any) -> Any:
     if not value:
         return None
-    if name == "remote_ip_prefix":
-        return compare.network(value) if compare.restricts([value]) else None
     if name == "cidr":
         return compare.network(value)
     if name in _ADDRESSES:
@@ -139,4 +144,4 @@ def _normal(name: str, value: Any) -> Any:
             return ipaddress.ip_address(value)
         except ValueError:
             return value
-    return value.lower() if name in ("mac_address", "protocol") else value
+    return value.lower() if name == "mac_address" else value

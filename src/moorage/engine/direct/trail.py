@@ -1,7 +1,6 @@
 """What one errand has done so far, and its reads, which outlast a cloud that fails for a moment."""
 
 import asyncio
-import functools
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, TypeVar
 
@@ -9,11 +8,10 @@ from msgspec import Struct
 
 from moorage.engine import reads
 from moorage.engine.parts import Parts
-from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.refusal import CloudError, Meaning, Service
-from moorage.model.snapshot import Missing
+from moorage.model.snapshot import Missing, Query
 from moorage.model.step import Step
 from moorage.plan.ownership import READER_REMEDY
 
@@ -94,15 +92,8 @@ class Trail:
 
     async def find(self, kind: Kind, filters: Mapping[str, str] = {}, parent: str = "") -> list[Row]:
         """Whatever this credential sees, in any project. Filters are for plain fields."""
-        query = {name: [value] for name, value in filters.items()}
-        trim = functools.partial(rows.trim, kind.whole)
-        found = await self.patiently(
-            lambda: self.parts.cloud.list(
-                kind.service, kind.collection(parent), kind.plural, query, convert=trim
-            )
-        )
-        # Operators can turn filtering off, and the filters are then silently ignored.
-        return [row for row in found if all(row.get(name) == value for name, value in filters.items())]
+        query = Query(kind.whole, tuple(filters.items()), parent)
+        return await self.patiently(lambda: reads.select(self.parts.cloud, query, any_project=True))
 
 
 def present(kind: Kind, id: str, answer: Row | Missing) -> Row | None:

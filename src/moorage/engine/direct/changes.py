@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from moorage.engine import direct_keys as keys
-from moorage.engine import direct_tree as tree
-from moorage.engine.direct_sending import Refused, Tries, send
-from moorage.engine.direct_trail import Doubt, Trail, absent
+from moorage.engine.direct import keys, tree
+from moorage.engine.direct.sending import Refused, Tries, send
+from moorage.engine.direct.trail import Doubt, Trail, absent
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
+from moorage.model.kinds.neutron import REMOVE_INTERFACE
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.refusal import CloudError, Meaning
@@ -72,7 +72,7 @@ async def update(trail: Trail, step: Step, above: Above) -> None:
             await send(step, [(trail, None)])
             break
         except CloudError as error:
-            if error.meaning is Meaning.GONE and step.verb == keys.REMOVE_INTERFACE:
+            if error.meaning is Meaning.GONE and step.verb == REMOVE_INTERFACE:
                 return
             await tries.endure(error)
     if above:

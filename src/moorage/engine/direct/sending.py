@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from moorage.engine import direct_keys as keys
-from moorage.engine import direct_tree as tree
 from moorage.engine import outcomes, writes
-from moorage.engine.direct_trail import PASSING, Doubt, Trail
+from moorage.engine.direct import tree
+from moorage.engine.direct.trail import PASSING, Doubt, Trail
 from moorage.model.kind import Kind
+from moorage.model.kinds.neutron import REMOVE_INTERFACE
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Halt
 from moorage.model.refusal import CloudError, Meaning, Service
@@ -102,7 +102,7 @@ class Tries:
             return self.unknown_results < _UNKNOWN_RESULTS
         if meaning is Meaning.IN_USE:
             waited = self._trail.parts.clock.monotonic() - self._began
-            removing = step.action is Action.DELETE or step.verb == keys.REMOVE_INTERFACE
+            removing = step.action is Action.DELETE or step.verb == REMOVE_INTERFACE
             return removing and step.kind.service is Service.NETWORK and waited < _RELEASE
         if meaning in _LAGGING:
             named = (step.id, step.parent, *(step.body.values() if isinstance(step.body, dict) else ()))
