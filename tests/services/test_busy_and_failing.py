@@ -52,7 +52,7 @@ async def test_busy_2_each_write_waits_for_the_one_before():
         assert world.cloud.cycle_count() == 1 + 1 + 2 * 4
 
 
-async def test_busy_4_and_5_a_pending_load_balancer_is_no_failure():
+async def test_busy_4_a_pending_load_balancer_is_no_failure():
     async with World() as world:
         await serve(world)
         world.cloud.stall("batch_update_members")
@@ -62,6 +62,22 @@ async def test_busy_4_and_5_a_pending_load_balancer_is_no_failure():
         world.cloud.release()
         await world.settle()
         assert world.warnings("web") == []
+
+
+async def test_busy_5_an_address_is_published_once_its_own_create_ends_while_earlier_ones_hang():
+    async with World() as world:
+        slow = [f"slow-{number}" for number in range(8)]
+        world.cloud.stall("create_load_balancer", times=len(slow))
+        for name in slow:
+            world.kube.apply(service(name))
+        await world.until(lambda: len(world.rows("loadbalancer")) == len(slow))
+        world.kube.apply(service("web"))
+        await world.until(lambda: len(world.rows("loadbalancer")) > len(slow))
+        assert world.rows("loadbalancer")[-1]["provisioning_status"] == "PENDING_CREATE"
+        assert not world.address("web")
+        await world.until(lambda: world.address("web"), limit=5)
+        assert not any(map(world.address, slow))
+        assert not any(map(world.warnings, [*slow, "web"]))
 
 
 async def test_err_1_a_pool_in_error_is_written_again_and_named():

@@ -122,6 +122,29 @@ async def test_a_network_can_stand_for_the_subnet_and_members_can_have_their_own
         assert {row["subnet_id"] for row in world.rows("member")} == {world.project.subnet_id}
 
 
+async def test_a_network_annotation_beats_the_subnet_of_cloud_conf_and_a_later_change_is_reported():
+    async with World() as world:
+        (first, subnet), (second, _) = (world.project.add_network(f"n{n}", f"10.{n}.0.0/24") for n in (1, 2))
+        await serve(world, annotations={INTERNAL: "true", **noted(network_id=first)})
+        assert world.one("loadbalancer")["vip_subnet_id"] == subnet
+        assert {row["subnet_id"] for row in world.rows("member")} == {world.project.subnet_id}
+        world.annotate("web", noted(network_id=second))
+        await ready(world)
+        assert warned(world, f"vip_network_id {first}, not {second}")
+        world.annotate("web", noted(subnet_id=subnet))
+        await ready(world)
+        assert warned(world, f"network-id {second} is ignored")
+
+
+async def test_members_are_reached_on_the_nodes_subnet_if_the_users_port_is_elsewhere():
+    async with World(conf="subnet-id=") as world:
+        network, subnet = world.project.add_network("edge", "10.1.0.0/24")
+        port = world.project.create("port", network_id=network)
+        await serve(world, annotations={INTERNAL: "true", **noted(port_id=port["id"])})
+        assert world.one("loadbalancer")["vip_subnet_id"] == subnet
+        assert {row["subnet_id"] for row in world.rows("member")} == {world.project.subnet_id}
+
+
 async def test_with_nothing_configured_the_nodes_subnet_and_the_external_network_are_found():
     async with World(conf="subnet-id=\nfloating-network-id=") as world:
         assert await serve(world) == world.one("floatingip")["floating_ip_address"]
@@ -323,6 +346,7 @@ async def test_a_service_without_node_ports_has_no_members():
     async with World() as world:
         await serve(world, allocateLoadBalancerNodePorts=False)
         assert len(world.rows("pool")) == 1 and world.rows("member") == []
+        assert warned(world, "Port 80 has no nodePort")
 
 
 async def test_an_ipv6_service_has_ipv6_members_and_no_floating_ip():
@@ -332,6 +356,33 @@ async def test_an_ipv6_service_has_ipv6_members_and_no_floating_ip():
         address = await serve(world, ipFamilies=["IPv6"], annotations=noted(subnet_id=subnet))
         assert address.startswith("2001:db8::") and world.one("member")["address"] == "2001:db8::7"
         assert world.rows("floatingip") == [] and warned(world, "LoadBalancerFloatingIPSkipped")
+
+
+async def test_an_ipv6_service_on_a_network_of_both_families_is_ipv6_and_has_a_valid_hostname():
+    async with World(conf="enable-ingress-hostname=true") as world:
+        network, _ = world.project.add_network("both", "10.1.0.0/24")
+        world.project.create("subnet", network_id=network, cidr="2001:db8::/64", ip_version=6)
+        world.kube.apply(node("six", "2001:db8::7"))
+        given = noted(network_id=network, proxy_protocol="true")
+        assert re.fullmatch(
+            r"2001-db8--\w+\.nip\.io", await serve(world, ipFamilies=["IPv6"], annotations=given)
+        )
+        assert warned(world, f"The members are IPv6, and their subnet {world.project.subnet_id} is not")
+
+
+async def test_the_virtual_ip_decides_the_family_of_source_ranges_and_a_live_one_keeps_its_own():
+    async with World() as world:
+        _, subnet = world.project.add_network("six", "2001:db8::/64")
+        both = {"loadBalancerSourceRanges": ["2001:db8:1::/48", "192.0.2.0/24"]}
+        old = await serve(world, "old", **both)
+        world.annotate("old", noted(subnet_id=subnet))
+        assert (await serve(world, annotations=noted(subnet_id=subnet), **both)).startswith("2001:db8::")
+        assert [row["allowed_cidrs"] for row in world.rows("listener")] == [
+            ["192.0.2.0/24"],
+            ["2001:db8:1::/48"],
+        ]
+        assert world.address("old") == old == world.one("floatingip")["floating_ip_address"]
+        assert warned(world, "LoadBalancerFloatingIPSkipped") and len(world.rows("member")) == 6
 
 
 async def test_internal_lb_cannot_be_overridden():
@@ -372,6 +423,8 @@ async def test_an_external_certificate_store_is_not_asked():
     [
         (noted(**{"class": "nope"}), "nope"),
         (noted(proxy_protocol="true", x_forwarded_for="true"), "together"),
+        (noted(hostname="Web.example"), "DNS name"),
+        (noted(hostname="192.0.2.1"), "DNS name"),
         (noted(floating_subnet="~("), "regular expression"),
         (noted(floating_subnet="~" + "a" * 2000), "longer than"),
         (noted(floating_subnet="~(.*)*" * 30 + "x"), "matches"),

@@ -11,6 +11,7 @@ from tests.fakekube import OCCM_RULES
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cloud-controller-manager"
 ID = "loadbalancer.openstack.org/load-balancer-id"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+_GROUPS = {"leases": "coordination.k8s.io"}  # all else is in the core group
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
 
@@ -24,7 +25,8 @@ def occm_account(kube, path):
     name = "cloud-controller-manager"
     named = {"metadata": {"name": name}}
     rules = [
-        {"apiGroups": ["*"], "resources": [each], "verbs": [*verbs]} for each, verbs in OCCM_RULES.items()
+        {"apiGroups": [_GROUPS.get(each, "")], "resources": [each], "verbs": [*verbs]}
+        for each, verbs in OCCM_RULES.items()
     ]
     account = {"kind": "ServiceAccount", "namespace": "kube-system", "name": name}
     kube.api.post("/api/v1/namespaces/kube-system/serviceaccounts", named)
@@ -45,6 +47,7 @@ def occm_flags(project, kubeconfig, lease=600):
         "--bind-address=127.0.0.1",
         f"--kubeconfig={kubeconfig}",
         "--secure-port=0",
+        "--webhook-bind-address=127.0.0.1",
         "--webhook-secure-port=0",
         f"--leader-elect-lease-duration={lease}s",
         f"--leader-elect-renew-deadline={lease - 1}s",

@@ -102,6 +102,77 @@ async def test_edits_that_occm_ignored_are_reported_and_left_until_the_next_edit
         assert (protocol, persistence["type"], address) == ("HTTP", "SOURCE_IP", other["floating_ip_address"])
 
 
+async def test_what_was_edited_by_hand_under_occm_is_reported_and_left_until_the_next_edit():
+    async with OccmWorld(conf="create-monitor=true") as world:
+        world.served("web", externalTrafficPolicy="Local", healthCheckNodePort=31555)
+        project, pool = world.project, world.one("pool")["id"]
+        for member in world.rows("member"):
+            member["monitor_port"] = 31555
+        timing = {"delay": 5, "timeout": 3, "max_retries": 1, "max_retries_down": 3}
+        monitor = project.create("healthmonitor", pool_id=pool, type="HTTP", url_path="/mine", **timing)
+        kinds = ("healthmonitor", "pool", "listener", "loadbalancer")
+        for kind in kinds:
+            project.update(kind, world.one(kind)["id"], admin_state_up=False)
+        address = world.address("web")
+        world.cloud.forget()
+
+        await world.take_over()
+        await world.wait(130)
+        assert not any(world.one(kind)["admin_state_up"] for kind in kinds) and monitor["url_path"] == "/mine"
+        assert world.cloud.cycle_count() == 1 and world.address("web") == address
+        assert [warning.partition(":")[0] for warning in world.warnings("web")] == ["LeftAsFound"] * 5
+
+        world.annotate("web", {f"{PREFIX}connection-limit": "500"})
+        await world.settle()
+        assert all(world.one(kind)["admin_state_up"] for kind in kinds) and monitor["url_path"] == "/healthz"
+
+
+@pytest.mark.parametrize("guest", [False, True])
+async def test_the_users_policies_pools_and_headers_on_a_services_listener_stay(guest):
+    async with OccmWorld() as world:
+        project = world.project
+        theirs = project.create("loadbalancer", vip_subnet_id=project.subnet_id) if guest else None
+        forwarded = {f"{PREFIX}x-forwarded-for": "true"}
+        balancer = world.served("web", on=theirs, internal=True, annotations=forwarded)
+        listener, default = world.one("listener"), world.one("pool")
+        listener["protocol"] = default["protocol"] = "HTTP"
+        project.update("listener", listener["id"], insert_headers={"X-Forwarded-Proto": "true"})
+        fields = {"protocol": "HTTP", "lb_algorithm": "ROUND_ROBIN"}
+        pool = project.create("pool", loadbalancer_id=balancer["id"], name="static", **fields)
+        for target in (pool, default):
+            fields = {"action": "REDIRECT_TO_POOL", "redirect_pool_id": target["id"]}
+            policy = project.create("l7policy", listener_id=listener["id"], **fields)
+            project.create("l7rule", policy["id"], type="PATH", compare_type="STARTS_WITH", value="/a")
+        before = project.inventory()
+
+        await world.take_over()
+        world.annotate("web", {f"{PREFIX}connection-limit": "500"})
+        await world.settle()
+        assert project.inventory() == before and listener["connection_limit"] == 500
+        assert listener["insert_headers"] == {"X-Forwarded-For": "true", "X-Forwarded-Proto": "true"}
+        assert not world.warnings("web")
+
+        await world.delete("web")
+        assert world.rows("pool") == ([pool] if guest else []) and not world.rows("listener")
+
+
+async def test_a_replaced_pool_stays_while_a_policy_of_the_user_leads_to_it():
+    async with OccmWorld() as world:
+        world.served("web", annotations={f"{PREFIX}x-forwarded-for": "true"})
+        listener, old = world.one("listener"), world.one("pool")
+        listener["protocol"], old["protocol"] = "HTTP", "PROXY"
+        fields = {"action": "REDIRECT_TO_POOL", "redirect_pool_id": old["id"]}
+        policy = world.project.create("l7policy", listener_id=listener["id"], **fields)
+        await world.take_over()
+        world.annotate("web", {f"{PREFIX}connection-limit": "500"})
+        await world.settle()
+        assert [row["protocol"] for row in world.rows("pool")] == ["PROXY", "HTTP"]
+        assert "somebody's L7 policy" in world.warnings("web")[-1]
+        world.project.delete("l7policy", policy["id"])
+        await world.wait(130)
+        assert world.one("pool")["id"] == listener["default_pool_id"] != old["id"]
+
+
 @pytest.mark.parametrize("first", SHARERS)
 async def test_one_cycle_marks_a_shared_load_balancer_whoever_comes_first(first):
     async with OccmWorld(conf="max-shared-lb=3") as world:
@@ -187,6 +258,15 @@ async def test_id_1_a_namesake_of_another_cluster_is_not_adopted():
             assert ours.address("web") != theirs.address("web")
             await ours.delete("web")
             assert not ours.leftovers() and balancer["tags"] == tags and theirs.one("floatingip")["port_id"]
+
+
+async def test_a_cluster_whose_name_begins_like_ours_is_another_cluster():
+    async with OccmWorld() as world:
+        name = "kube_service_kubernetes_eu_default_web"
+        theirs = world.project.create("loadbalancer", name=name, vip_subnet_id=world.project.subnet_id)
+        world.kube.apply(service("web", annotations={f"{PREFIX}load-balancer-id": theirs["id"]}))
+        await world.take_over()
+        assert "for somebody else" in world.warnings("web")[-1] and not theirs["tags"]
 
 
 async def test_sharers_that_were_all_deleted_before_the_takeover_leave_nothing():

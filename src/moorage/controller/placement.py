@@ -53,21 +53,23 @@ class Placement:
             lookups.require(self._snapshot, PORT, port_id, self._given.full("port-id"))
             return Vip(port_id=port_id, address=address)
 
-        def setting(name: str) -> str:
-            attribute = name.replace("-", "_")
-            asked = [self._given.text(name), getattr(self._class, attribute)]
-            return next(filter(None, asked if internal else asked[::-1]), "") or getattr(
-                self._conf, attribute
-            )
-
-        subnet_id, network_id = setting("subnet-id"), setting("network-id")
-        if subnet_id:
-            lookups.require(self._snapshot, SUBNET, subnet_id, "subnet-id")
-        elif network_id:
-            lookups.require(self._snapshot, NETWORK, network_id, "network-id")
-        else:
+        annotated = self._given.text("subnet-id"), self._given.text("network-id")
+        classed = self._class.subnet_id, self._class.network_id
+        sources = [annotated, classed] if internal else [classed, annotated]
+        sources.append((self._conf.subnet_id, self._conf.network_id))
+        first_subnet, network_id = next(filter(any, sources), ("", ""))
+        if subnet_id := next((id for id, _ in sources if id), ""):
+            home = lookups.require(self._snapshot, SUBNET, subnet_id, "subnet-id")["network_id"]
+            if first_subnet and network_id not in ("", home):
+                message = f"network-id {network_id[:80]} is ignored, since subnet-id is in network {home}."
+                self._given.notice("AnnotationIgnored", message)
+            # A later source's subnet only narrows an earlier one's network.
+            if first_subnet or network_id == home:
+                return Vip(subnet_id=subnet_id, address=address)
+        if not network_id:
             return Vip(subnet_id=guess(), address=address, guessed=True)
-        return Vip(subnet_id=subnet_id or None, network_id=None if subnet_id else network_id, address=address)
+        lookups.require(self._snapshot, NETWORK, network_id, "network-id")
+        return Vip(network_id=network_id, address=address)
 
     def member_subnet(self, vip: Vip) -> str | None:
         given, class_, conf = self._given, self._class, self._conf

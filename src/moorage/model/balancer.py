@@ -121,6 +121,7 @@ class BalancerClaim(Struct, frozen=True, kw_only=True):
     id: str | None = None
     id_is_ours: bool = False  # a controller wrote the id back; if it is dead, build another
     addresses: tuple[str, ...] = ()  # as published
+    unserved_since: float = 0  # when the owner was created, if its status shows that nothing has served it
     names: tuple[str, ...] = ()
     tag: str | None = None  # on the load balancer and on this owner's listeners
     children: str = ""  # a regular expression for the names of its listeners and pools, with {name} in it
@@ -128,6 +129,9 @@ class BalancerClaim(Struct, frozen=True, kw_only=True):
     sharing: Sharing | None = None
     fellows: tuple[Fellow, ...] = ()  # marked along with this owner, so that a takeover costs one cycle
     cascade: bool = True  # false: delete the children one by one first
+    additions_stay: bool = (
+        False  # the owner cannot ask for L7 policies or other headers, so they are the user's
+    )
 
 
 class Served(Struct, frozen=True, kw_only=True):

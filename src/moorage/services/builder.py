@@ -14,7 +14,7 @@ from moorage.controller.placement import Placement, no_subnet, nodes_subnet
 from moorage.kube.objects import Service
 from moorage.model.balancer import FLOATING, Address, Balancer, BalancerClaim, Sharing, Vip
 from moorage.model.kinds.barbican import CONTAINER, SECRET
-from moorage.model.kinds.neutron import SECURITY_GROUP, SUBNET
+from moorage.model.kinds.neutron import PORT, SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.refs import Fields
@@ -41,6 +41,7 @@ def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -
         annotations.read(service.metadata.annotations),
         config.load_balancer,
     )
+    created = service.metadata.creation_timestamp
     return Stack(
         owner=owner,
         kinds=(LOAD_BALANCER, SECURITY_GROUP),
@@ -51,14 +52,24 @@ def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -
             id=given.text(ID) or None,
             id_is_ours=given.has(ADDRESS),
             addresses=published(service),
+            unserved_since=0 if service.status.load_balancer.ingress or not created else created.timestamp(),
             names=(called.balancer, called.legacy_balancer),
             tag=called.balancer,
             children=names.CHILDREN,
             floating_description=called.floating_description,
             sharing=Sharing(tag_prefix=names.PREFIX, limit=conf.max_shared_lb, closed=names.others(cluster)),
             cascade=conf.cascade_delete,
+            additions_stay=True,
         ),
     )
+
+
+def _check_hostname(name: str) -> None:
+    """The API server would refuse the status, and so nothing would be published."""
+    label = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+    is_name = len(name) <= 253 and re.fullmatch(rf"{label}(?:\.{label})*", name)
+    if name and (not is_name or re.fullmatch(r"[0-9]+(?:\.[0-9]+){3}", name)):
+        raise invalid(f"{annotations.full('hostname')}: {name[:80]!r} is not a DNS name in lower case.")
 
 
 class Builder:
@@ -80,8 +91,10 @@ class Builder:
         service, given, conf = self._service, self._given, self._conf
         placement = Placement(given, self._config, self._snapshot)
         api = self._snapshot.features(Api.LOAD_BALANCER).version
-        layout = Ports(service, given, conf, self._names, api)
+        vip, floating, vip_version = self._addresses(placement)
+        layout = Ports(service, given, conf, self._names, api, vip_version)
         self._check_certificate(layout.certificate)
+        _check_hostname(given.text("hostname"))
         if compare.restricts(layout.ranges) and not layout.enforces_ranges and not self._ranges_in_group():
             self._given.notice(
                 "LoadBalancerSourceRangesIgnored", "This Octavia cannot restrict sources: all can connect."
@@ -91,8 +104,7 @@ class Builder:
                 "AnnotationIgnored", "keep-floatingip is not true or false; if in doubt, the address is kept."
             )
 
-        vip, floating = self._addresses(placement)
-        subnet_id = placement.member_subnet(vip)
+        subnet_id = self._member_subnet(placement, vip)
         backends = self._nodes.select(self._selector, self._version)
         if not backends:
             what = (
@@ -130,7 +142,8 @@ class Builder:
             **balancing.appliance(self._given, self._conf, api),
         }
 
-    def _addresses(self, placement: Placement) -> tuple[Vip, Address | None]:
+    def _addresses(self, placement: Placement) -> tuple[Vip, Address | None, int]:
+        """The last is the virtual IP's family."""
         given, asked = self._given, self._service.spec.load_balancer_ip
         address = ip_address(asked, "spec.loadBalancerIP") if asked.strip() else None
         internal = given.flag(INTERNAL, self._conf.internal_lb)
@@ -138,16 +151,46 @@ class Builder:
             self._given.notice(
                 "LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides."
             )
-        elif self._version == 6 and not internal:
+        internal = internal or self._conf.internal_lb
+        vip = placement.vip(internal=internal, address=None, guess=self._guess_subnet)
+        if self._version == 6 and isinstance(vip.network_id, str):  # left to choose, Octavia takes IPv4
+            subnets = self._snapshot.where(SUBNET, network_id=vip.network_id)
+            if fitting := sorted(each["id"] for each in subnets if each["ip_version"] == 6):
+                vip = Vip(subnet_id=fitting[0], guessed=True)
+        version = self._version_of(vip)
+        if version == 6 and not internal:
             self._given.notice(
-                "LoadBalancerFloatingIPSkipped", "Floating IPs are IPv4, so an IPv6 Service has none."
+                "LoadBalancerFloatingIPSkipped", "Floating IPs are IPv4, so an IPv6 address has none."
             )
-        if internal or self._conf.internal_lb or self._version == 6:
-            return placement.vip(internal=True, address=address, guess=self._guess_subnet), None
-        vip = placement.vip(internal=False, address=None, guess=self._guess_subnet)
+        if internal or version == 6:
+            return replace(vip, address=address), None, version
         if INTERNAL in given.unreadable and published(self._service):
-            return vip, Address(network_id=None)  # a slip must not put an internal Service on the internet
-        return vip, placement.floating(address, self._names.floating_description)
+            # A slip must not put an internal Service on the internet.
+            return vip, Address(network_id=None), version
+        return vip, placement.floating(address, self._names.floating_description), version
+
+    def _member_subnet(self, placement: Placement, vip: Vip) -> str | None:
+        id = placement.member_subnet(vip)
+        if not id:  # the user's port may be on a network from which no Node can be reached
+            return nodes_subnet(self._snapshot, self._nodes, self._version) if vip.port_id else None
+        guessed = vip.guessed and id == vip.subnet_id
+        if not guessed and lookups.require(self._snapshot, SUBNET, id)["ip_version"] != self._version:
+            self._given.notice(
+                "UnAvailableLoadBalancer",
+                f"The members are IPv{self._version}, and their subnet {id} is not. Set member-subnet-id.",
+            )
+        return id
+
+    def _version_of(self, vip: Vip) -> int:
+        """It can differ from the members'. Settings may have changed since, so what is in use counts first."""
+        held = published(self._service)
+        if not held and vip.port_id:
+            port = lookups.require(self._snapshot, PORT, vip.port_id)
+            held = tuple(each["ip_address"] for each in port["fixed_ips"])
+        elif not held and isinstance(vip.subnet_id, str) and not (vip.guessed or self._given.text(ID)):
+            held = (lookups.require(self._snapshot, SUBNET, vip.subnet_id)["cidr"],)
+        versions = {6 if ":" in each else 4 for each in held}
+        return versions.pop() if len(versions) == 1 else self._version
 
     def _guess_subnet(self) -> str | None:
         subnet_id = nodes_subnet(self._snapshot, self._nodes, self._version)

@@ -1,6 +1,7 @@
 """Serves Services: which are ours, and what is written back to them."""
 
 import contextlib
+import re
 from collections.abc import Iterable
 
 from msgspec.structs import replace
@@ -138,7 +139,9 @@ class Services(BalancedLoop[Service]):
         # kube-proxy would send traffic for an IP straight to the Pods, without the PROXY header.
         proxied = bool(ports.proxy_protocol(given))
         if proxied and conf.enable_ingress_hostname:
-            return (LoadBalancerIngress(hostname=f"{address}.{conf.ingress_hostname_suffix}"),)
+            # A DNS name holds no colon, and none of its labels begins or ends with a dash.
+            label = re.sub(r"\A(?=-)|(?<=-)\Z", "0", address.replace(":", "-"))
+            return (LoadBalancerIngress(hostname=f"{label}.{conf.ingress_hostname_suffix}"),)
         return (LoadBalancerIngress(ip=address, ip_mode="Proxy" if proxied else "VIP"),)
 
     async def _annotate(self, target: Service, wanted: dict[str, str | None]) -> Service:

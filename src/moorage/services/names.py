@@ -29,4 +29,5 @@ class Names:
 
 def others(cluster: str) -> str:
     """Matches the load balancers that a controller made for another cluster, an Ingress or a cluster's API."""
-    return rf"{PREFIX}(?!{re.escape(cluster)}_).*|kube_ingress_.*|k8s-clusterapi-cluster-.*"
+    ours = rf"{re.escape(cluster)}_[^_]*(?:_[^_]*)?\Z"  # a namespace and a name, unless they were cut off
+    return rf"{PREFIX}(?!{ours}).*|kube_ingress_.*|k8s-clusterapi-cluster-.*"

@@ -33,15 +33,21 @@ def proxy_protocol(given: Annotations) -> str:
     return given.choice("proxy-protocol", _PROXY, "")
 
 
-def source_ranges(service: Service, given: Annotations) -> list[str]:
+def source_ranges(service: Service, given: Annotations, version: int) -> list[str]:
     if texts := service.spec.load_balancer_source_ranges:
-        return balancing.source_ranges(texts, "spec.loadBalancerSourceRanges", ip_version(service))
-    return balancing.source_ranges(given.items(SOURCE_RANGES), SOURCE_RANGES, ip_version(service))
+        return balancing.source_ranges(texts, "spec.loadBalancerSourceRanges", version)
+    return balancing.source_ranges(given.items(SOURCE_RANGES), SOURCE_RANGES, version)
 
 
 class Ports:
     def __init__(
-        self, service: Service, given: Annotations, conf: LoadBalancer, names: Names, api: tuple[int, int]
+        self,
+        service: Service,
+        given: Annotations,
+        conf: LoadBalancer,
+        names: Names,
+        api: tuple[int, int],
+        vip_version: int,
     ) -> None:
         """`api` is Octavia's version."""
         self._spec = service.spec
@@ -54,7 +60,7 @@ class Ports:
         self._forwarded = given.flag("x-forwarded-for", False)
         self._monitored = given.flag("enable-health-monitor", conf.create_monitor)
         self.certificate = given.text("default-tls-container-ref", conf.default_tls_container_ref)
-        self.ranges = source_ranges(service, given)
+        self.ranges = source_ranges(service, given, vip_version)
         self.enforces_ranges = not self._ovn and api >= balancing.ALLOWED_CIDRS
         # A slip in one of these would otherwise replace a serving listener or pool, or delete a monitor.
         self.unsure = frozenset(aspect for name, aspect in _SWITCHES.items() if name in given.unreadable)
@@ -95,6 +101,7 @@ class Ports:
         probe_port = self.probe_port(port)
         members = None
         if not port.node_port:
+            self._given.notice("UnAvailableLoadBalancer", f"Port {port.port} has no nodePort, so no members.")
             members = Members(backends=frozenset(), port=port.port)
         elif backends is not None:
             members = Members(

@@ -66,10 +66,8 @@ def remove_children(writer: Writer, going: dict[str, Keys], spare_pools: list[Ro
 
     doomed = set()
     for pool in spare_pools:
-        if any(row["id"] in pool["listener_ids"] for row in tree.foreign):
-            draft.notice(
-                "LeftBehind", f"The {rows.title(POOL, pool)} is left, since another's listener uses it."
-            )
+        if user := _foreign_user(writer, pool, going):
+            draft.notice("LeftBehind", f"The {rows.title(POOL, pool)} is left, since {user} uses it.")
             continue
         doomed.add(pool["id"])
         after = ("its routes",) if tree.routed_to(pool["id"]) else ()
@@ -85,6 +83,15 @@ def remove_children(writer: Writer, going: dict[str, Keys], spare_pools: list[Ro
         if row["id"] in going:
             after = going[row["id"]] + (("its pool",) if row.get("default_pool_id") in doomed else ())
             writer.delete(LISTENER, ownership.key_of(draft, row) or row["id"], row, after=after)
+
+
+def _foreign_user(writer: Writer, pool: Row, going: dict[str, Keys]) -> str | None:
+    tree = writer.tree
+    if any(row["id"] in pool["listener_ids"] for row in tree.foreign):
+        return "another's listener"
+    staying = (row for id, found in tree.policies.items() if id not in going for row in found)
+    routed = any(row.get("redirect_pool_id") == pool["id"] for row in staying)
+    return "somebody's L7 policy" if routed and writer.draft.stack.balancer_claim.additions_stay else None
 
 
 def remove_all(writer: Writer) -> None:

@@ -35,7 +35,15 @@ def update(writer: Writer, wanted: Listener, row: Row, unfit: Collection[str], s
     later = pool_id != serving and (unready or not routing.complete)
 
     # A certificate or a source range does not wait for routes.
-    fields = {**draft.resolve(dict(wanted.fields)), "admin_state_up": is_open or routing.complete}
+    may_open = wanted.fields.get("admin_state_up", True)
+    fields = {
+        **draft.resolve(dict(wanted.fields)),
+        "admin_state_up": may_open and (is_open or routing.complete),
+    }
+    if draft.stack.balancer_claim.additions_stay and "insert_headers" in fields:
+        held = row.get("insert_headers") or {}
+        added = {name: value for name, value in held.items() if name != "X-Forwarded-For"}
+        fields["insert_headers"] = {**added, **fields["insert_headers"]}
     writer.update(LISTENER, wanted.key, row, fields if later else {**fields, "default_pool_id": pool_id})
     routing.add(default_stays=pool_id == serving, redirects_after=shut if is_open else ())
     if later:
@@ -44,7 +52,7 @@ def update(writer: Writer, wanted: Listener, row: Row, unfit: Collection[str], s
             {"default_pool_id": pool_id},
         )
         writer.write(Action.UPDATE, LISTENER, wanted.key, "its pool is new", after, id=row["id"], body=body)
-    if not fields["admin_state_up"]:
+    if may_open and not fields["admin_state_up"]:
         _open(writer, wanted, row["id"], routing.after)
     routing.remove(() if pool_id == serving else (wanted.key,))
 

@@ -78,7 +78,8 @@ class Routing:
         self._listener_id = row["id"] if row else Unknown(wanted.key)
         self.after: Keys = ()  # what the next step in this order has to wait for
 
-        listed = writer.tree.policies.get(row["id"], []) if row else []
+        ours = not self._draft.stack.balancer_claim.additions_stay
+        listed = writer.tree.policies.get(row["id"], []) if row and ours else []
         snapshot = self._draft.snapshot
         snapshot.need(Children.of(L7_RULE, each) for each in listed)
         self._spare = [_Held(each, list(snapshot.rules(each)), rules_of(writer, each)) for each in listed]

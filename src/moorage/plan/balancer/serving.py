@@ -135,7 +135,7 @@ def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh:
         wanted = children.without(wanted, list(wanted.listeners) if fresh and not holder else lost)
     marking = False
     if wanted.listeners or not lost:
-        marking = _plan_root(draft, wanted, row, holder=holder)
+        marking = _plan_root(draft, wanted, row, holder=holder, held=held)
     writer = Writer(draft, found, after=(GUEST,) if marking and not holder else ())
     return children.plan_children(writer, wanted, held=held) and not lost and not moving
 
@@ -154,12 +154,13 @@ def _lost_ports(draft: Draft, wanted: Balancer, found: Tree) -> list[Listener]:
     return lost
 
 
-def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool) -> bool:
+def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, held: bool) -> bool:
     """Says whether our mark has yet to be put on it."""
     key, id = HOLDER if holder else GUEST, row["id"]
     mark = draft.owner.mark(key)
     tags = row.get("tags") or ()
-    changes = compare.differences(LOAD_BALANCER, {"admin_state_up": True}, row)
+    left = takeover.with_hand_edits(draft, LOAD_BALANCER, row, {}) if held and holder else {}
+    changes = compare.differences(LOAD_BALANCER, {"admin_state_up": True, **left}, row)
     if changes and not holder:
         changes = {}
         message = (
@@ -181,6 +182,7 @@ def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool) -> boo
         vip = wanted.vip
         fixed = {
             "vip_subnet_id": None if vip.port_id or vip.guessed else vip.subnet_id,
+            "vip_network_id": None if vip.subnet_id else vip.network_id,
             "vip_address": vip.address,
             "vip_port_id": vip.port_id,
             "flavor_id": wanted.fields.get("flavor_id"),

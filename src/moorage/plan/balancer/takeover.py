@@ -5,14 +5,16 @@ from msgspec.structs import replace
 from moorage.model import rows
 from moorage.model.balancer import GUEST, HOLDER, Aspect, Balancer, Pool
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, POOL
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MONITOR, POOL
 from moorage.model.marks import Mark
+from moorage.model.refs import Fields
 from moorage.plan import compare, ownership
 from moorage.plan.balancer.tree import Tree, socket
 from moorage.plan.draft import Draft
 
 _NOTE = "held-at"
 _BOUND_TO_PROTOCOL = ("insert_headers", "default_tls_container_ref", "sni_container_refs")
+_NEVER_COMPARED = ("admin_state_up", "http_method", "url_path", "expected_codes")  # by those tools
 _UNTIL = "It was so before Moorage took over, and changes when the owner is next edited."
 
 
@@ -48,6 +50,16 @@ def is_held(draft: Draft, *, adopting: bool) -> bool:
     return draft.notes.get(_NOTE) == revision
 
 
+def with_hand_edits(draft: Draft, kind: Kind, row: Row, fields: Fields) -> Fields:
+    """These fields, with what somebody has set by hand on a resource that the replaced tool made."""
+    differing = compare.differences(kind, {"admin_state_up": True, **fields}, row)
+    kept = {name: row[name] for name in _NEVER_COMPARED if name in differing}
+    for name, value in kept.items():
+        difference = "is disabled" if name == "admin_state_up" else f"has {name} {value}, not {fields[name]}"
+        draft.notice("LeftAsFound", f"The {rows.title(kind, row)} {difference}. {_UNTIL}")
+    return {**fields, **kept}
+
+
 def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balancer:
     """What is wanted, except in the aspects that are to stay as the load balancer has them now."""
     aspects = wanted.unsure | ({Aspect.PROTOCOL, Aspect.AFFINITY} if held else set())
@@ -60,6 +72,9 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
         if held:
             draft.notice("LeftAsFound", f"The {rows.title(kind, row)} has {difference}. {_UNTIL}")
 
+    def edited(kind: Kind, row: Row, fields: Fields) -> Fields:
+        return with_hand_edits(draft, kind, row, fields) if held and not row["marks"] else fields
+
     for listener in wanted.listeners:
         row = present.get(socket(listener.fields))
         if row is None:
@@ -67,6 +82,7 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
                 draft.notice("LeftAsFound", f"Port {listener.fields['protocol_port']} is closed. {_UNTIL}")
                 del listeners[listener.key]
             continue
+        listener = listeners[listener.key] = replace(listener, fields=edited(LISTENER, row, listener.fields))
         if Aspect.PROTOCOL in aspects and row["protocol"] != listener.fields["protocol"]:
             left(LISTENER, row, f"protocol {row['protocol']}, not {listener.fields['protocol']}")
             fields = {
@@ -86,7 +102,10 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
         ):
             left(POOL, pool_row, "another session affinity")
             del fields["session_persistence"]
-        pool = replace(pool, fields=fields)
+        pool = replace(pool, fields=edited(POOL, pool_row, fields))
+        monitor = tree.monitors.get(pool_row["id"])
+        if monitor and pool.monitor and monitor["type"] == pool.monitor["type"]:
+            pool = replace(pool, monitor=edited(MONITOR, monitor, pool.monitor))
         pools[pool.key] = (
             _with_monitor_as_found(draft, pool, pool_row, tree) if Aspect.MONITOR in aspects else pool
         )

@@ -65,6 +65,7 @@ def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
     }
 
     ours, theirs = {row["id"] for row in listeners}, {row["id"] for row in foreign}
+    defaults = {row.get("default_pool_id") for row in listeners}
     pools = [
         row
         for row in snapshot.rows(Query(POOL, by_balancer))
@@ -73,6 +74,7 @@ def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
             not row["marks"]
             and ours.intersection(row["listener_ids"])
             and theirs.isdisjoint(row["listener_ids"])
+            and (row["id"] in defaults or not draft.stack.balancer_claim.additions_stay)
         )
     ]
     monitoring = {
