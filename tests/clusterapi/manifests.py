@@ -23,7 +23,7 @@ def secret(name, data, namespace="default"):
 
 
 def cluster(name, namespace="default", **spec):
-    ref = {"kind": "OpenStackCluster", "name": name}
+    ref = {"apiGroup": conversion.GROUP, "kind": "OpenStackCluster", "name": name}
     return _object(CORE, "Cluster", namespace, name, spec={"infrastructureRef": ref, **spec})
 
 
@@ -31,7 +31,7 @@ def machine(name, cluster, *, control_plane=False, namespace="default", **spec):
     spec = {
         "clusterName": cluster,
         "bootstrap": {"dataSecretName": name},
-        "infrastructureRef": {"kind": "OpenStackMachine", "name": name},
+        "infrastructureRef": {"apiGroup": conversion.GROUP, "kind": "OpenStackMachine", "name": name},
         **spec,
     }
     found = _object(CORE, "Machine", namespace, name, spec=spec)
@@ -50,10 +50,19 @@ def infrastructure(owner, spec, version="v1beta2"):
     return conversion.convert(found, version)
 
 
+def template(cluster, name, spec, version="v1beta2"):
+    """An OpenStackMachineTemplate that belongs to this stored Cluster."""
+    found = infrastructure(cluster, {})
+    found |= {"kind": "OpenStackMachineTemplate", "spec": {"template": {"spec": spec}}}
+    found["metadata"]["name"] = name
+    return conversion.convert(found, version)
+
+
 def condition(found, type="Ready"):
     conditions = (found or {}).get("status", {}).get("conditions", ())
     return next((each for each in conditions if each["type"] == type), {})
 
 
 def provisioned(found):
-    return (found or {}).get("status", {}).get("initialization", {}).get("provisioned", False)
+    status = (found or {}).get("status", {})
+    return status.get("ready") or status.get("initialization", {}).get("provisioned", False)

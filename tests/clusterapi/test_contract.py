@@ -5,6 +5,7 @@ import pytest
 from tests.clusterapi import manifests
 from tests.clusterapi.manifests import SMALL
 from tests.clusterapi.world import Management
+from tests.fakecloud import faults
 
 
 @pytest.mark.parametrize(
@@ -184,3 +185,61 @@ async def test_it_waits_for_definitions_that_are_installed_after_it():
         assert world.cloud.log == []
         world.kube.install(installed)
         await world.ready()
+
+
+async def test_what_the_cloud_cannot_give_is_named_in_the_condition_for_as_long_as_it_is_so():
+    balancer = {"provider": "f5", "flavor": "large", "allowedCIDRs": ["192.0.2.0/24", "2001:db8::/32"]}
+    async with Management() as world:
+        await world.build(apiServer={"managedLoadBalancer": balancer})
+        await world.restart()
+        world.cloud.inject(faults.bad_gateway(), "GET", times=20)
+        await world.wait(70)
+        said = world.condition(type="moorage/SpecHonoured")
+        assert all(words in said["message"] for words in ("provider f5", "flavor large", "IPv4 ranges"))
+        assert (said["status"], said["observedGeneration"]) == ("False", 2)
+
+
+async def test_a_cluster_may_spell_out_what_it_already_has_and_send_new_machines_to_another_subnet():
+    async with Management() as world:
+        project = world.project
+        second = project.create("subnet", network_id=project.network_id, cidr="10.1.0.0/24", ip_version=4)
+        world.before = project.inventory()
+        borrowed = {"network": {"filter": {"name": "demo"}}, "apiServer": {"managedLoadBalancer": {}}}
+        await world.build("cp-1", base=borrowed, primarySubnet={"id": project.subnet_id})
+        world.cloud.forget()
+        host = world.cluster()["spec"]["controlPlaneEndpoint"]["host"]
+        world.edit(
+            network={"filter": None, "id": project.network_id},
+            apiServer={"floatingIP": host, "port": 6443, "enableFloatingIP": True},
+            primarySubnet={"id": second["id"]},
+        )
+        await world.settle()
+        assert all(each["status"] == "True" for each in world.cluster()["status"]["conditions"][:-1])
+        assert [call.path.rpartition("/")[2] for call in world.cloud.writes()] == ["tags"]  # it is to be kept
+        world.add_machine("cp-2")
+        await world.ready()
+        assert world.named("port", "cp-2-0")["fixed_ips"][0]["subnet_id"] == second["id"]
+        assert world.members() == ["cp-1", "cp-2"]
+        world.edit(network={"id": project.external_network_id})
+        assert "spec.network cannot change" in await world.says("ImmutableField")
+
+
+@pytest.mark.parametrize("version", ["v1beta1", "v1beta2"])
+async def test_a_machine_template_publishes_its_capacity_for_scaling_from_zero(version):
+    async with Management(version=version) as world:
+        world.cloud.glance.add_image("flatcar", os_type="linux")
+        await world.build(apiServer={})
+        spec = {"flavor": {"filter": {"name": "odd"}}, "image": {"filter": {"name": "flatcar"}}}
+        spec |= {"rootVolume": {"sizeGiB": 50}, "trunk": True}
+        world.kube.apply(manifests.template(world.kube.get("Cluster", "default/demo"), "md", spec, version))
+
+        def template():
+            return world.kube.get("OpenStackMachineTemplate", "default/md")
+
+        await world.until(lambda: manifests.condition(template()).get("reason") == "NotFound")
+        world.cloud.nova.add_flavor("odd", vcpus=3, ram=1500, disk=10)
+        await world.until(lambda: manifests.condition(template())["status"] == "True")
+        assert template()["status"]["capacity"] == {"cpu": "3", "memory": "1500Mi", "storage": "50Gi"}
+        assert template()["status"]["nodeInfo"] == {"operatingSystem": "linux"}
+        assert "template.spec.trunk" in manifests.condition(template(), "moorage/SpecHonoured")["message"]
+        await world.stays_quiet()

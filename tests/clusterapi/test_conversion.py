@@ -1,17 +1,14 @@
 """The two shapes, the CRDs that describe them, and the webhook between them."""
 
-import os
-from pathlib import Path
-
 import pytest
-import yaml
 from aiohttp.test_utils import TestClient, TestServer
 
 from moorage.clusterapi import crds, fields, webhook
 from moorage.clusterapi.conversion import GROUP, convert
 from moorage.clusterapi.objects import OpenStackCluster
+from tests.clusterapi import definitions
 from tests.clusterapi.world import Management
-from tests.deploy.support import CHART, Rendered
+from tests.deploy.support import CHART
 
 OLD_MACHINE = {"flavor": "small", "image": {"id": "i"}, "ports": [{"disablePortSecurity": True}, {}]}
 NEW_MACHINE = {
@@ -130,12 +127,8 @@ def test_the_chart_carries_the_definitions_that_our_types_give():
     assert (CHART / "templates/cluster-api-crds.yaml").read_text() == crds.chart_template()
 
 
-@pytest.fixture(scope="module")
-def chart():
-    return Rendered(clusterAPI={"enabled": True})
-
-
-def test_the_charts_definitions_name_its_webhook(chart):
+def test_the_charts_definitions_name_its_webhook():
+    chart = definitions.chart()
     names = {(each["kind"], each["metadata"]["name"]) for each in chart.objects}
     found = [each for each in chart.objects if "conversion" in each.get("spec", {})]
     assert len(found) == 4
@@ -145,17 +138,15 @@ def test_the_charts_definitions_name_its_webhook(chart):
         assert each["metadata"]["annotations"]["cert-manager.io/inject-ca-from"] == f"infra/{service['name']}"
 
 
-async def test_the_charts_rights_are_enough(chart):
-    async with Management(rules=chart.rights(), capo=True) as world:
+async def test_the_charts_rights_are_enough():
+    async with Management(rules=definitions.chart().rights(), capo=True) as world:
         await world.build("cp-1")
         await world.leaves_nothing()
 
 
-@pytest.mark.skipif("CAPO_CRDS" not in os.environ, reason="CAPO_CRDS names no folder with CAPO's definitions")
+@definitions.needs_capos
 def test_our_definitions_have_every_spec_field_of_capos():
-    theirs = schemas(
-        yaml.safe_load(path.read_text()) for path in Path(os.environ["CAPO_CRDS"]).glob("*.yaml")
-    )
+    theirs = schemas(definitions.capos())
     for key, ours in schemas(crds.definitions({})).items():
         assert (
             paths(theirs[key]["properties"]["spec"]).items() <= paths(ours["properties"]["spec"]).items()

@@ -1,5 +1,7 @@
 """The ways in which clusters and servers have gone wrong."""
 
+import re
+
 import pytest
 
 from tests.clusterapi.manifests import SMALL
@@ -48,6 +50,20 @@ async def test_vis_1_a_credential_that_goes_blind_makes_nothing_more_and_holds_t
         await world.leaves_nothing()
 
 
+async def test_err_1_a_pool_in_error_is_repaired_and_takes_the_next_member():
+    async with Management() as world:
+        await world.build("cp-1")
+        balancer = world.one("loadbalancer")["id"]
+        world.cloud.force("pool", world.one("pool")["id"], "ERROR")
+        world.add_machine("cp-2")
+        await world.ready()
+        assert world.members() == ["cp-1", "cp-2"]
+        assert (world.one("pool")["provisioning_status"], world.one("loadbalancer")["id"]) == (
+            "ACTIVE",
+            balancer,
+        )
+
+
 async def test_err_2_and_err_5_a_new_load_balancer_in_error_is_replaced_and_has_one_address():
     async with Management() as world:
         never_more_than(world, 1, "loadbalancer")
@@ -76,7 +92,7 @@ async def test_a_serving_load_balancer_in_error_is_replaced_only_on_request_and_
         assert (floating["port_id"], world.members()) == (balancer["vip_port_id"], ["cp-1"])
 
 
-async def test_err_4_a_load_balancer_that_failed_goes_before_its_network():
+async def test_err_3_and_err_4_a_load_balancer_that_failed_goes_before_its_network():
     async with Management() as world:
         world.cloud.fail("create_load_balancer", times=None)
         world.add_cluster()
@@ -134,6 +150,16 @@ async def test_part_2_groups_whose_rules_failed_are_completed_before_any_machine
         assert len(world.cloud.rows("security_group_rule", port_range_min=2379)) == 1
 
 
+async def test_part_3_clusters_that_come_and_go_at_once_leave_no_address_though_none_was_tagged():
+    async with Management() as world:
+        rule = world.cloud.inject(faults.error(503, "down"), "PUT", "network", "/tags", times=None)
+        for name in "abc":
+            world.add_cluster(name, apiServer={}, managedSecurityGroups=None, tags=["team-a"])
+        await world.until(lambda: len(world.rows("floatingip")) == 3 and rule.hits)
+        assert not any(row["tags"] for row in world.rows("floatingip"))
+        await world.leaves_nothing()
+
+
 @pytest.mark.parametrize(
     ("service", "path", "kind"),
     [
@@ -165,6 +191,38 @@ async def test_quota_1_is_named_and_the_cluster_finishes_once_it_is_raised(kind)
         world.project.set_quota(**{kind: 10})
         await world.ready()
         assert len(world.made(kind)) == 1
+
+
+async def test_quota_2_a_bare_500_for_the_load_balancer_suggests_the_port_quota():
+    async with Management() as world:
+        never_more_than(world, 1, "loadbalancer")
+        rule = world.cloud.inject(faults.error(500), "POST", "load-balancer", "/loadbalancers$", times=None)
+        world.add_cluster()
+        assert "port quota" in await world.says("UnknownResult")
+        rule.remove()
+        await world.ready()
+
+
+async def test_quota_3_a_port_that_goes_while_its_address_is_refused_leaves_no_request_without_an_id():
+    async with Management() as world:
+        world.project.set_quota(floatingip=0, server=0)
+        world.add_cluster(
+            apiServer={"fixedIP": "10.6.0.9", "enableFloatingIP": False}, bastion={"spec": SMALL}
+        )
+        await world.says("QuotaExceeded")
+        lost = world.named("port", "demo-bastion-0")["id"]
+        world.project.set_quota(port=0)
+        world.project.delete("port", lost)
+        await world.wait(130)
+        await world.restart()
+        await world.wait(10)
+        world.project.set_quota(floatingip=1, server=1, port=-1)
+        await world.ready()
+        assert world.one("floatingip")["port_id"] == world.named("port", "demo-bastion-0")["id"] != lost
+        asked = [call.body["floatingip"] for call in world.cloud.writes("network", "/floatingips$")]
+        assert len(asked) > 1 and all(each["port_id"] for each in asked)
+        urls = [call.url for call in world.cloud.log if call.path != "/"]
+        assert [url for url in urls if re.search(r"/(\?|$)|=(&|$)", url)] == []
 
 
 async def test_quota_4_the_port_of_a_server_that_was_refused_is_removed_too():
@@ -237,6 +295,18 @@ async def test_del_1_and_del_5_deletes_that_are_refused_at_first_are_sent_again(
         assert [rule.hits for rule in rules] == [1, 1, 1]
 
 
+async def test_del_6_the_pool_of_a_port_that_is_no_longer_wanted_goes_before_its_listener():
+    async with Management() as world:
+        await world.build(apiServer={"managedLoadBalancer": {"additionalPorts": [8132]}})
+        world.edit(apiServer={"managedLoadBalancer": {"additionalPorts": None}})
+        await world.settle()
+        assert [call.parts[-2] for call in world.cloud.calls("DELETE", "load-balancer")] == [
+            "pools",
+            "listeners",
+        ]
+        assert world.one("listener")["protocol_port"] == 6443
+
+
 async def test_del_7_and_fip_1_its_own_loose_address_goes_and_a_strangers_stays():
     async with Management() as world:
         project = world.project
@@ -258,7 +328,7 @@ async def test_del_7_and_fip_1_its_own_loose_address_goes_and_a_strangers_stays(
         assert world.rows("floatingip") == [theirs]
 
 
-async def test_id_2_two_clusters_of_one_name_share_a_project_and_nothing_else():
+async def test_id_1_and_id_2_two_clusters_of_one_name_share_a_project_and_nothing_else():
     async with Management() as first:
         await first.build("cp-1", bastion={"spec": SMALL})
         kept = first.project.inventory()

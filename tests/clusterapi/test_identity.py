@@ -5,8 +5,9 @@ import pytest
 from moorage.clusterapi.identities import selects
 from moorage.clusterapi.specs import Requirement, Selector
 from moorage.engine.engine import Engine
-from tests.clusterapi import manifests
+from tests.clusterapi import definitions, manifests
 from tests.clusterapi.world import Management
+from tests.fakecloud import faults
 
 LOGIN = "OpenStackAuthenticationSucceeded"
 
@@ -51,6 +52,17 @@ async def test_auth_1_an_expired_token_is_renewed_once():
         world.add_machine("cp-2")
         await world.ready()
         assert logins(world) == 2
+
+
+async def test_auth_2_a_service_that_refuses_every_token_is_reported_without_a_storm_of_logins():
+    async with Management() as world:
+        rule = world.cloud.inject(faults.error(401, "Unauthorized"), None, "network", times=None)
+        world.add_cluster()
+        await world.says("LoginFailed")
+        await world.wait(300)
+        assert logins(world) <= 15
+        rule.remove()
+        await world.ready()
 
 
 async def test_auth_3_another_users_credential_takes_over_at_once():
@@ -123,6 +135,16 @@ async def test_a_secret_is_held_until_the_last_teardown_and_released_when_nothin
         world.edit(identityRef={"name": "second"})
         await world.until(lambda: not world.kube.get("Secret", "default/cloud"), limit=10)
         await world.leaves_nothing()
+
+
+async def test_without_the_right_to_hold_a_secret_it_says_so_and_makes_nothing():
+    async with Management(
+        rules=definitions.chart().rights() | {"secrets": {"get", "list", "watch"}}
+    ) as world:
+        world.add_cluster()
+        assert "patch Secrets" in await world.says("Forbidden")
+        await world.leaves_nothing()
+        assert world.cloud.writes() == []
 
 
 async def test_a_clouds_yaml_cannot_make_the_controller_read_its_files_or_environment(tmp_path, monkeypatch):

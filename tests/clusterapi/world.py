@@ -18,7 +18,7 @@ class Management(World):
         """With `capo`, its OpenStackServer is installed too."""
         super().__init__(profile, **{"nodes": 0, "rules": None, "controllers": ("cluster-api",), **more})
         self.version = version
-        for versions in (objects.OPENSTACK_CLUSTERS, objects.OPENSTACK_MACHINES):
+        for versions in (objects.OPENSTACK_CLUSTERS, objects.OPENSTACK_MACHINES, objects.MACHINE_TEMPLATES):
             self.kube.install(next(each for each in versions if each.version == version))
         for type in (objects.CLUSTERS[0], objects.MACHINES[0], objects.IDENTITIES, objects.NAMESPACES):
             self.kube.install(type)

@@ -111,6 +111,10 @@ class Endpoint:
     def _balancer(self, wanted: LoadBalancer, floating: Address | None) -> Part:
         ground, own = self._ground, self._ground.balancer_ground
         site = own.site(own.subnets[0] if wanted.subnets else None) if own else ground.site
+        existing = self._existing()
+        if existing and not own and self._spec.primary_subnet:
+            # That field may be changed to send new machines elsewhere, and says nothing then of the VIP.
+            site = network.Site(existing["vip_network_id"], existing["vip_subnet_id"])
         if site is None:
             raise references.invalid("The load balancer has no network, and neither has the cluster.")
         apart = own and ground.site and site.network_id != ground.site.network_id
@@ -128,7 +132,7 @@ class Endpoint:
             backends=self._backends(),
             member_subnet_id=ground.site.subnet_id if apart and ground.site else None,
             monitor=Monitor(**given),
-            provider=self._provider(wanted.provider),
+            provider=self._provider(wanted.provider, existing),
             flavor_id=self._flavor(wanted.flavor),
             zone=wanted.availability_zone or None,
             replace_on_error=self._target.metadata.annotations.get(REPLACE_ON_ERROR, "").lower() == "true",
@@ -195,23 +199,24 @@ class Endpoint:
         cidrs = self._ground.cidrs
         return min(found, key=lambda each: (not any(inside(each, cidr) for cidr in cidrs), ":" in each))
 
-    def _provider(self, asked: str) -> str | None:
-        """That of the load balancer that exists, since the pools have to suit it."""
+    def _existing(self) -> Row | None:
+        if marked := self._snapshot.where(LOAD_BALANCER, owner=self._owner.tag):
+            return marked[0]
         published = self._target.status.api_server_managed_load_balancer
-        existing = [*self._snapshot.where(LOAD_BALANCER, owner=self._owner.tag)]
-        if (
-            not existing
-            and published
-            and isinstance(row := self._snapshot.get(LOAD_BALANCER, published.id), dict)
-        ):
-            existing = [row]
-        if existing:
-            return str(existing[0]["provider"])
+        row = published and self._snapshot.get(LOAD_BALANCER, published.id)
+        return row if isinstance(row, dict) else None
+
+    def _provider(self, asked: str, existing: Row | None) -> str | None:
+        """That of the load balancer that exists, since the pools have to suit it."""
+        if existing and asked in ("", existing["provider"]):
+            return str(existing["provider"])
         offered = [row["name"] for row in self._snapshot.where(PROVIDER)]
         if asked and asked not in offered:
             self._notices.append(
                 Notice("ProviderNotFound", f"Octavia has no provider {asked}, so its default is used.")
             )
+        if existing:
+            return str(existing["provider"])
         return asked if asked in offered else offered[0] if len(offered) == 1 else None
 
     def _flavor(self, asked: str) -> str | None:

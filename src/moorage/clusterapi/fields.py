@@ -1,7 +1,7 @@
 """Fields that we cannot honour: unknown ones, unsupported ones, and edits that would destroy a live cluster."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -9,15 +9,18 @@ from msgspec import inspect
 from msgspec.structs import replace
 
 from moorage.clusterapi.objects import OpenStackCluster, OpenStackMachine
-from moorage.clusterapi.specs import ClusterSpec, MachineSpec
+from moorage.clusterapi.specs import ClusterSpec, MachineSpec, Reference, SubnetReference
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import digest
-from moorage.model.outcome import Blocked
+from moorage.model.outcome import Blocked, Notice, Outcome, Ready
 
 PROVISIONED_AS = "moorage/provisioned-as"  # a stored format: a version, and a hash of each fixed field
 
+HONOURED = "moorage/SpecHonoured"  # the type of a condition
+
 Target = OpenStackCluster | OpenStackMachine
 
+_NOT_AS_ASKED = ("AllowedCIDRsIgnored", "CannotChangeInPlace", "FlavorNotFound", "ProviderNotFound")
 _SHAPES = {shape: inspect.type_info(shape) for shape in (ClusterSpec, MachineSpec)}
 
 
@@ -47,16 +50,30 @@ def unsupported(spec: MachineSpec, path: str = "spec") -> list[str]:
     return [f"{path}.{name}" for name, value in found.items() if value]
 
 
+def honoured(left: Sequence[str], notices: Iterable[Notice] = ()) -> Outcome:
+    """The condition that names the fields that are `left`, and those to which the cloud does not rise."""
+    sentences = [f"Moorage does not honour {', '.join(left)}."] if left else []
+    sentences += [each.message for each in notices if each.reason in _NOT_AS_ASKED]
+    return Blocked("Unsupported", " ".join(sentences)) if sentences else Ready()
+
+
+def of_machine(stored: object, spec: MachineSpec, path: str = "spec") -> list[str]:
+    return [*_unknown(stored, _SHAPES[MachineSpec], path), *unsupported(spec, path)]
+
+
 def not_honoured(target: Target) -> list[str]:
     spec = target.spec
-    found = list(_unknown(target.document["spec"], _SHAPES[type(spec)], "spec"))
     if isinstance(spec, MachineSpec):
-        return found + unsupported(spec)
-    bastion = spec.bastion_wanted
+        return of_machine(target.document["spec"], spec)
+    found = list(_unknown(target.document["spec"], _SHAPES[ClusterSpec], "spec"))
+    bastion, api, inland = spec.bastion_wanted, spec.api_server, spec.enable_external_network is False
     idle = {
-        "managedNetwork": spec.managed_network and not spec.managed_subnets,
-        "managedRouter": spec.managed_router and (spec.router or not spec.managed_subnets),
+        "managedNetwork": spec.managed_network and (spec.network or not spec.managed_subnets),
+        "managedRouter": spec.managed_router and (spec.router or inland or not spec.managed_subnets),
         "subnets": spec.subnets and spec.managed_subnets,
+        "externalNetwork": spec.external_network and inland,
+        "apiServer.floatingIP": api.floating_ip and api.enable_floating_ip is False,
+        "bastion.floatingIP": bastion and bastion.floating_ip and inland,
         "bastion.spec.identityRef": bastion and bastion.spec and bastion.spec.identity_ref,
     }
     found += [f"spec.{name}" for name, value in idle.items() if value]
@@ -85,6 +102,15 @@ def fingerprint(spec: ClusterSpec | MachineSpec) -> str:
     else:
         api, balancer = spec.api_server, spec.balancer
         balancer = balancer and replace(balancer, allowed_cidrs=(), additional_ports=(), monitor=None)
+        # To spell out the address or the port that it already has changes nothing.
+        host, port = spec.control_plane_endpoint.host, spec.control_plane_endpoint.port
+        api = replace(
+            api,
+            floating_ip="" if api.floating_ip == host else api.floating_ip,
+            fixed_ip="" if api.fixed_ip == host else api.fixed_ip,
+            port=0 if api.port == port else api.port,
+            enable_floating_ip=False if api.enable_floating_ip is False else None,
+        )
         fixed = {
             "managedSubnets": [each.cidr for each in spec.managed_subnets],
             "network": spec.network,
@@ -105,16 +131,32 @@ class _Fingerprint(msgspec.Struct):
     fields: dict[str, str]
 
 
-def edited(spec: ClusterSpec | MachineSpec, recorded: str | None) -> Blocked | None:
+def _pinned(target: Target) -> set[str]:
+    """The fields that give by id just what the cluster is using, as a filter may have done before."""
+    if not isinstance(target, OpenStackCluster):
+        return set()
+    spec, status = target.spec, target.status
+    subnets = status.network.subnets if status.network else ()
+    same = {
+        "network": status.network and spec.network == Reference(status.network.id),
+        "subnets": subnets and spec.subnets == tuple(SubnetReference(each.id) for each in subnets),
+        "router": status.router and spec.router == Reference(status.router.id),
+        "externalNetwork": status.external_network
+        and spec.external_network == Reference(status.external_network.id),
+    }
+    return {name for name, value in same.items() if value}
+
+
+def edited(target: Target) -> Blocked | None:
     """CAPO's webhook refuses these edits. Where nothing does, they must not cost a cluster its load balancer."""
     try:
-        before = msgspec.json.decode(recorded or "", type=_Fingerprint)
+        before = msgspec.json.decode(target.metadata.annotations.get(PROVISIONED_AS, ""), type=_Fingerprint)
     except (msgspec.MsgspecError, RecursionError):
         return None
-    now = msgspec.json.decode(fingerprint(spec), type=_Fingerprint)
-    names = sorted(
-        name for name in before.fields | now.fields if before.fields.get(name) != now.fields.get(name)
-    )
+    now = msgspec.json.decode(fingerprint(target.spec), type=_Fingerprint)
+    changed = {name for name in before.fields | now.fields if before.fields.get(name) != now.fields.get(name)}
+    # A field that was unset meant something of our own, which an id would turn into something borrowed.
+    names = sorted(changed - (_pinned(target) & before.fields.keys()))
     if before.version != now.version or not names:
         return None
     return Blocked(

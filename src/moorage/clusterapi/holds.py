@@ -8,9 +8,11 @@ from collections.abc import Callable, Iterable
 from moorage.clusterapi.identities import SECRET_NAMES
 from moorage.controller.process import Process
 from moorage.kube.edits import add_finalizer, remove_finalizer
+from moorage.kube.errors import Failure, KubeError
 from moorage.kube.informer import Informer
 from moorage.kube.objects import Object, split_key
 from moorage.kube.queue import WorkQueue
+from moorage.model.outcome import Blocked, Halt
 
 FINALIZER = "moorage/identity"
 
@@ -21,6 +23,7 @@ class Holds:
     ) -> None:
         """`needed` gives the keys of the Secrets of all objects that have our finalizer."""
         self._api = process.api
+        self._namespace = process.options.namespace
         self._secrets = secrets
         self._needed = needed
         self._running = False  # the operator's commands only look
@@ -32,9 +35,21 @@ class Holds:
         await self._queue.run()
 
     async def take(self, key: str) -> None:
-        secret = self._secrets.get(*split_key(key))
-        if self._running and secret and not secret.metadata.deletion_timestamp:
-            await add_finalizer(self._api, SECRET_NAMES, secret, FINALIZER)
+        """Raises `Halt` if we may not."""
+        namespace, name = split_key(key)
+        # One that we do not watch would never be released.
+        if not self._running or self._namespace not in ("", namespace):
+            return
+        secret = self._secrets.get(namespace, name) or await self._api.fetch(SECRET_NAMES, namespace, name)
+        try:
+            if secret and not secret.metadata.deletion_timestamp:
+                await add_finalizer(self._api, SECRET_NAMES, secret, FINALIZER)
+        except KubeError as error:
+            if error.meaning is not Failure.FORBIDDEN:
+                raise
+            message = f"The Secret {key} cannot be held for the teardown: {error}."
+            remedy = "Let Moorage's ServiceAccount patch Secrets, which CAPO's role does not allow."
+            raise Halt(Blocked("Forbidden", message, remedy)) from None
 
     def review(self) -> None:
         """Call it when an object may have stopped needing its Secret."""

@@ -13,16 +13,18 @@ from moorage.clusterapi.family import Family
 from moorage.clusterapi.fields import PROVISIONED_AS
 from moorage.clusterapi.holds import Holds
 from moorage.clusterapi.identities import Identities
-from moorage.clusterapi.objects import SERVERS, OpenStackCluster, OpenStackMachine
-from moorage.clusterapi.specs import Identity
+from moorage.clusterapi.objects import SERVERS, Cluster, Infrastructure, OpenStackCluster, OpenStackMachine
+from moorage.clusterapi.specs import Identity, Shape
 from moorage.clusterapi.statuses import ClusterStatus, MachineStatus
 from moorage.controller import conditions
+from moorage.controller.options import Options
 from moorage.controller.owners import REPLACE_ON_ERROR, OwnerLoop
 from moorage.controller.reporter import EventNames
 from moorage.controller.runtime import Known, Runtime
 from moorage.engine.engine import Engine
+from moorage.kube.api import Api
 from moorage.kube.edits import edit, remove_finalizer
-from moorage.kube.objects import Condition, ResourceType, split_key
+from moorage.kube.objects import Condition, Object, ResourceType, split_key
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
@@ -35,7 +37,18 @@ _WATCH_FILTER = "cluster.x-k8s.io/watch-filter"
 _SERVER_FINALIZER = "openstackserver.infrastructure.cluster.x-k8s.io"
 _NOT_LOGGED_IN = ("LoginFailed", "InvalidIdentity")
 
+Stored = TypeVar("Stored", bound=Infrastructure)
 Target = TypeVar("Target", bound=OpenStackCluster | OpenStackMachine)
+
+
+def is_filtered_out(target: Object, options: Options) -> bool:
+    return bool(options.watch_filter) and target.metadata.labels.get(_WATCH_FILTER) != options.watch_filter
+
+
+def is_on_hold(target: Object, cluster: Cluster | None) -> bool:
+    if cluster and (cluster.spec.paused or _PAUSED[0] in cluster.metadata.annotations):
+        return True
+    return any(name in target.metadata.annotations for name in _PAUSED)
 
 
 class ContractLoop(OwnerLoop[Target]):
@@ -65,14 +78,10 @@ class ContractLoop(OwnerLoop[Target]):
         return bool(target.owner_name) or self.has_finalizer(target)
 
     def is_anothers(self, target: Target) -> bool:
-        wanted = self.runtime.options.watch_filter
-        return bool(wanted) and target.metadata.labels.get(_WATCH_FILTER) != wanted
+        return is_filtered_out(target, self.runtime.options)
 
     def on_hold(self, target: Target) -> bool:
-        cluster = self.family.cluster(target)
-        if cluster and (cluster.spec.paused or _PAUSED[0] in cluster.metadata.annotations):
-            return True
-        return any(name in target.metadata.annotations for name in _PAUSED)
+        return is_on_hold(target, self.family.cluster(target))
 
     def paused(self, target: Target) -> bool:
         return super().paused(target) or self.on_hold(target) or self.is_anothers(target)
@@ -152,7 +161,7 @@ class ContractLoop(OwnerLoop[Target]):
         return await self.api.patch(self.type, target, {"metadata": {"annotations": {name: value}}})
 
     def check_edits(self, target: Target) -> None:
-        if problem := fields.edited(target.spec, target.metadata.annotations.get(PROVISIONED_AS)):
+        if problem := fields.edited(target):
             raise Halt(problem)
 
     def check_scope(self, target: Target, snapshot: Snapshot, published: Iterable[tuple[Kind, str]]) -> None:
@@ -171,9 +180,10 @@ class ContractLoop(OwnerLoop[Target]):
                 )
 
     async def record_provisioned(self, target: Target) -> Target:
-        if PROVISIONED_AS in target.metadata.annotations:
+        fingerprint = fields.fingerprint(target.spec)
+        if target.metadata.annotations.get(PROVISIONED_AS) == fingerprint or fields.edited(target):
             return target
-        return await self.annotate(target, PROVISIONED_AS, fields.fingerprint(target.spec))
+        return await self.annotate(target, PROVISIONED_AS, fingerprint)
 
     async def release_capos_server(self, namespace: str, name: str) -> None:
         """Nobody else would, and the object could then never be deleted."""
@@ -182,11 +192,11 @@ class ContractLoop(OwnerLoop[Target]):
 
     def common_conditions(self, target: Target, report: Report) -> dict[str, Outcome]:
         outcome, left = report.outcome, fields.not_honoured(target)
-        found: dict[str, Outcome] = {
-            "moorage/SpecHonoured": Blocked("Unsupported", f"Moorage does not honour {', '.join(left)}.")
-            if left
-            else Ready()
-        }
+        found: dict[str, Outcome] = {}
+        # A pass that saw nothing cannot know what the cloud falls short of.
+        said = (each for each in target.status.conditions if each.type == fields.HONOURED)
+        if report.observed or left or not any(said):
+            found[fields.HONOURED] = fields.honoured(left, report.notices)
         if isinstance(outcome, Blocked) and outcome.reason in _NOT_LOGGED_IN:
             found["OpenStackAuthenticationSucceeded"] = outcome
         elif report.observed:
@@ -206,18 +216,19 @@ class ContractLoop(OwnerLoop[Target]):
             replace(c, reason="Paused") if (c.type, c.status) == ("Paused", "True") else c for c in held
         )
 
-        # Going up and down fills in what each shape requires.
-        stored = msgspec.json.decode(msgspec.json.encode(replace(status, conditions=held)))
-        document = conversion.upward(self.type.kind, {"status": stored})
-        wanted = (conversion.downward(self.type.kind, document) if self.type.version == OLD else document)[
-            "status"
-        ]
+        await store_status(self.api, self.type, target, replace(status, conditions=held))
 
-        def change(current: Target) -> dict[str, Any] | None:
-            patch = _merge_patch(current.stored_status, wanted)
-            return {"status": patch} if patch else None
 
-        await edit(self.api, self.type, target, change, subresource="status")
+async def store_status(api: Api, type: ResourceType[Stored], target: Stored, status: Shape) -> None:
+    # Going up and down fills in what each shape requires.
+    document = conversion.upward(type.kind, {"status": msgspec.json.decode(msgspec.json.encode(status))})
+    wanted = (conversion.downward(type.kind, document) if type.version == OLD else document)["status"]
+
+    def change(current: Stored) -> dict[str, Any] | None:
+        patch = _merge_patch(current.stored_status, wanted)
+        return {"status": patch} if patch else None
+
+    await edit(api, type, target, change, subresource="status")
 
 
 def _merge_patch(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:

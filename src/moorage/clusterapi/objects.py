@@ -19,7 +19,13 @@ from moorage.clusterapi.specs import (
     NamedReference,
     Shape,
 )
-from moorage.clusterapi.statuses import ClusterStatus, Initialization, MachineStatus, Resources
+from moorage.clusterapi.statuses import (
+    ClusterStatus,
+    Initialization,
+    MachineStatus,
+    MachineTemplateStatus,
+    Resources,
+)
 from moorage.controller.process import Process
 from moorage.kube.errors import Failure, KubeError
 from moorage.kube.objects import Model, Object, ResourceType, T
@@ -96,6 +102,27 @@ class OpenStackMachine(Infrastructure, frozen=True):
         return self.spec.provider_id.rpartition("/")[2]
 
 
+class _Template(Shape, frozen=True):
+    spec: MachineSpec | None = None
+
+
+class _TemplateSpec(Shape, frozen=True):
+    template: _Template = _Template()
+
+
+class OpenStackMachineTemplate(Infrastructure, frozen=True):
+    KIND = "OpenStackMachineTemplate"
+    OWNER = "Cluster"
+
+    @functools.cached_property
+    def machine(self) -> MachineSpec | None:
+        return self._read("spec", _TemplateSpec, _TemplateSpec()).template.spec
+
+    @functools.cached_property
+    def status(self) -> MachineTemplateStatus:
+        return self._read("status", MachineTemplateStatus, MachineTemplateStatus())
+
+
 class _ServerStatus(Shape, frozen=True):
     instance_id: str = ""
     resources: Resources = Resources()
@@ -155,6 +182,7 @@ def _versions(group: str, kind: str, struct: type[T]) -> tuple[ResourceType[T], 
 
 OPENSTACK_CLUSTERS = _versions(GROUP, "OpenStackCluster", OpenStackCluster)
 OPENSTACK_MACHINES = _versions(GROUP, "OpenStackMachine", OpenStackMachine)
+MACHINE_TEMPLATES = _versions(GROUP, "OpenStackMachineTemplate", OpenStackMachineTemplate)
 CLUSTERS = _versions(CORE_GROUP, "Cluster", Cluster)
 MACHINES = _versions(CORE_GROUP, "Machine", Machine)
 SERVERS = ResourceType(GROUP, "v1alpha1", "openstackservers", "OpenStackServer", True, OpenStackServer)

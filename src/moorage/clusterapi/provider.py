@@ -1,4 +1,4 @@
-"""The front end: its two loops, and which change of one object concerns which other."""
+"""The front end: its loops, and which change of one object concerns which other."""
 
 import asyncio
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ from moorage.clusterapi.holds import Holds
 from moorage.clusterapi.identities import Identities
 from moorage.clusterapi.machines import Machines
 from moorage.clusterapi.objects import Cluster, ClusterIdentity, Machine, OpenStackCluster, OpenStackMachine
+from moorage.clusterapi.templates import Templates
 from moorage.controller.runtime import Known, Runtime
 from moorage.kube.objects import Object, key_of
 
@@ -25,6 +26,7 @@ class Provider:
         self._holds = Holds(runtime.process, self._identities.secrets, self._needed_secrets)
         self._clusters = Clusters(runtime, self._family, self._identities, self._holds, self._wake_machines)
         self._machines = Machines(self._clusters)
+        self._templates = await Templates.watched(runtime, self._family, self._identities)
 
     async def run(self) -> None:
         family = self._family
@@ -38,6 +40,8 @@ class Provider:
         async with asyncio.TaskGroup() as tasks:
             for loop in (self._clusters, self._machines, self._holds):
                 tasks.create_task(loop.run())
+            if self._templates:
+                tasks.create_task(self._templates.run())
 
     async def known(self) -> list[Known]:
         return await self._clusters.known() + await self._machines.known()

@@ -143,23 +143,40 @@ def _boot(snapshot: Snapshot, spec: MachineSpec, user_data: bytes, path: str) ->
     if len({"", "root", *devices}) != len(devices) + 2:
         raise invalid(f"{path}.additionalBlockDevices need names that differ, and none can be root.")
 
-    image, flavor, group = spec.image, spec.flavor, spec.server_group
-    image_id, flavor_id, group_id = image.id, flavor.id, group.id if group else ""
-    if not image_id and image.filter and (image.filter.name or image.filter.tags):
-        image_id = lookups.image(snapshot, image.filter.name, f"{path}.image", image.filter.tags)["id"]
-    if not flavor_id and flavor.filter and flavor.filter.name:
-        flavor_id = lookups.flavor(snapshot, flavor.filter.name, f"{path}.flavor")["id"]
-    if not group_id and group and group.filter and group.filter.name:
+    return Boot(
+        image_id(snapshot, spec, path),
+        flavor_id(snapshot, spec, path),
+        user_data,
+        _group_id(snapshot, spec.server_group, path) if spec.server_group else None,
+    )
+
+
+def image_id(snapshot: Snapshot, spec: MachineSpec, path: str) -> str:
+    image, source = spec.image, f"{path}.image"
+    if not image.id and image.filter and (image.filter.name or image.filter.tags):
+        return str(lookups.image(snapshot, image.filter.name, source, image.filter.tags)["id"])
+    return _given(image.id, source)
+
+
+def flavor_id(snapshot: Snapshot, spec: MachineSpec, path: str) -> str:
+    flavor, source = spec.flavor, f"{path}.flavor"
+    if not flavor.id and flavor.filter and flavor.filter.name:
+        return str(lookups.flavor(snapshot, flavor.filter.name, source)["id"])
+    return _given(flavor.id, source)
+
+
+def _group_id(snapshot: Snapshot, group: specs.NamedReference, path: str) -> str:
+    source = f"{path}.serverGroup"
+    if not group.id and group.filter and group.filter.name:
         found = [row for row in snapshot.where(SERVER_GROUP) if row["name"] == group.filter.name]
-        group_id = lookups.only(snapshot, SERVER_GROUP, found, group.filter.name, f"{path}.serverGroup")["id"]
-    for name, missing in (
-        ("image", not image_id),
-        ("flavor", not flavor_id),
-        ("serverGroup", group and not group_id),
-    ):
-        if missing:
-            raise invalid(f"{path}.{name} has neither an id nor a filter.")
-    return Boot(image_id, flavor_id, user_data, group_id or None)
+        return str(lookups.only(snapshot, SERVER_GROUP, found, group.filter.name, source)["id"])
+    return _given(group.id, source)
+
+
+def _given(id: str, source: str) -> str:
+    if not id:
+        raise invalid(f"{source} has neither an id nor a filter.")
+    return id
 
 
 def _disk(label: Label, size: int, volume: specs.Volume | specs.RootVolume | None, machine_zone: str) -> Disk:

@@ -111,7 +111,7 @@ class NodeInfo(Shape, frozen=True):
 
 
 class MachineTemplateStatus(Shape, frozen=True):
-    """We publish none. It is for whoever scales a group from zero to fill in."""
+    """What the autoscaler needs to scale a group up from zero."""
 
     capacity: dict[str, int | str] = field(default_factory=dict)
     node_info: NodeInfo | None = None

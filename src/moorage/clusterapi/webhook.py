@@ -52,8 +52,7 @@ def admitted(request: _Request) -> dict[str, Any]:
     shape = _VALIDATED.get(str((request.object or {}).get("kind")))
     if shape and request.old_object:
         old, new = (msgspec.convert(each, shape) for each in (request.old_object, request.object))
-        recorded = new.metadata.annotations.get(fields.PROVISIONED_AS)
-        if old.spec != new.spec and (problem := fields.edited(new.spec, recorded)):
+        if old.spec != new.spec and (problem := fields.edited(new)):
             return {"allowed": False, "status": {"code": 422, "message": problem.message}}
     return {"allowed": True}
 

@@ -64,7 +64,7 @@ def network(spec: Network) -> Part:
         network_id=spec.site.network_id,
         cidr=str(cidr),
         ip_version=cidr.version,
-        enable_dhcp=spec.dhcp,
+        enable_dhcp=False if cidr.is_loopback else spec.dhcp,  # Neutron takes such a range only so
         dns_nameservers=list(spec.dns_nameservers),
         allocation_pools=[{"start": start, "end": end} for start, end in spec.allocation_pools],
     )

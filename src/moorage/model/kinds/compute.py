@@ -66,7 +66,9 @@ SERVER_FLAVOR = Kind(
     singular="flavor",
     plural="flavors",
     detail=True,
-    fields=fields(computed={"name": str, "vcpus": int, "ram": int, "disk": int}),
+    fields=fields(
+        computed={"name": str, "vcpus": int, "ram": int, "disk": int, "OS-FLV-EXT-DATA:ephemeral": int}
+    ),
 )
 
 ZONE = Kind(
@@ -86,7 +88,9 @@ IMAGE = Kind(
     path=("images",),
     singular="",
     plural="images",
-    fields=fields(computed={"name": str, "status": str, "tags": set, "min_disk": int, "created_at": str}),
+    fields=fields(
+        computed={"name": str, "status": str, "tags": set, "min_disk": int, "os_type": str, "created_at": str}
+    ),
 )
 
 VOLUME = Kind(
