@@ -118,6 +118,19 @@ async def test_err_6_a_server_in_error_is_replaced_only_if_it_never_worked_and_i
         await world.leaves_nothing()
 
 
+async def test_a_volume_that_cinder_failed_to_delete_is_named_and_goes_once_it_is_reset():
+    async with Management() as world:
+        world.project.set_quota(cores=0)
+        world.cloud.fail("delete_volume")
+        world.add_cluster(apiServer={})
+        world.add_machine("md-1", rootVolume={"sizeGiB": 5})
+        await world.says("QuotaExceeded", "md-1")
+        world.delete("md-1")
+        assert "operator can reset" in await world.says("InError", "md-1")
+        world.cloud.force("volume", world.one("volume")["id"], "error")
+        await world.leaves_nothing()
+
+
 async def test_part_1_a_subnet_without_a_route_is_named_and_costs_no_addresses():
     async with Management() as world:
         never_more_than(world, 1, "floatingip")

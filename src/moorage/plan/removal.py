@@ -75,9 +75,23 @@ def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
     if state is State.DELETING or (state is State.PENDING and kind.rank > 0 and not after):
         draft.wait_for(kind, row)
         return
+    if is_undeletable(draft, kind, row):
+        return
     if not after and not _make_free(draft, kind, key, row):
         after = (f"the users of {key}",)
     draft.add(Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after))
+
+
+def is_undeletable(draft: Draft, kind: Kind, row: Row) -> bool:
+    """Says so too. Once Cinder has failed to delete a volume, it refuses every further try."""
+    failed = rows.status(row) == "error_deleting"
+    if failed:
+        draft.block(
+            "InError",
+            f"The cloud has failed to delete the {rows.title(kind, row)}.",
+            "Only the cloud's operator can reset its state. Moorage carries on once that is done.",
+        )
+    return failed
 
 
 def _make_free(draft: Draft, kind: Kind, key: str, row: Row) -> bool:

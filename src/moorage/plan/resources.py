@@ -75,6 +75,8 @@ def _create(draft: Draft, resource: Resource, wanted: Fields) -> None:
 
 def _failed(draft: Draft, resource: Resource, row: Row, *, replace: bool) -> None:
     kind = resource.kind
+    if removal.is_undeletable(draft, kind, row):
+        return
     fault = (row.get("fault") or {}).get("message")
     message = f"The {rows.title(kind, row)} is in ERROR{f': {fault}' if fault else '.'}"
     if replace:
