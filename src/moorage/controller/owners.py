@@ -4,6 +4,7 @@ A front end subclasses `OwnerLoop`, and says only what Stack an object wants and
 """
 
 import asyncio
+import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Generic
@@ -12,14 +13,16 @@ from moorage.controller.reporter import EventNames, Reporter
 from moorage.controller.runtime import Known, Runtime
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job, LedgerStore, Unstored
+from moorage.errors import UserError
 from moorage.kube.api import Api, Json
 from moorage.kube.edits import edit, remove_finalizer
+from moorage.kube.errors import Failure, KubeError
 from moorage.kube.objects import Condition, ResourceType, T, split_key
 from moorage.kube.queue import WorkQueue
 from moorage.model import ledger
 from moorage.model.ledger import Ledger
 from moorage.model.marks import Owner, OwnerKind
-from moorage.model.outcome import Halt, Outcome, Ready
+from moorage.model.outcome import Blocked, Halt, Outcome, Ready
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
@@ -40,9 +43,10 @@ class OwnerLoop(ABC, Generic[T]):
         self.kind = kind
         self.finalizer = finalizer
         self.objects = process.informers.of(type, runtime.options.namespace)
-        self.queue = WorkQueue(type.kind, self._handle, process.clock, resync=None, on_bug=process.on_bug)
+        self.queue = WorkQueue(type.kind, self._attempt, process.clock, resync=None, on_bug=process.on_bug)
         self._reporter = Reporter(process, type, events)
         self._managed: dict[str, T] = {}  # as last seen, in case one goes without waiting for its finalizer
+        self._failing: set[str] = set()  # those whose last pass raised
 
     @abstractmethod
     def wants(self, target: T) -> bool:
@@ -140,6 +144,24 @@ class OwnerLoop(ABC, Generic[T]):
     def _gist(self, target: T) -> object:
         return self._live(target), self.paused(target), self.inputs(target)
 
+    async def _attempt(self, key: str) -> Outcome | None:
+        """The queue logs what is raised and tries again. This sees that the owner's user hears of it too."""
+        try:
+            outcome = await self._handle(key)
+        except Exception as error:
+            target = self.objects.get(*split_key(key))
+            if target and (failure := _lasting(error)):
+                self._failing.add(key)
+                report, leaving = Report(failure), not self._live(target)
+                self._reporter.tell(target, report, leaving=leaving)
+                with contextlib.suppress(Exception):  # it may be the very thing that fails
+                    await self.publish(target, report, leaving=leaving)
+            raise
+        if key in self._failing and key not in self._managed:
+            self._reporter.forget(key)
+        self._failing.discard(key)
+        return outcome
+
     async def _handle(self, key: str) -> Outcome | None:
         target = self.objects.get(*split_key(key))
         if not self._live(target) and (key in self._managed or (target and self.has_finalizer(target))):
@@ -207,10 +229,15 @@ class OwnerLoop(ABC, Generic[T]):
             unused = job.leaving and ledger.is_unused(store.load(), job.owner)
             report = Report(Ready() if unused else halt.outcome)
         self.measured(report, clock.monotonic() - began, leaving=job.leaving)
-        self._reporter.tell(target, report, leaving=job.leaving)
 
+        # If it is the status that cannot be written, "ready" would be news on every try.
+        doubtful = target.key in self._failing
+        if not doubtful:
+            self._reporter.tell(target, report, leaving=job.leaving)
         if current := self._newest(target):
             await self.publish(current, report, leaving=job.leaving)
+        if doubtful:
+            self._reporter.tell(target, report, leaving=job.leaving)
         if not job.leaving or not isinstance(report.outcome, Ready):
             return report.outcome
 
@@ -226,6 +253,18 @@ class OwnerLoop(ABC, Generic[T]):
         if LEDGER in target.metadata.annotations and not target.metadata.deletion_timestamp:
             target = await self.api.patch(self.type, target, {"metadata": {"annotations": {LEDGER: None}}})
         await remove_finalizer(self.api, self.type, target, self.finalizer)
+
+
+def _lasting(error: Exception) -> Blocked | None:
+    """None for what passes by itself, such as a conflict or an API server that is away."""
+    if isinstance(error, KubeError) and error.meaning in (Failure.FORBIDDEN, Failure.INVALID):
+        remedy = "Correct the value that it names, or the controller's RBAC, or the admission policy."
+        return Blocked("KubernetesRefused", f"{str(error).rstrip('.')}.", remedy)
+    if isinstance(error, UserError):
+        return None
+    # Nobody has checked its text for secrets.
+    message = f"Moorage has met a fault of its own ({type(error).__name__})."
+    return Blocked("InternalError", message, "Report it, with the traceback from the controller's log.")
 
 
 class _Annotation(Generic[T]):

@@ -10,10 +10,12 @@ from moorage.kube.objects import Object, ResourceType
 from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
 from moorage.model.report import Report
 from moorage.model.step import Action
+from moorage.telemetry.text import shortened
 
 log = logging.getLogger(__name__)
 
 REPEAT_AFTER = 1800.0  # Kubernetes keeps an Event for an hour
+MOST_NOTICES = 20  # of one pass; all owners' Events share one queue
 
 
 class EventNames(Struct, frozen=True, kw_only=True):
@@ -64,7 +66,11 @@ class Reporter:
             story.phase = phase
             self._normal(target, phase, "Removing its resources" if leaving else f"Began to {report.done[0]}")
 
-        warnings = [(notice.reason, notice.message) for notice in report.notices]
+        warnings = [(notice.reason, notice.message) for notice in report.notices[:MOST_NOTICES]]
+        if rest := report.notices[MOST_NOTICES:]:
+            warnings.append(
+                (rest[0].reason, f"There are {len(rest)} more warnings; `moorage status` has them all.")
+            )
         if not isinstance(outcome, Ready) and not is_routine(outcome):
             reason = names.failed if isinstance(outcome, Blocked) else "Waiting"
             warnings.append((reason, f"{outcome.reason}: {explained(outcome)}"))
@@ -100,5 +106,6 @@ class Reporter:
         for reason, message in warnings:
             if (reason, message) not in story.told:
                 story.told[reason, message] = now
-                log.warning(message, extra={"owner": f"{self._type.kind} {target.key}", "reason": reason})
+                about = {"owner": f"{self._type.kind} {target.key}", "reason": reason}
+                log.warning(shortened(message, 4096), extra=about)
                 self._process.recorder.warning(self._type, target, reason, message, source=self._names.source)
