@@ -161,3 +161,15 @@ async def test_an_internal_heir_does_not_inherit_the_address_that_the_first_owne
         await ready(world, "guest")
         assert world.address("guest") == world.one("loadbalancer")["vip_address"]
         assert world.one("floatingip")["port_id"] is None
+
+
+async def test_a_borrowed_address_that_was_never_published_comes_off_a_service_that_turns_internal():
+    async with World() as world:
+        world.kube.apply(service("web", loadBalancerIP=spare_address(world)))
+        await world.until(lambda: world.one("floatingip")["port_id"])
+        assert not world.address("web")
+        edit(world, loadBalancerIP=None)
+        world.annotate("web", {INTERNAL: "true"})
+        await world.restart()
+        await ready(world)
+        assert world.one("floatingip")["port_id"] is None

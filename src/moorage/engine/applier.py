@@ -82,8 +82,7 @@ class Applier:
         if error:
             memory.distrust(parts.timeline.stamp())
             if error.meaning is Meaning.UNKNOWN_RESULT and step.lane:
-                until = parts.clock.now() + parts.settings.late_arrival
-                parts.lanes.doubt(str(step.lane), self._job.owner.tag, until)
+                parts.lanes.doubt(str(step.lane), self._job.owner.tag, parts.settings.late_arrival)
         elif step.cycle:
             parts.metrics.cycle()
 

@@ -32,8 +32,20 @@ class Bookkeeper:
         self._doubt = self._leeway + settings.request_timeout + settings.late_arrival
         self._announced_at = math.inf
         self._before: dict[str, Entry | None] = {}
+        self._epoch = self._clock.now() - self._clock.monotonic()
         if memory.ledger is None:
             memory.ledger = self._load()
+        elif abs(jump := self._epoch - memory.epoch) > 1:
+            # The date has been set. What was on its way needs as long as it did before.
+            entries = {
+                n: replace(e, until=e.until and e.until + jump) for n, e in self.ledger.entries.items()
+            }
+            self.ledger = replace(self.ledger, entries=entries)
+        memory.epoch = self._epoch
+
+    def now(self) -> float:
+        """The date that the ledger goes by. It does not jump within a pass."""
+        return self._epoch + self._clock.monotonic()
 
     @property
     def ledger(self) -> Ledger:
@@ -47,14 +59,14 @@ class Bookkeeper:
     def _load(self) -> Ledger:
         stored = ledger.decode(self._job.ledger.load(), self._job.owner) or Ledger.new(self._job.owner)
         # An edit, or a clock that was wrong, must not hold an owner up for ever.
-        latest = self._clock.now() + max(self._doubt, self._settings.read_grace)
+        latest = self.now() + max(self._doubt, self._settings.read_grace)
         entries = {name: replace(e, until=min(e.until, latest)) for name, e in stored.entries.items()}
         self._memory.routine = bool(entries)
         # What our predecessor had on its way concerns all who share the load balancer.
         if doubts := [entry.until for entry in entries.values() if not entry.id]:
             for name, entry in entries.items():
                 if entry.id and name.startswith(f"{LOAD_BALANCER.name}/"):
-                    self._lanes.doubt(entry.id, self._job.owner.tag, max(doubts))
+                    self._lanes.doubt(entry.id, self._job.owner.tag, max(doubts) - self.now())
         return replace(stored, entries=entries)
 
     def bind(self, identity: Identity) -> None:
@@ -82,7 +94,7 @@ class Bookkeeper:
     async def announce(self, steps: Sequence[Step]) -> None:
         """Stores "sending" for these, so that whoever follows a crash waits for them."""
         self._announced_at = self._clock.monotonic()
-        until = math.ceil(self._clock.now() + self._doubt)
+        until = math.ceil(self.now() + self._doubt)
         for step in steps:
             if step.record is not Record.NOTHING:
                 name = slot(step.kind, step.key)
@@ -98,7 +110,7 @@ class Bookkeeper:
         return step.record is Record.NOTHING or self._clock.monotonic() - self._announced_at <= self._leeway
 
     def enter(self, step: Step, row: Row | None, error: CloudError | None) -> None:
-        name, now = slot(step.kind, step.key), self._clock.now()
+        name, now = slot(step.kind, step.key), self.now()
         if step.record is Record.NOTHING:
             gone = step.action is Action.DELETE and not error and step.kind.service in _DELETES_AT_ONCE
             if gone and self.ledger.entries.get(name, Entry()).id == step.id:

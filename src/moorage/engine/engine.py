@@ -112,7 +112,7 @@ class Engine:
             successor = Memory(owner, self.parts.clock)
             if memory:
                 # A predecessor of the same name may have creates on their way, which are now this owner's.
-                successor.ledger = memory.ledger
+                successor.ledger, successor.epoch = memory.ledger, memory.epoch
                 self.forget(memory.owner)
             memory = self._memories[owner.tag] = successor
         return memory

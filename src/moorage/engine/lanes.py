@@ -26,14 +26,18 @@ class Lanes:
         self._timeline = timeline
         self._lanes: dict[str, Lane] = {}
         self._pruned = 0.0
-        self.doubts: dict[str, dict[str, float]] = {}  # by parent and owner
+        self._doubts: dict[tuple[str, str], float] = {}  # by parent and owner
 
-    def doubt(self, parent: str, owner: str, until: float) -> None:
-        """A write of this owner's had an unknown result, and may still reach the parent up to this date."""
-        now = self._timeline.clock.now()
-        self.doubts = {id: dates for id, dates in self.doubts.items() if max(dates.values()) > now}
-        dates = self.doubts.setdefault(parent, {})
-        dates[owner] = max(until, dates.get(owner, until))
+    def doubt(self, parent: str, owner: str, seconds: float) -> None:
+        """A write of this owner's had an unknown result, and may reach the parent for this much longer."""
+        until = self._timeline.clock.monotonic() + seconds
+        self._doubts[parent, owner] = max(until, self._doubts.get((parent, owner), until))
+
+    def doubts(self) -> dict[tuple[str, str], float]:
+        """The seconds that are left of each."""
+        now = self._timeline.clock.monotonic()
+        self._doubts = {whose: until for whose, until in self._doubts.items() if until > now}
+        return {whose: until - now for whose, until in self._doubts.items()}
 
     @contextlib.asynccontextmanager
     async def enter(self, parent: str) -> AsyncIterator[Lane]:

@@ -20,6 +20,7 @@ class Memory:
     def __init__(self, owner: Owner, clock: Clock) -> None:
         self.owner = owner
         self.ledger: Ledger | None = None  # ahead of the stored one between saves
+        self.epoch = 0.0  # the date less the monotonic time, when the ledger was last used
         self.attempts = Attempts(clock)
         self.outcome: Outcome = Ready()
         self.settled: Stack | None = None  # what it was last ready with

@@ -126,12 +126,12 @@ class Pass:
     async def _plan(self, stack: Stack) -> Seen[Plan]:
         parts, memory = self._parts, self._memory
         context = Context(
-            now=parts.clock.now(),
+            now=self._books.now(),
             ledger=self._books.ledger,
             history=memory.attempts.history,
             stuck_after=parts.settings.stuck_after,
             read_grace=parts.settings.read_grace,
-            doubts=parts.lanes.doubts,
+            doubts=parts.lanes.doubts(),
             own_vip_port=parts.settings.own_vip_port,
         )
         return await parts.observer.run(

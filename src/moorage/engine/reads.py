@@ -4,6 +4,7 @@ import asyncio
 import functools
 import re
 from collections.abc import Sequence
+from typing import Any
 
 from moorage.model import marks, rows
 from moorage.model.kind import PARENT, Kind, MarkIn, Row
@@ -19,6 +20,9 @@ async def collection(cloud: Cloud, kind: Kind, parent: str = "") -> tuple[str, .
 
 
 async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Missing:
+    # Web servers decode an escaped slash, so a user's text with one would name some other call.
+    if "/" in id or id in (".", "..") or len(id) > marks.TEXT_LIMIT:
+        return Missing.GONE
     try:
         body = await cloud.get(kind.service, (*await collection(cloud, kind, parent), id))
     except CloudError as error:
@@ -27,7 +31,15 @@ async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Miss
         if error.meaning in (Meaning.HIDDEN, Meaning.FORBIDDEN):  # Octavia's answer for another project's
             return Missing.HIDDEN
         raise
-    return rows.trim(kind, body[kind.singular] if kind.singular else body)
+    return rows.trim(kind, unwrapped(kind, body))
+
+
+def unwrapped(kind: Kind, body: dict[str, Any]) -> dict[str, Any]:
+    raw = body.get(kind.singular) if kind.singular else body
+    if not isinstance(raw, dict):
+        problem = f"the reply holds no {kind.label}; a proxy may have answered"
+        raise CloudError(Meaning.UNAVAILABLE, kind.service, problem)
+    return raw
 
 
 async def select(

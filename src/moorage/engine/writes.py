@@ -79,7 +79,7 @@ async def _edit_list(cloud: Cloud, step: Step, guard: Guard | None) -> Reply:
 
     races = 0
     while True:
-        held = (await cloud.get(kind.service, path))[kind.singular]
+        held = reads.unwrapped(kind, await cloud.get(kind.service, path))
         lists = {name: _edited(held.get(name) or [], entries, adding) for name, entries in step.body.items()}
         if all(entries == (held.get(name) or []) for name, entries in lists.items()):
             return Reply({kind.singular: held}, "")

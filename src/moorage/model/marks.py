@@ -10,7 +10,7 @@ import base64
 import functools
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -22,7 +22,8 @@ TEXT_LIMIT = 255  # of a name or a description, in every service
 _KEY = r"[a-z0-9.-]{1,16}"
 _MARK = re.compile(rf"moorage:1:([a-z2-7]{{12}}):([a-z][a-z2-7]{{12}}):([a-z2-7]{{6}}):({_KEY})")
 _FILTER_TAG = re.compile(r"moorage:1(:[a-z2-7]{12}:[a-z][a-z2-7]{12})?")
-_SUFFIX = re.compile(r" ?\[(moorage:[^\s\[\]]+)\]\Z")
+_ANY_FORMAT = re.compile(r"moorage:[0-9]+(:|\Z)")  # a user's `moorage:production` is none of ours
+_SUFFIX = re.compile(r" ?\[(moorage:[0-9]+:[^\s\[\]]+)\]\Z")
 
 
 class OwnerKind(StrEnum):
@@ -99,7 +100,7 @@ def short(key: str) -> str:
 
 
 def in_tags(tags: Iterable[str]) -> tuple[Mark, ...]:
-    return tuple(_parse(tag) for tag in tags if tag.startswith(PREFIX) and not _FILTER_TAG.fullmatch(tag))
+    return tuple(_parse(tag) for tag in tags if _ANY_FORMAT.match(tag) and not _FILTER_TAG.fullmatch(tag))
 
 
 def in_text(text: str) -> tuple[Mark, ...]:
@@ -121,10 +122,11 @@ def as_suffix(text: str, mark: Mark | None) -> str:
     return (text[: TEXT_LIMIT - len(suffix)] + suffix).lstrip()
 
 
-def retagged(tags: Iterable[str], marks: Iterable[Mark]) -> list[str]:
-    """`tags` with exactly these marks. Anything else that looks like one of ours is dropped."""
-    plain = [tag for tag in tags if tag and not tag.startswith(PREFIX)]
-    return list(dict.fromkeys(plain + [tag for mark in marks for tag in as_tags(mark)]))
+def retagged(tags: Iterable[str], marks: Collection[Mark]) -> list[str]:
+    """`tags` with exactly these marks, where UNREADABLE stands for those that it has of a later format."""
+    later = (UNREADABLE,) if UNREADABLE in marks else None
+    kept = [tag for tag in tags if tag and (not _ANY_FORMAT.match(tag) or in_tags([tag]) == later)]
+    return list(dict.fromkeys(kept + [tag for mark in marks if mark != UNREADABLE for tag in as_tags(mark)]))
 
 
 def _parse(text: str) -> Mark:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from moorage.model import marks, rows
-from moorage.model.balancer import Address
+from moorage.model.balancer import FLOATING, Address
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.ledger import slot
@@ -19,6 +19,7 @@ from moorage.plan.draft import Draft
 KEEP_TAG = "moorage-keep"  # so that the wish to keep an address outlives an owner that goes unseen
 
 _KEPT = " (kept)"
+_BORROWED = "borrowed-ip"  # a note: we attached this address of the user's, and may never have published it
 
 
 def find_ours(draft: Draft, key: str, port_ids: Sequence[str], claim: Claim | None) -> list[Row] | None:
@@ -79,6 +80,9 @@ def plan_address(
 def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[Row]) -> None:
     spares = [row for row in ours if row["id"] != current["id"]]
     remove(draft, key, spares, [current["port_id"]])
+    if key == FLOATING and wanted.address == current["floating_ip_address"]:
+        # A user's address from another network has served beside it until now.
+        detach_borrowed(draft, current["port_id"], [current, *ours])
     if len(spares) == len(ours):
         return  # borrowed
     ownership.remember(draft, FLOATING_IP, key, current)
@@ -124,11 +128,13 @@ def _move_to_chosen(
             f"The floating IP {wanted.address} is {holder}.",
             "Free it, or ask for another address.",
         )
-    elif current:
+    elif current and current["floating_network_id"] == target["floating_network_id"]:
         # A port takes one floating IP from each external network.
         _set_port(draft, key, current, None, f"{wanted.address} takes its place", after)
         return True
     else:
+        if key == FLOATING and not target["marks"]:
+            draft.notes[_BORROWED] = wanted.address
         _set_port(draft, key, target, port_id, "it is the address that was asked for", after)
         return True
     return False
@@ -175,24 +181,31 @@ def _set_port(
     )
 
 
-def withdraw(draft: Draft, key: str, port_id: str, ours: Sequence[Row], published: Sequence[str]) -> None:
+def withdraw(draft: Draft, port_id: str, ours: Sequence[Row]) -> None:
     """The port stays, and is to have no floating IP. One that somebody attached by hand is theirs."""
-    remove(draft, key, ours, [port_id])
-    for row in detach_borrowed(draft, key, port_id, ours, published):
+    remove(draft, FLOATING, ours, [port_id])
+    if _BORROWED in draft.notes and not on_port(draft, port_id):
+        ownership.require_sight(draft.snapshot)
+        del draft.notes[_BORROWED]
+    for row in detach_borrowed(draft, port_id, ours):
         subject = f"The {rows.title(FLOATING_IP, row)}"
         draft.notice("LeftAsFound", f"{subject} is not this owner's, and makes it reachable from outside.")
 
 
-def detach_borrowed(
-    draft: Draft, key: str, port_id: str, ours: Sequence[Row], published: Sequence[str]
-) -> list[Row]:
-    """Detaches a user's floating IP that this owner has published. Returns those of users that stay."""
+def in_use(draft: Draft) -> tuple[str, ...]:
+    """The addresses that this owner has published, or has attached to its load balancer in order to."""
+    borrowed = draft.notes.get(_BORROWED)
+    return draft.stack.balancer_claim.addresses + ((borrowed,) if borrowed else ())
+
+
+def detach_borrowed(draft: Draft, port_id: str, ours: Sequence[Row]) -> list[Row]:
+    """Detaches a user's floating IP that this owner has used. Returns those of users that stay."""
     staying = []
     for row in on_port(draft, port_id):
         if any(row["id"] == each["id"] for each in ours):
             continue
-        if row["floating_ip_address"] in published:
-            _set_port(draft, key, row, None, "the address is no longer wanted")
+        if row["floating_ip_address"] in in_use(draft):
+            _set_port(draft, FLOATING, row, None, "the address is no longer wanted")
         else:
             staying.append(row)
     return staying

@@ -28,8 +28,8 @@ class Context(Struct, frozen=True):
     history: History
     stuck_after: float = 600.0
     read_grace: float = 30.0
-    # By contended parent and by owner: the date up to which a write with an unknown result may still arrive.
-    doubts: Mapping[str, Mapping[str, float]] = {}
+    # By contended parent and by owner: the seconds for which a write with an unknown result may still arrive.
+    doubts: Mapping[tuple[str, str], float] = {}
     own_vip_port: bool = True
 
 

@@ -36,6 +36,11 @@ def is_ours(draft: Draft, row: Row, key: str) -> bool:
     return key_of(draft, row) == short(key)
 
 
+def in_project(draft: Draft, row: Row) -> bool:
+    """An administrator's credential reads, and can delete, whatever an id names in any project."""
+    return row.get("project_id") in (None, "", draft.snapshot.identity.project_id)
+
+
 def is_claimed(claim: Claim | None, row: Row) -> bool:
     """Whether a resource that the owner points at is the one that the tool we replace made for it."""
     if claim is None or row["marks"] or not (claim.name or claim.description):
@@ -61,8 +66,8 @@ def find(
             if not _accept_absence(draft, kind, entry, row):
                 return None
             forget(draft, kind, key)
-        elif is_ours(draft, row, key) or is_claimed(claim, row):
-            found.append(row)
+        elif in_project(draft, row) and (is_ours(draft, row, key) or (not found and is_claimed(claim, row))):
+            found = with_row(found, row)
         else:
             refuse_if_restored(draft, kind, [] if found else [row])
             forget(draft, kind, key)
@@ -70,10 +75,15 @@ def find(
         pointed = [draft.snapshot.get(kind, id) for id in claim.ids]
         if claim.name_is_proof and claim.name:
             pointed += draft.snapshot.where(kind, name=claim.name)
-        usable = [row for row in pointed if not isinstance(row, Missing)]
+        usable = [row for row in pointed if not isinstance(row, Missing) and in_project(draft, row)]
         refuse_if_restored(draft, kind, usable)
         found = list({r["id"]: r for r in usable if is_ours(draft, r, key) or is_claimed(claim, r)}.values())
     return found
+
+
+def with_row(found: Sequence[Row], row: Row) -> list[Row]:
+    """A cloud answers to other spellings of an id, and a resource that is counted twice is its own twin."""
+    return [*found] if any(each["id"] == row["id"] for each in found) else [*found, row]
 
 
 def is_movable(kind: Kind) -> bool:
@@ -148,9 +158,9 @@ def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
     Octavia's tags are written as a whole and without a revision, so a late write would bring back the mark of
     an owner that has left, or wipe that of one that has joined.
     """
-    dates = draft.context.doubts.get(row["id"], {})
-    until = max((date for owner, date in dates.items() if own or owner != draft.owner.tag), default=0)
-    if (left := until - draft.context.now) > 0:
+    doubts = draft.context.doubts.items()
+    left = max((s for (id, by), s in doubts if id == row["id"] and (own or by != draft.owner.tag)), default=0)
+    if left > 0:
         message = f"A write to the shared {rows.title(kind, row)} had no reply, and may take effect late."
         draft.wait("UnknownResult", message, left)
     return left > 0

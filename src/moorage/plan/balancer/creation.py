@@ -113,7 +113,10 @@ def _create_port(draft: Draft, wanted: Balancer) -> None:
 def _last_vip(draft: Draft, subnet: Row, kind: Kind, key: str) -> str | None:
     address = draft.notes.get(LAST_VIP)
     taken = draft.refusals(kind, key, Meaning.DUPLICATE, Meaning.INVALID, Meaning.FORBIDDEN)
-    return address if address and not taken and compare.inside(address, subnet["cidr"]) else None
+    try:
+        return address if address and not taken and compare.inside(address, subnet["cidr"]) else None
+    except ValueError:  # users can edit the note
+        return None
 
 
 def _vip_on(port: Row | None, wanted: Balancer, draft: Draft) -> Body:
@@ -148,6 +151,7 @@ def _check_users_port(draft: Draft, port_id: str) -> None:
     """Amphora would put a second load balancer on a port, and overwrite its security groups."""
     port = lookups.require(draft.snapshot, PORT, port_id)
     users = draft.snapshot.where(LOAD_BALANCER, vip_port_id=port_id)
-    if users or port["marks"]:
-        user = rows.title(LOAD_BALANCER, users[0]) if users else "another owner"
+    if users or port["marks"] or not ownership.in_project(draft, port):
+        other = "another owner" if port["marks"] else "another project"
+        user = rows.title(LOAD_BALANCER, users[0]) if users else other
         raise Halt(Blocked("InUse", f"The {rows.title(PORT, port)} is used by {user}.", "Name a free port."))

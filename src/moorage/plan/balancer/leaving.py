@@ -10,7 +10,6 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
-from moorage.model.refs import Fields
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, ownership
@@ -29,12 +28,6 @@ def delete(draft: Draft, row: Row, reason: str, after: tuple[str, ...] = ()) -> 
     )
 
 
-def retag(row: Row, reason: str, body: Fields) -> Step:
-    """A write of the marks of a load balancer that others may share."""
-    id = row["id"]
-    return Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=body, lane=id, record=Record.DOUBT)
-
-
 def is_alone(draft: Draft, row: Row, found: tree.Tree) -> bool:
     return not found.foreign and not locate.other_owners(draft, row)
 
@@ -46,6 +39,9 @@ def leave(draft: Draft, row: Row, ports: Sequence[Row], floating: Sequence[Row],
     if rows.moving(LOAD_BALANCER, row):
         draft.wait_for(LOAD_BALANCER, row)
         return
+    if holder:
+        # An address that is hidden now could not be told from a stray one once the load balancer is let go.
+        ownership.require_sight(draft.snapshot)
     found = tree.read(draft, row, holder=holder)
     failed = rows.state(LOAD_BALANCER, row) is State.FAILED
     has_children = bool(found.listeners or found.pools)
@@ -84,13 +80,13 @@ def _hand_over(
     These steps share the load balancer's lane, so that the heir cannot slip away between them.
     """
     others = locate.other_owners(draft, row)
-    heir = next((mark for mark in others if mark.key == HOLDER), others[0] if others else None)
+    heirs = [mark for mark in others if mark != marks.UNREADABLE]
+    heir = min(heirs, key=lambda mark: mark.key != HOLDER, default=None)
     reason = "it passes to an owner that stays" if heir else "others still use the load balancer"
     before = len(draft.steps)
     if holder and not found.foreign:
         # The heir serves nothing yet, so it cannot know that we attached this address, and may be internal.
-        published = draft.stack.balancer_claim.addresses
-        addresses.detach_borrowed(draft, FLOATING, row["vip_port_id"], floating, published)
+        addresses.detach_borrowed(draft, row["vip_port_id"], floating)
     for kind, key, each in [(PORT, VIP_PORT, p) for p in ports] + [
         (FLOATING_IP, FLOATING, f) for f in floating
     ]:
@@ -101,11 +97,9 @@ def _hand_over(
     if holder and heir:
         others = [msgspec.structs.replace(mark, key=HOLDER) if mark is heir else mark for mark in others]
     elif holder:
-        draft.notice(
-            "LeftBehind",
-            f"The {rows.title(LOAD_BALANCER, row)} is left, since {rows.title(LISTENER, found.foreign[0])} "
-            "is not this owner's.",
-        )
+        what = rows.title(LISTENER, found.foreign[0]) if found.foreign else "a mark on it"
+        message = f"The {rows.title(LOAD_BALANCER, row)} is left, since {what} is not this owner's."
+        draft.notice("LeftBehind", message)
     tags = [tag for tag in row.get("tags") or () if tag != draft.stack.balancer_claim.tag]
     tags = marks.retagged(tags, others)
     if set(tags) == set(row.get("tags") or ()) - {""}:
@@ -113,7 +107,10 @@ def _hand_over(
         ownership.forget(draft, LOAD_BALANCER, HOLDER)
     else:
         # Older releases take an empty list for "no change".
-        draft.add(retag(row, "this owner leaves", {"tags": tags or [""]}))
+        id, body, reason = row["id"], {"tags": tags or [""]}, "this owner leaves"
+        draft.add(
+            Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=body, lane=id, record=Record.DOUBT)
+        )
 
 
 def _pass_on(draft: Draft, kind: Kind, key: str, row: Row, heir: Mark | None, reason: str, lane: str) -> None:

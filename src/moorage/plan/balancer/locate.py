@@ -9,14 +9,16 @@ from moorage.model import rows
 from moorage.model.balancer import GUEST, HOLDER, Balancer
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
-from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
+from moorage.model.outcome import Blocked, Halt
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Claim
 from moorage.plan import inventory, ownership
 from moorage.plan.draft import Draft
 
 _FOUND = "found-by-address"
+_SKEW = 60.0  # by which the clocks of the cloud and of Kubernetes may differ
 
 
 class Located(Struct, frozen=True):
@@ -39,19 +41,52 @@ def locate(draft: Draft) -> Located | None:
     if claim.id and all(row["id"] != claim.id for row in held + visited):
         pointed = draft.snapshot.get(LOAD_BALANCER, claim.id)
         if not isinstance(pointed, Missing):
-            if ownership.is_ours(draft, pointed, HOLDER) or (not held and _adoptable(draft, pointed)):
-                held, pointed = [*held, pointed], None
+            if not ownership.in_project(draft, pointed):
+                pointed = Missing.HIDDEN
+            elif ownership.is_ours(draft, pointed, HOLDER) or (not held and _adoptable(draft, pointed)):
+                held, pointed = ownership.with_row(held, pointed), None
             elif ownership.is_ours(draft, pointed, GUEST):
-                visited, pointed = [*visited, pointed], None
+                visited, pointed = ownership.with_row(visited, pointed), None
     elif not claim.id and not held and not visited and claim.addresses:
         named = (row for name in claim.names for row in draft.snapshot.where(LOAD_BALANCER, name=name))
         adoptable = [row for row in named if _adoptable(draft, row)]
         held = [row for row in adoptable if row["id"] == draft.notes.get(_FOUND) or is_published(draft, row)]
         if held and not draft.stack.balancer:
             draft.notes[_FOUND] = held[0]["id"]  # the floating IP that led to it is deleted first
+    held = [row for row in held if not _is_namesakes(draft, row)]
+    if isinstance(pointed, dict) and _is_namesakes(draft, pointed):
+        pointed = None
     if draft.stack.balancer and not held and not visited:
         _refuse_if_restored(draft, draft.stack.balancer, pointed)
     return Located(held, visited, pointed)
+
+
+def _is_namesakes(draft: Draft, row: Row) -> bool:
+    """Whether the replaced tool made this, or listeners on it, under the owner's name before the owner existed.
+
+    A manifest that is copied to another cluster brings its annotations along, and clusters often have one name.
+    """
+    claim = draft.stack.balancer_claim
+    if not claim.unserved_since or any(mark.scope != draft.owner.scope for mark in row["marks"]):
+        return False
+    if ownership.key_of(draft, row) is not None:
+        return False
+    listeners = draft.snapshot.where(LISTENER, loadbalancer_id=row["id"])
+    named = [each for each in listeners if not each["marks"] and claim.tag in (each.get("tags") or ())]
+    named += [row] if _adoptable(draft, row) else []
+    if not any(0 < rows.created(each) < claim.unserved_since - _SKEW for each in named):
+        return False
+    if draft.stack.balancer:
+        raise Halt(
+            Blocked(
+                "NeedsAdoption",
+                f"The {rows.title(LOAD_BALANCER, row)} that this owner names has served an earlier owner of "
+                "the same name, perhaps in another cluster.",
+                "If that one still runs, create this owner again without its annotations. After a restore, "
+                "restore its status too.",
+            )
+        )
+    return True
 
 
 def _refuse_if_restored(draft: Draft, wanted: Balancer, pointed: Row | Missing | None) -> None:
@@ -114,8 +149,6 @@ def refusal_to_join(draft: Draft, row: Row) -> str | None:
     subject = f"The {rows.title(LOAD_BALANCER, row)}"
     if claim.sharing is None:
         return f"{subject} is not this owner's."
-    if row.get("project_id", draft.snapshot.identity.project_id) != draft.snapshot.identity.project_id:
-        return f"{subject} belongs to another project."
     if any(mark.scope != draft.owner.scope for mark in row["marks"]):
         return f"{subject} belongs to another cluster."
     if any(mark.owner[0] != draft.owner.hash[0] for mark in row["marks"]):

@@ -108,7 +108,11 @@ def _plan_members(
 
     failed = [row for row in listed.unwell if rows.state(MEMBER, row) is State.FAILED]
     for row in listed.unwell:
-        if row not in failed and not draft.stuck(row):
+        if row in failed:
+            continue
+        if draft.stuck(row):
+            draft.wait_for(MEMBER, row)
+        else:
             draft.wait("Provisioning", f"The {rows.title(MEMBER, row)} is {rows.status(row)}.", pause=2)
             return same, False
     if failed:

@@ -29,9 +29,10 @@ def plan_balancer(draft: Draft) -> None:
     if located:
         description = claim.floating_description
         by_description = Claim(FLOATING_IP, FLOATING, description=description) if description else None
-        floating = addresses.find_ours(
-            draft, FLOATING, [r["vip_port_id"] for r in located.held], by_description
-        )
+        port_ids = [row["vip_port_id"] for row in located.held]
+        floating = addresses.find_ours(draft, FLOATING, port_ids, by_description)
+        # A namesake in any other cluster has the same description, so the ledger's word is not enough.
+        floating = floating and [row for row in floating if row["marks"] or row["port_id"] in port_ids]
     if located is None or ports is None or floating is None:
         draft.going[HOLDER] = LOAD_BALANCER.rank
         return

@@ -57,9 +57,7 @@ def plan_serving(
             draft, FLOATING, wanted.floating, row["vip_port_id"], floating, after=after, held=held
         )
     elif holder and not wanted.floating:
-        addresses.withdraw(
-            draft, FLOATING, row["vip_port_id"], floating, draft.stack.balancer_claim.addresses
-        )
+        addresses.withdraw(draft, row["vip_port_id"], floating)
 
     publish = (
         not fresh and state is not State.DELETING and (works or bool(draft.stack.balancer_claim.addresses))
@@ -90,6 +88,8 @@ def _address(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) 
 def _check_exposure(draft: Draft, wanted: Balancer, row: Row) -> None:
     """A guest never attaches or detaches a floating IP, so it has to want what is there."""
     exposed = bool(addresses.on_port(draft, row["vip_port_id"]))
+    if not exposed:
+        ownership.require_sight(draft.snapshot)
     subject = f"The shared {rows.title(LOAD_BALANCER, row)}"
     if exposed and wanted.floating is None:
         problem = Blocked(

@@ -20,7 +20,7 @@ def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequen
     published = draft.stack.balancer_claim.addresses
     attached = [each["floating_ip_address"] for each in addresses.on_port(draft, row["vip_port_id"])]
     if wanted.floating is None:
-        ours = (*published, *(each["floating_ip_address"] for each in floating))
+        ours = (*addresses.in_use(draft), *(each["floating_ip_address"] for each in floating))
         changes = any(address in ours for address in attached)
     elif attached:
         held = takeover.is_held(draft, adopting=ownership.key_of(draft, row) is None)

@@ -89,6 +89,9 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
                 name: value for name, value in listener.fields.items() if name not in _BOUND_TO_PROTOCOL
             }
             listeners[listener.key] = replace(listener, fields={**fields, "protocol": row["protocol"]})
+        elif Aspect.PROTOCOL in wanted.unsure:
+            fields = {name: value for name, value in listener.fields.items() if name != "insert_headers"}
+            listeners[listener.key] = replace(listener, fields=fields)
 
         pool_row = pool_rows.get(row.get("default_pool_id"))
         if not listener.pool or not pool_row or wanted.named_pools:
