@@ -243,3 +243,24 @@ async def test_a_machine_template_publishes_its_capacity_for_scaling_from_zero(v
         assert template()["status"]["nodeInfo"] == {"operatingSystem": "linux"}
         assert "template.spec.trunk" in manifests.condition(template(), "moorage/SpecHonoured")["message"]
         await world.stays_quiet()
+
+
+async def test_a_machine_can_be_deleted_after_a_cluster_that_never_began():
+    async with Management() as world:
+        world.add_cluster(metadata={"ownerReferences": []})  # so it has no finalizer, and goes at once
+        world.add_machine("cp-1")
+        await world.says("WaitingForClusterInfrastructure", "cp-1")
+        await world.leaves_nothing()
+
+
+async def test_a_machine_whose_cluster_was_removed_by_force_says_how_it_can_go():
+    async with Management() as world:
+        await world.build("md-1", apiServer={})
+        world.kube.patch("OpenStackCluster", "default/demo", {"metadata": {"finalizers": None}})
+        world.delete("demo")
+        world.delete("md-1")
+        assert "spec.identityRef" in await world.says("InvalidIdentity", "md-1")
+        identity = {"identityRef": {"name": "cloud", "cloudName": "openstack"}}
+        world.kube.patch("OpenStackMachine", "default/md-1", {"spec": identity})
+        await world.until(lambda: not world.machine("md-1"))
+        assert world.rows("server") == []

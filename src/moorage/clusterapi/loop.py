@@ -111,6 +111,9 @@ class ContractLoop(OwnerLoop[Target]):
         if problem := fields.unreadable(target):
             raise Halt(problem)
         identity = self.identity(target)
+        if identity is None and target.metadata.deletion_timestamp:
+            message = "Its OpenStackCluster is gone, and with it the credentials for deleting its server."
+            raise Halt(Blocked("InvalidIdentity", message, "Give it a spec.identityRef of its own."))
         if identity is None or not self.scope(target):
             raise Halt(
                 Waiting("WaitingForClusterInfrastructure", "It has no OpenStackCluster yet.", watched=True)

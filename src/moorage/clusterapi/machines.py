@@ -14,10 +14,12 @@ from moorage.clusterapi.objects import PROVISIONED, OpenStackCluster, OpenStackM
 from moorage.clusterapi.servers import Problem, Setting
 from moorage.clusterapi.specs import Identity, SubnetReference
 from moorage.clusterapi.statuses import Address, MachineStatus
+from moorage.controller.owners import LEDGER
 from moorage.infrastructure import part
 from moorage.infrastructure.machine import Boot, machine
 from moorage.infrastructure.network import Site
 from moorage.kube.objects import SECRETS
+from moorage.model import ledger
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER, VOLUME
 from moorage.model.kinds.neutron import PORT
@@ -28,6 +30,8 @@ from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
 
 KEY = "server"
+
+_NO_CLUSTER = Waiting("WaitingForClusterInfrastructure", "Its cluster is not provisioned.", watched=True)
 
 
 class Machines(ContractLoop[OpenStackMachine]):
@@ -64,7 +68,13 @@ class Machines(ContractLoop[OpenStackMachine]):
         self._resolved.pop(key, None)
 
     async def prepare(self, target: OpenStackMachine) -> None:
-        self._user_data[target.key] = await self._bootstrap_data(target)
+        data = self._user_data[target.key] = await self._bootstrap_data(target)
+        # A cluster that has not begun does not wait for its machines, and takes their credentials with it.
+        # One that has never logged in needs none to go.
+        if data is _NO_CLUSTER and ledger.is_unused(
+            target.metadata.annotations.get(LEDGER), self.owner(target)
+        ):
+            raise Halt(_NO_CLUSTER)
 
     async def _bootstrap_data(self, target: OpenStackMachine) -> bytes | Problem:
         """Or why no server is to be made now."""
@@ -79,7 +89,7 @@ class Machines(ContractLoop[OpenStackMachine]):
         )
         ready = ours and ours.status.initialization.provisioned and not ours.metadata.deletion_timestamp
         if not (ready and cluster and cluster.provisioned):
-            return Waiting("WaitingForClusterInfrastructure", "Its cluster is not provisioned.", watched=True)
+            return _NO_CLUSTER
         name = owner.spec.bootstrap.data_secret_name if owner else ""
         secret = await self.api.fetch(SECRETS, target.metadata.namespace, name) if name else None
         if secret is None:
