@@ -17,6 +17,7 @@ class Scene:
     share = 1  # of the seeds of `make simulate`
     seeds = 30  # in the test suite
     shapes = ()  # the names of the scripts of the crash sweep
+    stride = 1  # the test suite takes only every so-manyth point of that sweep
     operations = tuple(
         name for name in OPERATIONS if not name.endswith(("server", "volume"))
     )  # fail or stall

@@ -1,0 +1,197 @@
+"""A Cluster API cluster and its machines, in a project that also holds a user's own server and address."""
+
+from moorage.clusterapi.conversion import GROUP, convert
+from tests.clusterapi import manifests
+from tests.clusterapi.manifests import SMALL
+from tests.clusterapi.world import Management
+from tests.fakecloud.work import OPERATIONS
+from tests.simulation.scene import Scene
+from tests.simulation.scenes.clusters.oracle import Oracle, live
+
+PROFILES = ("amphora", "amphora", "amphora", "ovn", "gateway", "old")
+RANGES = (None, ["192.0.2.0/24"], ["192.0.2.0/24", "198.51.100.7/32"])
+EDITED = {"spec": {**SMALL, "configDrive": True}}
+RULE = {"name": "extra", "direction": "ingress", "protocol": "tcp", "remoteManagedGroups": ["worker"]}
+
+
+class Clusters(Scene):
+    share = 2
+    seeds = 20
+    shapes = ("rolled", "with a bastion")
+    stride = 13
+    operations = tuple(name for name in OPERATIONS if "l7" not in name)
+    quotas = ("network", "router", "port", "floatingip", "loadbalancer", "member", "security_group_rule")
+    quotas += ("server", "volume")
+
+    def __init__(self, dice, shape=None):
+        super().__init__(dice, shape)
+        self.drawn = drawn = (lambda odds: False) if shape else self.chance
+        self.profile = "amphora" if shape else dice.choice(PROFILES)
+        version = "v1beta1" if drawn(0.3) else "v1beta2"
+        self.world = Management(
+            self.profile, version=version, conf=self.settings, seed=self.seed, running=False
+        )
+        self.borrowing, self.balanced, self.grouped = drawn(0.25), not drawn(0.25), not drawn(0.3)
+        self.extras = shape == "with a bastion"  # and a root volume, and one floating IP for an endpoint
+        if self.extras:
+            self.balanced = self.grouped = False
+        self.summary = f"{self.profile}, {version}"
+        self.oracle = Oracle(self)
+        self.lost = set()  # the ids of servers that an outsider has deleted
+        self._machines = 0
+        self._squatters = []
+
+    async def prepare(self):
+        self.stage.note(self.summary)
+        project = self.world.project
+        if not self.shape:
+            server = project.add_server("cp-1", "10.0.0.7")
+            (port,) = project.rows("port", device_id=server["id"])
+            project.create("floatingip", floating_network_id=project.external_network_id, port_id=port["id"])
+
+    # What users do
+
+    def opening(self):
+        project = self.world.project
+        balancer = {"provider": "ovn"} if self.profile == "ovn" else {}
+        spec = {"apiServer": {"managedLoadBalancer": balancer} if self.balanced else {}}
+        if self.borrowing:
+            spec |= {"network": {"id": project.network_id}, "router": {"id": project.router_id}}
+        else:
+            spec["managedSubnets"] = [{"cidr": "10.6.0.0/24"}]
+        spec |= {"managedSecurityGroups": {}} if self.grouped else {}
+        spec |= {"bastion": {"spec": SMALL}} if self.extras or self.drawn(0.3) else {}
+        self.world.add_cluster(base=spec)
+        return f"user: creates {spec}; {self.add_machine('cp')}"
+
+    def moves(self):
+        return {
+            self.add_machine: 5,
+            self.delete_machine: 3,
+            self.roll: 3,
+            self.edit_bastion: 2,
+            self.edit_rules: 1,
+            self.edit_ranges: 1,
+            self.replace_credential: 1.5,
+            self.pause: 0.7,
+            self.lose_server: 1,
+            self.lose_part: 2,
+            self.squat: 0.5,
+        }
+
+    def script(self):
+        return [self.opening, (lambda: self._edit(bastion=EDITED)) if self.extras else self.roll]
+
+    def _live_machines(self):
+        return [name for name, each in self.oracle.machines().items() if live(each)]
+
+    def add_machine(self, role=None):
+        if len(self._live_machines()) == 3:
+            return None
+        self._machines += 1
+        name = f"{role or self.pick(('cp', 'cp', 'md'))}-{self._machines}"
+        spec = {"rootVolume": {"sizeGiB": 5}} if self.extras or self.drawn(0.25) else {}
+        self.world.add_machine(name, **spec)
+        return f"user: adds {name} {spec}"
+
+    def delete_machine(self, name=None):
+        if name := name or self.pick(self._live_machines()):
+            self.world.delete(name)
+            return f"user: deletes {name}"
+        return None
+
+    def roll(self):
+        name = self.pick(self._live_machines())
+        return name and f"{self.delete_machine(name)}; {self.add_machine(name[:2])}"
+
+    def _edit(self, **spec):
+        patch = {"apiVersion": f"{GROUP}/v1beta2", "kind": "OpenStackCluster", "spec": spec}
+        self.world.edit(**convert(patch, self.world.version)["spec"])
+        return f"user: sets {spec}"
+
+    def edit_bastion(self):
+        bastion = {"enabled": self.chance(0.7), "spec": {**SMALL, "configDrive": self.chance(0.5)}}
+        return self._edit(bastion=bastion)
+
+    def edit_rules(self):
+        port = self.pick((179, 4240))
+        rules = [{**RULE, "portRangeMin": port, "portRangeMax": port}]
+        groups = {"allowAllInClusterTraffic": self.chance(0.3), "workerNodesSecurityGroupRules": rules}
+        return self._edit(managedSecurityGroups=groups) if self.grouped else None
+
+    def edit_ranges(self):
+        if not self.balanced or self.profile == "ovn":
+            return None
+        return self._edit(apiServer={"managedLoadBalancer": {"allowedCIDRs": self.pick(RANGES)}})
+
+    def replace_credential(self):
+        project = self.world.project
+        self.world.use(project.auth(project.credential()))
+        return "user: puts a new credential into the Secret"
+
+    def pause(self, paused=True):
+        self.world.kube.patch("Cluster", "default/demo", {"spec": {"paused": paused}})
+        return f"user: sets paused to {paused}"
+
+    def delete_all(self):
+        self.world.delete_everything()
+        return "user: deletes the namespace"
+
+    def calm(self):
+        while self._squatters:
+            self.world.project.delete("port", self._squatters.pop()["id"])
+        return self.pause(False) if self.oracle.paused() else None
+
+    def remedy(self):
+        cloud = self.world.cloud
+        for name, each in {"demo": self.oracle.cluster(), **self.oracle.machines()}.items():
+            said = manifests.condition(each)
+            reason, message = said.get("reason"), said.get("message", "")
+            for row in self.world.rows("loadbalancer") if reason == "InError" else ():
+                if row["id"] in message and row["provisioning_status"] == "ERROR":
+                    for part in row.tree():  # as a failover does
+                        cloud.force(part.kind, part["id"], "ACTIVE")
+                    return f"operator: repairs {row['id']}"
+            for row in self.world.rows("volume") if reason == "InError" else ():
+                if row["id"] in message and row["status"] == "error_deleting":
+                    cloud.force("volume", row["id"], "error")
+                    return f"operator: resets {row['id']}"
+            if reason == "InstanceDeleted" and live(each) and any(id in message for id in self.lost):
+                return f"{self.delete_machine(name)}, having read {reason}"
+        return None
+
+    # What outsiders do
+
+    def lose_server(self):
+        if row := self.pick(row for row in self.stage.made("server") if row["status"] == "ACTIVE"):
+            self.lost.add(row["id"])
+            self.world.project.delete("server", row["id"])
+            return f"somebody deletes the server {row['name']}"
+        return None
+
+    def lose_part(self):
+        kind = self.pick(("pool", "listener", "member", "healthmonitor", "security_group_rule"))
+        if row := self.pick(self.stage.made(kind)):
+            self.world.project.delete(kind, row["id"])
+            return f"somebody deletes the {kind} {row['id']}"
+        return None
+
+    def squat(self):
+        if subnet := self.pick(self.stage.made("subnet")):
+            self._squatters.append(self.world.project.create("port", network_id=subnet["network_id"]))
+            return "somebody puts a port on the cluster's network"
+        return None
+
+    # The oracle
+
+    def complaints(self):
+        return self.oracle.complaints()
+
+    def silences(self):
+        return self.oracle.silences()
+
+    def before_write(self, call):
+        self.oracle.before_write(call)
+
+
+SCENE = Clusters

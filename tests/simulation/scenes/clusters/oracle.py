@@ -1,0 +1,191 @@
+"""Judges the cloud from what is published: the endpoint, each providerID, and all that hangs from them."""
+
+from moorage.clusterapi.conversion import convert
+from tests.clusterapi.manifests import condition, provisioned
+from tests.simulation.scene import Violation
+
+
+def live(found):
+    return bool(found) and not found["metadata"].get("deletionTimestamp")
+
+
+def server_id(machine):
+    return machine["spec"].get("providerID", "").rpartition("/")[2]
+
+
+class Oracle:
+    def __init__(self, scene):
+        self.scene, self.world = scene, scene.world
+        self.project, self.cloud = scene.world.project, scene.world.cloud
+
+    def cluster(self):
+        found = self.world.cluster()
+        return found and convert(found, "v1beta2")
+
+    def machines(self):
+        return {each["metadata"]["name"]: each for each in self.world.kube.list("OpenStackMachine")}
+
+    def paused(self):
+        return self.world.kube.get("Cluster", "default/demo")["spec"].get("paused")
+
+    def _made(self, kind, **fields):
+        return [row for row in self.scene.stage.made(kind) if fields.items() <= row.items()]
+
+    def _address(self, machine):
+        ports = self.project.rows("port", device_id=server_id(machine)) if server_id(machine) else ()
+        return next((port["fixed_ips"][0]["ip_address"] for port in ports), None)
+
+    def _behind(self, cluster):
+        """(floating IP or None, load balancer or None)"""
+        host = cluster["spec"].get("controlPlaneEndpoint", {}).get("host")
+        floating = next(iter(self.project.rows("floatingip", floating_ip_address=host)), None)
+        balancers = self.project.rows("loadbalancer", vip_port_id=floating["port_id"]) if floating else ()
+        return floating, next(iter(balancers), None)
+
+    # Once the faults have stopped
+
+    def complaints(self):
+        used = []
+        for name, each in {"demo": self.cluster(), **self.machines()}.items():
+            if each and not live(each):
+                yield f"hang: {name} is not let go: {condition(each).get('message')}"
+            elif each:
+                if condition(each).get("status") != "True" or not provisioned(each):
+                    yield f"hang: {name} is not ready: {condition(each)}"
+                yield from self._differences(name, each, used)
+        ids = {row["id"] for row in used}
+        for row in self.scene.stage.made():
+            if row["id"] not in ids:
+                yield f"duplicate or leak: nothing has a use for {row.kind} {row['id']} {row.get('name')}"
+        if not self.world.all() and self.world.kube.list("Secret"):
+            yield "leak: the Secret is still held"
+
+    def silences(self):
+        for name, each in {} if self.paused() else {"demo": self.cluster(), **self.machines()}.items():
+            said = condition(each)
+            if not each or (said.get("status") == "False" and said["reason"] != "Provisioning"):
+                continue
+            yield from self._differences(name, each, []) if live(each) else [f"{name} is not let go"]
+
+    def _differences(self, name, found, used):
+        if name == "demo":
+            return self._cluster(found, used)
+        return self._server(name, server_id(found), found["spec"], used)
+
+    def _cluster(self, cluster, used):
+        spec, status = cluster["spec"], cluster.get("status", {})
+        if not self.scene.borrowing:
+            yield from self._network(status, used)
+        if self.scene.grouped:
+            yield from self._groups(spec, status, used)
+        if "bastion" in spec and spec["bastion"].get("enabled", True):
+            bastion = status.get("bastion", {})
+            yield from self._server("demo-bastion", bastion.get("id"), spec["bastion"]["spec"], used)
+            ports = [row["id"] for row in self._made("port", device_id=bastion.get("id"))]
+            floating = self._made("floatingip", floating_ip_address=bastion.get("floatingIP"))
+            used += floating
+            if not ports or [row["port_id"] for row in floating] != ports:
+                yield "the bastion is not at the address that it publishes"
+
+        floating, balancer = self._behind(cluster)
+        planes = [each for name, each in self.machines().items() if "cp" in name and live(each)]
+        addresses = sorted(filter(None, map(self._address, planes)))
+        used += [floating] if floating else []
+        if not floating or (self.scene.balanced and not balancer):
+            yield "there is nothing at the endpoint"
+        elif balancer:
+            used += [*balancer.tree(), self.cloud.row("port", balancer["vip_port_id"])]
+            yield from self._balancer(spec["apiServer"]["managedLoadBalancer"], balancer, addresses)
+        elif addresses and floating["fixed_ip_address"] not in addresses:
+            yield f"the endpoint leads to {floating['fixed_ip_address']}, and not to one of {addresses}"
+
+    def _network(self, status, used):
+        network, router = (status.get(name, {}).get("id") for name in ("network", "router"))
+        found = [
+            self._made("network", id=network),
+            self._made("subnet", network_id=network),
+            self._made("router", id=router),
+            self._made("port", network_id=network, device_id=router),
+        ]
+        used += [row for rows in found for row in rows]
+        if list(map(len, found)) != [1] * 4:
+            yield f"the cluster has {list(map(len, found))} networks, subnets, routers and interfaces"
+
+    def _groups(self, spec, status, used):
+        managed = spec["managedSecurityGroups"]
+        bastion = "bastion" in spec and spec["bastion"].get("enabled", True)
+        everything = managed.get("allowAllInClusterTraffic")
+        shared = {None if everything else 10250, *([22] if bastion else ())}
+        users = {rule["portRangeMin"] for rule in managed.get("workerNodesSecurityGroupRules", ())}
+        wanted = {
+            "controlPlane": {*shared, 6443, *(() if everything else [2379])},
+            "worker": {*shared, 30000, *users},
+            **({"bastion": {22}} if bastion else {}),
+        }
+        for role, ports in wanted.items():
+            id = status.get(f"{role}SecurityGroup", {}).get("id")
+            rules = self._made("security_group_rule", security_group_id=id)
+            used += [*self._made("security_group", id=id), *rules]
+            if (opened := {r["port_range_min"] for r in rules if r["direction"] == "ingress"}) != ports:
+                yield f"the {role} group opens {opened}, not {ports}"
+
+    def _balancer(self, spec, balancer, addresses):
+        kinds = ["healthmonitor", "listener", "loadbalancer", "pool"]
+        if sorted(row.kind for row in balancer.tree() if row.kind != "member") != kinds:
+            yield f"the load balancer is made of {[row.kind for row in balancer.tree()]}"
+            return
+        for row in balancer.tree():
+            if row["provisioning_status"] != "ACTIVE":
+                yield f"{row.kind} {row['id']} is {row['provisioning_status']}"
+        (listener,), (pool,) = balancer.below("listener"), balancer.below("pool")
+        if listener["default_pool_id"] != pool["id"]:
+            yield "the listener has no pool"
+        if (members := sorted(row["address"] for row in pool.below("member"))) != addresses:
+            yield f"the members are {members}, not {addresses}"
+        allowed = {cidr for cidr in listener["allowed_cidrs"] or () if cidr.startswith("19")}
+        if allowed != set(spec.get("allowedCIDRs") or ()):
+            yield f"the listener lets in {listener['allowed_cidrs']}"
+
+    def _server(self, name, id, spec, used):
+        servers = self._made("server", id=id, name=name, status="ACTIVE")
+        ports = self._made("port", device_id=id) if id else []
+        volumes = self._made("volume", name=f"{name}-root", status="in-use")
+        used += [*servers, *ports, *volumes]
+        if [len(servers), len(ports), len(volumes)] != [1, 1, "rootVolume" in spec]:
+            yield f"{name} has {len(servers)} active servers, {len(ports)} ports and {len(volumes)} volumes"
+        elif bool(servers[0]["config_drive"]) != spec.get("configDrive", False):
+            yield f"{name} was made from an earlier spec"
+
+    # At each write
+
+    def before_write(self, call):
+        if loss := self._loss(call):
+            raise Violation(f"collateral: {call} {loss}")
+
+    def _loss(self, call):
+        cluster, target = self.cluster(), call.parts[-1]
+        serving = {
+            name: each
+            for name, each in self.machines().items()
+            if live(each) and self.cloud.row("server", server_id(each))
+        }
+        if call.method == "POST" and target == "servers":
+            machine = self.machines().get(call.body["server"]["name"])
+            return machine and server_id(machine) and "makes a second server for a machine that has booted"
+        if call.method == "DELETE" and target in map(server_id, serving.values()):
+            return "deletes the server of a machine that is wanted"
+        floating, balancer = self._behind(cluster) if live(cluster) else (None, None)
+        published = [floating, balancer, *(balancer.below("listener") if balancer else ())]
+        if call.method == "DELETE" and any(row and row["id"] == target for row in published):
+            return "takes the endpoint away"
+        if not balancer or balancer["provisioning_status"] == "ERROR":
+            return None
+        members = {row["address"] for row in balancer.tree() if row.kind == "member"}
+        if call.method == "DELETE" and call.service == "compute":
+            (machine,) = [each for each in self.machines().values() if server_id(each) == target] or [None]
+            return machine and self._address(machine) in members and "deletes a server that is still a member"
+        # A batch that is overtaken on its way cannot know of a machine that joined after it was sent.
+        if call.method == "PUT" and target == "members" and call.fault != "late":
+            dropped = members - {each["address"] for each in call.body["members"]}
+            return next((f"drops {n}" for n, each in serving.items() if self._address(each) in dropped), None)
+        return None
