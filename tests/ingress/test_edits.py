@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.fakecloud import faults
 from tests.ingress import specification
 from tests.ingress.manifests import PUBLIC, ingress, node_port_service, pair
 from tests.ingress.world import IngressWorld
@@ -75,7 +76,7 @@ async def test_a_request_only_ever_goes_from_its_old_backend_straight_to_its_new
     routes, default = [specification.draw_route(dice, backends) for _ in range(6)], None
     async with IngressWorld(services=" ".join(backends), nodes=1) as world:
         await world.serve("web", routes)
-        states = world.record(lambda: [world.visit(*request) for request in specification.REQUESTS])
+        states = world.record(lambda: world.survey(specification.REQUESTS))
         for _ in range(8):
             for _ in range(dice.choice((1, 1, 3))):
                 index, drawn = dice.randrange(len(routes)), specification.draw_route(dice, backends)
@@ -219,3 +220,33 @@ async def test_err_1_a_pool_in_error_is_healed_and_named(rewriting_helps):
         assert (world.one("pool") is pool) == rewriting_helps
         assert met == ["s0"]
         assert any(pool["id"] in warning for warning in world.warnings("web"))
+
+
+async def test_a_rule_that_arrives_late_and_so_twice_is_there_once_in_the_end():
+    async with IngressWorld(services=SERVICES) as world:
+        await world.serve("web", TEN[:1])
+        world.cloud.inject(faults.late(20, reset=True), "POST", "load-balancer", "/rules$")
+        await world.serve("web", TEN[:2])
+        await world.wait(130)
+        assert [call.status for call in world.cloud.calls("POST", path="/rules$")] == [201] * 3
+        assert (len(world.rows("l7rule")), world.visit("/p1", HOST)) == (4, "s1")
+
+
+async def test_while_an_ingress_is_taken_apart_no_request_falls_to_another_backend():
+    async with IngressWorld(services=SERVICES, conf="cascade-delete=false") as world:
+        await world.serve("web", TEN[:2], default="new")
+        met = world.record(lambda: [world.visit(path, HOST) for path in ("/p0", "/p1")])
+        await world.remove()
+        assert (met, world.leftovers()) == ([["s0", "s1"], [None, None]], [])
+
+
+async def test_a_node_port_is_open_for_as_long_as_requests_go_to_it():
+    def look():
+        opened = {world.node_ports.get(row["port_range_min"]) for row in world.rows("security_group_rule")}
+        return world.visit("/p0", HOST), sorted(opened - {None})
+
+    async with IngressWorld(services=SERVICES, conf="manage-security-groups=true") as world:
+        await world.serve("web", TEN[:1])
+        met = world.record(look)
+        await world.serve("web", changed(TEN[:1], 0, backend="new"))
+        assert met == [("s0", ["s0"]), ("s0", ["new", "s0"]), ("new", ["new", "s0"]), ("new", ["new"])]

@@ -6,6 +6,7 @@ from moorage.kube import api, informer
 from moorage.kube.objects import Secret
 from tests.fakecloud import faults
 from tests.fakekube import secret
+from tests.ingress import upstream
 from tests.ingress.manifests import ingress, pair
 from tests.ingress.world import IngressWorld
 
@@ -205,3 +206,37 @@ async def test_deleting_web_leaves_nothing_of_it_and_changes_nothing_of_web2():
         await serving(world)
         await world.remove("web")
         assert {id: dict(world.cloud.row(kind, id)) for kind, id in world.leftovers()} == theirs
+
+
+@pytest.mark.parametrize("hosts", [[HOST], ["*.example"]])
+async def test_a_host_that_waits_for_its_first_certificate_serves_on_and_holds_up_no_other(hosts):
+    async with IngressWorld(services="shop blog news") as world:
+        await world.serve("web", [*ROUTES, ("blog.test", "/", "Prefix", "blog")])
+        met = world.record(lambda: world.visit("/", HOST))
+        routes = [*ROUTES, ("blog.test", "/new", "Prefix", "blog"), ("/", "news")]
+        await world.serve("web", routes, tls=[("tls", hosts)])
+        assert [world.visit(path, "blog.test") for path in ("/new", "/")] == ["blog", "news"]
+        await world.apply(OLD.secret())
+        assert (met, world.visit("/", HOST, 443)) == (["shop", f"https://{HOST}/"], "shop")
+
+
+async def test_port_80_does_not_close_in_favour_of_a_port_443_that_cannot_open():
+    async with IngressWorld(services="shop") as world:
+        await world.serve("web", [("/", "shop")])
+        met = world.record(lambda: (world.visit("/"), world.visit("/", port=443)))
+        await world.serve("web", [("/", "shop")], tls=["tls"])
+        await world.apply(OLD.secret())
+        assert met == [("shop", None), ("shop", "shop"), (None, "shop")]
+
+
+async def test_of_two_copies_of_a_secret_the_one_in_use_goes_only_once_the_listener_has_the_other():
+    async with IngressWorld(services="shop") as world:
+        await serving(world)
+        ref = upstream.upload(world, world.one("secret")["name"], OLD)["secret_ref"]
+        world.project.update(
+            "listener", world.listener(443)["id"], default_tls_container_ref=ref, sni_container_refs=[ref]
+        )
+        world.cloud.inject(faults.throttled(5), "PUT", "load-balancer")
+        served = world.record(world.certificates)
+        await world.wait(130)
+        assert (served, len(world.rows("secret"))) == ([[OLD.chain]], 1)

@@ -1,6 +1,8 @@
 """The Ingress controller between the two models, and where the model cloud would send a request."""
 
 import asyncio
+import functools
+import itertools
 import re
 
 from cryptography.hazmat.primitives.serialization import pkcs12
@@ -8,6 +10,7 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 from moorage.cli import front_ends
 from moorage.controller import process
 from moorage.controller.runtime import Runtime
+from tests.fakecloud.octavia.certificates import references
 from tests.ingress.manifests import RULES, ingress, node_port_service
 from tests.world import World
 
@@ -76,34 +79,43 @@ class IngressWorld(World):
 
     def visit(self, path, host="other.example", port=80, name="web"):
         """A backend's name, a redirect's target, 503, or None if the port is closed."""
-        listener = self.listener(port, name)
-        if not listener:
-            return None
-        policies = sorted(filter(_counts, listener.below("l7policy")), key=lambda row: row["position"])
-        matching = [
-            policy
-            for policy in policies
-            if (rules := list(filter(_counts, policy.below("l7rule"))))
-            and all(_holds(r, host, path) for r in rules)
-        ]
-        if redirects := [policy["redirect_prefix"] for policy in matching if policy["redirect_prefix"]]:
-            return redirects[0] + path
-        pool_id = matching[0]["redirect_pool_id"] if matching else listener["default_pool_id"]
-        members = filter(_counts, self.cloud.row("pool", pool_id).below("member")) if pool_id else ()
-        reached = sorted({self.node_ports[member["protocol_port"]] for member in members})
-        return "+".join(reached) or 503
+        return self.routing(self.listener(port, name))(path, host)
+
+    def routing(self, listener):
+        """`visit` for one listener as it is now. HAProxy applies redirects before it chooses a backend."""
+        if not listener or not _counts(listener):
+            return lambda path, host: None
+        policies = sorted(
+            filter(_counts, listener.below("l7policy")),
+            key=lambda row: (not row["redirect_prefix"], row["position"]),
+        )
+        table = [(list(filter(_counts, row.below("l7rule"))), row) for row in policies]
+        reached = {pool["id"]: self._reached(pool) for pool in listener.parent.below("pool")}
+
+        def visit(path, host):
+            for rules, policy in table:
+                if rules and all(_holds(rule, host, path) for rule in rules):
+                    prefix = policy["redirect_prefix"]
+                    return prefix + path if prefix else reached.get(policy["redirect_pool_id"], 503)
+            return reached.get(listener["default_pool_id"], 503)
+
+        return visit
+
+    def _reached(self, pool):
+        members = filter(_counts, pool.below("member")) if _counts(pool) else ()
+        return "+".join(sorted({self.node_ports[member["protocol_port"]] for member in members})) or 503
+
+    def survey(self, requests, port=80):
+        return list(itertools.starmap(self.routing(self.listener(port)), requests))
 
     def certificates(self, name="web"):
         """The chains on port 443, the default first."""
         listener = self.listener(443, name)
-        refs = (
-            dict.fromkeys([listener["default_tls_container_ref"], *listener["sni_container_refs"]])
-            if listener
-            else ()
-        )
-        found = [self.cloud.barbican.resolve(ref) for ref in refs]
-        bundles = [row and pkcs12.load_key_and_certificates(row.private["payload"], None) for row in found]
-        return [each and (each[1], *each[2]) for each in bundles]
+        return self.chains(listener) if listener else []
+
+    def chains(self, listener):
+        found = map(self.cloud.barbican.resolve, dict.fromkeys(references(listener)))
+        return [row and _chain(row.private["payload"]) for row in found]
 
     def record(self, look):
         """A list that gets what `look` sees now and after each write, without repeats."""
@@ -115,6 +127,12 @@ class IngressWorld(World):
 
         self.cloud.after.append(after)
         return seen
+
+
+@functools.lru_cache(maxsize=64)
+def _chain(payload):
+    _, leaf, others = pkcs12.load_key_and_certificates(payload, None)
+    return leaf, *others
 
 
 def _counts(row):

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
+from moorage.model.balancer import HOLDER
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import PORT, SECURITY_GROUP, SECURITY_GROUP_RULE
 from moorage.model.refs import Ref, Unknown
@@ -35,6 +38,22 @@ def plan_rules(draft: Draft, group: Resource, group_id: str | Unknown, held: Seq
                     after=after,
                 )
             )
+
+
+def keep_node_ports_open(draft: Draft) -> None:
+    """A port that is no longer wanted closes last: until the load balancer has followed, requests still go there."""
+    if not (draft.stack.balancer and (draft.problems or any(step.cycle for step in draft.steps))):
+        return
+    attached = {each.group for each in draft.stack.attachments}
+    closing = set()
+    for group in draft.stack.resources:
+        if group.key in attached and (row := draft.rows.get(group.key)):
+            wanted = {None, *(rule.get("port_range_min") for rule in group.rules or ())}
+            held = row.get("security_group_rules") or ()
+            closing |= {rule["id"] for rule in held if rule.get("port_range_min") not in wanted}
+    draft.steps = [
+        replace(step, after=(*step.after, HOLDER)) if step.id in closing else step for step in draft.steps
+    ]
 
 
 def plan_attachment(draft: Draft, attachment: GroupAttachment) -> None:

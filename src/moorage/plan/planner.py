@@ -60,6 +60,7 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
         routes.plan_routes(draft, stack.routes)
     if balancing:
         root.plan_balancer(draft)
+        groups.keep_node_ports_open(draft)
     if floating:
         _plan_port_addresses(draft)
     if stack.clears_workload:

@@ -21,6 +21,7 @@ from moorage.model.rows import State
 from moorage.model.snapshot import Missing
 from moorage.model.step import Action, Step
 from moorage.plan import compare, groups, inventory, ownership
+from moorage.plan.balancer import certificates
 from moorage.plan.draft import Draft
 
 _NEUTRONS_OWN = ("network:dhcp", "network:distributed", "network:router_centralized_snat")
@@ -57,7 +58,8 @@ def release(draft: Draft, kind: Kind, key: str, row: Row, lane: str = "") -> Non
 
 
 def remove_twin(draft: Draft, kind: Kind, key: str, twin: Row) -> None:
-    if any(twin.get(field) for field in ("device_id", "port_id", "attachments", "subnets", "members")):
+    held = any(twin.get(field) for field in ("device_id", "port_id", "attachments", "subnets", "members"))
+    if held or (kind is SECRET and _listeners_with(draft, twin)):
         draft.notice(
             "TwinInUse", f"The {rows.title(kind, twin)} is a second copy, and is left because it is in use."
         )
@@ -121,17 +123,19 @@ def _free_secret(draft: Draft, secret: Row) -> bool:
     # Barbican does not guard a secret in use, and a load balancer that has lost one sticks in PENDING.
     if (balancer := draft.rows.get(HOLDER)) and balancer["provisioning_status"] != "ACTIVE":
         return False
-    for listener in draft.snapshot.where(LISTENER):
-        used = [listener.get("default_tls_container_ref"), *(listener.get("sni_container_refs") or ())]
-        if any(ref and ref.endswith(secret["id"]) for ref in used):
-            if not balancer or listener.get("loadbalancer_id") != balancer["id"]:
-                draft.block(
-                    "InUse",
-                    f"The {rows.title(SECRET, secret)} is used by {rows.title(LISTENER, listener)}.",
-                    "Give that listener another certificate.",
-                )
-            return False
-    return True
+    users = _listeners_with(draft, secret)
+    if users and (not balancer or users[0].get("loadbalancer_id") != balancer["id"]):
+        draft.block(
+            "InUse",
+            f"The {rows.title(SECRET, secret)} is used by {rows.title(LISTENER, users[0])}.",
+            "Give that listener another certificate.",
+        )
+    return not users
+
+
+def _listeners_with(draft: Draft, secret: Row) -> list[Row]:
+    listeners = draft.snapshot.where(LISTENER)
+    return [row for row in listeners if secret["id"] in map(certificates.id_of, certificates.refs_of(row))]
 
 
 def _free_subnet(draft: Draft, key: str, subnet: Row) -> bool:

@@ -79,10 +79,10 @@ def _secret(draft: Draft, ref: str) -> Row | Missing:
     return next(ours, None) or draft.snapshot.get(SECRET, id_of(ref))
 
 
-def restore(writer: Writer, wanted: Balancer) -> bool:
+def restore(writer: Writer, wanted: Balancer | None) -> bool:
     """Sees to listeners whose secret has been deleted, and says whether there are any.
 
-    Until there are none, any other write can leave the load balancer stuck in PENDING_UPDATE.
+    Until there are none, any other write can leave the load balancer stuck, and on older clouds so can its delete.
     """
     draft = writer.draft
     if SECRET not in draft.stack.kinds:
@@ -90,13 +90,14 @@ def restore(writer: Writer, wanted: Balancer) -> bool:
     deprived = [
         r for r in writer.tree.listeners if any(_secret(draft, ref) is Missing.GONE for ref in refs_of(r))
     ]
-    listeners = {socket(each.fields): each for each in wanted.listeners}
+    listeners = {socket(each.fields): each for each in wanted.listeners} if wanted else {}
     for row in deprived:
+        if (listener := listeners.get(socket(row))) is None:
+            writer.delete(LISTENER, row["id"], row, "a secret of it is gone")
+            continue
         draft.notice(
             "Repairing", f"A secret of the {rows.title(LISTENER, row)} is gone. All else waits for another."
         )
-        if (listener := listeners.get(socket(row))) is None:
-            writer.delete(LISTENER, row["id"], row)
-        elif fields := {name: listener.fields[name] for name in FIELDS if name in listener.fields}:
+        if fields := {name: listener.fields[name] for name in FIELDS if name in listener.fields}:
             writer.update(LISTENER, listener.key, row, draft.resolve(fields))
     return bool(deprived)

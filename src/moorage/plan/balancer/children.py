@@ -8,8 +8,9 @@ from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MEMBER, MONITOR, POOL
 from moorage.model.refs import Ref
 from moorage.model.snapshot import Children
+from moorage.model.step import Action
 from moorage.plan import ownership
-from moorage.plan.balancer import listeners, pools, reuse
+from moorage.plan.balancer import listeners, pools, postponed, reuse
 from moorage.plan.balancer.tree import socket
 from moorage.plan.balancer.writer import Keys, Writer
 
@@ -40,7 +41,8 @@ def plan_children(writer: Writer, wanted: Balancer, *, held: bool = False) -> bo
     for listener in wanted.listeners:
         row = present.pop(socket(listener.fields), None)
         if row and row["protocol"] == listener.fields["protocol"]:
-            listeners.update(writer, listener, row, unfit, absent + shut)
+            now = postponed.with_hosts_as_found(writer, listener, row) if absent else listener
+            listeners.update(writer, now, row, unfit, absent + shut)
         else:
             if row:
                 # Its protocol cannot be changed and its port cannot be shared, so the gap is kept short.
@@ -49,7 +51,8 @@ def plan_children(writer: Writer, wanted: Balancer, *, held: bool = False) -> bo
             row = None
         if not (row and row.get("admin_state_up", True)):
             shut += (listener.key,)
-    going.update((row["id"], ()) for row in present.values())
+    opening = tuple(each.key for each in wanted.listeners if each.certificates and each.key in shut)
+    going.update((row["id"], absent + opening) for row in present.values())
 
     kept = {row["id"] for row in chosen.values() if row}
     remove_children(writer, going, [row for row in tree.pools if row["id"] not in kept])
@@ -59,10 +62,11 @@ def plan_children(writer: Writer, wanted: Balancer, *, held: bool = False) -> bo
 def remove_children(writer: Writer, going: dict[str, Keys], spare_pools: list[Row]) -> None:
     """Policies go first, then pools, then listeners: some clouds refuse a listener that still has a pool."""
     draft, tree = writer.draft, writer.tree
-    for id, after in going.items():
-        for policy in reversed(tree.policies.get(id, ())):
-            if any(policy.get("redirect_pool_id") == pool["id"] for pool in spare_pools):
-                writer.delete(L7_POLICY, ownership.key_of(draft, policy) or policy["id"], policy, after=after)
+    spare = {pool["id"] for pool in spare_pools}
+    for row in tree.listeners:
+        routes = [each for each in tree.policies.get(row["id"], ()) if each.get("redirect_pool_id") in spare]
+        if routes and row["id"] in going:
+            _remove_routes(writer, row, routes, going[row["id"]])
 
     doomed = set()
     for pool in spare_pools:
@@ -70,7 +74,7 @@ def remove_children(writer: Writer, going: dict[str, Keys], spare_pools: list[Ro
             draft.notice("LeftBehind", f"The {rows.title(POOL, pool)} is left, since {user} uses it.")
             continue
         doomed.add(pool["id"])
-        after = ("its routes",) if tree.routed_to(pool["id"]) else ()
+        after: Keys = ("its routes",) if tree.routed_to(pool["id"]) else ()
         for row in tree.listeners:
             if row.get("default_pool_id") == pool["id"]:
                 after += going.get(row["id"], ("its successor",))
@@ -83,6 +87,16 @@ def remove_children(writer: Writer, going: dict[str, Keys], spare_pools: list[Ro
         if row["id"] in going:
             after = going[row["id"]] + (("its pool",) if row.get("default_pool_id") in doomed else ())
             writer.delete(LISTENER, ownership.key_of(draft, row) or row["id"], row, after=after)
+
+
+def _remove_routes(writer: Writer, listener: Row, routes: list[Row], after: Keys) -> None:
+    """With only some of its routes, an open listener would send requests to the wrong backends."""
+    if listener.get("admin_state_up", True):
+        key, body = ownership.key_of(writer.draft, listener) or listener["id"], {"admin_state_up": False}
+        writer.write(Action.UPDATE, LISTENER, key, "it is to go", after, id=listener["id"], body=body)
+        after = (key,)
+    for policy in reversed(routes):
+        writer.delete(L7_POLICY, ownership.key_of(writer.draft, policy) or policy["id"], policy, after=after)
 
 
 def _foreign_user(writer: Writer, pool: Row, going: dict[str, Keys]) -> str | None:

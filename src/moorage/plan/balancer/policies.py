@@ -45,6 +45,11 @@ class _Held(Struct, frozen=True, eq=False):
     def live(self) -> bool:
         return bool(self.row["admin_state_up"] and self.rules)
 
+    def twins(self) -> list[Row]:
+        """Rules that say what another says: a create that arrived late leaves one."""
+        kept = {_rule(row): row for row in sorted(self.rule_rows, key=rows.seniority, reverse=True)}
+        return [row for row in self.rule_rows if kept[_rule(row)] is not row]
+
     def failed(self) -> list[Row]:
         return [row for row in (self.row, *self.rule_rows) if rows.state(L7_POLICY, row) is State.FAILED]
 
@@ -180,6 +185,8 @@ class Routing:
 
     def _repair(self, key: str, held: _Held) -> None:
         writer, failed = self._writer, held.failed()
+        for row in held.twins() if held.row not in failed else ():
+            writer.delete(L7_RULE, f"{key} {row['type']}", row, "it is a second copy", parent=held.id)
         if held.row in failed:
             writer.report_failure(L7_POLICY, held.row)
             body = {"admin_state_up": held.row["admin_state_up"]}
