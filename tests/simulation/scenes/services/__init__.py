@@ -3,6 +3,7 @@
 import asyncio
 
 from tests.fakekube import service
+from tests.simulation.balancing import moves_only_our_groups
 from tests.simulation.history import History
 from tests.simulation.scene import Scene, Violation
 from tests.simulation.scenes.services import wishes
@@ -102,9 +103,7 @@ class Services(Scene):
         for name, current in self.oracle.services().items():
             if flag(current, wishes.PAUSED):
                 self.stage.note(self.does.edit(name, {wishes.PAUSED: None}))
-        if not any(map(wishes.eligible, self.world.kube.list("Node"))):
-            return f"{self.world.add_node()} joins"
-        return None
+        return self.does.ensure_a_member()
 
     def remedy(self):
         for name, current in self.oracle.services().items():
@@ -117,10 +116,7 @@ class Services(Scene):
         reason, balancers = condition["reason"], self.world.rows("loadbalancer")
         named = [row for row in balancers if row["id"] in condition["message"]]
         if reason == "InError" and named and named[0]["provisioning_status"] == "ERROR":
-            # As a failover does, which also finishes whatever hangs from it.
-            for row in named[0].tree():
-                self.world.cloud.force(row.kind, row["id"], "ACTIVE")
-            return f"operator: repairs {named[0]['id']}"
+            return self.does.fail_over(named[0])
         if not live(current):
             return None
         if reason in ("AddressUnavailable", "Forbidden", "NeedsAdoption") and chosen(current):
@@ -161,12 +157,7 @@ class Services(Scene):
             )
         if row is self.spare:
             return asked(lambda s: chosen(s) == row["floating_ip_address"]) and fields == {"port_id"}
-        if row.kind == "port" and fields == {"security_groups"}:
-            changed = set(row["security_groups"]) ^ set(call.body["port"]["security_groups"])
-            if call.headers.get("if-match") not in (None, f"revision_number={row['revision_number']}"):
-                changed = set()  # Neutron will refuse it
-            return self.groups and changed.isdisjoint(self.stage.foreign) and row["name"].startswith("node-")
-        return False
+        return self.groups and moves_only_our_groups(self.stage, call, row)
 
 
 SCENE = Services

@@ -1,16 +1,16 @@
-"""What users do to Services and Nodes, and what outsiders do to the cloud."""
+"""What users do to Services, and what outsiders do to the cloud."""
 
 from tests.fakekube import service
+from tests.simulation.balancing import Upheavals, behind
 from tests.simulation.scenes.services import wishes
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, NAMES, PREFIX, flag, given, live
 
 SOCKETS = ((80, "TCP"), (443, "TCP"), (8080, "TCP"), (53, "UDP"))
 
 
-class Moves:
+class Moves(Upheavals):
     def __init__(self, scene):
-        self.scene, self.world, self.dice, self.pick = scene, scene.world, scene.dice, scene.pick
-        self.kube, self.cloud, self.project = self.world.kube, self.world.cloud, self.world.project
+        super().__init__(scene)
         self.services = scene.oracle.services
 
     def weights(self):
@@ -144,37 +144,7 @@ class Moves:
         lost = dict.fromkeys((ID, wishes.ADDRESS, "moorage/ledger"))
         return name and self.scene.stage.at_rest() and self.edit(name, lost)
 
-    def churn(self):
-        nodes = self.kube.store.objects["Node"]
-        name, action = self.pick(nodes), self.dice.choice(("joins", "joins", "goes", "goes", "is toggled"))
-        if not name or action == "joins":
-            return f"{self.world.add_node()} joins"
-        if action == "goes":
-            self.kube.delete("Node", name)
-        else:
-            labels = {wishes.EXCLUDED: "true" if wishes.eligible(nodes[name]) else None}
-            self.kube.patch("Node", name, {"metadata": {"labels": labels}})
-        return f"{name} {action}"
-
     # Outsiders
-
-    def _made(self, *kinds):
-        """A kind is drawn first, or members would get all the attention."""
-        return self.pick(self.pick(filter(None, map(self.scene.stage.made, kinds))) or ())
-
-    def vandalise(self):
-        kinds = (
-            "loadbalancer",
-            "listener",
-            "pool",
-            "member",
-            "healthmonitor",
-            "floatingip",
-            "security_group_rule",
-        )
-        if row := self._made(*kinds):
-            self.project.delete(row.kind, row["id"])
-        return row and f"outsider: deletes {row.kind} {row['id']}"
 
     def tamper(self):
         changes = {
@@ -193,26 +163,10 @@ class Moves:
             self.project.update(row.kind, row["id"], **changes[row.kind])
         return row and f"outsider: gives {row.kind} {row['id']} {changes[row.kind]}"
 
-    def regroup(self):
-        """A Node's port gets a group of the user's own, beside ours or in their place."""
-        port = self.pick(row for row in self.project.rows("port") if row["name"].startswith("node-"))
-        foreign, wipe = self.scene.stage.foreign, self.scene.chance(0.5)
-        staying = [id for id in port["security_groups"] if id in foreign or not wipe]
-        group = self.project.create("security_group", name="mine")
-        self.project.update("port", port["id"], security_groups=[*staying, group["id"]])
-        return f"outsider: gives port {port['id']} the groups {port['security_groups']}"
-
-    def break_down(self):
-        row = self._made("loadbalancer", "listener", "pool", "member", "healthmonitor")
-        if not row or row.root()["provisioning_status"] != "ACTIVE":
-            return None
-        self.cloud.force(row.kind, row["id"], "ERROR")
-        return f"fault: {row.kind} {row['id']} goes to ERROR"
-
     def squat(self):
         """Octavia has no conditional delete, so this is done only to one whose delete cannot be under way."""
         name, current = self._any()
-        balancer = name and self.scene.oracle.behind(wishes.published(current))[1]
+        balancer = name and behind(self.project, wishes.published(current))[1]
         if not balancer or not self.scene.history.steadily("Service", f"default/{name}", live):
             return None
         port = self.dice.choice((9000, 443))

@@ -2,6 +2,7 @@
 
 import re
 
+from tests.simulation.balancing import behind, eligible, group_complaints, member_addresses, node_address
 from tests.simulation.scene import Violation
 from tests.simulation.scenes.services import wishes
 from tests.simulation.scenes.services.wishes import INTERNAL, NAMES, chosen, flag, given, live
@@ -20,12 +21,6 @@ class Oracle:
         found = self.world.kube.store.objects["Service"]
         return {name: found[f"default/{name}"] for name in NAMES if f"default/{name}" in found}
 
-    def behind(self, address):
-        """(floating IP or None, load balancer or None)"""
-        floating = next(iter(self.project.rows("floatingip", floating_ip_address=address)), None)
-        where = {"vip_port_id": floating["port_id"]} if floating else {"vip_address": address}
-        return floating, next(iter(self.project.rows("loadbalancer", **where)), None)
-
     # Once the faults have stopped
 
     def complaints(self):
@@ -38,7 +33,7 @@ class Oracle:
             yield from self.differences(name, service, used)
             if (condition := wishes.condition(service)).get("status") != "True":
                 yield f"hang: {name} is not ready: {condition.get('reason')}: {condition.get('message')}"
-            if balancer := self.behind(wishes.published(service))[1]:
+            if balancer := behind(self.project, wishes.published(service))[1]:
                 users.setdefault(balancer["id"], []).append(wishes.tag(name))
 
         for row in self.scene.stage.made():
@@ -53,7 +48,7 @@ class Oracle:
     def differences(self, name, service, used):
         """Adds the ids of all that serves it to `used`."""
         address = wishes.published(service)
-        floating, balancer = self.behind(address)
+        floating, balancer = behind(self.project, address)
         if not balancer:
             yield f"{name} publishes {address}, where there is no load balancer"
             return
@@ -95,7 +90,7 @@ class Oracle:
         proxied = flag(service, "proxy-protocol") and listener["protocol"] == "TCP"
         monitored = flag(service, "enable-health-monitor", self.scene.monitors)
         settings = {
-            "members": (members, sorted((address, node_port, 1) for address in self._nodes())),
+            "members": (members, sorted((address, node_port, 1) for address in member_addresses(self.world))),
             "protocol": (pool["protocol"], "PROXY" if proxied else listener["protocol"]),
             "affinity": (bool(pool["session_persistence"]), spec["sessionAffinity"] == "ClientIP"),
             "monitors": (len(pool.below("healthmonitor")), int(monitored)),
@@ -106,26 +101,11 @@ class Oracle:
             settings["sources"] = (ranges, spec.get("loadBalancerSourceRanges", []))
         return settings
 
-    def _nodes(self):
-        nodes = self.world.kube.store.objects["Node"].values()
-        return [wishes.address(node) for node in nodes if wishes.eligible(node)]
-
     def _group(self, name, service, used):
-        groups = [row for row in self.scene.stage.made("security_group") if row["name"].endswith(f"-{name}")]
-        if len(groups) != 1:
-            yield f"{name} has {len(groups)} security groups"
-            return
-        (group,), spec = groups, service["spec"]
-        rules = self.project.rows("security_group_rule", security_group_id=group["id"])
-        used.update(row["id"] for row in (group, *rules))
+        spec = service["spec"]
         wanted = [(port["protocol"].lower(), port["nodePort"]) for port in spec["ports"]]
         wanted += [("tcp", spec["healthCheckNodePort"])] if "healthCheckNodePort" in spec else []
-        opened = [(row["protocol"], row["port_range_min"]) for row in rules if row["direction"] == "ingress"]
-        if sorted(opened) != sorted(wanted):
-            yield f"the group of {name} opens {opened}, not {wanted}"
-        ports = [row for row in self.project.rows("port") if group["id"] in row["security_groups"]]
-        if sorted(row["fixed_ips"][0]["ip_address"] for row in ports) != sorted(self._nodes()):
-            yield f"the group of {name} is not on the ports of just the member Nodes"
+        return group_complaints(self.scene.stage, f"-{name}", wanted, used)
 
     def may_remain(self, row):
         """A floating IP that was to be kept, or what somebody else's listener still needs. Neither has a mark."""
@@ -144,7 +124,9 @@ class Oracle:
             if flag(service, wishes.PAUSED) or (explained and condition["message"]):
                 continue
             if live(service):
-                if self._nodes() or "UnAvailableLoadBalancer" not in str(self.world.warnings(name)):
+                if member_addresses(self.world) or "UnAvailableLoadBalancer" not in str(
+                    self.world.warnings(name)
+                ):
                     yield from self.differences(name, service, set())
             elif service["metadata"].get("finalizers"):
                 yield f"{name} is not let go"
@@ -154,7 +136,7 @@ class Oracle:
     def _heard(self, revision):
         address = revision.kind == "Service" and revision.new and wishes.published(revision.new)
         if address and address != wishes.published(revision.old):
-            self._served[revision.new["metadata"]["name"]] = self.behind(address)
+            self._served[revision.new["metadata"]["name"]] = behind(self.project, address)
 
     def before_write(self, call):
         for name, (floating, balancer) in self._served.items():
@@ -204,9 +186,9 @@ class Oracle:
             for row in self.world.cloud.row("pool", listener["default_pool_id"]).below("member")
         ]
         for name, node in self.world.kube.store.objects["Node"].items():
-            dropped = wishes.address(node) in held and wishes.address(node) not in staying
+            dropped = node_address(node) in held and node_address(node) not in staying
             # A batch that is overtaken on its way cannot know of a Node that joined after it was sent.
-            if dropped and call.fault != "late" and self.history.steadily("Node", name, wishes.eligible):
+            if dropped and call.fault != "late" and self.history.steadily("Node", name, eligible):
                 return f"the member {name}"
         return None
 

@@ -5,7 +5,6 @@ PREFIX = "loadbalancer.openstack.org/"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 ID, ADDRESS = PREFIX + "load-balancer-id", PREFIX + "load-balancer-address"
 PAUSED, REPLACE = "moorage/paused", "moorage/replace-on-error"
-EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
 
 
 def given(service, name, default=None):
@@ -45,11 +44,3 @@ def listeners(service):
         )
         for port in service["spec"]["ports"]
     }
-
-
-def eligible(node):
-    return EXCLUDED not in node["metadata"].get("labels", {})
-
-
-def address(node):
-    return node["status"]["addresses"][0]["address"]

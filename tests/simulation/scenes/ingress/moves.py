@@ -1,0 +1,186 @@
+"""What users do to Ingresses, Services and Secrets, and what outsiders do to the cloud."""
+
+from tests.ingress import specification
+from tests.ingress.manifests import ingress, node_port_service, pair
+from tests.simulation.balancing import Upheavals
+from tests.simulation.scenes.ingress import wishes
+from tests.simulation.scenes.ingress.wishes import BACKENDS, INTERNAL, NAMES, PAUSED, SECRETS, given, live
+
+COVERS = ([], [], ["a.example"], ["b.example"], ["*.example"])
+
+
+class Moves(Upheavals):
+    breakable = (*Upheavals.breakable, "l7policy", "l7rule", "secret")
+    fallible = (*Upheavals.fallible, "l7policy", "l7rule")
+
+    def __init__(self, scene):
+        super().__init__(scene)
+        self.ingresses = scene.oracle.ingresses
+
+    def weights(self):
+        return {
+            self.create: 2,
+            self.delete: 1,
+            self.change_routes: 8,
+            self.change_default: 2,
+            self.change_tls: 4,
+            self.change_setting: 2,
+            self.change_class: 0.7,
+            self.change_service: 2,
+            self.rotate: 5,
+            self.spoil: 2,
+            self.lose_ledger: 0.7,
+            self.churn: 2,
+            self.vandalise: 2,
+            self.tamper: 2,
+            self.break_down: 1.5,
+            self.regroup: 0.7 if self.scene.groups else 0.01,
+        }
+
+    # Users
+
+    def _any(self):
+        name = self.pick(self.ingresses())
+        return name, self.ingresses().get(name)
+
+    def _route(self):
+        return specification.draw_route(self.dice, BACKENDS)
+
+    def _tls(self):
+        return [
+            (name, self.pick(COVERS)) for name in self.dice.sample(list(SECRETS), self.pick((0, 1, 1, 2)))
+        ]
+
+    def annotate(self, name, annotations):
+        self.world.annotate(name, annotations, "Ingress")
+        return f"user: annotates {name}: {annotations}"
+
+    def edit(self, name, **changes):
+        current = self.ingresses()[name]
+        fields = {
+            "routes": wishes.routes(current),
+            "default": wishes.default(current),
+            "tls": wishes.tls(current),
+        }
+        spec = ingress(name, **fields | changes)["spec"]
+        if not spec.keys() & {"rules", "defaultBackend"}:
+            return None  # Kubernetes would refuse it
+        parts = {key: spec.get(key) for key in ("rules", "defaultBackend", "tls")}
+        self.kube.patch("Ingress", f"default/{name}", {"spec": parts})
+        return f"user: edits {name}: {changes}"
+
+    def create(self, name=None, **fields):
+        name = name or next((name for name in NAMES if name not in self.ingresses()), None)
+        if not name:
+            return None
+        odds = {(INTERNAL, "false"): 0.6, (wishes.REPLACE, "true"): 0.15, (wishes.PLAIN, "serve"): 0.15}
+        fields = fields or {
+            "routes": [self._route() for _ in range(self.dice.randint(1, 3))],
+            "default": self.pick((None, None, *BACKENDS[:2])),
+            "tls": self._tls(),
+            "annotations": dict(item for item, odd in odds.items() if self.scene.chance(odd)),
+        }
+        self.kube.apply(ingress(name, **fields))
+        return f"user: creates {name} {fields}"
+
+    def delete(self, name=None):
+        if name := name or self._any()[0]:
+            self.kube.delete("Ingress", f"default/{name}")
+        return name and f"user: deletes {name}"
+
+    def change_routes(self):
+        name, current = self._any()
+        if not name:
+            return None
+        routes, drawn = wishes.routes(current), self._route()
+        action = self.pick(("add", "remove", 0, 1, 1, 2, 3, 3)) if routes else "add"
+        if action == "add":
+            return self.edit(name, routes=[*routes, drawn])
+        old = routes.pop(self.dice.randrange(len(routes)))
+        if action != "remove":
+            routes.append((*old[:action], drawn[action], *old[action + 1 :]))
+        return self.edit(name, routes=routes)
+
+    def change_default(self):
+        name, _ = self._any()
+        return name and self.edit(name, default=self.pick((None, *BACKENDS)))
+
+    def change_tls(self):
+        name, _ = self._any()
+        return name and self.edit(name, tls=self._tls())
+
+    def change_setting(self):
+        values = {
+            INTERNAL: ("true", "false"),
+            wishes.PLAIN: ("serve", "closed", None),
+            wishes.RANGES: ("192.0.2.0/24", None),
+            wishes.TIMEOUT: ("7000", None),
+            PAUSED: ("true",),
+        }
+        (name, current), key = self._any(), self.pick(values)
+        return name and self.annotate(
+            name, {key: self.pick(v for v in values[key] if v != given(current, key))}
+        )
+
+    def change_class(self):
+        name, current = self._any()
+        if name:
+            wanted = "nginx" if live(current) else "openstack"
+            self.kube.patch("Ingress", f"default/{name}", {"spec": {"ingressClassName": wanted}})
+        return name and f"user: gives {name} the class {wanted}"
+
+    def change_service(self):
+        name = self.pick(BACKENDS)
+        if self.world.service(name):
+            self.kube.delete("Service", f"default/{name}")
+            if self.scene.chance(0.5):
+                return f"user: deletes the Service {name}"
+        policy = self.pick(("Cluster", "Local"))
+        self.kube.apply(node_port_service(name, externalTrafficPolicy=policy))
+        return f"user: makes the Service {name} anew, with a new node port and the policy {policy}"
+
+    def rotate(self, name=None, version=None):
+        name, version = name or self.pick(SECRETS), version or self.pick(wishes.VERSIONS)
+        self.kube.apply(pair(SECRETS[name], version).secret(name))
+        return f"user: gives the Secret {name} certificate {version}"
+
+    def spoil(self):
+        name = self.pick(SECRETS)
+        if self.kube.get("Secret", f"default/{name}") and self.scene.chance(0.5):
+            self.kube.delete("Secret", f"default/{name}")
+            return f"user: deletes the Secret {name}"
+        self.kube.apply(pair(SECRETS[name], 1).secret(name, key=pair(SECRETS[name], 2).pem_key()))
+        return f"user: gives the Secret {name} a key that is not its certificate's"
+
+    def lose_ledger(self):
+        """As `kubectl replace` does. The ledger is what remembers writes in doubt, so there are none."""
+        name, _ = self._any()
+        return name and self.scene.stage.at_rest() and self.annotate(name, {"moorage/ledger": None})
+
+    # Outsiders
+
+    def _made(self, *kinds):
+        row = super()._made(*kinds)
+        self._last = row
+        return row
+
+    def vandalise(self):
+        line = super().vandalise()
+        if line:
+            self.scene.oracle.disturb(self._last)
+        return line
+
+    def tamper(self):
+        changes = {
+            "listener": self.pick(
+                ({"admin_state_up": False}, {"default_pool_id": None}, {"insert_headers": {}})
+            ),
+            "l7policy": self.pick(({"admin_state_up": False}, {"position": 1})),
+            "l7rule": self.pick(({"invert": True}, {"value": "^/c"}, {"admin_state_up": False})),
+            "member": {"weight": 0},
+            "floatingip": {"port_id": None},
+        }
+        if row := self._made(*changes):
+            self.project.update(row.kind, row["id"], **changes[row.kind])
+            self.scene.oracle.disturb(row)
+        return row and f"outsider: gives {row.kind} {row['id']} {changes[row.kind]}"
