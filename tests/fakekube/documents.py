@@ -60,30 +60,6 @@ def _merged_list(name, old, patch):
     return list(entries.values())
 
 
-def json_patched(old, operations):
-    new = copied(old)
-    for operation in operations:
-        *way, last = (each.replace("~1", "/").replace("~0", "~") for each in operation["path"].split("/")[1:])
-        try:
-            parent = new
-            for step in way:
-                parent = parent[int(step) if isinstance(parent, list) else step]
-            if isinstance(parent, list):
-                last = len(parent) if last == "-" else int(last)
-            match operation["op"]:
-                case "test" if parent[last] != operation["value"]:
-                    raise KeyError(last)
-                case "remove":
-                    del parent[last]
-                case "add" if isinstance(parent, list):
-                    parent.insert(last, operation["value"])
-                case "add" | "replace":
-                    parent[last] = operation["value"]
-        except LookupError:
-            raise Refused(422, "Invalid", "the server rejected our request due to an error in it") from None
-    return new
-
-
 def removals(before, after):
     """The patch that `kubectl apply` sends: `after`, and None for what only `before` had."""
     patch = {key: removals(before[key], {}) if key in ("labels", "annotations") else None for key in before}

@@ -168,10 +168,7 @@ class FakeKube:
         old, strategic = store.read(kind, call.key), "strategic" in headers["Content-Type"]
         if strategic and store.types[kind] not in kinds.BUILT_IN:
             raise Refused(415, "UnsupportedMediaType", "the body of the request was in an unknown format")
-        if "json-patch" in headers["Content-Type"]:
-            new = documents.json_patched(old, call.body)
-        else:
-            new = documents.merged(old, call.body, strategic)
+        new = documents.merged(old, call.body, strategic)
         return shape(store.update(kind, call.key, new, subresource))
 
     def _page(self, kind, namespace, query, shape):

@@ -151,8 +151,6 @@ async def test_no_write_reaches_a_successor_with_the_same_name(server):
             add_finalizer(api, SERVICES, old, "example.com/a"),
         ):
             assert await failure(write) is Failure.NOT_FOUND
-        operation = {"op": "add", "path": "/metadata/labels", "value": {"a": "b"}}
-        assert await failure(api.json_patch(SERVICES, old, [operation])) is Failure.INVALID
         await api.delete(SERVICES, old)
         assert await api.fetch(SERVICES, "default", "web") == new
 
@@ -188,8 +186,6 @@ async def test_a_strategic_patch_merges_conditions_and_a_merge_patch_replaces_ad
         found = await api.patch(NODES, found, {"status": {"addresses": addresses}}, subresource="status")
         assert {each.type for each in found.status.conditions} == {"Ready", "NetworkUnavailable"}
         assert found.status.addresses == addresses
-        test = {"op": "test", "path": "/spec/providerID", "value": "other"}
-        assert await failure(api.json_patch(NODES, found, [test])) is Failure.INVALID
 
 
 async def test_lists_are_paged_and_selected_and_names_stay_text(server, monkeypatch):

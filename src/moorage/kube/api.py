@@ -123,16 +123,6 @@ class Api:
         format = "strategic-merge-patch+json" if strategic else "merge-patch+json"
         return await self._one("patch", "PATCH", type, meta.namespace, meta.name, body, format, subresource)
 
-    async def json_patch(
-        self, type: ResourceType[T], target: Object, operations: Sequence[Json], *, subresource: str = ""
-    ) -> T:
-        """A failed `test` is reported as INVALID, and so is another UID."""
-        meta = target.metadata
-        body = [{"op": "test", "path": "/metadata/uid", "value": meta.uid}, *operations]
-        return await self._one(
-            "patch", "PATCH", type, meta.namespace, meta.name, body, "json-patch+json", subresource
-        )
-
     async def delete(self, type: ResourceType[Any], target: Object) -> None:
         """Succeeds if the object has gone already."""
         meta = target.metadata
