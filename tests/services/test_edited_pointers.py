@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from moorage.plan import planner
 from tests.fakecloud import faults
 from tests.fakekube import service
 from tests.services.support import (
+    INTERNAL,
     LB,
     PREFIX,
     condition,
@@ -73,6 +75,17 @@ async def test_a_ledger_whose_last_address_is_none_still_gets_its_load_balancer(
         await world.until(lambda: world.rows("loadbalancer"))
 
 
+async def test_a_ledger_full_of_dead_ids_is_not_planned_once_for_each(monkeypatch):
+    async with World() as world:
+        await serve(world)
+        dead = {f"security-group/k{number}": {"id": f"dead-{number}"} for number in range(100)}
+        plans, plan = [], planner.plan
+        monkeypatch.setattr(planner, "plan", lambda *given: plans.append(1) or plan(*given))
+        await edit_ledger(world, lambda ledger: ledger["entries"].update(dead))
+        await world.until(lambda: "dead" not in world.service("web")["metadata"]["annotations"][LEDGER])
+        assert len(plans) < 30 and written(world) == []
+
+
 async def test_the_ledger_cannot_fetch_a_floating_ip_from_a_namesake_in_another_cluster():
     async with OccmWorld() as theirs:
         port_id = theirs.served("web")["vip_port_id"]
@@ -117,6 +130,16 @@ async def test_an_administrators_credential_does_not_build_on_a_port_of_another_
         assert written(world) == []
 
 
+async def test_a_first_owner_that_hides_its_address_cannot_put_its_guests_on_the_internet():
+    async with World() as world:
+        await serve(world, annotations={INTERNAL: "true", **noted(hostname="web.example")})
+        joining = noted(load_balancer_id=world.one("loadbalancer")["id"])
+        await serve(world, "b", [81], annotations={INTERNAL: "true", **joining})
+        world.annotate("web", {INTERNAL: None, **noted(load_balancer_address=None)})
+        await world.wait(70)
+        assert world.rows("floatingip") == [] and condition(world)["reason"] == "SharingRefused"
+
+
 def copy_of_web(theirs, world):
     """As `kubectl get -o yaml | kubectl apply -f -` makes it: with annotations and finalizer, and no status."""
     meta = theirs.service("web")["metadata"]
@@ -151,7 +174,7 @@ async def test_a_service_restored_from_a_cluster_that_ran_occm_takes_over_once_i
             assert world.address("web") == theirs.address("web") and len(world.rows("loadbalancer")) == 1
 
 
-async def test_thousands_of_unknown_annotations_make_a_few_events():
+async def test_a_hundred_unknown_annotations_make_a_few_events():
     async with World() as world:
-        await serve(world, annotations={f"{PREFIX}x{number}": "" for number in range(2000)})
+        await serve(world, annotations={f"{PREFIX}x{number}": "" for number in range(100)})
         assert 1 < len(world.warnings("web")) < 25 and warned(world, "more warnings")

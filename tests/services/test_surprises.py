@@ -91,7 +91,7 @@ async def test_a_reply_without_its_resource_is_an_outage():
 
 
 async def test_a_member_that_stays_pending_is_reported():
-    async with World() as world:
+    async with World(conf="[Moorage]\nstuck-after=30s") as world:
         await serve(world)
         await world.crash()
         world.cloud.force("member", world.rows("member")[0]["id"], "PENDING_CREATE")
@@ -130,6 +130,25 @@ async def test_a_holder_that_leaves_while_neutron_hides_its_address_does_not_tak
         await world.until(lambda: not world.service("web"))
         await ready(world, "b")
         assert world.one("floatingip")["floating_ip_address"] == address == world.address("b")
+
+
+async def test_a_guest_that_leaves_blind_halfway_through_inheriting_leaks_nothing():
+    async with World() as world:
+        await serve(world)
+        await serve(world, "b", [81], annotations=sharing(world))
+        refusal = world.cloud.inject(faults.refused(), "PUT", LB, "/loadbalancers/", times=None)
+        world.kube.delete("Service", "default/web")
+        await world.until(lambda: refusal.hits)
+        hide_neutron(world)
+        refusal.remove()
+        world.kube.delete("Service", "default/b")
+        await world.wait(70)
+        world.annotate("web", {"moorage/paused": "true"})  # so that the guest is the first to see again
+        world.cloud.heal()
+        await world.until(lambda: not world.service("b"))
+        world.annotate("web", {"moorage/paused": None})
+        await world.until(lambda: len(world.kube.list("Service")) == 1)
+        assert world.leftovers() == []
 
 
 async def test_an_internal_service_does_not_join_a_load_balancer_whose_floating_ip_is_hidden():

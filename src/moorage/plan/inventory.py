@@ -7,7 +7,7 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import short
 from moorage.model.refusal import CloudError, Meaning
-from moorage.model.snapshot import Query
+from moorage.model.snapshot import ById, Query
 from moorage.model.stack import Claim
 from moorage.plan.draft import Draft
 from moorage.plan.ownership import key_of
@@ -61,5 +61,9 @@ def keys(draft: Draft, kind: Kind) -> list[str]:
     """Every key, in its short form, under which the cloud, the ledger or a claim has something of this kind."""
     listed = [key for row in owned(draft, kind) if (key := key_of(draft, row))]
     recorded = [name.partition("/")[2] for name in draft.entries if name.startswith(f"{kind.name}/")]
+    # Each of these is about to be looked for. One at a time, a long ledger would be planned once for each.
+    unlisted = set(recorded) - {*listed, VIP_PORT, *map(short, draft.stack.spared)}
+    ids = (draft.entry(kind, key).id for key in recorded if key in unlisted)
+    draft.snapshot.need(ById(kind, id) for id in ids if id)
     claimed = [short(claim.key) for claim in draft.stack.claims if claim.kind is kind]
     return [key for key in dict.fromkeys(listed + recorded + claimed) if key != VIP_PORT]

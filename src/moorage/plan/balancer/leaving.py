@@ -39,9 +39,8 @@ def leave(draft: Draft, row: Row, ports: Sequence[Row], floating: Sequence[Row],
     if rows.moving(LOAD_BALANCER, row):
         draft.wait_for(LOAD_BALANCER, row)
         return
-    if holder:
-        # An address that is hidden now could not be told from a stray one once the load balancer is let go.
-        ownership.require_sight(draft.snapshot)
+    # A port or address that is hidden now could not be told from a stray one once the load balancer is let go.
+    ownership.require_sight(draft.snapshot)
     found = tree.read(draft, row, holder=holder)
     failed = rows.state(LOAD_BALANCER, row) is State.FAILED
     has_children = bool(found.listeners or found.pools)

@@ -26,9 +26,10 @@ def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequen
         held = takeover.is_held(draft, adopting=ownership.key_of(draft, row) is None)
         changes = wanted.floating.address not in (None, *attached) and not held
     else:
-        changes = (
-            bool(wanted.floating.network_id or wanted.floating.address) and row["vip_address"] in published
-        )
+        # A hostname in the status does not say which address it stands for.
+        unsure = not (published or floating or draft.stack.balancer_claim.unserved_since)
+        internal = row["vip_address"] in published or unsure
+        changes = internal and bool(wanted.floating.network_id or wanted.floating.address)
     if not changes:
         return wanted
     draft.block(
