@@ -1,9 +1,10 @@
-"""A real etcd and API server, started from the files that kubeadm makes of the first server's user data.
+"""A real control plane, started from the files that kubeadm makes of the first server's user data.
 
-Only addresses, ports and paths are changed, so that both stay on loopback and in a temporary folder.
+Only addresses, ports and paths are changed, so that all stay on loopback and in a temporary folder.
 """
 
 import os
+import re
 import socket
 import subprocess
 
@@ -15,6 +16,7 @@ from tests.cluster import tools
 
 # conda-forge's etcd is older than the one that kubeadm expects.
 UNKNOWN_TO_ETCD = ("--feature-gates=", "--watch-progress-notify-interval=")
+CONTROLLERS = "bootstrapsigner,csrapproving,csrsigning"  # those that a join needs
 
 
 def free_port():
@@ -41,15 +43,10 @@ class ControlPlane:
     def start(self, files, address):
         """It listens on `address`, as the load balancer would."""
         self.server = f"https://{address}:6443"
-        for name, text in files.items():
-            if name == "kubeadm.yaml" or name.startswith("pki/"):
-                path = self.root / "etc/kubernetes" / name
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text)
-        confined = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]  # --rootfs is a chroot
-        for phase in ("certs all", "kubeconfig super-admin", "etcd local", "control-plane apiserver"):
-            options = ("--config=/etc/kubernetes/kubeadm.yaml", f"--rootfs={self.root}")
-            tools.run(*confined, install.program("kubeadm"), "init", "phase", *phase.split(), *options)
+        self._address = address
+        self.receive(files, self.root)
+        for phase in ("certs all", "kubeconfig all", "etcd local", "control-plane all"):
+            self.kubeadm(self.root, f"init phase {phase}")
 
         own = tools.documents(files["kubeadm.yaml"])[0]["localAPIEndpoint"]["advertiseAddress"]
         etcd = [
@@ -61,10 +58,28 @@ class ControlPlane:
         self.folder.spawn("etcd", [*etcd, clients, "--unsafe-no-fsync"], {})
         here = [f"--bind-address={address}", "--feature-gates=WatchList=false"]
         self.folder.spawn("kube-apiserver", [*self._command("kube-apiserver"), *here], {"GOGC": "400"})
-        ready = ("get", "--raw=/readyz", f"--server={self.server}")
+        ready = ("get", "--raw=/readyz")
         self.folder.wait_until(
             "kube-apiserver", lambda: self.attempt(self.super_admin, *ready).returncode == 0
         )
+        login = self.root / "etc/kubernetes/controller-manager.conf"
+        login.write_text(login.read_text().replace(f"//{own}:", f"//{address}:"))
+        few = ["--secure-port=0", "--leader-elect=false"]
+        manager = [each for each in self._command("kube-controller-manager") if "--controllers" not in each]
+        self.folder.spawn("kube-controller-manager", [*manager, *few, f"--controllers={CONTROLLERS}"], {})
+
+    def receive(self, files, root):
+        """Does what the bootstrap script does before it runs kubeadm."""
+        for name, text in files.items():
+            if name == "kubeadm.yaml" or name.startswith("pki/"):
+                path = root / "etc/kubernetes" / name
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(re.sub(r'"[0-9.]+:6443"', f'"{self._address}:6443"', text))
+
+    def kubeadm(self, root, command):
+        confined = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]  # --rootfs is a chroot
+        options = ("--config=/etc/kubernetes/kubeadm.yaml", f"--rootfs={root}")
+        return tools.run(*confined, install.program("kubeadm"), *command.split(), *options, env=tools.BARE)
 
     def _command(self, name):
         manifest = yaml.safe_load((self.root / f"etc/kubernetes/manifests/{name}.yaml").read_text())

@@ -4,9 +4,11 @@ import asyncio
 import base64
 import json
 import os
-import time
+import ssl
+import urllib.request
 
 import pytest
+import yaml
 
 from moorage.cluster import etcd, tokens
 from moorage.cluster.kubernetes import Container, Pod, PodSpec
@@ -17,6 +19,8 @@ from tests.cluster.site import NAME, files_in, pod
 from tests.e2e.support import eventually
 from tests.fakecloud.server import serve
 
+WORKER = "nodes-1-a-example-com"
+
 
 @pytest.mark.sandbox
 async def test_a_real_api_server_accepts_the_kubeconfig_the_tokens_and_a_drain(moorage, tmp_path):
@@ -26,14 +30,16 @@ async def test_a_real_api_server_accepts_the_kubeconfig_the_tokens_and_a_drain(m
         return process
 
     def story():
-        cluster("create", NAME, "--os-ext-net=own", "--yes", "--wait=0")
+        cluster("create", NAME, "--os-ext-net=own", "--control-plane-count=3", "--yes", "--wait=0")
         admin = tmp_path / "admin.kubeconfig"
         admin.write_text(cluster("kubeconfig", NAME).stdout)
         files = files_in(user_data(cloud, "control-plane-1-a-example-com"))
         with ControlPlane(tmp_path / "machine") as machine:
             machine.start(files, cloud.rows("floatingip")[0]["floating_ip_address"])
-            the_kubeconfig_and_first_token_are_accepted(machine, admin, files, cloud)
-            the_cloud_controller_can_be_installed(machine, admin, files)
+            the_kubeconfig_and_first_token_are_accepted(machine, admin, cloud)
+            a_kubelet_gets_its_certificate_with_the_token(machine, admin, cloud)
+            kubeadm_finds_the_cluster_and_prepares_a_second_control_plane(machine, cloud)
+            the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorage)
             a_worker_joins_with_a_new_token_and_is_drained(machine, admin, cloud, cluster)
             etcdctl_removes_a_member(machine, admin)
 
@@ -57,11 +63,14 @@ def user_data(cloud, name):
     return base64.b64decode(servers(cloud)[name].private["user_data"]).decode()
 
 
-def groups_of(machine, token):
+def as_bearer(machine, token, *arguments, stdin=""):
     authority = f"--certificate-authority={machine.root}/etc/kubernetes/pki/ca.crt"
-    who = machine.attempt(
-        "/dev/null", "auth", "whoami", "-ojson", f"--server={machine.server}", authority, f"--token={token}"
-    )
+    login = (f"--server={machine.server}", authority, f"--token={token}")
+    return machine.attempt("/dev/null", *arguments, *login, stdin=stdin)
+
+
+def groups_of(machine, token):
+    who = as_bearer(machine, token, "auth", "whoami", "-ojson")
     return json.loads(who.stdout)["status"]["userInfo"]["groups"] if who.returncode == 0 else None
 
 
@@ -70,29 +79,82 @@ def join_token(cloud, name):
     return join["discovery"]["bootstrapToken"]["token"]
 
 
-def the_kubeconfig_and_first_token_are_accepted(machine, admin, files, cloud):
-    # The test stands in for two phases of `kubeadm init`: this binding, and the Secret of its token.
-    binding = (
-        "create",
-        "clusterrolebinding",
-        "admins",
-        "--clusterrole=cluster-admin",
-        "--group=kubeadm:cluster-admins",
-    )
-    machine.kubectl(machine.super_admin, *binding, f"--server={machine.server}")
-    token = join_token(cloud, "nodes-1-a-example-com")
+def the_kubeconfig_and_first_token_are_accepted(machine, admin, cloud):
+    token = join_token(cloud, WORKER)
+    machine.kubeadm(machine.root, "init phase upload-config all")
     assert groups_of(machine, token) is None
-    (registered,) = tools.documents(files["kubeadm.yaml"])[0]["bootstrapTokens"]
-    secret = {"apiVersion": "v1", "kind": "Secret", **tokens.secret(registered["token"], time.time() + 600)}
-    machine.kubectl(admin, "create", "--namespace=kube-system", "--filename=-", stdin=json.dumps(secret))
+    assert token not in machine.kubeadm(machine.root, "init phase bootstrap-token --skip-token-print")
     assert tokens.GROUP in eventually(lambda: groups_of(machine, token), "the first token to be accepted")
+    assert machine.kubectl(admin, "auth", "can-i", "*", "*") == "yes\n"
 
 
-def the_cloud_controller_can_be_installed(machine, admin, files):
+def a_kubelet_gets_its_certificate_with_the_token(machine, admin, cloud):
+    key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", os.devnull)
+    request = tools.run("openssl", "req", "-new", *key, "-subj", f"/O=system:nodes/CN=system:node:{WORKER}")
+    asked = {
+        "apiVersion": "certificates.k8s.io/v1",
+        "kind": "CertificateSigningRequest",
+        "metadata": {"name": "worker"},
+        "spec": {
+            "request": base64.b64encode(request.encode()).decode(),
+            "signerName": "kubernetes.io/kube-apiserver-client-kubelet",
+            "usages": ["digital signature", "client auth"],
+        },
+    }
+    create = ("create", "--validate=false", "--filename=-")
+    sent = as_bearer(machine, join_token(cloud, WORKER), *create, stdin=json.dumps(asked))
+    assert sent.returncode == 0, sent.stderr
+    issued = ("get", "csr/worker", "-ojsonpath={.status.certificate}")
+    eventually(lambda: machine.kubectl(admin, *issued), "the kubelet's certificate")
+
+
+def kubeadm_finds_the_cluster_and_prepares_a_second_control_plane(machine, cloud):
+    root = machine.folder.path / "second"
+    machine.receive(files_in(user_data(cloud, "control-plane-2-a-example-com")), root)
+    machine.kubeadm(root, "join phase control-plane-prepare all")
+    assert machine.kubectl(root / "etc/kubernetes/admin.conf", "auth", "can-i", "*", "*") == "yes\n"
+    assert (
+        "--cloud-provider=external"
+        in (root / "etc/kubernetes/manifests/kube-controller-manager.yaml").read_text()
+    )
+
+
+def the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorage):
+    """It runs with its manifest's arguments, account and cloud.conf."""
     machine.kubectl(admin, "apply", "--server-side", "--filename=-", stdin=files["cloud-controller.json"])
-    account = "--as=system:serviceaccount:kube-system:moorage"
-    assert machine.attempt(admin, "auth", "can-i", "delete", "nodes", account).stdout == "yes\n"
-    assert machine.attempt(admin, "auth", "can-i", "list", "secrets", account).stdout == "no\n"
+    token = machine.kubectl(admin, "create", "token", "moorage", "--namespace=kube-system").strip()
+    assert as_bearer(machine, token, "auth", "can-i", "list", "secrets").stdout == "no\n"
+    login = yaml.safe_load(admin.read_text())
+    login["users"][0]["user"] = {"token": token}
+    (kubeconfig := machine.folder.path / "account").write_text(json.dumps(login))
+    secret, *_, daemons = json.loads(files["cloud-controller.json"])["items"]
+    (machine.folder.path / "cloud.conf").write_text(secret["stringData"]["cloud.conf"])
+    (container,) = daemons["spec"]["template"]["spec"]["containers"]
+    arguments, port = (
+        [each.replace("/etc/moorage", str(machine.folder.path)) for each in container["args"]],
+        free_port(),
+    )
+
+    taint = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}
+    registered = {"providerID": f"openstack:///{servers(cloud)[WORKER]['id']}", "taints": [taint]}
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": WORKER}, "spec": registered}
+    machine.kubectl(admin, "create", "--filename=-", stdin=json.dumps(node))
+    machine.kubectl(admin, "create", "service", "loadbalancer", "web", "--tcp=80")
+    running = moorage(
+        *container["command"][1:], *arguments, f"--kubeconfig={kubeconfig}", f"--secure-port={port}"
+    )
+
+    address = ("get", "service/web", "-ojsonpath={.status.loadBalancer.ingress[0].ip}")
+    eventually(lambda: machine.kubectl(admin, *address), "the Service's address")
+    eventually(
+        lambda: taint["key"] not in machine.kubectl(admin, "get", "nodes", "-ojson"), "the Node's start"
+    )
+    probe = container["livenessProbe"]["httpGet"]
+    unverified = urllib.request.HTTPSHandler(context=ssl._create_unverified_context())  # as the kubelet does
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), unverified)
+    assert opener.open(f"{probe['scheme']}://{probe['host']}:{port}{probe['path']}", timeout=60).status == 200
+    assert (running.stop(), "forbidden" in running.output) == (0, False), running.output
+    machine.kubectl(admin, "delete", f"node/{WORKER}")
 
 
 def a_worker_joins_with_a_new_token_and_is_drained(machine, admin, cloud, cluster):
@@ -104,7 +166,7 @@ def a_worker_joins_with_a_new_token_and_is_drained(machine, admin, cloud, cluste
     assert (container["image"], container["command"]) == ("example/moorage:2", ["moorage", "controller"])
     name = "nodes-2-a-example-com"
     token = join_token(cloud, name)
-    assert token != join_token(cloud, "nodes-1-a-example-com")
+    assert token != join_token(cloud, WORKER)
     assert tokens.GROUP in groups_of(machine, token)
 
     web = pod("web", name, labels={"app": "web"})

@@ -5,6 +5,7 @@ import hashlib
 import json
 import re
 import subprocess
+import tomllib
 
 import pytest
 import yaml
@@ -16,6 +17,7 @@ from moorage.cluster.pki import Keys
 from moorage.cluster.spec import Downloads, Spec, Ssh
 from moorage.config import Credentials, Tls, cloudconf
 from moorage.errors import UserError
+from moorage.sandbox import install
 from tests import virtual
 from tests.cluster import tools
 from tests.cluster.keys import PUBLIC_KEY
@@ -93,7 +95,7 @@ def test_a_worker_knows_the_cluster_by_the_hash_of_its_authority(site):
 
 def bash(tmp_path, user_data, script):
     """Loads the bootstrap script's functions and runs `script`, with no program at all on the PATH."""
-    for name in ("bootstrap.sh", "settings"):
+    for name in ("bootstrap.sh", "settings", "containerd.toml"):
         (tmp_path / name).write_text(files_in(user_data)[name])
     start = "PATH=/nowhere; dirname() { echo .; }; sleep() { :; }; source ./bootstrap.sh; "
     return subprocess.run(
@@ -119,12 +121,15 @@ def test_conf_1_users_text_stays_text_in_cloud_conf():
 STAND_INS = 'kubectl() { echo "kubectl $2 $5"; }; sed() { :; }; fetch() { :; }; '
 
 
-def test_the_founder_resets_after_a_failed_init_and_then_installs_the_controller_and_the_cni(site, tmp_path):
-    stand_ins = 'curl() { return 7; }; runs=0; kubeadm() { echo "kubeadm $1"; ((++runs > 1)); }; '
+def test_the_founder_resets_only_while_nobody_can_join_and_then_installs_the_rest(site, tmp_path):
+    stand_ins = 'curl() { return 7; }; runs=0; kubeadm() { echo "kubeadm $1 ${3-}"; ((++runs % 3 != 1)); }; '
     result = bash(tmp_path, site.user_data("control-plane-1"), STAND_INS + stand_ins + "start_cluster")
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.splitlines() == [
-        *("kubeadm init", "kubeadm reset", "kubeadm init"),
+        "kubeadm init --skip-phases=bootstrap-token",
+        "kubeadm reset ",
+        "kubeadm init --skip-phases=bootstrap-token",
+        *["kubeadm init bootstrap-token"] * 2,
         *("kubectl apply ./cloud-controller.json", "kubectl apply ./networking.yaml"),
     ]
 
@@ -139,6 +144,32 @@ def test_the_third_control_plane_joins_after_the_second(site, tmp_path):
     stand_ins = 'asked=0; has_joined() { echo "$1?"; ((++asked > 1)); }; kubeadm() { echo "kubeadm $1"; }; '
     result = bash(tmp_path, site.user_data("control-plane-3"), stand_ins + "join_cluster")
     assert result.stdout.splitlines() == [*["control-plane-2-a-example-com?"] * 2, "kubeadm join"]
+
+
+@pytest.mark.parametrize(
+    ("etcd", "marking", "code", "then"),
+    [
+        ("etcd_data=absent", "true", 0, ["reset --force", "join --config"]),
+        ("curl() { echo $'#\\netcd_server_is_learner 1'; }", "true", 0, ["reset --force", "join --config"]),
+        ("curl() { echo $'#\\netcd_server_is_learner 0'; }", "true", 0, ["join phase"]),
+        ("curl() { return 7; }", "false", 1, ["join phase"] * 30),
+    ],
+)
+def test_a_control_plane_whose_join_failed_is_not_reset_if_it_may_vote(
+    site, tmp_path, etcd, marking, code, then
+):
+    kubeadm = f'runs=0; kubeadm() {{ echo "$1 $2"; ((++runs > 1)) && {marking}; }}'
+    script = f"JOIN_AFTER=; etcd_data=.; {etcd}; {kubeadm}; join_cluster"
+    result = bash(tmp_path, site.user_data("control-plane-2"), script)
+    assert (result.returncode, result.stdout.splitlines()) == (code, ["join --config", *then])
+
+
+def test_containerd_takes_the_pause_image_that_kubeadm_lists_for_the_mirror(tmp_path):
+    spec = Spec(name="a", downloads=Downloads(kubernetes_images="mirror.invalid/k8s"))
+    script = f"PATH={install.program('kubeadm').parent}:/usr/bin:/bin; containerd_settings"
+    result = bash(tmp_path, userdata.for_node(boot(spec=spec), ""), script)
+    settings = tomllib.loads(result.stdout)["plugins"]["io.containerd.grpc.v1.cri"]
+    assert settings["sandbox_image"] == "mirror.invalid/k8s/pause:3.10.1", result.stderr
 
 
 def test_mirrors_replace_every_download_location():

@@ -12,6 +12,7 @@ from moorage.sandbox import install
 
 # What `cloud-init schema` imports beyond our own dependencies. Without jsonschema it would pass anything.
 LIBRARIES = ("configobj==5.0.9", "jinja2==3.1.6", "jsonschema==4.17.3", "oauthlib==3.3.1")
+BARE = {"PATH": os.defpath}  # without the developer's proxies and kubeconfig
 
 
 def run(*command, **options):

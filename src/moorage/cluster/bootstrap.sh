@@ -6,6 +6,7 @@ set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=/dev/null
 source "$here/settings"
+etcd_data=/var/lib/etcd/member
 
 # Mirrors fail, apt is locked for a while after boot, and the API comes up when it does.
 retry() {
@@ -38,11 +39,23 @@ prepare_kernel() {
     sysctl --load=/etc/sysctl.d/99-kubernetes.conf
 }
 
-install_containerd() {
+install_packages() {
     export DEBIAN_FRONTEND=noninteractive
     retry 30 apt-get update --error-on=any
     retry 30 apt-get install --yes ca-certificates conntrack containerd curl iptables
-    install -D -m 644 "$here/containerd.toml" /etc/containerd/config.toml
+}
+
+# containerd's own idea of the pause image is not kubeadm's, and is not in a mirror of kubeadm's list.
+containerd_settings() {
+    local pause
+    pause=$(kubeadm config images list --kubernetes-version "$VERSION" ${IMAGES:+--image-repository "$IMAGES"} |
+        grep /pause:)
+    sed "s|@PAUSE@|$pause|" "$here/containerd.toml"
+}
+
+start_containerd() {
+    mkdir -p /etc/containerd
+    containerd_settings >/etc/containerd/config.toml
     systemctl enable containerd
     systemctl restart containerd
 }
@@ -69,12 +82,24 @@ install_kubernetes() {
     systemctl enable kubelet
 }
 
+may_vote_in_etcd() {
+    [[ $ACTION == join && -d $etcd_data ]] || return 1
+    local metrics
+    metrics=$(curl --silent --max-time 10 --url http://127.0.0.1:2381/metrics) || return 0
+    [[ $metrics != *$'\netcd_server_is_learner 1'* ]]
+}
+
 # kubeadm refuses to run over what a failed try has left, and its reset takes the shared keys away too.
 try_kubeadm() {
     if [[ -d $here/pki ]]; then
         mkdir -p /etc/kubernetes && cp -R "$here/pki" /etc/kubernetes/ || return 1
     fi
     kubeadm "$@" --config "$here/kubeadm.yaml" && return
+    # A reset wipes etcd's data even if it cannot take the member out, and one member of two is no quorum.
+    if may_vote_in_etcd; then
+        retry 30 kubeadm join phase control-plane-join mark-control-plane --config "$here/kubeadm.yaml" || exit
+        return
+    fi
     kubeadm reset --force
     return 1
 }
@@ -94,7 +119,9 @@ start_cluster() {
         echo "moorage: this cluster has an API server already, so no new one is started" >&2
         return 1
     fi
-    retry 5 try_kubeadm init --skip-token-print
+    # Nobody can join before there is a token, so a reset never wipes a cluster that has other members.
+    retry 30 try_kubeadm init --skip-token-print --skip-phases=bootstrap-token
+    retry 30 kubeadm init phase bootstrap-token --skip-token-print --config "$here/kubeadm.yaml"
     retry 30 admin apply --server-side --filename "$here/cloud-controller.json"
     if [[ -n $NETWORKING_MANIFEST ]]; then
         fetch "$NETWORKING_MANIFEST" "$here/networking.yaml"
@@ -109,14 +136,16 @@ join_cluster() {
     if [[ -n $JOIN_AFTER ]]; then
         retry 120 has_joined "$JOIN_AFTER" || true
     fi
-    retry 12 try_kubeadm join
+    # A try waits five minutes for the API, so this outlasts the token: the first control plane may come late.
+    retry 300 try_kubeadm join
 }
 
 main() {
     export HOME=/root PATH=/usr/local/bin:$PATH
     prepare_kernel
-    install_containerd
+    install_packages
     install_kubernetes
+    start_containerd
     if [[ $ACTION == init ]]; then start_cluster; else join_cluster; fi
     rm -rf "$here/pki" "$here/cloud-controller.json"
     echo "moorage: this server is a Node"

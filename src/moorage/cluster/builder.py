@@ -1,6 +1,5 @@
 """A cluster's Stack. All of it has one owner, whose marks follow from the cluster's name alone. No I/O."""
 
-import ipaddress
 from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
@@ -126,7 +125,6 @@ def _network(spec: Spec, ground: Ground) -> network.Network:
         router=router,
         borrowed_id=ground.network or None,
         dns_nameservers=spec.openstack.dns_servers,
-        dhcp=False if ipaddress.ip_network(spec.network.cidr).is_loopback else None,  # as Neutron demands
     )
 
 

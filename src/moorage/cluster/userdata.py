@@ -20,7 +20,7 @@ NOVA_LIMIT = 65535  # of the base64
 _CONTAINERD = """\
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]
-{sandbox_image}
+sandbox_image = "@PAUSE@"
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "/opt/cni/bin"
 conf_dir = "/etc/cni/net.d"
@@ -62,14 +62,11 @@ _SYSTEM_FILES = {
 def for_node(boot: Boot, cloud_controller: str) -> str:
     """Only control planes get the keys, and only the founder `cloud_controller`, with its credential."""
     spec = boot.spec
-    mirror = spec.downloads.kubernetes_images
     own = {
         "bootstrap.sh": resources.files(__package__).joinpath("bootstrap.sh").read_text(),
         "settings": _settings(boot),
         "kubeadm.yaml": kubeadm.configuration(boot),
-        "containerd.toml": _CONTAINERD.format(
-            sandbox_image=f'sandbox_image = "{mirror}/pause:3.10"' if mirror else ""
-        ),
+        "containerd.toml": _CONTAINERD,
     }
     if boot.group == CONTROL_PLANE:
         own |= {f"pki/{name}": pem for name, pem in boot.keys.files().items()}
@@ -89,6 +86,8 @@ def for_bastion(spec: Spec, name: str) -> str:
 def _settings(boot: Boot) -> str:
     settings = {
         "ACTION": "init" if boot.founder else "join",
+        "VERSION": f"v{boot.spec.kubernetes_version}",
+        "IMAGES": boot.spec.downloads.kubernetes_images,
         "KUBERNETES": downloads.kubernetes(boot.spec),
         "CNI_PLUGINS": downloads.cni_plugins(boot.spec),
         "NETWORKING_MANIFEST": downloads.networking_manifest(boot.spec),
