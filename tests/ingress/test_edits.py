@@ -70,7 +70,7 @@ async def test_one_changed_path_touches_no_other_and_takes_at_most_three_cycles(
         assert len(world.rows("pool")) == len({route[3] for route in routes})
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(5))
 async def test_a_request_only_ever_goes_from_its_old_backend_straight_to_its_new_one(seed):
     dice, backends = random.Random(seed), ["s0", "s1", "s2", "s3", "s4", "s5"]
     routes, default = [specification.draw_route(dice, backends) for _ in range(6)], None

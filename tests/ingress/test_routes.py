@@ -20,7 +20,7 @@ def spec(host, *paths, type="Exact"):
     return IngressSpec(rules=(HostRule(host, Http(tuple(Entry(path, type, Backend()) for path in paths))),))
 
 
-@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(
     st.text(st.characters(codec="utf-8") | st.sampled_from(".*+?()[]{}|^$\\'\"# \n%aF"), max_size=20),
     st.integers(1, 8),

@@ -240,3 +240,11 @@ async def test_of_two_copies_of_a_secret_the_one_in_use_goes_only_once_the_liste
         served = world.record(world.certificates)
         await world.wait(130)
         assert (served, len(world.rows("secret"))) == ([[OLD.chain]], 1)
+
+
+async def test_tls_1_a_listener_that_has_lost_its_secret_goes_first_or_an_older_cloud_would_hang():
+    async with IngressWorld("octavia14", services="shop") as world:
+        await serving(world)
+        world.project.delete("secret", world.one("secret")["id"])
+        await world.remove()
+        assert world.leftovers() == []

@@ -13,7 +13,7 @@ from moorage.model.marks import Mark
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, ownership
-from moorage.plan.balancer import children, locate, tree
+from moorage.plan.balancer import certificates, children, locate, tree
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
 
@@ -44,6 +44,8 @@ def leave(draft: Draft, row: Row, ports: Sequence[Row], floating: Sequence[Row],
     found = tree.read(draft, row, holder=holder)
     failed = rows.state(LOAD_BALANCER, row) is State.FAILED
     has_children = bool(found.listeners or found.pools)
+    if not failed and certificates.restore(Writer(draft, found), None):
+        return
 
     if holder and is_alone(draft, row, found):
         # The floating IP goes first: an adopted one is known only by being on this port.

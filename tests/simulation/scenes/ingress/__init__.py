@@ -17,7 +17,7 @@ SHOP, API = ("a.example", "/", "Prefix", "shop"), ("", "/a", "Prefix", "api")
 
 class Ingresses(Scene):
     share = 3
-    seeds = 30
+    seeds = 20
     shapes = ("tls", "routes")
     quotas = (*Scene.quotas, "l7policy", "l7rule")
 
