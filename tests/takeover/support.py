@@ -11,6 +11,7 @@ from tests.fakekube import OCCM_RULES
 LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cloud-controller-manager"
 ID = "loadbalancer.openstack.org/load-balancer-id"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+POD_RANGE = "10.244.0.0/16"  # only stored: the sandbox routes nothing
 _GROUPS = {"leases": "coordination.k8s.io"}  # all else is in the core group
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 
@@ -109,3 +110,17 @@ def served(port, path):
         connection.request("GET", path)
         reply = connection.getresponse()
         return reply.status, reply.read().decode()
+
+
+def join(project, kube, pod_cidr):
+    """A new server's Node, once a controller has initialised it and routed its Pods' range."""
+    (node,) = project.add_nodes(kube, 1, servers=True, initialized=False)
+    path = f"/api/v1/nodes/{node.name}"
+    eventually(
+        lambda: not kube.api.get(path)["spec"].get("taints") and kube.api.get(path)["status"]["addresses"]
+    )
+    kube.api.patch(path, {"spec": {"podCIDR": pod_cidr, "podCIDRs": [pod_cidr]}})
+    eventually(
+        lambda: "RouteCreated" in [each["reason"] for each in kube.api.get(path)["status"]["conditions"]]
+    )
+    return node
