@@ -41,8 +41,8 @@ class OccmWorld(World):
         )
         return balancer
 
-    def founder_left(self, name):
-        """As OCCM deletes the first of several Services on a load balancer."""
+    def deleted_by_occm(self, name):
+        """As OCCM deletes one of several Services on a load balancer."""
         tag = f"kube_service_kubernetes_default_{name}"
         (listener,) = [row for row in self.rows("listener") if tag in row["tags"]]
         balancer = listener.root()

@@ -5,6 +5,7 @@ import itertools
 import pytest
 
 from tests.fakekube import service
+from tests.operations.support import Site
 from tests.takeover.occm import PREFIX, OccmWorld
 
 SHARERS = ("a", "founder", "z")
@@ -227,7 +228,7 @@ async def test_a_shared_load_balancer_goes_with_its_last_service(order, marked):
 async def test_a_load_balancer_whose_founder_left_under_occm_is_inherited(marked):
     async with OccmWorld(conf="max-shared-lb=3") as world:
         shared(world)
-        world.founder_left("founder")
+        world.deleted_by_occm("founder")
         before = world.project.inventory()
         world.cloud.forget()
         world.start()
@@ -235,6 +236,24 @@ async def test_a_load_balancer_whose_founder_left_under_occm_is_inherited(marked
             await world.settle()
             assert world.project.inventory() == before and world.cloud.cycle_count() == 1
         await world.delete("a", "z")
+        assert not world.leftovers()
+
+
+async def test_gc_removes_the_mark_of_a_guest_that_occm_deleted_after_a_rollback():
+    class Operated(OccmWorld, Site):
+        pass
+
+    async with Operated() as world:
+        balancer = world.served("web")
+        world.served("guest", 81, on=balancer)
+        await world.take_over()
+        await world.crash()
+        world.deleted_by_occm("guest")
+        before = world.project.inventory()
+        await world.gc(yes=True)
+        assert world.project.inventory() == before
+        await world.take_over()
+        await world.delete("web")
         assert not world.leftovers()
 
 
@@ -258,6 +277,19 @@ async def test_id_1_a_namesake_of_another_cluster_is_not_adopted():
             assert ours.address("web") != theirs.address("web")
             await ours.delete("web")
             assert not ours.leftovers() and balancer["tags"] == tags and theirs.one("floatingip")["port_id"]
+
+
+@pytest.mark.parametrize("pointed_at", [False, True])
+async def test_a_load_balancer_that_occm_had_only_begun_is_reported_unless_its_id_is_given(pointed_at):
+    async with OccmWorld() as world:
+        world.kube.apply(service("web"))
+        await world.wait(5)
+        name = "kube_service_kubernetes_default_web"
+        begun = world.project.create("loadbalancer", name=name, vip_subnet_id=world.project.subnet_id)
+        world.annotate("web", {f"{PREFIX}load-balancer-id": begun["id"] if pointed_at else None})
+        await world.take_over()
+        assert world.address("web") and len(world.rows("loadbalancer")) == (1 if pointed_at else 2)
+        assert [begun["id"] in warning for warning in world.warnings("web")] == ([] if pointed_at else [True])
 
 
 async def test_a_cluster_whose_name_begins_like_ours_is_another_cluster():

@@ -14,11 +14,11 @@ from moorage.controller.runtime import Runtime
 from moorage.kube.api import Json
 from moorage.kube.edits import edit
 from moorage.kube.objects import SERVICES, Condition, LoadBalancerIngress, Service
-from moorage.model import marks
+from moorage.model import marks, rows
 from moorage.model.balancer import Fellow, Served
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import OwnerKind
-from moorage.model.outcome import Ready
+from moorage.model.outcome import Notice, Ready
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.model.snapshot import Missing, Snapshot
@@ -51,6 +51,7 @@ def finalizer_for(load_balancer_class: str | None) -> str:
 class Services(BalancedLoop[Service]):
     def __init__(self, runtime: Runtime) -> None:
         self._class = runtime.options.load_balancer_class or None
+        self._began = runtime.process.clock.now()
         super().__init__(runtime, SERVICES, OwnerKind.SERVICE, finalizer_for(self._class), _EVENTS)
 
     async def start(self) -> None:
@@ -85,7 +86,21 @@ class Services(BalancedLoop[Service]):
         config, cluster = self.runtime.config, self.runtime.options.cluster_name
         stack = builder.Builder(target, config, cluster, self.backends, snapshot).stack(self.owner(target))
         claim = replace(stack.balancer_claim, fellows=tuple(self._fellows(target)))
-        return inheriting(replace(stack, balancer_claim=claim), snapshot)
+        notices = (*stack.notices, *self._unclaimed(stack, snapshot))
+        return inheriting(replace(stack, balancer_claim=claim, notices=notices), snapshot)
+
+    def _unclaimed(self, stack: Stack, snapshot: Snapshot) -> Iterable[Notice]:
+        """OCCM writes to a Service only once its load balancer is ACTIVE, and may have been stopped before."""
+        claim = stack.balancer_claim
+        if claim.id or not 0 < claim.unserved_since < self._began - 1:
+            return
+        for row in snapshot.where(LOAD_BALANCER, name=claim.names[0]):
+            if not row["marks"] and rows.created(row) >= claim.unserved_since:
+                yield Notice(
+                    "UnclaimedLoadBalancer",
+                    f"OCCM may have begun the {rows.title(LOAD_BALANCER, row)} for this Service, but it could "
+                    "be another cluster's, so it is neither used nor deleted.",
+                )
 
     def _fellows(self, target: Service) -> Iterable[Fellow]:
         for other in self._sharers.besides(target):
