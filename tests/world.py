@@ -69,9 +69,12 @@ class World:
             cloudconf.parse(text + self.conf), credentials=Credentials.of(self.auth)
         )
 
+    def transport(self, name):
+        return self.cloud.transport(name)
+
     def controller(self, name="moorage", **extra):
         """The coroutine of one replica."""
-        config, transport = self.config(), self.cloud.transport(name)
+        config, transport = self.config(), self.transport(name)
         return process.run(
             self.options,
             lambda running: front_ends.work(running, config, transport),

@@ -1,6 +1,9 @@
 """The two shapes, the CRDs that describe them, and the webhook between them."""
 
+import re
+
 import pytest
+import yaml
 from aiohttp.test_utils import TestClient, TestServer
 
 from moorage.clusterapi import crds, fields, webhook
@@ -8,7 +11,7 @@ from moorage.clusterapi.conversion import GROUP, convert
 from moorage.clusterapi.objects import OpenStackCluster
 from tests.clusterapi import definitions
 from tests.clusterapi.world import Management
-from tests.deploy.support import CHART
+from tests.deploy.support import CHART, ROOT
 
 OLD_MACHINE = {"flavor": "small", "image": {"id": "i"}, "ports": [{"disablePortSecurity": True}, {}]}
 NEW_MACHINE = {
@@ -189,3 +192,12 @@ async def test_the_webhook_converts_validates_and_refuses_what_it_cannot_read():
             response = await ask(client, path, oldObject=new, object={**new, "spec": NEW_CLUSTER | edit})
             assert response["allowed"] is allowed
         assert "spec.apiServer" in response["status"]["message"]
+
+
+def test_the_manuals_example_fits_the_definitions():
+    (text,) = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/cluster-api.md").read_text(), re.DOTALL)
+    described = schemas(crds.definitions({}))
+    fitting = [
+        fits({"spec": each["spec"]}, described[each["kind"], "v1beta2"]) for each in yaml.safe_load_all(text)
+    ]
+    assert fitting == [True, True]

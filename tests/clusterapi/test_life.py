@@ -232,3 +232,23 @@ async def test_a_machine_gets_the_ports_volumes_and_placement_that_it_asks_for()
         )
         await world.stays_quiet()
         await world.leaves_nothing()
+
+
+async def test_the_settings_that_may_change_follow_an_edit():
+    async with Management() as world:
+        await world.build("md-1")
+        pools = [{"start": "10.6.0.2", "end": "10.6.0.99"}]
+        world.edit(
+            managedSubnets=[
+                {"cidr": "10.6.0.0/24", "dnsNameservers": ["127.0.0.53"], "allocationPools": pools}
+            ],
+            managedNetwork={"mtu": 1300},
+            apiServer={"managedLoadBalancer": {"monitor": {"delay": 30}}},
+            tags=["team-b"],
+        )
+        await world.ready()
+        (network,), (subnet,) = world.made("network"), world.made("subnet")
+        assert (subnet["dns_nameservers"], subnet["allocation_pools"]) == (["127.0.0.53"], pools)
+        assert (network["mtu"], world.one("healthmonitor")["delay"]) == (1300, 30)
+        assert all("team-b" in row["tags"] for row in (network, world.one("server")))
+        assert "keeps the tags" in world.condition(type="moorage/SpecHonoured")["message"]

@@ -4,10 +4,8 @@ import asyncio
 
 import yaml
 
-from moorage.cli import front_ends
 from moorage.clusterapi import objects
 from moorage.config import cloudconf
-from moorage.controller import process
 from tests.clusterapi import manifests
 from tests.clusterapi.manifests import MANAGED, SMALL
 from tests.world import World
@@ -29,19 +27,10 @@ class Management(World):
     def config(self):
         return cloudconf.parse(self.conf)
 
-    def controller(self, name="moorage", **extra):
-        config, transport = self.config(), self.cloud.transport(name)
+    def transport(self, name):
+        transport = super().transport(name)
         transport.close = lambda: asyncio.sleep(0)  # in earnest each engine has its own, and closes it
-        return process.run(
-            self.options,
-            lambda running: front_ends.work(running, config, transport),
-            connection=self.kube.connect(name, self.rules),
-            clock=self.clock,
-            metrics=self.metrics,
-            identity=name,
-            on_bug=lambda where, error: self.bugs.append(error),
-            **extra,
-        )
+        return transport
 
     def start(self):
         super().start()

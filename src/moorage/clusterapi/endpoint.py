@@ -115,6 +115,10 @@ class Endpoint:
         if existing and not own and self._spec.primary_subnet:
             # That field may be changed to send new machines elsewhere, and says nothing then of the VIP.
             site = network.Site(existing["vip_network_id"], existing["vip_subnet_id"])
+        if existing and not set(self._names.tags) <= set(existing.get("tags", self._names.tags)):
+            self._notices.append(
+                Notice("CannotChangeInPlace", "The load balancer keeps the tags that it was made with.")
+            )
         if site is None:
             raise references.invalid("The load balancer has no network, and neither has the cluster.")
         apart = own and ground.site and site.network_id != ground.site.network_id
