@@ -38,7 +38,6 @@ class Network(Struct, frozen=True, kw_only=True):
     borrowed_id: str | None = None  # make only the subnet, on this network
     dns_nameservers: tuple[str, ...] = ()
     allocation_pools: tuple[tuple[str, str], ...] = ()
-    dhcp: bool | None = None
     mtu: int | None = None
     port_security: bool | None = None
     zone_hints: tuple[str, ...] = ()
@@ -64,7 +63,7 @@ def network(spec: Network) -> Part:
         network_id=spec.site.network_id,
         cidr=str(cidr),
         ip_version=cidr.version,
-        enable_dhcp=False if cidr.is_loopback else spec.dhcp,  # Neutron takes such a range only so
+        enable_dhcp=False if cidr.is_loopback else None,  # Neutron takes such a range only so
         dns_nameservers=list(spec.dns_nameservers),
         allocation_pools=[{"start": start, "end": end} for start, end in spec.allocation_pools],
     )
