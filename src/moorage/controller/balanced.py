@@ -1,6 +1,7 @@
 """The life of an owner whose load balancer follows the Nodes, and whose status holds its address."""
 
 import asyncio
+import functools
 import ipaddress
 from collections.abc import Iterable, Sequence
 
@@ -43,6 +44,7 @@ def status_change(wanted: Sequence[LoadBalancerIngress], held: LoadBalancerStatu
     return {} if same else {"loadBalancer": {"ingress": wanted or None}}
 
 
+@functools.lru_cache(maxsize=4096)
 def _is_address(text: str) -> bool:
     try:
         return bool(ipaddress.ip_address(text))

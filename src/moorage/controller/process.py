@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import gc
 import logging
 import signal
 import socket
@@ -49,6 +50,7 @@ async def serve(options: Options, work: Work, always: Work | None = None) -> Non
     from moorage.kube.connect import connect, own_namespace
     from moorage.telemetry.prometheus import PrometheusMetrics
 
+    gc.set_threshold(10_000)  # at Python 3.11's 700, walking the cached rows takes a seventh of all CPU time
     logs.configure(options.logging_format, options.v)
     log.info("starting", extra={"version": __version__, "controllers": ",".join(options.controllers)})
     if options.ignored:

@@ -85,6 +85,7 @@ class Owner(Struct, frozen=True):
         return mark.owner == self.hash and mark.scope == self.scope
 
 
+@functools.lru_cache(maxsize=8192)  # every pass asks again for those of its owner
 def digest(text: str, length: int) -> str:
     return base64.b32encode(hashlib.sha256(text.encode()).digest()[:15]).decode().lower()[:length]
 

@@ -8,6 +8,8 @@ from msgspec import Struct
 Fields = Mapping[str, Any]
 """A resource's fields under the cloud's own names. A `Ref` can stand for any value, at any depth."""
 
+_PLAIN = frozenset({str, int, bool, type(None)})  # nearly every value, so these are passed over first
+
 
 class Ref(Struct, frozen=True):
     """A field of the resource that has this logical key in the same Stack."""
@@ -28,6 +30,8 @@ class Unknown(Struct, frozen=True):
 
 def replaced(value: Any, kind: type, by: Callable[[Any], Any]) -> Any:
     """A copy of `value` in which everything of this type has gone through `by`."""
+    if type(value) in _PLAIN:
+        return value
     if isinstance(value, kind):
         return by(value)
     if isinstance(value, dict):
@@ -42,4 +46,5 @@ def unknowns(value: Any) -> Iterator[Unknown]:
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from unknowns(item)
+            if type(item) not in _PLAIN:
+                yield from unknowns(item)

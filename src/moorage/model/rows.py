@@ -30,7 +30,12 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
     stands for a pool's members, a listener's policies or a policy's rules. `child_ids` are a load balancer's
     listeners and pools.
     """
-    row = {name: _shared(raw[name]) for name in kind.fields if name in raw and name not in kind.secret}
+    row = {
+        # Statuses, protocols and project ids repeat in every row.
+        name: sys.intern(value) if type(value := raw[name]) is str and len(value) <= 32 else value
+        for name in kind.fields
+        if name in raw and name not in kind.secret
+    }
     row["id"] = raw.get("id") or (raw.get("secret_ref") or raw.get("container_ref") or "").rpartition("/")[2]
     if kind.mark is MarkIn.TAGS:
         row["marks"] = marks.in_tags(raw.get("tags") or ())
@@ -51,11 +56,6 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
                 ids = frozenset([link["id"] for link in raw[links] or ()])
                 row["roster"] = (len(ids), hash(ids))
     return row
-
-
-def _shared(value: Any) -> Any:
-    # Statuses, protocols and project ids repeat in every row.
-    return sys.intern(value) if type(value) is str and len(value) <= 32 else value
 
 
 def status(row: Row) -> str:

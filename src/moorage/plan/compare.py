@@ -1,5 +1,6 @@
 """Whether what the cloud holds is what we want. A false alarm here would be a write on every pass."""
 
+import functools
 import ipaddress
 from collections.abc import Iterable
 from typing import Any
@@ -52,6 +53,7 @@ def covers(wanted: Any, held: Any) -> bool:
     return not isinstance(wanted, Unknown) and bool(wanted == held)
 
 
+@functools.lru_cache(maxsize=1024)
 def network(cidr: str) -> str:
     """A range in the form in which Neutron and Octavia store it."""
     try:
