@@ -3,10 +3,11 @@
 import argparse
 import asyncio
 import os
+import signal
 import sys
 from pathlib import Path
 
-from bench import results
+from bench import manual, results
 from bench.cases import CASES
 from bench.running import run_all
 
@@ -27,11 +28,21 @@ for tool in TOOLS.values():
     if not tool.command and tool.key in (options.tool or ()):
         parser.error(f"--tool {tool.key} needs the path of its binary in {tool.variable}")
 
-runs = [
+if options.render and (options.cases or options.tool or options.results):
+    parser.error("--render takes no cases, --tool or --results")
+
+path = options.results or results.PATH
+asked = [
     (case, tool)
     for case in CASES.values()
     for tool in case.tools
-    if case.name in (options.cases or CASES) and tool.key in (options.tool or TOOLS) and tool.command
+    if case.name in (options.cases or CASES) and tool.key in (options.tool or TOOLS) and not options.render
 ]
-complete = options.render or asyncio.run(run_all(runs, options.results or results.PATH))
+# A tool that is not at hand, or fails, must not keep a figure from another day beside today's.
+for case, tool in asked:
+    results.store(path, case.name, tool.key, None)
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that all that was started is stopped
+complete = asyncio.run(run_all([(case, tool) for case, tool in asked if tool.command], path))
+if not options.results:
+    manual.write(results.load(path))
 sys.exit(0 if complete else 1)

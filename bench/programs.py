@@ -28,10 +28,15 @@ class Tool:
         path = os.environ.get(self.variable)
         return (str(Path(path).resolve()),) if path else None
 
-    @property
-    def sleepy(self):
-        """It does one thing at a time and mostly waits, so other runs can use the machine meanwhile."""
-        return bool(self.variable) and not self.raised
+    def version(self):
+        """What the Go linker recorded: a release, or else the day of the source. Empty for Moorage."""
+        if not self.variable:
+            return ""
+        binary = Path(self.command[0]).read_bytes()
+        if release := re.search(rb"\nmod\t\S+\t(v[0-9.]+)\t", binary):
+            return release[1].decode()
+        day = re.search(rb"\nbuild\tvcs\.time=([0-9-]{10})", binary)
+        return f"the source of {day[1].decode()}" if day else "an unknown version"
 
     def with_workers(self):
         return replace(self, key=f"{self.key}-raised", label=f"{self.label}, raised", raised=True)
@@ -40,6 +45,7 @@ class Tool:
 MOORAGE = Tool("moorage", "Moorage")
 OCCM = Tool("occm", "OCCM", "MOORAGE_UPSTREAM_OCCM")
 INGRESS = Tool("octavia-ingress", "octavia-ingress-controller", "MOORAGE_UPSTREAM_INGRESS")
+OCCM_RAISED = OCCM.with_workers()
 PROVIDER = Tool("provider", "terraform-provider-openstack", "MOORAGE_UPSTREAM_TERRAFORM_PROVIDER")
 
 
@@ -69,6 +75,7 @@ class Program:
 
     def __init__(self, command, log, environment=None):
         self.log = log
+        self._stopped = False
         with log.open("ab") as output:
             self._child = subprocess.Popen(
                 command,
@@ -82,6 +89,8 @@ class Program:
 
     def running(self):
         """Raises if it has failed."""
+        if self._stopped:
+            return False
         if code := self._child.poll():
             tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-15:])
             raise RuntimeError(f"{self._child.args[0]} ended with code {code}:\n{tail}")
@@ -92,13 +101,18 @@ class Program:
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def children(self):
+        """Without those that have only just been forked, and still show the parent's memory."""
         found = []
         for path in Path(f"/proc/{self.pid}/task").glob("*/children"):
             with contextlib.suppress(OSError):  # threads come and go
-                found += map(int, path.read_text().split())
+                own = Path(f"/proc/{self.pid}/exe").readlink()
+                found += [
+                    pid for pid in path.read_text().split() if Path(f"/proc/{pid}/exe").readlink() != own
+                ]
         return found
 
     def stop(self):
+        self._stopped = True
         self._child.terminate()
         try:
             self._child.wait(30)

@@ -1,11 +1,10 @@
-"""The figures as JSON: the newest run of each case on each tool, with when, where and under what load."""
+"""The figures as JSON: the newest run of each case on each tool, with when and where."""
 
 import fcntl
 import json
 import os
 import platform
 import re
-import subprocess
 import time
 from pathlib import Path
 
@@ -24,10 +23,12 @@ def load(path):
 
 
 def store(path, case, tool, run):
+    """A `run` of None removes the one that is stored."""
     with path.open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         cases = load(path)
-        cases.setdefault(case.name, {})[tool.key] = run
+        runs = cases.get(case, {}) | {tool: run}
+        cases[case] = {key: each for key, each in runs.items() if each}
         path.write_text(json.dumps({"version": VERSION, "cases": cases}, indent=1, sort_keys=True) + "\n")
 
 
@@ -35,12 +36,8 @@ def circumstances():
     """What all the runs of one invocation share."""
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
-    git = subprocess.run(
-        ["git", "describe", "--always", "--exclude=*"], cwd=ROOT, capture_output=True, text=True
-    )
     return {
-        "began": time.strftime("%Y-%m-%d %H:%M", time.gmtime()),
-        "commit": git.stdout.strip(),
+        "day": time.strftime("%Y-%m-%d", time.gmtime()),
         "machine": f"{os.cpu_count()} cores of {cpu[1] if cpu else platform.machine()}, {gigabytes:.0f} GiB, "
         f"Python {platform.python_version()}",
     }

@@ -26,7 +26,7 @@ class Runner:
 
     async def run(self, case, tool):
         """Says whether it came to an end. A failure is printed, and costs no other run its figures."""
-        turn = Turn(self._lock)
+        turn = Turn(self._lock, sleepy=tool in case.sleepers)
         await turn.take()
         _say(case, tool, "begins")
         try:
@@ -40,9 +40,9 @@ class Runner:
             return False
         finally:
             turn.give_up()
-        load = round(stage.load or os.getloadavg()[0], 1)
-        results.store(self._path, case, tool, {**self._circumstances, "load": load, "figures": figures})
-        _say(case, tool, f"ends at load {load}: {figures}")
+        run = {**self._circumstances, "version": tool.version(), "figures": figures}
+        results.store(self._path, case.name, tool.key, run)
+        _say(case, tool, f"ends: {figures}")
         return True
 
     async def _real_services(self):
@@ -60,8 +60,13 @@ async def run_all(runs, path):
     """Says whether all of these (case, tool) came to an end."""
     with contextlib.ExitStack() as stack:
         runner = Runner(path, stack)
-        in_order = sorted(runs, key=lambda run: (run[0].real, not run[1].sleepy))
-        return all(await asyncio.gather(*(runner.run(*run) for run in in_order)))
+        return all(await asyncio.gather(*(runner.run(*run) for run in sorted(runs, key=_place))))
+
+
+def _place(run):
+    """Short runs have the machine to themselves. Then the sleepy ones start, and last through the rest."""
+    case, tool = run
+    return (3 if case.real else 1 if tool in case.sleepers else 2 if case.long else 0), not case.long
 
 
 def _say(case, tool, news):

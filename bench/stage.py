@@ -16,14 +16,18 @@ LULL = 4.0  # seconds with no more than a call in each, after which a tool count
 class Turn:
     """Only one run at a time sets up or is timed. One that mostly waits lets the others go on meanwhile."""
 
-    def __init__(self, lock):
+    def __init__(self, lock, *, sleepy):
         self._lock = lock
+        self._sleepy = sleepy
         self._held = False
 
     async def take(self):
-        if not self._held:
-            await self._lock.acquire()
-            self._held = True
+        await self._lock.acquire()
+        self._held = True
+
+    def give_up_if_sleepy(self):
+        if self._sleepy:
+            self.give_up()
 
     def give_up(self):
         if self._held:
@@ -39,7 +43,6 @@ class Stage:
         self.folder = folder
         self.turn = turn
         self.cluster = self.program = None
-        self.load = 0.0  # the highest one-minute load average at the end of a measurement
         self._stack = stack
         self._machines = 0
 
@@ -93,14 +96,17 @@ class Stage:
     @contextlib.asynccontextmanager
     async def measured(self, aftermath=AFTERMATH):
         """Yields a dict, which afterwards holds the figures of the block."""
-        if self.tool.sleepy:
-            self.turn.give_up()
-        figures = {}
+        self.turn.give_up_if_sleepy()
+        figures, earlier = {}, self.program
         await self.cloud.forget()
+        spent = earlier.cpu_seconds() if earlier.running() else 0
         began = time.monotonic()
         yield figures
         figures.setdefault("seconds", round(time.monotonic() - began, 2))
-        self.load = max(self.load, os.getloadavg()[0])
+        figures["load"] = round(os.getloadavg()[0], 1)
         await asyncio.sleep(aftermath)
-        figures.setdefault("megabytes", programs.peak_megabytes(self.program.pid))
+        if self.program.running():
+            since = spent if self.program is earlier else 0
+            figures["cpu_seconds"] = round(self.program.cpu_seconds() - since, 2)
+            figures["megabytes"] = programs.peak_megabytes(self.program.pid)
         figures |= await self.cloud.tally()

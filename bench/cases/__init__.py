@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.cases import ingress, services, startup, terraform
-from bench.programs import INGRESS, MOORAGE, OCCM, PROVIDER, Tool
+from bench.programs import INGRESS, MOORAGE, OCCM, OCCM_RAISED, PROVIDER, Tool
 
 
 @dataclass(frozen=True)
@@ -13,34 +13,39 @@ class Case:
     play: Callable
     sizes: dict
     tools: tuple[Tool, ...]
+    sleepers: tuple[Tool, ...] = ()  # these spend minutes waiting for one thing at a time
 
     @property
     def real(self):
         """Whether it runs on the sandbox's OpenStack, and not on the model."""
         return self.name.startswith("real-")
 
+    @property
+    def long(self):
+        return self.play is services.fleet
 
-_CONTROLLERS = (MOORAGE, OCCM, OCCM.with_workers())
-_PROVIDERS = (MOORAGE, MOORAGE.with_workers(), PROVIDER, PROVIDER.with_workers())
 
-# Those that sleep longest come first, so that the others can run meanwhile.
+_CONTROLLERS = (MOORAGE, OCCM, OCCM_RAISED)
+_UPSTREAM_PROVIDERS = (PROVIDER, PROVIDER.with_workers())
+_PROVIDERS = (MOORAGE, MOORAGE.with_workers(), *_UPSTREAM_PROVIDERS)
+_HUNDRED = {"services": 100, "nodes": 10}
+
 CASES = {
     case.name: case
     for case in (
-        Case(
-            "burst", services.join, {"services": 100, "nodes": 10, "joining": 20, "within": 10}, _CONTROLLERS
-        ),
-        Case("join", services.join, {"services": 100, "nodes": 10}, _CONTROLLERS),
-        Case("create", services.create, {"services": 100, "nodes": 10}, _CONTROLLERS),
-        Case("fleet-1000", services.fleet, {"services": 1000, "nodes": 100}, _CONTROLLERS),
+        Case("burst", services.join, {**_HUNDRED, "joining": 20, "within": 10}, _CONTROLLERS, (OCCM,)),
+        Case("join", services.join, _HUNDRED, _CONTROLLERS, (OCCM,)),
+        Case("create", services.create, _HUNDRED, _CONTROLLERS, (OCCM,)),
+        Case("fleet-1000", services.fleet, {"services": 1000, "nodes": 100}, _CONTROLLERS, (OCCM,)),
         Case("fleet-300", services.fleet, {"services": 300, "nodes": 100}, (MOORAGE,)),
         Case("fleet-100", services.fleet, {"services": 100, "nodes": 100}, (MOORAGE,)),
-        Case("ingress", ingress.create, {"paths": 10, "nodes": 10}, (MOORAGE, INGRESS)),
-        Case("terraform", terraform.members, {"members": 20}, _PROVIDERS),
+        Case("ingress", ingress.create, {"paths": 10, "nodes": 10}, (MOORAGE, INGRESS), (INGRESS,)),
+        Case("terraform", terraform.members, {"members": 20}, _PROVIDERS, _UPSTREAM_PROVIDERS),
+        Case("terraform-list", terraform.members, {"members": 20, "listed": True}, (MOORAGE, PROVIDER)),
         Case("help", startup.show_help, {}, (MOORAGE, OCCM)),
         Case("real-create", services.create, {"services": 5, "nodes": 3}, _CONTROLLERS),
-        Case("real-join", services.join, {"services": 5, "nodes": 3}, _CONTROLLERS),
-        Case("real-ingress", ingress.create, {"paths": 3, "nodes": 3}, (MOORAGE, INGRESS)),
-        Case("real-terraform", terraform.members, {"members": 10}, (MOORAGE, PROVIDER)),
+        Case("real-join", services.join, {"services": 3, "nodes": 3}, _CONTROLLERS),
+        Case("real-ingress", ingress.create, {"paths": 2, "nodes": 3}, (MOORAGE, INGRESS)),
+        Case("real-terraform", terraform.members, {"members": 5}, (MOORAGE, PROVIDER)),
     )
 }

@@ -1,5 +1,6 @@
 variable "subnet_id" { type = string }
-variable "members" { type = number }
+variable "members" { default = 0 }
+variable "listed" { default = 0 }
 
 resource "openstack_lb_loadbalancer_v2" "web" {
   name          = "web"
@@ -25,4 +26,19 @@ resource "openstack_lb_member_v2" "node" {
   subnet_id     = var.subnet_id
   address       = "127.32.0.${100 + count.index}"
   protocol_port = 30080
+}
+
+resource "openstack_lb_members_v2" "all" {
+  count   = min(1, var.listed)
+  pool_id = openstack_lb_pool_v2.web.id
+
+  dynamic "member" {
+    for_each = range(var.listed)
+    content {
+      name          = "node-${member.value}"
+      subnet_id     = var.subnet_id
+      address       = "127.32.0.${100 + member.value}"
+      protocol_port = 30080
+    }
+  }
 }

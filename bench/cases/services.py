@@ -4,7 +4,7 @@ import asyncio
 import time
 
 from bench.cluster import PORTS
-from bench.programs import MOORAGE
+from bench.programs import MOORAGE, OCCM_RAISED, peak_megabytes
 
 PERIOD = 60.0  # of Moorage's resync
 REPAIR_LIMIT = 120.0
@@ -20,13 +20,16 @@ async def _serve(stage, names):
 
 
 async def _populate(stage, services, nodes):
-    """Each tool makes the load balancers itself, as fast as it can, and is then stopped."""
+    """Each tool makes the load balancers itself, as fast as it can, and is stopped. Returns its memory."""
     await stage.start_cluster(nodes)
     await stage.cloud.pace(real=False)
-    stage.start_controller(stage.tool if stage.tool is MOORAGE else stage.tool.with_workers())
+    stage.start_controller(MOORAGE if stage.tool is MOORAGE else OCCM_RAISED)
     await _serve(stage, _names(services))
     await stage.lull()
+    megabytes = peak_megabytes(stage.program.pid)
     await stage.stop_controller()
+    stage.turn.give_up_if_sleepy()
+    return megabytes
 
 
 async def create(stage, services, nodes):
@@ -36,6 +39,7 @@ async def create(stage, services, nodes):
     await stage.lull()
     async with stage.measured() as one:
         await _serve(stage, ["single"])
+    await stage.lull()
     async with stage.measured() as many:
         await _serve(stage, _names(services))
     return {"one": one, "many": many}
@@ -64,19 +68,21 @@ async def join(stage, services, nodes, joining=1, within=0.0):
 
 
 async def fleet(stage, services, nodes):
-    await _populate(stage, services, nodes)
+    figures = {"filled": {"megabytes": await _populate(stage, services, nodes)}}
     await stage.cloud.pace(real=True)
-    figures = {"restart": await _restart(stage)}
-    stage.turn.give_up()
-    figures["idle"] = await _idle(stage)
-    figures["repair"] = await _repair(stage)
+    figures["restart"] = await _restart(stage)
 
-    await stage.turn.take()
     await stage.stop_controller()
     await stage.cluster.add_services(["zebra"])  # the worst case: it is the last in every list
     async with stage.measured(aftermath=0) as figures["newcomer"]:
         stage.start_controller()
         await stage.until(stage.cluster.all_served)
+    await stage.lull()
+
+    stage.turn.give_up()
+    async with stage.measured(aftermath=0) as figures["idle"]:
+        await asyncio.sleep(2 * PERIOD)
+    figures["repair"] = {"seconds": await _repair(stage), "megabytes": peak_megabytes(stage.program.pid)}
     return figures
 
 
@@ -87,7 +93,6 @@ async def _restart(stage):
         await _start_again(stage)
         restart["seconds"] = round(await stage.lull() - began, 2)
     restart["service_writes"] = stage.cluster.service_writes - writes
-    restart["cpu_seconds"] = stage.program.cpu_seconds()
     return restart
 
 
@@ -102,16 +107,8 @@ async def _start_again(stage):
     await stage.until(reads_members)
 
 
-async def _idle(stage):
-    async with stage.measured(aftermath=0) as idle:
-        before = stage.program.cpu_seconds()
-        await asyncio.sleep(2 * PERIOD)
-        idle["cpu_seconds"] = round(stage.program.cpu_seconds() - before, 2)
-    return idle
-
-
 async def _repair(stage):
-    """The second pool goes just after the first was missed, and so has the longest possible wait."""
+    """The second pool goes just after the first is back, so it waits nearly a whole period. None: never."""
     longest = 0.0
     for pool in (await stage.cloud.rows("pool"))[-1 : -2 * len(PORTS) : -len(PORTS)]:
 
@@ -129,6 +126,6 @@ async def _repair(stage):
         try:
             await stage.until(is_back, REPAIR_LIMIT)
         except TimeoutError:
-            return {"seconds": None}
+            return None
         longest = max(longest, time.monotonic() - began)
-    return {"seconds": round(longest, 1)}
+    return round(longest, 1)

@@ -1,7 +1,8 @@
-"""`tofu apply` adds members, each a resource of its own, to a pool that exists."""
+"""`tofu apply` adds members to a pool that exists: each a resource of its own, or `listed` in one."""
 
 import asyncio
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -11,10 +12,11 @@ from moorage.sandbox import install
 UPSTREAM = "terraform-provider-openstack/openstack"
 
 
-async def members(stage, members):
+async def members(stage, members, listed=False):
     tofu = str(await asyncio.to_thread(install.program, "tofu"))
     environment = {f"OS_{name.upper()}": value for name, value in stage.cloud.auth.items()}
     environment |= {"OS_REGION_NAME": "RegionOne", "TF_CLI_CONFIG_FILE": str(stage.folder / "tofurc")}
+    environment["PATH"] = f"{Path(tofu).parent}:{os.defpath}"
     provider_peaks = [0]
 
     async def run(*command):
@@ -26,7 +28,10 @@ async def members(stage, members):
         await stage.until(ended)
 
     async def apply(count):
-        flags = [f"-var=subnet_id={stage.cloud.subnet_id}", f"-var=members={count}"]
+        flags = [
+            f"-var=subnet_id={stage.cloud.subnet_id}",
+            f"-var={'listed' if listed else 'members'}={count}",
+        ]
         flags += [f"-parallelism={programs.WORKERS}"] if stage.tool.raised else []
         await run(tofu, "apply", "-auto-approve", "-no-color", *flags)
 

@@ -1,0 +1,62 @@
+"""The benchmark's own machinery: running a case, and what the manual makes of the figures."""
+
+import dataclasses
+from xml.etree import ElementTree
+
+import pytest
+
+from bench import chart, manual, results, running, tables, targets
+from bench.cases import CASES
+from bench.programs import MOORAGE
+
+
+def run(**figures):
+    return {"day": "2026-01-01", "machine": "a machine", "version": "v1.0.0", "figures": figures}
+
+
+def joined(seconds, calls, megabytes):
+    return run(
+        joined={"seconds": seconds, "calls": calls, "cycles": 300, "cpu_seconds": 1.0, "megabytes": megabytes}
+    )
+
+
+def verdicts(figures):
+    return [row[2:] for row in targets.verdicts(figures) if row[0] == "A Node joins"]
+
+
+def test_a_missed_target_and_a_peer_that_wins_are_shown():
+    figures = {"join": {"moorage": joined(10.0, 400, 80), "occm": joined(700.0, 2300, 60)}}
+    assert verdicts(figures) == [("400", "met"), ("1.7x", "**missed**"), ("70.0x", "met")]
+    assert tables.all_of(figures)["join"].splitlines()[2:] == [
+        "| Moorage | **10.0** | 300 | **400** | 1.0 | 80 |",
+        "| OCCM | 700 | 300 | 2,300 | 1.0 | **60** |",
+        "| OCCM, raised, not run |  |  |  |  |  |",
+    ]
+
+
+def test_a_peer_that_was_not_run_gets_no_time_no_bar_and_no_verdict():
+    figures = {"join": {"moorage": joined(7.0, 350, 80)}}
+    assert verdicts(figures)[2] == ("", "not measured")
+    label, *cells = tables.all_of(figures)["join"].splitlines()[3].strip("|").split("|")
+    assert "OCCM, counted from source" in label and not "".join(cells).strip()
+    bars = [each for each in ElementTree.fromstring(chart.svg(figures)) if each.get("height") == "16"]
+    assert [bar.get("fill") for bar in bars] == [chart.OURS] * 2
+
+
+def test_the_manual_shows_the_stored_figures():
+    stored, page = results.load(results.PATH), manual.PAGE.read_text()
+    assert page == manual.filled(page, stored), "run: python -m bench --render"
+    assert manual.CHART.read_text() == chart.svg(stored)
+
+
+@pytest.mark.sandbox
+async def test_a_case_runs_from_start_to_figures(tmp_path):
+    case, path = (
+        dataclasses.replace(CASES["join"], sizes={"services": 1, "nodes": 1}),
+        tmp_path / "results.json",
+    )
+    assert await running.run_all([(case, MOORAGE)], path)
+    stored = results.load(path)
+    figures = stored["join"]["moorage"]["figures"]["joined"]
+    assert (figures["writes"], figures["cycles"], figures["most_batches"]) == (3, 3, 1)
+    assert f"| 3 | {figures['calls']} |" in tables.all_of(stored)["join"]
