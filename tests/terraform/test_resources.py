@@ -231,6 +231,19 @@ async def test_a_data_source_needs_exactly_one_match(stage):
         await stage.data("network", name="public", external=False)
 
 
+async def test_data_sources_show_what_upstreams_do(stage):
+    configuration = site(stage.project)
+    configuration["port.a"]["allowed_address_pairs"] = [{"ip_address": "10.9.0.10"}]
+    await stage.apply(configuration)
+    port = await stage.data("port", fixed_ip="10.9.0.9")
+    assert port["allowed_address_pairs"] == [{"ip_address": "10.9.0.10", "mac_address": ""}]
+    assert (await stage.data("router", name="a"))["distributed"] is False
+    address = await stage.data("floatingip", address=stage["floatingip.a"]["address"])
+    assert address["pool"] == stage.project.external_network_id
+    for pool in ("public", address["pool"]):
+        assert (await stage.data("floatingip", pool=pool))["id"] == address["id"]
+
+
 async def test_the_provider_block_wins_over_the_environment_and_clouds_yaml_works(
     stage, monkeypatch, tmp_path
 ):
@@ -257,6 +270,17 @@ async def test_the_variables_fill_the_gaps_of_clouds_yaml_and_overrule_nothing(s
     monkeypatch.setenv("OS_PROJECT_ID", stage.cloud.project("other").id)
     monkeypatch.setenv("OS_AUTH_URL", "http://127.0.0.1:1/v3")
     assert (await stage.data("router"))["id"] == stage.project.router_id
+
+
+async def test_endpoint_overrides_are_written_as_for_upstream(stage):
+    await stage.data("router")
+    [call] = stage.cloud.calls("GET", "network", "/routers$")
+    url = call.url.partition("/v2.0")[0]
+    stage.arguments["endpoint_overrides"] = {"network": f"{url}/v2.0/", "volumev3": "block-storage"}
+    assert (await stage.data("router"))["id"] == stage.project.router_id
+    stage.arguments["endpoint_overrides"] = {"octavia": "elsewhere"}
+    with pytest.raises(Failed, match="override for load-balancer must look like"):
+        await stage.data("router")
 
 
 async def test_a_wrong_password_fails_at_once_and_is_not_shown(stage):

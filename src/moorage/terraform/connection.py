@@ -20,7 +20,12 @@ from moorage.terraform.values import State
 
 _TUNABLE = ("request_timeout", "late_arrival", "read_grace", "poll_interval", "max_poll_interval")
 _NAMES = {"user_name": "username", "tenant_id": "project_id", "tenant_name": "project_name"}
-_SERVICES = {"octavia": "load-balancer", "neutron": "network"}  # older names for an endpoint override
+# The endpoint overrides that concern us. A provider block may have others, which upstream allows not to be URLs.
+_SERVICES = {
+    "identity": "identity",
+    **dict.fromkeys(("network", "neutron"), "network"),
+    **dict.fromkeys(("load-balancer", "octavia"), "load_balancer"),
+}
 
 
 class Connection:
@@ -81,7 +86,8 @@ def _credentials(config: State, folder: Path) -> Credentials:
     if config["insecure"] is not None:
         written |= {"insecure": str(config["insecure"]), "verify": "true"}
     for service, url in (config["endpoint_overrides"] or {}).items():
-        written[f"{_SERVICES.get(service, service).replace('-', '_')}_endpoint_override"] = url
+        if service in _SERVICES:
+            written[f"{_SERVICES[service]}_endpoint_override"] = url
     entry |= {key: value for key, value in written.items() if value}
     return cloudsyaml.credentials_from_entry(entry, source, files)
 

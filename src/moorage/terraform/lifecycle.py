@@ -102,5 +102,5 @@ async def delete(resource: Resource, engine: Direct, state: State, stored: bytes
     async with engine.running(errand := engine.errand(), resource.timeout(state, "delete")):
         if row := await _fetch(resource, errand, state, Private.read(stored)):
             await resource.delete(errand, row, state)
-    summary = f"The {resource.kind.label} {state['id']} has left the state, but not the cloud"
+    summary = f"{resource.name} {state['id']} has left the state, but not the cloud"
     return {"state": None, "diagnostics": [diagnostic(WARNING, summary, text) for text in errand.warnings]}

@@ -177,15 +177,20 @@ class Port(Tagged):
         return {name: value for name, value in body.items() if not _equal(value, row.get(name))}
 
     async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
-        # Neutron gives a pair the port's own MAC address unless it has another.
-        spelt_out = {each["ip_address"] for each in before["allowed_address_pairs"] if each["mac_address"]}
-        pairs = [
-            {"ip_address": each["ip_address"]}
-            if each.get("mac_address") == row["mac_address"] and each["ip_address"] not in spelt_out
-            else each
-            for each in row.get("allowed_address_pairs") or ()
-        ]
-        return {"allowed_address_pairs": pairs, **binding(row)}
+        return await port_extras(cloud, row, before)
+
+
+async def port_extras(cloud: Errand, row: Row, before: State) -> Row:
+    # Neutron gives a pair the port's own MAC address unless it has another.
+    spelt_out = {each["ip_address"] for each in before["allowed_address_pairs"] or () if each["mac_address"]}
+    pairs = [
+        {"ip_address": each["ip_address"]}
+        if each.get("mac_address") == row["mac_address"] and each["ip_address"] not in spelt_out
+        else each
+        for each in row.get("allowed_address_pairs") or ()
+    ]
+    binding = {name: value for name, value in row.items() if name.startswith("binding:")}
+    return {"allowed_address_pairs": pairs, "binding": binding}
 
 
 def _port_body(body: Row, planned: State) -> Row:
@@ -216,10 +221,6 @@ def _equal(wanted: object, held: object) -> bool:
     if isinstance(wanted, list) and isinstance(held, list):
         return sorted(map(json_text, wanted)) == sorted(map(json_text, held))
     return wanted == held
-
-
-def binding(port: Row) -> Row:
-    return {"binding": {name: value for name, value in port.items() if name.startswith("binding:")}}
 
 
 class FloatingIp(Tagged):

@@ -86,6 +86,8 @@ class Source:
                 f"Exactly one {self.kind.label} must match ({asked or 'no arguments'}), and {len(found)} do.{names}"
             )
         state = mapping.shown(self.attributes, found[0], dict.fromkeys(config, values.UNKNOWN))
+        # As upstream, what the cloud does not show is false or 0: null would be an error in a condition.
+        state = planning.filled(self.attributes, state)
         arguments = {each.name: config[each.name] for each in given}
         return state | {name: config[name] for name in self._tests if not state[name]} | arguments
 
@@ -101,10 +103,6 @@ async def _network(cloud: Errand, row: Row, config: State) -> Row:
         await cloud.find(kinds.SUBNET, {"network_id": row["id"]}) if config["matching_subnet_cidr"] else []
     )
     return {**neutron.segments(row), "cidrs": [each["cidr"] for each in subnets]}
-
-
-async def _port(cloud: Errand, row: Row, config: State) -> Row:
-    return neutron.binding(row)
 
 
 async def _floating_ip(cloud: Errand, row: Row, config: State) -> Row:
@@ -202,7 +200,7 @@ SOURCES = (
             ),
             "security_group_ids": lambda ids, row: not set(ids).isdisjoint(row.get("security_groups") or ()),
         },
-        extras=_port,
+        extras=neutron.port_extras,
     ),
     Source(
         "networking_floatingip_v2",
