@@ -3,7 +3,6 @@
 Only addresses, ports and paths are changed, so that all stay on loopback and in a temporary folder.
 """
 
-import os
 import re
 import socket
 import subprocess
@@ -28,6 +27,7 @@ def free_port():
 class ControlPlane:
     def __init__(self, path):
         self.folder = Folder(path)
+        self._rights = tools.chroot_rights()
         self.root = path / "root"
         self.super_admin = self.root / "etc/kubernetes/super-admin.conf"
         self._ports = {str(usual): str(free_port()) for usual in (2379, 2380, 2381)}
@@ -77,9 +77,10 @@ class ControlPlane:
                 path.write_text(re.sub(r'"[0-9.]+:6443"', f'"{self._address}:6443"', text))
 
     def kubeadm(self, root, command):
-        confined = [] if os.geteuid() == 0 else ["unshare", "--map-root-user"]  # --rootfs is a chroot
         options = ("--config=/etc/kubernetes/kubeadm.yaml", f"--rootfs={root}")
-        return tools.run(*confined, install.program("kubeadm"), *command.split(), *options, env=tools.BARE)
+        return tools.run(
+            *self._rights, install.program("kubeadm"), *command.split(), *options, env=tools.BARE
+        )
 
     def _command(self, name):
         manifest = yaml.safe_load((self.root / f"etc/kubernetes/manifests/{name}.yaml").read_text())

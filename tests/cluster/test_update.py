@@ -103,12 +103,42 @@ async def test_a_disruption_budget_keeps_the_server_and_a_change_of_mind_uncordo
     assert not (node["spec"].get("unschedulable") or node["metadata"].get("labels"))
 
 
-async def test_a_new_group_is_ready_before_the_old_one_is_drained(tmp_path):
+async def test_a_new_group_can_take_pods_before_the_old_one_is_drained_also_in_a_later_run(tmp_path):
     site = await running(tmp_path)
     site.guests.kube.apply(pod("web", site.node_name("nodes-1")))
     site.edit("  nodes:\n", "  large:\n")
+    site.guests.booting = False
+    with pytest.raises(UserError, match="large-1-a-example-com is not Ready"):
+        await site.update()
+
+    site.guests.booting = True
+    await joined(site)
+    taint = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "effect": "NoSchedule"}
+    site.guests.kube.patch("Node", site.node_name("large-1"), {"spec": {"taints": [taint]}})
+    with pytest.raises(UserError, match="large-1-a-example-com is tainted"):
+        await site.update()
+
+    site.guests.kube.patch("Node", site.node_name("large-1"), {"spec": {"taints": []}})
     await site.update()
     assert history(site) == [("joined", "large-1"), ("evicted", "default/web"), ("server deleted", "nodes-1")]
+
+
+async def test_a_file_that_was_cut_short_or_lost_removes_no_node(tmp_path):
+    site = await running(tmp_path, node_count=2)
+    whole = site.state.cluster_file.read_text()
+    for end, message in (("    count: 2", r"line \d+: nodeGroups.nodes.count"), ("nodeGroups", "nodeGroups")):
+        site.state.cluster_file.write_text(whole[: whole.index(end)])
+        with pytest.raises(UserError, match=f"{message} is not given, so nodes-2-a-example-com would be"):
+            await site.update()
+    site.state.cluster_file.unlink()
+    with pytest.raises(UserError, match="--node-count is not given"):
+        await site.create()
+    await site.create(node_count=2)
+    assert (site.cloud.writes(), site.state.cluster_file.read_text()) == ([], whole)
+
+    site.state.cluster_file.write_text(whole[: whole.index("nodeGroups")] + "nodeGroups: {}")
+    await site.update()
+    assert list(site.servers()) == ["control-plane-1"]
 
 
 async def test_without_the_api_a_worker_goes_only_with_cloudonly_and_a_control_plane_never(tmp_path):

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from uv import find_uv_bin
 
 from moorage.sandbox import install
@@ -21,7 +22,19 @@ def run(*command, **options):
     return result.stdout
 
 
+def chroot_rights():
+    """What to put before a command that calls chroot, as kubeadm does for --rootfs."""
+    if os.geteuid() == 0:
+        return []
+    prefix = ["unshare", "--map-root-user"]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("kubeadm needs root or user namespaces to work in a folder")
+    return prefix
+
+
 def _cloud_init():
+    if not shutil.which("apt-get"):
+        pytest.skip("cloud-init is taken from Debian's or Ubuntu's packages")
     folder = install.cache() / f"cloud-init-{install.digest(*LIBRARIES, sys.version)}"
     with install.locked(folder.with_suffix(".lock")):
         if not (folder / ".installed").exists():

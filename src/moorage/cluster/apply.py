@@ -10,7 +10,7 @@ from moorage.cluster.kubeadm import PORT
 from moorage.cluster.machines import FOUNDER, Changes, Machine, Slot
 from moorage.cluster.rollout import Rollout
 from moorage.cluster.session import Session, stopped
-from moorage.cluster.spec import LOCAL_IMAGE, VERSION, Mistake, Spec
+from moorage.cluster.spec import LOCAL_IMAGE, VERSION, Mistake, Spec, path_of
 from moorage.cluster.specfile import Flags, SpecFile
 from moorage.cluster.state import CLUSTER_FILE, Record
 from moorage.display import plans
@@ -62,6 +62,7 @@ async def _apply(session: Session, file: SpecFile, wishes: Wishes, *, creating: 
     try:
         spec, record, found = await _prepare(session, file, creating)
         changes = machines.changes(spec, found, record)
+        _require_stated(file, changes.surplus)
         steps, notices = await _plan(session, spec, record, found, changes)
         if not file.source:
             session.state.write(CLUSTER_FILE, specfile.dump(spec))
@@ -117,6 +118,15 @@ async def _prepare(
     record.booted.update(slot.key for slot, machine in found.items() if machine.has_run)
     record.condemned &= {slot.key for slot, machine in found.items() if machine.server}
     return spec, record, found
+
+
+def _require_stated(file: SpecFile, surplus: list[Slot]) -> None:
+    """A file that was cut short or lost has defaults for its counts, and those must not remove Nodes."""
+    for slot in surplus:
+        path = (*path_of(slot.group), "count") if slot.group in file.spec.groups else ("nodeGroups",)
+        if slot.is_node and not file.states(path):
+            advice = "list the groups, or write `nodeGroups: {}`" if len(path) == 1 else "give the count"
+            raise Mistake(path, f"is not given, so {slot.name(file.spec.name)} would be removed; {advice}")
 
 
 async def _plan(

@@ -18,6 +18,7 @@ SYSTEM = "kube-system"
 LEAVING = "moorage/leaving"  # an annotation: the Node was cordoned by us
 
 _NOT_BALANCED = "node.kubernetes.io/exclude-from-external-load-balancers"
+_UNINITIALISED = "node.cloudprovider.kubernetes.io/uninitialized"
 _MIRROR = "kubernetes.io/config.mirror"
 _PROBES, _PROBE_SECONDS = 3, 10  # the load balancer may still be trying a control plane that has just died
 
@@ -69,6 +70,8 @@ class Kubernetes:
                     try:
                         return await attempt()
                     except (NotYet, KubeError) as error:
+                        if isinstance(error, KubeError) and error.meaning is Failure.INVALID:
+                            raise
                         cause, tries = str(error), tries + 1
                     self._waiting(f"Waiting for {what}: {cause}")
                     await asyncio.sleep(self._clock.backoff(tries, 0.25, 5))
@@ -108,8 +111,11 @@ class Kubernetes:
 
     async def await_nodes(self, names: Collection[str]) -> None:
         async def ready() -> None:
-            if missing := sorted(set(names) - await self.ready_nodes()):
+            nodes = {node.key: node for node in await self.api.list(NODES) if is_ready(node)}
+            if missing := sorted(set(names) - set(nodes)):
                 raise NotYet(f"{_some(missing)} not Ready")
+            if tainted := sorted(name for name in names if _is_uninitialised(nodes[name])):
+                raise NotYet(f"{_some(tainted)} tainted until the cloud controller runs")
 
         await self.until("the new Nodes", ready)
 
@@ -170,6 +176,10 @@ class Kubernetes:
                 await self.api.delete(NODES, node)
 
         await self.until(f"the Node {name} to be deleted", delete)
+
+
+def _is_uninitialised(node: Node) -> bool:
+    return any(taint.key == _UNINITIALISED for taint in node.spec.taints)
 
 
 def _must_move(pod: Pod) -> bool:

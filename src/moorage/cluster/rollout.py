@@ -123,10 +123,15 @@ class Rollout(contextlib.AsyncExitStack):
         for slot in dead:
             await self._drain(slot, kubernetes)
             await self._remove(slot, kubernetes)
+        record, leaving = self._record, self._names(going)
+        record.awaited = {*record.awaited, *(slot.key for slot in coming)} if leaving else set()
+        self._session.state.keep(record)
         if coming:
             await self._launch(coming)
-        if kubernetes and (leaving := self._names(going)):
-            await kubernetes.await_nodes(self._names(coming))
+        if kubernetes and leaving:
+            successors = (slot for slot in machines.wanted(self._spec) if slot.key in record.awaited)
+            await kubernetes.await_nodes(self._names(successors))
+            record.awaited = set()
             for name in leaving:  # or Pods would move to the next one to go
                 await kubernetes.cordon(name)
         for slot in going:

@@ -60,7 +60,7 @@ class SpecFile:
         self._flags = {path: flags[flag] for path, flag in FLAGS.items() if flags and flag in flags}
         self._places: dict[Path, tuple[yaml.Node, yaml.Node]] = {}
         self.text = INVISIBLE.sub(lambda odd: " " if odd[0].isspace() else "", text)
-        tree = self._read()
+        self._tree = tree = self._read()
         for path, value in self._flags.items():
             _put(tree, path, value)
         try:
@@ -92,6 +92,15 @@ class SpecFile:
             return text if SpecFile(text, self.source).spec == self.spec else dump(self.spec)
         except UserError:
             return dump(self.spec)
+
+    def states(self, path: Path) -> bool:
+        """Whether the file or a flag gives this setting, which then is no default."""
+        if not self.source:
+            return path in self._flags
+        tree: Any = self._tree
+        for key in path:
+            tree = tree.get(key) if isinstance(tree, dict) else None
+        return tree not in (None, "")
 
     def changed_by_flags(self) -> Path | None:
         """A setting to which a flag gives another value than the file does."""
