@@ -173,6 +173,17 @@ async def test_a_secret_deleted_from_barbican_is_put_back_before_any_write_that_
         assert (world.certificates(), world.visit("/blog", port=443)) == ([OLD.chain], "blog")
 
 
+async def test_members_too_are_set_only_after_a_new_look_at_the_secrets():
+    async with IngressWorld(services="shop") as world:
+        await serving(world)
+        await world.wait(45)  # past a resync, whose reads all owners share
+        world.project.delete("secret", world.one("secret")["id"])
+        world.cloud.forget()
+        world.add_node()
+        await world.settle()
+        assert writes(world) == [("POST", "secret"), ("PUT", "listener"), ("PUT", "member")]
+
+
 async def test_only_the_secrets_in_use_are_read_and_each_only_when_it_changes(monkeypatch):
     read = []
 

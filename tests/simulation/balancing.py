@@ -88,9 +88,12 @@ class Upheavals:
         return self.pick(self.pick(filter(None, map(self.scene.stage.made, kinds))) or ())
 
     def vandalise(self):
-        if row := self._made(*self.breakable):
-            self.project.delete(row.kind, row["id"])
-        return row and f"outsider: deletes {row.kind} {row['id']}"
+        row = self._made(*self.breakable)
+        return row and self.destroy(row)
+
+    def destroy(self, row):
+        self.project.delete(row.kind, row["id"])
+        return f"outsider: deletes {row.kind} {row['id']}"
 
     def regroup(self):
         """A Node's port gets a group of the user's own, beside ours or in their place."""

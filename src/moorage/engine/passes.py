@@ -17,6 +17,7 @@ from moorage.engine.observer import Seen
 from moorage.engine.outcomes import Problem
 from moorage.engine.parts import Parts
 from moorage.model import ledger
+from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Ready, Waiting
 from moorage.model.refusal import CloudError, Meaning
@@ -150,6 +151,8 @@ class Pass:
             or any(step.action is not Action.BATCH for step in due)
         ):
             return False
+        if due and SECRET in stack.kinds:
+            return False  # if a listener's secret has gone meanwhile, a batch leaves the load balancer stuck
         published = stack.balancer_claim.addresses
         if (
             plan.served

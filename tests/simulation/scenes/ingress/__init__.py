@@ -80,6 +80,13 @@ class Ingresses(Scene):
             for row in self.world.balancers(name):
                 if row["provisioning_status"] == "ERROR" and self.oracle.says(name, "InError", row["id"]):
                     return self.does.fail_over(row)
+                # A secret can go between the controller's last look and Octavia's, which then hangs.
+                if (
+                    self.does.stole_a_secret
+                    and row["provisioning_status"].startswith("PENDING")
+                    and self.oracle.says(name, "Stuck", row["id"])
+                ):
+                    return self.does.fail_over(row)
         return None
 
     def complaints(self):

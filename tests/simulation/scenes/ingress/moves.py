@@ -16,6 +16,7 @@ class Moves(Upheavals):
     def __init__(self, scene):
         super().__init__(scene)
         self.ingresses = scene.oracle.ingresses
+        self.stole_a_secret = False
 
     def weights(self):
         return {
@@ -159,15 +160,10 @@ class Moves(Upheavals):
 
     # Outsiders
 
-    def _made(self, *kinds):
-        row = super()._made(*kinds)
-        self._last = row
-        return row
-
-    def vandalise(self):
-        line = super().vandalise()
-        if line:
-            self.scene.oracle.disturb(self._last)
+    def destroy(self, row):
+        line = super().destroy(row)
+        self.scene.oracle.disturb(row)
+        self.stole_a_secret |= row.kind == "secret"
         return line
 
     def tamper(self):
