@@ -51,6 +51,7 @@ async def test_url_1_it_is_planned_made_left_alone_and_deleted(tmp_path, profile
     assert "Nothing to change" in site.output
     await site.delete(yes=False)
     assert "- delete network" in site.output
+    assert "server nodes-1-a-example-com" in site.output
     assert (site.cloud.writes(), site.guests.kube.writes()) == ([], [])
 
     await site.delete()

@@ -3,6 +3,8 @@
 from moorage.cluster import builder
 from moorage.cluster.session import Session, stopped
 from moorage.display import plans
+from moorage.display.resources import of_owners, tree
+from moorage.display.terminal import line
 from moorage.engine import sweep
 from moorage.engine.job import Job, LedgerStore, Unstored
 from moorage.errors import UserError
@@ -86,6 +88,9 @@ async def _show(session: Session, jobs: list[Job], credential: Job) -> None:
     reports = [(job.owner.label, await session.preview(job)) for job in jobs]
     reports.append(("Its cloud controller's credential", await session.engine.preview(credential)))
     progress = session.progress
+    # A step knows what it deletes only by its id, and people know it by its name.
+    held = await session.observe(lambda snapshot: of_owners(snapshot, [job.owner for job in jobs]))
+    progress.console.print(tree(line((session.name, "bold")), held))
     for title, report in reports:
         if report.remaining:
             progress.console.print(plans.plan(title, report.remaining, report.notices))
