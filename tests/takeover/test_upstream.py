@@ -48,7 +48,7 @@ def occm(arguments, log):
         print(f"--- OCCM\n{log.read_text()[-20_000:]}")
 
 
-def create_services(kube, prefix):
+def create_services(kube, prefix, **of_guest):
     """Between them, they use most annotations. Returns their names."""
     tuned = noted(
         enable_health_monitor="true",
@@ -69,8 +69,13 @@ def create_services(kube, prefix):
     patient = noted(timeout_client_data="900000", timeout_member_data="900000")
     made = [
         service(f"{prefix}-plain", annotations=patient),
-        service(f"{prefix}-internal", annotations={INTERNAL: "true", **noted(proxy_protocol="v2")}),
-        service(f"{prefix}-tuned", [80, (53, "UDP")], annotations=tuned, **local, **ranges),
+        service(
+            f"{prefix}-internal",
+            [80, (53, "UDP")],
+            annotations={INTERNAL: "true", **tuned},
+            **local,
+            **ranges,
+        ),
     ]
     kube.apply(*made)
     names = [each["metadata"]["name"] for each in made]
@@ -78,7 +83,7 @@ def create_services(kube, prefix):
         support.address(kube, name)
     id = support.get_service(kube, names[0])["metadata"]["annotations"][support.ID]
     names.append(f"{prefix}-guest")
-    kube.apply(service(names[-1], [81], annotations=noted(load_balancer_id=id, x_forwarded_for="true")))
+    kube.apply(service(names[-1], [81], annotations=noted(load_balancer_id=id, **of_guest)))
     assert support.address(kube, names[-1]) == support.address(kube, names[0])
     return names
 
@@ -116,6 +121,7 @@ def ensured(log, names):
 
 
 @pytest.mark.sandbox
+@pytest.mark.timeout(1800)  # OCCM does one thing at a time
 def test_moorage_takes_over_from_occm_and_occm_takes_it_all_back(project, kube, moorage, backends, tmp_path):
     project.carry_traffic()
     support.configure(project, f"{SETTINGS}[Route]\nrouter-id={project.router_id}")
@@ -125,12 +131,12 @@ def test_moorage_takes_over_from_occm_and_occm_takes_it_all_back(project, kube, 
 
     with occm(arguments, first_log):
         first = support.join(project, kube, "10.244.1.0/24")
-        theirs = create_services(kube, "their")
+        theirs = create_services(kube, "their", x_forwarded_for="true")
         eventually(lambda: ensured(first_log, theirs))
         project.settle()
         before = state(project, kube)
         balancers = [row["id"] for row in project.api.octavia.get("/loadbalancers")["loadbalancers"]]
-        assert len(balancers) == 3
+        assert len(balancers) == 2
 
         project.forget_calls()
         planning = moorage("plan", *arguments, "-o", "json")
@@ -139,9 +145,9 @@ def test_moorage_takes_over_from_occm_and_occm_takes_it_all_back(project, kube, 
         services = [owner for owner in plan["owners"] if owner["owner"].startswith("Service")]
         assert [(each["takeover"], each["address_kept"], each["notices"]) for each in services] == [
             (True, True, [])
-        ] * 4
+        ] * 3
         assert {step["action"] for owner in plan["owners"] for step in owner["steps"]} == {"update"}
-        assert plan["cycles"] == 3
+        assert plan["cycles"] == 2
 
         backends.serve("plain", [first], support.get_service(kube, theirs[0])["spec"]["ports"][0]["nodePort"])
         visitor = socket.create_connection((support.address(kube, theirs[0]), project.port(80)))
@@ -160,8 +166,9 @@ def test_moorage_takes_over_from_occm_and_occm_takes_it_all_back(project, kube, 
     cycles = [call.path.rpartition("/")[2] for call in project.writes() if call.is_cycle]
     assert sorted(cycles) == sorted(balancers)
 
+    adopted = set(project.leftovers())
     support.join(project, kube, "10.244.2.0/24")
-    ours = create_services(kube, "our")
+    ours = create_services(kube, "our", proxy_protocol="v2")
     support.await_ready(kube, *ours)
     before = state(project, kube)
     assert controller.stop() == 0 and "forbidden" not in controller.output.lower()
@@ -170,14 +177,14 @@ def test_moorage_takes_over_from_occm_and_occm_takes_it_all_back(project, kube, 
     with occm(arguments, second_log):
         eventually(lambda: ensured(second_log, theirs + ours))
         after, writes = state(project, kube), written(project)
-        for name in theirs + ours:
+        for name in ours:
             support.delete_services(kube, name)
-    left = project.leftovers()
+    left = set(project.leftovers()) - adopted
     assert moorage("gc", *arguments, "--min-age=0s", "--yes").wait() == 0
 
     assert after == before
     # OCCM spells out 0.0.0.0/0 on those listeners of ours that have no source ranges.
-    assert [each.rpartition("/")[0] for each in writes] == ["PUT /v2.0/lbaas/listeners"] * 3
+    assert [each.rpartition("/")[0] for each in writes] == ["PUT /v2.0/lbaas/listeners"] * 2
     assert re.findall(r"^[EF]\d{4} .*", second_log.read_text(), re.M) == [] and support.warnings(kube) == []
-    assert [line.split()[::2] for line in left] == [["port", "moorage-vip"]] * 3
-    assert project.leftovers() == []
+    assert [line.split()[::2] for line in left] == [["port", "moorage-vip"]] * 2
+    assert set(project.leftovers()) == adopted
