@@ -137,7 +137,7 @@ class Tenant:
 
     def until(self, check):
         try:
-            return eventually(check)
+            return eventually(check, timeout=600)  # one wait may span thirty writes
         except AssertionError as error:
             found = self.listed("OpenStackCluster") | self.listed("OpenStackMachine")
             raise AssertionError({name: manifests.condition(each) for name, each in found.items()}) from error
