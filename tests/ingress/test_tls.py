@@ -173,6 +173,22 @@ async def test_a_secret_deleted_from_barbican_is_put_back_before_any_write_that_
         assert (world.certificates(), world.visit("/blog", port=443)) == ([OLD.chain], "blog")
 
 
+@pytest.mark.parametrize("late", ["/loadbalancers$", "/listeners/"])
+async def test_a_secret_outlasts_a_write_that_names_it_and_is_still_on_its_way(late):
+    async with IngressWorld(services="shop") as world:
+        rule = world.cloud.inject(faults.late(20, reset=True), "WRITE", "load-balancer", late)
+        if late == "/listeners/":
+            await serving(world)
+        world.kube.apply(NEW.secret())
+        world.kube.apply(ingress("web", ROUTES, tls=["tls"]))
+        await world.until(lambda: rule.hits)
+        world.kube.apply(OLD.secret())
+        await world.wait(150)
+        [write] = [call for call in world.cloud.writes() if call.fault]
+        assert all(call.sent > write.time for call in world.cloud.calls("DELETE", "key-manager"))
+        assert (world.certificates(), len(world.rows("secret"))) == ([OLD.chain], 1)
+
+
 async def test_members_too_are_set_only_after_a_new_look_at_the_secrets():
     async with IngressWorld(services="shop") as world:
         await serving(world)

@@ -14,7 +14,7 @@ from moorage.model.kinds.neutron import (
     SECURITY_GROUP,
     SUBNET,
 )
-from moorage.model.kinds.octavia import LISTENER
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.ledger import slot
 from moorage.model.marks import short
 from moorage.model.rows import State
@@ -123,6 +123,9 @@ def _free_secret(draft: Draft, secret: Row) -> bool:
     # Barbican does not guard a secret in use, and a load balancer that has lost one sticks in PENDING.
     if (balancer := draft.rows.get(HOLDER)) and balancer["provisioning_status"] != "ACTIVE":
         return False
+    naming = [name for name in draft.entries if name.partition("/")[0] in (LOAD_BALANCER.name, LISTENER.name)]
+    if any(ownership.await_arrival(draft, name) for name in naming):
+        return False  # a write that is still on its way may name it
     users = _listeners_with(draft, secret)
     if users and (not balancer or users[0].get("loadbalancer_id") != balancer["id"]):
         draft.block(

@@ -4,6 +4,8 @@ from typing import Any
 
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
+from moorage.model.kinds.barbican import SECRET
+from moorage.model.kinds.octavia import LISTENER
 from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
@@ -12,6 +14,7 @@ from moorage.plan.balancer.tree import Tree
 from moorage.plan.draft import Draft
 
 REWRITES = 2  # of something in ERROR, before rewriting is taken to be no help
+_TLS = {"default_tls_container_ref", "sni_container_refs"}
 
 Keys = tuple[str, ...]
 
@@ -24,6 +27,8 @@ class Writer:
         self._after = after
 
     def write(self, action: Action, kind: Kind, key: str, reason: str, after: Keys = (), **rest: Any) -> None:
+        if kind is LISTENER and SECRET in self.draft.stack.kinds and _TLS & set(rest.get("body", ())):
+            rest["record"] = Record.DOUBT  # the secrets that it names have to outlast a late arrival
         self.draft.add(Step(action, kind, key, reason, lane=self.tree.id, after=self._after + after, **rest))
 
     def create(
