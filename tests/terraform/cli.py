@@ -9,7 +9,10 @@ from pathlib import Path
 
 CONFIGURATIONS = Path(__file__).with_name("configurations")
 OURS, UPSTREAM = "moorage/moorage", "terraform-provider-openstack/openstack"
-QUICK = {"MOORAGE_POLL_INTERVAL": "100ms"}  # the sandbox's cycles are far shorter than a cloud's
+QUICK = {
+    "MOORAGE_POLL_INTERVAL": "250ms",  # the sandbox's cycles are far shorter than a cloud's
+    "TF_DISABLE_PLUGIN_TLS": "1",  # a key for each start of the provider; some tests turn it on again
+}
 
 
 class Tofu:
@@ -18,7 +21,8 @@ class Tofu:
         folder.mkdir(exist_ok=True)
         settings = folder / "cli.tfrc"
         settings.write_text(f'provider_installation {{\n  filesystem_mirror {{ path = "{mirror}" }}\n}}\n')
-        inherited = {name: text for name, text in os.environ.items() if not name.startswith(("OS_", "TF_"))}
+        ignored = ("OS_", "TF_", "PYTHONDONTWRITEBYTECODE")  # the provider starts many times for each command
+        inherited = {name: text for name, text in os.environ.items() if not name.startswith(ignored)}
         own = {"TF_CLI_CONFIG_FILE": str(settings), "CHECKPOINT_DISABLE": "1", "TF_INPUT": "0"}
         self.environment = inherited | own | QUICK | environment
 

@@ -1,13 +1,15 @@
 """Real OpenTofu on the real services of the sandbox."""
 
 import os
+import re
 import signal
 
 import pytest
 
 from moorage.terraform.provider import RESOURCES
 from tests.e2e.support import eventually
-from tests.terraform.cli import planned
+from tests.terraform import spelling
+from tests.terraform.cli import OURS, UPSTREAM, planned
 
 pytestmark = pytest.mark.sandbox
 
@@ -17,8 +19,13 @@ def it(name):
 
 
 def test_busy_1_twenty_members_take_at_most_four_cycles_and_meet_no_409(tofu, project):
+    log = tofu.folder / "trace.log"
+    tofu.environment |= {"TF_DISABLE_PLUGIN_TLS": "", "TF_LOG_PROVIDER": "trace", "TF_LOG_PATH": str(log)}
     output = tofu.use("members.tf").apply()
 
+    logged = log.read_text()
+    assert re.search(r"Sent: create load balancer shop .* request_id=req-", logged)
+    assert project.auth["password"] not in logged and "gAAAAA" not in logged  # how every token begins
     assert "use_octavia is retired" in output
     assert 1 <= len([call for call in project.calls() if call.is_cycle and "/members" in call.path]) <= 4
     state = tofu.state()
@@ -33,12 +40,17 @@ def test_busy_1_twenty_members_take_at_most_four_cycles_and_meet_no_409(tofu, pr
     assert [call for call in project.calls() if call.status == 409] == []
 
 
-def test_each_resource_is_created_updated_imported_made_again_and_destroyed(tofu, project):
+def test_each_resource_is_created_taken_over_updated_imported_made_again_and_destroyed(tofu, project):
     tofu.set(project=project.id)
     tofu.use("everything.tf").apply()
     first = tofu.state()
     assert {address.partition(".")[0] for address in first} == set(RESOURCES)
     assert tofu.outputs()["found"] == {name: first[it(name)]["id"] for name in tofu.outputs()["found"]}
+    tofu.assert_converged()
+
+    # From here on, the state is one that the upstream provider has written.
+    spelling.respell(tofu.folder / "terraform.tfstate")
+    tofu.switch(UPSTREAM, OURS)
     tofu.assert_converged()
 
     # Everything is updated in place, but for a rule, which Neutron cannot update.
@@ -136,6 +148,19 @@ resource "openstack_lb_pool_v2" "it" {
   protocol    = "TCP"
   lb_method   = "ROUND_ROBIN"
 }
+resource "openstack_networking_secgroup_v2" "it" {
+  name       = "it"
+  depends_on = [openstack_lb_loadbalancer_v2.it]
+}
+resource "openstack_networking_secgroup_rule_v2" "respelt" {
+  for_each          = { tcp = [1, 65535], icmp = [null, null] }
+  security_group_id = openstack_networking_secgroup_v2.it.id
+  direction         = "ingress"
+  ethertype         = "IPv6"
+  protocol          = each.key
+  port_range_min    = each.value[0]
+  port_range_max    = each.value[1]
+}
 """
 
 
@@ -154,9 +179,9 @@ def test_ctrl_c_a_lost_reply_error_states_and_a_wrong_project_lose_nothing(tofu,
     assert _ids(tofu.state()) == {it("lb_loadbalancer"): made["id"]}
 
     project.fault("busy-500", times=1)
-    project.fault("lost-reply", times=2, path="/listeners$|/pools$")
+    project.fault("lost-reply", times=4, path="/listeners$|/pools$|-rules$")
     tofu.apply()
-    assert sorted(call.fault for call in project.calls() if call.fault) == ["busy-500", *["lost-reply"] * 2]
+    assert sorted(call.fault for call in project.calls() if call.fault) == ["busy-500", *["lost-reply"] * 4]
     [pool] = project.api.octavia.get("/pools")["pools"]
     assert tofu.state()[it("lb_pool")]["id"] == pool["id"]
 

@@ -1,9 +1,10 @@
-"""Moving between this provider and the upstream one. Most of it needs a build of that provider."""
+"""Moving between this provider and the upstream one. Most of it needs a build of that provider; see `spelling`."""
 
 import json
 
 import pytest
 
+from tests.terraform import spelling
 from tests.terraform.cli import CONFIGURATIONS, OURS, UPSTREAM
 from tests.terraform.stage import Ref
 
@@ -137,6 +138,8 @@ def test_a_state_moves_between_the_providers_and_back_with_empty_plans(
     tofu.set(project=project.id)
     tofu.run("init")
     tofu.apply()
+    if first == UPSTREAM:
+        assert spelling.spelling(tofu.folder / "terraform.tfstate") == json.loads(spelling.RECORD.read_text())
     project.forget_calls()
 
     for old, new in ((first, second), (second, first)):

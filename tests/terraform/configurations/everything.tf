@@ -201,7 +201,8 @@ resource "openstack_lb_flavorprofile_v2" "it" {
   provider      = openstack.admin
   name          = local.name
   provider_name = "amphora"
-  flavor_data   = "{ \"loadbalancer_topology\": \"SINGLE\" }"
+  # Upstream plans a change for ever if this has spaces.
+  flavor_data = "{\"loadbalancer_topology\":${var.edited ? " " : ""}\"SINGLE\"}"
 }
 
 resource "openstack_lb_flavor_v2" "it" {
