@@ -130,6 +130,16 @@ async def test_nothing_is_written_while_upstream_runs_even_after_a_restart_and_a
         assert "moorage/probe" not in world.kube.get("Ingress", "default/web")["metadata"]["annotations"]
 
 
+async def test_upstream_is_left_to_finish_each_sync_before_it_is_asked_again():
+    async with world_of() as world:
+        upstream.build(world, web())
+        running = upstream.Running(world, sync=100)
+        await world.wait(101)
+        world.start()
+        await world.wait(600)
+        assert running.results == ["Updated"] * 5
+
+
 async def test_writing_stops_when_upstream_comes_back():
     async with world_of() as world:
         world.start()

@@ -89,10 +89,14 @@ def upload(world, name, pair):
 
 
 class Running:
-    """It answers a new Ingress of its class, and any change to the annotations of one, with an Event."""
+    """It answers a new Ingress of its class, and any change to the annotations of one, with an Event.
 
-    def __init__(self, world):
-        self._world, self._numbers = world, itertools.count()
+    Another ends its sync, which has failed if the Ingress has changed meanwhile.
+    """
+
+    def __init__(self, world, sync=3):
+        self._world, self._numbers, self._sync = world, itertools.count(), sync
+        self.results = []
         world.kube.store.listeners.append(self._heard)
         for each in world.kube.list("Ingress"):
             self._announce(each)
@@ -108,6 +112,16 @@ class Running:
             asyncio.get_running_loop().call_later(0.5, self._announce, revision.new)
 
     def _announce(self, ingress):
+        self._tell(ingress, "Updating")
+        asyncio.get_running_loop().call_later(self._sync, self._finish, ingress)
+
+    def _finish(self, ingress):
+        if self._heard in self._world.kube.store.listeners:
+            now = self._world.kube.get("Ingress", f"default/{ingress['metadata']['name']}")
+            self.results.append("Updated" if now["metadata"] == ingress["metadata"] else "Failed")
+            self._tell(ingress, self.results[-1])
+
+    def _tell(self, ingress, reason):
         meta = ingress["metadata"]
         if OLD_CLASS.items() <= meta["annotations"].items():
             self._world.kube.apply(
@@ -118,7 +132,7 @@ class Running:
                     "involvedObject": {"kind": "Ingress", "namespace": "default", "name": meta["name"]},
                     "source": {"component": "openstack-ingress-controller"},
                     "type": "Normal",
-                    "reason": "Updating",
+                    "reason": reason,
                     "message": "",
                 }
             )

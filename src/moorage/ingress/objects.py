@@ -77,6 +77,7 @@ class Source(Model, frozen=True):
 
 class Event(Object, frozen=True):
     source: Source = Source()
+    reason: str = ""
 
 
 INGRESSES = ResourceType("networking.k8s.io", "v1", "ingresses", "Ingress", True, Ingress)

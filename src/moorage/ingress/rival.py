@@ -1,7 +1,7 @@
 """Keeps us from writing while octavia-ingress-controller runs: each would undo the other's routes.
 
 It holds no Lease. But it answers any change to the annotations of an Ingress that it serves with an Event, at once.
-So we change one, and listen.
+So we change one, and listen. It then syncs that Ingress, and fails if we change it again before it has finished.
 """
 
 import asyncio
@@ -18,6 +18,7 @@ COMPONENT = "openstack-ingress-controller"
 PATIENCE = 5.0
 FIRST_GAP = 20.0
 LONGEST_GAP = 330.0  # after a burst, its client library lets through one Event in five minutes
+_BEGINNINGS = ("Creating", "Updating", "Deleting")  # each is followed by another Event when the work is done
 
 
 class Rival:
@@ -30,7 +31,7 @@ class Rival:
         self._events.subscribe(self._event)
         self._suspected = suspected
         self._heard_at = self._asked_at = -math.inf
-        self._asking = False
+        self._asking = self._at_work = False
         self._gap = FIRST_GAP / 2
 
     def _evident(self, target: Ingress) -> bool:
@@ -52,7 +53,8 @@ class Rival:
             message = "Events cannot be listed, and they show whether octavia-ingress-controller is running."
             raise Halt(Waiting("AwaitingSilence", message)) from None
         never_asked = self._asked_at == -math.inf
-        due = self._asked_at + self._gap - self._clock.monotonic()
+        gap = LONGEST_GAP if self._at_work else self._gap
+        due = max(self._asked_at, self._heard_at) + gap - self._clock.monotonic()
         if never_asked or (self._evident(target) and due <= 0):
             await self._ask(target)
         left = self._asked_at + PATIENCE - self._clock.monotonic()
@@ -62,7 +64,7 @@ class Rival:
                     "OtherController",
                     "octavia-ingress-controller is running, and manages this Ingress.",
                     "Stop it. Until then nothing is changed in the cloud.",
-                    pause=max(left if left > 0 else due, 1),
+                    pause=max(left if left > 0 else min(due, self._gap), 1),
                 )
             )
         if left > 0:
@@ -85,6 +87,7 @@ class Rival:
     def _event(self, old: Event | None, new: Event | None) -> None:
         if new and new.source.component == COMPONENT:
             self._heard_at, self._suspected = self._clock.monotonic(), True
+            self._at_work = new.reason in _BEGINNINGS
 
 
 def _is_its(target: Ingress) -> bool:
