@@ -37,6 +37,13 @@ def from_yaml(text):
     return load(None, "prod").credentials
 
 
+def test_os_password_completes_a_cloud_that_has_no_secret_and_no_other(monkeypatch):
+    monkeypatch.setenv("OS_PASSWORD", AUTH["password"])
+    assert from_yaml(YAML.partition("      password")[0]) == ANN
+    monkeypatch.setenv("OS_PASSWORD", "another cloud's")
+    assert from_yaml(YAML) == ANN
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_files_as_people_save_them_give_the_same_credentials(encoding, line_end):

@@ -17,6 +17,7 @@ _AUTH_KEYS = (
     *("user_domain_id", "user_domain_name"),
     *("application_credential_id", "application_credential_name", "application_credential_secret"),
 )
+_SECRETS = {"password", "token", "application_credential_secret"}
 
 
 def read_ingress_file(path: Path, files: Files) -> CloudConfig:
@@ -41,6 +42,11 @@ def load(
         entry, source = cloudsyaml.find_entry(files, name)
         if region := os.environ.get("OS_REGION_NAME"):
             entry["region_name"] = cloudsyaml.text(entry, "region_name") or region
+        # The clouds.yaml that Horizon hands out names a user, and has no password.
+        if (password := os.environ.get("OS_PASSWORD")) and not _SECRETS & cloudsyaml.login_options(
+            entry
+        ).keys():
+            entry["auth"]["password"] = password
         credentials = cloudsyaml.credentials_from_entry(entry, source, files)
     elif os.environ.get("OS_AUTH_URL") or os.environ.get("OS_AUTH_TYPE"):
         entry = cloudsyaml.environment_entry()
