@@ -389,3 +389,14 @@ async def test_drift_1_a_deleted_pool_rule_and_interface_come_back():
         assert world.members() == ["cp-1"]
         assert world.cloud.rows("security_group_rule", port_range_min=6443)
         assert world.cloud.rows("port", device_id=status["router"]["id"])
+
+
+async def test_a_port_that_arrives_late_for_a_bastion_that_is_no_longer_wanted_is_removed():
+    async with Management() as world:
+        await world.build(apiServer={})
+        rule = world.cloud.inject(faults.late(20, reset=True), "POST", "network", "/ports$")
+        world.edit(bastion={"spec": SMALL})
+        await world.until(lambda: rule.hits)
+        world.edit(bastion={"enabled": False})
+        await world.wait(130)
+        assert [call.status for call in world.cloud.writes("network", "/ports")] == [201, 204]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from moorage.model.balancer import VIP_PORT
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import PORT
+from moorage.model.ledger import slot
 from moorage.model.marks import short
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import ById, Query
@@ -20,11 +21,19 @@ def queries(draft: Draft, kind: Kind) -> list[Query]:
     if kind is not PORT:
         return [Query(kind, (("owner", draft.owner.tag),))]
     # Neutron cannot filter by the end of a description. A live owner finds its ports by name or by the
-    # ledger; only one that is being deleted pays for a list of them all.
-    if not draft.stack.resources:
+    # ledger; only one that is being deleted, or has lost track of a port, pays for a list of them all.
+    if not draft.stack.resources or _has_nameless_port(draft):
         return [Query.of(PORT, project_id=draft.snapshot.identity.project_id)]
     names = (each.fields.get("name") for each in draft.stack.resources if each.kind is PORT)
     return [Query(PORT, (("name", name),)) for name in names if name]
+
+
+def _has_nameless_port(draft: Draft) -> bool:
+    """Whether a create went unanswered for a port that is no longer wanted: we have neither id nor name."""
+    entries = draft.context.ledger.entries
+    unanswered = {name for name in entries if name.startswith(f"{PORT.name}/") and not entries[name].id}
+    wanted = (slot(PORT, each.key) for each in draft.stack.resources if each.kind is PORT)
+    return bool(unanswered and unanswered - {slot(PORT, VIP_PORT), *wanted})
 
 
 def vip_ports(draft: Draft) -> Query:
