@@ -178,3 +178,16 @@ async def test_a_hundred_unknown_annotations_make_a_few_events():
     async with World() as world:
         await serve(world, annotations={f"{PREFIX}x{number}": "" for number in range(100)})
         assert 1 < len(world.warnings("web")) < 25 and warned(world, "more warnings")
+
+
+@pytest.mark.parametrize("moment", range(6))
+async def test_an_id_that_is_edited_during_a_pass_is_not_written_over(moment):
+    async with World() as world:
+        await serve(world)
+        theirs = world.project.create("loadbalancer", name="mine", vip_subnet_id=world.project.subnet_id)
+        world.annotate("web", noted(connection_limit="5"))
+        await world.wait(moment / 50)
+        world.annotate("web", noted(load_balancer_id=theirs["id"]))
+        await world.wait(130)
+        assert world.service("web")["metadata"]["annotations"][f"{PREFIX}load-balancer-id"] == theirs["id"]
+        assert condition(world, "web")["reason"] == "SharingRefused"

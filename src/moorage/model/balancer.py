@@ -138,6 +138,7 @@ class Served(Struct, frozen=True, kw_only=True):
     """What a front end publishes."""
 
     id: str  # empty while there is no load balancer
+    claimed: str | None  # the claim's id when this was planned; a user may have edited it since
     vip: str = ""
     address: str | None = None  # None: leave what is published; empty: withdraw it
     holder: bool = True

@@ -189,6 +189,8 @@ class Services(BalancedLoop[Service]):
 
 
 def _written_back(target: Service, served: Served) -> dict[str, str | None]:
+    if annotations.read(target.metadata.annotations).text(ID) != (served.claimed or ""):
+        return {}  # the edit stands, and has already asked for another pass
     if not served.id:
         return {ID: None, **({ADDRESS: None} if served.address == "" else {})}
     if served.address is None or (not served.address and ADDRESS not in target.metadata.annotations):

@@ -143,7 +143,8 @@ def _create(draft: Draft, wanted: Balancer, ports: Sequence[Row], floating: Sequ
     held += [fixed["ip_address"] for each in ports for fixed in each["fixed_ips"]]
     held += [wanted.floating.address] if wanted.floating else [draft.notes.get(creation.LAST_VIP)]
     lost = any(address not in held for address in draft.stack.balancer_claim.addresses)
-    draft.served = Served(id="", address="" if lost and FLOATING not in draft.rows else None)
+    address = "" if lost and FLOATING not in draft.rows else None
+    draft.served = Served(id="", claimed=draft.stack.balancer_claim.id, address=address)
     return port
 
 

@@ -64,6 +64,7 @@ def plan_serving(
     )
     draft.served = Served(
         id=row["id"],
+        claimed=draft.stack.balancer_claim.id,
         vip=row["vip_address"],
         address=_address(draft, wanted, row, floating) if publish else None,
         holder=holder,
