@@ -189,6 +189,18 @@ async def test_a_secret_outlasts_a_write_that_names_it_and_is_still_on_its_way(l
         assert (world.certificates(), len(world.rows("secret"))) == ([OLD.chain], 1)
 
 
+async def test_a_secret_whose_delete_is_still_on_its_way_is_given_to_no_listener():
+    async with IngressWorld(services="shop") as world:
+        await serving(world)
+        served = world.record(world.certificates)
+        rule = world.cloud.inject(faults.late(20, reset=True), "DELETE", "key-manager")
+        world.kube.apply(NEW.secret())
+        await world.until(lambda: rule.hits)
+        world.kube.apply(OLD.secret())
+        await world.wait(150)
+        assert (served, len(world.rows("secret"))) == ([[OLD.chain], [NEW.chain], [OLD.chain]], 1)
+
+
 async def test_members_too_are_set_only_after_a_new_look_at_the_secrets():
     async with IngressWorld(services="shop") as world:
         await serving(world)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from moorage.model import rows
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Kind, Row
@@ -19,7 +21,7 @@ from moorage.model.ledger import slot
 from moorage.model.marks import short
 from moorage.model.rows import State
 from moorage.model.snapshot import Missing
-from moorage.model.step import Action, Step
+from moorage.model.step import Action, Record, Step
 from moorage.plan import compare, groups, inventory, ownership
 from moorage.plan.balancer import certificates
 from moorage.plan.draft import Draft
@@ -81,7 +83,18 @@ def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
         return
     if not after and not _make_free(draft, kind, key, row):
         after = (f"the users of {key}",)
-    draft.add(Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after))
+    step = Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after)
+    draft.add(replace(step, key=_deletion(key), record=Record.DOUBT) if kind is SECRET else step)
+
+
+def _deletion(key: str) -> str:
+    """A delete has a ledger entry of its own, since the resource's goes on holding its id."""
+    return f"delete {short(key)}"
+
+
+def await_deletion(draft: Draft, kind: Kind, key: str) -> bool:
+    """Whether a secret's delete may still arrive. No listener is given it meanwhile."""
+    return kind is SECRET and ownership.await_arrival(draft, slot(kind, _deletion(key)))
 
 
 def is_undeletable(draft: Draft, kind: Kind, row: Row) -> bool:
