@@ -1,5 +1,6 @@
 """The ways in which clusters and servers have gone wrong."""
 
+import math
 import re
 
 import pytest
@@ -400,3 +401,22 @@ async def test_a_port_that_arrives_late_for_a_bastion_that_is_no_longer_wanted_i
         world.edit(bastion={"enabled": False})
         await world.wait(130)
         assert [call.status for call in world.cloud.writes("network", "/ports")] == [201, 204]
+
+
+async def test_a_machine_waits_for_a_load_balancer_that_cannot_be_read_but_not_for_one_that_is_gone():
+    async with Management() as world:
+        await world.build("cp-1", "cp-2")
+        balancer = world.one("loadbalancer")["id"]
+        world.cloud.row("loadbalancer", balancer).shown_at = math.inf
+        forbidden = faults.error(403, "Policy does not allow this request to be performed.")
+        rule = world.cloud.inject(forbidden, "GET", "load-balancer", f"/{balancer}$", times=None)
+        await world.says("CannotReadBack")
+        world.delete("cp-1")
+        await world.wait(130)
+        assert world.condition("cp-1")["reason"] == "WaitingForLoadBalancer"
+
+        rule.remove()
+        world.project.set_quota(loadbalancer=0)
+        world.project.delete("loadbalancer", balancer)
+        await world.until(lambda: not world.machine("cp-1"))
+        assert world.rows("loadbalancer") == []

@@ -26,6 +26,7 @@ from moorage.model.report import Report
 from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
+from moorage.model.step import Action
 
 MANAGED_BY = "cluster.x-k8s.io/managed-by"
 
@@ -125,8 +126,10 @@ class Clusters(ContractLoop[OpenStackCluster]):
 
     def _note_roster(self, target: OpenStackCluster, built: Built, report: Report) -> None:
         balancer = report.rows.get(HOLDER)
-        state = rows.state(LOAD_BALANCER, balancer) if balancer else State.FAILED
-        if state is State.FAILED:
+        state = rows.state(LOAD_BALANCER, balancer) if balancer else None
+        # One that merely cannot be read is still forwarding. Only a plan to make it shows that it is gone.
+        gone = any((step.kind, step.action) == (LOAD_BALANCER, Action.CREATE) for step in report.remaining)
+        if state is State.FAILED or (gone and not balancer):
             # No member can be removed, and a machine that waited for that could not be replaced.
             leaving = (each for each in self.family.control_plane(target) if each.metadata.deletion_timestamp)
             roster = Roster(departed=frozenset(each.metadata.uid for each in leaving))
