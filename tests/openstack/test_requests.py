@@ -137,6 +137,18 @@ async def test_background_reads_queue_behind_all_others_and_cancelled_calls_hold
     assert [url.rpartition("/")[2] for url in wire.urls] == ["audit1", "urgent", "audit2"]
 
 
+async def test_background_reads_keep_to_a_quarter_of_the_slots_while_urgent_ones_keep_coming():
+    wire = Scripted(OK, latency=0.1)
+    cloud = wire.connect()
+    await cloud.identity()
+    audits = asyncio.gather(*(cloud.list(NET, ("audit",), "ports", background=True) for _ in range(300)))
+    for _ in range(20):
+        await cloud.list(NET, ("urgent",), "ports")
+    assert wire.most_in_flight <= 5
+    await audits
+    assert wire.most_in_flight == 16
+
+
 async def test_every_request_is_measured():
     class Recorded(Metrics, list):
         def api_call(self, request, seconds, failed):

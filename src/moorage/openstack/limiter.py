@@ -9,6 +9,7 @@ from moorage.clock import Clock
 from moorage.http import Response
 
 LONGEST_PAUSE = 600.0  # a wrong Retry-After must not stop us for a day
+COURTESY = 1.0  # seconds after an urgent request in which the next one is expected
 
 
 class Limiter:
@@ -22,6 +23,7 @@ class Limiter:
         self._urgent: deque[asyncio.Future[None]] = deque()
         self._background: deque[asyncio.Future[None]] = deque()
         self._resume_at = 0.0
+        self._urgent_until = 0.0
         self._strikes = 0
 
     @property
@@ -30,6 +32,8 @@ class Limiter:
         return max(0.0, round(self._resume_at - self._clock.monotonic(), 2))
 
     async def acquire(self, background: bool) -> None:
+        if not background:
+            self._urgent_until = self._clock.monotonic() + COURTESY
         turn = asyncio.get_running_loop().create_future()
         (self._background if background else self._urgent).append(turn)
         self._admit()
@@ -57,11 +61,16 @@ class Limiter:
         self._resume_at = max(self._resume_at, self._clock.monotonic() + pause)
 
     def _admit(self) -> None:
-        while self._in_flight < int(self._limit) and (queue := self._urgent or self._background):
+        while (queue := self._urgent or self._background) and self._in_flight < self._slots():
             turn = queue.popleft()
             if not turn.cancelled():
                 self._in_flight += 1
                 turn.set_result(None)
+
+    def _slots(self) -> int:
+        """Background replies at full rate take all the CPU, and slow each step of what a user is waiting for."""
+        sparing = not self._urgent and self._clock.monotonic() < self._urgent_until
+        return max(1, int(self._limit / (4 if sparing else 1)))
 
 
 def retry_after(response: Response, clock: Clock) -> float | None:
