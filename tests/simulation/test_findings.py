@@ -173,3 +173,27 @@ async def test_a_borrowed_address_that_was_never_published_comes_off_a_service_t
         await world.restart()
         await ready(world)
         assert world.one("floatingip")["port_id"] is None
+
+
+async def test_a_list_from_before_a_late_create_arrived_permits_no_resend():
+    async with World(conf="manage-security-groups=true\n[Moorage]\nown-vip-port=false") as world:
+        world.cloud.inject(faults.late(25, reset=True), "POST", LB, "loadbalancers")
+        world.cloud.inject(faults.slow(40), "POST", "network", "security-group-rules")
+        world.cloud.inject(faults.slow(40), "PUT", "network", "ports")
+        await serve(world)
+        assert [call.method for call in world.cloud.writes() if call.path.endswith("loadbalancers")] == [
+            "POST"
+        ]
+
+
+async def test_no_load_balancer_is_made_on_a_port_whose_delete_may_still_arrive():
+    async with World() as world:
+        await serve(world)
+        late = world.cloud.inject(faults.late(25, reset=True), "DELETE", "network", "ports")
+        world.cloud.inject(faults.error(503), "DELETE", "network", "ports", times=3)
+        edit(world, type="ClusterIP")
+        await world.until(lambda: late.hits)
+        edit(world, type="LoadBalancer")
+        await world.wait(200)
+        await ready(world)
+        assert world.one("floatingip")["port_id"] == world.one("loadbalancer")["vip_port_id"]

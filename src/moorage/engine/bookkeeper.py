@@ -97,7 +97,7 @@ class Bookkeeper:
         until = math.ceil(self.now() + self._doubt)
         for step in steps:
             if step.record is not Record.NOTHING:
-                name = slot(step.kind, step.key)
+                name = _slot(step)
                 self._before[name] = self.ledger.entries.get(name)
                 self._set(name, Entry(until=until, fresh=step.record is Record.ID))
         try:
@@ -110,12 +110,12 @@ class Bookkeeper:
         return step.record is Record.NOTHING or self._clock.monotonic() - self._announced_at <= self._leeway
 
     def enter(self, step: Step, row: Row | None, error: CloudError | None) -> None:
-        name, now = slot(step.kind, step.key), self.now()
+        gone = step.action is Action.DELETE and not error and step.kind.service in _DELETES_AT_ONCE
+        if gone and self.ledger.entries.get(name := slot(step.kind, step.key), Entry()).id == step.id:
+            self._set(name, None)
         if step.record is Record.NOTHING:
-            gone = step.action is Action.DELETE and not error and step.kind.service in _DELETES_AT_ONCE
-            if gone and self.ledger.entries.get(name, Entry()).id == step.id:
-                self._set(name, None)
             return
+        name, now = _slot(step), self.now()
         before = self._before.pop(name)
         wants_id = step.record is Record.ID
         if error and error.meaning is not Meaning.UNKNOWN_RESULT:
@@ -129,7 +129,7 @@ class Bookkeeper:
 
     def withdraw(self, steps: Sequence[Step] | None = None) -> None:
         """These announced steps, or all, were never sent."""
-        announced = [slot(step.kind, step.key) for step in steps or () if step.record is not Record.NOTHING]
+        announced = [_slot(step) for step in steps or () if step.record is not Record.NOTHING]
         for name in list(self._before) if steps is None else announced:
             if name in self._before:
                 self._set(name, self._before.pop(name))
@@ -137,3 +137,7 @@ class Bookkeeper:
     def _set(self, name: str, entry: Entry | None) -> None:
         entries = {other: kept for other, kept in self.ledger.entries.items() if other != name}
         self.ledger = replace(self.ledger, entries=entries | ({name: entry} if entry else {}))
+
+
+def _slot(step: Step) -> str:
+    return (ledger.deletion_slot if step.action is Action.DELETE else slot)(step.kind, step.key)

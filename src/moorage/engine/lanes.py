@@ -33,11 +33,9 @@ class Lanes:
         until = self._timeline.clock.monotonic() + seconds
         self._doubts[parent, owner] = max(until, self._doubts.get((parent, owner), until))
 
-    def doubts(self) -> dict[tuple[str, str], float]:
-        """The seconds that are left of each."""
-        now = self._timeline.clock.monotonic()
-        self._doubts = {whose: until for whose, until in self._doubts.items() if until > now}
-        return {whose: until - now for whose, until in self._doubts.items()}
+    def doubts(self, moment: float) -> dict[tuple[str, str], float]:
+        """The seconds that were left of each at this moment."""
+        return {whose: until - moment for whose, until in self._doubts.items() if until > moment}
 
     @contextlib.asynccontextmanager
     async def enter(self, parent: str) -> AsyncIterator[Lane]:
@@ -58,6 +56,7 @@ class Lanes:
         long_ago = self._timeline.horizon() - max(3600, 2 * self._timeline.period)
         if long_ago > self._pruned:
             self._pruned = long_ago
+            self._doubts = {whose: until for whose, until in self._doubts.items() if until > long_ago}
             self._lanes = {
                 id: lane for id, lane in self._lanes.items() if lane.users or lane.written_since(long_ago)
             }

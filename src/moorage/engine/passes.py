@@ -126,13 +126,15 @@ class Pass:
 
     async def _plan(self, stack: Stack) -> Seen[Plan]:
         parts, memory = self._parts, self._memory
+        # A pass can be long, and its reads as old as itself. They say nothing of a deadline that ran out since.
+        age = parts.clock.monotonic() - self._began
         context = Context(
-            now=self._books.now(),
+            now=self._books.now() - age,
             ledger=self._books.ledger,
             history=memory.attempts.history,
             stuck_after=parts.settings.stuck_after,
             read_grace=parts.settings.read_grace,
-            doubts=parts.lanes.doubts(),
+            doubts=parts.lanes.doubts(self._began),
             own_vip_port=parts.settings.own_vip_port,
         )
         return await parts.observer.run(

@@ -44,6 +44,11 @@ def slot(kind: Kind, key: str) -> str:
     return f"{kind.name}/{short(key)}"
 
 
+def deletion_slot(kind: Kind, key: str) -> str:
+    """A delete has an entry of its own, since the resource's goes on holding its id."""
+    return slot(kind, f"delete {short(key)}")
+
+
 def decode(text: str | None, owner: Owner) -> Ledger | None:
     """None if there is no ledger of this owner's to be read, which costs some patience and never a resource."""
     if not text or len(text) > SIZE_LIMIT:

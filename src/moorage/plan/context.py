@@ -23,7 +23,7 @@ class History(Struct):
 
 
 class Context(Struct, frozen=True):
-    now: float
+    now: float  # when the pass began
     ledger: Ledger
     history: History
     stuck_after: float = 600.0

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from moorage.model import marks, rows
 from moorage.model.kind import Kind, MarkIn, Row
 from moorage.model.kinds.neutron import SECURITY_GROUP
-from moorage.model.ledger import Entry, slot
+from moorage.model.ledger import Entry, deletion_slot, slot
 from moorage.model.marks import Mark, short
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.refusal import Service
@@ -141,7 +141,7 @@ def await_arrival(draft: Draft, name: str) -> bool:
     entry = draft.entries.get(name)
     if entry is None or entry.id or entry.until <= draft.context.now:
         return False
-    cause = draft.context.history.last_refusal.get(name, f"No reply to the create of {name} was seen.")
+    cause = draft.context.history.last_refusal.get(name, f"No reply to a write of {name} was seen.")
     waiting = Waiting(
         "UnknownResult",
         f"{cause} Waiting in case it takes effect late.",
@@ -150,6 +150,14 @@ def await_arrival(draft: Draft, name: str) -> bool:
     if waiting not in draft.problems:
         draft.problems.append(waiting)
     return True
+
+
+def await_deletion(draft: Draft, kind: Kind, key: str) -> bool:
+    """Whether a delete of what is wanted again may still arrive.
+
+    Only those of secrets and VIP ports are recorded: a load balancer that has lost either cannot be repaired.
+    """
+    return await_arrival(draft, deletion_slot(kind, key))
 
 
 def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from moorage.model import rows
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Kind, Row
@@ -83,18 +81,8 @@ def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
         return
     if not after and not _make_free(draft, kind, key, row):
         after = (f"the users of {key}",)
-    step = Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after)
-    draft.add(replace(step, key=_deletion(key), record=Record.DOUBT) if kind is SECRET else step)
-
-
-def _deletion(key: str) -> str:
-    """A delete has a ledger entry of its own, since the resource's goes on holding its id."""
-    return f"delete {short(key)}"
-
-
-def await_deletion(draft: Draft, kind: Kind, key: str) -> bool:
-    """Whether a secret's delete may still arrive. No listener is given it meanwhile."""
-    return kind is SECRET and ownership.await_arrival(draft, slot(kind, _deletion(key)))
+    record = Record.DOUBT if kind is SECRET else Record.NOTHING  # see `ownership.await_deletion`
+    draft.add(Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after, record=record))
 
 
 def is_undeletable(draft: Draft, kind: Kind, row: Row) -> bool:

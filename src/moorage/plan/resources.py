@@ -20,7 +20,7 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
     # Without a claim, the name still recognises one that the ledger points at and whose mark was overwritten.
     claim = inventory.claim_for(draft, kind, key) or Claim(kind, key, name=resource.fields.get("name"))
     found = ownership.find(draft, kind, key, inventory.owned(draft, kind), claim)
-    if found is None or removal.await_deletion(draft, kind, key):
+    if found is None or ownership.await_deletion(draft, kind, key):
         return
     wanted = draft.resolve(dict(resource.fields))
     if not found:

@@ -56,7 +56,9 @@ def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | N
     )
 
     port = _fitting_port(draft, wanted, ports) if own_port else None
-    if not ownership.may_create(draft, LOAD_BALANCER, HOLDER):
+    if ownership.await_deletion(draft, PORT, VIP_PORT) or not ownership.may_create(
+        draft, LOAD_BALANCER, HOLDER
+    ):
         return port
     if own_port and port is None and not ports:
         _create_port(draft, wanted)

@@ -13,7 +13,7 @@ from moorage.model.refs import Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Missing
 from moorage.model.stack import Claim
-from moorage.model.step import Action, Step
+from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, inventory, ownership, removal
 from moorage.plan.balancer import creation, leaving, locate, serving, sharing, siblings, tree
 from moorage.plan.balancer.locate import Located
@@ -165,6 +165,7 @@ def _sweep_ports(draft: Draft, ports: Sequence[Row], in_use: Sequence[str]) -> N
             draft.notice("LeftBehind", message)
             removal.release(draft, PORT, VIP_PORT, port)
         else:
+            reason = "no load balancer uses it"
             draft.add(
-                Step(Action.DELETE, PORT, VIP_PORT, "no load balancer uses it", port["id"], after=after)
+                Step(Action.DELETE, PORT, VIP_PORT, reason, port["id"], after=after, record=Record.DOUBT)
             )

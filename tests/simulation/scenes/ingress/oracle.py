@@ -158,7 +158,10 @@ class Oracle:
                 for index, answer in enumerate(wishes.answers(new, port) if new else [None] * len(asked)):
                     asked[index].add(answer)
         if new and (balancer := behind(self.project, self.world.address(name))[1]):
-            self._published.add(balancer["id"])
+            # A replacement stands behind the old address from its first moment, and may never come to serve.
+            idle = balancer["provisioning_status"] in ("PENDING_CREATE", "ERROR")
+            if not (idle and old and old.get("status") == new.get("status")):
+                self._published.add(balancer["id"])
 
     def disturb(self, row):
         self._disturbed.update(
