@@ -12,6 +12,7 @@ from moorage.model.outcome import Blocked, Halt
 
 VERSION = 1
 SIZE_LIMIT = 1_000_000
+DELETION = "delete/"
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
@@ -46,7 +47,7 @@ def slot(kind: Kind, key: str) -> str:
 
 def deletion_slot(kind: Kind, key: str) -> str:
     """A delete has an entry of its own, since the resource's goes on holding its id."""
-    return slot(kind, f"delete {short(key)}")
+    return DELETION + slot(kind, key)
 
 
 def decode(text: str | None, owner: Owner) -> Ledger | None:

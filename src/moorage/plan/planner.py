@@ -5,6 +5,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.ledger import DELETION
 from moorage.model.marks import short
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
@@ -113,6 +114,7 @@ def _on_our_port(draft: Draft, floating_ip: Row) -> bool:
 def _confirm_absence(draft: Draft, *, neutron: bool) -> None:
     """Empty lists prove that everything is gone only if nothing is on its way, and nothing is hidden."""
     for name in draft.entries:
-        ownership.await_arrival(draft, name)
+        if not name.startswith(DELETION):
+            ownership.await_arrival(draft, name)
     if neutron and not draft.steps and not draft.problems:
         ownership.require_sight(draft.snapshot)
