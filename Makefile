@@ -11,8 +11,10 @@ demo: $(READY)
 bench: $(READY)
 	$(BIN)/python -m bench $(CASES)
 
+# More processes than two cores could keep busy: the tests on real services mostly wait for those.
+WORKERS ?= 3
 test: lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1
 
 # JOBS=0 is one process for each core.
 SEEDS ?= 10000

@@ -2,12 +2,20 @@
 
 import asyncio
 import inspect
+import itertools
 
 import pytest
 
 from tests import virtual
 
 pytest_plugins = ["tests.e2e.fixtures"]
+
+
+def pytest_collection_modifyitems(items):
+    """The longest begin first. Each worker starts with two neighbours, so they take every other place."""
+    long = [item for item in items if item.get_closest_marker("long")]
+    rest = [item for item in items if not item.get_closest_marker("long")]
+    items[:] = filter(None, itertools.chain.from_iterable(itertools.zip_longest(long, rest)))
 
 
 @pytest.hookimpl(tryfirst=True)

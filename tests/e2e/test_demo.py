@@ -15,6 +15,7 @@ CHECKOUT = Path(__file__).parents[2]
 
 
 @pytest.mark.sandbox
+@pytest.mark.long
 def test_the_demo_runs_from_a_wheel_and_stops_what_it_started(tmp_path_factory):
     home = tmp_path_factory.mktemp("demo")
     uv = [sys.executable, "-m", "uv", "--quiet"]

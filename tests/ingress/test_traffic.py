@@ -10,7 +10,7 @@ import pytest
 from tests.ingress.manifests import PUBLIC, ingress, pair
 from tests.ingress.site import trusting, watching
 
-pytestmark = [pytest.mark.sandbox, pytest.mark.timeout(1500)]
+pytestmark = [pytest.mark.sandbox, pytest.mark.long, pytest.mark.timeout(1500)]
 
 HOST = "shop.example"
 TEN = [(HOST, f"/p{number}", "Prefix", f"s{number}") for number in range(10)]
