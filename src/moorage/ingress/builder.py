@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.config import CloudConfig
-from moorage.controller import balanced, balancing
+from moorage.controller import balancing, exposed
 from moorage.controller.annotations import ip_address
 from moorage.controller.backends import Backends, selector_of
 from moorage.controller.balancing import GROUP
@@ -54,7 +54,7 @@ class Builder:
         self._conf = around.config.load_balancer
         self._names = Names(ingress, around.cluster)
         self._given = annotations.read(ingress.metadata.annotations)
-        self._published = balanced.published(ingress.status.load_balancer)
+        self._published = exposed.published(ingress.status.load_balancer)
         self._inheritance = Inheritance(ingress, owner, self._names, snapshot)
 
     def nothing(self) -> Stack:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from moorage.controller import balanced
-from moorage.controller.balanced import BalancedLoop
+from moorage.controller import exposed
+from moorage.controller.exposed import ExposedLoop
 from moorage.controller.owners import LEDGER
 from moorage.controller.reporter import EventNames
 from moorage.controller.runtime import Runtime
@@ -30,7 +30,7 @@ FINALIZER = "moorage/ingress"
 _EVENTS = EventNames(starting="Updating", ready="Updated")
 
 
-class Ingresses(BalancedLoop[Ingress]):
+class Ingresses(ExposedLoop[Ingress]):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime, INGRESSES, OwnerKind.INGRESS, FINALIZER, _EVENTS)
         informers, namespace = runtime.process.informers, runtime.options.namespace
@@ -90,7 +90,7 @@ class Ingresses(BalancedLoop[Ingress]):
 
     def names(self, target: Ingress) -> Iterable[str]:
         asked = annotations.read(target.metadata.annotations).text("floatingip")
-        return asked, *balanced.published(target.status.load_balancer)
+        return asked, *exposed.published(target.status.load_balancer)
 
     async def prepare(self, target: Ingress) -> None:
         if self._rival:
@@ -114,14 +114,14 @@ class Ingresses(BalancedLoop[Ingress]):
             ours = self._addresses.pop(target.key, None)
             if not target.metadata.deletion_timestamp:
                 # The controller of its new class may have published its own address by now.
-                if ours is None or ours in balanced.published(target.status.load_balancer):
+                if ours is None or ours in exposed.published(target.status.load_balancer):
                     await self._set_address(target, "")
                 await self._annotate(target, {SERVED_AS: None, PROBE: None})
 
     async def _set_address(self, target: Ingress, address: str) -> None:
         def change(current: Ingress) -> Json | None:
             wanted = (LoadBalancerIngress(ip=address),) if address else ()
-            status = balanced.status_change(wanted, current.status.load_balancer)
+            status = exposed.status_change(wanted, current.status.load_balancer)
             return {"status": status} if status else None
 
         await edit(self.api, INGRESSES, target, change, subresource="status")

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from moorage.controller import balanced
+from moorage.controller import exposed
 from moorage.controller.balancing import GROUP
 from moorage.controller.owners import LEDGER
 from moorage.ingress import names, routes
@@ -40,7 +40,7 @@ class Inheritance:
         entries = stored.entries.items() if stored else ()
         self.recorded = [entry.id for slot, entry in entries if slot.startswith(f"{SECRET.name}/")]
 
-        addresses = balanced.published(ingress.status.load_balancer)
+        addresses = exposed.published(ingress.status.load_balancer)
         named = snapshot.where(LOAD_BALANCER, name=called.balancer)
         self._ours = [row for row in named if any(map(owner.made, row["marks"]))]
         unmarked = [row for row in named if not row["marks"]]

@@ -5,7 +5,7 @@ import re
 from msgspec.structs import replace
 
 from moorage.config import CloudConfig
-from moorage.controller import balanced, balancing
+from moorage.controller import balancing, exposed
 from moorage.controller.annotations import invalid, ip_address
 from moorage.controller.backends import Backends, selector_of
 from moorage.controller.balancing import GROUP
@@ -31,7 +31,7 @@ from moorage.services.ports import Ports
 
 def published(service: Service) -> tuple[str, ...]:
     """With a hostname in the status, only the annotation has the address."""
-    return balanced.published(service.status.load_balancer, [service.metadata.annotations.get(ADDRESS, "")])
+    return exposed.published(service.status.load_balancer, [service.metadata.annotations.get(ADDRESS, "")])
 
 
 def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -> Stack:

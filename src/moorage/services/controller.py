@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from moorage.controller import conditions
-from moorage.controller.balanced import BalancedLoop, status_change
+from moorage.controller.exposed import ExposedLoop, status_change
 from moorage.controller.owners import REPLACE_ON_ERROR
 from moorage.controller.reporter import EventNames, is_routine
 from moorage.controller.runtime import Runtime
@@ -48,7 +48,7 @@ def finalizer_for(load_balancer_class: str | None) -> str:
     return f"moorage/class-{marks.digest(load_balancer_class, 10)}" if load_balancer_class else FINALIZER
 
 
-class Services(BalancedLoop[Service]):
+class Services(ExposedLoop[Service]):
     def __init__(self, runtime: Runtime) -> None:
         self._class = runtime.options.load_balancer_class or None
         self._began = runtime.process.clock.now()

@@ -10,7 +10,7 @@ from moorage.controller.owners import OwnerLoop
 from moorage.kube.objects import NODES, LoadBalancerIngress, LoadBalancerStatus, T
 
 
-class BalancedLoop(OwnerLoop[T]):
+class ExposedLoop(OwnerLoop[T]):
     ready_nodes_only = False
 
     async def start(self) -> None:
