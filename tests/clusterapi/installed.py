@@ -24,6 +24,12 @@ _PLACES = {
 _DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 
 
+def _is_established(definition):
+    """A new one has null for its conditions, which `kubectl wait` can take for an error."""
+    conditions = definition["status"].get("conditions") or ()
+    return any((each["type"], each["status"]) == ("Established", "True") for each in conditions)
+
+
 class Installed:
     def __init__(self, kube, moorage, folder, crds):
         self.kube, self._moorage, self._folder = kube, moorage, folder
@@ -40,9 +46,7 @@ class Installed:
         for each in (*crds, definitions.core("Cluster"), definitions.core("Machine")):
             converted = {"conversion": webhook} if len(each["spec"]["versions"]) > 1 else {}
             kube.api.post(_DEFINITIONS, {**each, "spec": each["spec"] | converted})
-        kube.kubectl(
-            "wait", "--for=condition=Established", "customresourcedefinitions", "--all", "--timeout=170s"
-        )
+        eventually(lambda: all(map(_is_established, kube.api.get(_DEFINITIONS)["items"])), "the definitions")
         kube.api.post("/api/v1/namespaces", {"metadata": {"name": "infra"}})
         for kind, path in _PLACES.items():
             kube.api.post(path, definitions.chart().one(kind))
