@@ -7,6 +7,7 @@ import ssl
 import pytest
 import yaml
 from aiohttp import web
+from cryptography import x509
 
 from moorage.clock import Clock
 from moorage.controller.serving import self_signed_pair
@@ -31,13 +32,14 @@ def surroundings(tmp_path, monkeypatch):
 
 
 @contextlib.asynccontextmanager
-async def api_server(folder, client_certificates=False, secure=True):
+async def api_server(folder, client_certificates="", secure=True, refused=lambda certificate: False):
     """Its port, and the requests that it got. Its certificate is for localhost, and it refuses "old"."""
     requests = []
 
     async def answer(request):
         requests.append(request)
-        if request.headers.get("Authorization") == "Bearer old":
+        certificate = secure and request.get_extra_info("ssl_object").getpeercert(binary_form=True)
+        if request.headers.get("Authorization") == "Bearer old" or refused(certificate):
             return web.Response(status=401)
         return web.json_response({"metadata": {"resourceVersion": "1"}, "items": []})
 
@@ -45,7 +47,7 @@ async def api_server(folder, client_certificates=False, secure=True):
     tls.load_cert_chain(folder / "ca.crt")
     if client_certificates:
         tls.verify_mode = ssl.CERT_REQUIRED
-        tls.load_verify_locations(folder / "ca.crt")
+        tls.load_verify_locations(folder / client_certificates)
     runner = web.ServerRunner(web.Server(answer))
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls if secure else None).start()
@@ -117,14 +119,67 @@ async def test_the_servers_certificate_is_checked_unless_the_kubeconfig_says_not
 async def test_a_client_certificate_is_presented(tmp_path):
     pair = base64.b64encode((tmp_path / "ca.crt").read_bytes()).decode()
     user = {"client-certificate-data": pair, "client-key-data": pair}
-    async with api_server(tmp_path, client_certificates=True) as (port, requests):
+    async with api_server(tmp_path, client_certificates="ca.crt") as (port, requests):
         await call(saved(tmp_path / "config", kubeconfig(port, user)))
     assert "Authorization" not in requests[0].headers
 
 
-async def test_the_kubeconfigs_proxy_is_used(tmp_path):
+async def test_a_renewed_client_certificate_is_presented_although_a_connection_is_open(tmp_path, monkeypatch):
+    old, attribute = self_signed_pair(), x509.NameAttribute
+    # Of two trusted certificates with one name, OpenSSL tries only the first.
+    monkeypatch.setattr(x509, "NameAttribute", lambda oid, name: attribute(oid, "renewed"))
+    new, seen = self_signed_pair(), []
+    (tmp_path / "both.pem").write_bytes(old + new)
+    (tmp_path / "me.pem").write_bytes(old)
+    user = {"client-certificate": "me.pem", "client-key": "me.pem"}
+
+    def expired(certificate):
+        seen.append(certificate)
+        (tmp_path / "me.pem").write_bytes(new)
+        return certificate == seen[0]
+
+    async with api_server(tmp_path, client_certificates="both.pem", refused=expired) as (port, requests):
+        await call(saved(tmp_path / "config", kubeconfig(port, user)))
+    assert len(requests) == len(set(seen)) == 2
+
+
+async def test_after_use_context_another_clusters_token_is_not_sent_to_ours(tmp_path):
+    async with api_server(tmp_path) as (port, requests):
+        later = kubeconfig(port, {"token": "new"}) | {"current-context": "other"}
+        later["contexts"].append({"name": "other", "context": {"cluster": "c", "user": "other"}})
+        later["users"].append({"name": "other", "user": {"token": "hunter2"}})
+        path = saved(tmp_path / "config", kubeconfig(port, {"token": "old"}))
+        await call(path, lambda: saved(tmp_path / "config", later))
+    assert tokens(requests) == ["old", "new"]
+
+
+async def test_a_kubeconfig_may_be_a_pipe(tmp_path):
+    async with api_server(tmp_path) as (port, requests):
+        reading, writing = os.pipe()
+        with os.fdopen(reading), os.fdopen(writing, "w") as pipe:
+            json.dump(kubeconfig(port, **{"insecure-skip-tls-verify": True}), pipe)
+            pipe.close()
+            await call(f"/dev/fd/{reading}")
+    assert tokens(requests) == ["hunter2"]
+
+
+@pytest.mark.parametrize("path", ["~no-such-user/config", "x" * 300], ids=["home", "unreadable"])
+async def test_a_path_that_cannot_be_looked_at_gets_a_message(path):
+    with pytest.raises(UserError, match=path):
+        await connect(path, Clock())
+
+
+@pytest.mark.parametrize("proxy", ["socks5://me:hunter2@127.0.0.1:1", "http://", "127.0.0.1:x"])
+async def test_a_proxy_that_cannot_be_used_is_named_as_the_cause(tmp_path, proxy):
+    with pytest.raises(KubeError, match="the proxy must be") as caught:
+        await call(saved(tmp_path / "config", kubeconfig(**{"proxy-url": proxy})))
+    assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("scheme", ["http://", ""])
+async def test_the_kubeconfigs_proxy_is_used(tmp_path, scheme):
     async with api_server(tmp_path, secure=False) as (port, requests):
-        cluster = {"server": "http://127.0.0.1:1/prefix/", "proxy-url": f"http://127.0.0.1:{port}"}
+        cluster = {"server": "http://127.0.0.1:1/prefix/", "proxy-url": f"{scheme}127.0.0.1:{port}"}
         await call(saved(tmp_path / "config", kubeconfig(**cluster)))
     assert requests[0].raw_path.startswith("http://127.0.0.1:1/prefix/api/v1/nodes")
 
@@ -167,6 +222,18 @@ async def test_in_a_pod_the_rotated_token_is_picked_up(tmp_path, monkeypatch):
         (tmp_path / "token").write_text("old\n")
         await call(None, lambda: (tmp_path / "token").write_text("new\n"))
     assert tokens(requests) == ["old", "new"]
+
+
+async def test_in_a_pod_the_rotated_authority_is_picked_up(tmp_path, monkeypatch):
+    async with api_server(tmp_path) as (port, requests):
+        monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "localhost")
+        monkeypatch.setenv("KUBERNETES_SERVICE_PORT", str(port))
+        monkeypatch.setattr(module, "REREAD_SECONDS", 0)
+        (tmp_path / "token").write_text("hunter2")
+        new = (tmp_path / "ca.crt").read_bytes()
+        (tmp_path / "ca.crt").write_bytes(self_signed_pair())
+        await call(None, lambda: (tmp_path / "ca.crt").write_bytes(new))
+    assert len(requests) == 1
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ async def test_nova_gets_the_best_microversion_that_both_sides_know(newest, sent
 def test_no_proxy_takes_domains_ports_and_cidrs(monkeypatch, exempt, origin, proxied):
     monkeypatch.setenv("https_proxy", "127.0.0.1:3128")
     monkeypatch.setenv("no_proxy", exempt)
-    assert proxy_for(origin) == ("http://127.0.0.1:3128" if proxied else None)
+    assert proxy_for(origin) == ("127.0.0.1:3128" if proxied else None)
 
 
 @pytest.mark.parametrize("url", ["net.test:9696", "https://net.test:port", "https://[", ""])

@@ -19,9 +19,9 @@ class NetworkTransport:
         server_name: str | None = None,
     ) -> None:
         """`proxy_for` is asked once for each origin, such as `https://example.com:9696`."""
-        self._tls = tls or True
+        self.tls = tls  # once it is replaced, no request takes a connection that was made before
         self._proxy_for = proxy_for
-        self._proxies: dict[URL, str | None] = {}
+        self._proxies: dict[URL, URL | None] = {}
         self._server_name = server_name
         self._session: aiohttp.ClientSession | None = None
 
@@ -46,7 +46,7 @@ class NetworkTransport:
     async def _open(self, request: Request) -> aiohttp.ClientResponse:
         if self._session is None:
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),  # the clients set their own limits
+                connector=aiohttp.TCPConnector(limit=0),  # the clients set their own limits
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(total=None),
             )
@@ -55,7 +55,7 @@ class NetworkTransport:
         url = URL(request.url, encoded=True)
         origin = url.origin()
         if origin not in self._proxies:
-            self._proxies[origin] = self._proxy_for(str(origin))
+            self._proxies[origin] = _proxy_url(self._proxy_for(str(origin)))
         return await self._session.request(
             request.method,
             url,
@@ -63,10 +63,21 @@ class NetworkTransport:
             data=request.body,
             allow_redirects=False,
             proxy=self._proxies[origin],
+            ssl=self.tls or True,
             server_hostname=self._server_name if url.scheme == "https" else None,
             # Giving up on the connection first tells "never sent" from "no reply".
             timeout=aiohttp.ClientTimeout(total=None, connect=request.timeout / 2),
         )
+
+
+def _proxy_url(text: str | None) -> URL | None:
+    if not text:
+        return None
+    with contextlib.suppress(ValueError):
+        url = URL(text if "://" in text else f"http://{text}")
+        if url.scheme in ("http", "https") and url.host:
+            return url
+    raise TransportError("the proxy must be an http:// or https:// URL", sent=False)  # it may hold a password
 
 
 def _headers(reply: aiohttp.ClientResponse) -> dict[str, str]:

@@ -35,19 +35,23 @@ async def connect(kubeconfig: str | None, clock: Clock, server: str | None = Non
     if not paths and (host := os.environ.get("KUBERNETES_SERVICE_HOST")):
         port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
         return await _in_cluster(server or f"https://{f'[{host}]' if ':' in host else host}:{port}", clock)
-    wanted = [Path(path).expanduser() for path in paths or ["~/.kube/config"]]
-    if not (files := [path for path in wanted if path.exists()]):
+    # Path's own expanduser raises if there is no such home.
+    wanted = [Path(os.path.expanduser(path)) for path in paths or ["~/.kube/config"]]  # noqa: PTH111
+    if not (files := [path for path in wanted if not _absent(path)]):
         raise UserError(f"there is no kubeconfig at {wanted[0]}; name one with --kubeconfig or KUBECONFIG")
     config = Kubeconfig(files)
-    cluster, tls = config.cluster, _trusting(config.authority, config.name)
-    if cluster.insecure_skip_tls_verify:
-        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    cluster = config.cluster
     url = _address(server or cluster.server)
-    login = _Login(lambda: Kubeconfig(files).identity(), tls, clock)
-    await login.renew()
     transport = NetworkTransport(
-        tls, lambda origin: cluster.proxy_url or _proxy(origin), cluster.tls_server_name or None
+        None, lambda origin: cluster.proxy_url or _proxy(origin), cluster.tls_server_name or None
     )
+
+    async def read() -> tuple[str, Identity]:
+        now = config.again()
+        return now.authority, await now.identity()
+
+    login = _Login(read, config.name, transport, clock, verify=not cluster.insecure_skip_tls_verify)
+    await login.renew()
     return Connection(url, transport, login)
 
 
@@ -57,6 +61,14 @@ def own_namespace() -> str | None:
         return (SERVICE_ACCOUNT / "namespace").read_text().strip()
     except OSError:
         return None
+
+
+def _absent(path: Path) -> bool:
+    """One that we may not look at counts as there, so that reading it says what is wrong."""
+    try:
+        return not path.exists()
+    except OSError:
+        return False
 
 
 async def _in_cluster(url: str, clock: Clock) -> Connection:
@@ -69,14 +81,14 @@ async def _in_cluster(url: str, clock: Clock) -> Connection:
                 "mount the service account (automountServiceAccountToken) or pass --kubeconfig"
             ) from None
 
-    async def identity() -> Identity:
+    async def account() -> tuple[str, Identity]:
         reread_at = datetime.fromtimestamp(clock.now() + REREAD_SECONDS, UTC)
-        return Identity(read("token"), expiration_timestamp=reread_at)
+        return read("ca.crt"), Identity(read("token"), expiration_timestamp=reread_at)
 
-    tls = _trusting(read("ca.crt"), "the service account")
-    login = _Login(identity, tls, clock)
+    transport = NetworkTransport(None, _proxy)
+    login = _Login(account, "the service account", transport, clock)
     await login.renew()
-    return Connection(_address(url), NetworkTransport(tls, _proxy), login)
+    return Connection(_address(url), transport, login)
 
 
 def _trusting(authority: str, source: str) -> ssl.SSLContext:
@@ -116,12 +128,23 @@ def _proxy(origin: str) -> str | None:
 
 
 class _Login:
-    """Reads the identity again when it expires or is refused."""
+    """Reads the certificate authority and the identity again when the identity expires or is refused."""
 
-    def __init__(self, read: Callable[[], Awaitable[Identity]], tls: ssl.SSLContext, clock: Clock) -> None:
+    def __init__(
+        self,
+        read: Callable[[], Awaitable[tuple[str, Identity]]],
+        source: str,
+        transport: NetworkTransport,
+        clock: Clock,
+        *,
+        verify: bool = True,
+    ) -> None:
         self._read = read
-        self._tls = tls
+        self._source = source
+        self._transport = transport
         self._clock = clock
+        self._verify = verify
+        self._certificates: tuple[str, str, str] | None = None
         self._identity = Identity()
         self._good_until = 0.0
         self._reading = asyncio.Lock()
@@ -139,13 +162,23 @@ class _Login:
         self._good_until = 0.0
 
     async def renew(self) -> None:
-        found = await self._read()
+        authority, found = await self._read()
         if not re.fullmatch("[!-~]*", found.token.strip()):
             raise UserError("the Kubernetes token holds spaces or unprintable characters")
-        if found.client_certificate_data and found != self._identity:
-            try:
-                load_pair(self._tls, f"{found.client_certificate_data}\n{found.client_key_data}".encode())
-            except ssl.SSLError:
-                raise UserError("the kubeconfig's client certificate and key are not a PEM pair") from None
+        certificates = authority, found.client_certificate_data, found.client_key_data
+        if certificates != self._certificates:
+            # A context of its own, since a connection that is kept alive goes on with the old certificate.
+            self._transport.tls, self._certificates = self._context(*certificates), certificates
         self._identity, expiry = found, found.expiration_timestamp
         self._good_until = expiry.timestamp() - 10 if expiry else math.inf
+
+    def _context(self, authority: str, certificate: str, key: str) -> ssl.SSLContext:
+        tls = _trusting(authority, self._source)
+        if not self._verify:
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        if certificate:
+            try:
+                load_pair(tls, f"{certificate}\n{key}".encode())
+            except ssl.SSLError:
+                raise UserError("the kubeconfig's client certificate and key are not a PEM pair") from None
+        return tls

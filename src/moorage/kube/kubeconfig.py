@@ -102,17 +102,22 @@ S = TypeVar("S", bound=Struct)
 class Kubeconfig:
     """The current context. As in kubectl, the first file to define a thing wins."""
 
-    def __init__(self, paths: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], context: str = "") -> None:
         self.name = f"the kubeconfig {os.pathsep.join(map(str, paths))}"
         self._files = [(path, _read(path)) for path in paths]
-        current = next((file.current_context for _, file in self._files if file.current_context), None)
-        if not current:
+        self._current = context or next(filter(None, (file.current_context for _, file in self._files)), "")
+        if not self._current:
             raise UserError(f"{self.name} has no current-context")
-        self._context, _ = self._find("context", current, _Context)
+        self._context, _ = self._find("context", self._current, _Context)
         self.cluster, folder = self._find("cluster", self._context.cluster, Cluster)
         self.authority = self._text(
             self.cluster.certificate_authority_data, self.cluster.certificate_authority, folder
         )
+
+    def again(self) -> "Kubeconfig":
+        """As the files are now, but in the same context: another cluster's credentials must not go to ours."""
+        paths = [path for path, _ in self._files]
+        return Kubeconfig(paths, self._current) if all(map(os.path.isfile, paths)) else self  # such as a pipe
 
     async def identity(self) -> Identity:
         if not self._context.user:

@@ -23,7 +23,7 @@ def proxy_for(origin: str) -> str | None:
         for rule in proxies.get("no", "").split(",")
     ):
         return None
-    return proxy if "://" in proxy else f"http://{proxy}"
+    return proxy
 
 
 def _exempts(rule: str, host: str, host_and_port: str) -> bool:
