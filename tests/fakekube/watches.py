@@ -41,6 +41,7 @@ class Watch:
         if version < store.compacted:
             yield _line("ERROR", Refused(410, "Expired", f"too old resource version: {version}").status)
             return
+        self.stalled |= version > store.version  # it sends nothing older, not even a bookmark
         heard = time()
         end = heard + seconds
         while not self.broken:

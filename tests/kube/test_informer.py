@@ -110,7 +110,7 @@ async def test_a_server_that_is_slow_to_fail_is_reported(caplog):
         kube.unreachable.add("*")
         kube.drop_watches()
         await asyncio.sleep(200)
-    assert "the cache may be out of date" in caplog.text
+    assert "cannot list nodes" in caplog.text
 
 
 async def test_a_pass_reads_its_own_write_however_late_the_watch_is():
@@ -158,16 +158,18 @@ async def test_a_late_reply_does_not_bring_a_deleted_object_back():
         assert nodes.items() == []
 
 
-async def test_a_server_restored_from_backup_is_believed():
+@pytest.mark.parametrize(("refusals", "seconds"), [(5, 30), (0, 300)], ids=["refusing", "silent"])
+async def test_a_server_restored_from_backup_is_believed(refusals, seconds):
     kube = FakeKube()
     kube.store.version = 1000
     kube.apply(node("a", "127.0.0.1"))
     async with following(kube) as (_, nodes, _):
-        kube.fail("watch", status=504, times=5)
+        if refusals:
+            kube.fail("watch", status=504, times=refusals)
         kube.drop_watches()
         kube.store.version, kube.store.history = 10, []
         kube.apply(node("a", "127.0.0.2"))
-        await asyncio.sleep(30)
+        await asyncio.sleep(seconds)
         assert nodes.get("", "a").status.addresses[0].address == "127.0.0.2"
 
 

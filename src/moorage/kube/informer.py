@@ -82,10 +82,11 @@ class Informer(Generic[T]):
                 if error.meaning is Failure.EXPIRED:
                     self._version = ""
             if started is not None and self._clock.monotonic() - started >= HEALTHY_AFTER:
-                # One broken watch is routine. Several that brought nothing suggest a server out of reach.
+                # One broken watch is routine. Several that brought nothing suggest a server out of reach, or
+                # one restored from a backup, which accepts a version from its future and then stays silent.
                 fruitless = fruitless + 1 if problem and self._version == version else 0
                 if fruitless == 3:
-                    log.warning("%s; the cache may be out of date", problem)
+                    self._version, fruitless = "", 0
                 failures = 0
                 continue
             failures += 1
