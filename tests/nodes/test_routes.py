@@ -123,6 +123,14 @@ async def test_a_node_that_cannot_be_routed_says_so_and_holds_up_no_other():
         await world.until(lambda: world.unavailable("a") == ROUTED, 200)
 
 
+async def test_another_providers_node_is_not_closed_to_pods_for_lack_of_our_route():
+    world, _, _ = cluster()
+    world.kube.apply(node("far", "172.16.0.5", podCIDRs=["10.244.9.0/24"], providerID="aws:///0a"))
+    async with world:
+        await world.wait(30)
+        assert (world.unavailable("far"), world.unavailable("a")) == (None, ROUTED)
+
+
 async def test_the_pair_goes_on_the_routers_network_and_not_where_port_security_is_off():
     world = RouteWorld()
     network, _ = world.project.add_network("apart", "10.0.0.0/24", routed=False)

@@ -124,7 +124,8 @@ class Routes:
         if report.observed:
             failing = {node.key for node in unrouted}
             for node in nodes:
-                if node.spec.pod_cidrs:
+                # The condition keeps Pods off a Node, and another provider may well have routed its own.
+                if node.spec.pod_cidrs and not (node.key in failing and servers.is_foreign(node)):
                     await self._publish(node, _UNROUTED if node.key in failing else _ROUTED)
         return report.outcome
 
