@@ -149,3 +149,8 @@ class CloudConfig(Struct, frozen=True, kw_only=True):
     ingress: IngressFile | None = None
     warnings: tuple[str, ...] = ()  # what looks misspelt or cut short; fit to print
     files: tuple[Path, ...] = ()  # all that were read, certificates included
+
+    @property
+    def rereadable(self) -> bool:
+        """A pipe, as from `--cloud-config <(...)`, can be read only once."""
+        return bool(self.files) and all(path.is_file() for path in self.files)

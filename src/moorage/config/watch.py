@@ -29,8 +29,7 @@ async def watch_credentials(
     started = config
     seen = None  # the files may have changed since `config` was read
     complaint = ""
-    # A pipe, as from `--cloud-config <(...)`, can be read only once.
-    rereadable = bool(config.files) and all(path.is_file() for path in config.files)
+    rereadable = config.rereadable
     while True:
         await asyncio.sleep(interval)
         if not rereadable or (contents := _contents(config.files)) == seen:

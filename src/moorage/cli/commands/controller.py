@@ -9,10 +9,12 @@ def command(options: Options) -> None:
     import functools
 
     from moorage.cli import front_ends
-    from moorage.controller.process import serve
+    from moorage.controller.process import Process, serve
 
     load = functools.partial(front_ends.load_config, options)
-    load()  # a standby with a bad file should fail now, and not when it is needed
-    asyncio.run(
-        serve(options, lambda process: front_ends.work(process, load(), reload=load), front_ends.always)
-    )
+    first = load()  # a standby with a bad file should fail now, and not when it is needed
+
+    async def lead(process: Process) -> None:
+        await front_ends.work(process, load() if first.rereadable else first, reload=load)
+
+    asyncio.run(serve(options, lead, front_ends.always))
