@@ -29,14 +29,14 @@ class Tool:
         return (str(Path(path).resolve()),) if path else None
 
     def version(self):
-        """What the Go linker recorded: a release, or else the day of the source. Empty for Moorage."""
+        """What the Go linker recorded: a release, or else the day of the source. Empty if neither."""
         if not self.variable:
             return ""
         binary = Path(self.command[0]).read_bytes()
         if release := re.search(rb"\nmod\t\S+\t(v[0-9.]+)\t", binary):
             return release[1].decode()
         day = re.search(rb"\nbuild\tvcs\.time=([0-9-]{10})", binary)
-        return f"the source of {day[1].decode()}" if day else "an unknown version"
+        return f"the source of {day[1].decode()}" if day else ""
 
     def with_workers(self):
         return replace(self, key=f"{self.key}-raised", label=f"{self.label}, raised", raised=True)

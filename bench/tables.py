@@ -6,7 +6,6 @@ from bench import targets
 from bench.cases import CASES
 from bench.cluster import PORTS
 from bench.figures import Run, number, runs_of
-from bench.programs import MOORAGE
 
 
 def _work(phase):
@@ -134,9 +133,7 @@ def _circumstances(results):
         if (run := results.get(name, {}).get(tool.key))
     ]  # fmt: skip
     where = sorted({f"{run['day']} on {run['machine']}" for _, run in runs})
-    peers = sorted(
-        {(labels[t.variable], run["version"]) for t, run in runs if t.variable != MOORAGE.variable}
-    )
+    peers = sorted({(labels[t.variable], run["version"]) for t, run in runs if run["version"]})
     loads = [phase.get("load", 0) for _, run in runs for phase in run["figures"].values()]
     lines = [f"- Measured {each}." for each in where]
     lines += [f"- {label} was built from {version}." for label, version in peers]

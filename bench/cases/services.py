@@ -80,6 +80,8 @@ async def fleet(stage, services, nodes):
     await stage.lull()
 
     stage.turn.give_up()
+    if stage.tool is MOORAGE:
+        await asyncio.sleep(PERIOD)  # its audits begin when its reads are this old, and must be counted
     async with stage.measured(aftermath=0) as figures["idle"]:
         await asyncio.sleep(2 * PERIOD)
     figures["repair"] = {"seconds": await _repair(stage), "megabytes": peak_megabytes(stage.program.pid)}
