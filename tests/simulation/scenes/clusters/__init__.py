@@ -43,6 +43,7 @@ class Clusters(Scene):
 
     async def prepare(self):
         self.stage.note(self.summary)
+        self.world.cloud.after.append(self.oracle.after_effect)
         project = self.world.project
         if not self.shape:
             server = project.add_server("cp-1", "10.0.0.7")

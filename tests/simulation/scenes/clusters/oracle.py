@@ -17,6 +17,9 @@ class Oracle:
     def __init__(self, scene):
         self.scene, self.world = scene, scene.world
         self.project, self.cloud = scene.world.project, scene.world.cloud
+        self._brought_back = (
+            set()
+        )  # the ids of members that a late write made after their machines were deleted
 
     def cluster(self):
         found = self.world.cluster()
@@ -140,7 +143,10 @@ class Oracle:
         (listener,), (pool,) = balancer.below("listener"), balancer.below("pool")
         if listener["default_pool_id"] != pool["id"]:
             yield "the listener has no pool"
-        if (members := sorted(row["address"] for row in pool.below("member"))) != addresses:
+        # With no machine to be seen the members are left alone, since those of a moved cluster come later.
+        left = () if any("cp" in name for name in self.machines()) else self._brought_back
+        members = sorted(row["address"] for row in pool.below("member") if row["id"] not in left)
+        if members != addresses:
             yield f"the members are {members}, not {addresses}"
         allowed = {cidr for cidr in listener["allowed_cidrs"] or () if cidr.startswith("19")}
         if allowed != set(spec.get("allowedCIDRs") or ()):
@@ -162,6 +168,12 @@ class Oracle:
         if loss := self._loss(call):
             raise Violation(f"collateral: {call} {loss}")
 
+    def after_effect(self, call):
+        if call.fault == "late":
+            staying = {self._address(each) for each in self.machines().values() if live(each)}
+            members = (row for row in call.created if row.kind == "member")
+            self._brought_back |= {row["id"] for row in members if row["address"] not in staying}
+
     def _loss(self, call):
         cluster, target = self.cluster(), call.parts[-1]
         serving = {
@@ -180,7 +192,8 @@ class Oracle:
             return "takes the endpoint away"
         if not balancer or balancer["provisioning_status"] == "ERROR":
             return None
-        members = {row["address"] for row in balancer.tree() if row.kind == "member"}
+        held = (row for row in balancer.tree() if row.kind == "member")
+        members = {row["address"] for row in held if row["id"] not in self._brought_back}
         if call.method == "DELETE" and call.service == "compute":
             (machine,) = [each for each in self.machines().values() if server_id(each) == target] or [None]
             return machine and self._address(machine) in members and "deletes a server that is still a member"
