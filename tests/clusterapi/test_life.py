@@ -147,6 +147,7 @@ async def test_without_a_load_balancer_the_floating_ip_follows_the_control_plane
         await world.until(lambda: floating["port_id"] == world.named("port", "cp-2-0")["id"], limit=30)
         external = {"type": "ExternalIP", "address": floating["floating_ip_address"]}
         await world.until(lambda: external in world.machine("cp-2")["status"]["addresses"])
+        await world.until(lambda: not world.machine("cp-1"))
         await world.stays_quiet()
         await world.leaves_nothing()
 

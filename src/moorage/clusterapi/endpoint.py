@@ -71,7 +71,7 @@ class Endpoint:
         if spec.balancer:
             return self._balancer(spec.balancer, floating) + Part(notices=tuple(self._notices))
         if floating and (floating.address or not spec.control_plane_endpoint.host):
-            return Part(addresses=(PortAddress(ENDPOINT, self._port_for(floating.address), floating),))
+            return Part(addresses=(self._on_a_machine(floating),))
         if not spec.control_plane_endpoint.host and not references.address(spec.api_server.fixed_ip, _PATH):
             raise references.invalid(
                 "The API has no address: there is no load balancer, floating IP, fixedIP or controlPlaneEndpoint."
@@ -94,19 +94,27 @@ class Endpoint:
             tags=self._names.tags,
         )
 
-    def _port_for(self, address: str | None) -> str | None:
-        """A control plane's, if the address is free. Whoever has it keeps it: kube-vip may be moving it."""
+    def _on_a_machine(self, floating: Address) -> PortAddress:
+        """Whoever has the address keeps it, since kube-vip may be moving it; but not a machine that is no more."""
+        address = floating.address
         held = self._snapshot.where(FLOATING_IP, floating_ip_address=address) if address else ()
         ports = {
             resources.ports[0].id: each
             for each in self._machines
             if each.server_id and (resources := each.status.resources) and resources.ports
         }
+        serving = [
+            id
+            for id, each in ports.items()
+            if not each.metadata.deletion_timestamp and self._address_of(each) != ""
+        ]
+        taken = held[0]["port_id"] if held else None
+        if not held or not serving or taken in serving:
+            return PortAddress(ENDPOINT, None, floating)
         # Our read of the address may be older than the deletion of the machine that had it.
-        taken = held and held[0]["port_id"]
-        if not held or (taken and (taken in ports or self._snapshot.get(PORT, taken) is not Missing.GONE)):
-            return None
-        return next((id for id, each in ports.items() if not each.metadata.deletion_timestamp), None)
+        if taken and taken not in ports and self._snapshot.get(PORT, taken) is not Missing.GONE:
+            return PortAddress(ENDPOINT, None, floating)
+        return PortAddress(ENDPOINT, serving[0], floating, takes_from=(taken,) if taken else ())
 
     def _balancer(self, wanted: LoadBalancer, floating: Address | None) -> Part:
         ground, own = self._ground, self._ground.balancer_ground

@@ -35,6 +35,8 @@ class PortAddress(Struct, frozen=True):
     port_id: Ref | str | None  # None: the address is only held, wherever it is attached
     address: Address
     after: tuple[str, ...] = ()
+    # If given, the address is only held while any port but one of these has it.
+    takes_from: tuple[str, ...] | None = None
 
 
 class GroupAttachment(Struct, frozen=True):

@@ -11,7 +11,7 @@ from moorage.model.marks import short
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
 from moorage.model.snapshot import Query
-from moorage.model.stack import Claim
+from moorage.model.stack import Claim, PortAddress
 from moorage.model.step import Action, Record, Step
 from moorage.plan import inventory, ownership, removal, resources
 from moorage.plan.draft import Draft
@@ -36,6 +36,14 @@ def on_port(draft: Draft, port_id: str) -> Sequence[Row]:
     return draft.snapshot.rows(Query(FLOATING_IP, (("port_id", port_id),)))
 
 
+def is_taken(draft: Draft, wanted: PortAddress) -> bool:
+    """Whether a port has it that is to keep it. The builder may have chosen another from an older read."""
+    if wanted.takes_from is None or not wanted.address.address:
+        return False
+    held = draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address.address)
+    return any(row["port_id"] and row["port_id"] not in wanted.takes_from for row in held)
+
+
 def plan_address(
     draft: Draft,
     key: str,
@@ -45,6 +53,7 @@ def plan_address(
     *,
     after: tuple[str, ...] = (),
     held: bool = False,
+    takes_from: tuple[str, ...] = (),
 ) -> None:
     """Gives the port its floating IP. `draft.rows[key]` is the one that is attached now, if any."""
     attached = on_port(draft, port_id) if isinstance(port_id, str) else ()
@@ -61,7 +70,7 @@ def plan_address(
         )
     elif wanted.address and not (current and current["floating_ip_address"] == wanted.address):
         moving = _move_to_chosen(
-            draft, key, wanted, port_id, current, after, allocate_only=bool(current or ours)
+            draft, key, wanted, port_id, current, after, takes_from, allocate_only=bool(current or ours)
         )
         if moving or current or not ours:
             return
@@ -106,6 +115,7 @@ def _move_to_chosen(
     port_id: str | Unknown,
     current: Row | None,
     after: tuple[str, ...],
+    takes_from: tuple[str, ...],
     *,
     allocate_only: bool,
 ) -> bool:
@@ -121,7 +131,9 @@ def _move_to_chosen(
             f"The project has no floating IP {wanted.address}, and there is no external network to ask for it.",
             "Allocate that address to the project, or ask for another.",
         )
-    elif not ownership.is_ours(draft, target, key) and (target["marks"] or target["port_id"]):
+    elif not ownership.is_ours(draft, target, key) and (
+        target["marks"] or (target["port_id"] and target["port_id"] not in takes_from)
+    ):
         holder = f"attached to port {target['port_id']}" if target["port_id"] else "held by another owner"
         draft.block(
             "AddressUnavailable",

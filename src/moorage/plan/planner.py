@@ -78,16 +78,18 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
 
 def _plan_port_addresses(draft: Draft) -> None:
     for each in draft.stack.addresses:
-        port_id = draft.resolve(each.port_id)
+        port_id = None if addresses.is_taken(draft, each) else draft.resolve(each.port_id)
         port_ids = [port_id] if isinstance(port_id, str) else []
         ours = addresses.find_ours(
             draft, each.key, port_ids, inventory.claim_for(draft, FLOATING_IP, each.key)
         )
         if ours is not None and port_id is None:
             reserved.plan_reserved(draft, each.key, each.address, ours)
-        elif ours is not None:
+        elif ours is not None and port_id is not None:
             after = tuple(key for key in each.after if key not in draft.ready)
-            addresses.plan_address(draft, each.key, each.address, port_id, ours, after=after)
+            addresses.plan_address(
+                draft, each.key, each.address, port_id, ours, after=after, takes_from=each.takes_from or ()
+            )
 
     wanted = {FLOATING, *(short(each.key) for each in draft.stack.addresses)}
     for key in inventory.keys(draft, FLOATING_IP):
