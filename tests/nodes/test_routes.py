@@ -215,3 +215,19 @@ async def test_plan_shows_routes_and_pairs_in_their_order_and_writes_nothing():
         world.start()
         await world.wait(5)
         assert (await world.plan()).exit_code == 0
+
+
+async def test_a_route_outlasts_a_pair_that_was_hidden_for_a_moment():
+    world, a, _ = cluster()
+    async with world:
+        await world.wait(5)
+
+        def sees_again(call):
+            if "fixed_ips" in call.url:
+                world.project.blind(False)
+
+        world.cloud.after.append(sees_again)
+        world.project.blind()
+        world.kube.delete("Node", "a")
+        await world.wait(30)
+        assert (world.routes(), world.pairs(a)) == ([B], [])

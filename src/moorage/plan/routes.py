@@ -8,7 +8,7 @@ import ipaddress
 from collections.abc import Sequence
 
 from moorage.model.kind import Row
-from moorage.model.kinds.neutron import PORT, ROUTER
+from moorage.model.kinds.neutron import INTERFACE_OWNERS, PORT, ROUTER
 from moorage.model.ledger import slot
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.refusal import Service
@@ -43,7 +43,11 @@ def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
     hops = _Hops(snapshot, router, [*routed, *stale]) if "allowed-address-pairs" in extensions else None
 
     for route in stale:
-        _remove(draft, router, route, held[route], hops.ports(route) if hops else ())
+        ports = (hops.ports(route) or hops.confirmed(route)) if hops else ()
+        if ports is None:
+            draft.wait("NotVisibleYet", f"The {route.key} stays until the router's ports can be read.")
+        else:
+            _remove(draft, router, route, held[route], ports)
     for route in routed:
         if not _inside(route.destination, wanted.ranges):
             draft.notice(
@@ -111,12 +115,25 @@ class _Hops:
         self._snapshot = snapshot
         own = Query.of(PORT, device_id=router["id"])
         snapshot.need([own, *map(self._query, routes)])
-        self._networks = {port["network_id"] for port in snapshot.rows(own)}
+        self._own = snapshot.rows(own)
+        self._networks = {port["network_id"] for port in self._own}
 
     def ports(self, route: Route) -> list[Row]:
         found = self._holding(route, self._query(route))
         # The address may be on a port that is not the server's own, such as a trunk's subport.
         return found or self._holding(route, self._query(Route(route.destination, route.nexthop)))
+
+    def confirmed(self, route: Route) -> list[Row] | None:
+        """The same, from lists that show the router's own ports too. None if they do not.
+
+        Neutron gives an empty list to a credential that lacks `reader`, even if only for a moment.
+        """
+        inner = (port for port in self._own if port.get("device_owner") in INTERFACE_OWNERS)
+        queries = [Query.of(PORT, network_id=id) for id in sorted({port["network_id"] for port in inner})]
+        self._snapshot.need(queries)
+        if not self._own or not all(self._snapshot.rows(query) for query in queries):
+            return None
+        return [port for query in queries for port in self._holding(route, query)]
 
     def _holding(self, route: Route, query: Query) -> list[Row]:
         return [
