@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import random
 from typing import NamedTuple
 
 from cryptography import x509
@@ -102,14 +103,20 @@ class Pair(NamedTuple):
 
 def sign(key, subject, issuer=None, hosts=(), authority=False):
     """`issuer` is a key and its certificate."""
-    name, now = x509.Name.from_rfc4514_string(subject), datetime.datetime.now(datetime.UTC)
-    day = datetime.timedelta(days=1)
+    name = x509.Name.from_rfc4514_string(subject)
+    validity = datetime.datetime(2020, 1, 1), datetime.datetime(2120, 1, 1)
     signer, issuer_name = (issuer[0], issuer[1].subject) if issuer else (key, name)
-    builder = x509.CertificateBuilder(issuer_name, name, key.public_key(), 1, now - day, now + day)
+    builder = x509.CertificateBuilder(issuer_name, name, key.public_key(), 1, *validity)
     builder = builder.add_extension(x509.BasicConstraints(authority, None), critical=True)
     if hosts:
         builder = builder.add_extension(x509.SubjectAlternativeName(map(x509.DNSName, hosts)), critical=False)
-    return builder.sign(signer, hashes.SHA256())
+    repeatable = isinstance(signer, ec.EllipticCurvePrivateKey) or None
+    return builder.sign(signer, hashes.SHA256(), ecdsa_deterministic=repeatable)
+
+
+def _key(name):
+    """The same in every process, so that a seed of the simulation replays exactly."""
+    return ec.derive_private_key(random.Random(name).getrandbits(200), ec.SECP256R1())
 
 
 @functools.cache
@@ -117,8 +124,8 @@ def pair(host="shop.example", version=1, kind="ec"):
     """A leaf with two intermediates, whose root is left out of the chain."""
     issuer, certificates = None, []
     for name in ("root", "upper", "lower"):
-        key = ec.generate_private_key(ec.SECP256R1())
+        key = _key(f"{name} {host} {version} {kind}")
         certificates.insert(0, sign(key, f"CN={name} {version}", issuer, authority=True))
         issuer = key, certificates[0]
-    key = rsa.generate_private_key(65537, 2048) if kind == "rsa" else ec.generate_private_key(ec.SECP256R1())
+    key = rsa.generate_private_key(65537, 2048) if kind == "rsa" else _key(f"{host} {version}")
     return Pair(key, (sign(key, f"CN={host}", issuer, [host]), *certificates[:2]), certificates[2])
