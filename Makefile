@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
+# Many images set this. The tests start hundreds of Pythons, and each would compile every library again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo bench test simulate lint setup pin
 
 demo: $(READY)

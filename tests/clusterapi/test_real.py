@@ -29,6 +29,7 @@ def had_no_trouble(process):
     assert "forbidden" not in process.output.lower() and "unexpected failure" not in process.output
 
 
+@pytest.mark.long
 def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, project):
     process = provider.start()
     tenant = Tenant(kube, project, "v1beta1")  # stored as v1beta2, so the API server has to call the webhook

@@ -40,6 +40,7 @@ def test_busy_1_twenty_members_take_at_most_four_cycles_and_meet_no_409(tofu, pr
     assert [call for call in project.calls() if call.status == 409] == []
 
 
+@pytest.mark.long
 def test_each_resource_is_created_taken_over_updated_imported_made_again_and_destroyed(tofu, project):
     tofu.set(project=project.id)
     tofu.use("everything.tf").apply()
