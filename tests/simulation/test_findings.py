@@ -149,7 +149,7 @@ async def test_a_guest_of_a_disabled_load_balancer_says_so_and_leaves_it_disable
         assert not theirs["admin_state_up"]
 
 
-async def test_an_internal_heir_does_not_inherit_the_address_that_the_first_owner_borrowed():
+async def test_an_internal_heir_serves_nothing_behind_the_address_that_the_first_owner_borrowed():
     async with World() as world:
         spare = spare_address(world)
         await serve(world, loadBalancerIP=spare)
@@ -158,9 +158,27 @@ async def test_an_internal_heir_does_not_inherit_the_address_that_the_first_owne
         await world.until(lambda: refused.hits)
         world.annotate("guest", {INTERNAL: "true"})
         await delete(world, "web")
+        await world.wait(130)
+        assert "Detach that floating IP" in await reports(world, "SharingRefused", "guest")
+        assert world.rows("listener") == []
+        world.project.update("floatingip", world.one("floatingip")["id"], port_id=None)
         await ready(world, "guest")
         assert world.address("guest") == world.one("loadbalancer")["vip_address"]
-        assert world.one("floatingip")["port_id"] is None
+
+
+@pytest.mark.parametrize("borrowed", [False, True])
+async def test_an_heir_that_has_no_listener_for_the_moment_keeps_its_address(borrowed):
+    async with World() as world:
+        address = await serve(world, **({"loadBalancerIP": spare_address(world)} if borrowed else {}))
+        await serve(world, "guest", [81], annotations=joining(world.one("loadbalancer")))
+        world.annotate("guest", {"moorage/paused": "true"})
+        (listener,) = world.project.rows("listener", protocol_port=81)
+        world.project.delete("listener", listener["id"])
+        await delete(world, "web")
+        world.annotate("guest", {"moorage/paused": None})
+        await world.wait(130)
+        assert world.address("guest") == address == world.one("floatingip")["floating_ip_address"]
+        assert [call for call in world.cloud.writes() if call.body == {"floatingip": {"port_id": None}}] == []
 
 
 async def test_a_borrowed_address_that_was_never_published_comes_off_a_service_that_turns_internal():

@@ -85,9 +85,6 @@ def _hand_over(
     heir = min(heirs, key=lambda mark: mark.key != HOLDER, default=None)
     reason = "it passes to an owner that stays" if heir else "others still use the load balancer"
     before = len(draft.steps)
-    if holder and not found.foreign:
-        # The heir serves nothing yet, so it cannot know that we attached this address, and may be internal.
-        addresses.detach_borrowed(draft, row["vip_port_id"], floating)
     for kind, key, each in [(PORT, VIP_PORT, p) for p in ports] + [
         (FLOATING_IP, FLOATING, f) for f in floating
     ]:

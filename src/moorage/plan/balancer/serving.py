@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from moorage.model import marks, rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, Balancer, Listener, Served
 from moorage.model.kind import Change, Row
+from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER
 from moorage.model.ledger import Entry, slot
 from moorage.model.outcome import Blocked, Halt
@@ -29,6 +30,8 @@ def plan_serving(
         _check_exposure(draft, wanted, row)
         if unmarked and not adopting:
             draft.entries[slot(LOAD_BALANCER, GUEST)] = Entry(row["id"], fresh=True)
+    elif wanted.floating is None and draft.entry(LOAD_BALANCER, GUEST).fresh and not addresses.in_use(draft):
+        _check_inheritance(draft, row, floating)
     fresh = ownership.remember(draft, LOAD_BALANCER, key, row, worked=False).fresh
     draft.found(HOLDER, row)
     if holder:
@@ -109,6 +112,21 @@ def _check_exposure(draft: Draft, wanted: Balancer, row: Row) -> None:
     if ownership.key_of(draft, row) is None or draft.entry(LOAD_BALANCER, GUEST).fresh:
         raise Halt(problem)
     draft.problems.append(problem)  # it is serving already, and its members still have to be kept right
+
+
+def _check_inheritance(draft: Draft, row: Row, floating: Sequence[Row]) -> None:
+    """An internal heir that has never served. The address that the first owner left is not ours to detach."""
+    ours = {each["id"] for each in floating}
+    for address in addresses.on_port(draft, row["vip_port_id"]):
+        if address["id"] not in ours:
+            raise Halt(
+                Blocked(
+                    "SharingRefused",
+                    f"The {rows.title(LOAD_BALANCER, row)} has passed to this owner, which is internal, with the "
+                    f"{rows.title(FLOATING_IP, address)} on it.",
+                    "Detach that floating IP.",
+                )
+            )
 
 
 def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh: bool, held: bool) -> bool:

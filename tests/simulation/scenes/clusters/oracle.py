@@ -17,9 +17,7 @@ class Oracle:
     def __init__(self, scene):
         self.scene, self.world = scene, scene.world
         self.project, self.cloud = scene.world.project, scene.world.cloud
-        self._brought_back = (
-            set()
-        )  # the ids of members that a late write made after their machines were deleted
+        self._brought_back = set()  # the members that a late write made after their machines went
 
     def cluster(self):
         found = self.world.cluster()
