@@ -215,3 +215,14 @@ async def test_no_load_balancer_is_made_on_a_port_whose_delete_may_still_arrive(
         await world.wait(200)
         await ready(world)
         assert world.one("floatingip")["port_id"] == world.one("loadbalancer")["vip_port_id"]
+
+
+async def test_two_writes_of_one_round_can_share_an_entry_of_the_ledger(caplog):
+    async with World() as world:
+        await serve(world)
+        (port,) = world.project.rows("port", name="moorage-vip")
+        for _ in range(2):
+            world.project.create("port", **{key: port[key] for key in ("name", "description", "network_id")})
+        await world.wait(130)
+        assert world.project.rows("port", name="moorage-vip") == [port]
+        assert not any(record.exc_info for record in caplog.records)

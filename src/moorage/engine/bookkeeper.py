@@ -1,6 +1,7 @@
 """Keeps an owner's ledger in step with what is sent for it."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -31,7 +32,9 @@ class Bookkeeper:
         self._leeway = settings.request_timeout / 2
         self._doubt = self._leeway + settings.request_timeout + settings.late_arrival
         self._announced_at = math.inf
-        self._before: dict[str, Entry | None] = {}
+        # By slot, which steps can share: how many are announced, and what it is to hold when all have ended.
+        self._open: Counter[str] = Counter()
+        self._after: dict[str, Entry | None] = {}
         self._epoch = self._clock.now() - self._clock.monotonic()
         if memory.ledger is None:
             memory.ledger = self._load()
@@ -98,12 +101,14 @@ class Bookkeeper:
         for step in steps:
             if step.record is not Record.NOTHING:
                 name = _slot(step)
-                self._before[name] = self.ledger.entries.get(name)
+                if not self._open[name]:
+                    self._after[name] = self.ledger.entries.get(name)
+                self._open[name] += 1
                 self._set(name, Entry(until=until, fresh=step.record is Record.ID))
         try:
             await self.save()
         except Exception:
-            self.withdraw()
+            self.withdraw(steps)
             raise
 
     def in_time(self, step: Step) -> bool:
@@ -116,23 +121,25 @@ class Bookkeeper:
         if step.record is Record.NOTHING:
             return
         name, now = _slot(step), self.now()
-        before = self._before.pop(name)
         wants_id = step.record is Record.ID
         if error and error.meaning is not Meaning.UNKNOWN_RESULT:
-            self._set(name, before)
+            pass  # the slot goes back to what it held, since an earlier try may still arrive
         elif error or (wants_id and not (row and row["id"])):
-            self._set(name, Entry(until=math.ceil(now + self._settings.late_arrival), fresh=wants_id))
+            self._after[name] = Entry(until=math.ceil(now + self._settings.late_arrival), fresh=wants_id)
         elif wants_id and row:
-            self._set(name, Entry(row["id"], math.ceil(now + self._settings.read_grace), fresh=True))
-        else:
-            self._set(name, before)  # an earlier try may still arrive
+            self._after[name] = Entry(row["id"], math.ceil(now + self._settings.read_grace), fresh=True)
+        self._close(name)
 
-    def withdraw(self, steps: Sequence[Step] | None = None) -> None:
-        """These announced steps, or all, were never sent."""
-        announced = [_slot(step) for step in steps or () if step.record is not Record.NOTHING]
-        for name in list(self._before) if steps is None else announced:
-            if name in self._before:
-                self._set(name, self._before.pop(name))
+    def withdraw(self, steps: Sequence[Step]) -> None:
+        """These announced steps were never sent."""
+        for step in steps:
+            if step.record is not Record.NOTHING:
+                self._close(_slot(step))
+
+    def _close(self, name: str) -> None:
+        self._open[name] -= 1
+        if not self._open[name]:
+            self._set(name, self._after.pop(name))
 
     def _set(self, name: str, entry: Entry | None) -> None:
         entries = {other: kept for other, kept in self.ledger.entries.items() if other != name}
