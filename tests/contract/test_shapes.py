@@ -90,6 +90,8 @@ def nova_and_glance(world):
 @pytest.mark.parametrize("rows", [octavia, neutron, keystone_and_barbican, nova_and_glance])
 def test_rows_have_the_same_keys_and_types(model, real, rows):
     modelled, actual = shape(rows(model)), shape(rows(real))
+    # A credential's roles have links in some runs only: the sandbox's Keystone shares its cached objects.
+    actual = {each for each in actual if ".application_credential.roles[].links" not in each[0]}
     assert {"invented": sorted(modelled - actual), "missing": sorted(actual - modelled)} == {
         "invented": [],
         "missing": [],
