@@ -4,7 +4,18 @@ import pytest
 
 from tests.fakecloud import faults
 from tests.fakekube import service
-from tests.services.support import INTERNAL, LB, delete, edit, noted, ready, reports, serve, warned
+from tests.services.support import (
+    INTERNAL,
+    LB,
+    delete,
+    edit,
+    most_at_once,
+    noted,
+    ready,
+    reports,
+    serve,
+    warned,
+)
 from tests.world import World
 
 THREE = "max-shared-lb=3"
@@ -226,3 +237,26 @@ async def test_two_writes_of_one_round_can_share_an_entry_of_the_ledger(caplog):
         await world.wait(130)
         assert world.project.rows("port", name="moorage-vip") == [port]
         assert not any(record.exc_info for record in caplog.records)
+
+
+@pytest.mark.parametrize("deleted", [True, False])
+async def test_sight_that_returns_between_a_list_and_its_check_hides_no_port(deleted):
+    async with World() as world:
+        before, ports = len(world.rows("port")), most_at_once(world, "port")
+        lost = world.cloud.inject(faults.lost_reply(), "POST", "network", "ports")
+        world.kube.apply(service("web"))
+        await world.until(lambda: lost.hits)
+        await world.crash()
+        await world.wait(200)
+        checks = []
+
+        def blind_until_the_check(call):
+            if call.query.get("name") == ["default"]:
+                checks.append(call)
+            world.project.blind(call.path.endswith("ports") and not checks)
+
+        world.cloud.before.append(blind_until_the_check)
+        world.start()
+        await (delete if deleted else ready)(world)
+        assert checks and max(ports) == before + 1
+        assert len(world.rows("port")) == before + (not deleted)

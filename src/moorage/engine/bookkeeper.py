@@ -67,8 +67,8 @@ class Bookkeeper:
         self._memory.routine = bool(entries)
         # What our predecessor had on its way concerns all who share the load balancer.
         if doubts := [entry.until for entry in entries.values() if not entry.id]:
-            for name, entry in entries.items():
-                if entry.id and name.startswith(f"{LOAD_BALANCER.name}/"):
+            for entry in ledger.of_kind(entries, LOAD_BALANCER).values():
+                if entry.id:
                     self._lanes.doubt(entry.id, self._job.owner.tag, max(doubts) - self.now())
         return replace(stored, entries=entries)
 

@@ -26,16 +26,18 @@ class Lanes:
         self._timeline = timeline
         self._lanes: dict[str, Lane] = {}
         self._pruned = 0.0
-        self._doubts: dict[tuple[str, str], float] = {}  # by parent and owner
+        self._doubts: dict[str, dict[str, float]] = {}  # by parent, then by owner
 
     def doubt(self, parent: str, owner: str, seconds: float) -> None:
         """A write of this owner's had an unknown result, and may reach the parent for this much longer."""
         until = self._timeline.clock.monotonic() + seconds
-        self._doubts[parent, owner] = max(until, self._doubts.get((parent, owner), until))
+        owners = self._doubts.setdefault(parent, {})
+        owners[owner] = max(until, owners.get(owner, until))
 
-    def doubts(self, moment: float) -> dict[tuple[str, str], float]:
-        """The seconds that were left of each at this moment."""
-        return {whose: until - moment for whose, until in self._doubts.items() if until > moment}
+    def doubts(self, parent: str, moment: float) -> dict[str, float]:
+        """By owner, the seconds that were left of each at this moment."""
+        owners = self._doubts.get(parent, {})
+        return {owner: until - moment for owner, until in owners.items() if until > moment}
 
     @contextlib.asynccontextmanager
     async def enter(self, parent: str) -> AsyncIterator[Lane]:
@@ -56,7 +58,7 @@ class Lanes:
         long_ago = self._timeline.horizon() - max(3600, 2 * self._timeline.period)
         if long_ago > self._pruned:
             self._pruned = long_ago
-            self._doubts = {whose: until for whose, until in self._doubts.items() if until > long_ago}
+            self._doubts = {id: owners for id, owners in self._doubts.items() if self.doubts(id, long_ago)}
             self._lanes = {
                 id: lane for id, lane in self._lanes.items() if lane.users or lane.written_since(long_ago)
             }

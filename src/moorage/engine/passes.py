@@ -17,7 +17,6 @@ from moorage.engine.observer import Seen
 from moorage.engine.outcomes import Problem
 from moorage.engine.parts import Parts
 from moorage.model import ledger
-from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Ready, Waiting
 from moorage.model.refusal import CloudError, Meaning
@@ -72,6 +71,7 @@ class Pass:
 
     async def _converge(self) -> Report:
         memory, applier = self._memory, Applier(self._parts, self._job, self._memory, self._books)
+        concluded: frozenset[str] = frozenset()
         for _ in range(ROUNDS):
             stack = await self._build()
             try:
@@ -87,6 +87,11 @@ class Pass:
             if not self._fresh and not self._confirms(stack, plan, due, problems):
                 self._refresh()
                 continue
+            if not plan.unproven <= concluded:
+                concluded = plan.unproven
+                self._refresh(since=self._parts.timeline.stamp())
+                continue
+            concluded = frozenset()
 
             self._books.ledger = plan.ledger
             self._notices += plan.notices
@@ -109,9 +114,9 @@ class Pass:
             self._refresh()
         return Report(Waiting("Retrying", "The cloud keeps changing.", pause=1), done=tuple(self._done))
 
-    def _refresh(self) -> None:
+    def _refresh(self, since: float = -math.inf) -> None:
         self._fresh = True
-        self._memory.distrust(self._began)
+        self._memory.distrust(max(since, self._began))
 
     async def _build(self) -> Stack:
         """What a builder looks up (subnets, images) rarely changes, so it is read anew only before refusing."""
@@ -134,7 +139,7 @@ class Pass:
             history=memory.attempts.history,
             stuck_after=parts.settings.stuck_after,
             read_grace=parts.settings.read_grace,
-            doubts=parts.lanes.doubts(self._began),
+            doubts=lambda parent: parts.lanes.doubts(parent, self._began),
             own_vip_port=parts.settings.own_vip_port,
         )
         return await parts.observer.run(
@@ -153,8 +158,8 @@ class Pass:
             or any(step.action is not Action.BATCH for step in due)
         ):
             return False
-        if due and SECRET in stack.kinds:
-            return False  # if a listener's secret has gone meanwhile, a batch leaves the load balancer stuck
+        if due and any(kind.vital for kind in stack.kinds):
+            return False
         published = stack.balancer_claim.addresses
         if (
             plan.served

@@ -37,8 +37,8 @@ class Inheritance:
         self._called = called
         self._snapshot = snapshot
         stored = ledger.decode(ingress.metadata.annotations.get(LEDGER), owner)
-        entries = stored.entries.items() if stored else ()
-        self.recorded = [entry.id for slot, entry in entries if slot.startswith(f"{SECRET.name}/")]
+        secrets = ledger.of_kind(stored.entries, SECRET) if stored else {}
+        self.recorded = [entry.id for entry in secrets.values()]
 
         addresses = exposed.published(ingress.status.load_balancer)
         named = snapshot.where(LOAD_BALANCER, name=called.balancer)

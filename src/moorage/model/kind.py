@@ -52,6 +52,7 @@ class Kind:
     detail: bool = False  # the full rows are listed at `path/detail`
     indexes: frozenset[str] = frozenset()  # filters that one list of the whole project can answer too
     rank: int = 0  # a resource is deleted after those of a lower rank, which may be using it
+    vital: bool = False  # once one has gone, any write leaves the load balancer that uses it stuck
     # Fields that no controller reads. They stay out of rows, of which a controller holds thousands.
     rare: Mapping[str, Field] = dataclasses.field(default_factory=dict)
 

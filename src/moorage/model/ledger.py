@@ -3,6 +3,8 @@
 It locates resources and holds back resends. Users can edit it, so it never proves that anything is ours.
 """
 
+from collections.abc import Mapping
+
 import msgspec
 from msgspec import Struct
 
@@ -48,6 +50,12 @@ def slot(kind: Kind, key: str) -> str:
 def deletion_slot(kind: Kind, key: str) -> str:
     """A delete has an entry of its own, since the resource's goes on holding its id."""
     return DELETION + slot(kind, key)
+
+
+def of_kind(entries: Mapping[str, Entry], kind: Kind) -> dict[str, Entry]:
+    """The entries of this kind's creates, by key in its short form."""
+    prefix = f"{kind.name}/"
+    return {name.removeprefix(prefix): entry for name, entry in entries.items() if name.startswith(prefix)}
 
 
 def decode(text: str | None, owner: Owner) -> Ledger | None:

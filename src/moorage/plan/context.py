@@ -1,7 +1,7 @@
 """What the planner is told besides a Stack and a Snapshot, and what it answers."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from msgspec import Struct, field
 
@@ -28,8 +28,8 @@ class Context(Struct, frozen=True):
     history: History
     stuck_after: float = 600.0
     read_grace: float = 30.0
-    # By contended parent and by owner: the seconds for which a write with an unknown result may still arrive.
-    doubts: Mapping[tuple[str, str], float] = {}
+    # For a contended parent, by owner: the seconds for which a write with an unknown result may still arrive.
+    doubts: Callable[[str], Mapping[str, float]] = lambda parent: {}
     own_vip_port: bool = True
 
 
@@ -42,3 +42,4 @@ class Plan(Struct, frozen=True):
     rows: Mapping[str, Row]
     ready: frozenset[str]
     served: Served | None
+    unproven: frozenset[str]  # conclusions that hold only if a second plan, on newer reads, draws them too

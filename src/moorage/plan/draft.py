@@ -37,6 +37,7 @@ class Draft:
         self.going: dict[str, int] = {}  # the keys of things that have yet to go, with their kinds' ranks
         self.retained: set[str] = set()  # the ids of unwanted things that serve on for want of a successor
         self.served: Served | None = None
+        self.unproven: set[str] = set()
 
     def finish(self) -> Plan:
         return Plan(
@@ -48,6 +49,7 @@ class Draft:
             rows=self.rows,
             ready=frozenset(self.ready),
             served=self.served,
+            unproven=frozenset(self.unproven),
         )
 
     def add(self, step: Step) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from moorage.model.balancer import VIP_PORT
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import PORT
-from moorage.model.ledger import slot
+from moorage.model.ledger import of_kind
 from moorage.model.marks import short
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import ById, Query
@@ -30,10 +30,9 @@ def queries(draft: Draft, kind: Kind) -> list[Query]:
 
 def _has_nameless_port(draft: Draft) -> bool:
     """Whether a create went unanswered for a port that is no longer wanted: we have neither id nor name."""
-    entries = draft.context.ledger.entries
-    unanswered = {name for name in entries if name.startswith(f"{PORT.name}/") and not entries[name].id}
-    wanted = (slot(PORT, each.key) for each in draft.stack.resources if each.kind is PORT)
-    return bool(unanswered and unanswered - {slot(PORT, VIP_PORT), *wanted})
+    unanswered = {key for key, entry in of_kind(draft.context.ledger.entries, PORT).items() if not entry.id}
+    wanted = (short(each.key) for each in draft.stack.resources if each.kind is PORT)
+    return bool(unanswered and unanswered - {VIP_PORT, *wanted})
 
 
 def vip_ports(draft: Draft) -> Query:
@@ -57,7 +56,7 @@ def _expected(draft: Draft, kind: Kind) -> bool:
     return (
         any(each.kind is kind for each in stack.resources)
         or (stack.balancer is not None and kind.name in ("loadbalancer", "floatingip"))
-        or any(name.startswith(f"{kind.name}/") for name in draft.entries)
+        or bool(of_kind(draft.entries, kind))
         or (kind.name == "loadbalancer" and bool(stack.balancer_claim.id or stack.balancer_claim.addresses))
     )
 
@@ -69,7 +68,7 @@ def claim_for(draft: Draft, kind: Kind, key: str) -> Claim | None:
 def keys(draft: Draft, kind: Kind) -> list[str]:
     """Every key, in its short form, under which the cloud, the ledger or a claim has something of this kind."""
     listed = [key for row in owned(draft, kind) if (key := key_of(draft, row))]
-    recorded = [name.partition("/")[2] for name in draft.entries if name.startswith(f"{kind.name}/")]
+    recorded = list(of_kind(draft.entries, kind))
     # Each of these is about to be looked for. One at a time, a long ledger would be planned once for each.
     unlisted = set(recorded) - {*listed, VIP_PORT, *map(short, draft.stack.spared)}
     ids = (draft.entry(kind, key).id for key in recorded if key in unlisted)

@@ -130,10 +130,14 @@ def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) ->
 
 def may_create(draft: Draft, kind: Kind, key: str) -> bool:
     """Whether to send a create, given that `find` has found nothing."""
+    name = slot(kind, key)
+    # With a natural key, the cloud itself refuses the second of two.
+    allowed = bool(kind.natural_key) or not await_arrival(draft, name)
     if kind.service is Service.NETWORK:
         require_sight(draft.snapshot)
-    # With a natural key, the cloud itself refuses the second of two.
-    return bool(kind.natural_key) or not await_arrival(draft, slot(kind, key))
+        if allowed and name in draft.entries:
+            look_twice(draft, name)
+    return allowed
 
 
 def await_arrival(draft: Draft, name: str) -> bool:
@@ -166,8 +170,8 @@ def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
     Octavia's tags are written as a whole and without a revision, so a late write would bring back the mark of
     an owner that has left, or wipe that of one that has joined.
     """
-    doubts = draft.context.doubts.items()
-    left = max((s for (id, by), s in doubts if id == row["id"] and (own or by != draft.owner.tag)), default=0)
+    doubts = draft.context.doubts(row["id"])
+    left = max((seconds for by, seconds in doubts.items() if own or by != draft.owner.tag), default=0)
     if left > 0:
         message = f"A write to the shared {rows.title(kind, row)} had no reply, and may take effect late."
         draft.wait("UnknownResult", message, left)
@@ -188,6 +192,15 @@ def require_sight(snapshot: Snapshot) -> None:
                 READER_REMEDY,
             )
         )
+
+
+def look_twice(draft: Draft, conclusion: str) -> None:
+    """For what rests on an empty list of Neutron's, and cannot be taken back.
+
+    `reader` can come or go between that list and `require_sight`. Of two plans in a row, one has both on the
+    same side of the change.
+    """
+    draft.unproven.add(conclusion)
 
 
 def senior(draft: Draft, kind: Kind, key: str, twins: Sequence[Row], published: Sequence[str] = ()) -> Row:

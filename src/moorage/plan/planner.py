@@ -120,3 +120,4 @@ def _confirm_absence(draft: Draft, *, neutron: bool) -> None:
             ownership.await_arrival(draft, name)
     if neutron and not draft.steps and not draft.problems:
         ownership.require_sight(draft.snapshot)
+        ownership.look_twice(draft, "nothing is left")

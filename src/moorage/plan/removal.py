@@ -15,7 +15,7 @@ from moorage.model.kinds.neutron import (
     SUBNET,
 )
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
-from moorage.model.ledger import slot
+from moorage.model.ledger import of_kind, slot
 from moorage.model.marks import short
 from moorage.model.rows import State
 from moorage.model.snapshot import Missing
@@ -81,7 +81,7 @@ def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
         return
     if not after and not _make_free(draft, kind, key, row):
         after = (f"the users of {key}",)
-    record = Record.DOUBT if kind is SECRET else Record.NOTHING  # see `ownership.await_deletion`
+    record = Record.DOUBT if kind.vital else Record.NOTHING  # see `ownership.await_deletion`
     draft.add(Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after, record=record))
 
 
@@ -124,7 +124,7 @@ def _free_secret(draft: Draft, secret: Row) -> bool:
     # Barbican does not guard a secret in use, and a load balancer that has lost one sticks in PENDING.
     if (balancer := draft.rows.get(HOLDER)) and balancer["provisioning_status"] != "ACTIVE":
         return False
-    naming = [name for name in draft.entries if name.partition("/")[0] in (LOAD_BALANCER.name, LISTENER.name)]
+    naming = [slot(kind, key) for kind in (LOAD_BALANCER, LISTENER) for key in of_kind(draft.entries, kind)]
     if any(ownership.await_arrival(draft, name) for name in naming):
         return False  # a write that is still on its way may name it
     users = _listeners_with(draft, secret)

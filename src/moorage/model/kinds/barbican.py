@@ -14,6 +14,7 @@ SECRET = Kind(
     secret=frozenset({"payload"}),
     indexes=frozenset({"owner"}),
     rank=1,
+    vital=True,
     fields=fields(
         given={
             "name": str,
