@@ -109,7 +109,7 @@ async def _random_plot(stage):
 async def _nobody_waits_in_silence(stage):
     for _ in range(10):
         await stage.wait(60)
-        if not (silences := list(stage.scene.silences())):
+        if not (silences := list(stage.scene.oracle.silences())):
             return
     raise Violation(f"silent hang: {'; '.join(silences)}")
 
@@ -123,7 +123,7 @@ async def _a_restart_writes_nothing(stage):
 
 
 def nothing_is_left(stage):
-    if left := [row for row in stage.made() if not stage.scene.may_remain(row)]:
+    if left := [row for row in stage.made() if not stage.scene.oracle.may_remain(row)]:
         raise Violation("leak: " + ", ".join(f"{row.kind} {row['id']}" for row in left))
 
 

@@ -7,6 +7,32 @@ class Violation(AssertionError):
     """A promise was broken."""
 
 
+class Oracle:
+    """Judges a scene by the state of the two models."""
+
+    def complaints(self):
+        """Yields a line for each way in which the two models are not yet as the user asked.
+
+        Duplicates and leaks are among them: see `Stage.made`. It must not use the planner or the builders.
+        """
+        raise NotImplementedError
+
+    def silences(self):
+        """While quotas, stalls and blindness last: a line for each owner that is wrong and does not say why."""
+        return ()
+
+    def may_write(self, call, row):
+        """Whether the user has allowed this write, which addresses a foreign row or refers to it."""
+        return False
+
+    def may_remain(self, row):
+        """Whether it is right that this row, which the controller made, outlives all owners."""
+        return False
+
+    def before_write(self, call):
+        """Raises Violation if this write, about to take effect, would drop traffic that the user wants."""
+
+
 class Scene:
     """All chance comes from `self.dice`, and nothing may depend on the order of a set.
 
@@ -24,6 +50,7 @@ class Scene:
     quotas = ("port", "floatingip", "loadbalancer", "listener", "pool", "member", "security_group_rule")
 
     world = None  # a World with running=False, which the subclass makes
+    oracle = None  # likewise
     stage = None  # set before `prepare`
 
     def __init__(self, dice, shape=None):
@@ -60,28 +87,6 @@ class Scene:
 
     def remedy(self):
         """The move of a user who reads why an owner is blocked and, if the reason is true, acts on it."""
-
-    def complaints(self):
-        """Yields a line for each way in which the two models are not yet as the user asked.
-
-        Duplicates and leaks are among them: see `Stage.made`. It must not use the planner or the builders.
-        """
-        raise NotImplementedError
-
-    def silences(self):
-        """While quotas, stalls and blindness last: a line for each owner that is wrong and does not say why."""
-        return ()
-
-    def may_write(self, call, row):
-        """Whether the user has allowed this write, which addresses a foreign row or refers to it."""
-        return False
-
-    def may_remain(self, row):
-        """Whether it is right that this row, which the controller made, outlives all owners."""
-        return False
-
-    def before_write(self, call):
-        """Raises Violation if this write, about to take effect, would drop traffic that the user wants."""
 
     def chance(self, probability):
         return self.dice.random() < probability

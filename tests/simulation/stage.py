@@ -146,9 +146,9 @@ class Stage:
     def _before_effect(self, call):
         if call.write and call.client == CLIENT:
             for id in itertools.chain(call.parts, _targets(call.body)):
-                if (row := self.foreign.get(id)) and not self.scene.may_write(call, row):
+                if (row := self.foreign.get(id)) and not self.scene.oracle.may_write(call, row):
                     raise Violation(f"collateral: {call} touches the foreign {row.kind} {id}")
-            self.scene.before_write(call)
+            self.scene.oracle.before_write(call)
 
     def _after_effect(self, call):
         for row in call.created if call.client == CLIENT and not self.twins_allowed else ():
@@ -193,13 +193,15 @@ class Stage:
         while self.now < began + LIMIT:
             await self.wait(max(5, self.last_write + quiet - self.now))
             calm = not (self.down or self.in_flight()) and self.now >= self.last_write + quiet
-            if calm and next(iter(self.scene.complaints()), None) is None:
+            if calm and next(iter(self.scene.oracle.complaints()), None) is None:
                 self.check_foreign()
                 return
             if self.now >= remedied + 45:
                 remedied = self.now
                 self.play(self.scene.remedy)
-        complaints = list(self.scene.complaints()) or ["needless write: all is as asked, and writes go on"]
+        complaints = list(self.scene.oracle.complaints()) or [
+            "needless write: all is as asked, and writes go on"
+        ]
         raise Violation("; ".join(complaints[:4]))
 
     # The trace

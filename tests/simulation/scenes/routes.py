@@ -3,7 +3,7 @@
 from tests.fakekube import node
 from tests.nodes.support import RouteWorld
 from tests.simulation.history import History
-from tests.simulation.scene import Scene, Violation
+from tests.simulation.scene import Oracle, Scene, Violation
 
 CLUSTER = "10.244.0.0/16"
 THEIR_ROUTES = [("10.244.0.0/15", "10.0.0.99"), ("192.168.0.0/24", "10.0.0.10")]
@@ -11,13 +11,14 @@ THEIR_PAIRS = [CLUSTER, "10.244.200.0/24", "10.0.0.250"]
 RANGES = [f"10.244.{number}.0/24" for number in range(4)]
 
 
-class Routes(Scene):
+class Routes(Scene, Oracle):
     seeds = 30
     shapes = ("atomic", "read and replace")
     quotas = ("port",)
 
     def __init__(self, dice, shape=None):
         super().__init__(dice, shape)
+        self.oracle = self
         atomic = shape == "atomic" if shape else self.chance(0.6)
         self.world = RouteWorld(
             "amphora" if atomic else "oldest", running=False, seed=self.seed, conf=self.settings

@@ -6,7 +6,7 @@ from tests.clusterapi.manifests import SMALL
 from tests.clusterapi.world import Management
 from tests.fakecloud.work import OPERATIONS
 from tests.simulation.scene import Scene
-from tests.simulation.scenes.clusters.oracle import Oracle, live
+from tests.simulation.scenes.clusters.oracle import ClusterOracle, live
 
 PROFILES = ("amphora", "amphora", "amphora", "ovn", "gateway", "old")
 RANGES = (None, ["192.0.2.0/24"], ["192.0.2.0/24", "198.51.100.7/32"])
@@ -36,7 +36,7 @@ class Clusters(Scene):
         if self.extras:
             self.balanced = self.grouped = False
         self.summary = f"{self.profile}, {version}"
-        self.oracle = Oracle(self)
+        self.oracle = ClusterOracle(self)
         self.lost = set()  # the ids of servers that an outsider has deleted
         self._machines = 0
         self._squatters = []
@@ -182,17 +182,6 @@ class Clusters(Scene):
             self._squatters.append(self.world.project.create("port", network_id=subnet["network_id"]))
             return "somebody puts a port on the cluster's network"
         return None
-
-    # The oracle
-
-    def complaints(self):
-        return self.oracle.complaints()
-
-    def silences(self):
-        return self.oracle.silences()
-
-    def before_write(self, call):
-        self.oracle.before_write(call)
 
 
 SCENE = Clusters

@@ -2,7 +2,7 @@
 
 from moorage.clusterapi.conversion import convert
 from tests.clusterapi.manifests import condition, provisioned
-from tests.simulation.scene import Violation
+from tests.simulation.scene import Oracle, Violation
 
 
 def live(found):
@@ -13,7 +13,7 @@ def server_id(machine):
     return machine["spec"].get("providerID", "").rpartition("/")[2]
 
 
-class Oracle:
+class ClusterOracle(Oracle):
     def __init__(self, scene):
         self.scene, self.world = scene, scene.world
         self.project, self.cloud = scene.world.project, scene.world.cloud

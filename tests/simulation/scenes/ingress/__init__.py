@@ -3,12 +3,11 @@
 from tests.ingress import upstream
 from tests.ingress.manifests import PUBLIC, pair
 from tests.ingress.world import IngressWorld
-from tests.simulation.balancing import moves_only_our_groups
 from tests.simulation.history import History
 from tests.simulation.scene import Scene
 from tests.simulation.scenes.ingress import wishes
 from tests.simulation.scenes.ingress.moves import Moves
-from tests.simulation.scenes.ingress.oracle import STEM, Oracle
+from tests.simulation.scenes.ingress.oracle import STEM, IngressOracle
 from tests.simulation.scenes.ingress.wishes import BACKENDS, PAUSED, SECRETS, given
 
 PROFILES = ("amphora", "amphora", "amphora", "gateway", "octavia14", "old")
@@ -35,7 +34,7 @@ class Ingresses(Scene):
         )
         self.summary = f"{profile}: {' '.join(conf.split())}"
         self.history = History(self.world.kube)
-        self.oracle = Oracle(self)
+        self.oracle = IngressOracle(self)
         self.does = Moves(self)
 
     async def prepare(self):
@@ -88,18 +87,6 @@ class Ingresses(Scene):
                 ):
                     return self.does.fail_over(row)
         return None
-
-    def complaints(self):
-        return self.oracle.complaints()
-
-    def silences(self):
-        return self.oracle.silences()
-
-    def before_write(self, call):
-        self.oracle.before_write(call)
-
-    def may_write(self, call, row):
-        return self.groups and moves_only_our_groups(self.stage, call, row)
 
 
 SCENE = Ingresses

@@ -3,8 +3,14 @@
 import itertools
 
 from tests.fakecloud.octavia.certificates import references
-from tests.simulation.balancing import behind, eligible, group_complaints, member_addresses
-from tests.simulation.scene import Violation
+from tests.simulation.balancing import (
+    behind,
+    eligible,
+    group_complaints,
+    member_addresses,
+    moves_only_our_groups,
+)
+from tests.simulation.scene import Oracle, Violation
 from tests.simulation.scenes.ingress import wishes
 from tests.simulation.scenes.ingress.wishes import INTERNAL, NAMES, REQUESTS, given, live
 
@@ -12,7 +18,7 @@ PORTS = (80, 443)
 STEM = "kube_ingress_kubernetes_default_"
 
 
-class Oracle:
+class IngressOracle(Oracle):
     def __init__(self, scene):
         self.scene, self.world, self.history = scene, scene.world, scene.history
         self.project, self.objects = scene.world.project, scene.world.kube.store.objects
@@ -168,6 +174,9 @@ class Oracle:
             each["id"]
             for each in (self.project.rows("loadbalancer") if row.kind == "secret" else [row.root()])
         )
+
+    def may_write(self, call, row):
+        return self.scene.groups and moves_only_our_groups(self.scene.stage, call, row)
 
     def before_write(self, call):
         if (call.method, call.service) == ("DELETE", "key-manager"):

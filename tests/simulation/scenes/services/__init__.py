@@ -3,13 +3,12 @@
 import asyncio
 
 from tests.fakekube import service
-from tests.simulation.balancing import moves_only_our_groups
 from tests.simulation.history import History
-from tests.simulation.scene import Scene, Violation
+from tests.simulation.scene import Scene
 from tests.simulation.scenes.services import wishes
 from tests.simulation.scenes.services.moves import Moves
-from tests.simulation.scenes.services.oracle import Oracle
-from tests.simulation.scenes.services.wishes import ID, INTERNAL, NAMES, chosen, flag, given, live
+from tests.simulation.scenes.services.oracle import ServiceOracle
+from tests.simulation.scenes.services.wishes import ID, INTERNAL, chosen, flag, given, live
 from tests.world import World
 
 PROFILES = ("amphora", "amphora", "amphora", "ovn", "ovn", "gateway", "octavia14", "old", "oldest")
@@ -44,7 +43,7 @@ class Services(Scene):
         self.squatted = []  # load balancers to which an outsider has added a listener
         self.pointers = set()  # the names of the Services whose users have named a load balancer
         self.history = History(self.world.kube)
-        self.oracle = Oracle(self)
+        self.oracle = ServiceOracle(self)
         self.does = Moves(self)
 
     async def prepare(self):
@@ -131,33 +130,6 @@ class Services(Scene):
         if reason in ("SharingRefused", "NotFound", "NeedsAdoption") and (self.points(name) or shared):
             return self.does.delete(name)
         return None
-
-    def complaints(self):
-        if "mine" not in self.users_balancer["tags"]:
-            raise Violation("collateral: the user's load balancer has lost its tag")
-        return self.oracle.complaints()
-
-    def silences(self):
-        return self.oracle.silences()
-
-    def may_remain(self, row):
-        return self.oracle.may_remain(row)
-
-    def before_write(self, call):
-        self.oracle.before_write(call)
-
-    def may_write(self, call, row):
-        def asked(test):
-            return any(self.history.ever("Service", f"default/{name}", test) for name in NAMES)
-
-        fields = set(call.body.get(row.kind, ())) if call.method == "PUT" else None
-        if row is self.users_balancer:
-            return asked(lambda s: given(s, ID) == row["id"]) and (
-                call.method == "POST" or fields == {"tags"}
-            )
-        if row is self.spare:
-            return asked(lambda s: chosen(s) == row["floating_ip_address"]) and fields == {"port_id"}
-        return self.groups and moves_only_our_groups(self.stage, call, row)
 
 
 SCENE = Services

@@ -2,15 +2,22 @@
 
 import re
 
-from tests.simulation.balancing import behind, eligible, group_complaints, member_addresses, node_address
-from tests.simulation.scene import Violation
+from tests.simulation.balancing import (
+    behind,
+    eligible,
+    group_complaints,
+    member_addresses,
+    moves_only_our_groups,
+    node_address,
+)
+from tests.simulation.scene import Oracle, Violation
 from tests.simulation.scenes.services import wishes
-from tests.simulation.scenes.services.wishes import INTERNAL, NAMES, chosen, flag, given, live
+from tests.simulation.scenes.services.wishes import ID, INTERNAL, NAMES, chosen, flag, given, live
 
 _MARK = re.compile(r"moorage:1(:[^:]+){4}")
 
 
-class Oracle:
+class ServiceOracle(Oracle):
     def __init__(self, scene):
         self.scene, self.world, self.history = scene, scene.world, scene.history
         self.project = scene.world.project
@@ -24,6 +31,8 @@ class Oracle:
     # Once the faults have stopped
 
     def complaints(self):
+        if "mine" not in self.scene.users_balancer["tags"]:
+            raise Violation("collateral: the user's load balancer has lost its tag")
         used, users = set(), {}
         for name, service in self.services().items():
             if not live(service):
@@ -137,6 +146,19 @@ class Oracle:
         address = revision.kind == "Service" and revision.new and wishes.published(revision.new)
         if address and address != wishes.published(revision.old):
             self._served[revision.new["metadata"]["name"]] = behind(self.project, address)
+
+    def may_write(self, call, row):
+        def asked(test):
+            return any(self.scene.history.ever("Service", f"default/{name}", test) for name in NAMES)
+
+        fields = set(call.body.get(row.kind, ())) if call.method == "PUT" else None
+        if row is self.scene.users_balancer:
+            return asked(lambda s: given(s, ID) == row["id"]) and (
+                call.method == "POST" or fields == {"tags"}
+            )
+        if row is self.scene.spare:
+            return asked(lambda s: chosen(s) == row["floating_ip_address"]) and fields == {"port_id"}
+        return self.scene.groups and moves_only_our_groups(self.scene.stage, call, row)
 
     def before_write(self, call):
         for name, (floating, balancer) in self._served.items():
