@@ -1,9 +1,12 @@
 import asyncio
+import json
 
 import pytest
 
 from moorage.clock import Clock
+from moorage.http import Response
 from moorage.model.refusal import Meaning, Service
+from moorage.openstack.decoding import Decoder, json_object
 from moorage.openstack.paging import Pager
 from tests.openstack.scripted import Scripted, failure, neutron, query_of, reply
 
@@ -128,13 +131,33 @@ async def test_a_long_list_of_ids_is_spread_over_urls_that_a_web_server_accepts(
 
 async def test_rows_are_converted_page_by_page_without_disturbing_the_marker():
     wire = Scripted(paged("silent"))
-    rows = await wire.connect().list(NET, ("things",), "things", convert=lambda row: {"name": row["id"]})
+    rows = await wire.connect().list(
+        NET, ("things",), "things", decoder=Decoder(lambda row: {"name": row["id"]})
+    )
     assert rows == [{"name": row["id"]} for row in ROWS]
+
+
+async def test_a_list_that_is_read_again_converts_only_the_rows_that_have_changed():
+    held, converted = [dict(row) for row in ROWS], []
+    cloud = Scripted(paged("links", held)).connect()
+    decoder = Decoder(lambda row: converted.append(row["id"]) or row)
+    await cloud.list(NET, ("things",), "things", decoder=decoder)
+    converted.clear()
+    held[4]["name"] = "edited"
+    del held[1]
+    assert await cloud.list(NET, ("things",), "things", decoder=decoder) == held
+    assert converted == ["r4"]
+
+
+@pytest.mark.parametrize("rows", [b"null", b'"text"', b"{}", b"[1]", b'[{"id": "\xff"}]'])
+async def test_a_reply_whose_rows_are_not_objects_is_no_list(rows):
+    cloud = Scripted(lambda request: Response(200, {}, b'{"things":  ' + rows + b"}")).connect()
+    assert (await failure(things(cloud))).meaning is Meaning.UNAVAILABLE
 
 
 async def test_keystone_is_never_sent_a_limit_which_it_fails_on():
     async def fetch(query):
         assert "limit" not in query
-        return {"things": ROWS}
+        return json_object(json.dumps({"things": ROWS}).encode(), "things")
 
-    assert await Pager(Clock()).all(Service.IDENTITY, "things", {}, fetch, dict) == ROWS
+    assert await Pager(Clock()).all(Service.IDENTITY, "things", {}, fetch, Decoder()) == ROWS

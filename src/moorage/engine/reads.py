@@ -10,7 +10,7 @@ from moorage.model import marks, rows
 from moorage.model.kind import PARENT, Kind, MarkIn, Row
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.model.snapshot import Missing, Query
-from moorage.openstack.cloud import Cloud
+from moorage.openstack.cloud import Cloud, Decoder
 
 
 async def collection(cloud: Cloud, kind: Kind, parent: str = "") -> tuple[str, ...]:
@@ -42,9 +42,19 @@ def unwrapped(kind: Kind, body: dict[str, Any]) -> dict[str, Any]:
     return raw
 
 
+def decoder_for(kind: Kind) -> Decoder:
+    return Decoder(functools.partial(rows.trim, kind))
+
+
 async def select(
-    cloud: Cloud, query: Query, *, background: bool = False, any_project: bool = False
+    cloud: Cloud,
+    query: Query,
+    *,
+    background: bool = False,
+    any_project: bool = False,
+    decoder: Decoder | None = None,
 ) -> list[Row]:
+    """`decoder` is for a caller that asks the same again and again."""
     kind = query.kind
     wanted: dict[str, list[str]] = {}
     for name, value in query.filters:
@@ -59,8 +69,10 @@ async def select(
     ):
         wanted["project_id"] = filters["project_id"] = [(await cloud.identity()).project_id]
     path = await collection(cloud, kind, query.parent) + (("detail",) if kind.detail else ())
-    trim = functools.partial(rows.trim, kind)
-    ask = functools.partial(cloud.list, kind.service, path, kind.plural, background=background, convert=trim)
+    decoder = decoder or decoder_for(kind)
+    ask = functools.partial(
+        cloud.list, kind.service, path, kind.plural, background=background, decoder=decoder
+    )
     if names := filters.pop("named", None):
         lists = await asyncio.gather(*(ask({**filters, "name": [each]}) for each in _patterns(names)))
         found = list({row["id"]: row for each in lists for row in each}.values())

@@ -70,6 +70,7 @@ class Table:
         self._cloud = cloud
         self._timeline = timeline
         self._everything = Query(kind)
+        self._decoder = reads.decoder_for(kind)
         self._listing: _Listing | None = None
         self._answers: dict[Asked, Answer] = {}
         self._divided = _Listing(0.0, ())  # the last answer of which owners took their parts
@@ -193,7 +194,7 @@ class Table:
         return flight
 
     async def _list(self, began: float) -> None:
-        listing = _Listing(began, await reads.select(self._cloud, self._everything))
+        listing = _Listing(began, await reads.select(self._cloud, self._everything, decoder=self._decoder))
         if self._listing is None or self._listing.began < began:
             self._listing = listing
 

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Any
 
 import msgspec
 from msgspec import Struct
 
 from moorage.http import Response
 from moorage.model.refusal import Meaning, Service
+from moorage.openstack.decoding import json_object
 from moorage.telemetry.text import shortened
 
 
@@ -135,14 +135,6 @@ def _complaint(service: Service, raw: bytes) -> Complaint:
 
 def _without_markup(text: str) -> str:
     return re.sub(r"<[^<>]*>", " ", text).strip()
-
-
-def json_object(raw: bytes) -> dict[str, Any] | None:
-    try:
-        body = msgspec.json.decode(raw)
-    except (ValueError, RecursionError):
-        return None
-    return body if isinstance(body, dict) else None
 
 
 def one_line(text: str, secrets: Iterable[str] = ()) -> str:

@@ -15,10 +15,11 @@ from moorage.http import Transport
 from moorage.model.cloud import Features, Identity
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.openstack import urls, versions
+from moorage.openstack.decoding import Decoder as Decoder
 from moorage.openstack.labels import request_label
 from moorage.openstack.limiter import Limiter
 from moorage.openstack.login import KeystoneLogin, Login
-from moorage.openstack.paging import Convert, Pager
+from moorage.openstack.paging import Pager
 from moorage.openstack.session import Session
 from moorage.openstack.urls import Path as Path
 from moorage.openstack.urls import Query as Query
@@ -78,13 +79,13 @@ class Cloud:
         query: Query | None = None,
         *,
         background: bool = False,
-        convert: Convert | None = None,
+        decoder: Decoder | None = None,
     ) -> builtins.list[dict[str, Any]]:
         """Every row under the key `collection`, from all pages. Background reads queue behind all others.
 
-        `convert` replaces each row as its page arrives, so that a large list is never held whole.
+        `decoder` converts each row as its page arrives, so that a large list is never held whole.
         """
-        return await self._client.list(service, path, collection, query or {}, background, convert)
+        return await self._client.list(service, path, collection, query or {}, background, decoder)
 
     async def write(
         self,
@@ -178,13 +179,15 @@ class _Client:
         collection: str,
         query: Query,
         background: bool,
-        convert: Convert | None,
+        decoder: Decoder | None,
     ) -> builtins.list[dict[str, Any]]:
         async def fetch(page: Query) -> dict[str, Any]:
-            return (await self.send(service, "GET", path, page, background=background)).body
+            return (
+                await self.send(service, "GET", path, page, collection=collection, background=background)
+            ).body
 
         urls.target(service, path, query)  # an empty list of values must be refused before it is split
-        return await self._pager.all(service, collection, query, fetch, convert or (lambda row: row))
+        return await self._pager.all(service, collection, query, fetch, decoder or Decoder())
 
     async def send(
         self,
@@ -195,6 +198,7 @@ class _Client:
         body: object = None,
         headers: dict[str, str] | None = None,
         *,
+        collection: str = "",
         background: bool = False,
         guard: Callable[[], None] | None = None,
     ) -> Answer:
@@ -204,7 +208,7 @@ class _Client:
             number = f"{version[0]}.{version[1]}"
             headers |= {"OpenStack-API-Version": f"compute {number}", "X-OpenStack-Nova-API-Version": number}
         url = (await self.session.endpoint(service)).base + target
-        call = Call(service, method, url, request_label(service, method, path), body, headers)
+        call = Call(service, method, url, request_label(service, method, path), body, headers, collection)
         return await self.session.send(call, background=background, guard=guard)
 
 

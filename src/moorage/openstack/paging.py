@@ -4,16 +4,17 @@ import asyncio
 import itertools
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, NoReturn
 from urllib.parse import parse_qs
+
+from msgspec import Raw
 
 from moorage.clock import Clock
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.openstack.catalog import NAMES
+from moorage.openstack.decoding import Decoder, Row, json_object
 from moorage.openstack.urls import Query, as_list
 
-Row = dict[str, Any]
-Convert = Callable[[Row], Row]
 Fetch = Callable[[Query], Awaitable[dict[str, Any]]]
 
 _POSITION = ("marker", "offset", "limit")
@@ -33,13 +34,14 @@ class Pager:
         self._probing: dict[tuple[Service, str], asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def all(
-        self, service: Service, collection: str, query: Query, fetch: Fetch, convert: Convert
+        self, service: Service, collection: str, query: Query, fetch: Fetch, decoder: Decoder
     ) -> list[Row]:
         rows: dict[object, Row] = {}
+        decoder.begin()
         for part in _parts(service, _prepared(service, collection, query)):
             for _ in range(_RESTARTS):
                 try:
-                    rows |= await self._walk(service, collection, part, fetch, convert)
+                    rows |= await self._walk(service, collection, part, fetch, decoder)
                     break
                 except _Shifted:
                     continue
@@ -49,7 +51,7 @@ class Pager:
         return list(rows.values())
 
     async def _walk(
-        self, service: Service, collection: str, query: Query, fetch: Fetch, convert: Convert
+        self, service: Service, collection: str, query: Query, fetch: Fetch, decoder: Decoder
     ) -> dict[object, Row]:
         rows: dict[object, Row] = {}
         body = await fetch(query)
@@ -57,11 +59,11 @@ class Pager:
         asked: list[Query] = []
         while True:
             page, before = _rows(service, collection, body), len(rows)
-            rows |= {_key(row): convert(row) for row in page}
+            rows.update(decoder.row(text) or _no_list(service, collection) for text in page)
             if service is Service.KEY_MANAGER and body.get("total") != total:
                 raise _Shifted  # Barbican pages by offset
             position = _next_position(collection, body)
-            if position is None and len(rows) > before and "id" in page[-1]:
+            if position is None and len(rows) > before and "id" in (last := json_object(page[-1]) or {}):
                 # Octavia counts a row once for each of `tags-any` that it has, and may then omit the link.
                 uneven = service is Service.LOAD_BALANCER and "tags-any" in query
                 unlinked = bool(asked) and self._known_silent(service, collection)
@@ -70,7 +72,7 @@ class Pager:
                     or unlinked
                     or (not asked and await self._is_silent(service, collection, page, query, fetch))
                 ):
-                    position = {"marker": [str(page[-1]["id"])]}
+                    position = {"marker": [str(last["id"])]}
             # An endpoint that ignores the marker repeats itself for ever.
             if position is None or position in asked or (page and len(rows) == before):
                 return rows
@@ -90,7 +92,7 @@ class Pager:
         return self._silent.get((service, collection), (False, 0.0))[0]
 
     async def _is_silent(
-        self, service: Service, collection: str, page: list[Row], query: Query, fetch: Fetch
+        self, service: Service, collection: str, page: list[Raw], query: Query, fetch: Fetch
     ) -> bool:
         """Whether this endpoint cuts a list short without a link. To find out, ask for one row of several."""
         if service is Service.IDENTITY:
@@ -138,16 +140,14 @@ def _parts(service: Service, query: Query) -> list[Query]:
     return [dict(zip(query, choice, strict=True)) for choice in itertools.product(*choices)]
 
 
-def _rows(service: Service, collection: str, body: dict[str, Any]) -> list[Row]:
+def _rows(service: Service, collection: str, body: dict[str, Any]) -> list[Raw]:
     page = body.get(collection)
-    if not isinstance(page, list) or not all(isinstance(row, dict) for row in page):
-        problem = f"{NAMES[service]}'s reply holds no list of {collection}; a proxy may have answered"
-        raise CloudError(Meaning.UNAVAILABLE, service, problem)
-    return page
+    return page if isinstance(page, list) else _no_list(service, collection)
 
 
-def _key(row: Row) -> object:
-    return str(row.get("id") or row.get("secret_ref") or row.get("container_ref") or row)
+def _no_list(service: Service, collection: str) -> NoReturn:
+    problem = f"{NAMES[service]}'s reply holds no list of {collection}; a proxy may have answered"
+    raise CloudError(Meaning.UNAVAILABLE, service, problem)
 
 
 def _next_position(collection: str, body: dict[str, Any]) -> dict[str, list[str]] | None:

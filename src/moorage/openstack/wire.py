@@ -11,7 +11,8 @@ from moorage.clock import Clock
 from moorage.http import Request, Response, Transport, TransportError
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.openstack.catalog import NAMES
-from moorage.openstack.classify import classify, json_object, one_line
+from moorage.openstack.classify import classify, one_line
+from moorage.openstack.decoding import json_object
 from moorage.openstack.limiter import retry_after
 from moorage.telemetry.metrics import Metrics
 
@@ -25,6 +26,7 @@ class Call(Struct, frozen=True):
     label: str
     body: object = None
     headers: Mapping[str, str] = {}
+    collection: str = ""  # the key of the reply's rows, if it is a list
 
     def __repr__(self) -> str:
         return f"{self.method} {urlsplit(self.url).path or '/'}"
@@ -87,7 +89,7 @@ class Wire(Struct, frozen=True):
             headers.get("x-openstack-request-id") or headers.get("x-compute-request-id", "")
         )
         if 200 <= status <= 300:  # a list of versions comes as 300
-            body = json_object(response.body)
+            body = json_object(response.body, call.collection)
             bodiless = call.method != "GET" and (status in (202, 204) or not response.body.strip())
             if (body is not None or bodiless) and (status < 300 or call.label == "version_list"):
                 return Answer(body or {}, headers, request_id)
