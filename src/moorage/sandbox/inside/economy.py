@@ -29,18 +29,27 @@ def load_policies_once() -> None:
     Enforcer.load_rules = load_rules
 
 
-def load_tags_by_key() -> None:
-    """Octavia's models load tags by subquery, which SQLAlchemy builds anew each time. Call before import."""
-    from sqlalchemy import orm
+def load_relations_by_key() -> None:
+    """Some relations are loaded by subquery, which SQLAlchemy builds anew each time. Call before import."""
+    from sqlalchemy.orm import RelationshipProperty, strategies
 
-    relationship = orm.relationship
+    RelationshipProperty.strategy_for(lazy="subquery")(strategies._SelectInLoader)
 
-    def by_key(*arguments: Any, **options: Any) -> Any:
-        if options.get("lazy") == "subquery":
-            options["lazy"] = "selectin"
-        return relationship(*arguments, **options)
 
-    orm.relationship = by_key
+def remember_signatures() -> None:
+    """Pecan inspects several functions for each request, and defines a new class for each result."""
+    from pecan import util
+
+    inspect = functools.lru_cache(maxsize=4096)(util._getargspec)
+    util._getargspec = lambda method: inspect(getattr(method, "__func__", method))
+
+
+def keep_amphora_certificate() -> None:
+    """Octavia makes an RSA key for each amphora's agent, and the sandbox has no agents."""
+    from octavia.certificates.generator.local import LocalCertGenerator
+
+    generate = functools.cache(LocalCertGenerator.generate_cert_key_pair)
+    LocalCertGenerator.generate_cert_key_pair = staticmethod(lambda cn, validity: generate("any", validity))
 
 
 def keep_network_driver() -> None:

@@ -45,6 +45,8 @@ def keystone() -> WSGIApplication:
 
 def neutron() -> WSGIApplication:
     os.environ.update(OS_NEUTRON_CONFIG_DIR=".", OS_NEUTRON_CONFIG_FILES="neutron.conf")
+    economy.load_relations_by_key()
+    economy.remember_signatures()
     if schemas.is_new("neutron"):
         schemas.neutron()
     api = sqlite.one_at_a_time(economy.remember_reads(load("neutron.wsgi.api")))
@@ -57,7 +59,8 @@ def octavia() -> WSGIApplication:
     from oslo_config import cfg
     from oslo_service import backend
 
-    economy.load_tags_by_key()
+    economy.load_relations_by_key()
+    economy.remember_signatures()
     backend.init_backend(backend.BackendType.THREADING)
     sys.argv += ["--config-file", "octavia.conf"]
     api = load("octavia.wsgi.api")  # parses the configuration, which the worker reads on import
@@ -66,6 +69,7 @@ def octavia() -> WSGIApplication:
         schemas.octavia()
     sqlite.queue_writers()
     economy.keep_network_driver()
+    economy.keep_amphora_certificate()
     economy.remember_sdk_fields()
     from .worker import Worker
 
