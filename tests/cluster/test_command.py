@@ -6,8 +6,11 @@ import json
 import pytest
 
 from moorage.cli.commands.cluster import Shape, command
+from moorage.cluster import commands
+from moorage.cluster.reports import Description
 from moorage.cluster.specfile import FLAGS
 from moorage.cluster.state import CLUSTER_FILE, State
+from moorage.display.resources import Branch
 from moorage.errors import UserError
 
 
@@ -45,3 +48,12 @@ def test_get_without_a_name_lists_the_state_folder(tmp_path, capsys):
     run("get", "-o", "json", "--state", tmp_path)
     (listed,) = json.loads(capsys.readouterr().out)
     assert (listed["name"], listed["phase"]) == ("a.example.com", "planned")
+
+
+def test_a_json_report_is_ascii_whatever_the_clouds_names_are(capsys):
+    name = "caf\xe9 \x9b2J \u202e"
+    found = Description(name="a", phase="created", cluster_id="a", resources=[Branch("server", "1", name)])
+    commands.show(found, "json")
+    text = capsys.readouterr().out
+    assert text.isascii()
+    assert json.loads(text)["resources"][0]["name"] == name

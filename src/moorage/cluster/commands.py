@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from pathlib import Path
@@ -96,7 +97,8 @@ async def _session(state: State, settings: config.CloudConfig, timeout: float) -
 
 def show(found: Description | list[Description], output: str) -> None:
     if output == "json":
-        print(msgspec.json.format(msgspec.json.encode(found)).decode())
+        # In ASCII, so that it stays JSON in any locale, and no character can act on a terminal.
+        print(json.dumps(msgspec.to_builtins(found), indent=2))
         return
     console = terminal.console()
     for each in found if isinstance(found, list) else [found]:
