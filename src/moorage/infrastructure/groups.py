@@ -11,6 +11,7 @@ from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Resource
 
 _ONE_POLICY = (2, 64)
+_SPREAD = "soft-anti-affinity"
 
 
 def ingress(
@@ -44,7 +45,7 @@ def security_group(key: str, label: Label, rules: Iterable[Fields]) -> Part:
     return Part(resources=(Resource(SECURITY_GROUP, key, label.fields(), rules=tuple(rules)),))
 
 
-def server_group(snapshot: Snapshot, key: str, name: str, policy: str = "soft-anti-affinity") -> Part:
+def server_group(snapshot: Snapshot, key: str, name: str) -> Part:
     modern = snapshot.features(Service.COMPUTE).version >= _ONE_POLICY
-    fields = {"name": name, **({"policy": policy} if modern else {"policies": [policy]})}
+    fields = {"name": name, **({"policy": _SPREAD} if modern else {"policies": [_SPREAD]})}
     return Part(resources=(Resource(SERVER_GROUP, key, fields),))

@@ -62,7 +62,6 @@ class Machine(Struct, frozen=True, kw_only=True):
     hints: Fields = {}
     floating: Address | None = None  # on the first port
     floating_key: str = ""  # one of its own lets the address outlive this server
-    after: tuple[str, ...] = ()  # more keys that must be ready before the server is made
     replace_on_error: bool = False
 
 
@@ -123,7 +122,7 @@ def machine(spec: Machine) -> Part:
             spec.key,
             {**server, "tags": list(spec.tags)},
             # A server that boots before its subnet has a way out gets no metadata, and never tries again.
-            after=(*spec.after, *spec.ports[0].site.routed_after),
+            after=spec.ports[0].site.routed_after,
             replace_on_error=spec.replace_on_error,
             obstacle=obstacle,
         )

@@ -27,7 +27,6 @@ class Router(Struct, frozen=True, kw_only=True):
     label: Label
     external_network_id: str
     external_ips: tuple[tuple[str, str], ...] = ()  # subnet id, and an address or ""
-    zone_hints: tuple[str, ...] = ()
 
 
 class Network(Struct, frozen=True, kw_only=True):
@@ -40,7 +39,6 @@ class Network(Struct, frozen=True, kw_only=True):
     allocation_pools: tuple[tuple[str, str], ...] = ()
     mtu: int | None = None
     port_security: bool | None = None
-    zone_hints: tuple[str, ...] = ()
 
     @property
     def site(self) -> Site:
@@ -51,11 +49,7 @@ class Network(Struct, frozen=True, kw_only=True):
 def network(spec: Network) -> Part:
     resources = []
     if not spec.borrowed_id:
-        settings = given(
-            mtu=spec.mtu,
-            port_security_enabled=spec.port_security,
-            availability_zone_hints=list(spec.zone_hints),
-        )
+        settings = given(mtu=spec.mtu, port_security_enabled=spec.port_security)
         resources.append(Resource(neutron.NETWORK, NETWORK, {**spec.label.fields(), **settings}))
 
     cidr = ipaddress.ip_network(spec.cidr, strict=False)
@@ -79,8 +73,5 @@ def network(spec: Network) -> Part:
 
 def _router(spec: Router) -> Resource:
     addresses = [given(subnet_id=subnet_id, ip_address=address) for subnet_id, address in spec.external_ips]
-    settings = given(
-        external_gateway_info=given(network_id=spec.external_network_id, external_fixed_ips=addresses),
-        availability_zone_hints=list(spec.zone_hints),
-    )
-    return Resource(neutron.ROUTER, ROUTER, {**spec.label.fields(), **settings})
+    gateway = given(network_id=spec.external_network_id, external_fixed_ips=addresses)
+    return Resource(neutron.ROUTER, ROUTER, {**spec.label.fields(), **given(external_gateway_info=gateway)})
