@@ -6,7 +6,6 @@ from msgspec import Struct
 
 from moorage.cluster import boots, builder, checks, choices, machines, specfile
 from moorage.cluster.builder import Roster
-from moorage.cluster.kubeadm import PORT
 from moorage.cluster.machines import FOUNDER, Changes, Machine, Slot
 from moorage.cluster.rollout import Rollout
 from moorage.cluster.session import Session, stopped
@@ -227,8 +226,7 @@ async def _carry_out(
     rollout = Rollout(session, spec, record, found, cloud_only=wishes.cloud_only)
     async with rollout:
         await rollout.run(changes)
-        server = f"https://{record.addresses[-1]}:{PORT}"
-        session.progress.say(f"The cloud has all of {spec.name}. Its API is at {server}.")
+        session.progress.say(f"The cloud has all of {spec.name}. Its API is at {record.api_url()}.")
         if wishes.wait:
             await rollout.await_api(wishes.wait)
             session.progress.say(f"For kubectl: moorage cluster kubeconfig {spec.name}")

@@ -6,7 +6,6 @@ import msgspec
 from msgspec import Struct
 
 from moorage.cluster import builder, pki
-from moorage.cluster.kubeadm import PORT
 from moorage.cluster.session import Session
 from moorage.cluster.state import CLUSTER_FILE, Record, State
 from moorage.display import resources
@@ -35,7 +34,7 @@ def describe(name: str, record: Record | None) -> Description:
         if record.built
         else "creating"
     )
-    api = f"https://{record.addresses[-1]}:{PORT}" if record and record.addresses else ""
+    api = record.api_url() if record and record.addresses else ""
     return Description(name=name, phase=phase, cluster_id=builder.cluster_id(name), api=api)
 
 
@@ -48,7 +47,7 @@ async def get(session: Session) -> Description:
     state, record = session.state, session.state.record()
     held, others = await session.survey()
     if not (held or record or state.cluster_file.exists()):
-        raise UserError(f"there is no cluster called {state.name} in this project or in {state.path.parent}")
+        raise session.no_such_cluster()
     owners = [builder.owner(state.name), *(each.owner for each in others)]
     found = await session.observe(lambda snapshot: resources.of_owners(snapshot, owners))
     description = msgspec.structs.replace(describe(state.name, record), resources=found)
@@ -63,5 +62,5 @@ def kubeconfig(state: State, now: float, life: float, *, internal: bool) -> str:
         raise UserError(
             f"{state.path} knows of no API for {state.name}; check --state, or create it with --yes"
         )
-    server = f"https://{record.addresses[0 if internal else -1]}:{PORT}"
+    server = record.api_url(internal=internal)
     return pki.kubeconfig(state.name, server, record.keys.ca, pki.administrator(record.keys.ca, now, life))

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 from moorage.cluster import boots, builder, choices, machines, pki, tokens
 from moorage.cluster.builder import Roster
 from moorage.cluster.etcd import Etcd
-from moorage.cluster.kubeadm import PORT
 from moorage.cluster.kubernetes import Kubernetes
 from moorage.cluster.machines import FOUNDER, Machine, Slot
 from moorage.cluster.session import Session
@@ -235,7 +234,7 @@ class Rollout(contextlib.AsyncExitStack):
         if self._connected is None:
             session, ca = self._session, self._record.keys.ca
             user = pki.administrator(ca, session.clock.now(), _LOGIN_LIFE)
-            server = f"https://{self._record.addresses[-1]}:{PORT}"
+            server = self._record.api_url()
             session.state.write(KUBECONFIG, pki.kubeconfig(self._spec.name, server, ca, user))
             self.callback((session.state.path / KUBECONFIG).unlink, missing_ok=True)
             connection = await session.reach(str(session.state.path / KUBECONFIG))

@@ -113,6 +113,10 @@ class Session:
             (printable(rows.title(each.kind, each.row)) for each in resources if each.mark.uid != uid), ""
         )
 
+    def no_such_cluster(self) -> UserError:
+        folder = self.state.path.parent
+        return UserError(f"there is no cluster called {self.name} in this project or in {folder}")
+
     async def preview(self, job: Job) -> Report:
         """Raises if there can be no plan at all."""
         report = await self.engine.preview(job)

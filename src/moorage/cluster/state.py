@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from moorage.cluster import tokens
+from moorage.cluster.kubeadm import PORT
 from moorage.cluster.pki import Keys
 from moorage.config.files import Files
 from moorage.errors import UserError
@@ -51,6 +52,10 @@ class Record(Struct, kw_only=True):
             credential_secret=secrets.token_urlsafe(48),
             first_token=tokens.new(),
         )
+
+    def api_url(self, *, internal: bool = False) -> str:
+        """Only once the load balancer has given it `addresses`."""
+        return f"https://{self.addresses[0 if internal else -1]}:{PORT}"
 
     def __repr__(self) -> str:
         return f"<Record {self.uid}>"

@@ -29,7 +29,7 @@ async def delete(session: Session, *, yes: bool) -> None:
             "describes. To delete it all the same, give an empty folder with --state"
         )
     if not (record or resources or _workloads(others) or state.cluster_file.exists()):
-        raise UserError(f"there is no cluster called {state.name} in this project or in {state.path.parent}")
+        raise session.no_such_cluster()
 
     owner = builder.owner(state.name, record.uid if record else "")
     ledger: LedgerStore = state if record else Unstored()

@@ -12,9 +12,9 @@ from moorage.cluster import downloads, kubeadm
 from moorage.cluster.kubeadm import Boot
 from moorage.cluster.spec import CONTROL_PLANE, Spec
 from moorage.errors import UserError
+from moorage.infrastructure.machine import USER_DATA_LIMIT
 
 FOLDER = "/etc/moorage"
-NOVA_LIMIT = 65535  # of the base64
 
 # Debian's own file looks for CNI plugins elsewhere, and neither it nor Ubuntu's uses the kubelet's cgroup driver.
 _CONTAINERD = """\
@@ -112,9 +112,9 @@ def _document(spec: Spec, hostname: str, more: Mapping[str, Any]) -> str:
     if spec.ssh.public_keys:
         config["ssh_authorized_keys"] = list(spec.ssh.public_keys)
     text = "#cloud-config\n" + yaml.dump({**config, **more}, Dumper=_Dumper, sort_keys=False, width=10_000)
-    if (size := len(base64.b64encode(text.encode()))) > NOVA_LIMIT:
+    if (size := len(base64.b64encode(text.encode()))) > USER_DATA_LIMIT:
         raise UserError(
-            f"the user data of {hostname} takes {size:,} bytes, and Nova's limit is {NOVA_LIMIT:,}; "
+            f"the user data of {hostname} takes {size:,} bytes, and Nova's limit is {USER_DATA_LIMIT:,}; "
             "use fewer SSH keys, or a CA file that holds only the cloud's own authority"
         )
     return text
