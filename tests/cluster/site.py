@@ -12,7 +12,8 @@ import yaml
 
 from moorage.cluster import apply, reports, teardown
 from moorage.cluster.kubernetes import PODS
-from moorage.cluster.session import Progress, Session
+from moorage.cluster.progress import Progress
+from moorage.cluster.session import Session
 from moorage.cluster.state import State
 from moorage.config import CloudConfig, Credentials
 from moorage.display import terminal

@@ -14,8 +14,9 @@ import msgspec
 from moorage import config
 from moorage.clock import Clock
 from moorage.cluster import state, values
+from moorage.cluster.progress import Progress
 from moorage.cluster.reports import Description
-from moorage.cluster.session import Progress, Session
+from moorage.cluster.session import Session
 from moorage.cluster.state import State
 from moorage.config.files import Files
 from moorage.config.values import duration

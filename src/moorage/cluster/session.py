@@ -1,76 +1,33 @@
-"""What one command has to work with, and how it tells the user what the engine is doing."""
+"""What one command has to work with, and its calls to the engine, whose outcomes become errors."""
 
 import asyncio
 import contextlib
 import dataclasses
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import TypeVar
 
 from msgspec.structs import replace
-from rich.console import Console
 
 from moorage.clock import Clock
 from moorage.cluster import builder
+from moorage.cluster.progress import Progress
 from moorage.cluster.state import Record, State
 from moorage.config import CloudConfig
-from moorage.display import plans
-from moorage.display.terminal import duration, line
+from moorage.display.terminal import duration
 from moorage.engine import sweep
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job
 from moorage.errors import UserError
 from moorage.kube.wire import Connection
 from moorage.model import rows
-from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Ready, Waiting
+from moorage.model.outcome import Blocked, Halt, Ready, Waiting
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
-from moorage.model.step import Step
 from moorage.plan.census import Held, Holding
 from moorage.telemetry.text import printable
 
 T = TypeVar("T")
-
-
-class Progress:
-    """A line for each write and each new reason to wait. A terminal shows the wait below them, with a spinner."""
-
-    def __init__(self, console: Console) -> None:
-        self.console = console
-        self.outcome: Outcome = Ready()
-        self._status = console.status("")
-        self._said: set[Notice] = set()
-        self._wait = ""
-
-    def say(self, text: str) -> None:
-        self.console.print(line(text))
-
-    def notice(self, notice: Notice) -> None:
-        if notice not in self._said:
-            self._said.add(notice)
-            self.console.print(plans.notice_line(notice))
-
-    def step(self, step: Step) -> None:
-        self.console.print(plans.step_line(step))
-
-    def report(self, report: Report) -> None:
-        for notice in report.notices:
-            self.notice(notice)
-        self.outcome = report.outcome
-        if isinstance(report.outcome, Waiting):
-            self.waiting(f"Waiting: {report.outcome.message}")
-
-    def waiting(self, text: str) -> None:
-        if self.console.is_terminal:
-            self._status.update(line(text))
-        elif text != self._wait:
-            self.say(text)
-        self._wait = text
-
-    @contextlib.contextmanager
-    def live(self) -> Iterator[None]:
-        with self._status if self.console.is_terminal else contextlib.nullcontext():
-            yield
 
 
 @dataclasses.dataclass
