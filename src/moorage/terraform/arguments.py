@@ -32,8 +32,7 @@ _UNSUPPORTED = {
 
 
 def diagnostics(config: State) -> Iterator[protocol.Message]:
-    for name, text in validation.problems(ATTRIBUTES, config):
-        yield diagnostic(ERROR, "Invalid argument", text, name)
+    yield from validation.diagnostics(validation.problems(ATTRIBUTES, config))
     for name, text in _UNSUPPORTED.items():
         if validation.is_set(config[name]):
             yield diagnostic(ERROR, f"{name} is not supported", text, name)

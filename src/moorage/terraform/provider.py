@@ -20,7 +20,7 @@ from moorage.terraform import (
     validation,
 )
 from moorage.terraform.private import Private
-from moorage.terraform.protocol import ERROR, Message, diagnostic
+from moorage.terraform.protocol import Message
 from moorage.terraform.values import State
 
 if TYPE_CHECKING:
@@ -170,4 +170,4 @@ class Provider:
 
 
 def _invalid(problems: Iterable[validation.Problem]) -> Message:
-    return {"diagnostics": [diagnostic(ERROR, "Invalid argument", text, name) for name, text in problems]}
+    return {"diagnostics": validation.diagnostics(problems)}

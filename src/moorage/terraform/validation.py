@@ -1,8 +1,9 @@
 """What is wrong with a configuration. An unknown value passes; Terraform asks again when it is known."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from moorage.terraform.protocol import ERROR, Message, diagnostic
 from moorage.terraform.schema import NUMBER, OBJECT, Attribute, Attributes, Mode
 from moorage.terraform.values import UNKNOWN, State
 
@@ -33,6 +34,10 @@ def problems(attributes: Attributes, config: State) -> Iterator[Problem]:
         for other in attribute.needs.split():
             if config[other] is None:
                 yield name, f"{name} needs {other} as well."
+
+
+def diagnostics(found: Iterable[Problem]) -> list[Message]:
+    return [diagnostic(ERROR, "Invalid argument", text, name) for name, text in found]
 
 
 def is_set(value: Any) -> bool:
