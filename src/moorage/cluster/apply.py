@@ -185,7 +185,7 @@ def _outdated(spec: Spec, found: dict[Slot, Machine], changes: Changes) -> list[
 
 
 async def _credential_job(session: Session, spec: Spec, record: Record) -> list[Job]:
-    """None if the controller borrows one, or if it is another user's: only they can see it."""
+    """Empty if the controller borrows a credential, or if that is another user's: only they can see it."""
     user = (await session.engine.parts.cloud.identity()).user_id
     if spec.cloud_controller.cloud_config or (
         FOUNDER.key in record.booted and record.credential_user != user

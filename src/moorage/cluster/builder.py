@@ -41,9 +41,7 @@ class Roster(Struct):
     launching: Mapping[Slot, str] = {}  # these get a server, with this user data
     removing: set[Slot] = set()  # these lose their server; every other server stays as it is
     silenced: set[Slot] = set()  # control planes that the load balancer leaves out
-    twinned: Mapping[
-        Slot, str
-    ] = {}  # the running server of those that have a second, which a late create made
+    twinned: Mapping[Slot, str] = {}  # the running server of those to which a late create gave a second
 
     @classmethod
     def of(cls, present: Iterable[Slot], found: Mapping[Slot, Machine]) -> "Roster":

@@ -25,15 +25,12 @@ class Description(Struct, frozen=True, kw_only=True):
 
 
 def describe(name: str, record: Record | None) -> Description:
-    phase = (
-        "planned"
-        if not record
-        else "deleting"
-        if record.deleting
-        else "created"
-        if record.built
-        else "creating"
-    )
+    if not record:
+        phase = "planned"
+    elif record.deleting:
+        phase = "deleting"
+    else:
+        phase = "created" if record.built else "creating"
     api = record.api_url() if record and record.addresses else ""
     return Description(name=name, phase=phase, cluster_id=builder.cluster_id(name), api=api)
 

@@ -33,9 +33,7 @@ class Record(Struct, kw_only=True):
     credential_user: str = ""  # to whom the cloud controller's application credential belongs
     controller_image: str = ""  # as last given to the cluster
     first_token: str
-    first_token_sent: float = (
-        0  # when the server that registers it was ordered; it lives from some time after
-    )
+    first_token_sent: float = 0  # when the server that registers it was ordered; its life begins later
     addresses: tuple[str, ...] = ()  # of the API, as its certificates have them: inside, then outside
     booted: set[str] = set()  # machines whose servers have run, and so may be Nodes and members of etcd
     condemned: set[str] = set()  # control planes that may have left etcd, and so cannot stay
@@ -105,9 +103,8 @@ class State:
     def _take(self, folder: int) -> None:
         try:
             fcntl.flock(folder, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            taken = os.path.samestat(
-                os.fstat(folder), self.path.stat()
-            )  # the last holder may have removed it
+            # The last holder may have removed the folder.
+            taken = os.path.samestat(os.fstat(folder), self.path.stat())
         except (BlockingIOError, FileNotFoundError):
             taken = False
         if not taken:

@@ -33,9 +33,7 @@ class ApiBalancer(Struct, frozen=True, kw_only=True):
     allowed_cidrs: tuple[str, ...] = ()  # none: anybody
     allowed_routers: tuple[str, ...] = ()  # keys of routers in this Stack, whose addresses are allowed too
     backends: frozenset[Backend] | None = frozenset()  # None: leave the members as they are
-    backend_ports: tuple[
-        tuple[str, str], ...
-    ] = ()  # more members: a name, and the key of a port in this Stack
+    backend_ports: tuple[tuple[str, str], ...] = ()  # more members: a name, and a port's key in this Stack
     member_subnet_id: Id | None = None  # needed if the members are on another network than the VIP
     monitor: Monitor | None = Monitor()
     provider: str | None = None

@@ -33,9 +33,7 @@ class Attribute:
     type: Any = None
     block: tuple["Attribute", ...] = ()  # of each element, if the elements are objects
     single: bool = False  # the block appears at most once, and the cloud has an object rather than a list
-    change: Change | None = (
-        None  # None if the Kind has no such field, and the resource's own code supplies it
-    )
+    change: Change | None = None  # None if the Kind lacks the field, and the resource's code supplies it
     replaces: bool | None = None
     default: Any = None
     sensitive: bool = False
