@@ -39,26 +39,30 @@ WAIT, BLOCK = Waiting("Pending", ""), Blocked("Quota", "")
 
 
 @pytest.mark.parametrize(
-    ("outcomes", "settings", "pauses"),
+    ("outcomes", "pauses"),
     [
-        ([Ready()] * 2, {}, [60, 60]),
-        ([Ready()], {"resync": None}, []),
-        ([WAIT] * 7, {}, [1, 2, 4, 8, 16, 30, 30]),
-        ([BLOCK] * 6, {}, [5, 10, 20, 40, 60, 60]),
-        ([BLOCK] * 8, {"resync": 86400}, [5, 10, 20, 40, 80, 160, 300, 300]),
-        ([WAIT, WAIT, Ready(), WAIT], {}, [1, 2, 60, 1]),
-        ([BLOCK, BLOCK, WAIT, BLOCK, WAIT], {}, [5, 10, 1, 20, 2]),
-        ([Waiting("Pending", "", watched=True)], {"resync": None}, []),
-        ([Waiting("Pending", "", watched=True)], {}, [60]),
-        ([Waiting("Late", "", pause=17), Blocked("Quota", "", pause=0)], {}, [17, 0.05]),
-        ([KubeError(Failure.CONFLICT, "")] * 2, {}, [1, 2]),
-        ([ValueError(), asyncio.CancelledError()], {}, [5, 10]),
+        ([Ready()], []),
+        ([WAIT] * 7, [1, 2, 4, 8, 16, 30, 30]),
+        ([BLOCK] * 6, [5, 10, 20, 40, 60, 60]),
+        ([BLOCK, BLOCK, WAIT, BLOCK, WAIT], [5, 10, 1, 20, 2]),
+        ([Waiting("Pending", "", watched=True)], []),
+        ([Waiting("Late", "", pause=17), Blocked("Quota", "", pause=0)], [17, 0.05]),
+        ([KubeError(Failure.CONFLICT, "")] * 2, [1, 2]),
+        ([ValueError(), asyncio.CancelledError()], [5, 10]),
     ],
 )
-async def test_the_outcome_decides_when_the_next_pass_starts(outcomes, settings, pauses):
-    async with running(outcomes, **settings) as (queue, starts):
+async def test_the_outcome_decides_when_the_next_pass_starts(outcomes, pauses):
+    async with running(outcomes) as (queue, starts):
         queue.add("a")
     assert [round(b[0] - a[0], 3) for a, b in itertools.pairwise(starts)] == pauses
+
+
+async def test_a_ready_pass_starts_the_back_off_anew():
+    async with running([WAIT, WAIT, Ready(), WAIT], seconds=1) as (queue, starts):
+        queue.add("a")
+        await asyncio.sleep(5.5)
+        queue.add("a")  # during the pass that ends in Ready, so the key is not forgotten
+    assert [at for at, _ in starts] == [0, 2, 5, 6, 8]
 
 
 async def test_a_key_added_during_its_pass_runs_once_more_and_never_beside_itself():
@@ -67,9 +71,7 @@ async def test_a_key_added_during_its_pass_runs_once_more_and_never_beside_itsel
             queue.add("a")
             await asyncio.sleep(1)
         queue.add("b")
-        assert queue.busy
     assert starts == [(0, "a"), (5, "b"), (10, "a")]
-    assert not queue.busy
 
 
 async def test_an_edit_does_not_wait_for_the_back_off():

@@ -27,7 +27,7 @@ class Holds:
         self._secrets = secrets
         self._needed = needed
         self._running = False  # the operator's commands only look
-        self._queue = WorkQueue("Secret", self._review, process.clock, resync=None, on_bug=process.on_bug)
+        self._queue = WorkQueue("Secret", self._review, process.clock, on_bug=process.on_bug)
 
     async def run(self) -> None:
         self._running = True

@@ -41,9 +41,7 @@ class Templates:
         self._family = family
         self._identities = identities
         self._templates = templates
-        self._queue = WorkQueue(
-            templates.type.kind, self._handle, process.clock, resync=None, on_bug=process.on_bug
-        )
+        self._queue = WorkQueue(templates.type.kind, self._handle, process.clock, on_bug=process.on_bug)
         self._done: dict[str, MachineSpec] = {}  # a flavor never changes, so each is looked up once
 
     @classmethod

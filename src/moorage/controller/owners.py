@@ -43,7 +43,7 @@ class OwnerLoop(ABC, Generic[T]):
         self.kind = kind
         self.finalizer = finalizer
         self.objects = process.informers.of(type, runtime.options.namespace)
-        self.queue = WorkQueue(type.kind, self._attempt, process.clock, resync=None, on_bug=process.on_bug)
+        self.queue = WorkQueue(type.kind, self._attempt, process.clock, on_bug=process.on_bug)
         self._reporter = Reporter(process, type, events)
         self._managed: dict[str, T] = {}  # as last seen, in case one goes without waiting for its finalizer
         self._failing: set[str] = set()  # those whose last pass raised

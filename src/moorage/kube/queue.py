@@ -14,8 +14,7 @@ from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
 log = logging.getLogger(__name__)
 
 WAITING_BACKOFF = (1.0, 30.0)
-BLOCKED_FIRST = 5.0
-LONGEST_RETRY = 300.0  # however long the resync period is
+BLOCKED_BACKOFF = (5.0, 60.0)
 SHORTEST_PAUSE = 0.05
 
 
@@ -34,12 +33,13 @@ class WorkQueue:
 
     | `handle` returns | Next pass |
     |---|---|
-    | None | none; the key is forgotten |
-    | Ready | after `resync`, or never if that is None |
+    | None or Ready | when it is added again |
     | Waiting or Blocked with a `pause` | after it |
-    | Waiting, watched | when it is added again, or after `resync`, if any, as a safety net |
+    | Waiting, watched | when it is added again |
     | Waiting, or raises `KubeError` | after 1 s, doubling to 30 s |
-    | Blocked, or raises anything else | after 5 s, doubling to `resync` |
+    | Blocked, or raises anything else | after 5 s, doubling to 60 s |
+
+    It has no resync of its own: its user adds every key again, in rounds, so that their reads merge.
     """
 
     def __init__(
@@ -48,14 +48,12 @@ class WorkQueue:
         handle: Callable[[str], Awaitable[Outcome | None]],
         clock: Clock,
         *,
-        resync: float | None = 60.0,
         limit: int = 256,
         on_bug: BugHandler = log_bug,
     ) -> None:
         self._name = name
         self._handle = handle
         self._clock = clock
-        self._resync = resync
         self._limit = limit
         self._on_bug = on_bug
         self._entries: dict[str, _Entry] = {}
@@ -63,11 +61,6 @@ class WorkQueue:
         self._background: OrderedDict[str, None] = OrderedDict()
         self._running: Counter[bool] = Counter()  # by urgency
         self._changed = asyncio.Event()
-
-    @property
-    def busy(self) -> bool:
-        """Whether any pass is running or due."""
-        return bool(self._urgent or self._background or self._running.total())
 
     def add(self, key: str, *, urgent: bool = True, after: float = 0.0) -> None:
         """Asks for a pass that starts from now on, within `after` seconds: a burst of changes then gets one.
@@ -155,16 +148,13 @@ class WorkQueue:
     def _pause(self, entry: _Entry, outcome: Outcome | None) -> float | None:
         if outcome is None or isinstance(outcome, Ready):
             entry.setbacks.clear()
-            if outcome is None or self._resync is None:
-                return None
-            return self._resync * (1 - self._clock.jitter() / 10)
+            return None
         if outcome.pause is not None:
             return outcome.pause
-        longest = min(self._resync or 60.0, LONGEST_RETRY)
         if isinstance(outcome, Waiting) and outcome.watched:
-            return longest if self._resync else None
+            return None
         entry.setbacks[outcome.reason] += 1
-        bounds = WAITING_BACKOFF if isinstance(outcome, Waiting) else (BLOCKED_FIRST, longest)
+        bounds = WAITING_BACKOFF if isinstance(outcome, Waiting) else BLOCKED_BACKOFF
         return self._clock.backoff(entry.setbacks[outcome.reason], *bounds)
 
 

@@ -27,9 +27,7 @@ class NodeLoop(ABC):
         self.process = process
         self.nodes = process.informers.of(NODES)
         self.servers = servers.Servers()
-        self.queue = WorkQueue(
-            name, self._handle, process.clock, resync=None, limit=_AT_ONCE, on_bug=process.on_bug
-        )
+        self.queue = WorkQueue(name, self._handle, process.clock, limit=_AT_ONCE, on_bug=process.on_bug)
         self._name = name
         self._period = period
         self._said: dict[tuple[str, str], float] = {}

@@ -72,7 +72,7 @@ class Routes:
         self._router_id = runtime.config.route.router_id
         self._owner = Owner.of(runtime.cluster_id, OwnerKind.ROUTES, "", self._router_id, "")
         self._nodes = process.informers.of(NODES)
-        self._queue = WorkQueue("route", self._handle, process.clock, resync=None, on_bug=process.on_bug)
+        self._queue = WorkQueue("route", self._handle, process.clock, on_bug=process.on_bug)
         self._told: set[tuple[str, str]] = set()
 
     async def start(self) -> None:
