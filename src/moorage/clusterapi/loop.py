@@ -23,7 +23,7 @@ from moorage.controller.reporter import EventNames
 from moorage.controller.runtime import Known, Runtime
 from moorage.engine.engine import Engine
 from moorage.kube.api import Api
-from moorage.kube.edits import edit, remove_finalizer
+from moorage.kube.edits import annotate, edit, remove_finalizer
 from moorage.kube.objects import Condition, Object, ResourceType, split_key
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner, OwnerKind
@@ -145,7 +145,7 @@ class ContractLoop(OwnerLoop[Target]):
             return None
 
         if SCOPE not in target.metadata.annotations and (scope := self.scope(target)):
-            await self.annotate(target, SCOPE, scope)
+            await annotate(self.api, self.type, target, {SCOPE: scope})
         outcome = await super()._handle(key)
         if deleting and outcome is None:
             await self._let_go(key)
@@ -159,9 +159,6 @@ class ContractLoop(OwnerLoop[Target]):
     async def _let_go(self, key: str) -> None:
         self.abandon(key)
         await self.identities.release(Owner.of("", self.kind, *split_key(key), "").hash)
-
-    async def annotate(self, target: Target, name: str, value: str) -> Target:
-        return await self.api.patch(self.type, target, {"metadata": {"annotations": {name: value}}})
 
     def check_edits(self, target: Target) -> None:
         if problem := fields.edited(target):
@@ -186,7 +183,7 @@ class ContractLoop(OwnerLoop[Target]):
         fingerprint = fields.fingerprint(target.spec)
         if target.metadata.annotations.get(PROVISIONED_AS) == fingerprint or fields.edited(target):
             return target
-        return await self.annotate(target, PROVISIONED_AS, fingerprint)
+        return await annotate(self.api, self.type, target, {PROVISIONED_AS: fingerprint})
 
     async def release_capos_server(self, namespace: str, name: str) -> None:
         """Nobody else would, and the object could then never be deleted."""

@@ -15,7 +15,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.job import Job, LedgerStore, Unstored
 from moorage.errors import UserError
 from moorage.kube.api import Api, Json
-from moorage.kube.edits import edit, remove_finalizer
+from moorage.kube.edits import annotate, edit, remove_finalizer
 from moorage.kube.errors import Failure, KubeError
 from moorage.kube.objects import Condition, ResourceType, T, split_key
 from moorage.kube.queue import WorkQueue
@@ -250,8 +250,8 @@ class OwnerLoop(ABC, Generic[T]):
         return None
 
     async def _release(self, target: T) -> None:
-        if LEDGER in target.metadata.annotations and not target.metadata.deletion_timestamp:
-            target = await self.api.patch(self.type, target, {"metadata": {"annotations": {LEDGER: None}}})
+        if not target.metadata.deletion_timestamp:
+            target = await annotate(self.api, self.type, target, {LEDGER: None})
         await remove_finalizer(self.api, self.type, target, self.finalizer)
 
 

@@ -16,7 +16,7 @@ from moorage.ingress.classes import SERVED_AS
 from moorage.ingress.objects import CLASSES, INGRESSES, Ingress
 from moorage.ingress.rival import PROBE, Rival
 from moorage.kube.api import Json
-from moorage.kube.edits import edit
+from moorage.kube.edits import annotate, edit
 from moorage.kube.objects import SECRETS, SERVICES, LoadBalancerIngress, Object, Service, key_of
 from moorage.model import ledger
 from moorage.model.marks import OwnerKind
@@ -94,7 +94,7 @@ class Ingresses(ExposedLoop[Ingress]):
 
     async def prepare(self, target: Ingress) -> None:
         if self._rival:
-            await self._annotate(target, {SERVED_AS: classes.to_record(target)})
+            await annotate(self.api, INGRESSES, target, {SERVED_AS: classes.to_record(target)})
             stored = ledger.decode(target.metadata.annotations.get(LEDGER), self.owner(target))
             await self._rival.rule_out(target, settled=bool(stored and stored.entries))
         for name in target.spec.secret_names():
@@ -116,7 +116,7 @@ class Ingresses(ExposedLoop[Ingress]):
                 # The controller of its new class may have published its own address by now.
                 if ours is None or ours in exposed.published(target.status.load_balancer):
                     await self._set_address(target, "")
-                await self._annotate(target, {SERVED_AS: None, PROBE: None})
+                await annotate(self.api, INGRESSES, target, {SERVED_AS: None, PROBE: None})
 
     async def _set_address(self, target: Ingress, address: str) -> None:
         def change(current: Ingress) -> Json | None:
@@ -125,7 +125,3 @@ class Ingresses(ExposedLoop[Ingress]):
             return {"status": status} if status else None
 
         await edit(self.api, INGRESSES, target, change, subresource="status")
-
-    async def _annotate(self, target: Ingress, wanted: dict[str, str | None]) -> None:
-        if any(target.metadata.annotations.get(name) != value for name, value in wanted.items()):
-            await self.api.patch(INGRESSES, target, {"metadata": {"annotations": wanted}})

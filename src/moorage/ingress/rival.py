@@ -10,6 +10,7 @@ import math
 from moorage.controller.process import Process
 from moorage.ingress.classes import OLD_ANNOTATION, OPENSTACK
 from moorage.ingress.objects import INGRESSES, SOURCED_EVENTS, Event, Ingress
+from moorage.kube.edits import annotate
 from moorage.model.outcome import Blocked, Halt, Waiting
 
 PROBE = "moorage/probe"  # it stays for as long as the question is open, so a restart asks again
@@ -42,8 +43,7 @@ class Rival:
         """Raises Halt unless this Ingress may be served. `settled`: we have been serving it before."""
         if _is_its(target) and (self._suspected or not settled):
             await self._await_silence(target)
-        if PROBE in target.metadata.annotations:
-            await self._api.patch(INGRESSES, target, {"metadata": {"annotations": {PROBE: None}}})
+        await annotate(self._api, INGRESSES, target, {PROBE: None})
 
     async def _await_silence(self, target: Ingress) -> None:
         try:

@@ -1,6 +1,6 @@
 """Changes that depend on what an object holds now, made safely beside other writers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from moorage.kube.api import Api, Json
 from moorage.kube.errors import Failure, KubeError
@@ -23,6 +23,20 @@ async def edit(
                 raise
         target = await api.refresh(type, target)
     return target
+
+
+async def annotate(
+    api: Api,
+    type: ResourceType[T],
+    target: T,
+    wanted: Mapping[str, str | None],
+    *,
+    if_unchanged: bool = False,
+) -> T:
+    """None removes an annotation. Nothing is sent if `target` shows them all as wanted."""
+    if all(target.metadata.annotations.get(name) == value for name, value in wanted.items()):
+        return target
+    return await api.patch(type, target, {"metadata": {"annotations": wanted}}, if_unchanged=if_unchanged)
 
 
 async def add_finalizer(api: Api, type: ResourceType[T], target: T, finalizer: str) -> T:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from moorage.controller.runtime import Runtime
 from moorage.kube.api import Json
-from moorage.kube.edits import edit
+from moorage.kube.edits import annotate, edit
 from moorage.kube.errors import KubeError
 from moorage.kube.objects import NODES, Node, Taint
 from moorage.model.kind import Row
@@ -115,8 +115,7 @@ class Lifecycle(NodeLoop):
     async def _record(self, node: Node, place: Place) -> Node:
         if not node.spec.provider_id or recorded(node) == place:
             return node
-        annotations = {SEEN_IN: msgspec.json.encode(place).decode()}
-        return await self.process.api.patch(NODES, node, {"metadata": {"annotations": annotations}})
+        return await annotate(self.process.api, NODES, node, {SEEN_IN: msgspec.json.encode(place).decode()})
 
     def _may_delete(self, node: Node, place: Place) -> bool:
         if recorded(node) == place:

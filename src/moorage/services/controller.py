@@ -12,7 +12,7 @@ from moorage.controller.owners import REPLACE_ON_ERROR
 from moorage.controller.reporter import EventNames, is_routine
 from moorage.controller.runtime import Runtime
 from moorage.kube.api import Json
-from moorage.kube.edits import edit
+from moorage.kube.edits import annotate, edit
 from moorage.kube.objects import SERVICES, Condition, LoadBalancerIngress, Service
 from moorage.model import marks, rows
 from moorage.model.balancer import Fellow, Served
@@ -128,7 +128,8 @@ class Services(ExposedLoop[Service]):
             return
         address = report.served.address if report.served and not leaving else None
         if report.served and not leaving:
-            target = await self._annotate(target, _written_back(target, report.served))
+            written = _written_back(target, report.served)
+            target = await annotate(self.api, SERVICES, target, written, if_unchanged=True)
 
         def change(current: Service) -> Json | None:
             status: dict[str, object] = {}
@@ -159,14 +160,6 @@ class Services(ExposedLoop[Service]):
             return (LoadBalancerIngress(hostname=f"{label}.{conf.ingress_hostname_suffix}"),)
         return (LoadBalancerIngress(ip=address, ip_mode="Proxy" if proxied else "VIP"),)
 
-    async def _annotate(self, target: Service, wanted: dict[str, str | None]) -> Service:
-        held = target.metadata.annotations
-        if changes := {name: value for name, value in wanted.items() if held.get(name) != value}:
-            return await self.api.patch(
-                SERVICES, target, {"metadata": {"annotations": changes}}, if_unchanged=True
-            )
-        return target
-
     async def _unpublish(self, target: Service) -> None:
         def change(current: Service) -> Json | None:
             others = [each for each in current.status.conditions if each.type != CONDITION]
@@ -185,7 +178,8 @@ class Services(ExposedLoop[Service]):
             gone = bool(id) and await engine.observe(
                 lambda seen: seen.get(LOAD_BALANCER, id) is Missing.GONE, fresh=True
             )
-            await self._annotate(target, {ADDRESS: None, **({ID: None} if gone else {})})
+            stale = {ADDRESS: None, **({ID: None} if gone else {})}
+            await annotate(self.api, SERVICES, target, stale, if_unchanged=True)
 
 
 def _written_back(target: Service, served: Served) -> dict[str, str | None]:
