@@ -151,11 +151,6 @@ class ContractLoop(OwnerLoop[Target]):
             await self._let_go(key)
         return outcome
 
-    def abandon(self, key: str) -> None:
-        """Forgets an owner. Whatever it still has in the cloud stays there."""
-        self._reporter.forget(key)
-        self._managed.pop(key, None)
-
     async def _let_go(self, key: str) -> None:
         self.abandon(key)
         await self.identities.release(Owner.of("", self.kind, *split_key(key), "").hash)

@@ -40,6 +40,15 @@ def keeps_address(given: Annotations, denials: Sequence[str] = ("false",)) -> bo
     return given.text("keep-floatingip").lower() not in ("", *denials)
 
 
+def is_internal(given: Annotations, conf: LoadBalancer, *, asked: bool) -> bool:
+    """`asked`: the owner itself wants no floating IP."""
+    if conf.internal_lb and not asked:
+        given.notice(
+            "LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides."
+        )
+    return asked or conf.internal_lb
+
+
 def appliance(given: Annotations, conf: LoadBalancer, api: tuple[int, int]) -> Fields:
     """The provider, flavor and zone of a new load balancer. `api` is Octavia's version."""
     ovn = conf.lb_provider == "ovn"

@@ -130,6 +130,11 @@ class OwnerLoop(ABC, Generic[T]):
             found.append(Known(job, engine, managed, names, self.condition(target), refusal))
         return found
 
+    def abandon(self, key: str) -> None:
+        """Forgets an owner. Whatever it still has in the cloud stays there."""
+        self._reporter.forget(key)
+        self._managed.pop(key, None)
+
     def _concerns_us(self, target: T) -> bool:
         return self._live(target) or self.has_finalizer(target) or target.key in self._managed
 

@@ -5,12 +5,13 @@ import ipaddress
 from collections.abc import Callable, Sequence
 
 from moorage.config.sections import CloudConfig, LoadBalancerClass
+from moorage.controller import patterns
 from moorage.controller.annotations import Annotations, invalid
 from moorage.controller.backends import Backends
 from moorage.model.balancer import Address, Vip
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import NETWORK, PORT, SUBNET
-from moorage.model.outcome import Blocked, Halt, Notice
+from moorage.model.outcome import Blocked, Halt
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan import lookups, ownership
 
@@ -103,11 +104,9 @@ class Placement:
                 network.get("subnets") or ()
             ):
                 return str(network["id"])
-        self._given.notices.append(
-            Notice(
-                "LoadBalancerExternalNetworkSearchFailed",
-                "The cloud has no external network with an IPv4 subnet, so there is no floating IP.",
-            )
+        self._given.notice(
+            "LoadBalancerExternalNetworkSearchFailed",
+            "The cloud has no external network with an IPv4 subnet, so there is no floating IP.",
         )
         return None
 
@@ -147,14 +146,8 @@ def _name_test(pattern: str) -> Callable[[Row], bool]:
     negated, text = pattern.startswith("!"), pattern.removeprefix("!")
     if not text.startswith("~"):
         return lambda subnet: not pattern or fnmatch.fnmatchcase(subnet["name"], text) != negated
-    import re2  # Go's syntax, and no pattern can make it hang
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        compiled = re2.compile(text[1:], options)
-    except re2.error:
-        raise invalid(f"floating-subnet: {text[1:81]!r} is not a regular expression.") from None
+    if (compiled := patterns.compiled(text[1:])) is None:
+        raise invalid(f"floating-subnet: {text[1:81]!r} is not a regular expression.")
     return lambda subnet: bool(compiled.fullmatch(subnet["name"])) != negated
 
 

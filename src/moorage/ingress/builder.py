@@ -160,12 +160,8 @@ class Builder:
         internal = given.choice("internal", BOOLEANS, True)
         if "internal" in given.unreadable and self._published:
             return Address(network_id=None)  # a slip neither takes an address away nor gives it one
-        if self._conf.internal_lb and not internal:
-            given.notice(
-                "LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides."
-            )
         asked = given.text("floatingip")
-        if internal or self._conf.internal_lb:
+        if balancing.is_internal(given, self._conf, asked=internal):
             if asked:
                 given.notice(
                     "AnnotationIgnored", f"{given.full('floatingip')} needs {given.full('internal')}: false."

@@ -2,9 +2,8 @@
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from moorage.controller import exposed
+from moorage.controller import exposed, patterns
 from moorage.controller.balancing import GROUP
 from moorage.controller.owners import LEDGER
 from moorage.ingress import names, routes
@@ -25,6 +24,8 @@ from moorage.plan.balancer import certificates, locate
 
 _NO_ANSWER = "no backend"
 _EXAMPLES = 3
+
+_compiled = functools.lru_cache(maxsize=4 * routes.MOST_ROUTES)(patterns.compiled)
 
 Table = Sequence[tuple[Sequence[Rule], str]]
 """Rules, and where the requests go that match them all. The last row has none, and is the default."""
@@ -162,15 +163,3 @@ def _matches(rule: Rule, host: str, path: str) -> bool:
         return text.startswith(rule.value)
     pattern = _compiled(rule.value) if rule.compare_type == "REGEX" else None
     return bool(pattern and pattern.search(text))
-
-
-@functools.lru_cache(maxsize=4 * routes.MOST_ROUTES)
-def _compiled(pattern: str) -> Any:
-    import re2  # the pattern comes from the cloud, and none can make this hang
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        return re2.compile(pattern, options)
-    except re2.error:
-        return None

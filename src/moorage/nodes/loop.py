@@ -5,7 +5,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
-from moorage.controller.reporter import explained
+from moorage.controller.reporter import REPEAT_AFTER, explained
 from moorage.controller.runtime import Known, Runtime
 from moorage.engine import outcomes
 from moorage.kube.objects import NODES, Node
@@ -17,7 +17,6 @@ from moorage.nodes import servers
 log = logging.getLogger(__name__)
 
 _AT_ONCE = 10_000  # a pass only waits for reads, and those that wait together share their calls
-_REPEAT_AFTER = 1800.0
 
 
 class NodeLoop(ABC):
@@ -63,7 +62,7 @@ class NodeLoop(ABC):
             tasks.create_task(self.queue.run())
             while True:
                 now = self.process.clock.monotonic()
-                self._said = {what: at for what, at in self._said.items() if now - at < _REPEAT_AFTER}
+                self._said = {what: at for what, at in self._said.items() if now - at < REPEAT_AFTER}
                 for node in self.nodes.items():
                     if self.due(node):
                         self.queue.add(node.key, urgent=False)

@@ -146,12 +146,9 @@ class Builder:
         """The last is the virtual IP's family."""
         given, asked = self._given, self._service.spec.load_balancer_ip
         address = ip_address(asked, "spec.loadBalancerIP") if asked.strip() else None
-        internal = given.flag(INTERNAL, self._conf.internal_lb)
-        if self._conf.internal_lb and not internal:
-            self._given.notice(
-                "LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides."
-            )
-        internal = internal or self._conf.internal_lb
+        internal = balancing.is_internal(
+            given, self._conf, asked=given.flag(INTERNAL, self._conf.internal_lb)
+        )
         vip = placement.vip(internal=internal, address=None, guess=self._guess_subnet)
         if self._version == 6 and isinstance(vip.network_id, str):  # left to choose, Octavia takes IPv4
             subnets = self._snapshot.where(SUBNET, network_id=vip.network_id)

@@ -8,7 +8,6 @@ from moorage.controller.annotations import Annotations, invalid
 from moorage.kube.objects import Service, ServicePort
 from moorage.model.balancer import Aspect, Listener, Members, Pool
 from moorage.model.members import Backend
-from moorage.model.outcome import Notice
 from moorage.model.refs import Fields
 from moorage.services.annotations import SOURCE_RANGES, full
 from moorage.services.names import Names
@@ -124,7 +123,7 @@ class Ports:
         method = self._given.text("lb-method") or self._conf.lb_method
         if method not in _METHODS:
             message = f"{method[:80]!r} is none of Octavia's usual algorithms: {', '.join(_METHODS)}."
-            self._given.notices.append(Notice("LoadBalancerLbMethodUnknown", message))
+            self._given.notice("LoadBalancerLbMethodUnknown", message)
         return method
 
     def _monitor(self, index: int, port: ServicePort, *, http: bool) -> Fields:
