@@ -12,6 +12,7 @@ from moorage.clusterapi.objects import (
     OpenStackMachine,
     OpenStackServer,
 )
+from moorage.controller import discovery
 from moorage.controller.process import Process
 from moorage.kube.informer import Informer
 
@@ -27,12 +28,12 @@ class Family:
     @classmethod
     async def watched(cls, process: Process) -> "Family":
         of, namespace = process.informers.of, process.options.namespace
-        servers = await objects.installed(process, objects.SERVERS)
+        servers = await discovery.installed(process, objects.SERVERS)
         family = cls(
-            of(await objects.required(process, objects.CLUSTERS), namespace),
-            of(await objects.required(process, objects.MACHINES), namespace),
-            of(await objects.required(process, objects.OPENSTACK_CLUSTERS), namespace),
-            of(await objects.required(process, objects.OPENSTACK_MACHINES), namespace),
+            of(await discovery.required(process, objects.CLUSTERS), namespace),
+            of(await discovery.required(process, objects.MACHINES), namespace),
+            of(await discovery.required(process, objects.OPENSTACK_CLUSTERS), namespace),
+            of(await discovery.required(process, objects.OPENSTACK_MACHINES), namespace),
             of(servers, namespace) if servers else None,
         )
         await process.informers.synced()

@@ -11,6 +11,7 @@ from moorage.clusterapi.objects import NAMESPACES, ClusterIdentity
 from moorage.clusterapi.specs import Identity, Selector
 from moorage.config import Credentials, credentials_from_untrusted_yaml
 from moorage.config.files import Files
+from moorage.controller import discovery
 from moorage.controller.runtime import Runtime
 from moorage.engine.engine import Engine
 from moorage.errors import UserError
@@ -51,7 +52,7 @@ class Identities:
     @classmethod
     async def watched(cls, runtime: Runtime) -> "Identities":
         process = runtime.process
-        type = await objects.installed(process, objects.IDENTITIES)
+        type = await discovery.installed(process, objects.IDENTITIES)
         identities = cls(runtime, process.informers.of(type) if type else None)
         await process.informers.synced()
         return identities

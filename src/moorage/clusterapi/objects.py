@@ -1,8 +1,6 @@
 """The objects that we watch, in whichever version is installed."""
 
-import asyncio
 import functools
-import logging
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
@@ -26,11 +24,7 @@ from moorage.clusterapi.statuses import (
     MachineTemplateStatus,
     Resources,
 )
-from moorage.controller.process import Process
-from moorage.kube.errors import Failure, KubeError
 from moorage.kube.objects import Model, Object, ResourceType, T
-
-log = logging.getLogger(__name__)
 
 S = TypeVar("S", bound=Shape)
 
@@ -192,32 +186,3 @@ IDENTITIES = ResourceType(
 NAMESPACES = ResourceType("", "v1", "namespaces", "Namespace", False, Object)
 
 PROVISIONED = Initialization(provisioned=True)
-
-
-async def installed(process: Process, *versions: ResourceType[T]) -> ResourceType[T] | None:
-    """The first of these that the API server serves. It waits out a server that cannot say."""
-    failures = 0
-    for version in versions:
-        while True:
-            try:
-                await process.api.list(
-                    version.metadata_only(), process.options.namespace, fields="metadata.name=-"
-                )
-                return version
-            except KubeError as error:
-                if error.meaning is Failure.UNSUPPORTED:
-                    break
-                failures += 1
-                log.warning("%s; trying again", error)
-                await asyncio.sleep(process.clock.backoff(failures, 0.5, 30))
-    return None
-
-
-async def required(process: Process, versions: tuple[ResourceType[T], ...]) -> ResourceType[T]:
-    """Providers are often installed side by side, so a definition that is missing is waited for."""
-    tries = 0
-    while not (found := await installed(process, *versions)):
-        tries += 1
-        log.warning("the CRD %s.%s is not installed; waiting for it", versions[0].plural, versions[0].group)
-        await asyncio.sleep(process.clock.backoff(tries, 1, 30))
-    return found

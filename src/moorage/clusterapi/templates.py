@@ -11,7 +11,7 @@ from moorage.clusterapi.loop import is_filtered_out, is_on_hold, store_status
 from moorage.clusterapi.objects import OpenStackMachineTemplate
 from moorage.clusterapi.specs import Identity, MachineSpec
 from moorage.clusterapi.statuses import MachineTemplateStatus, NodeInfo
-from moorage.controller import conditions
+from moorage.controller import conditions, discovery
 from moorage.controller.runtime import Runtime
 from moorage.engine import outcomes
 from moorage.infrastructure import lookups
@@ -47,7 +47,7 @@ class Templates:
     @classmethod
     async def watched(cls, runtime: Runtime, family: Family, identities: Identities) -> "Templates | None":
         process = runtime.process
-        type = await objects.installed(process, *objects.MACHINE_TEMPLATES)
+        type = await discovery.installed(process, *objects.MACHINE_TEMPLATES)
         if type is None:
             return None
         templates = process.informers.of(type, process.options.namespace)
