@@ -1,7 +1,6 @@
 """TLS Secrets as the PKCS#12 bundles that Octavia takes."""
 
 import base64
-from collections.abc import Iterable
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -12,10 +11,7 @@ from msgspec import Struct
 
 from moorage.config.files import INVISIBLE, decode
 from moorage.errors import UserError
-from moorage.kube.api import Api
-from moorage.kube.errors import Failure, KubeError
-from moorage.kube.informer import Informer
-from moorage.kube.objects import SECRETS, Object, Secret, key_of
+from moorage.kube.objects import Secret
 from moorage.model import marks
 
 PAYLOAD_LIMIT = 20_000  # Barbican's default, which it applies to the base64 text
@@ -105,37 +101,3 @@ def _has_name(leaf: x509.Certificate) -> bool:
     return bool(leaf.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)) or any(
         names.get_values_for_type(x509.DNSName) for names in alternatives
     )
-
-
-class Bundles:
-    """Holds only the Secrets that an Ingress uses. All others are known by their metadata alone."""
-
-    def __init__(self, api: Api, secrets: Informer[Object]) -> None:
-        self._api = api
-        self._secrets = secrets
-        self._loaded: dict[str, tuple[str | None, Bundle | str]] = {}
-
-    def get(self, namespace: str, name: str) -> Bundle | str | None:
-        """Text says why there is no bundle. None: `load` has yet to be called."""
-        loaded = self._loaded.get(key_of(namespace, name))
-        return loaded[1] if loaded else None
-
-    async def load(self, namespace: str, name: str) -> None:
-        key, seen = key_of(namespace, name), self._secrets.get(namespace, name)
-        if seen and self._loaded.get(key, (None,))[0] == seen.metadata.resource_version:
-            return
-        try:
-            secret = await self._api.fetch(SECRETS, namespace, name) if seen else None
-        except KubeError as error:
-            if error.meaning is not Failure.FORBIDDEN:
-                raise
-            self._loaded[key] = None, "may not be read by the controller"
-            return
-        version = secret.metadata.resource_version if secret else None
-        try:
-            self._loaded[key] = version, bundle_of(secret) if secret else "does not exist"
-        except Unusable as why:
-            self._loaded[key] = version, str(why)
-
-    def keep_only(self, keys: Iterable[str]) -> None:
-        self._loaded = {key: self._loaded[key] for key in keys if key in self._loaded}

@@ -11,7 +11,7 @@ from moorage.controller.reporter import EventNames
 from moorage.controller.runtime import Runtime
 from moorage.ingress import annotations, classes
 from moorage.ingress.builder import Builder, Surroundings
-from moorage.ingress.certificates import Bundles
+from moorage.ingress.bundles import Bundles
 from moorage.ingress.classes import SERVED_AS
 from moorage.ingress.objects import CLASSES, INGRESSES, Ingress
 from moorage.ingress.rival import PROBE, Rival
