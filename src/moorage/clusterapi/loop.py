@@ -181,7 +181,7 @@ class ContractLoop(OwnerLoop[Target]):
         return await annotate(self.api, self.type, target, {PROVISIONED_AS: fingerprint})
 
     async def release_capos_server(self, namespace: str, name: str) -> None:
-        """Nobody else would, and the object could then never be deleted."""
+        """Takes CAPO's finalizer off its OpenStackServer, which otherwise could never be deleted."""
         if server := self.family.server(namespace, name):
             await remove_finalizer(self.api, SERVERS, server, _SERVER_FINALIZER)
 

@@ -69,7 +69,7 @@ class Options(Struct, frozen=True, kw_only=True):
     logging_format: Annotated[Literal["text", "json"], "How to write the log."] = "text"
     v: Annotated[int, "Verbosity; 4 and above add debugging."] = 0
 
-    ignored: tuple[str, ...] = ()  # OCCM's flags that were given and have no effect here
+    ignored: tuple[str, ...] = ()  # the replaced tools' flags that were given and have no effect here
 
     def enabled(self, controller: Controller) -> bool:
         return controller in self.controllers

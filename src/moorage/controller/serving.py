@@ -1,4 +1,4 @@
-"""The controller's HTTPS ports."""
+"""The ports on which the controller listens, and their certificates."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""What a failed call to Kubernetes means. No other module looks at its status codes."""
+"""What a failed call to Kubernetes means. Only this module and `wire` look at status codes."""
 
 import logging
 from collections.abc import Callable
