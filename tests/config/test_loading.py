@@ -173,8 +173,9 @@ def test_a_tenants_yaml_cannot_make_us_read_files_or_the_environment(monkeypatch
     text = YAML + f"    profile: acme\n    cacert: {ca.file}\n    cert: {ca.issue('ours')}\n"
     assert credentials_from_untrusted_yaml(text, "prod") == ANN
     assert credentials_from_untrusted_yaml(text.encode(), "prod", ca.pem).tls == Tls(ca_pem=ca.pem)
-    with pytest.raises(UserError, match="auth_type must be"):
-        credentials_from_untrusted_yaml(YAML + "    auth_type: v3oidcaccesstoken", "prod")
+    for plugin in ("v3oidcaccesstoken", "v3"):
+        with pytest.raises(UserError, match="auth_type must be"):
+            credentials_from_untrusted_yaml(YAML + f"    auth_type: {plugin}", "prod")
 
 
 def test_the_common_logins_load_no_openstack_library():

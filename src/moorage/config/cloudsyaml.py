@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from moorage.config import values, yamltext
-from moorage.config.credentials import Credentials, Tls
+from moorage.config.credentials import Credentials, Tls, is_plugin
 from moorage.config.files import Files, decode
 from moorage.errors import UserError
 
@@ -118,8 +118,7 @@ def _named(key: str) -> str:
 
 
 def _wants_plugin(entry: Entry) -> bool:
-    kind = text(entry, "auth_type").lower().removeprefix("v3")
-    return kind not in ("", "password", "token", "applicationcredential")
+    return is_plugin(text(entry, "auth_type"))
 
 
 def _first_region(entry: Entry) -> str:

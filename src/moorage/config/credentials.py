@@ -160,8 +160,13 @@ def _expanded(path: str) -> str:
     return str(Path(path).expanduser()) if path else ""
 
 
+def is_plugin(auth_type: str) -> bool:
+    """Whether logging in this way takes keystoneauth."""
+    return bool(auth_type) and auth_type.lower() not in _METHODS
+
+
 def _method(auth_type: str, options: Mapping[str, str]) -> str:
-    if auth_type and auth_type not in _METHODS:
+    if is_plugin(auth_type):
         return auth_type
     named = _METHODS.get(auth_type)
     # Generators write `auth_type: password` whatever the secret is, and the Go tools go by the secret.
