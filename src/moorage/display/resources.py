@@ -11,7 +11,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from moorage.display.terminal import counted, line
-from moorage.model import marks, rows
+from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds import BY_NAME
 from moorage.model.kinds.compute import SERVER
@@ -41,7 +41,7 @@ class Branch(Struct, frozen=True):
 
     @classmethod
     def of(cls, kind: Kind, row: Row, children: Iterable["Branch"] = (), detail: str = "") -> "Branch":
-        name = marks.as_suffix(row.get("floating_ip_address") or row.get("name") or "", None)
+        name = rows.called(row)
         # Neutron calls a VIP port DOWN while it serves, so its statuses would only mislead.
         status = "" if kind in (PORT, FLOATING_IP) else rows.status(row)
         operating = row.get("operating_status") or ""
@@ -100,7 +100,7 @@ class _Balancer:
         self._policies = {
             row["id"]: Query.of(L7_POLICY, listener_id=row["id"])
             for row in self._listeners
-            if row.get("roster", (0,))[0]
+            if rows.has_roster(row)
         }
         self._monitors = {
             row["id"]: Query.of(MONITOR, pool_id=row["id"])

@@ -110,7 +110,17 @@ def _time(text: str | None) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
+def has_roster(row: Row) -> bool:
+    """Whether a pool has members, a listener policies, or a policy rules."""
+    return bool(row.get("roster", (0,))[0])
+
+
+def called(row: Row) -> str:
+    """Its name without the mark; of a floating IP, its address."""
+    return marks.as_suffix(row.get("floating_ip_address") or row.get("name") or "", None)
+
+
 def title(kind: Kind, row: Row) -> str:
     """A resource as messages name it."""
-    name = marks.as_suffix(row.get("floating_ip_address") or row.get("name") or "", None)
+    name = called(row)
     return f"{kind.label} {name} ({row['id']})" if name else f"{kind.label} {row['id']}"

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from moorage.model import marks, refs
+from moorage.model import refs, rows
 from moorage.model.kind import Kind
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Service
@@ -58,9 +58,7 @@ class Step(Struct, frozen=True):
             return f"{verb} {self.kind.label} {self.id if isinstance(self.id, str) else self.key}"
         if isinstance(self.body, list):
             return f"create {self.kind.label}s"
-        fields = self.body or {}
-        name = marks.as_suffix(fields.get("name") or fields.get("floating_ip_address") or "", None)
-        return f"create {self.kind.label} {name}".rstrip()
+        return f"create {self.kind.label} {rows.called(self.body or {})}".rstrip()
 
     @property
     def cycle(self) -> bool:

@@ -50,7 +50,7 @@ class Holding(Struct, frozen=True):
     @property
     def kind(self) -> OwnerKind | None:
         """None for a kind that a later release has added."""
-        return next((kind for kind in OwnerKind if kind == self.owner.hash[0]), None)
+        return _kind_of(self.owner.hash)
 
     def rows(self, kind: Kind) -> list[Row]:
         return [held.row for held in self.resources if held.kind is kind]
@@ -133,7 +133,7 @@ def _owner(resources: Sequence[Held]) -> Owner:
     mark = resources[0].mark
     label = _named(mark.owner, (each for held in resources for each in _mentions(held.row)))
     if label is None:
-        kind = next((kind for kind in OwnerKind if kind == mark.owner[0]), None)
+        kind = _kind_of(mark.owner)
         title = Owner.of("", kind, "", "", "").label.strip() if kind else "Owner"
         label = f"{title} #{mark.owner}"
     return Owner(mark.scope, mark.owner, mark.uid, label)
@@ -150,6 +150,11 @@ def _mentions(row: Row) -> Iterator[tuple[str, str]]:
 
 def _named(hash: str, candidates: Iterable[tuple[str, str]]) -> str | None:
     """The label of the candidate that has this hash."""
-    kinds = [kind for kind in OwnerKind if kind == hash[0]]
-    owners = (Owner.of("", kind, namespace, name, "") for namespace, name in candidates for kind in kinds)
+    if (kind := _kind_of(hash)) is None:
+        return None
+    owners = (Owner.of("", kind, namespace, name, "") for namespace, name in candidates)
     return next((owner.label for owner in owners if owner.hash == hash), None)
+
+
+def _kind_of(hash: str) -> OwnerKind | None:
+    return next((kind for kind in OwnerKind if kind == hash[0]), None)

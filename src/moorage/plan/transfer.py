@@ -61,7 +61,7 @@ def _children(draft: Draft, balancer: Row) -> Iterator[tuple[Kind, Row]]:
     parents = [Query.of(kind, loadbalancer_id=balancer["id"]) for kind in (LISTENER, POOL)]
     snapshot.need(parents)
     listeners, pools = map(snapshot.rows, parents)
-    leaves = [Query.of(L7_POLICY, listener_id=row["id"]) for row in listeners if row.get("roster", (0,))[0]]
+    leaves = [Query.of(L7_POLICY, listener_id=row["id"]) for row in listeners if rows.has_roster(row)]
     leaves += [Query.of(MONITOR, pool_id=row["id"]) for row in pools if row.get("healthmonitor_id")]
     snapshot.need(leaves)
     return ((query.kind, row) for query in parents + leaves for row in snapshot.rows(query))

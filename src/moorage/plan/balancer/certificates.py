@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from moorage.model import marks, rows
+from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener
 from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
@@ -65,7 +65,7 @@ def _choose(draft: Draft, wanted: Listener, row: Row | None) -> list[str | Ref]:
     staying: list[str | Ref] = []
     for ref in refs_of(row):
         secret = _secret(draft, ref)
-        name = "" if isinstance(secret, Missing) else marks.as_suffix(secret.get("name") or "", None)
+        name = "" if isinstance(secret, Missing) else rows.called(secret)
         if secret is not Missing.GONE and name not in renewed and ref not in chosen:
             staying.append(ref)
             draft.retained.add(id_of(ref))

@@ -83,7 +83,7 @@ def plan_pool(
     elif wanted.monitor:
         body = {**bodies.monitor(draft, wanted), "pool_id": row["id"]}
         writer.create(MONITOR, key, body, old_monitor + (() if same else (f"the members of {key}",)))
-    return same and well and (wanted.members is not None or row.get("roster", (0,))[0] > 0)
+    return same and well and (wanted.members is not None or rows.has_roster(row))
 
 
 def _plan_members(

@@ -61,7 +61,7 @@ def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
     routing = {
         row["id"]: Query(L7_POLICY, (("listener_id", row["id"]),))
         for row in listeners
-        if row.get("roster", (0,))[0]
+        if rows.has_roster(row)
     }
 
     ours, theirs = {row["id"] for row in listeners}, {row["id"] for row in foreign}
