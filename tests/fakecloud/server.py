@@ -105,9 +105,6 @@ class Control:
     def delete(self, kind, id, project="demo"):
         self.projects[project].delete(kind, id)
 
-    def add_servers(self, names, project="demo"):
-        return [self.projects[project].add_server(name) for name in names]
-
     def set_quota(self, project="demo", **limits):
         self.projects[project].set_quota(**limits)
 

@@ -26,8 +26,8 @@ def line(*parts: Part) -> Text:
     return Text(" ").join(Text(printable(text), style) for text, style in styled if text)
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun if number == 1 else noun + 's'}"
 
 
 def duration(seconds: float) -> str:

@@ -56,7 +56,6 @@ _TEXTS = [
 _HELD = r"in use|used by|has children|allocat|consumers|attached|status must be"
 _STATUSES = {
     401: Meaning.UNAUTHENTICATED,
-    403: Meaning.FORBIDDEN,
     405: Meaning.UNSUPPORTED,
     406: Meaning.UNSUPPORTED,
     407: Meaning.UNAVAILABLE,
@@ -81,7 +80,7 @@ def _meaning(method: str, response: Response, complaint: Complaint) -> Meaning:
     def says(pattern: str) -> bool:
         return re.search(pattern, complaint.text, re.IGNORECASE) is not None
 
-    if status in _STATUSES and status != 403:
+    if status in _STATUSES:
         return _STATUSES[status]
     if status == 413 and response.headers.get("retry-after", "0") != "0" and says("rate"):
         return Meaning.THROTTLED

@@ -47,21 +47,20 @@ class Writer:
 
     def update(
         self, kind: Kind, key: str, row: Row, wanted: Fields, after: Keys = (), parent: str = ""
-    ) -> bool:
-        """Plans a write if the row differs or is in ERROR, and says whether it did."""
+    ) -> None:
+        """Plans a write if the row differs or is in ERROR."""
         changes = compare.differences(kind, {"admin_state_up": True, **wanted}, row)
         # Octavia stores the new values before it tries them, so a failed change looks like a finished one.
         failed = rows.state(kind, row) is State.FAILED
         if failed:
             self.report_failure(kind, row)
         elif not changes:
-            return False
+            return
         reason = "it is in ERROR" if failed else compare.described(changes)
         body = changes or {"admin_state_up": True}
         self.write(
             Action.UPDATE, kind, key, reason, after, id=row["id"], parent=parent, body=body, repair=failed
         )
-        return True
 
     def beyond_repair(self, id: str) -> bool:
         return self.draft.context.history.repairs[id] >= REWRITES
