@@ -54,11 +54,9 @@ class Stage:
         calls = self.project.calls()
         self.project.forget_calls()
         writes, cycles = sum(call.is_write for call in calls), sum(call.is_cycle for call in calls)
-        self.calls, self.writes, self.cycles = (
-            self.calls + len(calls),
-            self.writes + writes,
-            self.cycles + cycles,
-        )
+        self.calls += len(calls)
+        self.writes += writes
+        self.cycles += cycles
         return f"{counted(writes, 'write')}, {counted(cycles, 'cycle')}"
 
     def get(self, path: str) -> dict[str, Any]:

@@ -129,9 +129,8 @@ class BalancerClaim(Struct, frozen=True, kw_only=True):
     sharing: Sharing | None = None
     fellows: tuple[Fellow, ...] = ()  # marked along with this owner, so that a takeover costs one cycle
     cascade: bool = True  # false: delete the children one by one first
-    additions_stay: bool = (
-        False  # the owner cannot ask for L7 policies or other headers, so they are the user's
-    )
+    # The owner cannot ask for L7 policies or other headers, so they are the user's.
+    additions_stay: bool = False
 
 
 class Served(Struct, frozen=True, kw_only=True):

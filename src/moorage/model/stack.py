@@ -95,9 +95,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     transfer: Transfer | None = None  # if so, nothing else is planned
 
     # Where to look for what is ours. These stay when the owner is deleted.
-    kinds: tuple[
-        Kind, ...
-    ] = ()  # all that this sort of owner can have; a load balancer includes its VIP port
+    kinds: tuple[Kind, ...] = ()  # all that such an owner can have; a load balancer includes its VIP port
     claims: tuple[Claim, ...] = ()
     balancer_claim: BalancerClaim = BalancerClaim()
     keep: frozenset[str] = frozenset()  # keys that are unmarked and left, rather than deleted

@@ -19,13 +19,8 @@ from moorage.model.stack import GroupAttachment, Stack
 from moorage.plan import ownership
 from moorage.plan.addresses import KEEP_TAG
 
-BALANCING = (
-    LOAD_BALANCER,
-    FLOATING_IP,
-    PORT,
-    SECURITY_GROUP,
-    SECRET,
-)  # all that a Service or Ingress can have
+# All that a Service or Ingress can have.
+BALANCING = (LOAD_BALANCER, FLOATING_IP, PORT, SECURITY_GROUP, SECRET)
 ROOTS = (NETWORK, SUBNET, ROUTER, *BALANCING, SERVER_GROUP, SERVER, VOLUME, APPLICATION_CREDENTIAL)
 CHILDREN = (LISTENER, POOL, MONITOR, L7_POLICY)
 
