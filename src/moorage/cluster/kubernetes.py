@@ -10,15 +10,23 @@ from moorage.cluster import controller, tokens
 from moorage.errors import UserError
 from moorage.kube.api import Api
 from moorage.kube.errors import Failure, KubeError
-from moorage.kube.objects import NODES, SECRETS, Condition, Model, Node, Object, ResourceType
+from moorage.kube.objects import (
+    EXCLUDED,
+    NODES,
+    SECRETS,
+    UNINITIALIZED,
+    Condition,
+    Model,
+    Node,
+    Object,
+    ResourceType,
+)
 
 T = TypeVar("T")
 
 SYSTEM = "kube-system"
 LEAVING = "moorage/leaving"  # an annotation: the Node was cordoned by us
 
-_NOT_BALANCED = "node.kubernetes.io/exclude-from-external-load-balancers"
-_UNINITIALISED = "node.cloudprovider.kubernetes.io/uninitialized"
 _MIRROR = "kubernetes.io/config.mirror"
 _PROBES, _PROBE_SECONDS = 3, 10  # the load balancer may still be trying a control plane that has just died
 
@@ -132,8 +140,8 @@ class Kubernetes:
         """Takes back into use those of these that an earlier command had begun to remove."""
         for node in await self.api.list(NODES):
             if node.key in names and LEAVING in node.metadata.annotations:
-                ours = node.metadata.labels.get(_NOT_BALANCED) == "moorage"
-                meta = {"annotations": {LEAVING: None}, "labels": {_NOT_BALANCED: None} if ours else {}}
+                ours = node.metadata.labels.get(EXCLUDED) == "moorage"
+                meta = {"annotations": {LEAVING: None}, "labels": {EXCLUDED: None} if ours else {}}
                 await self.api.patch(NODES, node, {"metadata": meta, "spec": {"unschedulable": None}})
 
     async def drain(self, name: str) -> None:
@@ -143,8 +151,8 @@ class Kubernetes:
             node = await self.api.fetch(NODES, "", name)
             if node is None:
                 return
-            if _NOT_BALANCED not in node.metadata.labels:
-                await self.api.patch(NODES, node, {"metadata": {"labels": {_NOT_BALANCED: "moorage"}}})
+            if EXCLUDED not in node.metadata.labels:
+                await self.api.patch(NODES, node, {"metadata": {"labels": {EXCLUDED: "moorage"}}})
             pods = list(filter(_must_move, await self.api.list(PODS, fields=f"spec.nodeName={name}")))
             staying = [pod for pod in pods if not pod.metadata.deletion_timestamp]
             if refusals := [each for each in await asyncio.gather(*map(self._evict, staying)) if each]:
@@ -179,7 +187,7 @@ class Kubernetes:
 
 
 def _is_uninitialised(node: Node) -> bool:
-    return any(taint.key == _UNINITIALISED for taint in node.spec.taints)
+    return any(taint.key == UNINITIALIZED for taint in node.spec.taints)
 
 
 def _must_move(pod: Pod) -> bool:

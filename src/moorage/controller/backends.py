@@ -10,13 +10,12 @@ from msgspec import Struct
 
 from moorage.clock import Clock
 from moorage.kube.informer import Informer
-from moorage.kube.objects import Node
+from moorage.kube.objects import EXCLUDED, Node
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import PORT
 from moorage.model.members import Backend
 from moorage.model.snapshot import Query, Snapshot
 
-EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
 _LEAVING = "ToBeDeletedByClusterAutoscaler"
 _FALSE = ("0", "f", "F", "false", "False", "FALSE")
 

@@ -9,17 +9,13 @@ from msgspec.structs import replace
 from moorage.config.sections import LoadBalancer
 from moorage.controller.annotations import Annotations, invalid
 from moorage.model import marks
+from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.refs import Fields
 from moorage.model.stack import GroupAttachment, Resource, Stack
 
 GROUP = "group"  # the key of the security group that opens the node ports
-
-# The versions of Octavia's API that brought each feature.
-FLAVORS = (2, 6)
-ALLOWED_CIDRS = (2, 12)
-ZONES = (2, 14)
 
 _TIMEOUTS = {"client-data": 50000, "member-connect": 5000, "member-data": 50000, "tcp-inspect": 0}
 
@@ -54,10 +50,10 @@ def appliance(given: Annotations, conf: LoadBalancer, api: tuple[int, int]) -> F
     ovn = conf.lb_provider == "ovn"
     flavor = given.text("flavor-id", conf.flavor_id)
     zone = given.text("availability-zone", conf.availability_zone)
-    if flavor and (ovn or api < FLAVORS):
+    if flavor and (ovn or api < FLAVORS_SINCE):
         flavor = ""
         given.notice("LoadBalancerFlavorIgnored", "This Octavia has no flavors, so flavor-id is ignored.")
-    if zone and (ovn or api < ZONES):
+    if zone and (ovn or api < ZONES_SINCE):
         zone = ""
         given.notice("LoadBalancerAvailabilityZonesIgnored", "This Octavia has no availability zones.")
     return {

@@ -4,14 +4,14 @@ from typing import Any
 
 from moorage.config.sections import LoadBalancer
 from moorage.doctor.report import Findings, ok, problem, warning
-from moorage.model.cloud import Identity
+from moorage.model.cloud import ALLOWED_CIDRS_SINCE, TAGS_SINCE, Identity
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.openstack.catalog import NAMES
 from moorage.openstack.cloud import Cloud
 
 _UPGRADE = "Ask the cloud's operator for an upgrade."
 # Tags carry the marks of ownership.
-_TAGS_SINCE = {Service.LOAD_BALANCER: (2, 5), Service.COMPUTE: (2, 52)}
+_NEEDED = {Service.LOAD_BALANCER: TAGS_SINCE, Service.COMPUTE: (2, 52)}
 _EXTENSIONS = {
     "standard-attr-description": (problem, "resources cannot be marked as ours"),
     "router": (warning, "there are no routers and no floating IPs"),
@@ -24,9 +24,9 @@ async def offered(cloud: Cloud, service: Service) -> Findings:
     features, name = await cloud.features(service), NAMES[service]
     version = ", API {}.{}".format(*features.version) if any(features.version) else ""
     yield ok("catalog", f"{name} at {await cloud.endpoint(service)}{version}")
-    if features.version < (needed := _TAGS_SINCE.get(service, (0, 0))):
+    if features.version < (needed := _NEEDED.get(service, (0, 0))):
         yield problem("versions", "{} has no tags before API {}.{}".format(name, *needed), _UPGRADE)
-    if service is Service.LOAD_BALANCER and needed <= features.version < (2, 12):
+    if service is Service.LOAD_BALANCER and needed <= features.version < ALLOWED_CIDRS_SINCE:
         yield warning("versions", "Octavia cannot enforce source ranges before API 2.12", _UPGRADE)
     if service is Service.NETWORK:
         for alias, (finding, effect) in _EXTENSIONS.items():

@@ -6,13 +6,12 @@ from msgspec.structs import asdict
 from moorage.infrastructure.network import Site
 from moorage.infrastructure.part import Id, Label, Part
 from moorage.model.balancer import Address, Balancer, Listener, Members, Pool, Vip
+from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.members import Backend
 from moorage.model.outcome import Notice
 from moorage.model.refs import Fields, Ref
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Snapshot
-
-_ALLOWED_CIDRS = (2, 12)
 
 
 class Monitor(Struct, frozen=True, kw_only=True):
@@ -43,7 +42,7 @@ class ApiBalancer(Struct, frozen=True, kw_only=True):
 
 
 def restricts_sources(snapshot: Snapshot, provider: str | None) -> bool:
-    return provider != "ovn" and snapshot.features(Service.LOAD_BALANCER).version >= _ALLOWED_CIDRS
+    return provider != "ovn" and snapshot.features(Service.LOAD_BALANCER).version >= ALLOWED_CIDRS_SINCE
 
 
 def api_balancer(snapshot: Snapshot, spec: ApiBalancer) -> Part:

@@ -22,6 +22,7 @@ from moorage.ingress.pools import Target
 from moorage.ingress.takeover import Inheritance
 from moorage.kube.objects import Service
 from moorage.model.balancer import FLOATING, Address, Balancer, BalancerClaim, Certificate, Pool
+from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.neutron import SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -179,7 +180,7 @@ class Builder:
     def _listener_settings(self, api: tuple[int, int], version: int) -> Fields:
         source = "whitelist-source-range"
         ranges = balancing.source_ranges(self._given.items(source), self._given.full(source), version)
-        if api >= balancing.ALLOWED_CIDRS:
+        if api >= ALLOWED_CIDRS_SINCE:
             return {**balancing.timeouts(self._given), "allowed_cidrs": ranges}
         if compare.restricts(ranges):
             message = "This Octavia cannot restrict sources, and everybody could connect."

@@ -7,6 +7,9 @@ from urllib.parse import quote
 
 from msgspec import Struct, field
 
+EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"  # a label of Nodes
+UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"  # a taint, until a cloud controller lifts it
+
 
 class Model(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     """A part of an object. Its dictionaries are shared with the cache and must not be changed."""

@@ -2,6 +2,12 @@
 
 from msgspec import Struct
 
+# The versions of Octavia's API that brought each feature.
+TAGS_SINCE = (2, 5)
+FLAVORS_SINCE = (2, 6)
+ALLOWED_CIDRS_SINCE = (2, 12)
+ZONES_SINCE = (2, 14)
+
 
 class Identity(Struct, frozen=True):
     project_id: str

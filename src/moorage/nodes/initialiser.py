@@ -9,7 +9,7 @@ from moorage.controller.reporter import explained
 from moorage.controller.runtime import Runtime
 from moorage.kube.api import Json
 from moorage.kube.edits import edit
-from moorage.kube.objects import NODES, Node, NodeAddress
+from moorage.kube.objects import NODES, UNINITIALIZED, Node, NodeAddress
 from moorage.model.kinds.compute import SERVER
 from moorage.model.outcome import Blocked, Outcome, Waiting
 from moorage.model.snapshot import Missing, Snapshot
@@ -19,7 +19,6 @@ from moorage.plan import lookups
 
 log = logging.getLogger(__name__)
 
-UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"
 _SOURCE = "cloud-node-controller"
 
 

@@ -7,6 +7,7 @@ from moorage.controller import balancing
 from moorage.controller.annotations import Annotations, invalid
 from moorage.kube.objects import Service, ServicePort
 from moorage.model.balancer import Aspect, Listener, Members, Pool
+from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.members import Backend
 from moorage.model.refs import Fields
 from moorage.services.annotations import SOURCE_RANGES, full
@@ -60,7 +61,7 @@ class Ports:
         self._monitored = given.flag("enable-health-monitor", conf.create_monitor)
         self.certificate = given.text("default-tls-container-ref", conf.default_tls_container_ref)
         self.ranges = source_ranges(service, given, vip_version)
-        self.enforces_ranges = not self._ovn and api >= balancing.ALLOWED_CIDRS
+        self.enforces_ranges = not self._ovn and api >= ALLOWED_CIDRS_SINCE
         # A slip in one of these would otherwise replace a serving listener or pool, or delete a monitor.
         self.unsure = frozenset(aspect for name, aspect in _SWITCHES.items() if name in given.unreadable)
         if self._proxy and self._forwarded:

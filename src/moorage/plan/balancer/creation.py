@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from moorage.model import rows
 from moorage.model.balancer import HOLDER, VIP_PORT, Balancer
+from moorage.model.cloud import TAGS_SINCE
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import PORT, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -21,13 +22,11 @@ from moorage.plan.draft import Draft
 PIECEWISE = "piecewise"  # a note: a fully populated create has hung on this cloud
 LAST_VIP = "vip"  # a note: a successor asks for the same address
 
-_TAGS = (2, 5)
-
 
 def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | None:
     """`ports` are our VIP ports. Returns the one that the load balancer is to have, if it exists."""
     version = draft.snapshot.features(Service.LOAD_BALANCER).version
-    if version < _TAGS:
+    if version < TAGS_SINCE:
         draft.block(
             "Unsupported",
             f"Octavia's API is version {version[0]}.{version[1]}, which has no tags to prove ownership with.",
