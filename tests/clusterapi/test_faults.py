@@ -466,3 +466,16 @@ async def test_a_member_that_a_late_batch_brings_back_is_removed_again():
         world.delete("cp-2")
         await world.until(lambda: not world.machine("cp-2") and "cp-2" in world.members())
         await world.until(lambda: world.members() == ["cp-1"], limit=70)
+
+
+async def test_no_server_is_made_on_a_port_whose_delete_may_still_arrive():
+    async with Management() as world:
+        await world.build(bastion={"spec": SMALL})
+        late = world.cloud.inject(faults.late(25, reset=True), "DELETE", "network", "ports")
+        world.cloud.inject(faults.error(503), "DELETE", "network", "ports", times=3)
+        world.edit(bastion={"enabled": False})
+        await world.until(lambda: late.hits)
+        world.edit(bastion={"enabled": True})
+        await world.wait(200)
+        await world.ready()
+        assert world.named("port", "demo-bastion-0")["device_id"] == world.one("server")["id"]

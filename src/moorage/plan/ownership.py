@@ -159,7 +159,7 @@ def await_arrival(draft: Draft, name: str) -> bool:
 def await_deletion(draft: Draft, kind: Kind, key: str) -> bool:
     """Whether a delete of what is wanted again may still arrive.
 
-    Only those of secrets and VIP ports are recorded: a load balancer that has lost either cannot be repaired.
+    Neutron and Barbican delete a port or a secret that is in use, and no server or load balancer recovers.
     """
     return await_arrival(draft, deletion_slot(kind, key))
 

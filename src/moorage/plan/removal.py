@@ -81,7 +81,7 @@ def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
         return
     if not after and not _make_free(draft, kind, key, row):
         after = (f"the users of {key}",)
-    record = Record.DOUBT if kind.vital else Record.NOTHING  # see `ownership.await_deletion`
+    record = Record.DOUBT  # see `ownership.await_deletion`
     draft.add(Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after, record=record))
 
 
