@@ -101,7 +101,8 @@ def ten_paths_with_tls_take_one_cycle(site, client):
 
     answer = site.visit(address, "/p0", HOST, client)
     forwarded = [answer.seen["headers"][f"x-forwarded-{name}"] for name in ("proto", "port", "for")]
-    assert (answer.certificate, forwarded[:2], forwarded[2][:4]) == (OLD.der, ["https", "443"], "127.")
+    port = str(site.project.port(443))
+    assert (answer.certificate, forwarded[:2], forwarded[2][:4]) == (OLD.der, ["https", port], "127.")
     assert site.visit(address, "/", "blog.example", client).certificate == BLOG.der
     answer = site.visit(address, "/p0?x=1", HOST)
     assert (answer.status, answer.headers["Location"]) == (308, f"https://{HOST}/p0?x=1")
