@@ -15,6 +15,7 @@ from moorage.clusterapi.servers import Problem, Setting
 from moorage.clusterapi.specs import Identity, SubnetReference
 from moorage.clusterapi.statuses import Address, MachineStatus
 from moorage.controller.owners import LEDGER
+from moorage.controller.provider_ids import ProviderId
 from moorage.infrastructure import part
 from moorage.infrastructure.machine import Boot, machine
 from moorage.infrastructure.network import Site
@@ -207,7 +208,7 @@ class Machines(ContractLoop[OpenStackMachine]):
             return target
         # The region is only the machine's own: it has to agree with what the cloud controller gives the Node.
         region = target.spec.identity_ref.region if target.spec.identity_ref else ""
-        return await self.api.patch(self.type, target, {"spec": {"providerID": f"openstack://{region}/{id}"}})
+        return await self.api.patch(self.type, target, {"spec": {"providerID": str(ProviderId(region, id))}})
 
 
 def _observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> MachineStatus:

@@ -24,6 +24,7 @@ from moorage.clusterapi.statuses import (
     MachineTemplateStatus,
     Resources,
 )
+from moorage.controller import provider_ids
 from moorage.kube.objects import Model, Object, ResourceType, T
 
 S = TypeVar("S", bound=Shape)
@@ -92,8 +93,8 @@ class OpenStackMachine(Infrastructure, frozen=True):
 
     @property
     def server_id(self) -> str:
-        """Of the server that it has become, which is then never made again."""
-        return self.spec.provider_id.rpartition("/")[2]
+        """Of the server that it has become, which is never made again, even if the providerID is garbled."""
+        return provider_ids.server_id(self.spec.provider_id) or self.spec.provider_id
 
 
 class _Template(Shape, frozen=True):

@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import Struct
 
 from moorage.clock import Clock
+from moorage.controller import provider_ids
 from moorage.kube.informer import Informer
 from moorage.kube.objects import EXCLUDED, Node
 from moorage.model.kind import Row
@@ -130,10 +131,8 @@ def _member(node: Node) -> Member | None:
                 with contextlib.suppress(ValueError):
                     address = ipaddress.ip_address(each.address)
                     addresses.setdefault(address.version, address.compressed)
-    provider, _, server_id = node.spec.provider_id.rpartition("/")
     created = meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0.0
-    ours = not provider or provider.startswith("openstack:")
-    return Member(meta.name, addresses, meta.labels, server_id if ours else "", created)
+    return Member(meta.name, addresses, meta.labels, provider_ids.server_id(node.spec.provider_id), created)
 
 
 def _ready_member(node: Node) -> Member | None:

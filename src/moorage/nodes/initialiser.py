@@ -5,6 +5,7 @@ import os
 
 from msgspec import Struct
 
+from moorage.controller.provider_ids import ProviderId
 from moorage.controller.reporter import explained
 from moorage.controller.runtime import Runtime
 from moorage.kube.api import Json
@@ -83,7 +84,7 @@ class Initialiser(NodeLoop):
             raise lookups.not_found(snapshot, SERVER, f"{servers.server_id(node)} (from providerID)")
         region = config.credentials.region
         return _Facts(
-            node.spec.provider_id or servers.provider_id(server, region if self._regional else ""),
+            node.spec.provider_id or str(ProviderId(region if self._regional else "", server["id"])),
             labels.of(server, region, snapshot) if is_new(node) else {},
             addresses.of(node, server, snapshot, config.networking),
         )

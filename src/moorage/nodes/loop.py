@@ -5,6 +5,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
+from moorage.controller.provider_ids import is_foreign
 from moorage.controller.reporter import REPEAT_AFTER, explained
 from moorage.controller.runtime import Known, Runtime
 from moorage.engine import outcomes
@@ -82,7 +83,7 @@ class NodeLoop(ABC):
 
     async def _handle(self, key: str) -> Outcome | None:
         node = self.nodes.get("", key)
-        if node is None or servers.is_foreign(node):
+        if node is None or is_foreign(node.spec.provider_id):
             return None
         try:
             return await self.visit(node)

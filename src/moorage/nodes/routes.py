@@ -7,6 +7,7 @@ import logging
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+from moorage.controller.provider_ids import is_foreign
 from moorage.controller.reporter import explained
 from moorage.controller.runtime import Known, Runtime
 from moorage.engine.job import Job, Unstored
@@ -125,7 +126,7 @@ class Routes:
             failing = {node.key for node in unrouted}
             for node in nodes:
                 # The condition keeps Pods off a Node, and another provider may well have routed its own.
-                if node.spec.pod_cidrs and not (node.key in failing and servers.is_foreign(node)):
+                if node.spec.pod_cidrs and not (node.key in failing and is_foreign(node.spec.provider_id)):
                     await self._publish(node, _UNROUTED if node.key in failing else _ROUTED)
         return report.outcome
 

@@ -1,30 +1,16 @@
 """Which server a Node runs on."""
 
-import re
-
+from moorage.controller import provider_ids
 from moorage.kube.objects import Node
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.snapshot import Missing, Snapshot
 
-_PROVIDER_ID = re.compile(r"(?:openstack://)?([^/:]*)/([^/]+)")
-
-
-def is_foreign(node: Node) -> bool:
-    """Whether it says that it is another provider's."""
-    scheme, found, _ = node.spec.provider_id.partition("://")
-    return bool(found) and scheme != "openstack"
-
 
 def server_id(node: Node) -> str:
     """Empty if the Node does not say, or cannot be understood."""
-    found = _PROVIDER_ID.fullmatch(node.spec.provider_id)
-    return found[2] if found else ""
-
-
-def provider_id(server: Row, region: str) -> str:
-    return f"openstack://{region}/{server['id']}"
+    return provider_ids.server_id(node.spec.provider_id)
 
 
 class Servers:
@@ -51,13 +37,13 @@ class Servers:
 
 def _checked_id(node: Node, snapshot: Snapshot) -> str:
     given, region = node.spec.provider_id, snapshot.identity.region
-    found = _PROVIDER_ID.fullmatch(given)
-    if not found or found[2] in (".", "..", "detail"):
+    found = provider_ids.parse(given)
+    if not found or found.server_id in (".", "..", "detail"):
         problem = f"The providerID {given[:200]!r} is not openstack:///ID or openstack://REGION/ID."
-    elif found[1] not in ("", region):
-        problem = f"The providerID names region {found[1][:200]}, and the credentials are for {region}."
+    elif found.region not in ("", region):
+        problem = f"The providerID names region {found.region[:200]}, and the credentials are for {region}."
     else:
-        return found[2]
+        return found.server_id
     remedy = "A providerID cannot be changed: correct the kubelet's --provider-id, and delete the Node."
     raise Halt(Blocked("InvalidSettings", problem, remedy))
 
