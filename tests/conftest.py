@@ -9,6 +9,7 @@ import pytest
 from tests import virtual
 
 pytest_plugins = ["tests.e2e.fixtures"]
+pytest.register_assert_rewrite("tests.contract.worlds", "tests.contract.samples")
 
 
 def pytest_collection_modifyitems(items):

@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.contract.worlds", "tests.contract.samples")
-
-from tests.contract.worlds import Model, Real  # noqa: E402
+from tests.contract.worlds import Model, Real
 
 
 @pytest.fixture(scope="session")

@@ -1,11 +1,7 @@
 """Real processes and signals, on a real API server, with no more rights than OCCM has."""
 
-import contextlib
-import http.client
 import json
 import signal
-import socket
-import ssl
 import subprocess
 import sys
 import time
@@ -15,6 +11,7 @@ import pytest
 from moorage.sandbox.install import program
 from tests.e2e.support import eventually
 from tests.fakekube import OCCM_RULES
+from tests.takeover.support import free_port, served
 
 pytestmark = pytest.mark.sandbox
 
@@ -72,13 +69,6 @@ def says(child, text):
     eventually(lambda: text in child.log.read_text(), text)
 
 
-def served(port, path):
-    connection = http.client.HTTPSConnection("127.0.0.1", port, context=ssl._create_unverified_context())
-    with contextlib.closing(connection):
-        connection.request("GET", path)
-        return connection.getresponse().read().decode()
-
-
 def test_client_go_and_we_exclude_each_other_and_hand_over_both_ways(kube, start):
     ours = start(sys.executable, "-c", REPLICA, *LONG, "--logging-format=json")
     says(ours, "working")
@@ -95,17 +85,16 @@ def test_client_go_and_we_exclude_each_other_and_hand_over_both_ways(kube, start
     assert json.loads(ours.log.read_text().splitlines()[-1])["message"] == "stopped"
     says(theirs, "acquired lease")
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     ours = start(
         sys.executable, "-c", REPLICA, *LONG, more=["--bind-address=127.0.0.1", f"--secure-port={port}"]
     )
     says(ours, "standing by")
-    assert served(port, "/readyz") == "ok"
+    assert served(port, "/readyz") == (200, "ok")
     assert "working" not in ours.log.read_text()
     theirs.kill()
     says(ours, "working")
-    assert 'leader_election_master_status{name="cloud-controller-manager"} 1.0' in served(port, "/metrics")
+    assert 'leader_election_master_status{name="cloud-controller-manager"} 1.0' in served(port, "/metrics")[1]
     ours.send_signal(signal.SIGINT)
     assert ours.wait(60) == 0
     assert not kube.api.get(LEASE)["spec"].get("holderIdentity")

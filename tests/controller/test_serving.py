@@ -1,5 +1,4 @@
 import asyncio
-import socket
 import ssl
 
 import pytest
@@ -9,14 +8,14 @@ from moorage.errors import UserError
 from moorage.http import Request, TransportError
 from moorage.http.network import NetworkTransport
 from moorage.telemetry.prometheus import PrometheusMetrics
+from tests.takeover.support import free_port
 
 pytestmark = pytest.mark.sockets
 
 
 @pytest.fixture
 def port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    return free_port()
 
 
 async def get(port, path, trusted=None):

@@ -1,16 +1,29 @@
 """Shorthand for the tests of Services."""
 
+from tests.contract import samples
 from tests.fakekube import service
 
 LB = "load-balancer"
 PREFIX = "loadbalancer.openstack.org/"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
+MONITORS = "create-monitor=true\n"
+GROUPS = "manage-security-groups=true\n"
 OVN = "lb-provider=ovn\nlb-method=SOURCE_IP_PORT\n"
 
 
 def noted(**annotations):
     """OCCM's annotations, from keywords with `_` for `-`."""
     return {PREFIX + name.replace("_", "-"): value for name, value in annotations.items()}
+
+
+def joining(world, **more):
+    """The annotations of a Service that shares the first load balancer."""
+    return {**noted(load_balancer_id=world.rows("loadbalancer")[0]["id"]), **more}
+
+
+def upload(world):
+    """Puts a certificate into Barbican. Returns its reference."""
+    return world.project.call("POST", "key-manager", "/secrets", samples.bundle()).body["secret_ref"]
 
 
 async def serve(world, name="web", ports=(80,), **fields):

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.fakekube import service
+from tests.services.support import GROUPS, MONITORS, OVN
 from tests.world import World
 
-MONITORS = "create-monitor=true\n"
 PORTS = [80, 443, (53, "UDP")]
 
 
@@ -30,8 +30,8 @@ async def test_three_ports_with_monitors_on_ten_nodes_take_one_cycle():
 
 @pytest.mark.parametrize("profile", ["amphora", "gateway", "octavia14", "old", "oldest", "ovn"])
 async def test_drift_5_restarts_and_resyncs_write_nothing(profile):
-    provider = "lb-provider=ovn\nlb-method=SOURCE_IP_PORT\n" if profile == "ovn" else ""
-    async with World(profile, conf=MONITORS + provider + "manage-security-groups=true") as world:
+    provider = OVN if profile == "ovn" else ""
+    async with World(profile, conf=MONITORS + provider + GROUPS) as world:
         world.kube.apply(service("web", [*PORTS, 8080], loadBalancerSourceRanges=["192.0.2.0/24"]))
         await world.settle()
         assert world.address("web")

@@ -5,10 +5,9 @@ import itertools
 import pytest
 
 from tests.fakekube import node, service
-from tests.services.support import LB, OVN, delete, edit, noted, serve, warned, written
+from tests.services.support import GROUPS, LB, OVN, delete, edit, noted, serve, warned, written
 from tests.world import World
 
-GROUPS = "manage-security-groups=true\n"
 EXCLUDE = "node.kubernetes.io/exclude-from-external-load-balancers"
 
 

@@ -1,9 +1,9 @@
 """Leaves in the two models what OCCM leaves of a Service. test_upstream.py shows the same with OCCM itself."""
 
 from tests.fakekube import service
+from tests.services.support import INTERNAL, PREFIX
 from tests.world import World
 
-PREFIX = "loadbalancer.openstack.org/"
 FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
 TIMEOUTS = {"timeout_client_data": 50000, "timeout_member_connect": 5000, "timeout_member_data": 50000}
 
@@ -16,7 +16,7 @@ class OccmWorld(World):
         """A Service of one port, with a load balancer of its own or `on` another's. Returns that."""
         annotations = fields.pop("annotations", {})
         if internal:
-            annotations["service.beta.kubernetes.io/openstack-internal-load-balancer"] = "true"
+            annotations[INTERNAL] = "true"
         self.kube.apply(service(name, [port], annotations=annotations, **fields))
         stored, tag = self.service(name), f"kube_service_kubernetes_default_{name}"
         uid, node_port = stored["metadata"]["uid"], stored["spec"]["ports"][0]["nodePort"]

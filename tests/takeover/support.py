@@ -8,9 +8,7 @@ import ssl
 from tests.e2e.support import eventually
 from tests.fakekube import OCCM_RULES
 
-LEASE = "/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cloud-controller-manager"
 ID = "loadbalancer.openstack.org/load-balancer-id"
-INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 POD_RANGE = "10.244.0.0/16"  # only stored: the sandbox routes nothing
 _GROUPS = {"leases": "coordination.k8s.io"}  # all else is in the core group
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"

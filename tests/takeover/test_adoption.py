@@ -6,7 +6,8 @@ import pytest
 
 from tests.fakekube import service
 from tests.operations.support import Site
-from tests.takeover.occm import PREFIX, OccmWorld
+from tests.services.support import PREFIX
+from tests.takeover.occm import OccmWorld
 
 SHARERS = ("a", "founder", "z")
 
