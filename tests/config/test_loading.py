@@ -226,3 +226,18 @@ def test_a_vendors_profile_supplies_the_auth_url_unless_it_would_have_to_be_fetc
     assert from_yaml(YAML + "    profile: http://127.0.0.1:1") == ANN
     with pytest.raises(UserError, match="add auth_url"):
         from_yaml(without_url + "    profile: ovh")
+
+
+def test_domains_and_the_endpoint_type_reach_the_credentials():
+    text = "tenant-domain-id=a\ntenant-domain-name=b\nuser-domain-id=c\nos-endpoint-type=internal"
+    found = load(saved("cloud.conf", CONF + text)).credentials
+    assert [found[name] for name in ("project_domain_id", "project_domain_name", "user_domain_id")] == [
+        *"abc"
+    ]
+    assert found.interface == "internal"
+
+
+@pytest.mark.parametrize("text", ["[LoadBalancer]\nlb-version=v1", "[Metadata]\nsearch-order=disk"])
+def test_what_stops_occm_is_refused_with_its_line(text):
+    with pytest.raises(UserError, match="line 8"):
+        load(saved("cloud.conf", CONF + text))

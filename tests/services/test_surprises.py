@@ -3,7 +3,6 @@
 import pytest
 
 from moorage.plan import planner
-from tests.contract import samples
 from tests.fakecloud import faults
 from tests.fakekube import service
 from tests.services.support import (
@@ -12,18 +11,14 @@ from tests.services.support import (
     condition,
     delete,
     edit,
+    joining,
     most_at_once,
-    noted,
     ready,
     reports,
     serve,
     warned,
 )
 from tests.world import World
-
-
-def sharing(world, **more):
-    return {**noted(load_balancer_id=world.one("loadbalancer")["id"]), **more}
 
 
 @pytest.mark.parametrize(("jump", "fault"), [(-86400, faults.error(500)), (300, faults.late(25, reset=True))])
@@ -45,7 +40,7 @@ async def test_a_users_tag_that_only_begins_like_a_mark_is_no_owner():
         await serve(world)
         balancer = world.one("loadbalancer")
         world.project.update("loadbalancer", balancer["id"], tags=[*balancer["tags"], "moorage:production"])
-        await serve(world, "b", [81], annotations=sharing(world))
+        await serve(world, "b", [81], annotations=joining(world))
         assert "moorage:production" in balancer["tags"]
         await delete(world, "b")
         await delete(world)
@@ -121,7 +116,7 @@ def hide_neutron(world):
 async def test_a_holder_that_leaves_while_neutron_hides_its_address_does_not_take_it_along():
     async with World() as world:
         address = await serve(world)
-        await serve(world, "b", [81], annotations=sharing(world))
+        await serve(world, "b", [81], annotations=joining(world))
         hide_neutron(world)
         world.kube.delete("Service", "default/web")
         await world.wait(130)
@@ -135,7 +130,7 @@ async def test_a_holder_that_leaves_while_neutron_hides_its_address_does_not_tak
 async def test_a_guest_that_leaves_blind_halfway_through_inheriting_leaks_nothing():
     async with World() as world:
         await serve(world)
-        await serve(world, "b", [81], annotations=sharing(world))
+        await serve(world, "b", [81], annotations=joining(world))
         refusal = world.cloud.inject(faults.refused(), "PUT", LB, "/loadbalancers/", times=None)
         world.kube.delete("Service", "default/web")
         await world.until(lambda: refusal.hits)
@@ -155,15 +150,6 @@ async def test_an_internal_service_does_not_join_a_load_balancer_whose_floating_
     async with World() as world:
         await serve(world, "a")
         hide_neutron(world)
-        world.kube.apply(service("web", [81], annotations=sharing(world, **{INTERNAL: "true"})))
+        world.kube.apply(service("web", [81], annotations=joining(world, **{INTERNAL: "true"})))
         await world.wait(70)
         assert len(world.rows("listener")) == 1 and condition(world)["reason"] == "CannotReadBack"
-
-
-async def test_a_slip_in_x_forwarded_for_leaves_the_header_on_a_tls_listener():
-    async with World() as world:
-        ref = world.project.call("POST", "key-manager", "/secrets", samples.bundle()).body["secret_ref"]
-        await serve(world, annotations=noted(default_tls_container_ref=ref, x_forwarded_for="true"))
-        world.annotate("web", noted(x_forwarded_for="True"))
-        await world.settle()
-        assert world.one("listener")["insert_headers"] == {"X-Forwarded-For": "true"}

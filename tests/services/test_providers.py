@@ -1,0 +1,68 @@
+"""What differs between Octavia's providers and versions."""
+
+import pytest
+
+from tests.fakecloud import Profile
+from tests.fakekube import service
+from tests.services.support import (
+    MONITORS,
+    OVN,
+    noted,
+    reports,
+    serve,
+    written,
+)
+from tests.world import World
+
+
+@pytest.mark.parametrize(("profile", "conf"), [("oldest", ""), ("ovn", OVN)])
+async def test_what_a_provider_cannot_do_is_said(profile, conf):
+    async with World(profile, conf=conf) as world:
+        await serve(
+            world,
+            loadBalancerSourceRanges=["192.0.2.0/24"],
+            annotations=noted(flavor_id="f", availability_zone="z"),
+        )
+        assert sorted(each.partition(":")[0] for each in world.warnings("web")) == [
+            "LoadBalancerAvailabilityZonesIgnored",
+            "LoadBalancerFlavorIgnored",
+            "LoadBalancerSourceRangesIgnored",
+        ]
+
+
+@pytest.mark.parametrize(("profile", "probe"), [("old", "UDP-CONNECT"), ("amphora", "HTTP")])
+async def test_prov_1_and_3_a_udp_pool_gets_an_http_monitor_only_where_that_works(profile, probe):
+    async with World(profile, conf=MONITORS) as world:
+        await serve(world, ports=[(53, "UDP")], externalTrafficPolicy="Local")
+        assert world.one("healthmonitor")["type"] == probe
+        assert bool(world.rows("member")[0]["monitor_port"]) == (probe == "HTTP")
+
+
+@pytest.mark.parametrize(
+    ("given", "protocol"), [(noted(proxy_protocol="true"), "PROXY"), (noted(x_forwarded_for="true"), "HTTP")]
+)
+async def test_prov_2_udp_and_sctp_pools_keep_their_protocol(given, protocol):
+    async with World(conf=MONITORS) as world:
+        await serve(world, ports=[53, (53, "UDP"), (99, "SCTP")], annotations=given)
+        assert [row["protocol"] for row in world.rows("pool")] == [protocol, "UDP", "SCTP"]
+        assert [row["type"] for row in world.rows("healthmonitor")] == ["TCP", "UDP-CONNECT", "SCTP"]
+
+
+async def test_prov_4_poor_health_rebuilds_nothing_and_monitors_can_be_switched_off():
+    async with World(conf=MONITORS) as world:
+        await serve(world)
+        world.cloud.forget()
+        for kind in ("loadbalancer", "listener", "pool", "member"):
+            world.rows(kind)[0]["operating_status"] = "ERROR"
+        await world.wait(130)
+        assert written(world) == []
+        world.annotate("web", noted(enable_health_monitor="false"))
+        await world.settle()
+        assert world.rows("healthmonitor") == [] and len(written(world)) == 1
+
+
+async def test_an_octavia_without_tags_is_refused_with_the_version_that_is_needed():
+    async with World(Profile(release=3, api=4)) as world:
+        world.kube.apply(service("web"))
+        assert "2.5" in await reports(world, "Unsupported")
+        assert written(world) == []
