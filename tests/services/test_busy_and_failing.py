@@ -1,5 +1,7 @@
 """A cloud that is busy, failing or stuck."""
 
+import itertools
+
 import pytest
 
 from tests.fakecloud import faults
@@ -137,7 +139,9 @@ async def test_err_2_and_5_a_new_load_balancer_in_error_is_replaced_ever_more_sl
         world.cloud.fail("create_load_balancer", times=None)
         world.kube.apply(service("web"))
         await world.wait(600)
-        assert 4 < len(world.cloud.calls("POST", LB)) < 15
+        starts = [call.time for call in world.cloud.calls("POST", LB)]
+        gaps = [later - earlier for earlier, later in itertools.pairwise(starts)]
+        assert 4 < len(starts) < 15 and gaps[-1] > 4 * gaps[0]
         assert not world.address("web") and warned(world, "is in ERROR")
         world.cloud.heal()
         await ready(world)
@@ -260,15 +264,16 @@ async def test_out_1_a_bad_gateway_is_no_empty_list():
 
 async def test_out_2_polls_that_break_do_not_break_the_create():
     async with World(seed=3) as world:
-        world.cloud.inject(faults.reset(), "GET", times=None, chance=0.3)
+        resets = world.cloud.inject(faults.reset(), "GET", times=None, chance=0.3)
         await serve(world)
-        assert len(written(world)) == 3
+        assert resets.hits and len(written(world)) == 3
 
 
 async def test_rate_1_a_throttled_create_is_sent_again_and_made_once():
     async with World() as world:
         world.cloud.inject(faults.throttled(50), "POST", LB, times=2)
         await serve(world)
+        assert [call.status for call in world.cloud.calls("POST", LB)] == [429, 429, 201]
         assert len(world.rows("loadbalancer")) == 1
 
 

@@ -5,6 +5,7 @@ import pytest
 from tests.fakecloud import Profile, faults
 from tests.fakekube import service
 from tests.services.support import (
+    GROUPS,
     LB,
     delete,
     most_at_once,
@@ -16,8 +17,6 @@ from tests.services.support import (
     written,
 )
 from tests.world import World
-
-GROUPS = "manage-security-groups=true"
 
 
 @pytest.mark.parametrize(
@@ -80,10 +79,10 @@ async def test_lost_4_there_is_one_floating_ip_whatever_becomes_of_the_reply(fau
 @pytest.mark.parametrize("fault", [faults.late(0.5, reset=True), faults.error(500)], ids=["LOST-5", "PART-2"])
 async def test_lost_5_part_2_and_sg_4_a_group_gets_its_rules_whatever_the_first_try_did(fault):
     async with World(conf=GROUPS) as world:
-        world.cloud.inject(fault, "POST", "network", "security-group-rules")
+        rule = world.cloud.inject(fault, "POST", "network", "security-group-rules")
         await serve(world, ports=[80, 81])
         (group,) = [row for row in world.rows("security_group") if row["name"] != "default"]
-        assert len(group.below("security_group_rule")) == 2
+        assert rule.hits and len(group.below("security_group_rule")) == 2
 
 
 async def test_part_1_without_a_router_there_is_no_floating_ip_and_the_cause_is_named():
@@ -94,7 +93,7 @@ async def test_part_1_without_a_router_there_is_no_floating_ip_and_the_cause_is_
         assert "router" in await reports(world, "NoRoute")
         await world.restart()
         await world.wait(300)
-        assert max(counts) <= 1 and not world.address("web")
+        assert max(counts) == 0 and not world.address("web")
 
 
 async def test_part_3_services_that_come_and_go_at_once_leave_nothing():
@@ -102,15 +101,14 @@ async def test_part_3_services_that_come_and_go_at_once_leave_nothing():
         for number in range(20):
             world.kube.apply(service(f"web-{number}"))
             await world.wait(0.02)
-        assert all(
-            "[moorage:1:" in call.body["port"]["description"]
-            for call in world.cloud.calls("POST", None, "ports")
-        )
         for number in range(20):
             world.kube.delete("Service", f"default/web-{number}")
             await world.wait(0.03)
         await world.until(lambda: len(world.kube.list("Service")) == 1)
-        assert world.cloud.calls("POST", None, "floatingips") and world.leftovers() == []
+        assert world.leftovers() == []
+        for kind in ("port", "floatingip"):
+            sent = [call.body[kind]["description"] for call in world.cloud.calls("POST", None, f"{kind}s")]
+            assert sent and all("[moorage:1:" in description for description in sent)
 
 
 async def test_vis_1_a_credential_without_reader_creates_nothing_and_is_told_so():

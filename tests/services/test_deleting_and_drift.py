@@ -42,11 +42,11 @@ async def test_del_1_and_7_a_load_balancer_that_is_already_gone_leaves_no_addres
 async def test_del_2_and_5_a_group_that_is_still_in_use_is_tried_again():
     async with World(conf="manage-security-groups=true") as world:
         await serve(world)
-        world.cloud.inject(
+        in_use = world.cloud.inject(
             faults.error(409, "in use", type="SecurityGroupInUse"), "DELETE", None, "groups/", times=4
         )
         await delete(world)
-        assert world.leftovers() == []
+        assert in_use.hits == 4 and world.leftovers() == []
 
 
 @pytest.mark.parametrize("cascade", ["true", "false"])
@@ -134,6 +134,7 @@ async def test_drift_3_a_member_that_is_gone_before_its_delete_counts_as_deleted
         world.cloud.before.append(get_there_first)
         world.kube.delete("Node", "node-1")
         await world.settle()
+        assert [call.status for call in world.cloud.calls("DELETE", LB, client="moorage")] == [404]
         assert len(world.rows("member")) == 2 and world.warnings("web") == []
         assert world.cloud.calls("PUT", LB, "members$") == []
 

@@ -5,14 +5,21 @@ import itertools
 import pytest
 
 from tests.fakekube import service
-from tests.services.support import INTERNAL, condition, delete, edit, noted, reports, serve, warned, written
+from tests.services.support import (
+    INTERNAL,
+    condition,
+    delete,
+    edit,
+    joining,
+    noted,
+    reports,
+    serve,
+    warned,
+    written,
+)
 from tests.world import World
 
 THREE = "max-shared-lb=3"
-
-
-def joining(world, **more):
-    return {**noted(load_balancer_id=world.rows("loadbalancer")[0]["id"]), **more}
 
 
 def ports(world):
@@ -79,7 +86,7 @@ async def test_share_1_an_internal_and_an_external_service_cannot_share(first, s
         assert written(world) == []
 
 
-async def test_share_2_internal_services_share_with_no_floating_ip_call_and_no_warning():
+async def test_share_2_internal_services_share_with_no_floating_ip_write_and_no_warning():
     async with World() as world:
         address = await serve(world, "a", annotations={INTERNAL: "true"})
         assert await serve(world, "b", [81], annotations=joining(world, **{INTERNAL: "true"})) == address
@@ -104,14 +111,14 @@ async def test_share_3_an_existing_listener_wins_its_port():
     async with World() as world:
         await serve(world, "a", [80])
         await serve(world, "b", [81], annotations=joining(world))
-        listeners = world.rows("listener")
+        listeners = [dict(row) for row in world.rows("listener")]
         edit(
             world,
             "b",
             ports=[{"port": 80, "name": "new"}, {**world.service("b")["spec"]["ports"][0], "name": "old"}],
         )
         assert "80/TCP" in await reports(world, "PortConflict", "b")
-        assert world.rows("listener") == listeners
+        assert [dict(row) for row in world.rows("listener")] == listeners
 
 
 async def test_the_limit_on_sharing_holds():
