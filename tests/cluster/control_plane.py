@@ -4,7 +4,6 @@ Only addresses, ports and paths are changed, so that all stay on loopback and in
 """
 
 import re
-import socket
 import subprocess
 
 import yaml
@@ -12,16 +11,11 @@ import yaml
 from moorage.sandbox import install
 from moorage.sandbox.folder import Folder
 from tests.cluster import tools
+from tests.takeover.support import free_port
 
 # conda-forge's etcd is older than the one that kubeadm expects.
 UNKNOWN_TO_ETCD = ("--feature-gates=", "--watch-progress-notify-interval=")
 CONTROLLERS = "bootstrapsigner,csrapproving,csrsigning"  # those that a join needs
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class ControlPlane:

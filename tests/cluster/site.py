@@ -126,6 +126,26 @@ class Site:
         return base64.b64decode(self.servers()[key].private["user_data"]).decode()
 
 
+async def running(folder, **flags):
+    site = Site(folder)
+    await site.create(wait=600, **flags)
+    await joined(site)
+    site.guests.history.clear()
+    site.cloud.forget()
+    return site
+
+
+async def joined(site):
+    """The keys of the Nodes, once every server has had time to join."""
+    site.guests.advance()
+    await asyncio.sleep(site.guests.JOIN_SECONDS)
+    return {name.removesuffix(site.node_name("")) for name in site.guests.nodes()}
+
+
+def fail(site, key):
+    site.cloud.force("server", site.servers()[key]["id"], "ERROR")
+
+
 def _typed(flags):
     return {"--" + k.replace("_", "-"): v if isinstance(v, list) else str(v) for k, v in flags.items()}
 

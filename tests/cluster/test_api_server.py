@@ -14,10 +14,11 @@ from moorage.cluster import etcd, tokens
 from moorage.cluster.kubernetes import Container, Pod, PodSpec
 from moorage.cluster.spec import LOCAL_IMAGE
 from tests.cluster import tools
-from tests.cluster.control_plane import ControlPlane, free_port
+from tests.cluster.control_plane import ControlPlane
 from tests.cluster.site import NAME, files_in, pod
 from tests.e2e.support import eventually
 from tests.fakecloud.server import serve
+from tests.takeover.support import free_port
 
 WORKER = "nodes-1-a-example-com"
 

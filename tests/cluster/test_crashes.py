@@ -5,8 +5,7 @@ import itertools
 
 import pytest
 
-from tests.cluster.site import Site
-from tests.cluster.test_update import fail, joined, running
+from tests.cluster.site import Site, fail, joined, running
 
 SMALL = {"topology": "public"}
 

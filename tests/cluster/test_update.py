@@ -6,31 +6,11 @@ import pytest
 
 from moorage.cluster.etcd import Member, objection
 from moorage.errors import UserError
-from tests.cluster.site import MIRROR, Site, pod
-
-
-async def running(folder, **flags):
-    site = Site(folder)
-    await site.create(wait=600, **flags)
-    await joined(site)
-    site.guests.history.clear()
-    site.cloud.forget()
-    return site
-
-
-async def joined(site):
-    """The keys of the Nodes, once every server has had time to join."""
-    site.guests.advance()
-    await asyncio.sleep(site.guests.JOIN_SECONDS)
-    return {name.removesuffix(site.node_name("")) for name in site.guests.nodes()}
+from tests.cluster.site import MIRROR, Site, fail, joined, pod, running
 
 
 def history(site):
     return [(what, name.removesuffix(site.node_name(""))) for what, name in site.guests.history]
-
-
-def fail(site, key):
-    site.cloud.force("server", site.servers()[key]["id"], "ERROR")
 
 
 async def test_a_group_grows_after_the_first_token_has_expired(tmp_path):
