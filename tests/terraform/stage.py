@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from moorage.terraform import protocol, schema, values
 from moorage.terraform.arguments import ATTRIBUTES
 from moorage.terraform.provider import RESOURCES, SOURCES, Provider
-from tests.fakecloud import FakeCloud
+from tests.fakecloud import FakeCloud, faults
 from tests.virtual import VirtualClock
 
 PARALLELISM = 10
@@ -61,6 +61,36 @@ def balancer(project, members=0):
 
 def member(n, **more):
     return {"pool_id": Ref("lb_pool.web"), "address": f"127.0.1.{n + 1}", "protocol_port": 8080, **more}
+
+
+MONITOR = {"pool_id": Ref("lb_pool.web"), "type": "TCP", "delay": 5, "timeout": 3, "max_retries": 3}
+IMMUTABLE = faults.error(409, "Load Balancer is immutable and cannot be updated.")
+OLD_BUSY = faults.error(500, "Invalid state PENDING_UPDATE of loadbalancer resource")
+
+
+def site(project):
+    """One resource for each natural key, and for most kinds that have none."""
+    on_network = {"network_id": Ref("network.a")}
+    rule = {"direction": "ingress", "ethertype": "IPv4", "protocol": "tcp", "remote_ip_prefix": "0.0.0.0/0"}
+    return {
+        "network.a": {"name": "a", "tags": ["x"]},
+        "subnet.a": {**on_network, "cidr": "10.9.0.0/24"},
+        "router.a": {"name": "a", "external_network_id": project.external_network_id},
+        "router_interface.a": {"router_id": Ref("router.a"), "subnet_id": Ref("subnet.a")},
+        "port.a": {**on_network, "fixed_ip": [{"subnet_id": Ref("subnet.a"), "ip_address": "10.9.0.9"}]},
+        "secgroup.a": {"name": "a"},
+        "secgroup_rule.a": {"security_group_id": Ref("secgroup.a"), **rule},
+        **balancer(project, 1),
+        "lb_monitor.a": MONITOR,
+        "lb_l7policy.a": {"listener_id": Ref("lb_listener.web"), "action": "reject"},
+        "lb_l7rule.a": {
+            "l7policy_id": Ref("lb_l7policy.a"),
+            "type": "PATH",
+            "compare_type": "REGEX",
+            "value": "a",
+        },
+        "floatingip.a": {"pool": "public", "port_id": Ref("lb_loadbalancer.web", "vip_port_id")},
+    }
 
 
 class Stage:

@@ -2,40 +2,12 @@
 
 import asyncio
 import itertools
+from collections import Counter
 
 import pytest
 
 from tests.fakecloud import faults
-from tests.terraform.stage import Failed, Ref, balancer, member
-
-MONITOR = {"pool_id": Ref("lb_pool.web"), "type": "TCP", "delay": 5, "timeout": 3, "max_retries": 3}
-IMMUTABLE = faults.error(409, "Load Balancer is immutable and cannot be updated.")
-OLD_BUSY = faults.error(500, "Invalid state PENDING_UPDATE of loadbalancer resource")
-
-
-def site(project):
-    """One resource for each natural key, and for most kinds that have none."""
-    on_network = {"network_id": Ref("network.a")}
-    rule = {"direction": "ingress", "ethertype": "IPv4", "protocol": "tcp", "remote_ip_prefix": "0.0.0.0/0"}
-    return {
-        "network.a": {"name": "a", "tags": ["x"]},
-        "subnet.a": {**on_network, "cidr": "10.9.0.0/24"},
-        "router.a": {"name": "a", "external_network_id": project.external_network_id},
-        "router_interface.a": {"router_id": Ref("router.a"), "subnet_id": Ref("subnet.a")},
-        "port.a": {**on_network, "fixed_ip": [{"subnet_id": Ref("subnet.a"), "ip_address": "10.9.0.9"}]},
-        "secgroup.a": {"name": "a"},
-        "secgroup_rule.a": {"security_group_id": Ref("secgroup.a"), **rule},
-        **balancer(project, 1),
-        "lb_monitor.a": MONITOR,
-        "lb_l7policy.a": {"listener_id": Ref("lb_listener.web"), "action": "reject"},
-        "lb_l7rule.a": {
-            "l7policy_id": Ref("lb_l7policy.a"),
-            "type": "PATH",
-            "compare_type": "REGEX",
-            "value": "a",
-        },
-        "floatingip.a": {"pool": "public", "port_id": Ref("lb_loadbalancer.web", "vip_port_id")},
-    }
+from tests.terraform.stage import IMMUTABLE, MONITOR, OLD_BUSY, Failed, balancer, member, site
 
 
 def now():
@@ -229,6 +201,7 @@ async def test_vis_2_vis_3_a_cloud_that_is_slow_to_show_new_resources_gets_one_c
     stage.cloud.lag["*"] = 5
     assert await stage.apply(site(stage.project)) == {}
     assert len(stage.project.rows("member")) == 1
+    assert set(Counter(call.path for call in stage.cloud.writes() if call.method == "POST").values()) == {1}
     await assert_sound(stage, site(stage.project))
 
 

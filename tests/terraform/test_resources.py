@@ -5,8 +5,7 @@ import pytest
 from moorage.terraform.values import UNKNOWN
 from tests.fakecloud import faults
 from tests.openstack.certificates import Authority
-from tests.terraform.stage import Failed, Ref, balancer, member
-from tests.terraform.test_failures import site
+from tests.terraform.stage import Failed, Ref, balancer, member, site
 
 
 async def converge(stage, configuration):

@@ -11,8 +11,7 @@ import pytest
 
 from tests.fakecloud import faults
 from tests.fakecloud.server import serve
-from tests.terraform.stage import balancer
-from tests.terraform.test_failures import IMMUTABLE, OLD_BUSY, site
+from tests.terraform.stage import IMMUTABLE, OLD_BUSY, balancer, site
 
 ROUNDS = 40
 
@@ -30,13 +29,13 @@ def disturb(cloud, lost, losing):
 
 
 def named(error):
-    """The ids in its import commands."""
+    """The type and id in each of its import commands."""
     return re.findall(r"terraform import (\w+)\.NAME (\S+)", error)
 
 
 def assert_nothing_was_made_twice(cloud, most):
     made = [row.kind for call in cloud.log for row in call.created]
-    assert all(made.count(kind) <= most.get(kind, 1) for kind in made), made
+    assert made and all(made.count(kind) <= most.get(kind, 1) for kind in made), made
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
