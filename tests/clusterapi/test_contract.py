@@ -214,7 +214,8 @@ async def test_a_cluster_may_spell_out_what_it_already_has_and_send_new_machines
             primarySubnet={"id": second["id"]},
         )
         await world.settle()
-        assert all(each["status"] == "True" for each in world.cluster()["status"]["conditions"][:-1])
+        conditions = world.cluster()["status"]["conditions"]
+        assert [each["type"] for each in conditions if each["status"] != "True"] == ["Paused"]
         assert [call.path.rpartition("/")[2] for call in world.cloud.writes()] == ["tags"]  # it is to be kept
         world.add_machine("cp-2")
         await world.ready()

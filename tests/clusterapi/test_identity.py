@@ -35,14 +35,18 @@ async def test_each_secret_has_one_engine_which_is_closed_when_unused(monkeypatc
     assert len(closed) == 3
 
 
-async def test_secrets_are_read_one_at_a_time_and_only_when_they_change():
+async def test_a_secret_is_read_only_when_it_changes():
+    def reads():
+        return sum(call.resource == "secrets" and call.verb in ("get", "list") for call in world.kube.calls)
+
     async with Management() as world:
         await world.build("cp-1")
-        began = len(world.kube.calls)
+        before = reads()
         await world.wait(200)
-        assert [
-            call for call in world.kube.calls[began:] if (call.resource, call.verb) == ("secrets", "list")
-        ] == []
+        assert reads() == before
+        world.use(world.project.auth(world.project.credential()))
+        await world.wait(70)
+        assert reads() - before in (1, 2)  # the cluster and its machine may each ask
 
 
 async def test_auth_1_an_expired_token_is_renewed_once():

@@ -112,7 +112,7 @@ async def test_busy_2_allowed_cidrs_and_more_ports_let_the_cluster_itself_in():
         await world.stays_quiet()
         world.edit(apiServer={"managedLoadBalancer": {"allowedCIDRs": None}})
         await world.settle()
-        assert not any(row["allowed_cidrs"] for row in world.rows("listener"))
+        assert [bool(row["allowed_cidrs"]) for row in world.rows("listener")] == [False] * 3
 
 
 async def test_an_edited_bastion_is_made_anew_with_its_address_and_a_disabled_one_goes():

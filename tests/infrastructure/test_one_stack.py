@@ -120,7 +120,7 @@ async def test_it_is_previewed_made_left_alone_scaled_and_deleted(profile):
         assert await it.make() == Ready()
         assert len(it.project.rows("member")) == 3
         gateway = it.named("router", "ours")["external_gateway_info"]["external_fixed_ips"][0]["ip_address"]
-        assert len(it.project.rows("listener")[0]["allowed_cidrs"]) == 2, gateway
+        assert set(it.project.rows("listener")[0]["allowed_cidrs"]) == {"192.0.2.0/24", f"{gateway}/32"}
         assert [call for call in it.cloud.writes() if call.status >= 400] == []
 
         it.cloud.forget()

@@ -53,7 +53,7 @@ async def test_ten_paths_ten_backends_and_tls_take_one_cycle_and_then_no_write()
         ({"backend": "s0"}, 2),
     ],
 )
-async def test_one_changed_path_touches_no_other_and_takes_at_most_three_cycles(edit, cycles):
+async def test_one_changed_path_touches_no_other_and_takes_few_cycles(edit, cycles):
     async with IngressWorld(services=SERVICES) as world:
         world.kube.apply(pair().secret())
         await world.serve("web", TEN, tls=["tls"])

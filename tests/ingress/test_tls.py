@@ -185,7 +185,7 @@ async def test_a_secret_outlasts_a_write_that_names_it_and_is_still_on_its_way(l
         world.kube.apply(OLD.secret())
         await world.wait(150)
         [write] = [call for call in world.cloud.writes() if call.fault]
-        assert all(call.sent > write.time for call in world.cloud.calls("DELETE", "key-manager"))
+        assert min(call.sent for call in world.cloud.calls("DELETE", "key-manager")) > write.time
         assert (world.certificates(), len(world.rows("secret"))) == ([OLD.chain], 1)
 
 
@@ -243,6 +243,7 @@ async def test_deleting_web_leaves_nothing_of_it_and_changes_nothing_of_web2():
         await world.serve("web2", ROUTES, tls=["tls"])
         theirs = {id: dict(world.cloud.row(kind, id)) for kind, id in world.leftovers()}
         await serving(world)
+        assert world.certificates("web") == world.certificates("web2") == [OLD.chain]
         await world.remove("web")
         assert {id: dict(world.cloud.row(kind, id)) for kind, id in world.leftovers()} == theirs
 

@@ -87,6 +87,7 @@ async def test_a_crash_after_any_write_leaves_no_half_behind(profile, writes):
     world.cloud.after.append(lambda call: call.write and len(world.cloud.writes()) == writes and world.kill())
     async with world:
         await world.wait(5)
+        assert len(world.cloud.writes()) >= writes  # or it was never killed
         world.kube.delete("Node", "a")
         await world.restart()
         await world.wait(5)
