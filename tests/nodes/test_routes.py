@@ -232,3 +232,19 @@ async def test_a_route_outlasts_a_pair_that_was_hidden_for_a_moment():
         world.kube.delete("Node", "a")
         await world.wait(30)
         assert (world.routes(), world.pairs(a)) == ([B], [])
+
+
+async def test_while_the_cloud_cannot_be_read_a_new_node_hears_why_and_a_routed_one_is_left_alone():
+    world, _, _ = cluster()
+    async with world:
+        await world.wait(5)
+        world.project.blind()
+        world.join("c", "10.0.0.13", podCIDRs=["10.244.3.0/24"])
+        await world.wait(130)
+        (event,) = world.events("c")
+        assert event.startswith("FailedToCreateRoute") and "reader" in event
+        assert (world.events("a"), world.unavailable("a")) == ([], ROUTED)
+
+        world.project.blind(False)
+        await world.wait(70)
+        assert world.unavailable("c") == ROUTED

@@ -64,6 +64,18 @@ def routes_of(node: Node | None) -> tuple[Route, ...]:
     )
 
 
+def _has_condition(node: Node, condition: dict[str, str]) -> bool:
+    # Network plugins set this condition too, under reasons of their own.
+    return any(c.type == CONDITION and c.status == condition["status"] for c in node.status.conditions)
+
+
+def _lacks_a_route(node: Node, report: Report) -> bool:
+    """While the cloud cannot be read, the Node's condition is all that is known."""
+    if report.observed:
+        return any(route.key not in report.ready for route in routes_of(node))
+    return not _has_condition(node, _ROUTED)
+
+
 class Routes:
     """All the routes are one owner's. The router itself shows which exist, so no ledger is kept."""
 
@@ -116,11 +128,7 @@ class Routes:
         nodes = list(self._nodes.items())
         report = await self._runtime.engine.converge(self._job(nodes))
         self._process.metrics.owner_state("Routes", key, report.outcome)
-        unrouted = [
-            node
-            for node in nodes
-            if report.observed and any(route.key not in report.ready for route in routes_of(node))
-        ]
+        unrouted = [node for node in nodes if _lacks_a_route(node, report)]
         self._tell(report, unrouted)
         if report.observed:
             failing = {node.key for node in unrouted}
@@ -143,19 +151,17 @@ class Routes:
             keys = [route.key for route in routes_of(node) if route.nexthop]
             if not keys:
                 continue  # it has yet to be initialised
-            unexplained = (
-                news[0][0],
-                f"The {keys[0]} is not in place; the controller's log says why.",
-            )
-            reason, message = next((n for n in news if any(key in n[1] for key in keys)), unexplained)
-            self._told.add((node.key, reason))
-            if (node.key, reason) not in before:
+            # Once the router has been read, the first problem may well be another Node's.
+            elsewhere = news[0][0], f"The {keys[0]} is not in place; the controller's log says why."
+            general = elsewhere if report.observed else news[0]
+            reason, message = next((n for n in news if any(key in n[1] for key in keys)), general)
+            self._told.add((node.metadata.uid, reason))
+            if (node.metadata.uid, reason) not in before:
                 text = f"{reason}: {message}"
                 self._process.recorder.warning(NODES, node, "FailedToCreateRoute", text, source=_SOURCE)
 
     async def _publish(self, node: Node, condition: dict[str, str]) -> None:
-        # Network plugins set this condition too, under reasons of their own.
-        if any(c.type == CONDITION and c.status == condition["status"] for c in node.status.conditions):
+        if _has_condition(node, condition):
             return
         now = datetime.fromtimestamp(int(self._process.clock.now()), UTC)
         whole = {"type": CONDITION, **condition, "lastTransitionTime": now, "lastHeartbeatTime": now}
