@@ -14,6 +14,7 @@ from tests.simulation.weather import OVERDUE, Weather
 
 GAPS = (0, 0.05, 0.3, 1, 3, 3, 10, 10, 20, 40)
 IDLE = 70  # without a write, and so more than one resync
+LONG_IDLE = 300  # five resyncs, with their audits
 COMMAND = ".venv/bin/python -m tests.simulation"
 
 
@@ -73,7 +74,7 @@ async def _random_plot(stage):
     async def calm_down():
         if scene.chance(0.15):
             stage.note(weather.end_passing())
-            await _nobody_waits_in_silence(stage)
+            await nobody_waits_in_silence(stage)
         stage.note(weather.respite())
         stage.play(scene.calm)
         await stage.settle(IDLE)
@@ -86,6 +87,7 @@ async def _random_plot(stage):
         stage.note(weather.overdue_create())
         stage.play(scene.opening)
         await stage.wait(OVERDUE + IDLE)
+        stage.twins_allowed = False
     else:
         worsen(1)
         stage.play(scene.opening)
@@ -97,7 +99,7 @@ async def _random_plot(stage):
     if scene.chance(0.6):
         await calm_down()
         if scene.chance(0.2):
-            await _a_restart_writes_nothing(stage)
+            await nothing_more_is_written(stage)
 
     worsen(2)
     stage.play(scene.delete_all)
@@ -106,7 +108,7 @@ async def _random_plot(stage):
     nothing_is_left(stage)
 
 
-async def _nobody_waits_in_silence(stage):
+async def nobody_waits_in_silence(stage):
     for _ in range(10):
         await stage.wait(60)
         if not (silences := list(stage.scene.oracle.silences())):
@@ -114,8 +116,11 @@ async def _nobody_waits_in_silence(stage):
     raise Violation(f"silent hang: {'; '.join(silences)}")
 
 
-async def _a_restart_writes_nothing(stage):
+async def nothing_more_is_written(stage):
     writes, stage.downtime = stage.writes, 1
+    await stage.wait(LONG_IDLE)
+    if stage.writes != writes:
+        raise Violation("needless write: all was as asked, and a later resync wrote")
     stage.crash()
     await stage.wait(20)
     if stage.writes != writes:

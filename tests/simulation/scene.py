@@ -19,7 +19,7 @@ class Oracle:
 
     def silences(self):
         """While quotas, stalls and blindness last: a line for each owner that is wrong and does not say why."""
-        return ()
+        raise NotImplementedError
 
     def may_write(self, call, row):
         """Whether the user has allowed this write, which addresses a foreign row or refers to it."""

@@ -8,6 +8,7 @@ import re
 from moorage.http import TransportError
 from tests.fakecloud import faults
 from tests.fakecloud.project import PLACES, Refused
+from tests.simulation.notice_board import NoticeBoard
 from tests.simulation.scene import Violation
 
 CLIENT = "moorage"
@@ -26,6 +27,7 @@ class Stage:
         self.scene, self.world = scene, scene.world
         self.cloud, self.kube = self.world.cloud, self.world.kube
         scene.stage = self
+        self.board = NoticeBoard(self.kube)
         self.foreign = {}  # by id: rows that the controller did not make, and that have to stay
         self.writes = 0  # to the cloud and to Kubernetes
         self.last_write = 0.0

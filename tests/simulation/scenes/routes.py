@@ -158,6 +158,15 @@ class Routes(Scene, Oracle):
         ):
             raise Violation(f"collateral: {call} removes a route or a pair of somebody else's")
 
+    def silences(self):
+        there, blind = self._halves(), "reader" not in self.world.project.roles
+        for name, cidr in self.wanted().items():
+            # What an outsider removes cannot be missed while the cloud cannot be read.
+            claimed = self.world.unavailable(name) == ("False", "RouteCreated")
+            routed = claimed and (blind or {("route", name, cidr), ("pair", name, cidr)} <= set(there))
+            if not routed and not self.stage.board.warns(self.world.node(name), "FailedToCreateRoute"):
+                yield f"{name} has no route"
+
     def complaints(self):
         world, wanted = self.world, self.wanted()
         routes = sorted([*self.theirs, *((cidr, self.address(name)) for name, cidr in wanted.items())])

@@ -64,7 +64,8 @@ class ClusterOracle(Oracle):
     def silences(self):
         for name, each in {} if self.paused() else {"demo": self.cluster(), **self.machines()}.items():
             said = condition(each)
-            if not each or (said.get("status") == "False" and said["reason"] != "Provisioning"):
+            explained = said.get("status") == "False" and said["reason"] != "Provisioning"
+            if not each or (explained and self.scene.stage.board.warns(each, "Failed: ", "Waiting: ")):
                 continue
             yield from self._differences(name, each, []) if live(each) else [f"{name} is not let go"]
 

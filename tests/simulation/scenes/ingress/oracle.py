@@ -57,9 +57,8 @@ class IngressOracle(Oracle):
 
     def silences(self):
         for name, ingress in self.ingresses().items():
-            if any(
-                self.says(name, reason) for reason in ("Failed: ", "Waiting: ", "UnAvailableLoadBalancer")
-            ):
+            without_nodes = not member_addresses(self.world) and self.says(name, "UnAvailableLoadBalancer")
+            if without_nodes or self.scene.stage.board.warns(ingress, "Failed: ", "Waiting: "):
                 continue
             if live(ingress):
                 yield from self.differences(name, ingress, set())

@@ -42,10 +42,6 @@ def default(ingress):
     return ingress["spec"].get("defaultBackend", {}).get("service", {}).get("name")
 
 
-def backends(ingress):
-    return sorted({default(ingress), *(route[3] for route in routes(ingress))} - {None})
-
-
 def tls(ingress):
     """(Secret, hosts)"""
     return [(each["secretName"], each.get("hosts", [])) for each in ingress["spec"].get("tls", ())]

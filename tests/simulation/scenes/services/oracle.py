@@ -130,7 +130,12 @@ class ServiceOracle(Oracle):
             condition = wishes.condition(service)
             # Nothing takes this long, so whoever still says Provisioning is held up by something unnamed.
             explained = condition.get("status") == "False" and condition["reason"] != "Provisioning"
-            if flag(service, wishes.PAUSED) or (explained and condition["message"]):
+            told = (
+                explained
+                and condition["message"]
+                and self.scene.stage.board.warns(service, condition["reason"])
+            )
+            if told or flag(service, wishes.PAUSED):
                 continue
             if live(service):
                 if member_addresses(self.world) or "UnAvailableLoadBalancer" not in str(
@@ -192,21 +197,33 @@ class ServiceOracle(Oracle):
             ):
                 if deleting and target in (listener["id"], listener["default_pool_id"]):
                     return f"the traffic to {socket}"
-                if call.path.endswith(f"{listener['default_pool_id']}/members") and call.method == "PUT":
-                    return self._lost_member(call, listener)
+                if (staying := self._left_behind(listener, call)) is not None:
+                    return self._lost_member(call, listener, staying)
         return None
 
     def marks(self, balancer):
         return list(filter(_MARK.fullmatch, balancer["tags"]))
 
-    def _lost_member(self, call, listener):
-        staying = [member["address"] for member in call.body["members"]]
-        if not staying:
+    def _members(self, pool_id, but=None):
+        pool = self.world.cloud.row("pool", pool_id)
+        return [row["address"] for row in pool.below("member") if row["id"] != but] if pool else []
+
+    def _left_behind(self, listener, call):
+        """The addresses that it leads to after this write. None if the write has nothing to do with that."""
+        pool_id, target = listener["default_pool_id"], call.parts[-1]
+        if call.method == "PUT" and target == listener["id"]:
+            return self._members(call.body["listener"].get("default_pool_id", pool_id))
+        if pool_id in call.parts and "members" in call.parts:
+            if call.method == "DELETE":
+                return self._members(pool_id, but=target)
+            if call.method == "PUT" and target == "members":
+                return [member["address"] for member in call.body["members"]]
+        return None
+
+    def _lost_member(self, call, listener, staying):
+        held = self._members(listener["default_pool_id"])
+        if held and not staying:
             return "all members"
-        held = [
-            row["address"]
-            for row in self.world.cloud.row("pool", listener["default_pool_id"]).below("member")
-        ]
         for name, node in self.world.kube.store.objects["Node"].items():
             dropped = node_address(node) in held and node_address(node) not in staying
             # A batch that is overtaken on its way cannot know of a Node that joined after it was sent.
