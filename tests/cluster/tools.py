@@ -10,6 +10,7 @@ import pytest
 from uv import find_uv_bin
 
 from moorage.sandbox import install
+from tests import debian
 
 # What `cloud-init schema` imports beyond our own dependencies. Without jsonschema it would pass anything.
 LIBRARIES = ("configobj==5.0.9", "jinja2==3.1.6", "jsonschema==4.17.3", "oauthlib==3.3.1")
@@ -33,30 +34,15 @@ def chroot_rights():
 
 
 def _cloud_init():
-    if not shutil.which("apt-get"):
-        pytest.skip("cloud-init is taken from Debian's or Ubuntu's packages")
-    folder = install.cache() / f"cloud-init-{install.digest(*LIBRARIES, sys.version)}"
+    package = debian.unpacked("cloud-init")
+    folder = install.cache() / f"cloud-init-libraries-{install.digest(*LIBRARIES, sys.version)}"
     with install.locked(folder.with_suffix(".lock")):
         if not (folder / ".installed").exists():
             shutil.rmtree(folder, ignore_errors=True)
-            # With package lists of its own, apt needs no root and leaves the system as it is.
-            (folder / "lists/partial").mkdir(parents=True)
-            apt = (
-                "apt-get",
-                "-qq",
-                "-o",
-                f"Dir::State::Lists={folder}/lists",
-                "-o",
-                f"Dir::Cache={folder}/apt",
-            )
-            run(*apt, "update")
-            run(*apt, "download", "cloud-init", cwd=folder)
-            run("dpkg-deb", "--extract", next(folder.glob("*.deb")), folder / "package")
-            shutil.rmtree(folder / "lists")
-            target = ("--python", sys.executable, "--target", folder / "libraries")
+            target = ("--python", sys.executable, "--target", folder)
             run(find_uv_bin(), "--quiet", "pip", "install", *target, *LIBRARIES, cwd="/")
             (folder / ".installed").touch()
-    return os.pathsep.join([f"{folder}/package/usr/lib/python3/dist-packages", f"{folder}/libraries"])
+    return os.pathsep.join([f"{package}/usr/lib/python3/dist-packages", str(folder)])
 
 
 def cloud_init_schema(path):

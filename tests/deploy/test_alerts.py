@@ -4,34 +4,19 @@ import json
 import shutil
 import subprocess
 
-import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.model.outcome import Blocked, Ready, Waiting
-from moorage.sandbox import install
 from moorage.telemetry.prometheus import PrometheusMetrics
+from tests import debian
 from tests.deploy.support import Rendered
 
 MINUTES = 90
 
 
 def promtool():
-    """conda-forge lacks it. Debian's package is only unpacked, since installing it would start a server."""
-    folder = install.cache() / "prometheus"
-    unpacked = folder / "usr/bin/promtool"
-    if found := shutil.which("promtool"):
-        return found
-    if not shutil.which("apt-get"):
-        pytest.skip("promtool is not on PATH")
-    with install.locked(folder.with_suffix(".lock")):
-        if not (folder / ".unpacked").exists():
-            folder.mkdir(exist_ok=True)
-            script = (
-                "{ apt-get download prometheus || { apt-get update -qq && apt-get download prometheus; }; }"
-                " && dpkg-deb -x prometheus_*.deb . && rm prometheus_*.deb && touch .unpacked"
-            )
-            subprocess.run(["/bin/sh", "-c", script], cwd=folder, check=True, timeout=300)
-    return unpacked
+    """conda-forge lacks it."""
+    return shutil.which("promtool") or debian.unpacked("prometheus") / "usr/bin/promtool"
 
 
 def series(each_minute, restarts=False):
