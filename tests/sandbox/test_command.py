@@ -50,7 +50,7 @@ def test_a_sandbox_comes_up_takes_faults_and_goes_down_in_a_folder_with_an_odd_n
 
     processes = [pids.living(record) for record in path.glob("run/*.pid")]
     run("down")
-    assert len(processes) == 8
+    assert len(processes) == 8 and all(processes)
     assert not any(map(pids.identity, processes))
     assert not path.exists()
 
