@@ -56,7 +56,6 @@ class FakeCloud:
         self.cycles = []
         self.strays = []  # requests for hosts that are not the cloud's
         self.errors = []  # what a hook, or the model itself, raised
-        self.in_flight = self.most_in_flight = 0
 
         self.rules = []
         self.quotas = {}
@@ -157,7 +156,6 @@ class FakeCloud:
         """Start the log and the counts afresh."""
         for record in (self.log, self.counts, self.statuses, self.cycles):
             record.clear()
-        self.most_in_flight = self.in_flight
 
     # Faults
 

@@ -9,7 +9,6 @@ class Profile(Struct, frozen=True, kw_only=True):
     providers: tuple[str, ...] = ("amphora",)  # the first is the default
     busy_as_500: bool = False  # BUSY-1
     vip_port_id: bool = True  # whether a caller may bring the VIP port
-    filtering: bool = True  # Octavia ignores filters when an operator turns them off
     pool_holds_listener: bool = False  # DEL-6: a listener with a default pool cannot be deleted
     gateway: bool = False  # one host, prefixed and versioned URLs, its own errors, no trailing slashes
     paging: str = "links"  # see paging.py

@@ -105,12 +105,6 @@ class Control:
     def delete(self, kind, id, project="demo"):
         self.projects[project].delete(kind, id)
 
-    def set_quota(self, project="demo", **limits):
-        self.projects[project].set_quota(**limits)
-
-    def inventory(self, project="demo"):
-        return self.projects[project].inventory()
-
     def rows(self, kind, **fields):
         return self.cloud.rows(kind, **fields)
 
@@ -123,16 +117,10 @@ class Control:
                 for (method, service), n in cloud.counts.items()
                 if method != "GET" and service != "identity"
             ),
-            "by_service": {f"{method} {service}": n for (method, service), n in cloud.counts.items()},
-            "statuses": {str(status): n for status, n in cloud.statuses.items()},
             "cycles": cloud.cycle_count(),
-            "most_in_flight": cloud.most_in_flight,
             "busy": cloud.busy(),
             "errors": [repr(error) for error in cloud.errors],
         }
-
-    def log(self):
-        return [repr(call) for call in self.cloud.log]
 
     def calls(self):
         return [(call.service, call.method, call.path) for call in self.cloud.log]

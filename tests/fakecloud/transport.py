@@ -34,8 +34,6 @@ class ModelTransport:
         outward, back = latency / 2 + fault.delay, latency / 2 + fault.reply_delay
         answered = loop.create_future()
         loop.call_later(outward, self._arrive, call, fault, answered)
-        cloud.in_flight += 1
-        cloud.most_in_flight = max(cloud.most_in_flight, cloud.in_flight)
         try:
             if fault.breaks == "reset" and fault.delay:
                 await asyncio.sleep(latency)
@@ -53,7 +51,6 @@ class ModelTransport:
                 raise TransportError("connection reset", sent=True)
             return response
         finally:
-            cloud.in_flight -= 1
             answered.cancel()
 
     def _arrive(self, call, fault, answered):

@@ -18,10 +18,7 @@ OPERATIONS = (
 
 
 class Job(Struct, eq=False):
-    time: float
-    operation: str
     target: str  # the id of the load balancer, server or volume that it occupies
-    client: str
     finish: object  # called once, with whether the operation succeeded
     doomed: bool = False
     stalled: bool = False
@@ -35,7 +32,7 @@ class Work:
         self.pending = {}  # job: None, in order
 
     def start(self, call, operation, target, duration, finish):
-        job = Job(self.store.now, operation, target, call.client, finish)
+        job = Job(target, finish)
         if call.outside:
             call.jobs.append(job)
         else:

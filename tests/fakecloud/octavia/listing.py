@@ -22,10 +22,9 @@ def listing(octavia, call, kind, plural, parent):
     project_id = call.param("project_id", None if who.admin else who.project_id)
     octavia.authorize(call, project_id)
     rows = octavia.store.tables[kind].values() if parent is None else parent.below(kind)
-    if octavia.profile.filtering:
-        for key, values in call.query.items():
-            if key not in CONTROLS and key != "project_id":
-                rows = _filter(octavia, kind, rows, key, values)
+    for key, values in call.query.items():
+        if key not in CONTROLS and key != "project_id":
+            rows = _filter(octavia, kind, rows, key, values)
     now = float("inf") if call.outside else octavia.store.now
     rows = [row for row in rows if project_id in (None, row["project_id"]) and row.shown_at <= now]
 
@@ -40,7 +39,7 @@ def listing(octavia, call, kind, plural, parent):
     if not asked.isdecimal():
         raise Refusal(400, f"Supplied pagination limit '{asked}' is not valid.")
     limit = paging.limit_of(cloud, call, int(asked), int(asked) and MOST)
-    if any_of := octavia.profile.filtering and paging.tags_in(call.query.get("tags-any", ())):
+    if any_of := paging.tags_in(call.query.get("tags-any", ())):
         # The limit applies to the join, in which a row appears once for each tag that matches.
         rows = [row for row in rows for tag in row["tags"] if tag in any_of]
     rows, more = paging.cut(cloud, call, rows, limit, after)
