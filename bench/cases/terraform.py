@@ -17,15 +17,18 @@ async def members(stage, members, listed=False):
     environment = {f"OS_{name.upper()}": value for name, value in stage.cloud.auth.items()}
     environment |= {"OS_REGION_NAME": "RegionOne", "TF_CLI_CONFIG_FILE": str(stage.folder / "tofurc")}
     environment["PATH"] = f"{Path(tofu).parent}:{os.defpath}"
-    provider_peaks = [0]
 
     async def run(*command):
+        """Returns the peak memory of its largest child, which for an apply is the provider."""
+        peaks = [0]
+
         async def ended():
-            provider_peaks.extend(map(programs.peak_megabytes, stage.program.children()))
+            peaks.extend(map(programs.peak_megabytes, stage.program.children()))
             return not stage.program.running()
 
         stage.start(command, environment)
         await stage.until(ended)
+        return max(peaks)
 
     async def apply(count):
         flags = [
@@ -33,7 +36,7 @@ async def members(stage, members, listed=False):
             f"-var={'listed' if listed else 'members'}={count}",
         ]
         flags += [f"-parallelism={programs.WORKERS}"] if stage.tool.raised else []
-        await run(tofu, "apply", "-auto-approve", "-no-color", *flags)
+        return await run(tofu, "apply", "-auto-approve", "-no-color", *flags)
 
     # Neither method of installation has a `direct` block, so no registry is asked.
     plugins, ours = stage.folder / "plugins", not stage.tool.variable
@@ -58,8 +61,7 @@ async def members(stage, members, listed=False):
     await stage.cloud.pace(real=True)
 
     async with stage.measured(aftermath=0) as added:
-        await apply(members)
-        added["megabytes"] = max(provider_peaks)
+        added["megabytes"] = await apply(members)
     (pool,) = await stage.cloud.rows("pool")
     if len(pool["members"]) != members:
         raise RuntimeError(f"the pool has {len(pool['members'])} members, and should have {members}")
