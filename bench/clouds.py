@@ -123,6 +123,9 @@ class RealCloud:
         plural = "l7policies" if kind == "l7policy" else f"{kind}s"
         return (await asyncio.to_thread(self._project.api.octavia.get, f"/{plural}", **fields))[plural]
 
+    async def delete_pool(self, id):
+        await asyncio.to_thread(self._project.api.octavia.delete, f"/pools/{id}")
+
     async def progress(self):
         calls = await asyncio.to_thread(self._project.calls)
         busy = await asyncio.to_thread(self._project.busy)

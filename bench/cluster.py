@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 
 from moorage.clock import Clock
 from moorage.controller.options import OCCM_LEASE
@@ -37,7 +38,6 @@ class Cluster:
 
     def __init__(self, kubernetes, api, services):
         self.kubeconfig = kubernetes.kubeconfig
-        self.service_writes = 0
         self._plain = kubernetes.api
         self._api = api
         self._unserved = set()
@@ -61,6 +61,18 @@ class Cluster:
     async def all_served(self):
         """Whether every Service has an address in its status."""
         return not self._unserved
+
+    async def service_writes(self):
+        """The requests so far to change a Service or its status, even those that changed nothing or failed."""
+        metrics = (await asyncio.to_thread(self._plain.get, "/metrics")).decode()
+        counts = [
+            float(count)
+            for labels, count in re.findall(r"^apiserver_request_total\{(.*)\} (\S+)$", metrics, re.MULTILINE)
+            if ',resource="services"' in labels and not re.search(r'verb="(GET|LIST|WATCH)"', labels)
+        ]
+        if not counts:  # the API server itself creates the Service `kubernetes`
+            raise RuntimeError("the API server's apiserver_request_total shows no write to any Service")
+        return round(sum(counts))
 
     async def add_ingress(self, backends):
         paths = [
@@ -87,6 +99,5 @@ class Cluster:
         await asyncio.to_thread(self._plain.delete, path)
 
     def _changed(self, old, new):
-        self.service_writes += 1
         if new and new.status.load_balancer.ingress:
             self._unserved.discard(new.metadata.name)

@@ -77,8 +77,8 @@ class Stage:
 
         await until(holds, limit)
 
-    async def lull(self):
-        """Waits until the tool has finished, and returns the time of its last burst of calls."""
+    async def lull(self, trickle=LULL):
+        """Waits until the tool has finished but for a `trickle` of calls. Returns the time of its last burst."""
         before, _, _ = await self.cloud.progress()
         recent = [(time.monotonic(), before)]
 
@@ -86,7 +86,7 @@ class Stage:
             await asyncio.sleep(0.25)
             calls, _, busy = await self.cloud.progress()
             now = time.monotonic()
-            recent[:] = [(at, then) for at, then in recent if calls - then <= LULL and not busy]
+            recent[:] = [(at, then) for at, then in recent if calls - then <= trickle and not busy]
             recent.append((now, calls))
             return now - recent[0][0] >= LULL
 

@@ -39,6 +39,8 @@ _COMPARISONS = {
     "burst": ("burst", {**_work("joined"), "Most batches for a pool": "joined.most_batches"}),
     "restart": ("fleet-1000", _RESTART),
     "idle": ("fleet-1000", _IDLE),
+    "real-restart": ("real-fleet", _RESTART),
+    "real-idle": ("real-fleet", _IDLE),
     "ingress": ("ingress", _work("made") | _cost("made")),
     "terraform": ("terraform", _PROVIDED),
     "terraform-list": ("terraform-list", _PROVIDED),
@@ -47,6 +49,7 @@ _COMPARISONS = {
 _REAL = {
     "real-create": ("{services} new Services", "many"),
     "real-join": ("A Node joins, {services} Services", "joined"),
+    "real-burst": ("{joining} Nodes join within {within} s, {services} Services", "joined"),
     "real-ingress": ("Ingress, {paths} paths", "made"),
     "real-terraform": ("Terraform, {members} members", "added"),
 }

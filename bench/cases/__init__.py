@@ -29,6 +29,7 @@ _CONTROLLERS = (MOORAGE, OCCM, OCCM_RAISED)
 _UPSTREAM_PROVIDERS = (PROVIDER, PROVIDER.with_workers())
 _PROVIDERS = (MOORAGE, MOORAGE.with_workers(), *_UPSTREAM_PROVIDERS)
 _HUNDRED = {"services": 100, "nodes": 10}
+_THREE = {"services": 3, "nodes": 3}
 
 CASES = {
     case.name: case
@@ -44,8 +45,11 @@ CASES = {
         Case("terraform-list", terraform.members, {"members": 20, "listed": True}, (MOORAGE, PROVIDER)),
         Case("help", startup.show_help, {}, (MOORAGE, OCCM)),
         Case("real-create", services.create, {"services": 5, "nodes": 3}, _CONTROLLERS),
-        Case("real-join", services.join, {"services": 3, "nodes": 3}, _CONTROLLERS),
+        Case("real-join", services.join, _THREE, _CONTROLLERS),
+        Case("real-burst", services.join, {**_THREE, "joining": 4, "within": 2}, _CONTROLLERS),
+        # This restart has too few calls to overlook any, and is over long before the first audit.
+        Case("real-fleet", services.fleet, {**_THREE, "trickle": 0}, _CONTROLLERS),
         Case("real-ingress", ingress.create, {"paths": 2, "nodes": 3}, (MOORAGE, INGRESS)),
-        Case("real-terraform", terraform.members, {"members": 5}, (MOORAGE, PROVIDER)),
+        Case("real-terraform", terraform.members, {"members": 5}, _PROVIDERS),
     )
 }

@@ -5,6 +5,7 @@ import time
 
 from bench.cluster import PORTS
 from bench.programs import MOORAGE, OCCM_RAISED, peak_megabytes
+from bench.stage import LULL
 
 PERIOD = 60.0  # of Moorage's resync
 REPAIR_LIMIT = 120.0
@@ -67,10 +68,11 @@ async def join(stage, services, nodes, joining=1, within=0.0):
     return {"joined": joined}
 
 
-async def fleet(stage, services, nodes):
+async def fleet(stage, services, nodes, trickle=LULL):
+    """The restart's time leaves out a `trickle` of last calls, as those could be audits."""
     figures = {"filled": {"megabytes": await _populate(stage, services, nodes)}}
     await stage.cloud.pace(real=True)
-    figures["restart"] = await _restart(stage)
+    figures["restart"] = await _restart(stage, trickle)
 
     await stage.stop_controller()
     await stage.cluster.add_services(["zebra"])  # the worst case: it is the last in every list
@@ -88,13 +90,13 @@ async def fleet(stage, services, nodes):
     return figures
 
 
-async def _restart(stage):
-    writes = stage.cluster.service_writes
+async def _restart(stage, trickle):
+    writes = await stage.cluster.service_writes()
     async with stage.measured(aftermath=0) as restart:
         began = time.monotonic()
         await _start_again(stage)
-        restart["seconds"] = round(await stage.lull() - began, 2)
-    restart["service_writes"] = stage.cluster.service_writes - writes
+        restart["seconds"] = round(await stage.lull(trickle) - began, 2)
+    restart["service_writes"] = await stage.cluster.service_writes() - writes
     return restart
 
 
@@ -112,9 +114,13 @@ async def _start_again(stage):
 async def _repair(stage):
     """The second pool goes just after the first is back, so it waits nearly a whole period. None: never."""
     longest = 0.0
-    for pool in (await stage.cloud.rows("pool"))[-1 : -2 * len(PORTS) : -len(PORTS)]:
+    by_balancer = {pool["loadbalancers"][0]["id"]: pool for pool in await stage.cloud.rows("pool")}
+    for pool in list(by_balancer.values())[:-3:-1]:
 
         async def is_back(pool=pool):
+            _, cycles, busy = await stage.cloud.progress()
+            if busy or not cycles:  # reading the real Octavia all the while would slow the runs beside this
+                return False
             listener = (await stage.cloud.rows("listener", id=pool["listeners"][0]["id"]))[0]
             return any(
                 len(row["members"]) == len(pool["members"])
@@ -123,6 +129,7 @@ async def _repair(stage):
                 for row in await stage.cloud.rows("pool", id=listener["default_pool_id"])
             )
 
+        await stage.cloud.forget()
         await stage.cloud.delete_pool(pool["id"])
         began = time.monotonic()
         try:

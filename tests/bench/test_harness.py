@@ -1,5 +1,6 @@
 """The benchmark's own machinery: running a case, and what the manual makes of the figures."""
 
+import asyncio
 import dataclasses
 from xml.etree import ElementTree
 
@@ -7,7 +8,10 @@ import pytest
 
 from bench import chart, manual, results, running, tables, targets
 from bench.cases import CASES
+from bench.cluster import Cluster
 from bench.programs import MOORAGE
+from moorage.sandbox.folder import Folder
+from moorage.sandbox.kubernetes import Kubernetes
 
 
 def run(**figures):
@@ -47,6 +51,18 @@ def test_the_manual_shows_the_stored_figures():
     stored, page = results.load(results.PATH), manual.PAGE.read_text()
     assert page == manual.filled(page, stored), "run: python -m bench --render"
     assert manual.CHART.read_text() == chart.svg(stored)
+
+
+@pytest.mark.sandbox
+async def test_a_write_to_a_service_counts_even_if_it_changes_nothing(tmp_path):
+    async with Cluster.started(tmp_path / "kubernetes") as cluster:
+        api, web = Kubernetes(Folder(tmp_path / "kubernetes")).api, "/api/v1/namespaces/default/services/web"
+        await cluster.add_services(["web"])
+        before = await cluster.service_writes()
+        stored = await asyncio.to_thread(api.get, web)
+        for path in (web, f"{web}/status"):
+            assert await asyncio.to_thread(api.patch, path, {}) == stored
+        assert await cluster.service_writes() == before + 2
 
 
 @pytest.mark.sandbox
