@@ -1,6 +1,9 @@
 import asyncio
 import contextlib
 
+import pytest
+
+from moorage.http import TransportError
 from moorage.kube import events
 from moorage.kube.api import Api
 from moorage.kube.objects import NODES, SERVICES, Meta, Object
@@ -67,6 +70,36 @@ async def test_a_refused_event_is_dropped_and_the_next_is_sent(caplog):
         recorder.normal(SERVICES, WEB, "Second", "")
     assert counts(kube) == [("Second", 1)]
     assert "dropped the Event First" in caplog.text
+
+
+@pytest.mark.parametrize(("outage", "left"), [(600, [("First", 1), ("Second", 1)]), (4000, [])])
+async def test_events_outlast_an_outage_for_as_long_as_the_server_would_have_kept_them(outage, left):
+    kube = FakeKube()
+    async with recording(kube) as recorder:
+        kube.unreachable.add("*")
+        recorder.warning(SERVICES, WEB, "First", "")
+        recorder.warning(SERVICES, WEB, "Second", "")
+        await asyncio.sleep(outage)
+        kube.unreachable.clear()
+    assert counts(kube) == left
+
+
+async def test_an_event_that_keeps_failing_holds_up_no_other():
+    kube = FakeKube()
+
+    def fail_first(call, done):
+        if call.body["reason"] == "First":
+            raise TransportError("no answer", sent=False)
+
+    async with recording(kube) as recorder:
+        kube.intercept = fail_first
+        recorder.warning(SERVICES, WEB, "First", "")
+        await asyncio.sleep(600)
+        recorder.warning(SERVICES, WEB, "Second", "")
+        await asyncio.sleep(20)
+        assert counts(kube) == [("Second", 1)]
+        kube.intercept = lambda call, done: None
+    assert sorted(counts(kube)) == [("First", 1), ("Second", 1)]
 
 
 async def test_a_backlog_keeps_the_newest(monkeypatch):

@@ -1,23 +1,19 @@
 """The Warning Events that are still the last word on their object."""
 
-from collections import defaultdict
-
 _ALL_CLEAR = ("EnsuredLoadBalancer", "Updated", "Ready")
 
 
 class NoticeBoard:
-    def __init__(self, kube):
-        self._standing = defaultdict(list)  # by UID, so that nothing is inherited with a name
-        kube.store.listeners.append(self._heard)
+    """It goes by the times in the Events, since one that had to be sent again arrives out of turn."""
 
-    def _heard(self, revision):
-        if revision.kind == "Event" and (event := revision.new):
-            standing = self._standing[event["involvedObject"]["uid"]]
-            if event["type"] == "Warning":
-                standing.append(f"{event['reason']}: {event['message']}")
-            elif event["reason"] in _ALL_CLEAR:
-                standing.clear()
+    def __init__(self, kube):
+        self._kube = kube
 
     def warns(self, found, *texts):
-        """Whether one about this object has any of these texts."""
-        return any(text in each for each in self._standing[found["metadata"]["uid"]] for text in texts)
+        """Whether one about this very object, and not an earlier of its name, has any of these texts."""
+        events = [
+            each for each in self._kube.events() if each["involvedObject"]["uid"] == found["metadata"]["uid"]
+        ]
+        cleared = max((each["lastTimestamp"] for each in events if each["reason"] in _ALL_CLEAR), default="")
+        standing = (each for each in events if each["type"] == "Warning" and each["lastTimestamp"] >= cleared)
+        return any(text in f"{each['reason']}: {each['message']}" for each in standing for text in texts)

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 MESSAGE_BYTES = 1024
 CAPACITY = 4096  # both of Events waiting to be sent and of those remembered for counting
-TRIES = 6
+LIFETIME = 3600.0  # for which the server keeps an Event, and we try to send one
 
 
 @dataclasses.dataclass(eq=False, slots=True)
@@ -27,7 +27,7 @@ class _Series:
     namespace: str
     body: dict[str, Any]
     count: int = 0
-    last: str = ""
+    last: float = 0.0
     stored: Object | None = None
 
 
@@ -58,19 +58,25 @@ class Recorder:
         await self._idle.wait()
 
     async def run(self) -> None:
+        """Sends in rounds. What fails waits for the next, so it is neither lost nor in the way of the rest."""
+        setbacks = 0
         while True:
             await self._work.wait()
-            while self._unsent:
-                await self._deliver(self._unsent.popitem(last=False)[0])
-            self._work.clear()
-            self._idle.set()
+            due, self._unsent = self._unsent, OrderedDict()
+            failed = [series for series in due if not await self._deliver(series)]
+            self._unsent = OrderedDict.fromkeys([*failed, *self._unsent][-CAPACITY:])
+            setbacks = setbacks + 1 if failed else 0
+            if failed:
+                await asyncio.sleep(self._clock.backoff(setbacks, 1, 15))
+            elif not self._unsent:
+                self._work.clear()
+                self._idle.set()
 
     def _record(
         self, severity: str, type: ResourceType[Any], about: Object, reason: str, message: str, source: str
     ) -> None:
         meta, now = about.metadata, self._clock.now()
         message = shortened(printable(message[: MESSAGE_BYTES + 1]), MESSAGE_BYTES)
-        stamp = datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         key = (meta.uid, about.key, severity, reason, message, source)
         if (series := self._known.pop(key, None)) is None:
             self._serial = max(self._serial + 1, int(now * 1e9))
@@ -89,11 +95,11 @@ class Recorder:
                 "source": {"component": source},
                 "reportingComponent": source,
                 "reportingInstance": self._host,
-                "firstTimestamp": stamp,
+                "firstTimestamp": _stamp(now),
             }
             series = _Series(meta.namespace or "default", body)
         series.count += 1
-        series.last = stamp
+        series.last = now
         self._known[key] = series
         self._unsent[series] = None
         if len(self._known) > CAPACITY:
@@ -103,26 +109,29 @@ class Recorder:
         self._idle.clear()
         self._work.set()
 
-    async def _deliver(self, series: _Series) -> None:
-        for attempt in range(1, TRIES + 1):
-            counted = {"count": series.count, "lastTimestamp": series.last}
-            try:
-                if series.stored:
-                    await self._api.patch(EVENTS, series.stored, counted)
-                else:
-                    series.stored = await self._api.create(EVENTS, series.namespace, series.body | counted)
-                return
-            except KubeError as error:
-                if error.meaning is Failure.NOT_FOUND and series.stored:
-                    series.stored = None  # the server keeps Events for an hour
-                elif error.meaning is Failure.EXISTS:
-                    # The reply to our create was lost, and OCCM's RBAC cannot read Events to learn the UID.
-                    name = series.body["metadata"]["name"]
-                    series.stored = Object(Meta(name=name, namespace=series.namespace))
-                elif error.meaning is Failure.UNAVAILABLE and attempt < TRIES:
-                    await asyncio.sleep(self._clock.backoff(attempt, 1, 15))
-                else:
-                    # A namespace that is being deleted refuses Events, just when its Services have some.
-                    level = logging.DEBUG if "being terminated" in str(error) else logging.WARNING
-                    log.log(level, "dropped the Event %s: %s", series.body["reason"], error)
-                    return
+    async def _deliver(self, series: _Series) -> bool:
+        """False if it is to be tried again."""
+        counted = {"count": series.count, "lastTimestamp": _stamp(series.last)}
+        try:
+            if series.stored:
+                await self._api.patch(EVENTS, series.stored, counted)
+            else:
+                series.stored = await self._api.create(EVENTS, series.namespace, series.body | counted)
+        except KubeError as error:
+            if error.meaning is Failure.NOT_FOUND and series.stored:
+                series.stored = None  # it has expired
+                return False
+            if error.meaning is Failure.EXISTS:
+                # The reply to our create was lost, and OCCM's RBAC cannot read Events to learn the UID.
+                series.stored = Object(Meta(name=series.body["metadata"]["name"], namespace=series.namespace))
+                return False
+            if error.meaning is Failure.UNAVAILABLE and self._clock.now() - series.last < LIFETIME:
+                return False
+            # A namespace that is being deleted refuses Events, just when its Services have some.
+            level = logging.DEBUG if "being terminated" in str(error) else logging.WARNING
+            log.log(level, "dropped the Event %s: %s", series.body["reason"], error)
+        return True
+
+
+def _stamp(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
