@@ -52,7 +52,8 @@ class Runner:
             folder = Folder(Path(tempfile.mkdtemp(prefix="moorage-bench-")))
             folder.tie_to_this_process()
             self._stack.callback(folder.remove)
-            self._sandbox = await asyncio.to_thread(Sandbox.up, folder.path, seeded=False)
+            # The upstream Ingress controller does not start without Nova in the catalog.
+            self._sandbox = await asyncio.to_thread(Sandbox.up, folder.path, nova=True, seeded=False)
         return self._sandbox
 
 
