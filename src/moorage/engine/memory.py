@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from moorage.clock import Clock
 from moorage.engine.attempts import Attempts
+from moorage.engine.drift import Drift
 from moorage.model.kind import Kind
 from moorage.model.kinds.octavia import LOAD_BALANCER, POOL
 from moorage.model.ledger import Ledger
@@ -12,7 +13,6 @@ from moorage.model.marks import Owner
 from moorage.model.outcome import Outcome, Ready
 from moorage.model.refusal import Service
 from moorage.model.snapshot import ById
-from moorage.model.stack import Stack
 from moorage.model.step import Action, Step
 
 
@@ -23,7 +23,7 @@ class Memory:
         self.epoch = 0.0  # the date less the monotonic time, when the ledger was last used
         self.attempts = Attempts(clock)
         self.outcome: Outcome = Ready()
-        self.settled: Stack | None = None  # what it was last ready with
+        self.drift = Drift()
         self.routine = False  # its next pass may start from shared reads
         self.watching: tuple[ById, ...] = ()
         self.polled_at = -math.inf

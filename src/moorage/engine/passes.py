@@ -104,7 +104,7 @@ class Pass:
                 self._watch(plan.watch)
                 report = self._report(plan, problems)
                 if isinstance(report.outcome, Ready):
-                    memory.settled = stack
+                    memory.drift.settle(stack)
                 return report
 
             accepted = await applier.apply(due, seen.oldest)
@@ -175,14 +175,12 @@ class Pass:
 
     def _note(self, stack: Stack, accepted: list[Step]) -> None:
         self._done += accepted
-        if accepted and stack == self._memory.settled:
-            step = accepted[0]
+        if step := self._memory.drift.repair_among(accepted, stack):
             self._parts.metrics.drift_repaired(step.kind.name)
+            # Nothing says who did it: a person, the cloud itself, or a write of ours that arrived late.
             self._notices.append(
-                Notice("DriftRepaired", f"Changed from outside. Had to {step}: {step.reason}.")
+                Notice("DriftRepaired", f"Changed in the cloud. Had to {step}: {step.reason}.")
             )
-        if accepted:
-            self._memory.settled = None
 
     def _await_cycles(self, plan: Plan, sent: list[Step], problems: list[Problem]) -> Report:
         """Nothing more can be sent until these end, so there is no need to look again first."""

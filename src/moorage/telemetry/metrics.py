@@ -14,7 +14,7 @@ class Metrics:
         """A write has locked a load balancer until it is ACTIVE again."""
 
     def drift_repaired(self, kind: str) -> None:
-        """A resource of this kind was changed from outside, and has been put back."""
+        """A resource of this kind has changed in the cloud unasked, and has been put back."""
 
     def owner_state(self, kind: str, key: str, outcome: Outcome | None) -> None:
         """How an owner's last pass ended. None forgets the owner."""

@@ -79,7 +79,7 @@ class PrometheusMetrics(Metrics):
             "leader_election_master_status", "1 if this replica leads.", ["name"], registry=registry
         )
         self._cycles = counter("moorage_cycles", "Writes that locked a load balancer.")
-        self._repairs = counter("moorage_drift_repairs", "Outside changes that were put back.", "kind")
+        self._repairs = counter("moorage_drift_repairs", "Unasked changes that were put back.", "kind")
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
