@@ -37,7 +37,8 @@ def test_the_demo_runs_from_a_wheel_and_stops_what_it_started(tmp_path_factory):
     assert demo.returncode == 0, said + demo.stderr
 
     assert re.findall(r"(\d+) cycles?\.$", said, re.M) == ["1", "2", "4", "1", "1", "1", "10"]
-    assert said.count("Nothing is left") == 2 and "DriftRepaired" in said
+    assert said.count("Nothing is left") == 2, said
+    assert said.count("Event DriftRepaired") == 1, said
     if "haproxy is not installed" not in said:
         assert "308 to https://shop.example/" in said
         assert re.findall(r"GET (https?)://shop.example(\S+) .* 200 from Service (\w+)", said) == [

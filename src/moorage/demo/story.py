@@ -6,6 +6,7 @@ import ssl
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from moorage.demo import manifests
 from moorage.demo.stage import RESYNC, Stage, staged
@@ -20,6 +21,7 @@ from moorage.sandbox.nodes import Node
 from moorage.sandbox.sandbox import DEMO_NODES, Sandbox
 
 SERVICES = "/api/v1/namespaces/default/services"
+EVENTS = "/api/v1/namespaces/default/events"
 INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
 PORTS = (80, 443)
 ROUTES = {"/": "front", "/api": "api"}
@@ -59,12 +61,26 @@ def _address(stage: Stage, path: str) -> str:
     return str(published[0]["ip"]) if published else ""
 
 
+def _events(stage: Stage, *reasons: str) -> list[dict[str, Any]]:
+    return [event for event in stage.get(EVENTS)["items"] if event["reason"] in reasons]
+
+
+async def _finished(stage: Stage, times: int) -> None:
+    """The cloud is done a moment before the controller has seen that, and the next scene must not run into this one."""
+
+    def told() -> int:
+        return sum(event["count"] for event in _events(stage, "EnsuredLoadBalancer", "UpdatedLoadBalancer"))
+
+    await stage.until("the controller to finish", lambda: told() >= times)
+
+
 async def _service(stage: Stage) -> None:
     project, web, kind = stage.project, f"{SERVICES}/web", OwnerKind.SERVICE
 
     stage.scene(f"Apply a Service with {len(PORTS)} ports to a cluster of {DEMO_NODES} Nodes")
     stage.kube.apply(manifests.service("web", "LoadBalancer", *PORTS))
     await stage.watch(kind, "web", "its address", lambda parts: parts and _address(stage, web))
+    await _finished(stage, 1)
     stage.say(f"Its address is {_address(stage, web)}: {stage.cost()}.", "green")
 
     stage.scene("Add a Node")
@@ -73,6 +89,7 @@ async def _service(stage: Stage) -> None:
     await stage.watch(
         kind, "web", "its members", lambda parts: _count(parts, "member") == members, keep=False
     )
+    await _finished(stage, 2)
     stage.say(f"Both pools have {DEMO_NODES + 1} members: {stage.cost()}.", "green")
 
     stage.scene(f"Delete a pool behind the controller's back (it looks every {RESYNC} s here)")
@@ -84,9 +101,9 @@ async def _service(stage: Stage) -> None:
         return len(pools) == len(PORTS) and pool["id"] not in pools
 
     await stage.watch(kind, "web", "the repair", repaired, keep=False)
-    for event in stage.get("/api/v1/namespaces/default/events")["items"]:
-        if event["reason"] == "DriftRepaired":
-            stage.say(f"Event {event['reason']}: {event['message']}")
+    await _finished(stage, 3)
+    for event in _events(stage, "DriftRepaired"):
+        stage.say(f"Event {event['reason']}: {event['message']}")
     stage.say(f"The pool, its members and its monitor are back: {stage.cost()}.", "green")
 
     stage.scene("Delete the Service")
