@@ -36,14 +36,17 @@ def test_the_installed_controller_serves_nodes_routes_and_services(project, kube
     def routes():
         return project.api.neutron.get(f"/routers/{project.router_id}")["router"]["routes"]
 
+    def pairs():
+        port = project.api.neutron.get(f"/ports/{machine.port_id}")["port"]
+        return [pair["ip_address"] for pair in port["allowed_address_pairs"]]
+
     eventually(lambda: conditions() == {"Ready": "True", "NetworkUnavailable": "False"}, "the route")
     node = kube.api.get(path)
     assert node["spec"]["providerID"] == f"openstack:///{machine.server_id}" and "taints" not in node["spec"]
     assert node["status"]["addresses"] == [{"type": "InternalIP", "address": machine.address}]
     assert node["metadata"]["labels"]["topology.kubernetes.io/zone"] == "nova"
     assert routes() == [{"destination": cidr, "nexthop": machine.address}]
-    port = project.api.neutron.get(f"/ports/{machine.port_id}")["port"]
-    assert [pair["ip_address"] for pair in port["allowed_address_pairs"]] == [cidr]
+    assert pairs() == [cidr]
     support.await_ready(kube, "web")
 
     unready = json.dumps({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})
@@ -52,9 +55,8 @@ def test_the_installed_controller_serves_nodes_routes_and_services(project, kube
     project.api.nova.post(f"/servers/{machine.server_id}/action", {"os-stop": None})
     eventually(lambda: kube.api.get(path)["spec"]["taints"][0]["key"].endswith("/shutdown"), "the taint")
     project.api.nova.delete(f"/servers/{machine.server_id}")
-    eventually(lambda: not routes(), "the Node, and so its route, to go")
+    eventually(lambda: not routes() and not pairs(), "the Node, and so its route and address pair, to go")
     assert [each["metadata"]["name"] for each in kube.api.get("/api/v1/nodes")["items"]] == [staying.name]
-    assert not project.api.neutron.get(f"/ports/{machine.port_id}")["port"]["allowed_address_pairs"]
 
     assert process.stop() == 0
     assert "forbidden" not in process.output.lower() and '"level": "error"' not in process.output

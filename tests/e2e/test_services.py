@@ -179,9 +179,9 @@ def test_forwarded_traffic_port_edits_and_sharing(cluster, project, kube, backen
 
     kept = {**cluster.get("first")["spec"]["ports"][0], "nodePort": 31999}
     cluster.patch("first", {"spec": {"ports": [kept]}})
-    eventually(lambda: ports(id) == [80])
+    eventually(lambda: ports(id) == [80] and len(cluster.listed("pools")) == 1)
     (pool,) = cluster.listed("pools")
-    assert [row["protocol_port"] for row in cluster.members(pool)] == [31999]
+    eventually(lambda: [row["protocol_port"] for row in cluster.members(pool)] == [31999])
 
     kube.apply(service("clash", [80], annotations=noted(load_balancer_id=id)))
     assert cluster.warned("clash", "PortConflict")

@@ -61,6 +61,7 @@ def test_a_node_is_initialised_routed_tainted_and_deleted(project, kube, moorage
     nova.delete(server)
     eventually(lambda: kube.api.request("GET", path).status == 404)
     eventually(lambda: neutron.get(router)["router"]["routes"] == [theirs] and not pairs())
-    reasons = {event["reason"] for event in kube.api.get("/api/v1/events")["items"]}
-    assert {"Synced", "DeletingNode"} <= reasons and support.warnings(kube) == []
+    told = {"Synced", "DeletingNode"}
+    eventually(lambda: told <= {event["reason"] for event in kube.api.get("/api/v1/events")["items"]})
+    assert support.warnings(kube) == []
     assert controller.stop() == 0 and "forbidden" not in controller.output.lower()
