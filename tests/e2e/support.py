@@ -1,4 +1,4 @@
-"""What end-to-end tests import: a bounded wait, and the program as a user runs it."""
+"""What end-to-end tests import: a bounded wait, a cluster's Events, and the program as a user runs it."""
 
 import os
 import signal
@@ -23,6 +23,25 @@ def eventually(check, what=None, timeout=DEADLINE):
             raise AssertionError(f"waited {timeout} s for {what or check}; last got {result!r}") from cause
         time.sleep(pause)
         pause = min(1.0, pause * 1.5)
+
+
+def events(kube, name=None):
+    """Of all objects, or of those with this name. The API server's own are left out.
+
+    It audits cluster IPs and node ports on a timer, and warns of any Service whose allocation it finds half done.
+    """
+    return [
+        event
+        for event in kube.api.get("/api/v1/events")["items"]
+        if name in (None, event["involvedObject"]["name"])
+        and not event["reportingComponent"].endswith("allocator-repair-controller")
+    ]
+
+
+def warnings(kube, name=None):
+    return [
+        f"{each['reason']}: {each['message']}" for each in events(kube, name) if each["type"] == "Warning"
+    ]
 
 
 class Process:

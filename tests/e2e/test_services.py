@@ -5,7 +5,7 @@ import json
 import pytest
 
 from moorage.sandbox.traffic import visit
-from tests.e2e.support import eventually
+from tests.e2e.support import eventually, warnings
 from tests.fakekube import service
 from tests.services.support import INTERNAL, noted
 
@@ -50,10 +50,7 @@ class Cluster:
         self.kube.kubectl("delete", "service", *names, "--timeout=170s")
 
     def warnings(self, name):
-        events = self.kube.api.get(
-            "/api/v1/namespaces/default/events", fieldSelector=f"involvedObject.name={name}"
-        )
-        return [event["message"] for event in events["items"] if event["type"] == "Warning"]
+        return warnings(self.kube, name)
 
     def warned(self, name, text):
         return eventually(

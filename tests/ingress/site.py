@@ -11,7 +11,7 @@ import yaml
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from moorage.sandbox.traffic import visit
-from tests.e2e.support import eventually
+from tests.e2e.support import events, eventually
 from tests.ingress.manifests import node_port_service
 
 INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
@@ -76,10 +76,9 @@ class Site:
 
     def events(self, name, reason="", text="", source="moorage"):
         """How many there have been."""
-        found = self.kube.api.get(f"{CORE}/events", fieldSelector=f"involvedObject.name={name}")["items"]
         return sum(
             each.get("count", 1)
-            for each in found
+            for each in events(self.kube, name)
             if reason in ("", each["reason"])
             and text in each["message"]
             and each["source"]["component"] == source

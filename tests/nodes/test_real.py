@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.e2e.support import eventually
+from tests.e2e.support import events, eventually, warnings
 from tests.takeover import support
 
 pytestmark = pytest.mark.sandbox
@@ -62,6 +62,6 @@ def test_a_node_is_initialised_routed_tainted_and_deleted(project, kube, moorage
     eventually(lambda: kube.api.request("GET", path).status == 404)
     eventually(lambda: neutron.get(router)["router"]["routes"] == [theirs] and not pairs())
     told = {"Synced", "DeletingNode"}
-    eventually(lambda: told <= {event["reason"] for event in kube.api.get("/api/v1/events")["items"]})
-    assert support.warnings(kube) == []
+    eventually(lambda: told <= {event["reason"] for event in events(kube)})
+    assert warnings(kube) == []
     assert controller.stop() == 0 and "forbidden" not in controller.output.lower()

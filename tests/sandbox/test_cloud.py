@@ -3,7 +3,8 @@
 import pytest
 
 from moorage.sandbox.client import Refused
-from tests.e2e.support import eventually
+from tests.e2e.support import eventually, warnings
+from tests.fakekube import service
 
 pytestmark = pytest.mark.sandbox
 
@@ -82,3 +83,17 @@ def test_restoring_kubernetes_removes_objects_with_finalizers_and_frees_their_no
     assert (
         kube.api.post("/api/v1/namespaces/default/services", service)["spec"]["ports"][0]["nodePort"] == 30080
     )
+
+
+def test_the_api_servers_own_warnings_are_not_taken_for_a_controllers(kube):
+    path = "/api/v1/namespaces/default"
+    web = kube.api.post(f"{path}/services", service("web"))
+    kube.api.delete(f"/apis/networking.k8s.io/v1/ipaddresses/{web['spec']['clusterIP']}")
+    kube.api.patch(f"{path}/services/web", {"metadata": {"labels": {"a": "b"}}})
+    eventually(lambda: kube.api.get(f"{path}/events", fieldSelector="involvedObject.name=web")["items"])
+
+    about = {"kind": "Service", "namespace": "default", "name": "web"}
+    told = {"type": "Warning", "reason": "Busy", "message": "It is.", "reportingComponent": "moorage"}
+    kube.api.post(f"{path}/events", {"metadata": {"name": "web.1"}, "involvedObject": about, **told})
+    assert warnings(kube) == warnings(kube, "web") == ["Busy: It is."]
+    assert warnings(kube, "other") == []

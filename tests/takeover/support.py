@@ -91,11 +91,6 @@ def delete_services(kube, *names):
     )
 
 
-def warnings(kube):
-    events = kube.api.get("/api/v1/events")["items"]
-    return [f"{event['reason']}: {event['message']}" for event in events if event["type"] == "Warning"]
-
-
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]

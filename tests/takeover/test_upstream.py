@@ -11,7 +11,7 @@ import pytest
 
 from moorage.controller import flags
 from moorage.controller.options import described
-from tests.e2e.support import eventually
+from tests.e2e.support import eventually, warnings
 from tests.fakekube import service
 from tests.services.support import INTERNAL, noted
 from tests.takeover import support
@@ -185,6 +185,6 @@ def test_moorage_takes_over_from_occm_and_occm_takes_it_all_back(project, kube, 
     assert after == before
     # OCCM spells out 0.0.0.0/0 on those listeners of ours that have no source ranges.
     assert [each.rpartition("/")[0] for each in writes] == ["PUT /v2.0/lbaas/listeners"] * 2
-    assert re.findall(r"^[EF]\d{4} .*", second_log.read_text(), re.M) == [] and support.warnings(kube) == []
+    assert re.findall(r"^[EF]\d{4} .*", second_log.read_text(), re.M) == [] and warnings(kube) == []
     assert [line.split()[::2] for line in left] == [["port", "moorage-vip"]] * 2
     assert set(project.leftovers()) == adopted
