@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -41,6 +41,23 @@ def locked(path: Path) -> Iterator[None]:
     with path.open("w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         yield
+
+
+def cached(name: str, inputs: Sequence[str], build: Callable[[Path], None], progress: Progress) -> Path:
+    """Returns the folder that `build` filled for these inputs, and calls it if there is none yet.
+
+    The folder gets its name only once it is complete, so a build that was killed is begun again.
+    """
+    folder = cache() / f"{name}-{digest(*inputs)}"
+    with locked(folder.with_suffix(".lock")):
+        if not folder.exists():
+            progress(f"Building {folder}")
+            partial = folder.with_suffix(".partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            build(partial)
+            partial.rename(folder)
+    return folder
 
 
 def openstack(nova: bool, progress: Progress = quiet) -> Path:
