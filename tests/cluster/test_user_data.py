@@ -126,12 +126,24 @@ def test_the_founder_resets_only_while_nobody_can_join_and_then_installs_the_res
     result = bash(tmp_path, site.user_data("control-plane-1"), STAND_INS + stand_ins + "start_cluster")
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout.splitlines() == [
-        "kubeadm init --skip-phases=bootstrap-token",
+        "kubeadm init --skip-phases=bootstrap-token,show-join-command",
         "kubeadm reset ",
-        "kubeadm init --skip-phases=bootstrap-token",
+        "kubeadm init --skip-phases=bootstrap-token,show-join-command",
         *["kubeadm init bootstrap-token"] * 2,
         *("kubectl apply ./cloud-controller.json", "kubectl apply ./networking.yaml"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("key", "function"), [("control-plane-1", "start_cluster"), ("nodes-1", "join_cluster")]
+)
+def test_real_kubeadm_accepts_the_scripts_own_arguments(site, tmp_path, key, function):
+    """kubeadm judges its flags and phases before its pre-flight checks, at which an empty root stops it."""
+    recorder = 'curl() { return 7; }; kubeadm() { printf "%s\\n" "$@"; exit; }; '
+    arguments = bash(tmp_path, site.user_data(key), recorder + function).stdout.splitlines()
+    (tmp_path / "kubeadm.yaml").write_text(files_in(site.user_data(key))["kubeadm.yaml"])
+    said = tools.confined_kubeadm(tmp_path, *arguments)
+    assert "[preflight] Running pre-flight checks" in said, said
 
 
 def test_the_founder_starts_no_cluster_where_one_answers(site, tmp_path):

@@ -58,5 +58,15 @@ def kubeadm(*arguments, **environment):
     return run(install.program("kubeadm"), *arguments, env=environment)
 
 
+def confined_kubeadm(root, *arguments):
+    """Returns what kubeadm says when it has `root` for its file system, and no network."""
+    prefix = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("kubeadm needs a network namespace to be kept from the host")
+    command = [*prefix, install.program("kubeadm"), *arguments, f"--rootfs={root}"]
+    result = subprocess.run(command, cwd=root, env=BARE, capture_output=True, text=True, timeout=120)
+    return result.stdout + result.stderr
+
+
 def documents(text):
     return [json.loads(each) for each in text.split("---\n")]
