@@ -5,6 +5,8 @@ containerd comes from the image's own distribution, and Kubernetes' images from 
 
 from moorage.cluster.spec import Spec
 
+PYTHON_IMAGE = "docker.io/library/python:3.11-slim"  # runs the cloud controller, unless that has an image
+
 _KUBERNETES_RELEASES = "https://dl.k8s.io/release"
 _CNI_PLUGINS_RELEASES = "https://github.com/containernetworking/plugins/releases/download"
 _CNI_PLUGINS_VERSION = "v1.8.0"
