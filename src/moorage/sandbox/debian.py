@@ -7,6 +7,7 @@ from its archive once another supersedes it, so a full version would soon be imp
 import os
 import shutil
 import subprocess
+import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,8 +17,14 @@ from moorage.sandbox.install import Progress
 
 UNUSED = ("usr/share/doc", "usr/share/info", "usr/share/lintian", "usr/share/locale", "usr/share/man")
 
-# What mmdebstrap mounts and starts is in namespaces of its own, which end when the caller does.
+# What a tool mounts and starts is in namespaces of its own, which end when the tool or its caller does.
 _CONFINED = ("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--kill-child", "--mount-proc")
+
+
+def pinned(name: str) -> tuple[str, list[str]]:
+    """Returns the release and the packages of a set in pins/debian.toml."""
+    found = tomllib.loads((install.PINS / "debian.toml").read_text())[name]
+    return found["release"], found["packages"]
 
 
 def extracted(name: str, release: str, packages: Sequence[str], progress: Progress = install.quiet) -> Path:
@@ -38,13 +45,19 @@ def extract(root: Path, release: str, packages: Sequence[str]) -> None:
 
 def bootstrap(root: Path, release: str, packages: Sequence[str], *options: str) -> None:
     """Runs mmdebstrap, with its own choice of archive."""
+    included = [f"--include={package}" for package in packages]
+    run("mmdebstrap", "--mode=root", *options, *included, release, root)
+
+
+def run(tool: str, *arguments: str | Path) -> str:
+    """Runs one of the host's tools so that it leaves no mount and no process, and returns its output."""
     if os.geteuid():
         raise UserError("only root can build the sandbox's machines")
-    if not shutil.which("mmdebstrap"):
-        raise UserError("the sandbox's machines are built by mmdebstrap; run `apt-get install mmdebstrap`")
-    included = [f"--include={package}" for package in packages]
-    command = [*_CONFINED, "mmdebstrap", "--mode=root", *options, *included, release, str(root)]
+    if not shutil.which(tool):
+        raise UserError(f"building the sandbox's machines needs {tool}; install it from your distribution")
+    command = [*_CONFINED, tool, *arguments]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, umask=0o022)
     if result.returncode:
         tail = "\n".join(result.stderr.splitlines()[-30:])
-        raise UserError(f"cannot install {', '.join(packages)} from Debian {release}:\n{tail}")
+        raise UserError(f"{tool} failed to build a part of the sandbox's machines:\n{tail}")
+    return result.stdout

@@ -1,0 +1,91 @@
+"""The mirror of one sandbox: starts it, tells a cluster where it is, and adds to it."""
+
+import os
+import shutil
+import socket
+import ssl
+import sys
+from pathlib import Path
+
+from moorage.errors import UserError
+from moorage.sandbox.folder import Folder
+from moorage.sandbox.mirror import certificate, oci, releases
+
+# In the sandbox's folder.
+CA = "mirror/ca.crt"
+_CERTIFICATE = "mirror/server.pem"
+_PORT = "mirror/port"
+_PUBLISHED = "mirror/published"
+
+
+def start(folder: Folder, contents: Path, address: str, port: int = 443) -> None:
+    """Serves `contents` at that address of the caller's network namespace. Port 0 is any free one."""
+    (folder.path / _PUBLISHED).mkdir(parents=True)
+    authority, server = certificate.issue(address)
+    (folder.path / CA).write_bytes(authority)
+    (folder.path / _CERTIFICATE).write_bytes(server)
+    try:
+        listener = socket.create_server((address, port))
+    except OSError as error:
+        raise UserError(f"the mirror cannot listen at {address}:{port}: {error.strerror}") from error
+    with listener:
+        port = listener.getsockname()[1]
+        command = [sys.executable, "-m", "moorage.sandbox.mirror.server", str(listener.fileno())]
+        folder.spawn(
+            "mirror", [*command, _CERTIFICATE, _PUBLISHED, contents], {"PATH": os.defpath}, [listener]
+        )
+    (folder.path / _PORT).write_text(str(port))
+    folder.wait_until("mirror", lambda: _answers(address, port, folder.path / CA))
+
+
+def url(folder_path: Path, address: str) -> str:
+    port = int((folder_path / _PORT).read_text())
+    return f"https://{address}" if port == 443 else f"https://{address}:{port}"
+
+
+def flags(folder_path: Path, address: str) -> list[str]:
+    """Returns the arguments with which `moorage cluster create` takes everything from this mirror."""
+    base = url(folder_path, address)
+    values = {
+        "--registry-mirror": base,
+        "--mirror-ca": str(folder_path / CA),
+        "--apt-mirror": f"{base}/debian",
+        "--python-index": f"{base}/python/simple",
+        "--kubernetes-releases": f"{base}/releases/{releases.KUBERNETES}",
+        "--cni-plugins-releases": f"{base}/releases/{releases.CNI_PLUGINS}",
+        "--networking-manifest": f"{base}/releases/{releases.NETWORKING_MANIFEST}",
+    }
+    return [word for pair in values.items() for word in pair]
+
+
+def publish(folder_path: Path, name_and_tag: str, oci_archive: Path) -> None:
+    """Adds an image to this sandbox's mirror only. A Pod may name it with any registry's host, or with none."""
+    oci.Store(_published(folder_path) / "registry").add_archive(name_and_tag, oci_archive)
+
+
+def publish_file(folder_path: Path, name: str, file: Path) -> None:
+    """Adds a file to this sandbox's mirror only, at the path `name` below its `url`."""
+    published = _published(folder_path)
+    path = (published / name).resolve()
+    if published not in path.parents:
+        raise UserError(f"{name!r} is not a path below the mirror's URL")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.partial")
+    shutil.copyfile(file, partial)
+    partial.replace(path)
+
+
+def _published(folder_path: Path) -> Path:
+    if not (folder_path / _PUBLISHED).is_dir():
+        raise UserError(f"the sandbox in {folder_path} has no mirror; start it with --machines")
+    return (folder_path / _PUBLISHED).resolve()
+
+
+def _answers(address: str, port: int, authority: Path) -> bool:
+    tls = ssl.create_default_context(cafile=authority)
+    try:
+        with socket.create_connection((address, port), timeout=5) as plain:
+            tls.wrap_socket(plain, server_hostname=address).close()
+    except OSError:
+        return False
+    return True
