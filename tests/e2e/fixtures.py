@@ -3,6 +3,9 @@
 One OpenStack serves the whole run, and each test gets a project in it. With MOORAGE_SANDBOX set to the state
 folder of a running sandbox, that one is used and left running. Nodes and Services are cluster-wide, so each
 pytest process has its own Kubernetes, which is put back after every test.
+
+With `--machines` that OpenStack has OVN and boots its servers, and the tests run inside its network. Only then are
+tests marked `machines` selected.
 """
 
 import os
@@ -17,6 +20,17 @@ from tests.e2e.support import Process
 RUN_FOLDER = "MOORAGE_TEST_RUN_SANDBOX"  # how xdist's workers learn where the run's sandbox belongs
 
 
+def pytest_addoption(parser):
+    parser.addoption("--machines", action="store_true", help="use a sandbox with machines, which needs root")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--machines"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("machines")])
+        items[:] = [item for item in items if not item.get_closest_marker("machines")]
+
+
 def pytest_configure(config):
     from moorage.sandbox.folder import Folder
 
@@ -28,13 +42,17 @@ def pytest_configure(config):
 
 
 @pytest.fixture(scope="session")
-def sandbox():
+def sandbox(pytestconfig):
     """OpenStack with Nova. Other tests are using it too: watch and disturb only your `project`."""
     from moorage.sandbox.sandbox import Sandbox
 
     if running := os.environ.get("MOORAGE_SANDBOX"):
-        return Sandbox(Path(running))
-    return Sandbox.up(Path(os.environ[RUN_FOLDER]), nova=True, seeded=False)
+        sandbox = Sandbox(Path(running))
+    else:
+        machines = pytestconfig.getoption("--machines")
+        sandbox = Sandbox.up(Path(os.environ[RUN_FOLDER]), nova=True, machines=machines, seeded=False)
+    with sandbox.entered():
+        yield sandbox
 
 
 @pytest.fixture

@@ -7,19 +7,20 @@ import tempfile
 from pathlib import Path
 
 from moorage.sandbox import install
-from moorage.sandbox.layout import REGION, SERVICES, TENANT_ROLES, Layout
+from moorage.sandbox.layout import PHYSICAL_NETWORK, REGION, SERVICES, TENANT_ROLES, Layout
 from moorage.sandbox.login import Login, password_auth
 
 HERE = Path(__file__).parent
 FLAVOR = "small"
 IMAGE = "blank"
+GUEST_IMAGE = "debian-12"  # with machines: the one that boots
 EXTERNAL_NETWORK = "public"
 
 
-def saved_data(venv: Path, nova: bool) -> Path:
+def saved_data(venv: Path, nova: bool, machines: bool) -> Path:
     """The folder's name changes with the code that decides what is in it."""
     sources = [(HERE / name).read_text() for name in ("bootstrap.py", "settings.py", "inside/schemas.py")]
-    return venv / f"data-{install.digest(*sources, str(nova))}"
+    return venv / f"data-{install.digest(*sources, str(nova), str(machines))}"
 
 
 def administrator(layout: Layout) -> Login:
@@ -58,7 +59,6 @@ def fill_keystone(layout: Layout) -> None:
 def fill_services(layout: Layout) -> None:
     admin = administrator(layout)
     _add_rule_templates(admin)
-    admin.neutron.post("/networks", {"network": {"name": EXTERNAL_NETWORK, "router:external": True}})
     # Octavia keeps a port and a security group for every load balancer in the services' project.
     [service] = admin.keystone.get("/projects", name="service")["projects"]
     unlimited = dict.fromkeys(("port", "security_group", "security_group_rule"), -1)
@@ -66,11 +66,27 @@ def fill_services(layout: Layout) -> None:
     if layout.nova:
         flavor = {"id": FLAVOR, "name": FLAVOR, "vcpus": 2, "ram": 2048, "disk": 10}
         admin.nova.post("/flavors", {"flavor": flavor})
-        fields = {"name": IMAGE, "visibility": "public", "disk_format": "raw", "container_format": "bare"}
-        image = admin.glance.post("/images", fields)["id"]
-        admin.glance.expect(
-            "PUT", f"/images/{image}/file", bytes(4096), {"Content-Type": "application/octet-stream"}
-        )
+        _add_image(admin, name=IMAGE)
+    if layout.machines:
+        _add_image(admin, name=GUEST_IMAGE, os_distro="debian")
+
+
+def _add_image(admin: Login, **properties: str) -> None:
+    fields = {"visibility": "public", "disk_format": "raw", "container_format": "bare", **properties}
+    image = admin.glance.post("/images", fields)["id"]
+    admin.glance.expect(
+        "PUT", f"/images/{image}/file", bytes(4096), {"Content-Type": "application/octet-stream"}
+    )
+
+
+def add_external_network(layout: Layout) -> None:
+    """It is not saved with the rest: its range is this sandbox's own, and OVN's databases start empty."""
+    neutron = administrator(layout).neutron
+    flat = {"provider:network_type": "flat", "provider:physical_network": PHYSICAL_NETWORK}
+    wanted = {"name": EXTERNAL_NETWORK, "router:external": True, **(flat if layout.machines else {})}
+    network = neutron.post("/networks", {"network": wanted})["network"]
+    subnet = {"name": EXTERNAL_NETWORK, "cidr": layout.floating_range, "ip_version": 4, "enable_dhcp": False}
+    neutron.post("/subnets", {"subnet": {**subnet, "network_id": network["id"]}})
 
 
 def _add_rule_templates(admin: Login) -> None:

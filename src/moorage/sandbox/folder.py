@@ -12,7 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from moorage.errors import UserError
-from moorage.sandbox.inside import pids
+from moorage.sandbox.inside import cgroups, pids
 
 MARKER = ".moorage-sandbox"
 START_TIMEOUT = 600.0
@@ -86,6 +86,7 @@ class Folder:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(pid, signal.SIGKILL)
             time.sleep(0.05)
+        cgroups.remove(cgroups.recorded(self.path))  # with machines, whatever else was started
         for child in list(self._children.values()):
             child.poll()
 

@@ -8,6 +8,17 @@ import msgspec
 
 REGION = "RegionOne"
 TENANT_ROLES = ("member", "reader", "load-balancer_member", "creator")
+HOST = "sandbox"  # the name of the one compute host
+STATE = (
+    "/proc/self/cwd"  # the state folder, for paths that a service would make absolute or expand `%` or `$` in
+)
+
+# A sandbox with machines has a network namespace to itself, so these are the same in each. See RFC 2544.
+EXTERNAL_RANGE = "198.18.0.0/16"
+CLOUD_ADDRESS = "198.18.0.1"  # the external network's gateway, where the APIs and the mirror listen
+OUTSIDE_ADDRESSES = ("198.19.0.1", "198.19.0.2")  # for clients that come from beyond the cloud
+PHYSICAL_NETWORK = "external"
+MTU = 9000  # the userspace datapath spends its time on packets, not on bytes
 
 
 class Service(msgspec.Struct, frozen=True):
@@ -54,6 +65,7 @@ class Layout(msgspec.Struct, kw_only=True):
     haproxy: str | None
     port_shift: int  # added to a listener's port where that is too low for this user to bind
     secrets: Secrets
+    machines: bool = False
 
     @property
     def nova(self) -> bool:
@@ -61,11 +73,11 @@ class Layout(msgspec.Struct, kw_only=True):
 
     @property
     def floating_range(self) -> str:
-        return f"127.{self.block}.0.0/16"
+        return EXTERNAL_RANGE if self.machines else f"127.{self.block}.0.0/16"
 
     def project_range(self, number: int) -> str:
         high, low = divmod(number % (15 * 256), 256)
-        return f"127.{self.block + 1 + high}.{low}.0/24"
+        return f"{10 if self.machines else 127}.{self.block + 1 + high}.{low}.0/24"
 
     def save(self, folder: Path) -> None:
         (folder / "sandbox.json").write_bytes(msgspec.json.encode(self))

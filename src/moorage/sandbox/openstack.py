@@ -10,9 +10,9 @@ from pathlib import Path
 import msgspec
 
 from moorage.errors import UserError
-from moorage.sandbox import bootstrap, install, settings
+from moorage.sandbox import bootstrap, install, ovn, settings
 from moorage.sandbox.folder import Folder
-from moorage.sandbox.layout import COMPUTE, SERVICES, Layout, Secrets, new_key
+from moorage.sandbox.layout import CLOUD_ADDRESS, COMPUTE, SERVICES, STATE, Layout, Secrets, new_key
 
 HERE = Path(__file__).parent
 PORT_SHIFT = 10000
@@ -26,10 +26,10 @@ sandbox = inside.network:MechanismDriver
 """
 
 
-def start(folder: Folder, nova: bool, progress: install.Progress) -> Layout:
-    venv = install.openstack(nova, progress)
+def start(folder: Folder, venv: Path, progress: install.Progress, *, nova: bool, machines: bool) -> Layout:
+    """With `machines`, call it in the sandbox's own network, once OVN runs there."""
     names = [name for name in SERVICES if nova or name not in COMPUTE]
-    saved = bootstrap.saved_data(venv, nova)
+    saved = bootstrap.saved_data(venv, nova, machines)
     first = not saved.exists()
     progress(
         f"Starting {', '.join(map(str.title, names))}" + (" and making their databases" if first else "")
@@ -44,10 +44,11 @@ def start(folder: Folder, nova: bool, progress: install.Progress) -> Layout:
     # that calls another before that one is up just waits.
     with contextlib.ExitStack() as stack:
 
-        def listen() -> socket.socket:
-            return stack.enter_context(socket.create_server(("127.0.0.1", 0), backlog=512))
+        def listen(address: str = "127.0.0.1") -> socket.socket:
+            return stack.enter_context(socket.create_server((address, 0), backlog=512))
 
-        direct, public = ({name: listen() for name in names} for _ in range(2))
+        direct = {name: listen() for name in names}
+        public = {name: listen(CLOUD_ADDRESS) if machines else listen() for name in names}
         control = listen()
         block, claim = _claim_addresses()
         stack.enter_context(claim)
@@ -56,11 +57,10 @@ def start(folder: Folder, nova: bool, progress: install.Progress) -> Layout:
             public={name: _url(each) for name, each in public.items()},
             control=_url(control),
             block=block,
-            haproxy=shutil.which(
-                "haproxy", path=f"{os.environ.get('PATH', '')}:/usr/local/sbin:/usr/sbin:/sbin"
-            ),
+            haproxy=str(folder.path / ovn.TOOLS / "haproxy") if machines else _hosts_haproxy(),
             port_shift=0 if _may_bind_low_ports(block) else PORT_SHIFT,
             secrets=msgspec.json.decode((data / "secrets.json").read_bytes(), type=Secrets),
+            machines=machines,
         )
         _configure(folder.path, layout, venv)
         if not first:
@@ -76,16 +76,22 @@ def start(folder: Folder, nova: bool, progress: install.Progress) -> Layout:
     if first:
         wait_for("keystone")
         bootstrap.fill_keystone(layout)
-    (folder.path / "run/catalog.ready").touch()  # Nova waits for this
+    (folder.path / "run/catalog.ready").touch()
     wait_for(*names)
     if first:
         bootstrap.fill_services(layout)
         bootstrap.save(data, saved)
+    bootstrap.add_external_network(layout)
     return layout
 
 
 def _url(listener: socket.socket) -> str:
-    return f"http://127.0.0.1:{listener.getsockname()[1]}"
+    address, port = listener.getsockname()
+    return f"http://{address}:{port}"
+
+
+def _hosts_haproxy() -> str | None:
+    return shutil.which("haproxy", path=f"{os.environ.get('PATH', '')}:/usr/local/sbin:/usr/sbin:/sbin")
 
 
 def _claim_addresses() -> tuple[int, socket.socket]:
@@ -139,8 +145,8 @@ def _spawn_gateway(folder: Folder, listeners: dict[str, socket.socket], claim: s
 
 def _spawn_service(folder: Folder, venv: Path, name: str, listener: socket.socket) -> None:
     environment = {
-        "PATH": f"{venv}/bin:{os.defpath}",
-        "HOME": settings.STATE,
+        "PATH": f"{venv}/bin:{STATE}/{ovn.TOOLS}:{os.defpath}",
+        "HOME": STATE,
         "TMPDIR": str(folder.path / "tmp"),
         "PYTHONPATH": "plugins",
         "LANG": "C.UTF-8",

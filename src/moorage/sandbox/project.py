@@ -161,7 +161,6 @@ def create(layout: Layout, admin: Login, sandbox: Path, name: str | None) -> Pro
 
     external = external_network(admin)
     network = make("neutron", "network", project_id=project)
-    # Neutron takes loopback addresses only without DHCP.
     subnet = make(
         "neutron",
         "subnet",
@@ -169,7 +168,7 @@ def create(layout: Layout, admin: Login, sandbox: Path, name: str | None) -> Pro
         network_id=network,
         cidr=cidr,
         ip_version=4,
-        enable_dhcp=False,
+        enable_dhcp=layout.machines,  # Neutron takes loopback addresses only without it
     )
     router = make("neutron", "router", project_id=project, external_gateway_info={"network_id": external})
     admin.neutron.put(f"/routers/{router}/add_router_interface", {"subnet_id": subnet})

@@ -1,15 +1,21 @@
 """A sandbox as a whole: bringing it up, finding it again, and taking it down."""
 
+import contextlib
 import functools
+import os
+import shlex
+import signal
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from moorage.errors import UserError
-from moorage.sandbox import bootstrap, install, kubernetes, openstack, project
+from moorage.sandbox import bootstrap, guest, install, isolation, kubernetes, mirror, openstack, ovn, project
 from moorage.sandbox.controls import Controls
 from moorage.sandbox.folder import Folder
+from moorage.sandbox.inside import namespaces
 from moorage.sandbox.kubernetes import Kubernetes
-from moorage.sandbox.layout import Layout
+from moorage.sandbox.layout import CLOUD_ADDRESS, Layout
 from moorage.sandbox.project import Project
 
 DEMO = "demo"
@@ -32,6 +38,7 @@ class Sandbox(Controls):
         self.admin = bootstrap.administrator(self.layout)
         self.kube = Kubernetes(self.folder)
         names = ["gateway", *self.layout.direct, *(kubernetes.PROCESSES if self.seeded else ())]
+        names += [*ovn.PROCESSES, "mirror"] if self.layout.machines else []
         if ended := [name for name in names if not self.folder.pid(name)]:
             raise UserError(
                 f"the sandbox in {self.path} has lost {', '.join(ended)}; see its folder `log`."
@@ -44,14 +51,18 @@ class Sandbox(Controls):
         path: Path,
         *,
         nova: bool = False,
+        machines: bool = False,
         seeded: bool = True,
         delay: float = 0,
         progress: install.Progress = install.quiet,
     ) -> "Sandbox":
         """Returns the sandbox that runs in `path`, or else starts a fresh one.
 
-        Unless `seeded`, it is only OpenStack: no Kubernetes, no `demo` project and no Nodes.
+        Unless `seeded`, it is only OpenStack: no Kubernetes, no `demo` project and no Nodes. With `machines` it
+        has Nova and the `demo` project, and a cluster is the user's to make.
         """
+        if machines:
+            isolation.require_root()
         folder = Folder(path)
         with install.locked(_lock(folder)):
             try:
@@ -59,15 +70,41 @@ class Sandbox(Controls):
             except UserError:
                 folder.create()
                 try:
-                    _start(folder, nova, seeded, progress)
+                    if machines:
+                        _start_with_machines(folder, progress)
+                    else:
+                        _start(folder, nova, seeded, progress)
+                    (folder.path / "run/sandbox.ready").touch()
                 except BaseException:
                     folder.stop()  # the logs stay
                     raise
                 sandbox = cls(path)
         if nova and not sandbox.layout.nova:
             raise UserError(f"the sandbox in {folder.path} runs without Nova; take it down first")
-        sandbox.delay(delay)
+        if machines and not sandbox.layout.machines:
+            raise UserError(f"the sandbox in {folder.path} runs without machines; take it down first")
+        with sandbox.entered():
+            sandbox.delay(delay)
         return sandbox
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        """Puts this thread where it can reach the sandbox, which with machines is a network with no way out."""
+        if not self.layout.machines:
+            yield
+            return
+        isolation.require_root()
+        with namespaces.network_of(self._pid("gateway")) as network, namespaces.entered(network):
+            yield
+
+    def cut_power(self, server_id: str) -> None:
+        """Ends a machine at once. As when a hypervisor dies, Nova still calls it ACTIVE; a reboot starts it."""
+        os.kill(self._pid(f"server-{server_id}"), signal.SIGKILL)
+
+    def _pid(self, name: str) -> int:
+        if pid := self.folder.pid(name):
+            return pid
+        raise UserError(f"{name} does not run in the sandbox in {self.path}")
 
     def down(self) -> None:
         down(self.path)
@@ -84,12 +121,21 @@ class Sandbox(Controls):
     def new_project(self) -> Project:
         return project.create(self.layout, self.admin, self.path, None)
 
+    @property
+    def mirror_flags(self) -> list[str]:
+        """With these, `moorage cluster create` has its machines download everything from the sandbox."""
+        return mirror.flags(self.path, CLOUD_ADDRESS)
+
     def environment(self) -> dict[str, str]:
-        return {
+        variables = {
             **self.demo.environment(),
-            "KUBECONFIG": str(self.kube.kubeconfig),
+            "KUBECONFIG": str(self.kube.kubeconfig if self.seeded else self.path / "cluster.kubeconfig"),
             "CLOUD_CONFIG": str(self.demo.cloud_conf),
         }
+        if self.layout.machines:
+            variables["MIRROR_FLAGS"] = shlex.join(self.mirror_flags)
+            variables["MOORAGE_STATE"] = str(self.path / "clusters")
+        return variables
 
 
 def down(path: Path) -> None:
@@ -107,19 +153,35 @@ def _start(folder: Folder, nova: bool, seeded: bool, progress: install.Progress)
     kube = Kubernetes(folder)
     with ThreadPoolExecutor(1) as thread:
         kube_started = thread.submit(kube.start, progress) if seeded else None
-        layout = openstack.start(folder, nova, progress)
-        admin = bootstrap.administrator(layout)
-        subnet = {"name": "public", "cidr": layout.floating_range, "ip_version": 4, "enable_dhcp": False}
-        admin.neutron.post("/subnets", {"subnet": {**subnet, "network_id": project.external_network(admin)}})
+        venv = install.openstack(nova, progress)
+        layout = openstack.start(folder, venv, progress, nova=nova, machines=False)
         if kube_started:
             progress(f"Making the project {DEMO}, its network and {DEMO_NODES} Nodes")
-            demo = project.create(layout, admin, folder.path, DEMO)
+            demo = project.create(layout, bootstrap.administrator(layout), folder.path, DEMO)
             if layout.haproxy:
                 demo.carry_traffic()
             kube_started.result()
             demo.add_nodes(kube, DEMO_NODES, servers=nova)
             _link_programs(folder.path)
-    (folder.path / "run/sandbox.ready").touch()
+
+
+def _start_with_machines(folder: Folder, progress: install.Progress) -> None:
+    # All that comes from outside is fetched first.
+    with ThreadPoolExecutor() as threads:
+        image, served, tools = (
+            threads.submit(each, progress) for each in (guest.root, mirror.contents, ovn.software)
+        )
+        venv = install.openstack(True, progress)
+        install.program("kubectl", progress)
+    (folder.path / "guest").symlink_to(image.result())
+    with isolation.isolated(folder):
+        progress("Starting Open vSwitch, OVN and the mirror")
+        ovn.start(folder, tools.result())
+        mirror.start(folder, served.result(), CLOUD_ADDRESS)
+        layout = openstack.start(folder, venv, progress, nova=True, machines=True)
+        progress(f"Making the project {DEMO} and its network")
+        project.create(layout, bootstrap.administrator(layout), folder.path, DEMO)
+    _link_programs(folder.path)
 
 
 def _link_programs(path: Path) -> None:

@@ -6,11 +6,10 @@ databases, which record some of these paths, can be copied to another.
 
 from collections.abc import Mapping
 
-from moorage.sandbox.layout import REGION, SERVICES, Layout
+from moorage.sandbox.layout import CLOUD_ADDRESS, HOST, MTU, PHYSICAL_NETWORK, REGION, SERVICES, STATE, Layout
 
 Sections = Mapping[str, Mapping[str, object]]
 
-STATE = "/proc/self/cwd"  # for paths that a service would make absolute, and then expand `%` or `$` in
 QUOTA = 1000
 YEAR = 365 * 24 * 3600
 NEUTRON_QUOTAS = (
@@ -26,7 +25,7 @@ NEUTRON_QUOTAS = (
 
 def render(name: str, layout: Layout) -> str:
     common: Sections = {
-        "DEFAULT": {"transport_url": "fake://", "host": "sandbox", "state_path": "data", "use_stderr": True},
+        "DEFAULT": {"transport_url": "fake://", "host": HOST, "state_path": "data", "use_stderr": True},
         "database": _database(name),
         "oslo_concurrency": {"lock_path": "tmp"},
         "oslo_messaging_notifications": {"driver": "noop"},
@@ -37,10 +36,10 @@ def render(name: str, layout: Layout) -> str:
             "service_type": SERVICES[name].type,
         },
     }
-    own = _OWN[name](layout)
+    layers = [common, _OWN[name](layout), _WITH_MACHINES.get(name, {}) if layout.machines else {}]
     lines = []
-    for section in {**common, **own}:
-        options = {**common.get(section, {}), **own.get(section, {})}
+    for section in dict.fromkeys(section for layer in layers for section in layer):
+        options = {key: value for layer in layers for key, value in layer.get(section, {}).items()}
         lines += [f"[{section}]", *(f"{key} = {value}" for key, value in options.items()), ""]
     return "\n".join(lines)
 
@@ -180,4 +179,17 @@ _OWN = {
     "placement": _placement,
     "glance": _glance,
     "nova": _nova,
+}
+
+_WITH_MACHINES: Mapping[str, Sections] = {
+    "neutron": {
+        "DEFAULT": {"service_plugins": "ovn-router", "global_physnet_mtu": MTU},
+        "ml2": {"type_drivers": "flat,geneve", "project_network_types": "geneve", "mechanism_drivers": "ovn"},
+        "ml2_type_geneve": {"vni_ranges": "1:5000", "max_header_size": 38},
+        "ml2_type_flat": {"flat_networks": PHYSICAL_NETWORK},
+        # Nothing answers there, but without a resolver OVN would hand out the host's.
+        "ovn": {"dns_servers": CLOUD_ADDRESS, "ovn_metadata_enabled": False},
+    },
+    "octavia": {"api_settings": {"enabled_provider_drivers": "amphora:Amphora provider,ovn:OVN provider"}},
+    "nova": {"DEFAULT": {"compute_driver": "sandbox.ContainerDriver", "force_config_drive": True}},
 }

@@ -1,5 +1,6 @@
-"""`moorage sandbox`: real OpenStack and Kubernetes on loopback."""
+"""`moorage sandbox`: real OpenStack and Kubernetes on this machine."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -9,7 +10,9 @@ from cyclopts import App, Parameter, validators
 
 from moorage.errors import UserError
 
-command = App(help="Run real OpenStack and Kubernetes on loopback.", default_parameter=Parameter(negative=()))
+command = App(
+    help="Run real OpenStack and Kubernetes on this machine.", default_parameter=Parameter(negative=())
+)
 
 Dir = Annotated[Path | None, Parameter(help="The state folder; ~/.cache/moorage/sandbox by default.")]
 
@@ -31,6 +34,7 @@ def up(
     *,
     dir: Dir = None,
     nova: bool = False,
+    machines: bool = False,
     delay: Annotated[float, Parameter(validator=validators.Number(gte=0))] = 1.0,
 ) -> None:
     """Install what is missing and start the sandbox, with a project, a network and three Nodes.
@@ -39,23 +43,29 @@ def up(
     ----------
     nova
         Add Nova, Glance and Placement.
+    machines
+        Boot servers as containers on a real OVN network with no way out, in place of the Nodes. It needs root.
     delay
         Extra seconds for which each Octavia operation stays PENDING.
     """
     from moorage.sandbox.sandbox import Sandbox
 
     try:
-        sandbox = Sandbox.up(_path(dir), nova=nova, delay=delay, progress=_say)
+        sandbox = Sandbox.up(_path(dir), nova=nova, machines=machines, delay=delay, progress=_say)
     except OSError as error:
         raise UserError(f"cannot start the sandbox: {error}") from error
-    for name, url in {**sandbox.layout.public, "kubernetes": sandbox.kube.api.url}.items():
+    kubernetes = {"kubernetes": sandbox.kube.api.url} if sandbox.seeded else {}
+    for name, url in {**sandbox.layout.public, **kubernetes}.items():
         _say(f"  {name:11} {url}")
     if not sandbox.layout.haproxy:
         _say("Load balancers will carry no traffic, because haproxy is not installed.")
     elif sandbox.layout.port_shift:
         _say(f"Without root, low ports are shifted: a listener on 80 answers on {sandbox.demo.port(80)}.")
     option = f" --dir {shlex.quote(str(sandbox.path))}" if dir else ""
-    _say(f'The sandbox is up. To use it: eval "$(moorage sandbox env{option})"')
+    if sandbox.layout.machines:
+        _say(f"The sandbox is up. For a shell inside its network: moorage sandbox run{option} -- bash")
+    else:
+        _say(f'The sandbox is up. To use it: eval "$(moorage sandbox env{option})"')
 
 
 @command.command(sort_key=2)
@@ -70,6 +80,34 @@ def env(*, dir: Dir = None) -> None:
 
 
 @command.command(sort_key=3)
+def run(*words: Annotated[str, Parameter(name="COMMAND")], dir: Dir = None) -> None:
+    """Run a command in the sandbox's network, with the variables of `env`. Put `--` before it.
+
+    Parameters
+    ----------
+    words
+        The program and its arguments.
+    """
+    from moorage.sandbox.sandbox import Sandbox
+
+    if not words:
+        raise UserError("give the command to run, as in `moorage sandbox run -- openstack server list`")
+    sandbox = Sandbox(_path(dir))
+    search = f"{sandbox.path / 'bin'}:{os.environ.get('PATH', os.defpath)}"
+    # A proxy is out of reach from there, and other OS_* variables would be mixed with the sandbox's cloud.
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("OS_") and not name.lower().endswith("_proxy")
+    }
+    with sandbox.entered():
+        try:
+            os.execvpe(words[0], words, {**kept, **sandbox.environment(), "PATH": search})
+        except OSError as error:
+            raise UserError(f"cannot run {words[0]!r}: {error.strerror}") from error
+
+
+@command.command(sort_key=4)
 def fault(
     name: str | None = None,
     /,
@@ -97,16 +135,17 @@ def fault(
     if times and (clear or name is None):
         raise UserError("--times goes with the name of a fault to switch on")
     sandbox = Sandbox(_path(dir))
-    if clear:
-        switchboard.switch_off(sandbox, name)
-    elif name:
-        switchboard.switch_on(sandbox, name, times)
-    active = switchboard.active(sandbox)
+    with sandbox.entered():
+        if clear:
+            switchboard.switch_off(sandbox, name)
+        elif name:
+            switchboard.switch_on(sandbox, name, times)
+        active = switchboard.active(sandbox)
     for each in [name] if name else switchboard.FAULTS:
         print(f"{each:15} {'on ' if each in active else 'off'}  {switchboard.FAULTS[each]}")
 
 
-@command.command(sort_key=4)
+@command.command(sort_key=5)
 def down(*, dir: Dir = None) -> None:
     """Stop the sandbox and remove its state folder. The installed software stays."""
     from moorage.sandbox import sandbox

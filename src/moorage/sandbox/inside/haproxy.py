@@ -1,8 +1,7 @@
-"""One real HAProxy for each load balancer of the projects that asked for traffic."""
+"""One real HAProxy for each load balancer of the projects that asked for traffic, or with machines of all."""
 
 import contextlib
 import functools
-import json
 import os
 import shutil
 import signal
@@ -12,8 +11,9 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import pids
-from .haproxy_config import localise
+from . import amphorae, namespaces, pids
+from .haproxy_config import localise, without_machine
+from .layout import layout
 
 
 @dataclass
@@ -27,10 +27,11 @@ class Balancer:
 
 
 class Fleet:
-    def __init__(self, program: str | None, port_shift: int) -> None:
+    def __init__(self, program: str | None, port_shift: int, machines: bool) -> None:
         self.projects: set[str] = set()
         self._program = program or "haproxy"
         self._port_shift = port_shift
+        self._machines = machines
         self._balancers: dict[str, Balancer] = {}
         self._lock = threading.RLock()
 
@@ -41,6 +42,9 @@ class Fleet:
             return subprocess.run([self._program, "-v"], capture_output=True, text=True).stdout.split()[2]
         return "2.6.0"
 
+    def serves(self, project: str) -> bool:
+        return self._machines or project in self.projects
+
     def write_certificate(self, id: str, name: str, pem: bytes) -> None:
         with self._lock:
             self._folder(id).mkdir(parents=True, exist_ok=True)
@@ -49,7 +53,7 @@ class Fleet:
     def run(self, balancer: Balancer) -> None:
         """Starts or reloads. If HAProxy refuses the configuration this raises, and the old one serves on."""
         with self._lock:
-            if balancer.project in self.projects:
+            if self.serves(balancer.project):
                 self._load(balancer, self._localised(balancer))
                 self._balancers[balancer.id] = balancer
 
@@ -71,11 +75,13 @@ class Fleet:
                     del self._balancers[balancer.id]
 
     def _localised(self, balancer: Balancer) -> str:
+        socket = str(self._folder(balancer.id) / "socket")
+        if self._machines:
+            return without_machine(balancer.config, socket)
         # Neutron's API would wait for the very request that tells us to look.
         with contextlib.closing(sqlite3.connect("data/neutron.db", timeout=120)) as neutron:
             query = "SELECT floating_ip_address FROM floatingips WHERE fixed_port_id = ? ORDER BY 1"
             floating = [address for (address,) in neutron.execute(query, (balancer.vip_port_id,))]
-        socket = str(self._folder(balancer.id) / "socket")
         return localise(balancer.config, socket, balancer.vip, floating, self._port_shift)
 
     def _load(self, balancer: Balancer, config: str) -> None:
@@ -87,7 +93,9 @@ class Fleet:
             if old := self._processes(balancer.id):
                 # The new process takes over the listening sockets, and the old ones finish their requests.
                 command += ["-x", str(folder / "socket"), "-sf", *map(str, old)]
-            result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+            network = amphorae.networks[balancer.machine] if self._machines else None
+            with namespaces.entered(network.namespace) if network else contextlib.nullcontext():
+                result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
             if result.returncode:
                 raise RuntimeError(f"HAProxy refuses the configuration: {result.stderr}")
             pid = int((folder / "pid").read_text())
@@ -116,5 +124,4 @@ class Fleet:
 
 @functools.cache
 def fleet() -> Fleet:
-    layout = json.loads(Path("sandbox.json").read_text())
-    return Fleet(layout["haproxy"], layout["port_shift"])
+    return Fleet(layout()["haproxy"], layout()["port_shift"], layout()["machines"])

@@ -23,13 +23,11 @@ def shifted(port: int, shift: int) -> int:
     return port + shift if port < LOWEST_FREE_PORT else port
 
 
-def localise(config: str, socket: str, vip: str, floating: Sequence[str], shift: int) -> str:
-    """The result binds and connects to loopback addresses only, and answers on the floating ones too."""
+def without_machine(config: str, socket: str) -> str:
+    """The result needs none of an amphora's users or files. Its listeners and members are as Octavia wrote them."""
 
     def lines() -> Iterator[str]:
         for line in config.splitlines():
-            if line.strip().startswith(AMPHORA_ONLY):
-                continue
             match line.split():
                 case ["global"]:
                     yield line
@@ -38,6 +36,18 @@ def localise(config: str, socket: str, vip: str, floating: Sequence[str], shift:
                     yield "    hard-stop-after 60s"
                 case ["maxconn", limit]:
                     yield f"    maxconn {min(int(limit), MOST_CONNECTIONS)}"
+                case _ if not line.strip().startswith(AMPHORA_ONLY):
+                    yield line
+
+    return "\n".join(lines()) + "\n"
+
+
+def localise(config: str, socket: str, vip: str, floating: Sequence[str], shift: int) -> str:
+    """The result binds and connects to loopback addresses only, and answers on the floating ones too."""
+
+    def lines() -> Iterator[str]:
+        for line in without_machine(config, socket).splitlines():
+            match line.split():
                 case ["bind", endpoint, *options]:
                     address, _, port = endpoint.rpartition(":")
                     for each in (address, *floating) if address == vip else (address,):

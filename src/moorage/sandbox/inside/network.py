@@ -1,14 +1,14 @@
 # mypy: disable-error-code="import-not-found, import-untyped", allow-subclassing-any, allow-untyped-decorators
 """Stands in for Neutron's agents: binds ports, and has floating IPs put into effect."""
 
-import json
 import urllib.request
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from neutron_lib.plugins.ml2 import api
+
+from .layout import layout
 
 
 class MechanismDriver(api.MechanismDriver):
@@ -25,7 +25,7 @@ class MechanismDriver(api.MechanismDriver):
 
 def announce_floating_ips(app: WSGIApplication) -> WSGIApplication:
     """Tells Octavia's process, which runs the HAProxies, before the client hears that its change is made."""
-    url = json.loads(Path("sandbox.json").read_text())["direct"]["octavia"] + "/sandbox/follow_floating_ips"
+    url = layout()["direct"]["octavia"] + "/sandbox/follow_floating_ips"
 
     def announcing(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         changes = environ["REQUEST_METHOD"] != "GET" and "/floatingips" in environ["PATH_INFO"]

@@ -8,7 +8,6 @@ import ipaddress
 import os
 import socket
 import sys
-import time
 from pathlib import Path
 from typing import Any
 from wsgiref.types import WSGIApplication
@@ -16,6 +15,7 @@ from wsgiref.types import WSGIApplication
 from cheroot import wsgi
 
 from . import economy, schemas, sqlite
+from .layout import layout, wait_for_catalog
 
 PIPELINES = "/proc/self/cwd/software/etc"  # Paste would expand a `%` in the real path
 
@@ -49,6 +49,10 @@ def neutron() -> WSGIApplication:
     economy.remember_signatures()
     if schemas.is_new("neutron"):
         schemas.neutron()
+    if layout()["machines"]:
+        os.environ["ASGI_WORKERS"] = "1"  # without a count of workers, none takes OVN's events
+        sqlite.queue_writers()  # those events are written from other threads
+        return sqlite.one_at_a_time(load("neutron.wsgi.api"))
     api = sqlite.one_at_a_time(economy.remember_reads(load("neutron.wsgi.api")))
     from .network import announce_floating_ips
 
@@ -63,6 +67,10 @@ def octavia() -> WSGIApplication:
     economy.remember_signatures()
     backend.init_backend(backend.BackendType.THREADING)
     sys.argv += ["--config-file", "octavia.conf"]
+    if layout()["machines"]:
+        from . import ovn_provider
+
+        ovn_provider.listen()
     api = load("octavia.wsgi.api")  # parses the configuration, which the worker reads on import
     cfg.CONF.set_override("pool_timeout", None, "database")  # Octavia sets one, which SQLite's engine refuses
     if schemas.is_new("octavia"):
@@ -73,7 +81,10 @@ def octavia() -> WSGIApplication:
     economy.remember_sdk_fields()
     from .worker import Worker
 
-    return Worker(api)
+    worker = Worker(api)
+    if layout()["machines"]:
+        ovn_provider.start(worker.backlog, worker.project)
+    return worker
 
 
 def barbican() -> WSGIApplication:
@@ -98,7 +109,7 @@ def glance() -> WSGIApplication:
 
 
 def nova() -> WSGIApplication:
-    """Runs the API, conductor, scheduler and a fake compute host, since fake:// spans one process."""
+    """Runs the API, conductor, scheduler and a compute host, since fake:// spans one process."""
     os.environ["OS_NOVA_CONFIG_FILES"] = f"{PIPELINES}/nova/api-paste.ini;/proc/self/cwd/nova.conf"
     if schemas.is_new("nova"):
         schemas.nova()
@@ -110,8 +121,11 @@ def nova() -> WSGIApplication:
     def start(name: str, **topics: str) -> None:
         service.Service.create(binary=f"nova-{name}", periodic_enable=False, **topics).start()
 
-    while not Path("run/catalog.ready").exists():
-        time.sleep(0.1)
+    wait_for_catalog()
+    if layout()["machines"]:
+        from . import hypervisor
+
+        sys.modules["nova.virt.sandbox"] = hypervisor  # Nova looks for its driver nowhere else
     sqlite.queue_writers()
     start("conductor", topic="conductor")
     start("compute", topic=rpcapi.RPC_TOPIC, topic_alt=rpcapi.RPC_TOPIC_ALT)

@@ -17,10 +17,10 @@ from octavia.db import models
 from oslo_db.exception import DBError
 
 from . import drivers, sqlite
+from .backlog import ALL, Backlog
 from .haproxy import fleet
 from .health import Heartbeats
 
-ALL = ""  # in place of a project
 KINDS = {
     "loadbalancer": models.LoadBalancer,
     "listener": models.Listener,
@@ -37,6 +37,7 @@ class Outbox(threading.local):
 
     def __init__(self) -> None:
         self.messages: list[tuple[str, str]] = []
+        self.request: WSGIEnvironment = {}
 
     def cast(self, context: object, operation: str, **arguments: object) -> None:
         self.messages.append((operation, json.dumps(arguments, default=bytes.decode)))
@@ -50,11 +51,17 @@ class Worker:
         self._endpoints = endpoints.Endpoints()
         self._heartbeats = Heartbeats()
         self._outbox = Outbox()
-        self._changed = threading.Condition()  # guards the next three
-        self._delays = {ALL: 0.0}
+        self.backlog = Backlog()
+        self._failures_lock = threading.Lock()
         self._failures: collections.Counter[tuple[str, str]] = collections.Counter()
-        self._pending: collections.Counter[str] = collections.Counter()
-        commands = (self.delay, self.fail, self.mark, self.pending, self.carry_traffic, self.release)
+        commands = (
+            self.backlog.delay,
+            self.backlog.pending,
+            self.fail,
+            self.mark,
+            self.carry_traffic,
+            self.release,
+        )
         self._commands: dict[str, Callable[..., object]] = {
             each.__name__: each for each in (*commands, fleet().follow_floating_ips)
         }
@@ -64,33 +71,35 @@ class Worker:
         sqlite.thread.read_only = environ["REQUEST_METHOD"] == "GET"
         if environ["PATH_INFO"].startswith("/sandbox/"):
             return self._control(webob.Request(environ))(environ, start_response)
+        self._outbox.request = environ
         try:
             return self._api(environ, start_response)
         finally:
-            project = environ.get("HTTP_X_PROJECT_ID", ALL)  # set by Keystone's middleware
+            project = self.project()
             while self._outbox.messages:
-                with self._changed:
-                    self._pending[project] += 1
+                self.backlog.add(project)
                 threading.Thread(target=self._run, args=(project, *self._outbox.messages.pop(0))).start()
+
+    def project(self) -> str:
+        """The project whose request this thread serves, as Keystone's middleware has named it."""
+        return str(self._outbox.request.get("HTTP_X_PROJECT_ID", ALL))
 
     def _run(self, project: str, operation: str, arguments: str) -> None:
         started = time.monotonic()
-        with self._changed:
+        with self._failures_lock:
             for key in ((project, operation), (ALL, operation)):
                 if self._failures[key] > 0:
                     self._failures[key] -= 1
                     drivers.thread.doomed = True
                     break
-            while (left := started + self._delays.get(project, self._delays[ALL]) - time.monotonic()) > 0:
-                self._changed.wait(min(left, 3600))
+        self.backlog.wait(project, started)
         try:
             getattr(self._endpoints, operation)({}, **json.loads(arguments))
         finally:
             try:
                 self._heartbeats.send(project)
             finally:
-                with self._changed:
-                    self._pending[project] -= 1
+                self.backlog.finish(project)
 
     def _control(self, request: Any) -> WSGIApplication:
         try:
@@ -102,19 +111,11 @@ class Worker:
             reply = webob.Response(status=400, json=str(error))
         return reply
 
-    def delay(self, project: str, seconds: float | None) -> None:
-        with self._changed:
-            if seconds is None and project != ALL:
-                self._delays.pop(project, None)
-            else:
-                self._delays[project] = float(seconds or 0)
-            self._changed.notify_all()
-
     def fail(self, project: str, operation: str, times: int) -> None:
         operations = [name for name in vars(endpoints.Endpoints) if name != "target" and name[0] != "_"]
         if operation not in operations:
             raise ValueError(f"the operations are {', '.join(operations)}")
-        with self._changed:
+        with self._failures_lock:
             self._failures[project, operation] = int(times)
 
     def mark(self, project: str, kind: str, id: str, status: str) -> None:
@@ -124,16 +125,12 @@ class Worker:
             if not session.query(KINDS[kind]).filter_by(id=id).update({"provisioning_status": status}):
                 raise ValueError(f"there is no {kind} {id}")
 
-    def pending(self, project: str) -> int:
-        with self._changed:
-            return self._pending.total() if project == ALL else self._pending[project]
-
     def carry_traffic(self, project: str) -> None:
         fleet().projects.add(project)
 
     def release(self, project: str) -> None:
         fleet().stop(project)
-        self.delay(project, None)
-        with self._changed:
+        self.backlog.delay(project, None)
+        with self._failures_lock:
             for key in [key for key in self._failures if key[0] == project]:
                 del self._failures[key]
