@@ -34,6 +34,7 @@ def test_every_flag_has_a_setting_and_is_in_the_manual(request):
         (["create", "a", "--os-octavia=false"], "Octavia is the only"),
         (["create", "a", "--ssh-public-key", "absent.pub"], "cannot read the SSH public key"),
         (["kubeconfig", "--name", "a"], "knows of no API"),
+        *(([verb, "--name", "a b"], "must be a DNS name") for verb in ("create", "update", "get", "delete")),
     ],
 )
 def test_bad_input_is_refused_and_leaves_no_state(tmp_path, arguments, message):

@@ -4,16 +4,12 @@ import base64
 import hashlib
 import json
 import re
-import subprocess
 import tomllib
 
 import pytest
 import yaml
-from msgspec.structs import replace
 
 from moorage.cluster import controller, userdata
-from moorage.cluster.kubeadm import Boot
-from moorage.cluster.pki import Keys
 from moorage.cluster.spec import Downloads, Spec, Ssh
 from moorage.config import Credentials, Tls, cloudconf
 from moorage.errors import UserError
@@ -21,6 +17,7 @@ from moorage.sandbox import install
 from tests import virtual
 from tests.cluster import tools
 from tests.cluster.keys import PUBLIC_KEY
+from tests.cluster.script import bash, boot
 from tests.cluster.site import Site, files_in
 
 NODES = ("control-plane-1", "control-plane-3", "nodes-1")
@@ -35,13 +32,6 @@ def site(tmp_path_factory):
         return site
 
     return virtual.run(made())
-
-
-def boot(**changes):
-    given = {"name": "n", "group": "nodes", "address": "127.0.0.2", "token": "abcdef.0123456789abcdef"}
-    return replace(
-        Boot(spec=Spec(name="a"), keys=Keys.new(0), api_addresses=("127.0.0.1",), **given), **changes
-    )
 
 
 @pytest.mark.parametrize("key", [*NODES, "bastion-1"])
@@ -91,16 +81,6 @@ def test_a_worker_knows_the_cluster_by_the_hash_of_its_authority(site):
     digest = hashlib.sha256(base64.b64decode("".join(pem.splitlines()[1:-1]))).hexdigest()
     (join,) = tools.documents(files_in(site.user_data("nodes-1"))["kubeadm.yaml"])
     assert join["discovery"]["bootstrapToken"]["caCertHashes"] == [f"sha256:{digest}"]
-
-
-def bash(tmp_path, user_data, script):
-    """Loads the bootstrap script's functions and runs `script`, with no program at all on the PATH."""
-    for name in ("bootstrap.sh", "settings", "containerd.toml"):
-        (tmp_path / name).write_text(files_in(user_data)[name])
-    start = "PATH=/nowhere; dirname() { echo .; }; sleep() { :; }; source ./bootstrap.sh; "
-    return subprocess.run(
-        ["bash", "-c", start + script], cwd=tmp_path, capture_output=True, text=True, timeout=60
-    )
 
 
 def test_users_text_stays_text_in_the_shell(tmp_path):

@@ -7,6 +7,7 @@ here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=/dev/null
 source "$here/settings"
 etcd_data=/var/lib/etcd/member
+apt_folder=/etc/apt
 
 # Mirrors fail, apt is locked for a while after boot, and the API comes up when it does.
 retry() {
@@ -39,10 +40,52 @@ prepare_kernel() {
     sysctl --load=/etc/sysctl.d/99-kubernetes.conf
 }
 
+# curl may not be installed yet, so apt's own client asks.
+apt_has_suite() {
+    local file
+    for file in InRelease Release; do
+        rm -f "$here/release"
+        /usr/lib/apt/apt-helper -qq -o APT::Sandbox::User=root download-file "$1/dists/$2/$file" "$here/release" &&
+            return
+    done >&2
+    return 1
+}
+
+# One suite that a mirror lacks would fail the whole update. Debian keeps security updates in a second archive.
+apt_sources() {
+    local suite archive security=
+    # After a URL with no path, the suffix would name another host.
+    if [[ $APT_MIRROR == *://*/* ]]; then security=$APT_MIRROR-security; fi
+    retry 30 apt_has_suite "$APT_MIRROR" "$1" || return
+    echo "deb $APT_MIRROR $1 main"
+    for suite in "$1-updates" "$1-security"; do
+        for archive in "$APT_MIRROR" ${security:+"$security"}; do
+            if apt_has_suite "$archive" "$suite" 2>/dev/null; then
+                echo "deb $archive $suite main"
+                continue 2
+            fi
+        done
+        echo "moorage: the apt mirror lacks $suite, so this server goes without it" >&2
+    done
+}
+
+use_apt_mirror() {
+    local file
+    apt_sources "$1" >"$here/sources.list"
+    mkdir -p "$apt_folder/sources.replaced"
+    for file in "$apt_folder"/sources.list "$apt_folder"/sources.list.d/*; do
+        if [[ -e $file ]]; then mv "$file" "$apt_folder/sources.replaced/"; fi
+    done
+    install -m 644 "$here/sources.list" "$apt_folder/sources.list"
+}
+
 install_packages() {
     export DEBIAN_FRONTEND=noninteractive
+    # curl, apt and containerd all trust the system's store.
+    if [[ -n $MIRROR_CA ]]; then update-ca-certificates; fi
+    if [[ -n $APT_MIRROR ]]; then use_apt_mirror "$(source /etc/os-release && echo "$VERSION_CODENAME")"; fi
     retry 30 apt-get update --error-on=any
-    retry 30 apt-get install --yes ca-certificates conntrack containerd curl iptables
+    retry 30 apt-get install --yes ca-certificates conntrack containerd curl ethtool iptables
 }
 
 # containerd's own idea of the pause image is not kubeadm's, and is not in a mirror of kubeadm's list.

@@ -63,6 +63,13 @@ def public_keys(paths: Sequence[Path]) -> list[str]:
     return keys
 
 
+def mirror_ca(path: Path) -> str:
+    """Returns the file's text, which the cluster file keeps, so that later commands need no path."""
+    if not (text := Files().text(path, "the mirror's CA")).strip():
+        raise UserError(f"--mirror-ca: {path} is empty")
+    return text
+
+
 def run(
     work: Callable[[Session], Awaitable[T]],
     state: State,

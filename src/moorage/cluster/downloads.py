@@ -1,6 +1,6 @@
 """Where servers fetch software from, unless `downloads` in the cluster file names a mirror.
 
-containerd comes from the image's own distribution, and Kubernetes' images from wherever kubeadm takes them.
+containerd comes from the image's own distribution, and `containerd.py` gives it the registries' mirrors.
 """
 
 from moorage.cluster.spec import Spec

@@ -86,6 +86,10 @@ class Downloads(Section, frozen=True, kw_only=True):
     cni_plugins_releases: Key[str, values.url] = ""
     kubernetes_images: Key[str, values.container_image] = ""
     networking_manifest: Key[str, values.url] = ""
+    registry_mirrors: tuple[Key[str, values.registry_mirror], ...] = ()
+    apt_mirror: Key[str, values.url] = ""  # the folder that holds dists/ and pool/
+    python_index: Key[str, values.url] = ""
+    mirror_ca: Key[str, values.certificates] = ""
 
 
 class Spec(Section, frozen=True, kw_only=True):

@@ -46,6 +46,13 @@ FLAGS: dict[Path, str] = {
     ("openstack", "octaviaProvider"): "--os-octavia-provider",
     ("cloudController", "image"): "--controller-image",
     ("cloudController", "cloudConfig"): "--controller-cloud-config",
+    ("downloads", "kubernetesReleases"): "--kubernetes-releases",
+    ("downloads", "cniPluginsReleases"): "--cni-plugins-releases",
+    ("downloads", "networkingManifest"): "--networking-manifest",
+    ("downloads", "registryMirrors"): "--registry-mirror",
+    ("downloads", "aptMirror"): "--apt-mirror",
+    ("downloads", "pythonIndex"): "--python-index",
+    ("downloads", "mirrorCa"): "--mirror-ca",
 }
 
 _HEADING = "# Edit this file, then run: moorage cluster update {name}\n"

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from moorage.cluster import downloads, kubeadm
+from moorage.cluster import containerd, downloads, kubeadm
 from moorage.cluster.kubeadm import Boot
 from moorage.cluster.spec import CONTROL_PLANE, Spec
 from moorage.errors import UserError
@@ -16,19 +16,7 @@ from moorage.infrastructure.machine import USER_DATA_LIMIT
 
 FOLDER = "/etc/moorage"
 
-# Debian's own file looks for CNI plugins elsewhere, and neither it nor Ubuntu's uses the kubelet's cgroup driver.
-_CONTAINERD = """\
-version = 2
-[plugins."io.containerd.grpc.v1.cri"]
-sandbox_image = "@PAUSE@"
-[plugins."io.containerd.grpc.v1.cri".cni]
-bin_dir = "/opt/cni/bin"
-conf_dir = "/etc/cni/net.d"
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
-runtime_type = "io.containerd.runc.v2"
-[plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
-SystemdCgroup = true
-"""
+_MIRROR_CA = "/usr/local/share/ca-certificates/moorage-mirror.crt"
 
 # The rule keeps Pods from this user data, which Nova serves to the server's address for as long as it lives.
 _KUBELET_UNIT = """\
@@ -66,13 +54,16 @@ def for_node(boot: Boot, cloud_controller: str) -> str:
         "bootstrap.sh": resources.files(__package__).joinpath("bootstrap.sh").read_text(),
         "settings": _settings(boot),
         "kubeadm.yaml": kubeadm.configuration(boot),
-        "containerd.toml": _CONTAINERD,
+        "containerd.toml": containerd.settings(spec),
     }
     if boot.group == CONTROL_PLANE:
         own |= {f"pki/{name}": pem for name, pem in boot.keys.files().items()}
     if boot.founder:
         own["cloud-controller.json"] = cloud_controller
-    files = [{"path": path, "permissions": "0644", "content": text} for path, text in _SYSTEM_FILES.items()]
+    public = _SYSTEM_FILES | containerd.mirror_files(spec)
+    if spec.downloads.mirror_ca:
+        public[_MIRROR_CA] = spec.downloads.mirror_ca
+    files = [{"path": path, "permissions": "0644", "content": text} for path, text in public.items()]
     files += [
         {"path": f"{FOLDER}/{name}", "permissions": "0600", "content": text} for name, text in own.items()
     ]
@@ -88,6 +79,8 @@ def _settings(boot: Boot) -> str:
         "ACTION": "init" if boot.founder else "join",
         "VERSION": f"v{boot.spec.kubernetes_version}",
         "IMAGES": boot.spec.downloads.kubernetes_images,
+        "MIRROR_CA": _MIRROR_CA if boot.spec.downloads.mirror_ca else "",
+        "APT_MIRROR": boot.spec.downloads.apt_mirror.rstrip("/"),
         "KUBERNETES": downloads.kubernetes(boot.spec),
         "CNI_PLUGINS": downloads.cni_plugins(boot.spec),
         "NETWORKING_MANIFEST": downloads.networking_manifest(boot.spec),

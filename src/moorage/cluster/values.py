@@ -5,8 +5,9 @@ import ipaddress
 import re
 from collections.abc import Callable, Iterable
 
+from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import load_ssh_public_key
+from cryptography.hazmat.primitives.serialization import Encoding, load_ssh_public_key
 
 from moorage.config.credentials import is_http_url
 from moorage.telemetry.text import printable, shortened
@@ -124,6 +125,35 @@ def url(value: str) -> str:
     if not is_http_url(text(value)):
         raise Bad("must be an http or https URL with no user, query or spaces")
     return value
+
+
+def registry_mirror(value: str) -> str:
+    """Returns `URL` or `REGISTRY=URL`. The registry becomes the name of a folder on the servers."""
+    registry, address = split_mirror(value)
+    if not is_http_url(address):
+        raise Bad("must be URL or REGISTRY=URL, where URL is http or https and has no user, query or spaces")
+    if address == text(value):
+        return value
+    if not re.fullmatch(rf"{_LABEL}(?:\.{_LABEL})*(?::[0-9]{{1,5}})?", registry.lower()):
+        raise Bad(f"must name a registry by its host, such as docker.io, and names {shown(registry)}")
+    return f"{registry.lower()}={address}"
+
+
+def split_mirror(value: str) -> tuple[str, str]:
+    """Returns a mirror's registry, which is empty if it serves all, and its URL."""
+    registry, sign, address = value.partition("=")
+    return (registry, address) if sign and "://" not in registry else ("", value)
+
+
+def certificates(value: str) -> str:
+    """Returns the PEM certificates without any text around them. The value is never shown."""
+    if "PRIVATE KEY" in value:
+        raise Bad("holds a private key; give only the authority's certificate")
+    try:
+        found = x509.load_pem_x509_certificates(value.encode(errors="replace"))
+    except (ValueError, x509.InvalidVersion):
+        raise Bad("must hold PEM certificates, each beginning with -----BEGIN CERTIFICATE-----") from None
+    return "".join(each.public_bytes(Encoding.PEM).decode() for each in found)
 
 
 def container_image(value: str) -> str:

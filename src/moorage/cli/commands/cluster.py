@@ -111,6 +111,20 @@ class Shape:
         The image of Moorage that the cluster runs as its cloud controller.
     controller_cloud_config
         A cloud.conf with the application credential for that controller. Otherwise one is made.
+    registry_mirror
+        URL, or REGISTRY=URL for one registry alone: where servers pull container images. It can be repeated.
+    apt_mirror
+        A mirror of the image's Debian or Ubuntu archive: the folder that holds dists/ and pool/.
+    python_index
+        A simple index with the cloud controller's dependencies. Otherwise pip's own.
+    kubernetes_releases
+        A mirror of Kubernetes' release site.
+    cni_plugins_releases
+        A mirror of the CNI plugins' releases.
+    networking_manifest
+        The URL of the manifest that installs the Pod network.
+    mirror_ca
+        A PEM file with the authority that signed the mirrors' certificates.
     """
 
     zones: Many = None
@@ -140,6 +154,13 @@ class Shape:
     os_octavia_provider: str | None = None
     controller_image: str | None = None
     controller_cloud_config: Path | None = None
+    registry_mirror: list[str] | None = None
+    apt_mirror: str | None = None
+    python_index: str | None = None
+    kubernetes_releases: str | None = None
+    cni_plugins_releases: str | None = None
+    networking_manifest: str | None = None
+    mirror_ca: Path | None = None
 
     def flags(self) -> dict[str, str | list[str]]:
         """Those that were given, as text: the cluster file's reader checks them."""
@@ -150,6 +171,10 @@ class Shape:
             flag = "--" + name.replace("_", "-")
             if name == "ssh_public_key" and value:
                 flags[flag] = commands.public_keys(value)
+            elif name == "mirror_ca" and value:
+                flags[flag] = commands.mirror_ca(value)
+            elif name == "registry_mirror" and value:
+                flags[flag] = value  # a URL may hold a comma
             elif isinstance(value, list):
                 flags[flag] = [part for each in value for part in each.split(",")]
             elif value is not None:

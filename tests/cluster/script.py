@@ -1,0 +1,33 @@
+"""User data from plain values, and the functions of its bootstrap script under real bash."""
+
+import subprocess
+
+from msgspec.structs import replace
+
+from moorage.cluster.kubeadm import Boot
+from moorage.cluster.pki import Keys
+from moorage.cluster.spec import Spec
+from tests.cluster import tools
+from tests.cluster.site import files_in
+
+
+def boot(**changes):
+    given = {"name": "n", "group": "nodes", "address": "127.0.0.2", "token": "abcdef.0123456789abcdef"}
+    return replace(
+        Boot(spec=Spec(name="a"), keys=Keys.new(0), api_addresses=("127.0.0.1",), **given), **changes
+    )
+
+
+def bash(tmp_path, user_data, script):
+    """Loads the bootstrap script's functions and runs `script`, with no program at all on the PATH."""
+    for name in ("bootstrap.sh", "settings", "containerd.toml"):
+        (tmp_path / name).write_text(files_in(user_data)[name])
+    start = "PATH=/nowhere; dirname() { echo .; }; sleep() { :; }; source ./bootstrap.sh; "
+    return subprocess.run(
+        ["bash", "-c", start + script],
+        cwd=tmp_path,
+        env=tools.BARE,
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
