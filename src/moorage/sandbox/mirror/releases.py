@@ -7,6 +7,7 @@ import tarfile
 from pathlib import Path
 
 from moorage.cluster import downloads
+from moorage.cluster.spec import Spec
 from moorage.sandbox import install
 from moorage.sandbox.install import Progress
 
@@ -24,11 +25,11 @@ def files(progress: Progress) -> Path:
 
     def build(folder: Path) -> None:
         _add_programs(folder / KUBERNETES / kubernetes_version(programs) / "bin/linux/amd64", programs)
-        _add_plugins(folder / CNI_PLUGINS, plugins)
+        _add_plugins(folder / CNI_PLUGINS / _plugins_path(), plugins)
         shutil.copy(_MANIFEST, folder)
 
     texts = [Path(__file__).read_text(), _MANIFEST.read_text()]
-    inputs = [*texts, str(programs), str(plugins), downloads._CNI_PLUGINS_VERSION]
+    inputs = [*texts, str(programs), str(plugins), _plugins_path()]
     return install.cached("mirror-releases", inputs, build, progress)
 
 
@@ -45,10 +46,13 @@ def _add_programs(folder: Path, programs: Path) -> None:
         _add_checksum(folder / name)
 
 
-def _add_plugins(folder: Path, plugins: Path) -> None:
-    """Packs the pinned plugins under the name of the newer release that the user data asks for."""
-    version = downloads._CNI_PLUGINS_VERSION
-    path = folder / version / f"cni-plugins-linux-amd64-{version}.tgz"
+def _plugins_path() -> str:
+    """Returns the release and the archive that the user data asks for, which are newer than the pinned plugins."""
+    url = downloads.cni_plugins(Spec()).replace("@ARCH@", "amd64")
+    return "/".join(url.split("/")[-2:])
+
+
+def _add_plugins(path: Path, plugins: Path) -> None:
     path.parent.mkdir(parents=True)
     with tarfile.open(path, "w:gz", compresslevel=1, dereference=True) as archive:
         for name in ("bridge", "host-local", "loopback", "portmap"):

@@ -108,7 +108,7 @@ def ask(query: str) -> Iterator[Any]:
         connection.close()
 
 
-def follow_nodes() -> Iterator[Mapping[str, Node]]:
+def watch_nodes() -> Iterator[Mapping[str, Node]]:
     """Yields all Nodes by name, at first and after each change, until the watch ends."""
     (listed,) = ask("resourceVersion=0")
     nodes = {node["metadata"]["name"]: node for node in listed["items"]}
@@ -124,25 +124,29 @@ def follow_nodes() -> Iterator[Mapping[str, Node]]:
         yield nodes
 
 
+def follow_nodes() -> Iterator[Mapping[str, Node]]:
+    """Yields as `watch_nodes` does, for ever. The API cannot be reached until kube-proxy runs."""
+    while True:
+        try:
+            yield from watch_nodes()
+        except (OSError, HTTPException, ValueError) as error:
+            print(f"cannot read the Nodes, and will try again: {error}", flush=True)
+        time.sleep(1)
+
+
 def main() -> None:
     own, network = os.environ["NODE_NAME"], os.environ["POD_NETWORK"]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # process 1 has no default action
     pods, routed = "", None
-    while True:
-        try:
-            for nodes in follow_nodes():
-                if not pods and (pods := nodes.get(own, {}).get("spec", {}).get("podCIDR", "")):
-                    mtu = make_tunnel(pods)
-                    masquerade(network, pods)
-                    write_cni_config(network, pods, mtu)
-                if pods and (peers := peers_of(own, nodes)) != routed:
-                    route(peers)
-                    routed = peers
-                    print(f"{pods} is here, and the other Pod ranges are at {peers}", flush=True)
-        except (OSError, HTTPException, ValueError) as error:
-            print(f"trying again after: {error}", flush=True)
-            pods = pods if CNI_CONFIG.exists() else ""
-        time.sleep(1)
+    for nodes in follow_nodes():
+        if not pods and (pods := nodes.get(own, {}).get("spec", {}).get("podCIDR", "")):
+            mtu = make_tunnel(pods)
+            masquerade(network, pods)
+            write_cni_config(network, pods, mtu)
+        if pods and (peers := peers_of(own, nodes)) != routed:
+            route(peers)
+            routed = peers
+            print(f"{pods} is here, and the other Pod ranges are at {peers}", flush=True)
 
 
 if __name__ == "__main__":
