@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Many images set this. The tests start hundreds of Pythons, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo bench test simulate lint setup pin
+.PHONY: demo bench test simulate lint image setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
@@ -30,6 +30,13 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# An OCI archive, built without a daemon: make image BASE=mirror.example.com/python:3.11-slim
+ARCHIVE ?= dist/moorage.tar
+image:
+	mkdir -p $(dir $(ARCHIVE))
+	buildah build $(if $(BASE),--build-arg BASE=$(BASE)) $(BUILDAH_FLAGS) \
+		--disable-compression=false --tag oci-archive:$(ARCHIVE) .
 
 setup: $(READY)
 

@@ -1,35 +1,35 @@
-"""As much of the Dockerfile as can be run without a container engine."""
+"""The image that the real Dockerfile gives."""
 
-import re
-import subprocess
-import sys
-from pathlib import Path
+import json
+import tarfile
+from importlib.metadata import version
 
-from tests.deploy.support import ROOT
+import pytest
 
-DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", " ")
-
-
-def test_occms_program_is_ours_and_takes_occms_arguments(tmp_path):
-    (step,) = re.findall(r"^RUN (printf .*)", DOCKERFILE, re.MULTILINE)
-    name = "/openstack-cloud-controller-manager"
-    step = step.replace("/opt/moorage/bin", str(Path(sys.executable).parent)).replace(
-        f" /bin{name}", f" .{name}"
-    )
-    subprocess.run(["/bin/sh", "-c", step], cwd=tmp_path, check=True)
-    arguments = [
-        "--v=1",
-        "--cloud-provider=openstack",
-        "--cloud-config=a folder/cloud.conf",
-        "--secure-port=0",
-    ]
-    result = subprocess.run([f".{name}", *arguments], cwd=tmp_path, env={}, capture_output=True, text=True)
-    assert result.returncode == 1 and "a folder/cloud.conf" in result.stderr
-    assert "\nENTRYPOINT" not in DOCKERFILE  # manifests put the program first in `args`
+from tests.machines import image
 
 
-def test_all_that_it_copies_exists_and_is_sent_to_the_builder():
-    sent = (ROOT / ".dockerignore").read_text().split()
-    steps = re.findall(r"^COPY (?!--from)(.*) \S+$", DOCKERFILE, re.MULTILINE)
-    sources = " ".join(steps).split()
-    assert sources and all((ROOT / each).exists() and f"!{each}" in sent for each in sources)
+@pytest.fixture
+def archive(tmp_path_factory):
+    return image.build(tmp_path_factory.getbasetemp())
+
+
+@pytest.mark.machines
+def test_it_runs_moorage_without_root_and_occms_program_takes_occms_arguments(archive):
+    occm = "/bin/openstack-cloud-controller-manager --v=1 --cloud-provider=openstack --secure-port=0"
+    script = f"id -u; moorage --version; {occm} '--cloud-config=a folder/cloud.conf' 2>&1; echo $?"
+    user, moorage, *complaint, status = image.run(archive, script).splitlines()
+    assert user == "1001" and version("moorage") in moorage
+    assert status == "1" and "a folder/cloud.conf" in " ".join(complaint)
+
+
+@pytest.mark.machines
+def test_it_has_no_entrypoint_since_manifests_put_the_program_first_in_args(archive):
+    with tarfile.open(archive) as files:
+
+        def read(descriptor):
+            return json.load(files.extractfile(f"blobs/{descriptor['digest'].replace(':', '/')}"))
+
+        (manifest,) = json.load(files.extractfile("index.json"))["manifests"]
+        settings = read(read(manifest)["config"])["config"]
+    assert not settings.get("Entrypoint") and settings["Cmd"] == ["moorage", "controller"]
