@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import yaml
 
 from moorage.cluster import apply, reports, teardown
+from moorage.cluster.delivery import DAEMON_SETS
 from moorage.cluster.kubernetes import PODS
 from moorage.cluster.progress import Progress
 from moorage.cluster.session import Session
@@ -132,6 +133,7 @@ async def running(folder, **flags):
     await joined(site)
     site.guests.history.clear()
     site.cloud.forget()
+    site.guests.kube.calls.clear()
     return site
 
 
@@ -159,6 +161,7 @@ class Guests:
         self.site = site
         self.kube = FakeKube()
         self.kube.install(PODS)
+        self.kube.install(DAEMON_SETS)
         self.members = {}  # of etcd, by name
         self.history = []  # (what, name)
         self.protected = set()  # Pods whose disruption budget allows nothing
@@ -179,6 +182,11 @@ class Guests:
         self.advance()
         return {each["metadata"]["name"]: each for each in self.kube.list("Node")}
 
+    def controller(self):
+        """The Pod that the cloud controller's DaemonSet asks for, if there is one."""
+        daemons = self.kube.get("DaemonSet", "kube-system/moorage")
+        return daemons and daemons["spec"]["template"]["spec"]
+
     def _watch_cloud(self, call):
         if call.method == "DELETE" and (id := call.path.removeprefix("/servers/")) in self._joined:
             self.history.append(("server deleted", self._joined[id]))
@@ -197,7 +205,7 @@ class Guests:
             if row["status"] == "ACTIVE" and row["id"] not in self._joined and self.booting:
                 started = self._seen.setdefault(row["id"], now)
                 if now >= started + self.JOIN_SECONDS and (files := files_in(self.site.user_data(key))):
-                    self._boot(row, json.loads(files["kubeadm.yaml"].split("---\n")[0]), now)
+                    self._boot(row, files, now)
         alive = self._alive()
         for each in self.kube.list("Node"):
             name = each["metadata"]["name"]
@@ -205,12 +213,19 @@ class Guests:
             if self.kube.get("Pod", f"kube-system/etcd-{name}"):
                 healthy = name in alive - self.sick and name in self.members
                 self.kube.patch("Pod", f"kube-system/etcd-{name}", _readiness(healthy))
+        if daemons := self.kube.get("DaemonSet", "kube-system/moorage"):
+            status = {"observedGeneration": daemons["metadata"]["generation"]}
+            self.kube.patch("DaemonSet", "kube-system/moorage", {"status": status})
 
-    def _boot(self, row, config, now):
+    def _boot(self, row, files, now):
+        config = json.loads(files["kubeadm.yaml"].split("---\n")[0])
         name = config["nodeRegistration"]["name"]
         if config["kind"] == "InitConfiguration":
             assert not self.members, "a second cluster was started"
             self._first_token = config["bootstrapTokens"][0]["token"], now + 24 * 3600
+            for item in json.loads(files["cloud-controller.json"])["items"]:
+                if item["kind"] in ("Secret", "DaemonSet"):
+                    self.kube.apply(item)
         elif not (self.quorum() and self._accepts(config["discovery"]["bootstrapToken"]["token"], now)):
             return
         if local := config.get("controlPlane", config).get("localAPIEndpoint"):

@@ -10,9 +10,10 @@ import urllib.request
 import pytest
 import yaml
 
-from moorage.cluster import etcd, tokens
+from moorage.cluster import builder, daemonset, etcd, tokens
 from moorage.cluster.kubernetes import Container, Pod, PodSpec
-from moorage.cluster.spec import LOCAL_IMAGE
+from moorage.cluster.spec import Spec
+from moorage.plan import compare
 from tests.cluster import tools
 from tests.cluster.control_plane import ControlPlane
 from tests.cluster.site import NAME, files_in, pod
@@ -40,7 +41,7 @@ async def test_a_real_api_server_accepts_the_kubeconfig_the_tokens_and_a_drain(m
             the_kubeconfig_and_first_token_are_accepted(machine, admin, cloud)
             a_kubelet_gets_its_certificate_with_the_token(machine, admin, cloud)
             kubeadm_finds_the_cluster_and_prepares_a_second_control_plane(machine, cloud)
-            the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorage)
+            the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorage, cluster)
             a_worker_joins_with_a_new_token_and_is_drained(machine, admin, cloud, cluster)
             etcdctl_removes_a_member(machine, admin)
 
@@ -120,7 +121,7 @@ def kubeadm_finds_the_cluster_and_prepares_a_second_control_plane(machine, cloud
     )
 
 
-def the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorage):
+def the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorage, cluster):
     """It runs with its manifest's arguments, account and cloud.conf."""
     machine.kubectl(admin, "apply", "--server-side", "--filename=-", stdin=files["cloud-controller.json"])
     token = machine.kubectl(admin, "create", "token", "moorage", "--namespace=kube-system").strip()
@@ -128,7 +129,12 @@ def the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorag
     login = yaml.safe_load(admin.read_text())
     login["users"][0]["user"] = {"token": token}
     (kubeconfig := machine.folder.path / "account").write_text(json.dumps(login))
-    secret, *_, daemons = json.loads(files["cloud-controller.json"])["items"]
+    secret = json.loads(files["cloud-controller.json"])["items"][0]
+    cluster("update", NAME, "--yes", "--wait=0")
+    daemons = daemon_set(machine, admin)
+    # What the API server's defaults add must not look like drift.
+    wanted = daemonset.build(Spec(name=NAME), builder.cluster_id(NAME))
+    assert compare.covers(wanted["spec"], daemons["spec"])
     (machine.folder.path / "cloud.conf").write_text(secret["stringData"]["cloud.conf"])
     (container,) = daemons["spec"]["template"]["spec"]["containers"]
     arguments, port = (
@@ -142,7 +148,7 @@ def the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorag
     machine.kubectl(admin, "create", "--filename=-", stdin=json.dumps(node))
     machine.kubectl(admin, "create", "service", "loadbalancer", "web", "--tcp=80")
     running = moorage(
-        *container["command"][1:], *arguments, f"--kubeconfig={kubeconfig}", f"--secure-port={port}"
+        *container["command"][3:], *arguments, f"--kubeconfig={kubeconfig}", f"--secure-port={port}"
     )
 
     address = ("get", "service/web", "-ojsonpath={.status.loadBalancer.ingress[0].ip}")
@@ -158,12 +164,15 @@ def the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorag
     machine.kubectl(admin, "delete", f"node/{WORKER}")
 
 
+def daemon_set(machine, admin):
+    return json.loads(machine.kubectl(admin, "get", "daemonset/moorage", "--namespace=kube-system", "-ojson"))
+
+
 def a_worker_joins_with_a_new_token_and_is_drained(machine, admin, cloud, cluster):
-    file = machine.folder.path.parent / "state" / NAME / "cluster.yaml"
-    file.write_text(file.read_text().replace(LOCAL_IMAGE, "example/moorage:2"))
-    cluster("update", NAME, "--node-count=2", "--yes")
-    shown = machine.kubectl(admin, "get", "daemonset/moorage", "--namespace=kube-system", "-ojson")
-    (container,) = json.loads(shown)["spec"]["template"]["spec"]["containers"]
+    cluster("update", NAME, "--node-count=2", "--controller-image=example/moorage:2", "--yes", "--wait=0")
+    wanted = daemon_set(machine, admin)["spec"]["template"]["spec"]
+    assert "initContainers" not in wanted
+    (container,) = wanted["containers"]
     assert (container["image"], container["command"]) == ("example/moorage:2", ["moorage", "controller"])
     name = "nodes-2-a-example-com"
     token = join_token(cloud, name)
@@ -191,7 +200,7 @@ def a_worker_joins_with_a_new_token_and_is_drained(machine, admin, cloud, cluste
     counted = {"observedGeneration": 1, "disruptionsAllowed": 0, "currentHealthy": 1, "desiredHealthy": 1}
     machine.kubectl(admin, "patch", "pdb/web", "--subresource=status", "-p", json.dumps({"status": counted}))
 
-    shrinking = cluster("update", NAME, "--node-count=1", "--yes", code=None)
+    shrinking = cluster("update", NAME, "--node-count=1", "--yes", "--wait=0", code=None)
     eventually(lambda: "disruption budget" in shrinking.stdout, "the eviction to be refused")
     assert name in servers(cloud)
     machine.kubectl(admin, "delete", "pdb/web")

@@ -45,6 +45,7 @@ async def test_url_1_it_is_planned_made_left_alone_and_deleted(tmp_path, profile
     assert (await site.get()).phase == "created"
 
     site.cloud.forget()
+    site.guests.kube.calls.clear()
     await site.create(**flags)
     await site.update(wait=600)
     await site.update(yes=False)
@@ -146,15 +147,12 @@ async def test_id_3_a_borrowed_network_stays(tmp_path):
 
 async def test_del_3_its_cloud_controller_logs_in_and_what_that_made_goes_with_it(tmp_path):
     site = Site(tmp_path / "state")
-    await site.create()
+    await site.create(wait=600)
     items = json.loads(files_in(site.user_data("control-plane-1"))["cloud-controller.json"])["items"]
     (tmp_path / "cloud.conf").write_text(items[0]["stringData"]["cloud.conf"])
     config = load(tmp_path / "cloud.conf")
     assert config.warnings == ()
-    assert (
-        f"--cluster-id={builder.cluster_id(NAME)}"
-        in items[-1]["spec"]["template"]["spec"]["containers"][0]["args"]
-    )
+    assert f"--cluster-id={builder.cluster_id(NAME)}" in site.guests.controller()["containers"][0]["args"]
     allowed = {
         kind: set(rule["verbs"])
         for item in items

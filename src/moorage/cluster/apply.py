@@ -4,12 +4,12 @@ import ipaddress
 
 from msgspec import Struct
 
-from moorage.cluster import boots, builder, checks, choices, machines, specfile
+from moorage.cluster import boots, builder, checks, choices, daemonset, machines, specfile
 from moorage.cluster.builder import Roster
 from moorage.cluster.machines import FOUNDER, Changes, Machine, Slot
 from moorage.cluster.rollout import Rollout
 from moorage.cluster.session import Session, stopped
-from moorage.cluster.spec import LOCAL_IMAGE, VERSION, Mistake, Spec, path_of
+from moorage.cluster.spec import VERSION, Mistake, Spec, path_of
 from moorage.cluster.specfile import Flags, SpecFile
 from moorage.cluster.state import CLUSTER_FILE, Record
 from moorage.display import plans
@@ -20,11 +20,6 @@ from moorage.model.outcome import Blocked, Notice
 from moorage.model.step import Step
 from moorage.telemetry.text import shortened
 
-_LOCAL_IMAGE = Notice(
-    "ControllerImage",
-    f"The cloud controller's image is {LOCAL_IMAGE}, which is in no registry, and Nodes stay tainted until it "
-    "runs. Push a build of it, and name that with --controller-image or in the cluster file.",
-)
 _NO_CREDENTIAL = (
     "The cloud controller needs an application credential, and Keystone does not let an ordinary one make "
     "another. Log in with a password, or make one yourself and give it with --controller-cloud-config."
@@ -136,9 +131,8 @@ async def _plan(
     if boots.founds(FOUNDER, record):
         ground = await session.observe(lambda snapshot: choices.ground(snapshot, spec))
         manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, "0" * 36)
-        notices += [_LOCAL_IMAGE] if spec.cloud_controller.image == LOCAL_IMAGE else []
-    elif (image := spec.cloud_controller.image) != record.controller_image:
-        notices.append(Notice("ControllerImage", f"The cloud controller will be given the image {image}."))
+    elif (origin := daemonset.origin(spec)) != record.controller_image:
+        notices.append(Notice("ControllerImage", f"The cloud controller will run {origin}."))
     address = str(ipaddress.ip_network(spec.network.cidr)[-2])
     roster = Roster.of(machines.wanted(spec), found)
     roster.launching = {
@@ -230,3 +224,17 @@ async def _carry_out(
         if wishes.wait:
             await rollout.await_api(wishes.wait)
             session.progress.say(f"For kubectl: moorage cluster kubeconfig {spec.name}")
+        else:
+            session.progress.say(_remaining(spec, record))
+
+
+def _remaining(spec: Spec, record: Record) -> str:
+    """Says what a command that did not wait has left undone."""
+    again = f"`moorage cluster update {spec.name} --yes`"
+    if daemonset.origin(spec) == record.controller_image:
+        return f"With --wait 0, nothing has checked that the cluster works; {again} does."
+    consequence = "it stays as it is" if record.controller_image else "the Nodes stay tainted"
+    return (
+        "The cloud controller has not been sent, since that takes the Kubernetes API. "
+        f"Run {again}; until then {consequence}."
+    )

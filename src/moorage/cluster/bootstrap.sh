@@ -165,7 +165,7 @@ start_cluster() {
     # Nobody can join before there is a token, so a reset never wipes a cluster that has other members.
     retry 30 try_kubeadm init --skip-token-print --skip-phases=bootstrap-token,show-join-command
     retry 30 kubeadm init phase bootstrap-token --skip-token-print --config "$here/kubeadm.yaml"
-    retry 30 admin apply --server-side --filename "$here/cloud-controller.json"
+    retry 30 admin apply --server-side --filename "$here/cloud-controller.json" --force-conflicts
     if [[ -n $NETWORKING_MANIFEST ]]; then
         fetch "$NETWORKING_MANIFEST" "$here/networking.yaml"
         # Flannel's manifest names a Pod range. Calico asks kubeadm for it.

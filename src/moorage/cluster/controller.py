@@ -4,11 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from moorage.cluster import daemonset
+from moorage.cluster.daemonset import NAME, NAMESPACE
 from moorage.cluster.spec import Spec
 from moorage.config import Credentials
-
-NAME = "moorage"
-NAMESPACE = "kube-system"
 
 _EVERYWHERE = (
     ("", ["services"], ["list", "watch", "patch"]),
@@ -39,25 +38,16 @@ def _quoted(value: str) -> str:
 
 
 def manifest(spec: Spec, cluster_id: str, conf: str) -> str:
+    """Returns what the first control plane applies. Our own code does not fit user data: see `delivery.py`."""
     meta = {"name": NAME, "namespace": NAMESPACE}
     items = [
         {"apiVersion": "v1", "kind": "Secret", "metadata": meta, "stringData": {"cloud.conf": conf}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta},
         *_granted("ClusterRole", {"name": NAME}, _EVERYWHERE),
         *_granted("Role", meta, _IN_ITS_NAMESPACE),
-        {
-            "apiVersion": "apps/v1",
-            "kind": "DaemonSet",
-            "metadata": meta,
-            "spec": {
-                "selector": {"matchLabels": {"app.kubernetes.io/name": NAME}},
-                "template": {
-                    "metadata": {"labels": {"app.kubernetes.io/name": NAME}},
-                    "spec": _pod(spec, cluster_id),
-                },
-            },
-        },
     ]
+    if spec.cloud_controller.image:
+        items.append(daemonset.build(spec, cluster_id))
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=1) + "\n"
 
 
@@ -71,51 +61,3 @@ def _granted(
         "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
     }
     return [{**rbac, "kind": kind, "rules": rules}, {**rbac, "kind": f"{kind}Binding", **binding}]
-
-
-def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
-    container = {
-        "name": NAME,
-        "image": spec.cloud_controller.image,
-        "command": ["moorage", "controller"],
-        "args": [
-            "--cloud-config=/etc/moorage/cloud.conf",
-            f"--cluster-name={spec.name}",
-            f"--cluster-id={cluster_id}",
-            "--controllers=service,cloud-node,cloud-node-lifecycle",
-            "--bind-address=127.0.0.1",
-        ],
-        "livenessProbe": {
-            "httpGet": {"scheme": "HTTPS", "host": "127.0.0.1", "port": 10258, "path": "/healthz"},
-            "initialDelaySeconds": 30,
-        },
-        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "readOnlyRootFilesystem": True,
-            "capabilities": {"drop": ["ALL"]},
-        },
-        "volumeMounts": [
-            {"name": "config", "mountPath": "/etc/moorage", "readOnly": True},
-            {"name": "tmp", "mountPath": "/tmp"},
-        ],
-    }
-    # Until it has run, every Node is tainted, and there is neither Pod networking nor cluster DNS.
-    return {
-        "serviceAccountName": NAME,
-        "priorityClassName": "system-cluster-critical",
-        "hostNetwork": True,
-        "dnsPolicy": "Default",
-        "nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
-        "tolerations": [{"operator": "Exists"}],
-        "securityContext": {
-            "runAsNonRoot": True,
-            "runAsUser": 1001,
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-        "containers": [container],
-        "volumes": [
-            {"name": "config", "secret": {"secretName": NAME}},
-            {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}},
-        ],
-    }

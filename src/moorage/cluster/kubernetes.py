@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection
 from typing import TypeVar
 
 from moorage.clock import Clock
-from moorage.cluster import controller, tokens
+from moorage.cluster import tokens
 from moorage.errors import UserError
 from moorage.kube.api import Api
 from moorage.kube.errors import Failure, KubeError
@@ -51,7 +51,6 @@ class Pod(Object, frozen=True):
 
 
 PODS = ResourceType("", "v1", "pods", "Pod", True, Pod)
-DAEMON_SETS = ResourceType("apps", "v1", "daemonsets", "DaemonSet", True, Object)
 
 
 class NotYet(Exception):
@@ -105,14 +104,6 @@ class Kubernetes:
             return token
 
         return await self.until("a join token", register)
-
-    async def set_controller_image(self, image: str) -> None:
-        async def patch() -> None:
-            daemons = await self.api.get(DAEMON_SETS, controller.NAMESPACE, controller.NAME)
-            pod = {"containers": [{"name": controller.NAME, "image": image}]}
-            await self.api.patch(DAEMON_SETS, daemons, {"spec": {"template": {"spec": pod}}}, strategic=True)
-
-        await self.until("the cloud controller to take its image", patch)
 
     async def ready_nodes(self) -> set[str]:
         return {node.key for node in await self.api.list(NODES) if is_ready(node)}

@@ -3,10 +3,10 @@
 import contextlib
 from collections.abc import Iterable, Sequence
 
-from moorage.cluster import boots, builder, choices, machines, pki, tokens
+from moorage.cluster import boots, builder, choices, daemonset, delivery, machines, pki, tokens
 from moorage.cluster.builder import Roster
 from moorage.cluster.etcd import Etcd
-from moorage.cluster.kubernetes import Kubernetes
+from moorage.cluster.kubernetes import Kubernetes, NotYet
 from moorage.cluster.machines import FOUNDER, Machine, Slot
 from moorage.cluster.session import Session
 from moorage.cluster.spec import Spec
@@ -49,7 +49,8 @@ class Rollout(contextlib.AsyncExitStack):
         await self._launch(founding)
         record.built = True
         self._session.state.keep(record)
-        await self._change_controller_image()
+        if not founding:
+            await self._change_controller()
 
         coming = [slot for slot in sorted(changes.lost + changes.new) if slot not in founding]
         going = [slot for slot in changes.surplus if slot in self._running - self._roster.silenced]
@@ -67,6 +68,9 @@ class Rollout(contextlib.AsyncExitStack):
 
         async def answer() -> set[str]:
             await kubernetes.reprieve(staying)
+            if not (await self._deliver(kubernetes)).rolled_out:
+                raise NotYet("the cloud controller's Pods are being replaced")
+            await delivery.remove_old_code(kubernetes.api, self._spec)
             return await kubernetes.ready_nodes()
 
         ready = await kubernetes.until("the Kubernetes API", answer, seconds)
@@ -74,13 +78,28 @@ class Rollout(contextlib.AsyncExitStack):
             f"The API answers, and {len(ready.intersection(staying))} of {len(staying)} Nodes are Ready."
         )
 
-    async def _change_controller_image(self) -> None:
-        image, record = self._spec.cloud_controller.image, self._record
-        if image != record.controller_image:
-            kubernetes = await self._require_api("the cloud controller keeps its image")
-            await kubernetes.set_controller_image(image)
-            record.controller_image = image
-            self._session.state.keep(record)
+    async def _change_controller(self) -> None:
+        """Comes before any change of servers, since new Nodes stay tainted without a controller that runs."""
+        if daemonset.origin(self._spec) == self._record.controller_image:
+            return
+        kubernetes = await self._kubernetes()
+        if self._spec.cloud_controller.image:
+            await self._require_api("the cloud controller keeps its image")
+        elif await kubernetes.silence():
+            return
+
+        async def deliver() -> None:
+            # A cluster that is still coming up gets it during the wait for its Nodes.
+            with contextlib.suppress(NotYet):
+                await self._deliver(kubernetes)
+
+        await kubernetes.until("the cloud controller to be changed", deliver)
+
+    async def _deliver(self, kubernetes: Kubernetes) -> delivery.DaemonSet:
+        daemons = await delivery.deliver(kubernetes.api, self._spec)
+        self._record.controller_image = daemonset.origin(self._spec)
+        self._session.state.keep(self._record)
+        return daemons
 
     async def _change_control_planes(self, dead: list[Slot], coming: list[Slot], going: list[Slot]) -> None:
         if not (dead or coming or going):

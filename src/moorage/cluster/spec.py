@@ -7,7 +7,6 @@ from typing import Annotated as Key
 
 from msgspec import Struct, field, json
 
-from moorage import __version__
 from moorage.cluster import values
 from moorage.cluster.values import number, one_of, sized_cidr
 from moorage.model.marks import digest
@@ -16,7 +15,6 @@ VERSION = 1
 CONTROL_PLANE = "control-plane"
 BASTION = "bastion"
 ANYWHERE = "0.0.0.0/0"
-LOCAL_IMAGE = f"moorage:{__version__}"  # in no registry: the Nodes have it only if their image brings it
 MOST_SERVERS = 500
 
 Text = Key[str, values.text]
@@ -75,7 +73,7 @@ class OpenStack(Section, frozen=True, kw_only=True):
 
 
 class CloudController(Section, frozen=True, kw_only=True):
-    image: Key[str, values.container_image] = LOCAL_IMAGE
+    image: Key[str, values.controller_image] = ""  # without one, a stock Python image runs our code
     cloud_config: Text = ""  # a cloud.conf whose application credential it uses, instead of a new one
 
 

@@ -31,7 +31,7 @@ class Record(Struct, kw_only=True):
     fixed: dict[str, str]  # the settings that cannot change
     credential_secret: str
     credential_user: str = ""  # to whom the cloud controller's application credential belongs
-    controller_image: str = ""  # as last given to the cluster
+    controller_image: str = ""  # as last given to the cluster; see `daemonset.origin`
     first_token: str
     first_token_sent: float = 0  # when the server that registers it was ordered; its life begins later
     addresses: tuple[str, ...] = ()  # of the API, as its certificates have them: inside, then outside

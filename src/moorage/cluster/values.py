@@ -162,6 +162,11 @@ def container_image(value: str) -> str:
     return value
 
 
+def controller_image(value: str) -> str:
+    """Cluster files of release 0.1.0 say "none" by naming an image that no registry has."""
+    return "" if value == "moorage:0.1.0" else container_image(value)
+
+
 def ssh_public_key(value: str) -> str:
     """The value is never shown, since it may be a private key given by mistake."""
     if "PRIVATE KEY" in value:

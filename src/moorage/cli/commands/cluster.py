@@ -108,7 +108,7 @@ class Shape:
     os_octavia_provider
         Such as ovn.
     controller_image
-        The image of Moorage that the cluster runs as its cloud controller.
+        An image of Moorage for the cloud controller. Otherwise a stock Python image runs this program's code.
     controller_cloud_config
         A cloud.conf with the application credential for that controller. Otherwise one is made.
     registry_mirror
@@ -214,6 +214,7 @@ def update(
     yes: Yes = False,
     node_count: str | None = None,
     control_plane_count: str | None = None,
+    controller_image: str | None = None,
     cloudonly: bool = False,
     wait: Wait = "15m",
     timeout: Timeout = _AT_MOST,
@@ -227,12 +228,16 @@ def update(
         The size of the group `nodes`. With --yes it is written to the file.
     control_plane_count
         Likewise; 1 or 3.
+    controller_image
+        Likewise; '' goes back to running this program's code on a stock Python image.
     cloudonly
         Remove workers without draining them. It never applies to control planes.
     """
     from moorage.cluster import apply
 
-    flags = Shape(node_count=node_count, control_plane_count=control_plane_count).flags()
+    flags = Shape(
+        node_count=node_count, control_plane_count=control_plane_count, controller_image=controller_image
+    ).flags()
     wishes = _wishes(yes, wait, cloudonly)
     _run(lambda session: apply.update(session, flags, wishes), name, place, timeout)
 
