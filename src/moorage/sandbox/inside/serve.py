@@ -50,9 +50,11 @@ def neutron() -> WSGIApplication:
     if schemas.is_new("neutron"):
         schemas.neutron()
     if layout()["machines"]:
-        os.environ["ASGI_WORKERS"] = "1"  # without a count of workers, none takes OVN's events
-        sqlite.queue_writers()  # those events are written from other threads
-        return sqlite.one_at_a_time(load("neutron.wsgi.api"))
+        from . import ovn_events
+
+        ovn_events.take_all_in_turn()
+        with sqlite.turn:
+            return sqlite.one_at_a_time(load("neutron.wsgi.api"))
     api = sqlite.one_at_a_time(economy.remember_reads(load("neutron.wsgi.api")))
     from .network import announce_floating_ips
 

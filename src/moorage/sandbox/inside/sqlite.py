@@ -19,6 +19,7 @@ class ThreadState(threading.local):
 
 
 thread = ThreadState()
+turn = threading.Lock()  # held for a whole request by `one_at_a_time`
 
 
 def keep_connections() -> None:
@@ -43,10 +44,9 @@ def enforce_foreign_keys() -> None:
 
 def one_at_a_time(app: WSGIApplication) -> WSGIApplication:
     """Queues whole requests, for services that write only while they answer one."""
-    lock = threading.Lock()
 
     def queued(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        with lock:
+        with turn:
             return app(environ, start_response)
 
     return queued
@@ -66,8 +66,9 @@ def queue_writers() -> None:
             if database in writers and writers[database][1] is cursor.connection:
                 del writers[database]  # the pool has handed the connection on, so that transaction is over
             owner, theirs = writers.get(database, (None, None))
+            nested = owner == me and _in_transaction(theirs)
         # A second transaction in one thread stays a reader, or it would wait for the first.
-        if thread.read_only or (owner == me and _in_transaction(theirs)):
+        if thread.read_only or nested:
             return statement, parameters
         cursor.execute("BEGIN IMMEDIATE")
         with guard:
