@@ -20,8 +20,9 @@ def boot(**changes):
 
 def bash(tmp_path, user_data, script):
     """Loads the bootstrap script's functions and runs `script`, with no program at all on the PATH."""
-    for name in ("bootstrap.sh", "settings", "containerd.toml"):
-        (tmp_path / name).write_text(files_in(user_data)[name])
+    for name, text in files_in(user_data).items():
+        if "/" not in name:
+            (tmp_path / name).write_text(text)
     start = "PATH=/nowhere; dirname() { echo .; }; sleep() { :; }; source ./bootstrap.sh; "
     return subprocess.run(
         ["bash", "-c", start + script],

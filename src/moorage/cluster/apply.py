@@ -130,7 +130,8 @@ async def _plan(
     manifest, notices = "", [*_consequences(spec, changes), *_outdated(spec, found, changes)]
     if boots.founds(FOUNDER, record):
         ground = await session.observe(lambda snapshot: choices.ground(snapshot, spec))
-        manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, "0" * 36)
+        ids = ("0" * 36,) * 2
+        manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, *ids)
     elif (origin := daemonset.origin(spec)) != record.controller_image:
         notices.append(Notice("ControllerImage", f"The cloud controller will run {origin}."))
     address = str(ipaddress.ip_network(spec.network.cidr)[-2])

@@ -54,7 +54,9 @@ def controller_login(spec: Spec, record: Record, own: Credentials) -> tuple[Cred
     return cloud, login
 
 
-def controller_manifest(spec: Spec, record: Record, own: Credentials, ground: Ground, subnet_id: str) -> str:
+def controller_manifest(
+    spec: Spec, record: Record, own: Credentials, ground: Ground, subnet_id: str, router_id: str
+) -> str:
     ovn = spec.openstack.octavia_provider == "ovn"
     balancing = {
         "subnet-id": subnet_id,
@@ -65,7 +67,9 @@ def controller_manifest(spec: Spec, record: Record, own: Credentials, ground: Gr
         "create-monitor": "true",
         "manage-security-groups": "true" if ovn else "",  # its traffic comes from the clients' own addresses
     }
-    conf = controller.cloud_conf(*controller_login(spec, record, own), balancing)
+    conf = controller.cloud_conf(
+        *controller_login(spec, record, own), balancing, router_id if spec.network.routed else ""
+    )
     return controller.manifest(spec, builder.cluster_id(spec.name), conf)
 
 

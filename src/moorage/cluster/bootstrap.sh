@@ -85,7 +85,7 @@ install_packages() {
     if [[ -n $MIRROR_CA ]]; then update-ca-certificates; fi
     if [[ -n $APT_MIRROR ]]; then use_apt_mirror "$(source /etc/os-release && echo "$VERSION_CODENAME")"; fi
     retry 30 apt-get update --error-on=any
-    retry 30 apt-get install --yes ca-certificates conntrack containerd curl ethtool iptables
+    retry 30 apt-get install --yes ca-certificates conntrack containerd curl ethtool iproute2 iptables
 }
 
 # containerd's own idea of the pause image is not kubeadm's, and is not in a mirror of kubeadm's list.
@@ -96,8 +96,17 @@ containerd_settings() {
     sed "s|@PAUSE@|$pause|" "$here/containerd.toml"
 }
 
+# With no tunnel, Pods have the MTU of the link that holds the server's address.
+kubenet_template() {
+    local link mtu
+    read -r _ link _ < <(ip -oneline address show to "$ADDRESS/32")
+    mtu=$(ip -oneline link show dev "$link" | grep --only-matching --perl-regexp ' mtu \K[0-9]+')
+    sed "s|\"@MTU@\"|$mtu|" "$here/kubenet.json"
+}
+
 start_containerd() {
     mkdir -p /etc/containerd
+    if [[ -n $CNI_TEMPLATE ]]; then kubenet_template >"$CNI_TEMPLATE"; fi
     containerd_settings >/etc/containerd/config.toml
     systemctl enable containerd
     systemctl restart containerd
@@ -144,6 +153,8 @@ try_kubeadm() {
         return
     fi
     kubeadm reset --force
+    # containerd fills in the template only once, and the next try may be given another Pod range.
+    if [[ -n $CNI_TEMPLATE ]]; then rm -f /etc/cni/net.d/10-containerd-net.conflist; fi
     return 1
 }
 

@@ -157,6 +157,11 @@ def _security_groups(snapshot: Snapshot, spec: Spec, *, bastion: bool) -> Iterat
         ],
         **({BASTION: from_outside} if bastion else {}),
     }
+    if spec.network.routed:
+        pods = spec.network.pod_cidr
+        rules[_NODES].append(ingress(cidr=pods))
+        rules[CONTROL_PLANE] += [ingress("tcp", ports, cidr=pods) for ports in _ALL_BUT_ETCD]
+        rules[CONTROL_PLANE] += [ingress(protocol, cidr=pods) for protocol in ("udp", "icmp")]
     for role, own in rules.items():
         yield groups.security_group(
             _role(role).key, Label(f"{role}.{spec.name}"), [*groups.open_egress(), *own]

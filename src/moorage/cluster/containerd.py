@@ -4,7 +4,7 @@ import json
 import re
 from urllib.parse import urlsplit
 
-from moorage.cluster import values
+from moorage.cluster import kubenet, values
 from moorage.cluster.spec import Spec
 
 _HOSTS = "/etc/containerd/certs.d"
@@ -21,6 +21,7 @@ config_path = "{hosts}"
 [plugins."io.containerd.grpc.v1.cri".cni]
 bin_dir = "/opt/cni/bin"
 conf_dir = "/etc/cni/net.d"
+conf_template = "{template}"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc.options]
@@ -30,7 +31,7 @@ SystemdCgroup = true
 
 def settings(spec: Spec) -> str:
     """Returns config.toml, in which the bootstrap script fills in the pause image."""
-    return _SETTINGS.format(hosts=_HOSTS)
+    return _SETTINGS.format(hosts=_HOSTS, template=kubenet.TEMPLATE if spec.network.routed else "")
 
 
 def mirror_files(spec: Spec) -> dict[str, str]:

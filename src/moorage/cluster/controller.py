@@ -18,7 +18,9 @@ _EVERYWHERE = (
 _IN_ITS_NAMESPACE = (("coordination.k8s.io", ["leases"], ["get", "create", "update"]),)
 
 
-def cloud_conf(cloud: Credentials, login: Mapping[str, str], balancing: Mapping[str, str]) -> str:
+def cloud_conf(
+    cloud: Credentials, login: Mapping[str, str], balancing: Mapping[str, str], router_id: str = ""
+) -> str:
     """Of `cloud` it takes only the way there. `login` and `balancing` are keys of cloud.conf."""
     way = {
         "auth-url": cloud["auth_url"],
@@ -28,7 +30,10 @@ def cloud_conf(cloud: Credentials, login: Mapping[str, str], balancing: Mapping[
         "tls-insecure": "true" if cloud.tls.insecure else "",
     }
     lines = []
-    for title, settings in (("Global", {**way, **login}), ("LoadBalancer", balancing)):
+    sections = {"Global": {**way, **login}, "LoadBalancer": balancing}
+    if router_id:
+        sections["Route"] = {"router-id": router_id}
+    for title, settings in sections.items():
         lines += [f"[{title}]", *(f"{key} = {_quoted(value)}" for key, value in settings.items() if value)]
     return "\n".join(lines) + "\n"
 

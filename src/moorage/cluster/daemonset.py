@@ -45,6 +45,7 @@ def _probe(path: str) -> dict[str, Any]:
 
 
 def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
+    routed = spec.network.routed
     container = {
         "name": NAME,
         "image": spec.cloud_controller.image,
@@ -53,7 +54,8 @@ def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
             "--cloud-config=/etc/moorage/cloud.conf",
             f"--cluster-name={spec.name}",
             f"--cluster-id={cluster_id}",
-            "--controllers=service,cloud-node,cloud-node-lifecycle",
+            "--controllers=service,cloud-node,cloud-node-lifecycle" + (",route" if routed else ""),
+            *([f"--cluster-cidr={spec.network.pod_cidr}"] if routed else ()),
             "--bind-address=127.0.0.1",
         ],
         "livenessProbe": {**_probe("/healthz"), "initialDelaySeconds": 30},

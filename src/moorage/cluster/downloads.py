@@ -13,6 +13,7 @@ _CNI_PLUGINS_VERSION = "v1.8.0"
 _NETWORKING_MANIFESTS = {
     "flannel": "https://github.com/flannel-io/flannel/releases/download/v0.27.4/kube-flannel.yml",
     "calico": "https://raw.githubusercontent.com/projectcalico/calico/v3.31.0/manifests/calico.yaml",
+    "kubenet": "",  # see kubenet.py
     "cni": "",  # the user's to install
 }
 

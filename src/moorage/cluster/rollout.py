@@ -192,8 +192,8 @@ class Rollout(contextlib.AsyncExitStack):
         manifest = ""
         if founding:
             ground = await session.observe(lambda snapshot: choices.ground(snapshot, spec))
-            subnet_id = report.rows[network.SUBNET]["id"]
-            manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, subnet_id)
+            ids = (report.rows[key]["id"] for key in (network.SUBNET, network.ROUTER))
+            manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, *ids)
             record.controller_image = spec.cloud_controller.image
             record.first_token_sent = session.clock.now()
             session.state.keep(record)

@@ -48,8 +48,13 @@ class Network(Section, frozen=True, kw_only=True):
     cidr: Key[str, sized_cidr(8, 28)] = "10.0.0.0/16"
     pod_cidr: Key[str, sized_cidr(8, 22)] = "10.244.0.0/16"
     service_cidr: Key[str, sized_cidr(12, 24)] = "10.96.0.0/12"
-    networking: Key[str, one_of("flannel", "calico", "cni")] = "flannel"
+    networking: Key[str, one_of("flannel", "calico", "kubenet", "cni")] = "flannel"
     topology: Key[str, one_of("private", "public")] = "private"
+
+    @property
+    def routed(self) -> bool:
+        """Whether Pods' packets cross the cloud's router as they are, with no tunnel."""
+        return self.networking == "kubenet"
 
 
 class Api(Section, frozen=True, kw_only=True):

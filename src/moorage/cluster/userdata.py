@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from moorage.cluster import containerd, downloads, kubeadm
+from moorage.cluster import containerd, downloads, kubeadm, kubenet
 from moorage.cluster.kubeadm import Boot
 from moorage.cluster.spec import CONTROL_PLANE, Spec
 from moorage.errors import UserError
@@ -18,7 +18,9 @@ FOLDER = "/etc/moorage"
 
 _MIRROR_CA = "/usr/local/share/ca-certificates/moorage-mirror.crt"
 
-# The rule keeps Pods from this user data, which Nova serves to the server's address for as long as it lives.
+# It keeps Pods from this user data, which Nova serves to the server's address for as long as it lives.
+_METADATA_RULE = ("raw", "PREROUTING -d 169.254.169.254 -p tcp --dport 80 -j DROP")
+
 _KUBELET_UNIT = """\
 [Unit]
 Description=Kubernetes node agent
@@ -29,7 +31,7 @@ StartLimitIntervalSec=0
 [Service]
 EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
 EnvironmentFile=-/etc/default/kubelet
-ExecStartPre=/bin/sh -c 'iptables -w -t raw -C {rule} || iptables -w -t raw -I {rule}'
+{firewall}
 ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml \\
   --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
   $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
@@ -38,12 +40,11 @@ RestartSec=10
 
 [Install]
 WantedBy=multi-user.target
-""".format(rule="PREROUTING -d 169.254.169.254 -p tcp --dport 80 -j DROP")
+"""
 
 _SYSTEM_FILES = {
     "/etc/modules-load.d/kubernetes.conf": "overlay\nbr_netfilter\n",
     "/etc/sysctl.d/99-kubernetes.conf": "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n",
-    "/etc/systemd/system/kubelet.service": _KUBELET_UNIT,
 }
 
 
@@ -58,9 +59,12 @@ def for_node(boot: Boot, cloud_controller: str) -> str:
     }
     if boot.group == CONTROL_PLANE:
         own |= {f"pki/{name}": pem for name, pem in boot.keys.files().items()}
+    if spec.network.routed:
+        own["kubenet.json"] = kubenet.template()
     if boot.founder:
         own["cloud-controller.json"] = cloud_controller
     public = _SYSTEM_FILES | containerd.mirror_files(spec)
+    public["/etc/systemd/system/kubelet.service"] = _kubelet_unit(boot)
     if spec.downloads.mirror_ca:
         public[_MIRROR_CA] = spec.downloads.mirror_ca
     files = [{"path": path, "permissions": "0644", "content": text} for path, text in public.items()]
@@ -74,6 +78,19 @@ def for_bastion(spec: Spec, name: str) -> str:
     return _document(spec, name, {})
 
 
+def _kubelet_unit(boot: Boot) -> str:
+    """The firewall's rules come with the kubelet, so that they are back before any Pod after a reboot."""
+    rules = [_METADATA_RULE]
+    if boot.spec.network.routed:
+        rules += kubenet.firewall(boot.spec, control_plane=boot.group == CONTROL_PLANE)
+    # Appended, a rule for NAT leaves the first word to kube-proxy and portmap.
+    commands = (
+        f"iptables -w -t {table} -C {rule} || iptables -w -t {table} {'-A' if table == 'nat' else '-I'} {rule}"
+        for table, rule in rules
+    )
+    return _KUBELET_UNIT.format(firewall="\n".join(f"ExecStartPre=/bin/sh -c '{each}'" for each in commands))
+
+
 def _settings(boot: Boot) -> str:
     settings = {
         "ACTION": "init" if boot.founder else "join",
@@ -84,6 +101,8 @@ def _settings(boot: Boot) -> str:
         "KUBERNETES": downloads.kubernetes(boot.spec),
         "CNI_PLUGINS": downloads.cni_plugins(boot.spec),
         "NETWORKING_MANIFEST": downloads.networking_manifest(boot.spec),
+        "CNI_TEMPLATE": kubenet.TEMPLATE if boot.spec.network.routed else "",
+        "ADDRESS": boot.address,
         "POD_CIDR": boot.spec.network.pod_cidr,
         "ENDPOINT": boot.endpoint,
         "TOKEN": boot.token,

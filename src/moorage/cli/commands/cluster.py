@@ -82,7 +82,7 @@ class Shape:
     service_cidr
         10.96.0.0/12 by default.
     networking
-        flannel (the default), calico, or cni to install one yourself.
+        flannel (the default), calico, kubenet for routes on the cloud's router, or cni to install one yourself.
     topology
         private (the default), or public for a floating IP on every server.
     api_loadbalancer_type
