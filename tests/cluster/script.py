@@ -8,7 +8,7 @@ from moorage.cluster.kubeadm import Boot
 from moorage.cluster.pki import Keys
 from moorage.cluster.spec import Spec
 from tests.cluster import tools
-from tests.cluster.site import files_in
+from tests.cluster.guests import files_in
 
 
 def boot(**changes):

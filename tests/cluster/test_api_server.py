@@ -11,12 +11,13 @@ import pytest
 import yaml
 
 from moorage.cluster import builder, daemonset, etcd, tokens
-from moorage.cluster.kubernetes import Container, Pod, PodSpec
+from moorage.cluster.pods import Container, Pod, PodSpec
 from moorage.cluster.spec import Spec
 from moorage.plan import compare
 from tests.cluster import tools
 from tests.cluster.control_plane import ControlPlane
-from tests.cluster.site import NAME, files_in, pod
+from tests.cluster.guests import files_in, pod
+from tests.cluster.site import NAME
 from tests.e2e.support import eventually
 from tests.fakecloud.server import serve
 from tests.takeover.support import free_port

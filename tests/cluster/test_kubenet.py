@@ -12,8 +12,9 @@ import pytest
 from moorage.cluster import builder, userdata
 from moorage.cluster.spec import Network, Spec
 from moorage.config import load
+from tests.cluster.guests import files_in
 from tests.cluster.script import bash, boot
-from tests.cluster.site import NAME, files_in, running
+from tests.cluster.site import NAME, running
 from tests.fakekube import node
 from tests.world import World
 

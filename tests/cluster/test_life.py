@@ -8,8 +8,9 @@ import pytest
 from moorage.cluster import builder
 from moorage.config import load
 from moorage.errors import UserError
+from tests.cluster.guests import files_in
 from tests.cluster.keys import PUBLIC_KEY
-from tests.cluster.site import NAME, Site, files_in
+from tests.cluster.site import NAME, Site
 from tests.fakecloud import faults
 from tests.fakekube import service
 from tests.world import World
@@ -39,7 +40,7 @@ async def test_url_1_it_is_planned_made_left_alone_and_deleted(tmp_path, profile
     assert [path.name for path in site.state.path.iterdir()] == ["cluster.yaml"]
 
     await site.create(wait=600, **flags)
-    assert "The API answers" in site.output
+    assert "are Ready and initialised, and the cloud controller and DNS run" in site.output
     assert [call for call in site.cloud.writes() if call.status >= 400] == []
     assert len(site.project.rows("member")) == flags.get("control_plane_count", 1)
     assert (await site.get()).phase == "created"
@@ -281,7 +282,7 @@ async def test_pend_1_a_wait_ends_with_its_reason_and_the_next_run_resumes(tmp_p
         await site.create()
     site.cloud.release()
     site.guests.booting = False
-    with pytest.raises(UserError, match=r"gave up waiting for the Kubernetes API: .*refused"):
+    with pytest.raises(UserError, match=r"gave up waiting for the cluster: .*refused"):
         await site.create(wait=60)
     assert [len(site.project.rows(kind)) for kind in ("loadbalancer", "server")] == [1, 2]
 

@@ -14,8 +14,8 @@ from moorage.cluster.pki import Keys
 from moorage.cluster.specfile import SpecFile
 from moorage.errors import UserError
 from tests.cluster import tools
+from tests.cluster.guests import files_in
 from tests.cluster.script import bash, boot
-from tests.cluster.site import files_in
 
 CA = Keys.new(0).ca
 MIRROR = "https://mirror.invalid"

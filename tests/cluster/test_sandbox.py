@@ -10,7 +10,7 @@ import pytest
 
 from moorage.sandbox.faults import WRITES, Rule
 from tests.cluster.forked import Forked
-from tests.cluster.site import files_in
+from tests.cluster.guests import files_in
 from tests.e2e.support import eventually
 
 A, B = "a.example.com", "b.a.example.com"

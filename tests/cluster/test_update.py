@@ -6,7 +6,8 @@ import pytest
 
 from moorage.cluster.etcd import Member, objection
 from moorage.errors import UserError
-from tests.cluster.site import MIRROR, Site, fail, joined, pod, running
+from tests.cluster.guests import MIRROR, pod
+from tests.cluster.site import Site, fail, joined, running
 
 
 def history(site):

@@ -16,9 +16,10 @@ from moorage.errors import UserError
 from moorage.sandbox import install
 from tests import virtual
 from tests.cluster import tools
+from tests.cluster.guests import files_in
 from tests.cluster.keys import PUBLIC_KEY
 from tests.cluster.script import bash, boot
-from tests.cluster.site import Site, files_in
+from tests.cluster.site import Site
 
 NODES = ("control-plane-1", "control-plane-3", "nodes-1")
 AWKWARD = 'it\'s "$(touch made)" `touch made`; a: #b \\ {{ c }}'

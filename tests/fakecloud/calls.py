@@ -47,7 +47,9 @@ class Call(Struct, eq=False, kw_only=True):
 
     @property
     def write(self):
-        """Whether it asks for a change. Logging in does not."""
+        """Whether it asks for a change. Logging in does not, nor does reading a console."""
+        if self.path.endswith("/action") and "os-getConsoleOutput" in (self.body or ()):
+            return False
         return self.method not in ("GET", "HEAD") and self.path != "/auth/tokens"
 
     @property

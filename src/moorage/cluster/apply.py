@@ -223,7 +223,7 @@ async def _carry_out(
         await rollout.run(changes)
         session.progress.say(f"The cloud has all of {spec.name}. Its API is at {record.api_url()}.")
         if wishes.wait:
-            await rollout.await_api(wishes.wait)
+            await rollout.await_cluster(wishes.wait)
             session.progress.say(f"For kubectl: moorage cluster kubeconfig {spec.name}")
         else:
             session.progress.say(_remaining(spec, record))

@@ -14,13 +14,14 @@ retry() {
     local tries=$1
     shift
     until "$@"; do
-        ((--tries > 0)) || { echo "moorage: gave up on: $1" >&2; return 1; }
+        ((--tries > 0)) || { echo "moorage: gave up on: $1 ${2-}" >&2; return 1; }
         sleep 10
     done
 }
 
 fetch() {
-    retry 30 curl --fail --silent --show-error --location --max-time 600 --output "$2" --url "$1"
+    retry 30 curl --fail --silent --show-error --location --max-time 600 --output "$2" --url "$1" ||
+        { echo "moorage: cannot download $1" >&2; return 1; }
 }
 
 fetch_checked() {
@@ -196,11 +197,12 @@ join_cluster() {
 
 main() {
     export HOME=/root PATH=/usr/local/bin:$PATH
-    prepare_kernel
-    install_packages
-    install_kubernetes
-    start_containerd
-    if [[ $ACTION == init ]]; then start_cluster; else join_cluster; fi
+    # `moorage cluster` looks for these words in the console log, and stops waiting.
+    trap 'echo "moorage: bootstrap failed for good, in $step" >&2' EXIT
+    local last=join_cluster
+    if [[ $ACTION == init ]]; then last=start_cluster; fi
+    for step in prepare_kernel install_packages install_kubernetes start_containerd "$last"; do "$step"; done
+    trap - EXIT
     rm -rf "$here/pki" "$here/cloud-controller.json"
     echo "moorage: this server is a Node"
 }

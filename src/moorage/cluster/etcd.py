@@ -11,7 +11,8 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct, field
 
-from moorage.cluster.kubernetes import PODS, SYSTEM, Kubernetes, NotYet, Pod, is_ready
+from moorage.cluster.kubernetes import SYSTEM, Kubernetes, NotYet
+from moorage.cluster.pods import PODS, Pod, is_ready
 from moorage.errors import UserError
 from moorage.kube.api import Json
 from moorage.kube.errors import KubeError
@@ -67,7 +68,7 @@ class Etcd:
     async def await_members(self, names: Collection[str]) -> None:
         async def healthy() -> None:
             if missing := sorted(set(names) - set(await self._healthy())):
-                raise NotYet(f"{missing[0]} has no healthy member")
+                raise NotYet(f"{missing[0]} has no healthy member", node=missing[0])
 
         await self._kubernetes.until("etcd", healthy)
 

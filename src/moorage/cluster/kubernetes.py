@@ -2,25 +2,17 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import TypeVar
 
 from moorage.clock import Clock
 from moorage.cluster import tokens
+from moorage.cluster.pods import PODS, Pod, is_ready
 from moorage.errors import UserError
 from moorage.kube.api import Api
 from moorage.kube.errors import Failure, KubeError
-from moorage.kube.objects import (
-    EXCLUDED,
-    NODES,
-    SECRETS,
-    UNINITIALIZED,
-    Condition,
-    Model,
-    Node,
-    Object,
-    ResourceType,
-)
+from moorage.kube.objects import EXCLUDED, NODES, SECRETS, UNINITIALIZED, Node
+from moorage.telemetry.text import printable, shortened
 
 T = TypeVar("T")
 
@@ -31,34 +23,21 @@ _MIRROR = "kubernetes.io/config.mirror"
 _PROBES, _PROBE_SECONDS = 3, 10  # the load balancer may still be trying a control plane that has just died
 
 
-class Container(Model, frozen=True):
-    image: str = ""
-
-
-class PodSpec(Model, frozen=True):
-    node_name: str = ""
-    containers: tuple[Container, ...] = ()
-
-
-class PodStatus(Model, frozen=True):
-    phase: str = ""
-    conditions: tuple[Condition, ...] = ()
-
-
-class Pod(Object, frozen=True):
-    spec: PodSpec = PodSpec()
-    status: PodStatus = PodStatus()
-
-
-PODS = ResourceType("", "v1", "pods", "Pod", True, Pod)
-
-
 class NotYet(Exception):
-    """Its text says what is being waited for."""
+    """Its text says what is being waited for. It names the Node or the Pods whose logs may say why."""
+
+    def __init__(self, cause: str, *, node: str = "", pods: Sequence[Pod] = ()) -> None:
+        super().__init__(printable(shortened(cause, 1000)))
+        self.node = node
+        self.pods = pods
 
 
-def is_ready(thing: Node | Pod) -> bool:
-    return any((each.type, each.status) == ("Ready", "True") for each in thing.status.conditions)
+class GaveUp(UserError):
+    """A wait has run out. `last` is what it was waiting for, or None if the API did not answer."""
+
+    def __init__(self, message: str, last: NotYet | None) -> None:
+        super().__init__(message)
+        self.last = last
 
 
 class Kubernetes:
@@ -70,7 +49,7 @@ class Kubernetes:
 
     async def until(self, what: str, attempt: Callable[[], Awaitable[T]], timeout: float | None = None) -> T:
         """Repeats `attempt` while it raises `NotYet` or the API fails, as it does while a control plane changes."""
-        cause, tries = "no answer", 0
+        cause, last, tries = "no answer", None, 0
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout or self._timeout):
                 while True:
@@ -80,10 +59,11 @@ class Kubernetes:
                         if isinstance(error, KubeError) and error.meaning is Failure.INVALID:
                             raise
                         cause, tries = str(error), tries + 1
+                        last = error if isinstance(error, NotYet) else None
                     self._waiting(f"Waiting for {what}: {cause}")
                     await asyncio.sleep(self._clock.backoff(tries, 0.25, 5))
-        raise UserError(
-            f"gave up waiting for {what}: {cause}. Running the command again carries on from here"
+        raise GaveUp(
+            f"gave up waiting for {what}: {cause}. Running the command again carries on from here", last
         )
 
     async def silence(self) -> str:
@@ -112,9 +92,9 @@ class Kubernetes:
         async def ready() -> None:
             nodes = {node.key: node for node in await self.api.list(NODES) if is_ready(node)}
             if missing := sorted(set(names) - set(nodes)):
-                raise NotYet(f"{_some(missing)} not Ready")
-            if tainted := sorted(name for name in names if _is_uninitialised(nodes[name])):
-                raise NotYet(f"{_some(tainted)} tainted until the cloud controller runs")
+                raise NotYet(f"{some(missing)} not Ready", node=missing[0])
+            if tainted := sorted(name for name in names if is_uninitialised(nodes[name])):
+                raise NotYet(f"{some(tainted)} tainted until the cloud controller runs")
 
         await self.until("the new Nodes", ready)
 
@@ -150,7 +130,7 @@ class Kubernetes:
                 raise NotYet(refusals[0])
             # With no kubelet to confirm it, an evicted Pod is listed until its Node is deleted.
             if pods and is_ready(node):
-                raise NotYet(f"{_some([pod.key for pod in pods])} still running")
+                raise NotYet(f"{some([pod.key for pod in pods])} still running")
 
         await self.cordon(name)
         await self.until(f"{name} to be drained", evict)
@@ -177,7 +157,7 @@ class Kubernetes:
         await self.until(f"the Node {name} to be deleted", delete)
 
 
-def _is_uninitialised(node: Node) -> bool:
+def is_uninitialised(node: Node) -> bool:
     return any(taint.key == UNINITIALIZED for taint in node.spec.taints)
 
 
@@ -185,8 +165,9 @@ def _must_move(pod: Pod) -> bool:
     bound = _MIRROR in pod.metadata.annotations or any(
         owner.controller and owner.kind == "DaemonSet" for owner in pod.metadata.owner_references
     )
-    return not bound and pod.status.phase not in ("Succeeded", "Failed")
+    return not bound and not pod.ended
 
 
-def _some(names: list[str]) -> str:
+def some(names: Sequence[str]) -> str:
+    """Returns the subject and verb of a sentence about these."""
     return f"{names[0]} is" if len(names) == 1 else f"{names[0]} and {len(names) - 1} more are"

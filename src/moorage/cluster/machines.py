@@ -66,6 +66,11 @@ class Changes(Struct, frozen=True):
     surplus: list[Slot]  # the last of each group first
 
 
+def is_stopped(server: Row | None) -> bool:
+    """Whether somebody has stopped it. Such a server is neither started nor replaced."""
+    return rows.status(server or {}) in ("SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED")
+
+
 def wanted(spec: Spec) -> list[Slot]:
     return [Slot(name, number + 1) for name, group in spec.groups.items() for number in range(group.count)]
 

@@ -1,13 +1,16 @@
 """Brings a cluster to what its file says. Every stage can be cut short: the next run reads how far it got."""
 
 import contextlib
+import functools
 from collections.abc import Iterable, Sequence
 
 from moorage.cluster import boots, builder, choices, daemonset, delivery, machines, pki, tokens
 from moorage.cluster.builder import Roster
 from moorage.cluster.etcd import Etcd
-from moorage.cluster.kubernetes import Kubernetes, NotYet
+from moorage.cluster.kubernetes import Kubernetes, NotYet, some
+from moorage.cluster.logs import Logs
 from moorage.cluster.machines import FOUNDER, Machine, Slot
+from moorage.cluster.readiness import Readiness
 from moorage.cluster.session import Session
 from moorage.cluster.spec import Spec
 from moorage.cluster.state import KUBECONFIG, Record
@@ -40,6 +43,9 @@ class Rollout(contextlib.AsyncExitStack):
         self._roster = Roster.of(found, found)
         self._roster.silenced = {slot for slot in found if slot.key in record.condemned}
         self._running = {slot for slot, each in found.items() if each.state is State.SETTLED}
+        self._servers = {slot.name(spec.name): each.server for slot, each in found.items() if each.server}
+        secrets = [record.credential_secret, *session.config.credentials.secrets]
+        self._logs = Logs(session.engine, self._servers, secrets)
         self._connected: Kubernetes | None = None
 
     async def run(self, changes: machines.Changes) -> None:
@@ -62,21 +68,24 @@ class Rollout(contextlib.AsyncExitStack):
             *([s for s in each if not s.control_plane] for each in (dead, coming, going))
         )
 
-    async def await_api(self, seconds: float) -> None:
+    async def await_cluster(self, seconds: float) -> None:
+        """Returns once the cluster works. Otherwise it raises the cause, with the logs that bear on it."""
         kubernetes = await self._kubernetes()
-        staying = self._names(machines.wanted(self._spec))
+        readiness = Readiness(kubernetes.api, self._spec, lambda: self._deliver(kubernetes))
+        if stopped := [name for name in readiness.names if machines.is_stopped(self._servers.get(name))]:
+            raise UserError(
+                f"{some(stopped)} not running ({self._servers[stopped[0]]['status']}), and so cannot be Ready. "
+                "Start the server, or delete it and run `update`; --wait 0 skips this check"
+            )
 
-        async def answer() -> set[str]:
-            await kubernetes.reprieve(staying)
-            if not (await self._deliver(kubernetes)).rolled_out:
-                raise NotYet("the cloud controller's Pods are being replaced")
+        async def check() -> str:
+            await kubernetes.reprieve(readiness.names)
+            summary = await readiness.check()
             await delivery.remove_old_code(kubernetes.api, self._spec)
-            return await kubernetes.ready_nodes()
+            return summary
 
-        ready = await kubernetes.until("the Kubernetes API", answer, seconds)
-        self._say(
-            f"The API answers, and {len(ready.intersection(staying))} of {len(staying)} Nodes are Ready."
-        )
+        wait = kubernetes.until("the cluster", check, seconds)
+        self._say(await self._logs.explaining(wait, kubernetes.api, lambda: readiness.unready))
 
     async def _change_controller(self) -> None:
         """Comes before any change of servers, since new Nodes stay tainted without a controller that runs."""
@@ -112,7 +121,8 @@ class Rollout(contextlib.AsyncExitStack):
         for slot in coming:
             await etcd.await_members(self._control_planes())
             await self._launch([slot])
-            await etcd.await_members(self._control_planes())
+            joining = etcd.await_members(self._control_planes())
+            await self._logs.explaining(joining, kubernetes.api, functools.partial(self._names, [slot]))
         for slot in going:
             await self._retire_control_plane(slot, kubernetes, etcd)
 
@@ -147,8 +157,10 @@ class Rollout(contextlib.AsyncExitStack):
         if coming:
             await self._launch(coming)
         if kubernetes and leaving:
-            successors = (slot for slot in machines.wanted(self._spec) if slot.key in record.awaited)
-            await kubernetes.await_nodes(self._names(successors))
+            successors = self._names(s for s in machines.wanted(self._spec) if s.key in record.awaited)
+            await self._logs.explaining(
+                kubernetes.await_nodes(successors), kubernetes.api, lambda: successors
+            )
             record.awaited = set()
             for name in leaving:  # or Pods would move to the next one to go
                 await kubernetes.cordon(name)
@@ -203,7 +215,8 @@ class Rollout(contextlib.AsyncExitStack):
             slot: boots.user_data(spec, record, slot, address, token, manifest)
             for slot, address in addresses.items()
         }
-        await self._settle()
+        report = await self._settle()
+        self._servers.update({slot.name(spec.name): report.rows[slot.key] for slot in slots})
         self._roster.launching = {}
         self._running.update(slots)
 

@@ -140,9 +140,10 @@ class Api:
         path = _below(type, target, subresource)
         await self._send(f"create the {subresource} of {type.kind} {target.key}", "POST", path, type, body)
 
-    async def text(self, type: ResourceType[Any], target: Object, subresource: str) -> str:
+    async def text(self, type: ResourceType[Any], target: Object, subresource: str, **query: str) -> str:
         """Reads a subresource that is not JSON, such as a Pod's log."""
         path = _below(type, target, subresource)
+        path = _with_query(path, query) if query else path
         reply = await self._send(f"get the {subresource} of {type.kind} {target.key}", "GET", path, type)
         return reply.decode(errors="replace")
 

@@ -1,4 +1,4 @@
-"""Requests about servers: lists, tags, metadata, power and interfaces."""
+"""Requests about servers: lists, tags, metadata, power, consoles and interfaces."""
 
 import re
 
@@ -98,6 +98,8 @@ def _one(nova, call, version, server, rest):
             _require(server, action, *statuses)
             building.set_state(nova, server, result)
             return (202,)
+        case ("POST", "action") if "os-getConsoleOutput" in call.body:
+            return _console(server, call.body["os-getConsoleOutput"].get("length"))
         case (_, "tags", *tag) if version >= 26:
             return _tags(call, server, *tag[:1])
         case (_, "metadata", *key):
@@ -115,6 +117,16 @@ def _one(nova, call, version, server, rest):
             ]
             return 200, {"volumeAttachments": shown}
     raise Refusal(404, "The resource could not be found.")
+
+
+def _console(server, length):
+    """A test writes the log to `server.private["console"]`."""
+    if server["status"] == "BUILD":
+        raise Refusal(409, f"Instance {server['id']} is not ready")
+    lines = server.private.get("console", "").split("\n")
+    if length not in (None, -1):
+        lines = lines[-int(length) :] if int(length) else []
+    return 200, {"output": re.sub("[\x00-\x08\x0b-\x1f]", "", "\n".join(lines))}
 
 
 def _tags(call, server, tag=None):

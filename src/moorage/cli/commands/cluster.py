@@ -29,7 +29,9 @@ Folder = Annotated[
     ),
 ]
 Yes = Annotated[bool, Parameter(alias="-y", help="Carry the plan out. Without this, the cloud is only read.")]
-Wait = Annotated[str, Parameter(help="How long to wait for the Kubernetes API to answer; 0 skips that.")]
+Wait = Annotated[
+    str, Parameter(help="How long to wait for the Nodes, the cloud controller and DNS; 0 skips that.")
+]
 Timeout = Annotated[str, Parameter(help="How long any one stage, or the draining of one Node, may take.")]
 Many = list[str] | None  # repeated, or separated by commas
 
