@@ -65,6 +65,8 @@ CASES = {
         ("POST", neutron(409, "SecurityGroupRuleExists"), M.DUPLICATE),
         ("POST", neutron(409, "FloatingIPPortAlreadyAssociated"), M.DUPLICATE),
         ("PUT", neutron(400, "BadRequest", "Router already has a port on subnet 1"), M.DUPLICATE),
+        ("PUT", neutron(400, "BadRequest", "of subnet 1 overlaps with cidr ::/0 of subnet 1."), M.DUPLICATE),
+        ("PUT", neutron(400, "BadRequest", "of subnet 1 overlaps with cidr ::/0 of subnet 12."), M.INVALID),
         ("PUT", neutron(400, "DuplicateAddressPairInRequest", "duplicate address pair"), M.INVALID),
         ("PUT", neutron(409, "RouterInterfaceInUseByFloatingIP"), M.IN_USE),
         ("DELETE", neutron(400, "BadRequest", "One or more ports have an IP allocation"), M.IN_USE),

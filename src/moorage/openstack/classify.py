@@ -48,6 +48,8 @@ _TEXTS = [
     ((409,), r"already|duplicate|exists", Meaning.DUPLICATE),
     ((409,), r"in use|used by", Meaning.IN_USE),
     ((400,), r"already has a port|overlaps with another subnet", Meaning.DUPLICATE),
+    # How ML2/OVN says that a router already has a port on a subnet.
+    ((400,), r"of subnet ([\w-]+) overlaps with cidr \S+ of subnet \1\b", Meaning.DUPLICATE),
     ((400,), r"disallowed by this deployment", Meaning.UNSUPPORTED),
     ((500,), _LOCKED, Meaning.BUSY),  # older clouds
     # These two are said before the request is looked at. Any other 503 may come from a proxy, afterwards.
