@@ -88,6 +88,15 @@ def moving(kind: Kind, row: Row) -> bool:
     return state(kind, row) in (State.PENDING, State.DELETING)
 
 
+def forgotten(kind: Kind, row: Row, balancer: Row) -> bool:
+    """Whether this is a listener that stays in PENDING_UPDATE until it is written, though nothing works on it.
+
+    The OVN provider leaves the listeners out of its report on an update of a monitor or a pool.
+    """
+    at_rest = balancer.get("provider") == "ovn" and status(balancer) == "ACTIVE"
+    return at_rest and kind.name == "listener" and status(row) == "PENDING_UPDATE"
+
+
 def created(row: Row) -> float:
     """Seconds since the epoch, or 0 if the cloud does not say."""
     return _time(row.get("created_at") or row.get("created"))

@@ -71,6 +71,11 @@ class Pool(Resource):
         """An import names the pool's listener, where a configuration may as well name its load balancer."""
         return attribute.unread and bool(prior["listener_id"]) and is_set(planned["loadbalancer_id"])
 
+    async def update_body(self, cloud: Errand, row: Row, edit: Edit) -> Row:
+        """Every update says whether the pool is up. OVN fails a change of persistence without that."""
+        body = await super().update_body(cloud, row, edit)
+        return body and {"admin_state_up": row["admin_state_up"], **body}
+
     async def state(self, cloud: Errand, row: Row, before: State) -> State:
         if not (before["listener_id"] or before["loadbalancer_id"]):  # it is being imported
             listeners = [await cloud.need(octavia.LISTENER, id) for id in row["listener_ids"]]

@@ -118,7 +118,7 @@ async def delete(trail: Trail, step: Step, above: Above) -> None:
     while True:
         if above:
             balancer = await tree.at_rest(trail, above[LOAD_BALANCER])
-            row = balancer and await tree.rested(trail, step.kind, id, parent)
+            row = balancer and await tree.rested(trail, step.kind, id, parent, balancer)
             if not row:
                 return
             if accepted == _DELETES:

@@ -86,10 +86,17 @@ async def _watch(trail: Trail, what: ById) -> float:
         trail.parts.poller.unwatch(what, woken.put_nowait)
 
 
-async def rested(trail: Trail, kind: Kind, id: str, parent: str = "") -> Row | None:
-    """A resource that is no longer pending. OVN reports a load balancer ACTIVE before its children are."""
+async def rested(
+    trail: Trail, kind: Kind, id: str, parent: str = "", balancer: Row | None = None
+) -> Row | None:
+    """A resource that is no longer pending. OVN reports a load balancer ACTIVE before its children are.
+
+    Given its `balancer`, this does not wait for a listener that OVN has forgotten.
+    """
     attempt = 0
     while (row := await trail.read(kind, id, parent)) and rows.moving(kind, row):
+        if balancer and rows.forgotten(kind, row, balancer):
+            break
         attempt += 1
         await trail.pause(attempt, f"{rows.title(kind, row)}, which is {rows.status(row)}")
     return row

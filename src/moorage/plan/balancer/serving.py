@@ -132,7 +132,8 @@ def _check_inheritance(draft: Draft, row: Row, floating: Sequence[Row]) -> None:
 def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh: bool, held: bool) -> bool:
     """Says whether all of this owner's listeners are serving."""
     found = tree.read(draft, row, holder=holder)
-    if moving := [(kind, child) for kind, child in found.children() if rows.moving(kind, child)]:
+    awaited = ((kind, child) for kind, child in found.children() if child["id"] not in found.forgotten)
+    if moving := [(kind, child) for kind, child in awaited if rows.moving(kind, child)]:
         kind, child = moving[0]
         if holder and fresh and draft.stuck(child) and leaving.is_alone(draft, row, found):
             draft.notes[creation.PIECEWISE] = "true"

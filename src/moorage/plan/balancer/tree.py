@@ -19,6 +19,10 @@ class Tree(Struct, frozen=True):
     id: str | Unknown  # of the load balancer
     shared: bool = False  # it can outlive this owner
     vip: str = ""
+    ovn: bool = False
+    forgotten: frozenset[str] = (
+        frozenset()
+    )  # the ids of listeners that only a write takes out of PENDING_UPDATE
     listeners: Sequence[Row] = ()
     foreign: Sequence[Row] = ()  # the listeners of others
     pools: Sequence[Row] = ()
@@ -86,6 +90,8 @@ def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
         id=balancer["id"],
         shared=not holder or bool(foreign) or len(balancer["marks"]) > 1,
         vip=balancer["vip_address"],
+        ovn=balancer.get("provider") == "ovn",
+        forgotten=frozenset(row["id"] for row in listeners if rows.forgotten(LISTENER, row, balancer)),
         listeners=listeners,
         foreign=foreign,
         pools=pools,

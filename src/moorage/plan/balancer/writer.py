@@ -5,7 +5,7 @@ from typing import Any
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.octavia import LISTENER
+from moorage.model.kinds.octavia import LISTENER, POOL
 from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
@@ -48,16 +48,21 @@ class Writer:
     def update(
         self, kind: Kind, key: str, row: Row, wanted: Fields, after: Keys = (), parent: str = ""
     ) -> None:
-        """Plans a write if the row differs or is in ERROR."""
+        """Plans a write if the row differs, is in ERROR or was left pending."""
         changes = compare.differences(kind, {"admin_state_up": True, **wanted}, row)
         # Octavia stores the new values before it tries them, so a failed change looks like a finished one.
         failed = rows.state(kind, row) is State.FAILED
         if failed:
             self.report_failure(kind, row)
-        elif not changes:
+        elif not changes and row["id"] not in self.tree.forgotten:
             return
-        reason = "it is in ERROR" if failed else compare.described(changes)
+        reason = (
+            "it is in ERROR" if failed else compare.described(changes) if changes else "OVN left it pending"
+        )
         body = changes or {"admin_state_up": True}
+        if kind is POOL and self.tree.ovn:
+            # Without this field, OVN fails a change of persistence, and leaves the listener pending after others.
+            body = {"admin_state_up": wanted.get("admin_state_up", True), **body}
         self.write(
             Action.UPDATE, kind, key, reason, after, id=row["id"], parent=parent, body=body, repair=failed
         )
