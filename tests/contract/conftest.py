@@ -4,8 +4,9 @@ from tests.contract.worlds import Model, Real
 
 
 @pytest.fixture(scope="session")
-def model():
-    return Model()
+def model(pytestconfig):
+    """The model of the sandbox that this run uses."""
+    return Model(ovn=pytestconfig.getoption("--machines"))
 
 
 @pytest.fixture(scope="session")

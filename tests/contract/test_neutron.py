@@ -131,7 +131,12 @@ def test_a_floating_ip_needs_a_path_and_then_holds_the_router_together(world, ap
     )
     add, remove = f"PUT {router}/add_router_interface", f"PUT {router}/remove_router_interface"
     interface = api.neutron(add, subnet).body["port_id"]
-    refused(api.neutron(add, subnet), 400, "Router already has a port on subnet")
+    # ML2/OVN says that the subnet overlaps with itself.
+    itself = f"192.0.2.0/24 of subnet {subnet['subnet_id']}"
+    text = (
+        f"Cidr {itself} overlaps with cidr {itself}" if world.ovn else "Router already has a port on subnet"
+    )
+    refused(api.neutron(add, subnet), 400, text)
     floating = api.make("floatingip", port_id=port, **external)
     assert error(api.post("floatingip", port_id=port, **external)) == (409, "FloatingIPPortAlreadyAssociated")
     assert error(api.post("floatingip", floating_ip_address=floating["floating_ip_address"], **external)) == (

@@ -8,7 +8,7 @@ from moorage.http import Request
 from moorage.sandbox.client import Client
 from tests.contract import samples
 from tests.e2e.support import eventually
-from tests.fakecloud import Answer, FakeCloud
+from tests.fakecloud import Answer, FakeCloud, Profile
 from tests.fakecloud.front import SERVICES
 from tests.fakecloud.transport import NO_FAULT
 from tests.virtual import VirtualClock
@@ -119,8 +119,10 @@ class World:
 class Model(World):
     """Its clock stands still, so work stays pending until `settle`."""
 
-    def __init__(self):
-        self.cloud = FakeCloud(VirtualClock())
+    def __init__(self, *, ovn=False):
+        """With `ovn` it is like the sandbox with machines, which has ML2/OVN and both providers."""
+        profile = Profile(providers=("amphora", "ovn"), ml2_ovn=True) if ovn else Profile()
+        self.cloud, self.ovn = FakeCloud(VirtualClock(), profile), ovn
         self.project = self.cloud.project()
         self.other = Api(self, self.cloud.project("other").auth())
         self.admin = Api(self, self.cloud.admin.auth())
@@ -160,6 +162,7 @@ class Real(World):
 
     def __init__(self, sandbox):
         self.sandbox, self.project = sandbox, sandbox.new_project()
+        self.ovn = self.project.layout.machines
         self.admin = Api(self, self.project.admin.auth)
         self.mark, self.fail, self.settle = self.project.mark, self.project.fail, self.project.settle
 

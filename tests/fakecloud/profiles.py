@@ -12,13 +12,14 @@ class Profile(Struct, frozen=True, kw_only=True):
     pool_holds_listener: bool = False  # DEL-6: a listener with a default pool cannot be deleted
     gateway: bool = False  # one host, prefixed and versioned URLs, its own errors, no trailing slashes
     paging: str = "links"  # see paging.py
+    ml2_ovn: bool = False  # Neutron's backend, which has other router fields, texts and extensions
     without_extensions: tuple[str, ...] = ()  # Neutron's aliases
     compute_api: int = 104  # the minor part of Nova's newest microversion
 
 
 PROFILES = {
     "amphora": Profile(),
-    "ovn": Profile(providers=("ovn",)),
+    "ovn": Profile(providers=("ovn",), ml2_ovn=True),
     "gateway": Profile(gateway=True, paging="other-host"),
     "octavia14": Profile(release=14, api=28, compute_api=96),
     "old": Profile(release=5, api=12, busy_as_500=True, compute_api=79),

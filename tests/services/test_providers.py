@@ -7,6 +7,7 @@ from tests.fakekube import service
 from tests.services.support import (
     MONITORS,
     OVN,
+    condition,
     noted,
     reports,
     serve,
@@ -66,3 +67,27 @@ async def test_an_octavia_without_tags_is_refused_with_the_version_that_is_neede
         world.kube.apply(service("web"))
         assert "2.5" in await reports(world, "Unsupported")
         assert written(world) == []
+
+
+async def test_a_listener_that_ovn_leaves_pending_is_written_instead_of_waited_for():
+    async with World("ovn", conf=OVN + MONITORS) as world:
+        await serve(world)
+        world.annotate("web", noted(health_monitor_delay="17"))
+        await world.wait(30)
+        assert world.one("healthmonitor")["delay"] == 17
+        assert world.one("listener")["provisioning_status"] == "ACTIVE"
+        assert condition(world)["status"] == "True" and world.warnings("web") == []
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"spec": {"sessionAffinity": "ClientIP"}}, {"metadata": {"annotations": noted(lb_method="SOURCE_IP")}}],
+)
+async def test_a_change_of_a_pool_costs_one_write_on_ovn_and_leaves_all_active(change):
+    async with World("ovn", conf=OVN) as world:
+        await serve(world)
+        world.cloud.forget()
+        world.kube.patch("Service", "default/web", change)
+        await world.wait(30)
+        assert len(written(world)) == 1 and world.warnings("web") == []
+        assert {world.one(kind)["provisioning_status"] for kind in ("listener", "pool")} == {"ACTIVE"}

@@ -64,10 +64,22 @@ class Stage:
     # What is ours, known from who made it and never from marks
 
     def made(self, kind=None):
-        """The project's rows that are there because of the controller."""
+        """The project's rows that are there because of the controller.
+
+        The port from which OVN probes a subnet is left out while a monitor has a member there. An idle one counts.
+        """
+        probing = {
+            f"ovn-lb-hm-{member['subnet_id'] or member.root()['vip_subnet_id']}"
+            for monitor in self.world.project.rows("healthmonitor")
+            for member in monitor.parent.below("member")
+        }
         found = (row for each in ([kind] if kind else PLACES) for row in self.world.project.rows(each))
         return [
-            row for row in found if row["id"] not in self.foreign and not row.get("belongs_to_default_sg")
+            row
+            for row in found
+            if row["id"] not in self.foreign
+            and not row.get("belongs_to_default_sg")
+            and row.get("device_id") not in probing
         ]
 
     def give(self, *rows):

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.fakecloud import faults
-from tests.terraform.stage import IMMUTABLE, MONITOR, OLD_BUSY, Failed, balancer, member, site
+from tests.terraform.stage import IMMUTABLE, MONITOR, OLD_BUSY, Failed, Ref, balancer, member, site
 
 
 def now():
@@ -255,6 +255,23 @@ async def test_ovn_takes_what_it_supports_and_refuses_the_rest_at_once(new_stage
 
     configuration["lb_pool.web"]["lb_method"] = "SOURCE_IP_PORT"
     configuration |= {f"lb_member.{n}": member(n, subnet_id=stage.project.subnet_id) for n in range(3)}
+    assert await stage.apply(configuration) == {}
+    await assert_sound(stage, configuration)
+
+
+async def test_on_ovn_a_pool_and_a_monitor_can_be_changed_and_their_listener_deleted_afterwards(new_stage):
+    stage = new_stage("ovn")
+    pool = {"loadbalancer_id": Ref("lb_loadbalancer.web"), "protocol": "TCP", "lb_method": "SOURCE_IP_PORT"}
+    configuration = balancer(stage.project) | {"lb_pool.web": pool, "lb_monitor.web": MONITOR}
+    listener = configuration.pop("lb_listener.web")  # it has to come after the pool that it names
+    configuration["lb_listener.web"] = listener | {"protocol": "TCP", "default_pool_id": Ref("lb_pool.web")}
+    assert await stage.apply(configuration) == {}
+    configuration["lb_pool.web"] = pool | {"persistence": [{"type": "SOURCE_IP"}]}
+    assert await stage.apply(configuration) == {}
+    configuration["lb_monitor.web"] = MONITOR | {"delay": 9}
+    assert await stage.apply(configuration) == {}
+    assert stage.project.rows("listener")[0]["provisioning_status"] == "PENDING_UPDATE"
+    del configuration["lb_listener.web"]
     assert await stage.apply(configuration) == {}
     await assert_sound(stage, configuration)
 

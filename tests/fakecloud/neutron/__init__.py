@@ -33,6 +33,10 @@ EXTENSIONS = (
     *("standard-attr-revisions", "standard-attr-tag", "standard-attr-timestamp", "stateful-security-group"),
     "tag-creation",
 )
+OVN_FIELDS = {
+    "router": {"enable_default_route_bfd": False, "enable_default_route_ecmp": False, "enable_snat": True},
+    "floatingip": {"dns_domain": "", "dns_name": ""},
+}
 NOT_FOUND = "The resource could not be found."
 
 
@@ -41,7 +45,10 @@ class Neutron:
         self.cloud, self.store = cloud, cloud.store
         self.devices = defaultdict(dict)  # device id: {id: port}
         self.default_groups = {}
-        self.extensions = [alias for alias in EXTENSIONS if alias not in cloud.profile.without_extensions]
+        # ML2/OVN does not announce this one, though the filter works.
+        unannounced = ("port-security-groups-filtering",) if cloud.profile.ml2_ovn else ()
+        lacking = (*cloud.profile.without_extensions, *unannounced)
+        self.extensions = [alias for alias in EXTENSIONS if alias not in lacking]
 
     def error(self, refusal):
         error = {"type": refusal.type or "HTTPInternalServerError", "message": refusal.message, "detail": ""}
@@ -61,6 +68,8 @@ class Neutron:
     def add(self, kind, fields, parent=None):
         stamp = self.store.stamp() + "Z"
         standard = {"id": self.store.new_id(), "tags": [], "created_at": stamp, "updated_at": stamp}
+        if self.cloud.profile.ml2_ovn:
+            standard |= OVN_FIELDS.get(kind, {})
         return self.store.insert(self.store.make(kind, {**standard, "revision_number": 0, **fields}, parent))
 
     def change(self, row, fields):

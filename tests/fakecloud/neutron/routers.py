@@ -27,6 +27,8 @@ def _floating(neutron, router):
 def create_router(neutron, who, fields):
     gateway = _gateway(neutron, who, fields["external_gateway_info"], "create")
     fields |= {"status": "ACTIVE", "routes": [], "availability_zones": [], "external_gateway_info": None}
+    if neutron.cloud.profile.ml2_ovn:
+        fields["external_gateways"] = []
     router = neutron.add("router", {**fields, "revision_number": 1})
     if gateway:
         _set_gateway(neutron, router, gateway)
@@ -56,6 +58,9 @@ def _set_gateway(neutron, router, gateway):
         networks.release(table[old["network_id"]], old["external_fixed_ips"])
     if gateway:
         networks.take(table[gateway["network_id"]], gateway["external_fixed_ips"], router)
+    if "external_gateways" in router:
+        keys = ("network_id", "external_fixed_ips")
+        router["external_gateways"] = [{key: gateway[key] for key in keys}] if gateway else []
     neutron.change(router, {"external_gateway_info": gateway})
 
 
@@ -146,7 +151,7 @@ def add_router_interface(neutron, who, router, body):
 
 def _check_overlap(neutron, router, subnet):
     for other in (each for port in interfaces(neutron, router) for each in _subnets(port)):
-        if other is subnet:
+        if other is subnet and not neutron.cloud.profile.ml2_ovn:
             raise bad("router", f"Router already has a port on subnet {subnet['id']}")
         if other["ip_version"] == subnet["ip_version"] and other.private.range.overlaps(subnet.private.range):
             first, second = (f"{each['cidr']} of subnet {each['id']}" for each in (subnet, other))

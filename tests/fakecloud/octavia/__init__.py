@@ -26,6 +26,7 @@ class Octavia:
         self.cloud, self.store, self.profile = cloud, cloud.store, cloud.profile
         self.project_id = self.store.new_hex()  # of the service, which owns the amphorae's ports and groups
         self.deleted = {}  # id: serial; a deleted load balancer still works as a marker
+        self.probes = {}  # the id of an OVN load balancer: the subnet ids and addresses that it probes
         names = self.profile.providers
         self.providers = (*names, "octavia") if "amphora" in names else names
 

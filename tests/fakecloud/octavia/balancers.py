@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.fakecloud.calls import Refusal
-from tests.fakecloud.octavia import certificates, l7, listeners, pools, providers, vips, worker
+from tests.fakecloud.octavia import certificates, l7, listeners, ovn, pools, providers, vips, worker
 from tests.fakecloud.octavia.schema import failure
 
 BACK_LINKS = ("loadbalancers", "pools", "healthmonitor_id")
@@ -87,6 +87,8 @@ def _queue(octavia, call, child):
         rows = [row for row in child.tree() if row["provisioning_status"] == "PENDING_CREATE"]
         if succeeded:
             worker.activate(octavia, rows)
+            if octavia.store.holds(child):
+                ovn.report(octavia, child.root())
         else:
             worker.mark(octavia, rows, "ERROR")
 
@@ -156,6 +158,7 @@ def delete_loadbalancer(octavia, call, lb):
             return  # TLS-1
         if succeeded:
             vips.unplug(octavia, lb)
+            ovn.end_probes(octavia, lb)
             octavia.store.remove(lb)
             octavia.deleted[lb["id"]] = lb.serial
         else:

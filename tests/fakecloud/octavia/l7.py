@@ -45,7 +45,8 @@ def _place(policy):
 
 def _build_policy(octavia, fields, listener):
     _settle_action(fields, listener)
-    if listener["protocol"] not in ("HTTP", "TERMINATED_HTTPS"):
+    # This refusal is amphora's. OVN refuses every policy, in other words.
+    if listener.parent["provider"] != "ovn" and listener["protocol"] not in ("HTTP", "TERMINATED_HTTPS"):
         raise providers.unsupported(
             listener.parent["provider"],
             f"{listener['protocol']} protocol listeners do not support L7 policies",

@@ -111,7 +111,7 @@ def update_listener(octavia, call, listener, fields):
     listener.update(fields)
     if listener["protocol"] == "TERMINATED_HTTPS":
         fill_tls_defaults(listener)
-    worker.change(octavia, call, "update", listener)
+    worker.change(octavia, call, "update", listener, fields)
 
 
 def delete_listener(octavia, call, listener):

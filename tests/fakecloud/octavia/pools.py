@@ -102,7 +102,7 @@ def _update(octavia, call, row, fields):
     worker.check_unlocked(octavia, row)
     providers.check(octavia, row, fields)
     row.update(fields)
-    worker.change(octavia, call, "update", row)
+    worker.change(octavia, call, "update", row, fields)
 
 
 def _delete(octavia, call, row):
@@ -171,10 +171,10 @@ def replace_members(octavia, call, pool, wanted):
     _check_subnets(octavia, call.who, new)
     created = _build_members(octavia, new, pool, ())
     for member in created:
-        providers.check(octavia, member)
+        providers.check(octavia, member, batch=True)
     for key, fields in changes.items():
         octavia.check_tags(fields)
-        providers.check(octavia, old[key], fields)
+        providers.check(octavia, old[key], fields, batch=True)
     for key, fields in changes.items():
         old[key].update(
             {name: value for name, value in fields.items() if name in old[key] and name != "project_id"}

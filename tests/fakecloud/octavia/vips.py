@@ -4,8 +4,6 @@ from tests.fakecloud.calls import Refusal
 from tests.fakecloud.neutron import ports
 from tests.fakecloud.octavia.schema import failure
 
-PORT_PREFIX = {"ovn": "ovn-lb-vip-"}
-
 
 def lookup(octavia, who, kind, id):
     """Read from Neutron with the caller's own token, as Octavia does."""
@@ -77,40 +75,48 @@ def _from_network(lb, network):
 
 def allocate(octavia, lb):
     """Make the VIP port unless the caller brought one. No later refusal takes it back."""
-    neutron, ovn, extra = octavia.cloud.neutron, lb["provider"] == "ovn", lb.get("additional_vips", ())
+    ovn, extra = lb["provider"] == "ovn", lb.get("additional_vips", ())
     lb.private = {"ports": [], "group": None}
     if lb["vip_port_id"]:
         port = octavia.store.tables["port"][lb["vip_port_id"]]
     else:
-        wanted = [{"subnet_id": lb["vip_subnet_id"], "ip_address": lb["vip_address"]}, *extra]
-        body = {
-            "name": f"{PORT_PREFIX.get(lb['provider'], 'octavia-lb-')}{lb['id']}",
-            "network_id": lb["vip_network_id"],
-            "fixed_ips": [
-                {key: vip[key] for key in ("subnet_id", "ip_address") if vip.get(key)} for vip in wanted
-            ],
-            "admin_state_up": ovn,
-            "device_id": f"lb-{lb['id']}",
-            "device_owner": "ovn-lb:vip" if ovn else "Octavia",
-        }
-        try:
-            port = neutron.create("port", neutron.admin(lb["project_id"]), body)
-        except Refusal as refusal:
-            if refusal.status == 409:
-                raise Refusal(409, f"The VIP IP address is already in use: {refusal.message}") from None
-            raise
-        lb.private["ports"].append(port)
+        first = {"subnet_id": lb["vip_subnet_id"], "ip_address": lb["vip_address"]}
+        port = _make_port(
+            octavia, lb, "ovn-lb-vip-" if ovn else "octavia-lb-", first, *(() if ovn else extra)
+        )
         lb.update(vip_port_id=port["id"], vip_address=port["fixed_ips"][0]["ip_address"])
+
+    def additional(number, vip):
+        """OVN gives each further address a port of its own."""
+        holder = _make_port(octavia, lb, f"ovn-lb-vip-additional-{number}-", vip) if ovn else port
+        addresses = {entry["subnet_id"]: entry["ip_address"] for entry in holder["fixed_ips"]}
+        address = addresses.get(vip["subnet_id"])
+        return {"subnet_id": vip["subnet_id"], "ip_address": address, "port_id": holder["id"]}
+
     if extra:
-        addresses = {entry["subnet_id"]: entry["ip_address"] for entry in port["fixed_ips"]}
-        lb["additional_vips"] = [
-            {
-                "subnet_id": vip["subnet_id"],
-                "ip_address": addresses.get(vip["subnet_id"]),
-                "port_id": port["id"],
-            }
-            for vip in extra
-        ]
+        lb["additional_vips"] = [additional(number, vip) for number, vip in enumerate(extra, 1)]
+
+
+def _make_port(octavia, lb, prefix, *wanted):
+    neutron, ovn = octavia.cloud.neutron, lb["provider"] == "ovn"
+    body = {
+        "name": prefix + lb["id"],
+        "network_id": lb["vip_network_id"],
+        "fixed_ips": [
+            {key: vip[key] for key in ("subnet_id", "ip_address") if vip.get(key)} for vip in wanted
+        ],
+        "admin_state_up": ovn,
+        "device_id": f"lb-{lb['id']}",
+        "device_owner": "ovn-lb:vip" if ovn else "Octavia",
+    }
+    try:
+        port = neutron.create("port", neutron.admin(lb["project_id"]), body)
+    except Refusal as refusal:
+        if refusal.status == 409:
+            raise Refusal(409, f"The VIP IP address is already in use: {refusal.message}") from None
+        raise
+    lb.private["ports"].append(port)
+    return port
 
 
 def plug(octavia, lb):

@@ -5,7 +5,7 @@ policies under their listener, rules under their policy.
 """
 
 from tests.fakecloud.calls import Refusal
-from tests.fakecloud.octavia import certificates
+from tests.fakecloud.octavia import certificates, ovn
 
 WORKER_NAMES = {"loadbalancer": "load_balancer", "healthmonitor": "health_monitor"}
 # These read the certificates before their flow starts, so a missing one leaves nothing to undo the lock.
@@ -91,15 +91,16 @@ def start(octavia, call, operation, lb, finish):
         cloud.cycles.append(job)
 
 
-def change(octavia, call, verb, row):
-    """Start the cycle that creates, updates or deletes one child."""
+def change(octavia, call, verb, row, fields=None):
+    """Start the cycle that creates, updates or deletes one child. `fields` are those that an update sent."""
     operation = f"{verb}_{WORKER_NAMES.get(row.kind, row.kind)}"
     rows = {"created": [], "updated": [], "deleted": [], f"{verb}d": [row]}
-    change_many(octavia, call, operation, row.parent, **rows)
+    change_many(octavia, call, operation, row.parent, **rows, fields=fields)
 
 
-def change_many(octavia, call, operation, parent, created, updated, deleted):
-    lb, store = parent.root(), octavia.store
+def change_many(octavia, call, operation, parent, created, updated, deleted, fields=None):
+    lb, store, fields = parent.root(), octavia.store, fields or {}
+    on_ovn = lb["provider"] == "ovn"
     call.created = tuple(store.insert(row) for row in created)
     pools = [parent] if parent.kind == "pool" else []
     relink(lb, *pools)
@@ -115,18 +116,17 @@ def change_many(octavia, call, operation, parent, created, updated, deleted):
         broken = [each for each in certificates.broken_listeners(octavia, lb) if each["id"] not in doomed]
         if broken and operation in READ_SECRETS_EARLY:
             return
+        if on_ovn and ovn.hangs(operation, fields):
+            return
+        succeeded = succeeded and not (on_ovn and ovn.fails(operation, fields))
         gone = deleted if succeeded or operation == "batch_update_members" else []
         for row in gone:
             store.remove(row)
         relink(lb, *pools)
-        activate(octavia, above)
+        forgotten = on_ovn and ovn.forgets_listeners(operation, fields)
+        activate(octavia, [row for row in above if not (forgotten and row.kind == "listener")])
         # Most of amphora's flows are handed every listener, and a revert overwrites the status of them all.
-        if (
-            not succeeded
-            and lb["provider"] != "ovn"
-            and operation not in ABOUT_ONE_LISTENER
-            and "l7" not in operation
-        ):
+        if not succeeded and not on_ovn and operation not in ABOUT_ONE_LISTENER and "l7" not in operation:
             mark(octavia, lb.below("listener"), "ERROR" if operation == "create_listener" else "ACTIVE")
         if succeeded:
             activate(octavia, created + updated)
@@ -137,5 +137,7 @@ def change_many(octavia, call, operation, parent, created, updated, deleted):
             activate(
                 octavia, [row for row in parent.below("member") if row["provisioning_status"] == "ACTIVE"]
             )
+        if on_ovn:
+            ovn.report(octavia, lb)
 
     start(octavia, call, operation, lb, finish)

@@ -161,6 +161,9 @@ class Moves(Upheavals):
             return f"outsider: adds a member to pool {row['id']}"
         if row:
             self.project.update(row.kind, row["id"], **changes[row.kind])
+            if self.scene.profile == "ovn" and "default_pool_id" in changes[row.kind]:
+                # OVN never ends this write, so its author has the operator free the load balancer.
+                self.scene.world.cloud.force("loadbalancer", row.parent["id"], "ACTIVE")
         return row and f"outsider: gives {row.kind} {row['id']} {changes[row.kind]}"
 
     def squat(self):
