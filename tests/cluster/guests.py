@@ -1,5 +1,6 @@
 """A model of what runs on a cluster's servers, behind a model of its Kubernetes API."""
 
+import asyncio
 import json
 import re
 from datetime import datetime
@@ -9,7 +10,7 @@ import yaml
 
 from moorage.cluster.delivery import DAEMON_SETS
 from moorage.cluster.pods import PODS
-from moorage.http import Response
+from moorage.http import Response, TransportError
 from moorage.kube.objects import UNINITIALIZED
 from moorage.kube.wire import Connection
 from tests.fakekube import FakeKube, node
@@ -49,6 +50,8 @@ class Guests:
         self.history = []  # (what, name)
         self.protected = set()  # Pods whose disruption budget allows nothing
         self.sick = set()  # Nodes whose etcd is unhealthy
+        self.leader = None  # of etcd
+        self.stalls = []  # what has kept clients waiting
         self.booting = True
         self.unbootable = set()  # keys of servers that never join
         self.unready = {}  # Nodes, with their kubelets' messages
@@ -62,10 +65,12 @@ class Guests:
         site.cloud.before.append(self._watch_cloud)
 
     async def reach(self, kubeconfig):
-        return Connection(self._client.url, self, self._client.credentials)
+        return Connection(self._client.url, _KeptConnection(self), self._client.credentials)
 
-    async def close(self):
-        pass
+    def balanced(self):
+        """The members of etcd whose API servers the load balancer has."""
+        urls = {f"https://{row['address']}:2379" for row in self.site.project.rows("member")}
+        return [name for name, member in self.members.items() if member["clientURLs"][0] in urls]
 
     def nodes(self):
         self.advance()
@@ -175,8 +180,13 @@ class Guests:
             assert name not in self.members, "etcd still has the old member"
             self.members[name] = {"ID": 2**63 + len(self._joined), "name": name}
             self.members[name]["peerURLs"] = [f"https://{local['advertiseAddress']}:2380"]
-            labels = {"component": "etcd", "tier": "control-plane"}
-            self.kube.apply(pod(f"etcd-{name}", name, "kube-system", labels=labels, annotations=MIRROR))
+            self.members[name]["clientURLs"] = [f"https://{local['advertiseAddress']}:2379"]
+            self.leader = name
+            for component in ("etcd", "kube-apiserver"):
+                labels = {"component": component, "tier": "control-plane"}
+                self.kube.apply(
+                    pod(f"{component}-{name}", name, "kube-system", labels=labels, annotations=MIRROR)
+                )
         self.kube.apply(node(name, "127.0.0.1", taints=[{"key": UNINITIALIZED, "effect": "NoSchedule"}]))
         self._initialised.discard(name)
         self._joined[row["id"]] = name
@@ -227,13 +237,50 @@ class Guests:
     def _etcdctl(self, helper):
         key, command = f"kube-system/{helper['metadata']['name']}", helper["spec"]["containers"][0]["command"]
         assert helper["spec"]["nodeName"] in self._alive() & set(self.members)
+        healthy = self._alive() - self.sick
+        named = {f"{member['ID']:x}": name for name, member in self.members.items()}.get(command[-1])
         if "remove" in command:
-            (name,) = [name for name, member in self.members.items() if member["ID"] == int(command[-1], 16)]
-            del self.members[name]
-            self.history.append(("left etcd", name))
+            del self.members[named]
+            self.history.append(("left etcd", named))
+            if named == self.leader and named in healthy:
+                self.stalls.append("an election")
             assert self.quorum()
-        self._logs[key] = json.dumps({"header": {}, "members": list(self.members.values())})
+            self._logs[key] = f"Member {command[-1]} removed from cluster 1"
+        elif "move-leader" in command:
+            leads = self.leader in self.members and command[1].endswith(
+                self.members[self.leader]["clientURLs"][0]
+            )
+            self.leader = named if leads else self.leader
+            self._logs[key] = "Leadership transferred" if leads else "Error: no leader endpoint given"
+        elif "health" in command:
+            states = [
+                {"endpoint": m["clientURLs"][0], "health": n in healthy} for n, m in self.members.items()
+            ]
+            self._logs[key] = '{"level":"warn"}\n' + json.dumps(states)
+        else:
+            self._logs[key] = json.dumps({"header": {}, "members": list(self.members.values())})
         self.kube.patch("Pod", key, {"status": {"phase": "Succeeded"}})
+
+
+class _KeptConnection:
+    """It stays with the API server that the load balancer first gave it, which is the newest."""
+
+    def __init__(self, guests):
+        self.guests, self.server = guests, None
+
+    async def send(self, request):
+        guests = self.guests
+        if self.server and self.server not in guests.members and self.server in guests._alive():
+            guests.stalls.append("a call to an API server without etcd")
+            self.server = None
+            await asyncio.sleep(request.timeout)
+            raise TransportError("no reply", sent=True)
+        if self.server not in guests._alive() - {None}:
+            self.server = max(guests.balanced(), default=None)
+        return await guests.send(request)
+
+    async def close(self):
+        pass
 
 
 def _readiness(ready):

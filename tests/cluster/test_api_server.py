@@ -4,13 +4,14 @@ import asyncio
 import base64
 import json
 import os
+import socket
 import ssl
 import urllib.request
 
 import pytest
 import yaml
 
-from moorage.cluster import builder, daemonset, etcd, tokens
+from moorage.cluster import builder, daemonset, etcd, etcdctl, tokens
 from moorage.cluster.pods import Container, Pod, PodSpec
 from moorage.cluster.spec import Spec
 from moorage.plan import compare
@@ -44,6 +45,7 @@ async def test_a_real_api_server_accepts_the_kubeconfig_the_tokens_and_a_drain(m
             kubeadm_finds_the_cluster_and_prepares_a_second_control_plane(machine, cloud)
             the_cloud_controller_initialises_a_node(machine, admin, files, cloud, moorage, cluster)
             a_worker_joins_with_a_new_token_and_is_drained(machine, admin, cloud, cluster)
+            the_monitor_needs_no_login(machine)
             etcdctl_removes_a_member(machine, admin)
 
     async with serve("amphora", cycle=0, boot=0, latency=0) as cloud:
@@ -210,18 +212,30 @@ def a_worker_joins_with_a_new_token_and_is_drained(machine, admin, cloud, cluste
     assert machine.kubectl(admin, "get", "nodes,pods", "-oname") == ""
 
 
+def the_monitor_needs_no_login(machine):
+    """HAProxy asks in HTTP/1.0, with no Host."""
+    host, port = machine.server.removeprefix("https://").split(":")
+    with ssl._create_unverified_context().wrap_socket(
+        socket.create_connection((host, port), 60)
+    ) as connection:
+        connection.sendall(b"GET /readyz HTTP/1.0\r\n\r\n")
+        assert connection.recv(100).split()[1] == b"200"
+
+
 def etcdctl_removes_a_member(machine, admin):
     beside = Pod(spec=PodSpec("control-plane-1-a-example-com", (Container("etcd:3"),)))
 
-    def etcdctl(*arguments):
+    def ask(*arguments):
         return tools.run(
-            *machine.localised(etcd.etcdctl_pod(beside, arguments)["spec"]["containers"][0]["command"])
+            *machine.localised(etcdctl.manifest(beside, arguments)["spec"]["containers"][0]["command"])
         )
 
-    manifest = {"apiVersion": "v1", "kind": "Pod", **etcd.etcdctl_pod(beside, etcd.LIST)}
+    manifest = {"apiVersion": "v1", "kind": "Pod", **etcdctl.manifest(beside, etcd.LIST)}
     machine.kubectl(admin, "create", "--filename=-", stdin=json.dumps(manifest))
-    etcdctl("member", "add", "joining", "--learner", f"--peer-urls=https://127.0.0.1:{free_port()}")
-    voter, learner = sorted(etcd.members_in(etcdctl(*etcd.LIST)), key=lambda member: member.learner)
+    ask("member", "add", "joining", "--learner", f"--peer-urls=https://127.0.0.1:{free_port()}")
+    voter, learner = sorted(etcd.members_in(ask(*etcd.LIST)), key=lambda member: member.learner)
     assert (voter.name, learner.name, learner.learner) == (beside.spec.node_name, "", True)
-    etcdctl(*etcd.removal(learner))
-    assert etcd.members_in(etcdctl(*etcd.LIST)) == [voter]
+    assert "removed from cluster" in ask(*etcd.removal(learner))
+    assert etcd.members_in(ask(*etcd.LIST)) == [voter]
+    assert etcd.healthy_urls_in(ask(*etcd.HEALTH)) == set(voter.client_urls)
+    assert "Leadership transferred" in ask(*etcd.handover(voter))

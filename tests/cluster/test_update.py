@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from moorage.cluster import builder
 from moorage.cluster.etcd import Member, objection
 from moorage.errors import UserError
 from tests.cluster.guests import MIRROR, pod
@@ -177,11 +178,12 @@ async def test_control_planes_come_and_go_one_at_a_time(tmp_path):
     site.cloud.before.append(
         lambda call: (
             (call.method, call.path) == ("POST", "/servers")
-            and members_at_create.append(len(site.guests.members))
+            and members_at_create.append((len(site.guests.members), len(site.project.rows("member"))))
         )
     )
     await site.update(control_plane_count=3)
-    assert (members_at_create, len(site.guests.members)) == ([1, 2], 3)
+    assert (members_at_create, len(site.guests.members)) == ([(1, 1), (2, 2)], 3)
+    assert len(site.guests.balanced()) == 3
 
     site.guests.history.clear()
     balanced = []
@@ -195,7 +197,7 @@ async def test_control_planes_come_and_go_one_at_a_time(tmp_path):
     assert history(site) == [
         (what, f"control-plane-{number}") for number in (3, 2) for what in ("left etcd", "server deleted")
     ]
-    assert balanced == [2, 1]
+    assert (balanced, site.guests.stalls) == ([2, 1], [])
     assert site.counts() == alone
 
 
@@ -229,6 +231,39 @@ async def test_a_healthy_control_plane_stays_while_another_member_is_unwell(tmp_
     with pytest.raises(UserError, match=r"quorum at risk.*control-plane-1-a-example-com is not healthy"):
         await site.update(control_plane_count=1)
     assert (site.cloud.writes(), history(site)) == ([], [])
+
+
+async def test_a_node_that_is_not_ready_is_no_reason_to_doubt_its_member(tmp_path):
+    site = await running(tmp_path, control_plane_count=3)
+    site.guests.unready[site.node_name("control-plane-2")] = "PLEG is not healthy"
+    fail(site, "control-plane-3")
+    await site.update()
+    assert history(site) == [(what, "control-plane-3") for what in ("left etcd", "server deleted", "joined")]
+
+
+async def test_a_member_that_is_unwell_for_a_moment_is_waited_for(tmp_path):
+    site = await running(tmp_path, control_plane_count=3)
+    site.guests.sick.add(site.node_name("control-plane-1"))
+    asyncio.get_running_loop().call_later(60, site.guests.sick.clear)
+    await site.update(control_plane_count=1)
+    assert "Waiting for etcd: etcd's member control-plane-1" in site.output
+    assert len(site.guests.members) == 1
+
+
+@pytest.mark.parametrize(("provider", "probe"), [("amphora", ("HTTPS", "/readyz")), ("ovn", ("TCP", None))])
+async def test_the_monitor_asks_for_readiness_where_it_can(tmp_path, provider, probe):
+    site = Site(tmp_path, provider)
+    await site.create(os_octavia_provider=provider)
+    assert [(row["type"], row["url_path"]) for row in site.project.rows("healthmonitor")] == [probe]
+
+
+async def test_a_cluster_with_a_tcp_monitor_gets_the_new_one_and_keeps_its_member(tmp_path, monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(builder, "_AMPHORA", ())
+        site = await running(tmp_path)
+    await site.update()
+    assert [row["type"] for row in site.project.rows("healthmonitor")] == ["HTTPS"]
+    assert all("healthmonitors" in call.path for call in site.cloud.writes())
 
 
 @pytest.mark.parametrize(

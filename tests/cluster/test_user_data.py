@@ -157,6 +157,25 @@ def test_a_control_plane_whose_join_failed_is_not_reset_if_it_may_vote(
     assert (result.returncode, result.stdout.splitlines()) == (code, ["join --config", *then])
 
 
+def test_a_control_plane_ends_with_no_copy_of_its_user_data(site, tmp_path):
+    root, text = tmp_path / "root", site.user_data("control-plane-1")
+    instance = root / "var/lib/cloud/instances/1"
+    copies = [instance / name for name in ("user-data.txt", "user-data.txt.i", "cloud-config.txt", "obj.pkl")]
+    for path in (*copies, root / "run/cloud-init/instance-data-sensitive.json", tmp_path / "pki/ca.key"):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    (root / "etc/cloud").mkdir(parents=True)
+    steps = ("prepare_kernel", "install_packages", "install_kubernetes", "start_containerd", "start_cluster")
+    script = (
+        "".join(f"{step}() {{ :; }}; " for step in steps) + "PATH=/usr/bin:/bin; cloud_init_root=root; main"
+    )
+    result = bash(tmp_path, text, script)
+    assert (result.stdout, result.stderr) == ("moorage: this server is a Node\n", "")
+    left = "".join(path.read_text() for path in tmp_path.rglob("*") if path.is_file())
+    assert "PRIVATE KEY" not in left and site.state.record().credential_secret not in left
+    assert (root / "etc/cloud/cloud-init.disabled").exists()
+
+
 def test_containerd_takes_the_pause_image_that_kubeadm_lists_for_the_mirror(tmp_path):
     spec = Spec(name="a", downloads=Downloads(kubernetes_images="mirror.invalid/k8s"))
     script = f"PATH={install.program('kubeadm').parent}:/usr/bin:/bin; containerd_settings"

@@ -5,6 +5,7 @@ import ipaddress
 from msgspec import Struct
 
 from moorage.cluster import boots, builder, checks, choices, daemonset, machines, specfile
+from moorage.cluster.access import Access
 from moorage.cluster.builder import Roster
 from moorage.cluster.machines import FOUNDER, Changes, Machine, Slot
 from moorage.cluster.rollout import Rollout
@@ -218,8 +219,8 @@ async def _carry_out(
                 raise stopped(Blocked(outcome.reason, outcome.message, _NO_CREDENTIAL)) from None
             raise
 
-    rollout = Rollout(session, spec, record, found, cloud_only=wishes.cloud_only)
-    async with rollout:
+    async with Access(session, record) as access:
+        rollout = Rollout(session, access, spec, record, found, cloud_only=wishes.cloud_only)
         await rollout.run(changes)
         session.progress.say(f"The cloud has all of {spec.name}. Its API is at {record.api_url()}.")
         if wishes.wait:

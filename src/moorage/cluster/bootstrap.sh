@@ -8,6 +8,7 @@ here=$(dirname "${BASH_SOURCE[0]}")
 source "$here/settings"
 etcd_data=/var/lib/etcd/member
 apt_folder=/etc/apt
+cloud_init_root=
 
 # Mirrors fail, apt is locked for a while after boot, and the API comes up when it does.
 retry() {
@@ -195,6 +196,13 @@ join_cluster() {
     retry 300 try_kubeadm join
 }
 
+# cloud-init keeps copies of the user data, with its keys and credential, and would write them anew at each boot.
+forget_user_data() {
+    touch "$cloud_init_root/etc/cloud/cloud-init.disabled"
+    rm -f "$cloud_init_root"/var/lib/cloud/instances/*/{user-data.txt,user-data.txt.i,cloud-config.txt,obj.pkl} \
+        "$cloud_init_root"/run/cloud-init/{instance-data.json,instance-data-sensitive.json,combined-cloud-config.json}
+}
+
 main() {
     export HOME=/root PATH=/usr/local/bin:$PATH
     # `moorage cluster` looks for these words in the console log, and stops waiting.
@@ -203,6 +211,7 @@ main() {
     if [[ $ACTION == init ]]; then last=start_cluster; fi
     for step in prepare_kernel install_packages install_kubernetes start_containerd "$last"; do "$step"; done
     trap - EXIT
+    if [[ -d $here/pki ]]; then forget_user_data; fi
     rm -rf "$here/pki" "$here/cloud-controller.json"
     echo "moorage: this server is a Node"
 }

@@ -30,6 +30,8 @@ _NODES = "nodes"
 _NODE_PORTS = (30000, 32767)
 _ALL_BUT_ETCD = ((1, 2378), (2382, 65535))
 _IP_IN_IP = "4"  # Calico's tunnel
+_AMPHORA = ("", "amphora", "amphorav2", "octavia")
+_MONITOR = api.Monitor(delay=5, timeout=4, max_retries=1)  # `kubeadm init` waits for its first answer
 _NOT_NOW = Blocked("NotFound", "A server has just been deleted.", "Run the command again to replace it.")
 
 
@@ -217,7 +219,9 @@ def _api(snapshot: Snapshot, spec: Spec, ground: Ground, site: network.Site, mem
             floating=floating if spec.api.load_balancer_type == "public" else None,
             allowed_cidrs=(*spec.api.access, spec.network.cidr) if restricted else (),
             backend_ports=tuple((slot.key, machine.port_key(slot.key)) for slot in members),
-            monitor=api.Monitor(max_retries=1),  # `kubeadm init` waits for its first answer through here
+            monitor=_MONITOR,
+            # An API server whose etcd is unusable still accepts connections, which is all that OVN can ask.
+            ready_path="/readyz" if provider in _AMPHORA else "",
             provider=provider or None,
         ),
     )

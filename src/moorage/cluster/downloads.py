@@ -13,7 +13,6 @@ _CNI_PLUGINS_VERSION = "v1.8.0"
 _NETWORKING_MANIFESTS = {
     "flannel": "https://github.com/flannel-io/flannel/releases/download/v0.27.4/kube-flannel.yml",
     "calico": "https://raw.githubusercontent.com/projectcalico/calico/v3.31.0/manifests/calico.yaml",
-    "kubenet": "",  # see kubenet.py
     "cni": "",  # the user's to install
 }
 
@@ -31,4 +30,7 @@ def cni_plugins(spec: Spec) -> str:
 
 
 def networking_manifest(spec: Spec) -> str:
+    """Empty for kubenet, even if a mirror is named: a second Pod network would take its place."""
+    if spec.network.networking == "kubenet":
+        return ""
     return spec.downloads.networking_manifest or _NETWORKING_MANIFESTS[spec.network.networking]

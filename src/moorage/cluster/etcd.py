@@ -1,32 +1,34 @@
-"""etcd's members, which change one at a time and only while a majority stays healthy.
+"""etcd's members, which change one at a time and only while etcd itself says that a majority stays healthy."""
 
-etcd cannot be reached from outside the control planes, so `etcdctl` runs in a Pod beside a healthy member.
-"""
-
+import asyncio
 import contextlib
-import secrets
-from collections.abc import Collection, Sequence
+import itertools
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from typing import TypeVar
 from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct, field
 
-from moorage.cluster.kubernetes import SYSTEM, Kubernetes, NotYet
-from moorage.cluster.pods import PODS, Pod, is_ready
+from moorage.cluster import etcdctl
+from moorage.cluster.kubernetes import Kubernetes, NotYet
 from moorage.errors import UserError
-from moorage.kube.api import Json
-from moorage.kube.errors import KubeError
 from moorage.telemetry.text import printable, shortened
 
-LIST = ("member", "list", "--write-out=json")
+T = TypeVar("T")
 
-_PKI = "/etc/kubernetes/pki/etcd"
+LIST = ("member", "list", "--write-out=json")
+HEALTH = ("endpoint", "health", "--cluster", "--write-out=json")
+
+# A member that is restarting, or an election, passes within this many questions so many seconds apart.
+_TRIES, _PAUSE = 12, 10
 
 
 class Member(Struct, frozen=True):
     id: int = field(name="ID")
     name: str = ""  # empty until it has started
     peer_urls: tuple[str, ...] = field(default=(), name="peerURLs")
+    client_urls: tuple[str, ...] = field(default=(), name="clientURLs")
     learner: bool = field(default=False, name="isLearner")
 
 
@@ -34,12 +36,29 @@ class _Members(Struct):
     members: list[Member]
 
 
+class _Health(Struct):
+    endpoint: str
+    health: bool
+
+
 def members_in(output: str) -> list[Member]:
+    return _decoded(output, _Members).members
+
+
+def healthy_urls_in(output: str) -> set[str]:
+    return {each.endpoint for each in _decoded(output, list[_Health]) if each.health}
+
+
+def _decoded(output: str, type: type[T]) -> T:
     """A Pod's log holds etcdctl's warnings too."""
     for line in output.splitlines():
         with contextlib.suppress(msgspec.MsgspecError):
-            return msgspec.json.decode(line, type=_Members).members
-    raise UserError(f"etcdctl listed no members: {_quoted(output)}")
+            return msgspec.json.decode(line, type=type)
+    raise NotYet(f"it said: {_quoted(output)}")
+
+
+def handover(successor: Member) -> tuple[str, ...]:
+    return "move-leader", f"{successor.id:x}"
 
 
 def removal(member: Member) -> tuple[str, ...]:
@@ -61,93 +80,93 @@ def objection(members: Sequence[Member], healthy: Collection[str], leaving: Memb
 
 
 class Etcd:
-    def __init__(self, kubernetes: Kubernetes) -> None:
+    def __init__(
+        self, kubernetes: Kubernetes, running: Collection[str], waiting: Callable[[str], None]
+    ) -> None:
+        """`running` are the control planes whose servers run. kubeadm gives their members the same names."""
         self._kubernetes = kubernetes
-        self._api = kubernetes.api
+        self._running = running
+        self._waiting = waiting
 
     async def await_members(self, names: Collection[str]) -> None:
-        async def healthy() -> None:
-            if missing := sorted(set(names) - set(await self._healthy())):
-                raise NotYet(f"{missing[0]} has no healthy member", node=missing[0])
+        """Returns once each of these has an API server, and a healthy member that votes."""
 
-        await self._kubernetes.until("etcd", healthy)
+        async def started() -> None:
+            for component in ("etcd", "kube-apiserver"):
+                pods = await etcdctl.static_pods(self._kubernetes.api, component)
+                if missing := sorted(set(names) - set(pods)):
+                    raise NotYet(f"{missing[0]} has no {component} that is Ready", node=missing[0])
 
-    async def check_removal(self, name: str, address: str, running: Collection[str]) -> Member | None:
-        """This control plane's member, if it still has one. `running` are those whose servers run."""
-        members = members_in(await self._etcdctl(name, running, *LIST))
-        # One whose join broke off is known only by its address.
-        own = (m for m in members if m.name == name or address in (urlsplit(u).hostname for u in m.peer_urls))
-        member = next(own, None)
-        healthy = set(await self._kubernetes.until("etcd", self._healthy)) & set(running)
-        if member and (reason := objection(members, healthy, member)):
-            raise UserError(f"removing {name} would put etcd's quorum at risk, so it stays: {reason}")
-        return member
+        async def voting() -> None:
+            members = await self._members(self._running)
+            healthy = await self._healthy(self._running, members)
+            if missing := sorted(set(names) - {each.name for each in healthy}):
+                raise NotYet(f"{missing[0]} has no healthy member")
 
-    async def remove(self, name: str, address: str, running: Collection[str]) -> None:
-        if member := await self.check_removal(name, address, running):
-            output = await self._etcdctl(name, running, *removal(member))
-            # A change of leader can lose the reply, so only the list says whether it worked.
-            if await self.check_removal(name, address, running):
-                raise UserError(f"etcd did not remove its member {name}: {_quoted(output)}")
+        await self._kubernetes.until("the control planes", started)
+        await self._patiently(voting, "etcd is not healthy, so no control plane is added")
 
-    async def _healthy(self) -> dict[str, Pod]:
-        """By the names of their Nodes, which kubeadm gives the members too."""
-        ready = await self._kubernetes.ready_nodes()
-        pods = await self._api.list(PODS, SYSTEM, labels="component=etcd,tier=control-plane")
-        return {pod.spec.node_name: pod for pod in pods if pod.spec.node_name in ready and is_ready(pod)}
+    async def check_removal(self, name: str, address: str) -> tuple[Member | None, list[Member]]:
+        """Returns this control plane's member, if it still has one, and then the healthy members."""
+        hosts = self._others(name)
 
-    async def _etcdctl(self, leaving: str, running: Collection[str], *arguments: str) -> str:
-        async def start() -> Pod:
-            hosts = [
-                pod for name, pod in (await self._healthy()).items() if name != leaving and name in running
-            ]
-            if not hosts:
-                raise UserError(f"{leaving} stays, since no other control plane has a healthy member of etcd")
-            for stale in await self._api.list(PODS, SYSTEM, labels="component=moorage-etcdctl"):
-                await self._api.delete(PODS, stale)
-            return await self._api.create(PODS, SYSTEM, etcdctl_pod(hosts[0], arguments))
+        async def check() -> tuple[Member | None, list[Member]]:
+            members = await self._members(hosts)
+            # One whose join broke off is known only by its address.
+            own = (
+                m for m in members if m.name == name or address in (urlsplit(u).hostname for u in m.peer_urls)
+            )
+            if not (member := next(own, None)):
+                return None, []
+            healthy = await self._healthy(hosts, members)
+            if reason := objection(members, [each.name for each in healthy], member):
+                raise NotYet(reason)
+            return member, healthy
 
-        async def output() -> str:
-            phase = (await self._api.refresh(PODS, pod)).status.phase
-            if phase not in ("Succeeded", "Failed"):
-                raise NotYet(f"its Pod is {phase or 'Pending'}")
-            return await self._api.text(PODS, pod, "log")
+        return await self._patiently(check, f"removing {name} would put etcd's quorum at risk, so it stays")
 
-        pod = await self._kubernetes.until("etcdctl to start", start)
-        text = await self._kubernetes.until("etcdctl", output)
-        with contextlib.suppress(KubeError):  # the next run removes it
-            await self._api.delete(PODS, pod)
-        return text
+    async def remove(self, name: str, address: str) -> None:
+        hosts = self._others(name)
 
+        async def attempt() -> None:
+            member, healthy = await self.check_removal(name, address)
+            if not member:
+                return
+            if member in healthy:
+                # Removing the leader would stop all writes until an election. Any other member refuses this.
+                successor = min((each for each in healthy if each != member), key=lambda each: each.name)
+                await etcdctl.run(self._kubernetes, hosts, handover(successor), str, member.client_urls[0])
+            output = await etcdctl.run(self._kubernetes, hosts, removal(member), str)
+            # A reply can be lost, and etcd refuses for a few seconds after its members have connected.
+            if "removed from cluster" not in output:
+                raise NotYet(_quoted(output))
 
-def etcdctl_pod(beside: Pod, arguments: Sequence[str]) -> Json:
-    login = [
-        f"--cacert={_PKI}/ca.crt",
-        f"--cert={_PKI}/healthcheck-client.crt",
-        f"--key={_PKI}/healthcheck-client.key",
-    ]
-    container = {
-        "name": "etcdctl",
-        "image": beside.spec.containers[0].image,
-        "command": ["etcdctl", "--endpoints=https://127.0.0.1:2379", *login, *arguments],
-        "volumeMounts": [{"name": "pki", "mountPath": _PKI, "readOnly": True}],
-    }
-    return {
-        "metadata": {
-            "name": f"moorage-etcdctl-{secrets.token_hex(4)}",
-            "labels": {"component": "moorage-etcdctl"},
-        },
-        "spec": {
-            "nodeName": beside.spec.node_name,
-            "hostNetwork": True,
-            "restartPolicy": "Never",
-            "activeDeadlineSeconds": 120,
-            "automountServiceAccountToken": False,
-            "tolerations": [{"operator": "Exists"}],
-            "containers": [container],
-            "volumes": [{"name": "pki", "hostPath": {"path": _PKI, "type": "Directory"}}],
-        },
-    }
+        await self._patiently(attempt, f"etcd did not remove its member {name}")
+
+    def _others(self, name: str) -> set[str]:
+        if not (others := set(self._running) - {name}):
+            raise UserError(f"{name} stays, since no other control plane has a healthy member of etcd")
+        return others
+
+    async def _members(self, hosts: Collection[str]) -> list[Member]:
+        return await etcdctl.run(self._kubernetes, hosts, LIST, members_in)
+
+    async def _healthy(self, hosts: Collection[str], members: Sequence[Member]) -> list[Member]:
+        """Returns the voters that answer a read which takes a quorum."""
+        urls = await etcdctl.run(self._kubernetes, hosts, HEALTH, healthy_urls_in)
+        voters = (each for each in members if not each.learner and each.name in self._running)
+        return [each for each in voters if urls.intersection(each.client_urls)]
+
+    async def _patiently(self, attempt: Callable[[], Awaitable[T]], refusal: str) -> T:
+        tries = itertools.count(1)
+        while True:
+            try:
+                return await attempt()
+            except NotYet as error:
+                if next(tries) == _TRIES:
+                    raise UserError(f"{refusal}: {error}") from None
+                self._waiting(f"Waiting for etcd: {error}")
+            await asyncio.sleep(_PAUSE)
 
 
 def _quoted(output: str) -> str:

@@ -85,9 +85,6 @@ class Kubernetes:
 
         return await self.until("a join token", register)
 
-    async def ready_nodes(self) -> set[str]:
-        return {node.key for node in await self.api.list(NODES) if is_ready(node)}
-
     async def await_nodes(self, names: Collection[str]) -> None:
         async def ready() -> None:
             nodes = {node.key: node for node in await self.api.list(NODES) if is_ready(node)}

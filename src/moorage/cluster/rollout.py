@@ -1,10 +1,10 @@
 """Brings a cluster to what its file says. Every stage can be cut short: the next run reads how far it got."""
 
 import contextlib
-import functools
 from collections.abc import Iterable, Sequence
 
-from moorage.cluster import boots, builder, choices, daemonset, delivery, machines, pki, tokens
+from moorage.cluster import boots, builder, choices, daemonset, delivery, machines, tokens
+from moorage.cluster.access import Access
 from moorage.cluster.builder import Roster
 from moorage.cluster.etcd import Etcd
 from moorage.cluster.kubernetes import Kubernetes, NotYet, some
@@ -13,26 +13,30 @@ from moorage.cluster.machines import FOUNDER, Machine, Slot
 from moorage.cluster.readiness import Readiness
 from moorage.cluster.session import Session
 from moorage.cluster.spec import Spec
-from moorage.cluster.state import KUBECONFIG, Record
+from moorage.cluster.state import Record
 from moorage.engine.job import Job
 from moorage.errors import UserError
 from moorage.infrastructure import network
 from moorage.infrastructure.machine import port_key
-from moorage.kube.api import Api
 from moorage.model.balancer import FLOATING
 from moorage.model.report import Report
 from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
 
-_LOGIN_LIFE = 24 * 3600
 
-
-class Rollout(contextlib.AsyncExitStack):
+class Rollout:
     def __init__(
-        self, session: Session, spec: Spec, record: Record, found: dict[Slot, Machine], *, cloud_only: bool
+        self,
+        session: Session,
+        access: Access,
+        spec: Spec,
+        record: Record,
+        found: dict[Slot, Machine],
+        *,
+        cloud_only: bool,
     ) -> None:
-        super().__init__()
+        self._access = access
         self._session = session
         self._spec = spec
         self._record = record
@@ -46,7 +50,6 @@ class Rollout(contextlib.AsyncExitStack):
         self._servers = {slot.name(spec.name): each.server for slot, each in found.items() if each.server}
         secrets = [record.credential_secret, *session.config.credentials.secrets]
         self._logs = Logs(session.engine, self._servers, secrets)
-        self._connected: Kubernetes | None = None
 
     async def run(self, changes: machines.Changes) -> None:
         """Adds before it takes away, so that Pods and etcd have somewhere to go."""
@@ -70,7 +73,7 @@ class Rollout(contextlib.AsyncExitStack):
 
     async def await_cluster(self, seconds: float) -> None:
         """Returns once the cluster works. Otherwise it raises the cause, with the logs that bear on it."""
-        kubernetes = await self._kubernetes()
+        kubernetes = await self._access.kubernetes()
         readiness = Readiness(kubernetes.api, self._spec, lambda: self._deliver(kubernetes))
         if stopped := [name for name in readiness.names if machines.is_stopped(self._servers.get(name))]:
             raise UserError(
@@ -91,9 +94,9 @@ class Rollout(contextlib.AsyncExitStack):
         """Comes before any change of servers, since new Nodes stay tainted without a controller that runs."""
         if daemonset.origin(self._spec) == self._record.controller_image:
             return
-        kubernetes = await self._kubernetes()
+        kubernetes = await self._access.kubernetes()
         if self._spec.cloud_controller.image:
-            await self._require_api("the cloud controller keeps its image")
+            await self._access.require("the cloud controller keeps its image")
         elif await kubernetes.silence():
             return
 
@@ -113,41 +116,57 @@ class Rollout(contextlib.AsyncExitStack):
     async def _change_control_planes(self, dead: list[Slot], coming: list[Slot], going: list[Slot]) -> None:
         if not (dead or coming or going):
             return
-        kubernetes = await self._require_api("etcd's health is unknown, and no control plane is touched")
-        etcd = Etcd(kubernetes)
+        await self._access.require("etcd's health is unknown, and no control plane is touched")
         # A dead member counts against the quorum, and would do so more with a newcomer beside it.
         for slot in dead:
-            await self._retire_control_plane(slot, kubernetes, etcd)
+            await self._retire_control_plane(slot)
         for slot in coming:
-            await etcd.await_members(self._control_planes())
-            await self._launch([slot])
-            joining = etcd.await_members(self._control_planes())
-            await self._logs.explaining(joining, kubernetes.api, functools.partial(self._names, [slot]))
+            await self._add_control_plane(slot)
         for slot in going:
-            await self._retire_control_plane(slot, kubernetes, etcd)
+            await self._retire_control_plane(slot)
 
-    async def _retire_control_plane(self, slot: Slot, kubernetes: Kubernetes, etcd: Etcd) -> None:
+    async def _add_control_plane(self, slot: Slot) -> None:
+        await (await self._etcd()).await_members(self._control_planes())
+        # A load balancer takes a new member for healthy until its monitor has found otherwise.
+        self._roster.silenced.add(slot)
+        await self._launch([slot])
+        joining = (await self._etcd()).await_members(self._control_planes())
+        await self._logs.explaining(
+            joining, (await self._access.kubernetes()).api, lambda: self._names([slot])
+        )
+        self._roster.silenced.discard(slot)
+        await self._settle()
+
+    async def _retire_control_plane(self, slot: Slot) -> None:
         name, port = slot.name(self._spec.name), self._found.get(slot, Machine()).port
         address = port["fixed_ips"][0]["ip_address"] if port and port["fixed_ips"] else ""
-        await etcd.check_removal(name, address, self._control_planes())
-        await self._drain(slot, kubernetes)
-        # Its API server fails every request once its member is gone, and still passes a TCP monitor.
+        await (await self._etcd()).check_removal(name, address)
+        await self._drain(slot, await self._access.kubernetes())
+        # Once its member is gone, its API server leaves every request unanswered.
         self._roster.silenced.add(slot)
         await self._settle()
+        await self._access.disconnect()
         self._say(f"Removing {name} from etcd")
         self._record.condemned.add(slot.key)
         self._session.state.keep(self._record)
-        await etcd.remove(name, address, self._control_planes())
-        await self._remove(slot, kubernetes)
-        self._roster.silenced.discard(slot)
+        await (await self._etcd()).remove(name, address)
+        await self._remove(slot, await self._access.kubernetes())
         self._record.condemned.discard(slot.key)
         self._session.state.keep(self._record)
+
+    async def _etcd(self) -> Etcd:
+        running = [
+            name for name in self._control_planes() if not machines.is_stopped(self._servers.get(name))
+        ]
+        return Etcd(await self._access.kubernetes(), running, self._session.progress.waiting)
 
     async def _change_others(self, dead: list[Slot], coming: list[Slot], going: list[Slot]) -> None:
         nodes = [slot for slot in dead + going if slot.is_node and slot.key in self._record.booted]
         kubernetes = None
         if nodes and not self._cloud_only:
-            kubernetes = await self._require_api("no Node can be drained; --cloudonly goes on without that")
+            kubernetes = await self._access.require(
+                "no Node can be drained; --cloudonly goes on without that"
+            )
         for slot in dead:
             await self._drain(slot, kubernetes)
             await self._remove(slot, kubernetes)
@@ -222,7 +241,7 @@ class Rollout(contextlib.AsyncExitStack):
 
     async def _token(self) -> str:
         """A new one if the API answers; else the first, which serves a cluster that is still coming up."""
-        kubernetes, record = await self._kubernetes(), self._record
+        kubernetes, record = await self._access.kubernetes(), self._record
         if not (silence := await kubernetes.silence()):
             return await kubernetes.new_token()
         if self._session.clock.now() + tokens.LIFE < record.first_token_sent + tokens.FIRST_LIFE:
@@ -255,25 +274,6 @@ class Rollout(contextlib.AsyncExitStack):
             )
         record.addresses = addresses
         self._session.state.keep(record)
-
-    async def _require_api(self, consequence: str) -> Kubernetes:
-        kubernetes = await self._kubernetes()
-        if silence := await kubernetes.silence():
-            raise UserError(f"the cluster's API does not answer ({silence}), so {consequence}")
-        return kubernetes
-
-    async def _kubernetes(self) -> Kubernetes:
-        if self._connected is None:
-            session, ca = self._session, self._record.keys.ca
-            user = pki.administrator(ca, session.clock.now(), _LOGIN_LIFE)
-            server = self._record.api_url()
-            session.state.write(KUBECONFIG, pki.kubeconfig(self._spec.name, server, ca, user))
-            self.callback((session.state.path / KUBECONFIG).unlink, missing_ok=True)
-            connection = await session.reach(str(session.state.path / KUBECONFIG))
-            self.push_async_callback(connection.transport.close)
-            api = Api(connection, session.clock)
-            self._connected = Kubernetes(api, session.clock, session.timeout, session.progress.waiting)
-        return self._connected
 
     def _names(self, slots: Iterable[Slot]) -> list[str]:
         return [slot.name(self._spec.name) for slot in slots if slot.is_node]

@@ -35,6 +35,7 @@ class ApiBalancer(Struct, frozen=True, kw_only=True):
     backend_ports: tuple[tuple[str, str], ...] = ()  # more members: a name, and a port's key in this Stack
     member_subnet_id: Id | None = None  # needed if the members are on another network than the VIP
     monitor: Monitor | None = Monitor()
+    ready_path: str = ""  # the monitor asks for it over HTTPS, and otherwise only connects
     provider: str | None = None
     flavor_id: str | None = None
     zone: str | None = None
@@ -99,10 +100,11 @@ def _pool(spec: ApiBalancer, port: int) -> Pool:
             port=port,
             subnet_id=spec.member_subnet_id,
         )
+    probe = {"type": "HTTPS", "url_path": spec.ready_path} if spec.ready_path else {"type": "TCP"}
     algorithm = "SOURCE_IP_PORT" if spec.provider == "ovn" else "ROUND_ROBIN"
     return Pool(
         key=f"pool-{port}",
         fields={**named, "protocol": "TCP", "lb_algorithm": algorithm},
         members=members,
-        monitor={"name": named["name"], "type": "TCP", **asdict(monitor)} if monitor else None,
+        monitor={"name": named["name"], **probe, **asdict(monitor)} if monitor else None,
     )
