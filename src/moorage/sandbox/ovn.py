@@ -63,6 +63,8 @@ def start(folder: Folder, root: Path) -> None:
     run(*vsctl, "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *chassis)
     spawn("ovs-vswitchd", "--disable-system")
     spawn("ovn-northd", f"--ovnnb-db={_NORTHBOUND}", f"--ovnsb-db={_SOUTHBOUND}")
+    # Neutron's maintenance worker would set this. Without it, a load balancer's port answers ARP for its address.
+    run("ovn-nbctl", "--timeout=120", "set", "NB_Global", ".", "options:ignore_lsp_down=false")
     # ovn-controller crashes if it finds the southbound database empty.
     run("ovn-nbctl", "--timeout=120", "--wait=sb", "sync")
     spawn("ovn-controller")
