@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Many images set this. The tests start hundreds of Pythons, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo bench test simulate lint image setup pin
+.PHONY: demo bench test test-machines simulate lint image setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
@@ -18,6 +18,11 @@ bench: $(READY)
 WORKERS ?= 3
 test: lint
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1
+
+# Needs root. A file's tests share one cluster, so each file stays in one process.
+test-machines: $(READY)
+	$(BIN)/pytest --machines -m "machines or sandbox" --numprocesses 2 --dist loadfile --no-loadscope-reorder \
+		tests/machines tests/contract tests/deploy/test_image.py
 
 # JOBS=0 is one process for each core.
 SEEDS ?= 10000
@@ -46,7 +51,11 @@ $(READY): requirements.txt
 	$(BIN)/uv pip install --quiet --python .venv --requirement requirements.txt --editable .
 	touch $@
 
-# Rewrites the pins from pyproject.toml.
+# Rewrites the pins from pyproject.toml, and then the cloud controller's from those.
+CONTROLLER := src/moorage/cluster/controller-requirements
 pin: $(READY)
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --all-extras --group dev \
 		--output-file requirements.txt pyproject.toml
+	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --only-binary :all: \
+		--python-platform x86_64-manylinux_2_36 --generate-hashes --constraint requirements.txt \
+		--output-file $(CONTROLLER).txt $(CONTROLLER).in

@@ -1,0 +1,31 @@
+import pytest
+
+from tests.machines import image
+from tests.machines.cluster import Cluster
+
+pytest.register_assert_rewrite("tests.machines.traffic")
+
+
+@pytest.fixture(scope="session")
+def sandbox(sandbox):
+    assert sandbox.layout.machines, f"{sandbox.path} has no machines"
+    return sandbox
+
+
+@pytest.fixture(scope="module")
+def new_cluster(sandbox, tmp_path_factory):
+    """Makes a `Cluster` that is yet to be created, in a project of its own. A module's tests share it, in order."""
+    made = []
+
+    def make(name):
+        made.append(Cluster(sandbox, name, tmp_path_factory.mktemp(name)))
+        return made[-1]
+
+    yield make
+    for cluster in made:
+        cluster.discard()
+
+
+@pytest.fixture(scope="session")
+def image_archive(tmp_path_factory):
+    return image.build(tmp_path_factory.getbasetemp())

@@ -1,0 +1,97 @@
+"""The cluster that a kOps user's command line gives: amphora, the default Pod network, no image of ours.
+
+The tests share it, and run in order.
+"""
+
+import pytest
+import yaml
+
+from moorage.sandbox.layout import CLOUD_ADDRESS
+from tests.machines import flannel, traffic
+from tests.machines.cluster import FRIEND, STRANGER, connects, mirror_flags
+from tests.machines.probe import ApiProbe
+
+pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
+
+CONTROL_PLANES = ("control-plane-1", "control-plane-2", "control-plane-3")
+
+
+@pytest.fixture(scope="module")
+def cluster(sandbox, new_cluster):
+    cluster = new_cluster("default.test")
+    cluster.create(*mirror_flags(sandbox, flannel.changed_flags(sandbox)))
+    return cluster
+
+
+def test_the_nodes_are_ready_when_the_command_ends(cluster):
+    assert cluster.ready_nodes() == {cluster.node("control-plane-1"), cluster.node("nodes-1")}
+
+
+def test_a_pod_resolves_a_service_and_reaches_it_on_another_node(cluster):
+    traffic.pods_reach_each_other(cluster, cluster.node("control-plane-1"), cluster.node("nodes-1"))
+
+
+def test_a_request_to_a_floating_ip_reaches_a_pod(cluster):
+    traffic.floating_ip_reaches_a_pod(cluster, "amphora")
+
+
+def test_a_service_is_closed_outside_its_source_ranges(cluster):
+    traffic.source_ranges_keep_strangers_out(cluster)
+
+
+def test_one_update_adds_a_worker_and_closes_the_api_to_strangers(cluster):
+    assert connects(cluster.api_address, 6443, STRANGER)
+    spec = yaml.safe_load(cluster.file.read_text())
+    spec["api"]["access"] = [
+        f"{FRIEND}/32",
+        f"{CLOUD_ADDRESS}/32",
+    ]  # the second is where the commands come from
+    cluster.file.write_text(yaml.safe_dump(spec))
+    cluster.run("update", "--node-count", "2", "--yes")
+    assert cluster.node("nodes-2") in cluster.ready_nodes()
+    assert connects(cluster.api_address, 6443, FRIEND)
+    assert not connects(cluster.api_address, 6443, STRANGER)
+
+
+def test_the_local_policy_reaches_only_nodes_that_have_a_pod(cluster):
+    traffic.local_policy_reaches_only_nodes_with_a_pod(cluster)
+
+
+def test_the_api_answers_while_one_control_plane_becomes_three(cluster):
+    cluster.kubectl("delete", "pod", "client")
+    with ApiProbe(cluster) as probe:
+        cluster.run("update", "--control-plane-count", "3", "--yes")
+    assert cluster.ready_nodes() >= set(map(cluster.node, CONTROL_PLANES))
+    probe.assert_answered(tries=2)
+
+
+def test_the_api_answers_while_the_first_control_plane_dies_and_is_replaced(sandbox, cluster):
+    first = cluster.node("control-plane-1")
+    dead = cluster.server(first)["id"]
+    with ApiProbe(cluster) as probe:
+        sandbox.cut_power(dead)
+        cluster.project.admin.nova.post(f"/servers/{dead}/action", {"os-resetState": {"state": "error"}})
+        cluster.run("update", "--yes")
+    new = cluster.server(first)["id"]
+    assert new != dead
+    assert cluster.get("node", first)["spec"]["providerID"] == f"openstack:///{new}"
+    assert cluster.ready_nodes() >= set(map(cluster.node, CONTROL_PLANES))
+    # Until its monitor gives up on the dead member, the load balancer sends it every third connection.
+    probe.assert_answered(tries=4)
+
+
+def test_the_api_answers_while_three_control_planes_become_one(cluster):
+    with ApiProbe(cluster) as probe:
+        cluster.run("update", "--control-plane-count", "1", "--yes")
+    nodes = {node["metadata"]["name"] for node in cluster.get("nodes")["items"]}
+    assert nodes == cluster.ready_nodes() == set(map(cluster.node, ("control-plane-1", "nodes-1", "nodes-2")))
+    probe.assert_answered(tries=2)
+
+    # Nothing of the founder is left, and the controller and the Services still work.
+    cluster.expose("later", "web", type="LoadBalancer")
+    for service in ("public", "later"):
+        traffic.await_only(cluster.published(service), "web")
+
+
+def test_delete_leaves_nothing_in_the_cloud(cluster):
+    traffic.deletion_leaves_nothing(cluster)

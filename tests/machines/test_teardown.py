@@ -1,0 +1,74 @@
+"""Whatever ends a sandbox with machines, the host is left as it was."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from moorage.sandbox.inside import cgroups, pids
+from tests.e2e.support import eventually
+
+pytestmark = pytest.mark.machines
+
+ROOT = Path(__file__).parents[2]
+
+# A run of tests with a sandbox of its own, which has a machine and an amphora when it is killed.
+VICTIM = """
+import os, pathlib, time
+from tests.machines.test_servers import boot
+
+def test_until_killed(sandbox, project):
+    id, _ = boot(project, "victim", "")
+    project.api.octavia.post("/loadbalancers", {"loadbalancer": {"vip_subnet_id": project.subnet_id}})
+    project.settle()
+    console = sandbox.path / "servers" / id / "console.log"
+    while not (console.exists() and b"multi-user.target" in console.read_bytes()):
+        time.sleep(0.2)
+    pathlib.Path(os.environ["REPORT"]).symlink_to(sandbox.path)
+    time.sleep(600)
+"""
+
+
+def members(group):
+    return {int(pid) for procs in group[0].rglob("cgroup.procs") for pid in procs.read_text().split()}
+
+
+def references(pid):
+    """What a process keeps alive: its namespaces, and those that it holds open."""
+    links = [*Path(f"/proc/{pid}/ns").glob("*"), *Path(f"/proc/{pid}/fd").glob("*")]
+    names = (os.path.realpath(link).rpartition("/")[2] for link in links)
+    return {name for name in names if name.startswith(("net:", "mnt:", "pid:", "cgroup:", "uts:", "ipc:"))}
+
+
+def loop_devices(folder):
+    files = Path("/sys/block").glob("loop*/loop/backing_file")
+    return [file for file in files if folder.name in file.read_text()]
+
+
+def test_nothing_is_left_on_the_host_after_sigkill_of_the_tests(tmp_path):
+    (tmp_path / "test_victim.py").write_text(VICTIM)
+    report, mounts = tmp_path / "sandbox", Path("/proc/self/mounts").read_text()
+    command = [sys.executable, "-m", "pytest", "-p", "tests.e2e.fixtures", "--machines", tmp_path]
+    environment = {**os.environ, "REPORT": str(report), "MOORAGE_SANDBOX": ""}
+    with subprocess.Popen(command, cwd=ROOT, env=environment) as tests:
+        try:
+            eventually(
+                lambda: report.exists() or tests.poll() is not None, "its machine to boot", timeout=500
+            )
+            folder = report.resolve(strict=True)
+            group = cgroups.recorded(folder)
+            processes = {pid: identity for pid in members(group) if (identity := pids.identity(pid))}
+            namespaces = set().union(*map(references, processes)) - references(os.getpid())
+            # The cloud's network, the machine's and the amphora's.
+            assert len([name for name in namespaces if name.startswith("net:")]) >= 3
+            assert len(loop_devices(folder)) == 1
+        finally:
+            tests.kill()
+
+    eventually(lambda: not folder.exists(), "the sandbox to be taken down")
+    assert [pid for pid, identity in processes.items() if pids.identity(pid) == identity] == []
+    assert [each for each in group if each.exists()] == []
+    assert Path("/proc/self/mounts").read_text() == mounts
+    eventually(lambda: not loop_devices(folder), "the machine's disk to be unmounted")
