@@ -241,3 +241,30 @@ def test_domains_and_the_endpoint_type_reach_the_credentials():
 def test_what_stops_occm_is_refused_with_its_line(text):
     with pytest.raises(UserError, match="line 8"):
         load(saved("cloud.conf", CONF + text))
+
+
+@pytest.mark.parametrize("blank", ["\n", "\r\n", " ", "\ufeff\n", "\u00a0"])
+def test_a_blank_ca_or_other_value_counts_as_none_in_every_format(blank, monkeypatch):
+    assert credentials_from_untrusted_yaml(YAML, "prod", blank) == ANN
+    saved("blank.pem", blank)
+    assert load(saved("cloud.conf", CONF + "ca-file=blank.pem\ncert-file=blank.pem\n")).credentials == ANN
+    assert from_yaml(YAML + "    cacert: blank.pem\n") == ANN
+    keys = ("cacert", "cert", "key", "interface", "auth_type", "verify", "network_endpoint_override")
+    written = "".join(f"    {key}: {json.dumps(blank)}\n" for key in keys)
+    assert from_yaml(f"{YAML}      project_id: {json.dumps(blank)}\n{written}") == ANN
+    for name, value in (AUTH | {"region_name": "One"} | dict.fromkeys((*keys, "token"), blank)).items():
+        monkeypatch.setenv(f"OS_{name.upper()}", value)
+    assert load().credentials == ANN
+
+
+def test_a_ca_that_is_neither_blank_nor_a_certificate_is_refused():
+    with pytest.raises(UserError, match="holds no PEM certificate"):
+        credentials_from_untrusted_yaml(YAML, "prod", "-----BEGIN CERTIFICATE-----\n")
+
+
+def test_a_no_break_space_in_clouds_yaml_is_named_at_the_start_and_when_the_login_fails():
+    text = YAML.replace("shop", "shop\u00a0")
+    saved("clouds.yaml", text)
+    said = "project_name holds an invisible character, such as a no-break space"
+    assert load(None, "prod").warnings == (f"in the credentials, {said}",)
+    assert credentials_from_untrusted_yaml(text, "prod").quoting_hint == said

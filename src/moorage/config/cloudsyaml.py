@@ -10,7 +10,7 @@ from typing import Any
 
 from moorage.config import values, yamltext
 from moorage.config.credentials import Credentials, Tls, is_plugin
-from moorage.config.files import Files, decode
+from moorage.config.files import Files, decode, is_blank
 from moorage.errors import UserError
 
 Entry = dict[str, Any]  # one cloud: text under each key, and more of the same under "auth"
@@ -98,8 +98,8 @@ def credentials_from_untrusted_yaml(text: str | bytes, cloud_name: str, ca_pem: 
 
 
 def text(entry: Entry, *keys: str) -> str:
-    """The first of these keys that holds text."""
-    return next((entry[key] for key in keys if entry.get(key) and isinstance(entry[key], str)), "")
+    """The first of these keys that holds text which is not blank."""
+    return next((v for v in map(entry.get, keys) if isinstance(v, str) and not is_blank(v)), "")
 
 
 def login_options(entry: Entry) -> dict[str, str]:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from moorage.config.files import Files
+from moorage.config.files import INVISIBLE, Files, is_blank
 from moorage.errors import UserError
 
 # The values of keystoneauth's `auth_type` that we speak ourselves, and Keystone's name for each method.
@@ -27,6 +27,8 @@ _SECRET_OF = {
     "password": "password",
 }
 _OLD_NAMES = {"tenant_id": "project_id", "tenant_name": "project_name", "user_name": "username"}
+# Any other key may be a piece of a password, and is never repeated.
+_PLAIN_OPTION = re.compile(r"username|password|[a-z_]{1,40}_(?:id|name|secret)")
 _WRAPPERS = {"``": "backticks", "''": "single quotes", "\u201c\u201d": "typographic quotes"}
 
 
@@ -42,9 +44,17 @@ class Tls(Struct, frozen=True, kw_only=True):
     def read(
         cls, files: Files, *, ca_file: str, ca_pem: str, cert_file: str, key_file: str, insecure: bool
     ) -> "Tls":
+        """Reads and checks the files. A blank path or content means none, as templates write it."""
+        ca_file, cert_file, key_file = ("" if is_blank(p) else p for p in (ca_file, cert_file, key_file))
         pair = [files.text(path, "the client certificate or key") for path in (cert_file, key_file) if path]
+        if all(map(is_blank, pair)):
+            pair, cert_file, key_file = [], "", ""
+        if ca_file:
+            ca_pem = files.text(ca_file, "the CA file")
+        if is_blank(ca_pem):
+            ca_pem = ca_file = ""
         tls = cls(
-            ca_pem=files.text(ca_file, "the CA file") if ca_file else ca_pem,
+            ca_pem=ca_pem,
             ca_file=_expanded(ca_file),
             cert_file=_expanded(cert_file),
             key_file=_expanded(key_file),
@@ -103,9 +113,13 @@ class Credentials(Struct, frozen=True, kw_only=True):
         source: str = "the credentials",
     ) -> "Credentials":
         """`auth` is as in clouds.yaml: auth_url, username, password, project_name, trust_id and so on."""
+        auth = {name: value for name, value in auth.items() if name == "password" or not is_blank(value)}
+        auth_type, region, interface = ("" if is_blank(v) else v for v in (auth_type, region, interface))
         options = {new: auth[old] for old, new in _OLD_NAMES.items() if auth.get(old)}
         options |= {name: value for name, value in auth.items() if value and name not in _OLD_NAMES}
-        overrides = {name: url.strip() for name, url in (endpoint_overrides or {}).items() if url}
+        overrides = {
+            name: url.strip() for name, url in (endpoint_overrides or {}).items() if not is_blank(url)
+        }
         interface = interface.lower().removesuffix("url") or "public"
         try:
             method = _method(auth_type.lower(), options)
@@ -140,14 +154,23 @@ class Credentials(Struct, frozen=True, kw_only=True):
         return [value for name, value in self.options if re.search("pass|secret|token$|code$|key$", name)]
 
     @property
+    def warnings(self) -> tuple[str, ...]:
+        """Names the values that hold an invisible character. They are sent as they are, since a name may."""
+        return tuple(
+            f"{name} holds an invisible character, such as a no-break space"
+            for name, value in (*self.options, ("region_name", self.region))
+            if INVISIBLE.search(value) and _PLAIN_OPTION.fullmatch(name)
+        )
+
+    @property
     def quoting_hint(self) -> str:
-        """What looks wrong about the secret's first and last character, if anything."""
+        """What looks mistyped, if anything, to explain a login that was refused."""
         secret = self[_SECRET_OF.get(self.method, "password")]
         if len(secret) > 2 and (wrapper := _WRAPPERS.get(secret[0] + secret[-1])):
             return f"the secret is wrapped in {wrapper}, which are sent as part of it; use double quotes"
         if secret != secret.strip():
             return "the secret begins or ends with white space, which is sent as part of it"
-        return ""
+        return next(iter(self.warnings), "")
 
     def __repr__(self) -> str:
         return f"<Credentials: {self.method} at {self['auth_url']}>"

@@ -27,6 +27,11 @@ class Files:
         return decode(data, str(path))
 
 
+def is_blank(text: str) -> bool:
+    """Whether it shows nothing. `echo "$UNSET" | base64` and its like leave a line end for no value."""
+    return not INVISIBLE.sub("", text).strip()
+
+
 def decode(data: bytes, source: str) -> str:
     """UTF-8, or UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes."""
     if len(data) > SIZE_LIMIT:

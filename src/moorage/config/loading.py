@@ -56,7 +56,10 @@ def load(
             "no OpenStack credentials: give --cloud-config FILE or --os-cloud NAME, "
             "or set OS_CLOUD, or OS_AUTH_URL and its companions"
         )
-    return structs.replace(config, credentials=credentials, files=tuple(files.read))
+    # The reader of cloud.conf has named the line already.
+    news = () if any("invisible" in each for each in config.warnings) else credentials.warnings
+    warnings = (*config.warnings, *(f"in the credentials, {each}" for each in news))
+    return structs.replace(config, credentials=credentials, files=tuple(files.read), warnings=warnings)
 
 
 def _from_cloud_conf(section: Global, source: str, files: Files) -> Credentials:
