@@ -13,9 +13,8 @@ from msgspec import Struct
 
 from moorage.clock import Clock
 from moorage.engine import outcomes
-from moorage.engine.outcomes import Problem
 from moorage.model.ledger import slot
-from moorage.model.outcome import Waiting
+from moorage.model.outcome import Problem, Waiting
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 from moorage.plan.context import History

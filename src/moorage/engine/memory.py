@@ -10,7 +10,7 @@ from moorage.model.kind import Kind
 from moorage.model.kinds.octavia import LOAD_BALANCER, POOL
 from moorage.model.ledger import Ledger
 from moorage.model.marks import Owner
-from moorage.model.outcome import Outcome, Ready
+from moorage.model.outcome import Outcome, Problem, Ready
 from moorage.model.refusal import Service
 from moorage.model.snapshot import ById
 from moorage.model.step import Action, Step
@@ -23,6 +23,7 @@ class Memory:
         self.epoch = 0.0  # the date less the monotonic time, when the ledger was last used
         self.attempts = Attempts(clock)
         self.outcome: Outcome = Ready()
+        self.refusals: tuple[Problem, ...] = ()  # those of its last Stack, as new reads confirmed them
         self.drift = Drift()
         self.routine = False  # its next pass may start from shared reads
         self.watching: tuple[ById, ...] = ()

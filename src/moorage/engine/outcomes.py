@@ -5,12 +5,10 @@ from collections.abc import Sequence
 import msgspec
 
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
+from moorage.model.outcome import Blocked, Outcome, Problem, Ready, Waiting
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 from moorage.plan.ownership import READER_REMEDY
-
-Problem = Waiting | Blocked
 
 _WAITING = {
     Meaning.BUSY: "Busy",

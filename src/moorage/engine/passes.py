@@ -14,11 +14,10 @@ from moorage.engine.bookkeeper import Bookkeeper
 from moorage.engine.job import Job
 from moorage.engine.memory import Memory
 from moorage.engine.observer import Seen
-from moorage.engine.outcomes import Problem
 from moorage.engine.parts import Parts
 from moorage.model import ledger
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Ready, Waiting
+from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Problem, Ready, Waiting
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.report import Report
 from moorage.model.snapshot import ById
@@ -123,11 +122,16 @@ class Pass:
         observer = self._parts.observer
         self._books.bind(await observer.identity())
         try:
-            return (await observer.run(self._job.build, lambda kind: -math.inf)).value
+            stack = (await observer.run(self._job.build, lambda kind: -math.inf)).value
+            if stack.refusals() in ((), self._memory.refusals):
+                self._memory.refusals = stack.refusals()
+                return stack
         except Halt as halt:
             if not self._may_be_stale(halt):
                 raise
-        return (await observer.run(self._job.build, lambda kind: self._began)).value
+        stack = (await observer.run(self._job.build, lambda kind: self._began)).value
+        self._memory.refusals = stack.refusals()
+        return stack
 
     async def _plan(self, stack: Stack) -> Seen[Plan]:
         parts, memory = self._parts, self._memory

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from moorage.model.marks import Owner
 from moorage.model.members import Backend
+from moorage.model.outcome import Problem
 from moorage.model.refs import Fields, Ref
 
 # The logical keys of the load balancer itself, which its marks carry.
@@ -23,6 +24,7 @@ class Address(Struct, frozen=True, kw_only=True):
     address: str | None = None  # this one and no other; borrowed if the project already has it
     description: str = ""
     tags: tuple[str, ...] = ()
+    obstacle: Problem | None = None  # why none can be allocated now; one that exists is kept
 
 
 class Vip(Struct, frozen=True, kw_only=True):
@@ -78,9 +80,15 @@ class Listener(Struct, frozen=True, kw_only=True):
 
 
 class Aspect(Enum):
+    """A side of a live load balancer that can stay as it is while the rest follows the Stack."""
+
     PROTOCOL = auto()
     AFFINITY = auto()
     MONITOR = auto()
+    CERTIFICATE = auto()  # that which a listener's fields name
+    SOURCES = auto()  # who may connect
+    EXPOSURE = auto()  # no further port is opened, and no floating IP is attached that was not published
+    LAYOUT = auto()  # no listener, route, pool or monitor comes or goes
 
 
 class Balancer(Struct, frozen=True, kw_only=True):
@@ -94,6 +102,10 @@ class Balancer(Struct, frozen=True, kw_only=True):
     named_pools: bool = False  # a pool's name says where it leads, whichever listeners use it
     after: tuple[str, ...] = ()  # keys that must be ready before it is created
     unsure: frozenset[Aspect] = frozenset()  # the user's wish could not be read, so what exists stays
+    obstacles: tuple[Problem, ...] = ()  # why it cannot be made now; one that exists is kept up
+    nodes: Members | None = (
+        None  # for a pool that serves on though it is not wanted; port 0 stands for its own
+    )
 
 
 class Sharing(Struct, frozen=True, kw_only=True):

@@ -27,7 +27,8 @@ class Blocked(Struct, frozen=True, tag="blocked", tag_field="state"):
     pause: float | None = None
 
 
-Outcome = Ready | Waiting | Blocked
+Problem = Waiting | Blocked
+Outcome = Ready | Problem
 
 
 class Notice(Struct, frozen=True):
@@ -38,7 +39,10 @@ class Notice(Struct, frozen=True):
 
 
 class Halt(Exception):
-    """Ends a build or a plan that cannot go on. Nothing is written: no Stack is not an empty Stack."""
+    """Ends a build or a plan that cannot go on. Nothing is written: no Stack is not an empty Stack.
+
+    A problem with one part must not stop members and repairs, so it belongs in `Stack.problems` instead.
+    """
 
     def __init__(self, outcome: Waiting | Blocked) -> None:
         super().__init__(outcome.message)

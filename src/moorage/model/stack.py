@@ -5,7 +5,7 @@ from msgspec import Struct
 from moorage.model.balancer import Address, Balancer, BalancerClaim
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner
-from moorage.model.outcome import Blocked, Notice, Waiting
+from moorage.model.outcome import Blocked, Notice, Problem, Waiting
 from moorage.model.refs import Fields, Ref
 
 
@@ -105,3 +105,12 @@ class Stack(Struct, frozen=True, kw_only=True):
     # Changes when the user edits the owner. Differences found at a takeover are left alone until it does.
     revision: str = ""
     notices: tuple[Notice, ...] = ()
+    # Parts of the wish that could not be built. They keep the owner from being ready, and hold back no write:
+    # the builder does that with `spared`, an obstacle, a field that it leaves out, or `Balancer.unsure`.
+    problems: tuple[Problem, ...] = ()
+
+    def refusals(self) -> tuple[Problem, ...]:
+        """Returns all that its builder found wrong, whether or not that matters to what exists."""
+        balancer = self.balancer
+        address = balancer.floating.obstacle if balancer and balancer.floating else None
+        return (*self.problems, *(balancer.obstacles if balancer else ()), *([address] if address else ()))

@@ -82,6 +82,8 @@ def plan_address(
         spare = ownership.senior(draft, FLOATING_IP, key, ours)
         ownership.remember(draft, FLOATING_IP, key, spare)
         _set_port(draft, key, spare, port_id, "it is not attached", after)
+    elif wanted.obstacle:
+        draft.report(wanted.obstacle)
     elif wanted.network_id:
         _create(draft, key, wanted, port_id, after)
 
@@ -122,7 +124,9 @@ def _move_to_chosen(
     """Says whether the address is to be had. If not, the one that we have goes on serving."""
     assert wanted.address
     target = next(iter(draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address)), None)
-    if target is None and wanted.network_id:
+    if target is None and wanted.obstacle:
+        draft.report(wanted.obstacle)
+    elif target is None and wanted.network_id:
         # While another serves, the new one is only allocated: most clouds refuse to let users choose.
         _create(draft, key, wanted, None if allocate_only else port_id, after)
     elif target is None:

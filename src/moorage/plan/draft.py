@@ -29,7 +29,7 @@ class Draft:
         self.entries = dict(context.ledger.entries)
         self.notes = dict(context.ledger.notes)
         self.steps: list[Step] = []
-        self.problems: list[Waiting | Blocked] = []
+        self.problems: list[Waiting | Blocked] = list(stack.problems)
         self.notices = list(stack.notices)
         self.watch: list[ById] = []
         self.rows: dict[str, Row] = {}
@@ -54,6 +54,11 @@ class Draft:
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
+
+    def report(self, problem: Waiting | Blocked) -> None:
+        """Adds a builder's problem, unless the Stack has stated it already."""
+        if all(each.message != problem.message for each in self.problems):
+            self.problems.append(problem)
 
     def block(self, reason: str, message: str, remedy: str) -> None:
         self.problems.append(Blocked(reason, message, remedy))

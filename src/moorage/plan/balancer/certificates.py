@@ -1,13 +1,14 @@
 """Which certificates a listener is to have. Only a usable certificate ever takes the place of a serving one."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener
 from moorage.model.kind import Row
-from moorage.model.kinds.barbican import SECRET
+from moorage.model.kinds.barbican import CONTAINER, SECRET
 from moorage.model.kinds.octavia import LISTENER
 from moorage.model.refs import Ref
 from moorage.model.snapshot import Missing
@@ -15,6 +16,7 @@ from moorage.plan import inventory
 from moorage.plan.balancer.tree import socket
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
+from moorage.plan.problems import attempt
 
 FIELDS = ("default_tls_container_ref", "sni_container_refs")
 
@@ -77,6 +79,22 @@ def _secret(draft: Draft, ref: str) -> Row | Missing:
         return Missing.HIDDEN  # a container, which somebody has put there by hand
     ours = (row for row in inventory.owned(draft, SECRET) if row["id"] == id_of(ref))
     return next(ours, None) or draft.snapshot.get(SECRET, id_of(ref))
+
+
+def report_deleted(draft: Draft, listeners: Sequence[Row]) -> bool:
+    """Says whether one of these names a certificate that is gone: any write could then leave them stuck."""
+    for row in listeners:
+        for ref in refs_of(row):
+            kind = CONTAINER if "/containers/" in ref else SECRET
+            if attempt(partial(draft.snapshot.get, kind, id_of(ref))) is Missing.GONE:
+                draft.block(
+                    "NoCertificate",
+                    f"The certificate of the {rows.title(LISTENER, row)} has been deleted, and Octavia can "
+                    "change nothing without it, not even members.",
+                    "Name another certificate.",
+                )
+                return True
+    return False
 
 
 def restore(writer: Writer, wanted: Balancer | None) -> bool:

@@ -1,5 +1,7 @@
 """An owner's listeners and pools on a load balancer that is free to be written."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 from moorage.model import rows
@@ -7,10 +9,11 @@ from moorage.model.balancer import Balancer, Listener
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MEMBER, MONITOR, POOL
 from moorage.model.refs import Ref
+from moorage.model.rows import State
 from moorage.model.snapshot import Children
 from moorage.model.step import Action
 from moorage.plan import ownership
-from moorage.plan.balancer import listeners, pools, postponed, reuse
+from moorage.plan.balancer import listeners, pools, postponed, reuse, trial, upkeep
 from moorage.plan.balancer.tree import socket
 from moorage.plan.balancer.writer import Keys, Writer
 
@@ -18,45 +21,90 @@ from moorage.plan.balancer.writer import Keys, Writer
 def plan_children(writer: Writer, wanted: Balancer, *, held: bool = False) -> bool:
     """Makes what is new before it removes what is old. Says whether every wanted listener is open."""
     draft, tree = writer.draft, writer.tree
-    found = {pool.key: pools.candidates(draft, tree, wanted, pool) for pool in wanted.pools}
+    found = pools.candidates(draft, tree, wanted)
     chosen = {pool.key: pools.choose(writer, pool, found[pool.key]) for pool in wanted.pools}
     if wanted.named_pools:
         chosen |= reuse.reassign(writer, wanted, found)
     draft.snapshot.need(Children.of(MEMBER, row) for row in chosen.values() if row)
 
     unfit = set()
+    switching = _switching(writer, wanted, chosen) if tree.ovn else {}
     for pool in wanted.pools:
         # On a cloud where every new pool fails, each is cleared away before the next is tried.
         litter = tuple(row["id"] for row in found[pool.key] if not tree.serves(row["id"]))
-        if not pools.plan_pool(writer, pool, chosen[pool.key], after=litter, serial=wanted.serial, held=held):
+        if not pools.plan_pool(
+            writer,
+            pool,
+            chosen[pool.key],
+            after=litter,
+            monitor_after=switching.get(pool.key, ()),
+            serial=wanted.serial,
+            held=held,
+        ):
             unfit.add(pool.key)
 
-    present = {socket(row): row for row in tree.listeners}
-    going: dict[str, Keys] = {}  # listeners, by id, with what has to happen first
+    going, shut = _plan_listeners(writer, wanted, unfit)
+    kept = {row["id"] for row in chosen.values() if row}
+    spare = [row for row in tree.pools if row["id"] not in kept]
+    remove_children(writer, going, spare)
+    # These come last, and so are sent only if the steps that would end the pools' service are held back.
+    serving = [row for row in spare if rows.state(POOL, row) is State.SETTLED and tree.serves(row["id"])]
+    upkeep.follow_members(writer, wanted, serving)
+    return not shut
+
+
+def _switching(writer: Writer, wanted: Balancer, chosen: Mapping[str, Row | None]) -> dict[str, Keys]:
+    """Returns, for each pool that an existing listener has yet to be pointed at, that listener's key.
+
+    OVN gives a monitor its address when the monitor or the listener is created, and not when a listener is updated.
+    """
+    defaults = {socket(row): row.get("default_pool_id") for row in writer.tree.listeners}
+    return {
+        each.pool: (each.key,)
+        for each in wanted.listeners
+        if each.pool
+        and socket(each.fields) in defaults
+        and not ((row := chosen[each.pool]) and row["id"] == defaults[socket(each.fields)])
+    }
+
+
+def _plan_listeners(writer: Writer, wanted: Balancer, unfit: set[str]) -> tuple[dict[str, Keys], Keys]:
+    """Returns the listeners that go, by id, with what has to happen first; and the keys of those not yet open."""
+    draft = writer.draft
+    present = {socket(row): row for row in writer.tree.listeners}
+    going: dict[str, Keys] = {}
     shut: Keys = ()
     # One that has been left out for want of a certificate is as shut as one that is being built.
     asked = draft.stack.balancer.listeners if draft.stack.balancer else ()
     planned = {each.key for each in wanted.listeners}
     absent = tuple(each.key for each in asked if each.certificates is not None and each.key not in planned)
+    # Listeners are replaced one at a time, and none while another port is closed.
+    turn = tuple(each.key for each in wanted.listeners if socket(each.fields) not in present)[:1]
+    tried, is_first = None, True
     for listener in wanted.listeners:
         row = present.pop(socket(listener.fields), None)
-        if row and row["protocol"] == listener.fields["protocol"]:
+        if row and trial.is_trial(writer, row):
+            going[row["id"]] = ()
+        elif row and row["protocol"] == listener.fields["protocol"]:
             now = postponed.with_hosts_as_found(writer, listener, row) if absent else listener
             listeners.update(writer, now, row, unfit, absent + shut)
-        else:
-            if row:
-                # Its protocol cannot be changed and its port cannot be shared, so the gap is kept short.
-                going[row["id"]] = tuple(key for key in [listener.pool] if key in unfit and key)
-            listeners.create(writer, listener, (row["id"],) if row else (), unfit)
-            row = None
-        if not (row and row.get("admin_state_up", True)):
-            shut += (listener.key,)
+            shut += () if row.get("admin_state_up", True) else (listener.key,)
+            continue
+        elif row:
+            if "allowed_cidrs" in listener.fields:  # these do not wait for a successor that may be refused
+                writer.update(
+                    LISTENER, listener.key, row, {"allowed_cidrs": listener.fields["allowed_cidrs"]}
+                )
+            if is_first:
+                tried, untried = trial.plan_trial(writer, wanted, listener)
+                turn, is_first = turn + untried, False
+            going[row["id"]] = turn + tuple(key for key in [listener.pool] if key in unfit and key)
+            turn = (listener.key,)
+        listeners.create(writer, listener, (row["id"],) if row else (), unfit)
+        shut += (listener.key,)
     opening = tuple(each.key for each in wanted.listeners if each.certificates and each.key in shut)
-    going.update((row["id"], absent + opening) for row in present.values())
-
-    kept = {row["id"] for row in chosen.values() if row}
-    remove_children(writer, going, [row for row in tree.pools if row["id"] not in kept])
-    return not shut
+    going.update((row["id"], absent + opening) for row in present.values() if row is not tried)
+    return going, shut
 
 
 def remove_children(writer: Writer, going: dict[str, Keys], spare_pools: list[Row]) -> None:
@@ -114,7 +162,8 @@ def remove_all(writer: Writer) -> None:
 
 def without(wanted: Balancer, lost: list[Listener]) -> Balancer:
     """The load balancer less these listeners, and less the pools that only they would use."""
-    kept = tuple(each for each in wanted.listeners if each not in lost)
+    keys = {each.key for each in lost}
+    kept = tuple(each for each in wanted.listeners if each.key not in keys)
     used = {each.pool for each in kept} | {
         target.key
         for each in kept

@@ -1,9 +1,12 @@
 """A pool, its members and its monitor."""
 
+from collections import defaultdict
+
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Members, Pool
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import MEMBER, MONITOR, POOL
+from moorage.model.marks import short
 from moorage.model.members import MemberList, Settings
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
@@ -16,23 +19,27 @@ from moorage.plan.balancer.writer import Keys, Writer
 from moorage.plan.draft import Draft
 
 
-def candidates(draft: Draft, tree: Tree, balancer: Balancer, wanted: Pool) -> list[Row]:
-    """The pools made for this key. An adopted one has no mark, and is known by its listener or its name."""
-    marked = [row for row in tree.pools if ownership.is_ours(draft, row, wanted.key)]
-    unmarked = [row for row in tree.pools if not row["marks"]]
-    if not unmarked:
-        return marked
-    if balancer.named_pools:
-        return marked + [row for row in unmarked if row["name"] == wanted.fields["name"]]
-    sockets = {socket(each.fields) for each in balancer.listeners if each.pool == wanted.key}
-    behind = {row.get("default_pool_id") for row in tree.listeners if socket(row) in sockets}
+def candidates(draft: Draft, tree: Tree, balancer: Balancer) -> dict[str, list[Row]]:
+    """Returns the pools made for each key. An adopted one has no mark, and is known by its listener or its name."""
+    marked, named, unmarked = defaultdict(list), defaultdict(list), {}
     # Names go stale when ports are reordered, so they count only for pools that no listener has as its default.
-    defaults = {row.get("default_pool_id") for row in tree.listeners}
-    return marked + [
-        row
-        for row in unmarked
-        if row["id"] in behind or (row["name"] == wanted.fields["name"] and row["id"] not in defaults)
-    ]
+    defaults = {socket(row): row.get("default_pool_id") for row in tree.listeners}
+    attached = set() if balancer.named_pools else set(defaults.values())
+    for row in tree.pools:
+        if row["marks"]:
+            marked[ownership.key_of(draft, row)].append(row)
+        elif row["id"] in attached:
+            unmarked[row["id"]] = row
+        else:
+            named[row["name"]].append(row)
+    behind: dict[str | None, dict[str, Row]] = defaultdict(dict)
+    for listener in balancer.listeners:
+        if adopted := unmarked.get(defaults.get(socket(listener.fields))):
+            behind[listener.pool][adopted["id"]] = adopted
+    return {
+        pool.key: [*marked[short(pool.key)], *behind[pool.key].values(), *named[pool.fields["name"]]]
+        for pool in balancer.pools
+    }
 
 
 def choose(writer: Writer, wanted: Pool, found: list[Row]) -> Row | None:
@@ -51,7 +58,14 @@ def choose(writer: Writer, wanted: Pool, found: list[Row]) -> Row | None:
 
 
 def plan_pool(
-    writer: Writer, wanted: Pool, row: Row | None, *, after: Keys, serial: bool, held: bool
+    writer: Writer,
+    wanted: Pool,
+    row: Row | None,
+    *,
+    after: Keys,
+    monitor_after: Keys,
+    serial: bool,
+    held: bool,
 ) -> bool:
     """Says whether the pool is fit to be given traffic. It is created `after` those keys."""
     draft, key = writer.draft, wanted.key
@@ -60,7 +74,9 @@ def plan_pool(
         if wanted.members and wanted.members.backends:
             _batch(writer, key, Unknown(key), wanted.members, "it has none")
         if wanted.monitor:
-            writer.create(MONITOR, key, {**bodies.monitor(draft, wanted), "pool_id": Unknown(key)})
+            writer.create(
+                MONITOR, key, {**bodies.monitor(draft, wanted), "pool_id": Unknown(key)}, monitor_after
+            )
         return False
 
     draft.found(key, row)
@@ -77,16 +93,18 @@ def plan_pool(
 
     same, well = True, True
     if wanted.members is not None:
-        same, well = _plan_members(writer, key, row, wanted.members, old_monitor, serial=serial, held=held)
+        same, well = plan_members(writer, key, row, wanted.members, old_monitor, serial=serial, held=held)
     if wanted.monitor and monitor and not obsolete:
         writer.update(MONITOR, key, monitor, wanted.monitor)
     elif wanted.monitor:
         body = {**bodies.monitor(draft, wanted), "pool_id": row["id"]}
-        writer.create(MONITOR, key, body, old_monitor + (() if same else (f"the members of {key}",)))
+        writer.create(
+            MONITOR, key, body, monitor_after + old_monitor + (() if same else (f"the members of {key}",))
+        )
     return same and well and (wanted.members is not None or rows.has_roster(row))
 
 
-def _plan_members(
+def plan_members(
     writer: Writer, key: str, pool: Row, wanted: Members, after: Keys, *, serial: bool, held: bool
 ) -> tuple[bool, bool]:
     """Whether the members are the wanted ones, and whether they are all ACTIVE."""

@@ -15,7 +15,7 @@ from moorage.model.snapshot import Missing
 from moorage.model.stack import Claim
 from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, inventory, ownership, removal
-from moorage.plan.balancer import creation, leaving, locate, serving, sharing, siblings, tree
+from moorage.plan.balancer import creation, leaving, locate, obstacles, serving, sharing, siblings, tree
 from moorage.plan.balancer.locate import Located
 from moorage.plan.draft import Draft
 
@@ -74,8 +74,16 @@ def _stay(draft: Draft, wanted: Balancer, home: Row, located: Located, floating:
         return
     if holder := home in located.held:
         wanted = sharing.with_address_kept(draft, wanted, home, floating)
-    misdirected = holder and isinstance(located.pointed, dict)
+    # What a user has named is not written over, unless it is an id of our own whose load balancer has gone.
+    stale = located.pointed is Missing.GONE and not draft.entry(LOAD_BALANCER, GUEST).id
+    elsewhere = located.pointed is not None and located.pointed is not home
+    misdirected = (
+        isinstance(located.pointed, dict)
+        if holder
+        else elsewhere and not (stale and draft.stack.balancer_claim.id_is_ours)
+    )
     serving.plan_serving(draft, wanted, home, floating, holder=holder, misdirected=misdirected)
+    obstacles.mention(draft)
 
 
 def _home(draft: Draft, located: Located) -> Row | None:
@@ -91,21 +99,27 @@ def _home(draft: Draft, located: Located) -> Row | None:
         # Without the ledger, an id that a controller wrote back is taken to be that of the owner's own.
         if pointed is Missing.GONE and claim.id_is_ours and not draft.entry(LOAD_BALANCER, GUEST).id:
             return located.visited[0] if located.visited else None
-        raise Halt(
-            Blocked(
-                "NotFound",
-                f"The load balancer {claim.id} that this owner names does not exist, or is another project's.",
-                "Name another, or remove the annotation to have a new one made.",
-            )
+        problem = Blocked(
+            "NotFound",
+            f"The load balancer {claim.id} that this owner names does not exist, or is another project's.",
+            "Name another, or remove the annotation to have a new one made.",
         )
+        return _present_host(draft, located, problem)
     if pointed:
         if refusal := locate.refusal_to_join(draft, pointed):
-            raise Halt(
-                Blocked("SharingRefused", refusal, "Name another load balancer, or remove the annotation.")
-            )
+            remedy = "Name another load balancer, or remove the annotation."
+            return _present_host(draft, located, Blocked("SharingRefused", refusal, remedy))
         return pointed
     named = [row for row in located.visited if row["id"] == claim.id]
     return next(iter(named or located.visited), None)
+
+
+def _present_host(draft: Draft, located: Located, problem: Blocked) -> Row:
+    """A guest that cannot move to the load balancer that it names is kept up on the one that it is on."""
+    if not located.visited:
+        raise Halt(problem)
+    draft.problems.append(problem)
+    return located.visited[0]
 
 
 def _visited_unmarked(draft: Draft, located: Located, home: Row | None) -> list[Row]:
@@ -134,8 +148,13 @@ def _remove_twin(draft: Draft, twin: Row, kept: Row) -> None:
 
 def _create(draft: Draft, wanted: Balancer, ports: Sequence[Row], floating: Sequence[Row]) -> Row | None:
     ownership.forget(draft, LOAD_BALANCER, GUEST)
-    port = creation.plan_create(draft, wanted, ports)
-    if wanted.floating:
+    stopping = obstacles.to_creation(draft, wanted, floating)
+    if stopping and not (ports or floating or draft.stack.balancer_claim.addresses):
+        raise Halt(stopping[0])  # a new owner gets nothing at all
+    for problem in stopping:
+        draft.report(problem)
+    port = next(iter(ports), None) if stopping else creation.plan_create(draft, wanted, ports)
+    if wanted.floating and not stopping:
         port_id = port["id"] if port else Unknown(HOLDER, "vip_port_id")
         addresses.plan_address(draft, FLOATING, wanted.floating, port_id, floating, after=(HOLDER,))
     # A published address that we no longer hold may be given to a stranger.

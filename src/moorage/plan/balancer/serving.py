@@ -3,16 +3,27 @@
 from collections.abc import Sequence
 
 from moorage.model import marks, rows
-from moorage.model.balancer import FLOATING, GUEST, HOLDER, Balancer, Listener, Served
+from moorage.model.balancer import FLOATING, GUEST, HOLDER, Aspect, Balancer, Listener, Served
 from moorage.model.kind import Change, Row
-from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER
 from moorage.model.ledger import Entry, slot
-from moorage.model.outcome import Blocked, Halt
+from moorage.model.outcome import Halt
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, compare, ownership, resources
-from moorage.plan.balancer import bodies, certificates, children, creation, leaving, locate, takeover, tree
+from moorage.plan.balancer import (
+    bodies,
+    certificates,
+    children,
+    creation,
+    exposure,
+    leaving,
+    locate,
+    obstacles,
+    takeover,
+    tree,
+    upkeep,
+)
 from moorage.plan.balancer.tree import Tree, socket
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
@@ -27,16 +38,18 @@ def plan_serving(
     adopting = takeover.is_adopting(draft, row, holder=holder)
     held = takeover.is_held(draft, adopting=adopting)
     if not holder:
-        _check_exposure(draft, wanted, row)
+        if wanted.obstacles and unmarked and not adopting and draft.stack.problems:
+            raise Halt(wanted.obstacles[0])  # a new owner gets nothing at all
+        exposure.check_guest(draft, wanted, row)
         if unmarked and not adopting:
             draft.entries[slot(LOAD_BALANCER, GUEST)] = Entry(row["id"], fresh=True)
     elif wanted.floating is None and draft.entry(LOAD_BALANCER, GUEST).fresh and not addresses.in_use(draft):
-        _check_inheritance(draft, row, floating)
+        exposure.check_heir(draft, row, floating)
     fresh = ownership.remember(draft, LOAD_BALANCER, key, row, worked=False).fresh
     draft.found(HOLDER, row)
     if holder:
         draft.notes[creation.LAST_VIP] = row["vip_address"]
-    if misdirected:
+    if misdirected and holder:
         draft.block(
             "SharingRefused",
             f"This owner has its own {rows.title(LOAD_BALANCER, row)}, which goes on serving. Moving to "
@@ -48,14 +61,14 @@ def plan_serving(
     if rows.moving(LOAD_BALANCER, row):
         draft.wait_for(LOAD_BALANCER, row, _cause_of_hang(draft, row, holder) if draft.stuck(row) else "")
     elif state is State.FAILED:
-        _failed(draft, wanted, row, holder=holder, fresh=fresh)
+        _failed(draft, wanted, row, floating, holder=holder, fresh=fresh)
     else:
         works = _plan_tree(draft, wanted, row, holder=holder, fresh=fresh, held=held)
     if works:
         fresh = ownership.remember(draft, LOAD_BALANCER, key, row).fresh
 
     if holder and wanted.floating and state is not State.DELETING:
-        after = (HOLDER,) if fresh and state is State.FAILED else ()
+        after = () if exposure.may_attach(draft, wanted, row, fresh=fresh) else (HOLDER,)
         addresses.plan_address(
             draft, FLOATING, wanted.floating, row["vip_port_id"], floating, after=after, held=held
         )
@@ -89,46 +102,6 @@ def _address(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) 
     return None if all(address in ours for address in draft.stack.balancer_claim.addresses) else ""
 
 
-def _check_exposure(draft: Draft, wanted: Balancer, row: Row) -> None:
-    """A guest never attaches or detaches a floating IP, so it has to want what is there."""
-    exposed = bool(addresses.on_port(draft, row["vip_port_id"]))
-    if not exposed:
-        ownership.require_sight(draft.snapshot)
-    subject = f"The shared {rows.title(LOAD_BALANCER, row)}"
-    if exposed and wanted.floating is None:
-        problem = Blocked(
-            "SharingRefused",
-            f"{subject} has a floating IP, and this owner is internal.",
-            "Share an internal load balancer instead.",
-        )
-    elif not exposed and wanted.floating and wanted.floating.network_id:
-        problem = Blocked(
-            "SharingRefused",
-            f"{subject} has no floating IP, and only its first owner can give it one.",
-            "Make this owner internal too, or give the load balancer a floating IP.",
-        )
-    else:
-        return
-    if ownership.key_of(draft, row) is None or draft.entry(LOAD_BALANCER, GUEST).fresh:
-        raise Halt(problem)
-    draft.problems.append(problem)  # it is serving already, and its members still have to be kept right
-
-
-def _check_inheritance(draft: Draft, row: Row, floating: Sequence[Row]) -> None:
-    """An internal heir that has never served. The address that the first owner left is not ours to detach."""
-    ours = {each["id"] for each in floating}
-    for address in addresses.on_port(draft, row["vip_port_id"]):
-        if address["id"] not in ours:
-            raise Halt(
-                Blocked(
-                    "SharingRefused",
-                    f"The {rows.title(LOAD_BALANCER, row)} has passed to this owner, which is internal, with the "
-                    f"{rows.title(FLOATING_IP, address)} on it.",
-                    "Detach that floating IP.",
-                )
-            )
-
-
 def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh: bool, held: bool) -> bool:
     """Says whether all of this owner's listeners are serving."""
     found = tree.read(draft, row, holder=holder)
@@ -147,6 +120,8 @@ def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh:
     wanted = certificates.settle(draft, wanted, found.listeners)
     if certificates.restore(Writer(draft, found), wanted):
         return False
+    if Aspect.CERTIFICATE in wanted.unsure and certificates.report_deleted(draft, found.listeners):
+        return False
     if held or wanted.unsure:
         wanted = takeover.as_found(draft, wanted, found, held=held)
     lost = _lost_ports(draft, wanted, found)
@@ -157,7 +132,10 @@ def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh:
     if wanted.listeners or not lost:
         marking = _plan_root(draft, wanted, row, holder=holder, held=held)
     writer = Writer(draft, found, after=(GUEST,) if marking and not holder else ())
-    return children.plan_children(writer, wanted, held=held) and not lost and not moving
+    if Aspect.LAYOUT in wanted.unsure:
+        return upkeep.plan_in_place(writer, wanted) and not fresh
+    works = children.plan_children(writer, wanted, held=held) and not lost and not moving
+    return works and not (fresh and Aspect.EXPOSURE in wanted.unsure)
 
 
 def _lost_ports(draft: Draft, wanted: Balancer, found: Tree) -> list[Listener]:
@@ -169,7 +147,8 @@ def _lost_ports(draft: Draft, wanted: Balancer, found: Tree) -> list[Listener]:
             "PortConflict",
             f"Port {port}/{protocol} is taken by {rows.title(LISTENER, taken[protocol, port])}, which is not "
             "this owner's.",
-            "Use another port, or another load balancer.",
+            "Use another port, or another load balancer. If the id of this one came with a copied or restored "
+            "manifest, remove the annotation load-balancer-id.",
         )
     return lost
 
@@ -214,10 +193,12 @@ def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, held: 
     return unmarked
 
 
-def _failed(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh: bool) -> None:
+def _failed(
+    draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row], *, holder: bool, fresh: bool
+) -> None:
     subject = f"The {rows.title(LOAD_BALANCER, row)}"
     alone = holder and leaving.is_alone(draft, row, tree.read(draft, row, holder=True))
-    if alone and (fresh or wanted.replace_on_error):
+    if alone and (fresh or (wanted.replace_on_error and not obstacles.to_creation(draft, wanted, floating))):
         draft.notice("Replacing", f"{subject} is in ERROR, and is being replaced.")
         leaving.delete(draft, row, "it is in ERROR")
         return

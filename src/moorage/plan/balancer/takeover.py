@@ -14,6 +14,10 @@ from moorage.plan.draft import Draft
 
 _NOTE = "held-at"
 _BOUND_TO_PROTOCOL = ("insert_headers", "default_tls_container_ref", "sni_container_refs")
+_FIELDS = {
+    Aspect.SOURCES: ("allowed_cidrs",),
+    Aspect.CERTIFICATE: ("default_tls_container_ref", "sni_container_refs"),
+}
 _NEVER_COMPARED = ("admin_state_up", "http_method", "url_path", "expected_codes")  # by those tools
 _UNTIL = "It was so before Moorage took over, and changes when the owner is next edited."
 
@@ -81,7 +85,13 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
             if held and listener.novel:
                 draft.notice("LeftAsFound", f"Port {listener.fields['protocol_port']} is closed. {_UNTIL}")
                 del listeners[listener.key]
+            elif Aspect.EXPOSURE in aspects:
+                del listeners[listener.key]
+                if listener.pool and not wanted.named_pools:
+                    del pools[listener.pool]
             continue
+        unread = [name for aspect in aspects for name in _FIELDS.get(aspect, ())]
+        listener = replace(listener, fields={k: v for k, v in listener.fields.items() if k not in unread})
         listener = listeners[listener.key] = replace(listener, fields=edited(LISTENER, row, listener.fields))
         if Aspect.PROTOCOL in aspects and row["protocol"] != listener.fields["protocol"]:
             left(LISTENER, row, f"protocol {row['protocol']}, not {listener.fields['protocol']}")
@@ -94,9 +104,14 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
             listeners[listener.key] = replace(listener, fields=fields)
 
         pool_row = pool_rows.get(row.get("default_pool_id"))
-        if not listener.pool or not pool_row or wanted.named_pools:
+        if not listener.pool or wanted.named_pools:
             continue
         pool = pools[listener.pool]
+        if not pool_row:
+            if listeners[listener.key].fields["protocol"] != listener.fields["protocol"]:
+                protocol = "HTTP" if row["protocol"] == "TERMINATED_HTTPS" else row["protocol"]
+                pools[pool.key] = replace(pool, fields={**pool.fields, "protocol": protocol})
+            continue
         fields = dict(pool.fields)
         if Aspect.PROTOCOL in aspects:
             fields["protocol"] = pool_row["protocol"]
