@@ -299,3 +299,10 @@ def test_the_model_claims_no_extension_that_neutron_lacks(model, world):
         return {extension["alias"] for extension in api.neutron("GET /extensions").body["extensions"]}
 
     assert {"extraroute-atomic", "revision-if-match"} <= aliases(model.api) <= aliases(world.api)
+
+
+def test_only_an_administrator_chooses_the_subnet_of_a_routers_gateway(world, api):
+    external = world.project.external_network_id
+    [subnet] = api.neutron(f"GET /networks/{external}").body["network"]["subnets"]
+    gateway = {"network_id": external, "external_fixed_ips": [{"subnet_id": subnet}]}
+    refused(api.post("router", external_gateway_info=gateway), 403, "external_fixed_ips")

@@ -109,3 +109,59 @@ def test_key_pairs_have_unique_names_and_server_groups_do_not(api):
     rows = api.nova("GET /os-server-groups", None, "2.64").body["server_groups"]
     assert [row["policy"] for row in rows] == ["soft-anti-affinity"] * 2
     assert [api.nova(f"DELETE /os-server-groups/{row['id']}").status for row in rows] == [204, 204]
+
+
+def test_a_soft_deleted_server_is_unlisted_and_keeps_its_port_until_its_deletion_is_forced(world, api):
+    port = api.make("port", network_id=world.project.network_id)["id"]
+    body = {**world.server.body, "name": "soft", "tags": ["soft"], "networks": [{"port": port}]}
+    id = api.nova("POST /servers", {"server": body}).body["server"]["id"]
+    path = f"/servers/{id}"
+    world.until(lambda: status(api, path) == "ACTIVE")
+
+    def bound_to():
+        return api.neutron(f"GET /ports/{port}").body["port"]["device_id"]
+
+    with world.soft_deleting():
+        assert api.nova(f"DELETE {path}").status == 204
+        world.until(lambda: status(api, path) == "SOFT_DELETED")
+        row = api.nova(f"GET {path}").body["server"]
+        assert (row["tags"], row["OS-EXT-STS:task_state"], bound_to()) == (["soft"], None, id)
+        assert api.nova("GET /servers/detail?tags=soft").body["servers"] == []
+        refused(api.nova("POST /servers", {"server": body}), 409, "is still in use")
+        assert api.nova(f"POST {path}/action", {"forceDelete": None}).status == 202
+        world.until(lambda: status(api, path) == 404)
+    assert bound_to() == ""
+    assert api.neutron(f"DELETE /ports/{port}").status == 204
+
+
+def test_a_port_that_names_a_server_that_is_gone_is_refused_and_its_owner_can_free_it(world, api):
+    port = api.make(
+        "port", network_id=world.project.network_id, device_id=NOWHERE, device_owner="compute:nova"
+    )
+    body = {**world.server.body, "networks": [{"port": port["id"]}]}
+    refused(api.nova("POST /servers", {"server": body}), 409, "is still in use")
+    freed = api.neutron(f"PUT /ports/{port['id']}", {"port": {"device_id": "", "device_owner": ""}})
+    assert (freed.status, freed.body["port"]["device_id"]) == (200, "")
+    assert api.neutron(f"DELETE /ports/{port['id']}").status == 204
+
+
+def test_a_server_group_has_a_quota_of_its_own(world, api):
+    assert api.nova("GET /limits").body["limits"]["absolute"]["maxServerGroupMembers"] == 10
+    group = {"server_group": {"name": "full", "policies": ["soft-anti-affinity"]}}
+    id = api.nova("POST /os-server-groups", group).body["server_group"]["id"]
+    body = {"server": {**world.server.body, "networks": "none"}, "os:scheduler_hints": {"group": id}}
+    with world.quota("nova", "server_group_members", 0):
+        refused(api.nova("POST /servers", body), 403, "Quota exceeded, too many servers in group")
+    assert api.nova(f"DELETE /os-server-groups/{id}").status == 204
+
+
+def test_the_console_log_is_text_of_at_most_the_lines_asked_for(world, api):
+    def console(api, path=world.server.path, **asked):
+        return api.nova(f"POST {path}/action", {"os-getConsoleOutput": asked})
+
+    whole, last = console(api), console(api, length=1)
+    assert (whole.status, list(whole.body), type(whole.body["output"])) == (200, ["output"], str)
+    assert (last.status, len(last.body["output"].splitlines()) <= 1) == (200, True)
+    refused(console(api, length="all"), 400, "Invalid input for field/attribute length")
+    refused(console(api, f"/servers/{NOWHERE}"), 404, f"Instance {NOWHERE} could not be found.")
+    refused(console(world.other), 404, "could not be found.")

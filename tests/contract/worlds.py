@@ -152,6 +152,14 @@ class Model(World):
         yield
         self.settle()
 
+    @contextmanager
+    def soft_deleting(self):
+        self.cloud.soft_delete = True
+        try:
+            yield
+        finally:
+            self.cloud.soft_delete = False
+
     def until(self, check):
         self.settle()
         assert check()
@@ -202,3 +210,13 @@ class Real(World):
         finally:
             self.project.delay(0)
             self.settle()
+
+    @contextmanager
+    def soft_deleting(self):
+        """Gives this project, and no other, a `reclaim_instance_interval`."""
+        switch = self.sandbox.path / f"run/soft-delete-{self.project.id}"
+        switch.touch()
+        try:
+            yield
+        finally:
+            switch.unlink()

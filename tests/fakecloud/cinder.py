@@ -39,7 +39,7 @@ class Cinder:
             case ("GET", "types"):
                 return 200, {"volume_types": list(self.tables["volume_type"].values())}
             case ("GET", "os-availability-zone"):
-                zones = [{"zoneName": name, "zoneState": {"available": True}} for name in self.cloud.zones]
+                zones = [{"zoneName": name, "zoneState": {"available": True}} for name in self._zones()]
                 return 200, {"availabilityZoneInfo": zones}
             case ("GET", "limits"):
                 absolute = {}
@@ -49,6 +49,9 @@ class Cinder:
                     absolute |= {limit: self.cloud.quota(project_id, kind), f"total{name}Used": used}
                 return 200, {"limits": {"rate": [], "absolute": absolute}}
         raise Refusal(404, "The resource could not be found.")
+
+    def _zones(self):
+        return self.cloud.volume_zones or self.cloud.zones
 
     def _own(self, project_id):
         return [row for row in self.tables["volume"].values() if row.private["project_id"] == project_id]
@@ -92,7 +95,7 @@ class Cinder:
             "volume_type": body.get("volume_type") or "__DEFAULT__",
         }
         fields |= {
-            "availability_zone": body.get("availability_zone") or self.cloud.zones[0],
+            "availability_zone": body.get("availability_zone") or self._zones()[0],
             "user_id": user_id,
         }
         fields |= {
@@ -122,7 +125,7 @@ class Cinder:
             ):
                 raise Refusal(404, f"Volume type with name {name} could not be found.")
             body = {**body, "volume_type": types[0]["name"]}
-        if body.get("availability_zone") not in (None, "", *self.cloud.zones):
+        if body.get("availability_zone") not in (None, "", *self._zones()):
             raise Refusal(400, f"Availability zone '{body['availability_zone']}' is invalid.")
         if body.get("imageRef") and body["imageRef"] not in self.tables["image"]:
             raise Refusal(400, "Invalid image identifier or unable to access requested image.")

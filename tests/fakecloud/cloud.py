@@ -42,6 +42,11 @@ class FakeCloud:
         self.latency = latency  # seconds for a round trip, or a function of (call, random)
         self.boot = boot  # like `cycle`, for making and deleting a server or a volume
         self.zones = ["nova"]
+        self.volume_zones = None  # Cinder's, if they are not Nova's
+        self.cross_az_attach = True
+        self.soft_delete = False  # Nova has a `reclaim_instance_interval`, which never ends here
+        self.unbinding_fails = False  # Nova's update of a deleted server's ports
+        self.down_cell = set()  # the ids of servers whose cell does not answer
         self.token_life = 3600.0
         self.paging = self.profile.paging
         self.page_size = None  # a cap on every list, whatever the client asks for
@@ -133,7 +138,7 @@ class FakeCloud:
         )
 
     def quota(self, project_id, kind):
-        return self.quotas.get((project_id, kind), -1)
+        return self.quotas.get((project_id, kind), 10 if kind == "server_group_members" else -1)
 
     def busy(self):
         """Whether a worker still has something to finish."""

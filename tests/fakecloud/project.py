@@ -116,9 +116,9 @@ class Project:
         return {kind: sorted(ids) for kind, ids in rows.items() if ids}
 
     def set_quota(self, **limits):
-        """By kind, or `cores`, `ram` and `gigabytes`. -1 is no limit, which is how a project starts."""
+        """By kind, or `cores`, `ram`, `gigabytes` and `server_group_members`. Only the last has a limit at first."""
         for kind, limit in limits.items():
-            if kind not in (*PLACES, "cores", "ram", "gigabytes"):
+            if kind not in (*PLACES, "cores", "ram", "gigabytes", "server_group_members"):
                 raise ValueError(f"there is no quota for {kind}")
             self.cloud.quotas[self.id, kind] = limit
 

@@ -25,7 +25,6 @@ QUOTAS = {
 FIXED_QUOTAS = {
     "key_pairs": ("maxTotalKeypairs", 100),
     "metadata_items": ("maxServerMeta", 128),
-    "server_group_members": ("maxServerGroupMembers", -1),
 }
 
 
@@ -135,11 +134,13 @@ class Nova:
                 used, absolute = self.usage(project_id), dict(FIXED_QUOTAS.values())
                 for kind, (_, limit, usage) in QUOTAS.items():
                     absolute |= {limit: self.cloud.quota(project_id, kind), usage: used[kind]}
+                absolute["maxServerGroupMembers"] = self.cloud.quota(project_id, "server_group_members")
                 return 200, {"limits": {"rate": [], "absolute": absolute}}
             case ("GET", "os-quota-sets", id, *detail) if id == project_id:
                 used = self.usage(id)
                 sets = {name: (limit, 0) for name, (_, limit) in FIXED_QUOTAS.items()}
                 sets |= {names[0]: (self.cloud.quota(id, kind), used[kind]) for kind, names in QUOTAS.items()}
+                sets["server_group_members"] = self.cloud.quota(id, "server_group_members"), 0
                 shown = {
                     name: {"limit": limit, "in_use": count, "reserved": 0} if detail else limit
                     for name, (limit, count) in sets.items()

@@ -37,6 +37,9 @@ STATES = {
     "SHUTOFF": ("stopped", 4),
     "ERROR": ("error", 0),
     "DELETED": ("deleted", 0),
+    "SOFT_DELETED": ("soft-delete", 4),
+    "MIGRATING": ("active", 1),
+    "REBOOT": ("active", 1),
 }
 
 
@@ -106,6 +109,14 @@ def _check_references(nova, who, body):
             raise Refusal(
                 400, f"Invalid volume: volume '{id}' status must be 'available'. Currently in '{status}'"
             )
+        if source == "volume" and not nova.cloud.cross_az_attach:
+            zone = tables[source][id]["availability_zone"]
+            if body.get("availability_zone") not in (None, zone):
+                raise Refusal(
+                    400,
+                    "Server and volumes are not in the same availability zone. "
+                    f"Server is in: {body['availability_zone']}. Volumes are in: {zone}",
+                )
 
 
 def find_in_neutron(nova, who, kind, id, status=400):
@@ -168,6 +179,10 @@ def create(nova, call, version):
         raise Refusal(400, f"Instance group {hints['group']} could not be found.")
     flavor = nova.tables["flavor"][body["flavorRef"]]
     _check_quota(nova, who.project_id, flavor)
+    if "group" in hints:
+        members = nova.tables["server_group"][hints["group"]]["members"]
+        if 0 <= nova.cloud.quota(who.project_id, "server_group_members") <= len(members):
+            raise Refusal(403, "Quota exceeded, too many servers in group")
     sizes = {key: flavor[key] for key in ("vcpus", "ram", "disk", "extra_specs")}
     fields = {
         **dict.fromkeys(("accessIPv4", "accessIPv6", "hostId", "OS-EXT-AZ:availability_zone"), ""),
@@ -291,12 +306,24 @@ def detach(nova, server, port):
         unbind(nova, port)
 
 
+def soft_delete(nova, call, server):
+    """Powers the server off. It keeps its tags, ports and volumes."""
+
+    def finish(succeeded):
+        set_state(nova, server, "SOFT_DELETED" if succeeded else "ERROR")
+
+    if server["status"] != "SOFT_DELETED" and not server["OS-EXT-STS:task_state"]:
+        set_state(nova, server, server["status"], "soft-deleting")
+        nova.cloud.work.start(call, "delete_server", server["id"], nova.cloud.boot, finish)
+    return (204,)
+
+
 def delete(nova, call, server):
     def finish(succeeded):
         if not succeeded:
             set_state(nova, server, "ERROR")
             return
-        for port in views.ports(nova, server):
+        for port in () if nova.cloud.unbinding_fails else views.ports(nova, server):
             detach(nova, server, port)
         nova.cloud.cinder.detach_all(server)
         for group in nova.tables["server_group"].values():

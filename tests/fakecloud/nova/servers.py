@@ -20,6 +20,8 @@ def handle(nova, call, version, parts):
             server = nova.tables["server"].get(id)
             if server is None or not _visible(nova, call, server):
                 raise Refusal(404, f"Instance {id} could not be found.")
+            if id in nova.cloud.down_cell:
+                raise Refusal(500, "Unexpected API Error. <class 'nova.exception.NovaException'>")
             return _one(nova, call, version, server, rest)
     raise Refusal(404, "The resource could not be found.")
 
@@ -36,6 +38,8 @@ def _list(nova, call, version, detail):
             key=lambda row: row.serial,
         )
     rows = [row for row in reversed(rows) if _visible(nova, call, row)]
+    rows = [row for row in rows if row["id"] not in nova.cloud.down_cell]
+    rows = [row for row in rows if since or row["status"] != "SOFT_DELETED"]
     if "name" in call.query:
         try:
             pattern = re.compile(call.param("name"))
@@ -92,7 +96,15 @@ def _one(nova, call, version, server, rest):
                 server["updated"] = nova.store.stamp() + "Z"
             return 200, {"server": views.server(nova, call, server, version, alone=True)}
         case ("DELETE",):
-            return building.delete(nova, call, server)
+            soft = nova.cloud.soft_delete and server["OS-SRV-USG:launched_at"]
+            return (building.soft_delete if soft else building.delete)(nova, call, server)
+        case ("POST", "action") if "forceDelete" in call.body:
+            building.delete(nova, call, server)
+            return (202,)
+        case ("POST", "action") if "restore" in call.body:
+            _require(server, "restore", "SOFT_DELETED")
+            building.set_state(nova, server, "ACTIVE")
+            return (202,)
         case ("POST", "action") if (name := next(iter(call.body), None)) in POWER:
             action, statuses, result = POWER[name]
             _require(server, action, *statuses)
@@ -121,6 +133,8 @@ def _one(nova, call, version, server, rest):
 
 def _console(server, length):
     """A test writes the log to `server.private["console"]`."""
+    if length is not None and not re.fullmatch("-?[0-9]+", str(length)):
+        raise building.invalid("length", length, f"{length!r} does not match '^-?[0-9]+$'")
     if server["status"] == "BUILD":
         raise Refusal(409, f"Instance {server['id']} is not ready")
     lines = server.private.get("console", "").split("\n")

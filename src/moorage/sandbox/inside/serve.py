@@ -120,6 +120,10 @@ def nova() -> WSGIApplication:
     from nova.compute import rpcapi
     from nova.objects import host_mapping
 
+    from . import reclaiming
+
+    reclaiming.by_project()
+
     def start(name: str, **topics: str) -> None:
         service.Service.create(binary=f"nova-{name}", periodic_enable=False, **topics).start()
 
