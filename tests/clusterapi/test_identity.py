@@ -76,6 +76,7 @@ async def test_auth_3_another_users_credential_takes_over_at_once():
         await world.says("LoginFailed", type=LOGIN, limit=5)
         world.use(world.project.auth(world.project.credential()))
         await world.says("Ready", type=LOGIN, limit=5)
+        await world.says("Ready", limit=5)
         await world.stays_quiet()
         await world.leaves_nothing()
 

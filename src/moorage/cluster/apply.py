@@ -15,6 +15,7 @@ from moorage.cluster.specfile import Flags, SpecFile
 from moorage.cluster.state import CLUSTER_FILE, Record
 from moorage.display import plans
 from moorage.display.terminal import counted, line
+from moorage.doctor import quota
 from moorage.engine.job import Job
 from moorage.errors import UserError
 from moorage.model.outcome import Blocked, Notice
@@ -110,6 +111,8 @@ async def _prepare(
             raise Mistake(tuple(key.split(".")), problem)
 
     found = machines.recognise(resources, (*record.booted, *(slot.key for slot in machines.wanted(spec))))
+    checks.state_is_current(session, spec, record, found)
+    await session.observe(lambda snapshot: checks.settings_exist(snapshot, spec, found))
     record.booted.update(slot.key for slot, machine in found.items() if machine.has_run)
     record.condemned &= {slot.key for slot, machine in found.items() if machine.server}
     return spec, record, found
@@ -136,7 +139,9 @@ async def _plan(
     elif (origin := daemonset.origin(spec)) != record.controller_image:
         notices.append(Notice("ControllerImage", f"The cloud controller will run {origin}."))
     address = str(ipaddress.ip_network(spec.network.cidr)[-2])
-    roster = Roster.of(machines.wanted(spec), found)
+    roster = Roster.of(
+        machines.wanted(spec), found, await quota.server_group_limit(session.engine.parts.cloud)
+    )
     roster.launching = {
         slot: boots.user_data(spec, record, slot, address, record.first_token, manifest)
         for slot in changes.new + changes.lost
@@ -150,6 +155,7 @@ async def _plan(
             notices.append(Notice(blocked.reason, f"{blocked.message} {blocked.remedy}"))
         steps += report.remaining
         notices += report.notices
+    await checks.permitted(session, steps)
     await checks.room_for(session, steps)
     return steps, notices
 

@@ -9,17 +9,19 @@ from moorage.cluster import choices
 from moorage.cluster.choices import Ground
 from moorage.cluster.kubeadm import PORT as API_PORT
 from moorage.cluster.machines import Machine, Slot
-from moorage.cluster.spec import ANYWHERE, BASTION, CONTROL_PLANE, Spec
+from moorage.cluster.spec import ANYWHERE, BASTION, CONTROL_PLANE, Mistake, Spec
 from moorage.cluster.state import Record
-from moorage.infrastructure import api, groups, machine, network, part
+from moorage.infrastructure import api, groups, lookups, machine, network, part
 from moorage.infrastructure.groups import ingress
 from moorage.infrastructure.part import Label, Part
 from moorage.model.balancer import Address
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
 from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked
 from moorage.model.refs import Fields, Ref
+from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, Resource, Stack
 
@@ -44,15 +46,23 @@ class Roster(Struct):
     removing: set[Slot] = set()  # these lose their server; every other server stays as it is
     silenced: set[Slot] = set()  # control planes that the load balancer leaves out
     twinned: Mapping[Slot, str] = {}  # the running server of those to which a late create gave a second
+    unlisted: Mapping[Slot, str] = {}  # the soft-deleted servers, which only their ids find
+    group_limit: int = -1  # the most servers that Nova allows in a server group; negative for no limit
 
     @classmethod
-    def of(cls, present: Iterable[Slot], found: Mapping[Slot, Machine]) -> "Roster":
+    def of(cls, present: Iterable[Slot], found: Mapping[Slot, Machine], group_limit: int = -1) -> "Roster":
         return cls(
             set(present),
             {slot: each.port["id"] for slot, each in found.items() if each.port},
             twinned={
                 slot: each.server["id"] for slot, each in found.items() if each.server and each.has_twin
             },
+            unlisted={
+                slot: each.server["id"]
+                for slot, each in found.items()
+                if each.server and each.state is State.SOFT_DELETED
+            },
+            group_limit=group_limit,
         )
 
 
@@ -87,12 +97,14 @@ def build(snapshot: Snapshot, spec: Spec, record: Record, roster: Roster) -> Sta
     ground = choices.ground(snapshot, spec)
     net = _network(spec, ground)
     slots = sorted(roster.present)
+    provider = api_provider(snapshot, spec)
     parts = [
         network.network(net),
-        *_security_groups(snapshot, spec, bastion=spec.ssh.bastion or any(not s.is_node for s in slots)),
+        *_security_groups(spec, provider, bastion=spec.ssh.bastion or any(not s.is_node for s in slots)),
         *(
-            groups.server_group(snapshot, _spread(group), f"{spec.name}-{group}")
-            for group in dict.fromkeys(slot.group for slot in slots if slot.is_node)
+            groups.server_group(snapshot, f"spread.{name}", f"{spec.name}-{name}")
+            for name in dict.fromkeys(_server_group(slot, roster) for slot in slots)
+            if name
         ),
         *(_machine(snapshot, spec, ground, net.site, slot, roster) for slot in slots),
         _api(
@@ -104,12 +116,22 @@ def build(snapshot: Snapshot, spec: Spec, record: Record, roster: Roster) -> Sta
         ),
     ]
     ports = (Claim(PORT, machine.port_key(slot.key), ids=(id,)) for slot, id in roster.port_ids.items())
-    servers = (Claim(SERVER, slot.key, ids=(id,)) for slot, id in roster.twinned.items())
+    servers = (
+        Claim(SERVER, slot.key, ids=(id,)) for slot, id in {**roster.unlisted, **roster.twinned}.items()
+    )
     spared = (slot.key for slot in roster.present - roster.removing)
     return replace(
         part.stack(owner(spec.name, record.uid), parts, claims=(*ports, *servers)),
         spared=frozenset(each for key in spared for each in (key, machine.volume_key(key))),
     )
+
+
+def api_provider(snapshot: Snapshot, spec: Spec) -> str:
+    """Returns the provider of the API's load balancer. Octavia tells its default only by making one."""
+    if spec.openstack.octavia_provider:
+        return spec.openstack.octavia_provider
+    existing = snapshot.where(LOAD_BALANCER, owner=owner(spec.name).tag)
+    return "ovn" if any(row["provider"] == "ovn" for row in existing) else ""
 
 
 def _network(spec: Spec, ground: Ground) -> network.Network:
@@ -132,17 +154,21 @@ def _role(group: str) -> Ref:
     return Ref(f"sg.{group if group in (CONTROL_PLANE, BASTION) else _NODES}")
 
 
-def _spread(group: str) -> str:
-    return f"spread.{group}"
+def _server_group(slot: Slot, roster: Roster) -> str:
+    """Names the slot's server group, if it has one. A group of Nodes gets another whenever one is full."""
+    if not slot.is_node or roster.group_limit == 0:
+        return ""
+    earlier = (slot.number - 1) // roster.group_limit if roster.group_limit > 0 else 0
+    return f"{slot.group}.{earlier + 1}" if earlier else slot.group
 
 
-def _security_groups(snapshot: Snapshot, spec: Spec, *, bastion: bool) -> Iterator[Part]:
+def _security_groups(spec: Spec, provider: str, *, bastion: bool) -> Iterator[Part]:
     """Between Nodes only etcd is closed, so that any CNI works."""
     control, nodes, inside = _role(CONTROL_PLANE), _role(_NODES), spec.network.cidr
     from_outside = [ingress("tcp", 22, cidr=each) for each in spec.ssh.access if spec.ssh.public_keys]
     ssh = [ingress("tcp", 22, group=_role(BASTION))] if spec.ssh.bastion else from_outside
     # OVN has no `allowed_cidrs`, and keeps the client's address, so the servers do the filtering.
-    clients = spec.api.access if spec.openstack.octavia_provider == "ovn" else ()
+    clients = spec.api.access if provider == "ovn" else ()
     rules: dict[str, list[Fields]] = {
         CONTROL_PLANE: [
             *ssh,
@@ -188,14 +214,17 @@ def _machine(
         return machine.machine(wanted) if twinned else machine.connections(wanted)
 
     hardware = choices.hardware(snapshot, spec, slot.group)
-    spread = Ref(_spread(slot.group)) if slot.is_node else None
-    size = spec.groups[slot.group].volume_size
+    spread = Ref(f"spread.{group}") if (group := _server_group(slot, roster)) else None
+    zone = hardware.zones[(slot.number - 1) % len(hardware.zones)] if hardware.zones else ""
+    root = None
+    if size := spec.groups[slot.group].volume_size:
+        root = machine.Disk(label=Label(f"{name}-root"), size=size, zone=lookups.volume_zone(snapshot, zone))
     return machine.machine(
         replace(
             wanted,
             boot=machine.Boot(hardware.image["id"], hardware.flavor["id"], user_data.encode(), spread),
-            zone=hardware.zones[(slot.number - 1) % len(hardware.zones)] if hardware.zones else "",
-            root=machine.Disk(label=Label(f"{name}-root"), size=size) if size else None,
+            zone=zone,
+            root=root,
             metadata={MADE_WITH: spec.server_settings(slot.group)},
             replace_on_error=True,
         )
@@ -208,8 +237,14 @@ def _api(snapshot: Snapshot, spec: Spec, ground: Ground, site: network.Site, mem
         subnet_ids=(ground.floating_subnet,) if ground.floating_subnet else (),
         description=f"fip-api.{spec.name}",
     )
-    provider = spec.openstack.octavia_provider
+    provider = api_provider(snapshot, spec)
     restricted = ANYWHERE not in spec.api.access and provider != "ovn"
+    if restricted and not api.restricts_sources(snapshot, provider):
+        raise Mistake(
+            ("api", "access"),
+            "cannot be enforced, since Octavia has no source ranges before its API 2.12. Use the provider ovn "
+            f"or a later Octavia, or allow {ANYWHERE}, with an internal load balancer if the API is to be private",
+        )
     return api.api_balancer(
         snapshot,
         api.ApiBalancer(

@@ -14,6 +14,7 @@ from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR
 from moorage.model.kinds.neutron import NETWORK, SUBNET
 from moorage.model.outcome import Halt
 from moorage.model.snapshot import Snapshot
+from moorage.plan.balancer.providers import offered_providers
 
 _CORES, _RAM = 2, 1800  # what kubeadm insists on for a control plane, and MiB for the kernel
 _DISK = 10  # GiB
@@ -48,7 +49,9 @@ def completed(snapshot: Snapshot, spec: Spec) -> Spec:
         zones=spec.zones or tuple(lookups.zones(snapshot)[:1]),
         control_plane=sized(CONTROL_PLANE, spec.control_plane),
         node_groups={name: sized(name, group) for name, group in spec.node_groups.items()},
-        openstack=replace(spec.openstack, external_network=outside),
+        openstack=replace(
+            spec.openstack, external_network=outside, octavia_provider=_provider(snapshot, spec)
+        ),
     )
 
 
@@ -70,9 +73,11 @@ def ground(snapshot: Snapshot, spec: Spec) -> Ground:
         raise Mistake(
             ("openstack", "externalNetwork"), "is not external; see `openstack network list --external`"
         )
+    external_subnet = subnet("externalSubnet", given.external_subnet)
     return Ground(
         outside["id"],
-        subnet("externalSubnet", given.external_subnet),
+        # Only an administrator may name it in a router, and a network's only subnet needs no naming.
+        "" if outside.get("subnets") == [external_subnet] else external_subnet,
         subnet("floatingSubnet", given.floating_subnet),
         find(NETWORK, "network", given.network)["id"] if given.network else "",
     )
@@ -95,12 +100,16 @@ def hardware(snapshot: Snapshot, spec: Spec, name: str) -> Hardware:
             f"has {flavor['vcpus']} vCPU and {flavor['ram']} MiB; kubeadm needs {_CORES} vCPUs and 2 GiB"
         )
         raise Mistake((*path, "size"), problem)
-    zones, known = group.zones or spec.zones, lookups.zones(snapshot)
-    for zone in zones:
+    check_zones(spec, name, lookups.zones(snapshot))
+    return Hardware(image, flavor, group.zones or spec.zones)
+
+
+def check_zones(spec: Spec, name: str, known: list[str]) -> None:
+    group = spec.groups[name]
+    for zone in group.zones or spec.zones:
         if zone not in known:
             problem = f"names {values.shown(zone)}, which is not available; {values.suggestion(zone, known)}"
-            raise Mistake((*path, "zones") if group.zones else ("zones",), problem)
-    return Hardware(image, flavor, zones)
+            raise Mistake((*path_of(name), "zones") if group.zones else ("zones",), problem)
 
 
 def _found(snapshot: Snapshot, kind: Kind, name: str, path: Path, lookup: Callable[[], Row]) -> Row:
@@ -119,6 +128,19 @@ def _found(snapshot: Snapshot, kind: Kind, name: str, path: Path, lookup: Callab
     )
     problem = f"is {values.shown(name)}, and this project sees no such {kind.label}"
     raise Mistake(path, f"{problem}; {values.suggestion(name, known)}")
+
+
+def _provider(snapshot: Snapshot, spec: Spec) -> str:
+    """Services get amphora unless the file names a provider, so a cloud without amphora needs a name."""
+    if spec.openstack.octavia_provider:
+        return spec.openstack.octavia_provider
+    offered = offered_providers(snapshot)
+    if not offered or "amphora" in offered:
+        return ""
+    if len(offered) > 1:
+        advice = values.suggestion("", offered)
+        raise Mistake(("openstack", "octaviaProvider"), f"is needed, as Octavia has no amphora; {advice}")
+    return offered[0]
 
 
 def _external_network(snapshot: Snapshot) -> str:

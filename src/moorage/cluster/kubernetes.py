@@ -104,6 +104,23 @@ class Kubernetes:
 
         await self.until(f"{name} to be cordoned", patch)
 
+    async def exclude(self, name: str) -> bool:
+        """Tells the cloud controller to take the Node out of all pools, and says whether to wait for that.
+
+        A Node that is not Ready has no traffic to lose, and the controller never removes the last member.
+        """
+
+        async def label() -> bool:
+            nodes = {node.key: node for node in await self.api.list(NODES)}
+            if (node := nodes.pop(name, None)) is None:
+                return False
+            if not _is_excluded(node):
+                await self.api.patch(NODES, node, {"metadata": {"labels": {EXCLUDED: "moorage"}}})
+            return is_ready(node) and not all(map(_is_excluded, nodes.values()))
+
+        await self.cordon(name)  # its annotation lets `reprieve` take the label off again
+        return await self.until(f"{name} to be excluded from load balancers", label)
+
     async def reprieve(self, names: Collection[str]) -> None:
         """Takes back into use those of these that an earlier command had begun to remove."""
         for node in await self.api.list(NODES):
@@ -119,8 +136,6 @@ class Kubernetes:
             node = await self.api.fetch(NODES, "", name)
             if node is None:
                 return
-            if EXCLUDED not in node.metadata.labels:
-                await self.api.patch(NODES, node, {"metadata": {"labels": {EXCLUDED: "moorage"}}})
             pods = list(filter(_must_move, await self.api.list(PODS, fields=f"spec.nodeName={name}")))
             staying = [pod for pod in pods if not pod.metadata.deletion_timestamp]
             if refusals := [each for each in await asyncio.gather(*map(self._evict, staying)) if each]:
@@ -156,6 +171,10 @@ class Kubernetes:
 
 def is_uninitialised(node: Node) -> bool:
     return any(taint.key == UNINITIALIZED for taint in node.spec.taints)
+
+
+def _is_excluded(node: Node) -> bool:
+    return node.metadata.labels.get(EXCLUDED, "false").lower() not in ("0", "f", "false")
 
 
 def _must_move(pod: Pod) -> bool:

@@ -56,6 +56,10 @@ class Machine(Struct):
         return rows.state(SERVER, self.server) if self.server else None
 
     @property
+    def address(self) -> str:
+        return str(self.port["fixed_ips"][0]["ip_address"]) if self.port and self.port["fixed_ips"] else ""
+
+    @property
     def has_run(self) -> bool:
         return self.state is State.SETTLED or bool(self.server and self.server.get("OS-SRV-USG:launched_at"))
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterable, Sequence
 
-from moorage.cluster import boots, builder, choices, daemonset, delivery, machines, tokens
+from moorage.cluster import boots, builder, choices, daemonset, delivery, machines, pools, tokens
 from moorage.cluster.access import Access
 from moorage.cluster.builder import Roster
 from moorage.cluster.etcd import Etcd
@@ -14,6 +14,7 @@ from moorage.cluster.readiness import Readiness
 from moorage.cluster.session import Session
 from moorage.cluster.spec import Spec
 from moorage.cluster.state import Record
+from moorage.doctor import quota
 from moorage.engine.job import Job
 from moorage.errors import UserError
 from moorage.infrastructure import network
@@ -54,6 +55,7 @@ class Rollout:
     async def run(self, changes: machines.Changes) -> None:
         """Adds before it takes away, so that Pods and etcd have somewhere to go."""
         record = self._record
+        self._roster.group_limit = await quota.server_group_limit(self._session.engine.parts.cloud)
         founding = [] if record.built else changes.new
         await self._launch(founding)
         record.built = True
@@ -138,8 +140,7 @@ class Rollout:
         await self._settle()
 
     async def _retire_control_plane(self, slot: Slot) -> None:
-        name, port = slot.name(self._spec.name), self._found.get(slot, Machine()).port
-        address = port["fixed_ips"][0]["ip_address"] if port and port["fixed_ips"] else ""
+        name, address = slot.name(self._spec.name), self._found.get(slot, Machine()).address
         await (await self._etcd()).check_removal(name, address)
         await self._drain(slot, await self._access.kubernetes())
         # Once its member is gone, its API server leaves every request unanswered.
@@ -189,9 +190,11 @@ class Rollout:
 
     async def _drain(self, slot: Slot, kubernetes: Kubernetes | None) -> None:
         # A server in ERROR may still be running its Pods. One that is gone has nothing to protect.
-        if kubernetes and slot.is_node and self._found.get(slot, Machine()).server:
-            self._say(f"Draining {slot.name(self._spec.name)}")
-            await kubernetes.drain(slot.name(self._spec.name))
+        name, machine = slot.name(self._spec.name), self._found.get(slot, Machine())
+        if kubernetes and slot.is_node and machine.server:
+            self._say(f"Draining {name}")
+            await pools.leave(self._session, kubernetes, name, machine.address)
+            await kubernetes.drain(name)
 
     async def _remove(self, slot: Slot, kubernetes: Kubernetes | None) -> None:
         """The server goes first, or its kubelet would register again; the port last, to remind a later run."""

@@ -13,16 +13,20 @@ from moorage.cluster import builder
 from moorage.cluster.progress import Progress
 from moorage.cluster.state import Record, State
 from moorage.config import CloudConfig
-from moorage.display.terminal import duration
+from moorage.display.terminal import counted, duration
 from moorage.engine import sweep
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job
 from moorage.errors import UserError
 from moorage.kube.wire import Connection
 from moorage.model import rows
+from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.neutron import PORT
+from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Ready, Waiting
+from moorage.model.refusal import CloudError
 from moorage.model.report import Report
-from moorage.model.snapshot import Snapshot
+from moorage.model.snapshot import ById, Snapshot
 from moorage.model.stack import Stack
 from moorage.plan.census import Held, Holding
 from moorage.telemetry.text import printable
@@ -61,7 +65,31 @@ class Session:
             raise stopped(halt.outcome) from None
         holdings = census.of_scope(owner.scope)
         own = next((each.resources for each in holdings if each.owner.tag == owner.tag), ())
+        own += await self._unlisted_servers(owner, own)
         return own, [each for each in holdings if each.owner.tag != owner.tag]
+
+    async def _unlisted_servers(self, owner: Owner, listed: tuple[Held, ...]) -> tuple[Held, ...]:
+        """Reads the servers that the cluster's ports name, and Nova's list does not.
+
+        That list leaves out soft-deleted servers, and those of a cell that does not answer, with no error.
+        """
+        bound = {rows.server_of(each.row) for each in listed if each.kind is PORT}
+        ids = sorted(bound - {"", *(each.row["id"] for each in listed if each.kind is SERVER)})
+
+        def read(snapshot: Snapshot) -> tuple[Held, ...]:
+            snapshot.need(ById(SERVER, id) for id in ids)
+            found = (row for id in ids if isinstance(row := snapshot.get(SERVER, id), dict))
+            return tuple(
+                Held(SERVER, row, mark) for row in found for mark in row["marks"] if owner.made(mark)
+            )
+
+        try:
+            return await self.observe(read)
+        except CloudError as error:
+            raise UserError(
+                f"Nova does not list {counted(len(ids), 'server')} of {self.name}, and cannot say what has become "
+                f"of them ({printable(error.detail)}). One of its cells may be down; try again later"
+            ) from None
 
     def stranger(self, resources: tuple[Held, ...], record: Record | None) -> str:
         """Names a resource of a cluster that has this name and was not made from this record, if there is one."""

@@ -10,12 +10,12 @@ from moorage.engine.job import Job, LedgerStore, Unstored
 from moorage.errors import UserError
 from moorage.infrastructure.part import CLUSTER_KINDS
 from moorage.model import rows
-from moorage.model.kind import Kind
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Notice, Ready
 from moorage.model.report import Report
-from moorage.model.stack import Stack
+from moorage.model.rows import State
+from moorage.model.stack import Claim, Stack
 from moorage.plan.census import Holding
 
 
@@ -33,8 +33,15 @@ async def delete(session: Session, *, yes: bool) -> None:
 
     owner = builder.owner(state.name, record.uid if record else "")
     ledger: LedgerStore = state if record else Unstored()
+    # No list shows a soft-deleted server.
+    claims = tuple(
+        Claim(SERVER, each.mark.key, ids=(each.row["id"],))
+        for each in resources
+        if each.kind is SERVER and rows.state(SERVER, each.row) is not State.SETTLED
+    )
     servers, rest, credential = (
-        _leaving(owner, ledger, kinds) for kinds in ((SERVER,), CLUSTER_KINDS, (APPLICATION_CREDENTIAL,))
+        _leaving(Stack(owner=owner, kinds=kinds, claims=claims), ledger)
+        for kinds in ((SERVER,), CLUSTER_KINDS, (APPLICATION_CREDENTIAL,))
     )
     if not yes:
         await _show(session, [*map(sweep.teardown, _workloads(others)), rest], credential)
@@ -80,8 +87,8 @@ def _workloads(holdings: list[Holding]) -> list[Holding]:
     return [each for each in holdings if each.kind in (OwnerKind.SERVICE, OwnerKind.INGRESS)]
 
 
-def _leaving(owner: Owner, ledger: LedgerStore, kinds: tuple[Kind, ...]) -> Job:
-    return Job(owner, lambda snapshot: Stack(owner=owner, kinds=kinds), ledger, leaving=True)
+def _leaving(stack: Stack, ledger: LedgerStore) -> Job:
+    return Job(stack.owner, lambda snapshot: stack, ledger, leaving=True)
 
 
 async def _show(session: Session, jobs: list[Job], credential: Job) -> None:

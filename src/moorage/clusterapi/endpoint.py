@@ -202,6 +202,8 @@ class Endpoint:
     def _address_of(self, machine: OpenStackMachine) -> str | None:
         """Empty if its server is gone."""
         found = [each.address for each in machine.status.addresses if each.type == "InternalIP"]
+        if machine.status.instance_state == "SOFT_DELETED":
+            return ""  # its ports are still bound
         if not found:
             ports = self._snapshot.where(PORT, device_id=machine.server_id)
             found = [fixed["ip_address"] for port in ports for fixed in port["fixed_ips"]]

@@ -113,7 +113,9 @@ class Identities:
                 f"The Secret {source.secret} {'has no key clouds.yaml' if secret else 'does not exist'}."
             )
         try:
-            ca = secret.data.get("cacert", b"").decode(errors="replace") or self._default_ca
+            ca = secret.data.get("cacert", b"").decode(errors="replace")
+            # CAPO's scripts write one newline for a cloud that has no private CA.
+            ca = ca if ca.strip() else self._default_ca
             credentials = credentials_from_untrusted_yaml(secret.data["clouds.yaml"], source.cloud, ca)
         except UserError as error:
             raise _invalid(f"In the Secret {source.secret}: {error}.") from None

@@ -28,6 +28,7 @@ from moorage.kube.objects import Condition, Object, ResourceType, split_key
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
+from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
 
@@ -36,6 +37,9 @@ _PAUSED = ("cluster.x-k8s.io/paused", "clusterctl.cluster.x-k8s.io/delete-for-mo
 _WATCH_FILTER = "cluster.x-k8s.io/watch-filter"
 _SERVER_FINALIZER = "openstackserver.infrastructure.cluster.x-k8s.io"
 _NOT_LOGGED_IN = ("LoginFailed", "InvalidIdentity")
+_AUTHENTICATED = "OpenStackAuthenticationSucceeded"
+_CHECKING = Waiting("Provisioning", "The credential works, and its resources are being brought up to date.")
+_DELETING = Waiting("Deleting", "Its resources are being deleted.")
 
 Stored = TypeVar("Stored", bound=Infrastructure)
 Target = TypeVar("Target", bound=OpenStackCluster | OpenStackMachine)
@@ -65,6 +69,7 @@ class ContractLoop(OwnerLoop[Target]):
         self.family = family
         self.identities = identities
         self.holds = holds
+        self._logged_in: dict[str, Engine] = {}  # by the key of an object whose status says that it cannot
 
     @abstractmethod
     def identity(self, target: Target) -> Identity | None: ...
@@ -146,13 +151,42 @@ class ContractLoop(OwnerLoop[Target]):
 
         if SCOPE not in target.metadata.annotations and (scope := self.scope(target)):
             await annotate(self.api, self.type, target, {SCOPE: scope})
+        await self._withdraw_outdated(target, deleting=deleting)
         outcome = await super()._handle(key)
         if deleting and outcome is None:
             await self._let_go(key)
         return outcome
 
+    async def _withdraw_outdated(self, target: Target, *, deleting: bool) -> None:
+        """Corrects the conditions that are known to be untrue before a pass, which can take minutes."""
+        held = {each.type: each for each in target.status.conditions}
+        if (ready := held.get("Ready")) is None:
+            return
+        outcomes: dict[str, Outcome] = {}
+        if ready.reason not in _NOT_LOGGED_IN:
+            self._logged_in.pop(target.key, None)
+        if ready.reason in _NOT_LOGGED_IN and await self._newly_logs_in(target):
+            stale = (type for type, each in held.items() if each.reason in _NOT_LOGGED_IN)
+            outcomes = dict.fromkeys(stale, _DELETING if deleting else _CHECKING) | {_AUTHENTICATED: Ready()}
+        elif deleting and (ready.status == "True" or ready.observed_generation != target.metadata.generation):
+            outcomes = {"Ready": _DELETING}
+        if outcomes:
+            await self.write_status(target, target.status, outcomes)
+
+    async def _newly_logs_in(self, target: Target) -> bool:
+        """Says so once for each credential, since a service may go on refusing a token that Keystone gives."""
+        before = self._logged_in.pop(target.key, None)
+        try:
+            engine = await self.engine(target)
+            await engine.observe(lambda snapshot: snapshot.identity)
+        except (Halt, CloudError):
+            return False
+        self._logged_in[target.key] = engine
+        return engine is not before
+
     async def _let_go(self, key: str) -> None:
         self.abandon(key)
+        self._logged_in.pop(key, None)
         await self.identities.release(Owner.of("", self.kind, *split_key(key), "").hash)
 
     def check_edits(self, target: Target) -> None:
@@ -193,9 +227,9 @@ class ContractLoop(OwnerLoop[Target]):
         if report.observed or left or not any(said):
             found[fields.HONOURED] = fields.honoured(left, report.notices)
         if isinstance(outcome, Blocked) and outcome.reason in _NOT_LOGGED_IN:
-            found["OpenStackAuthenticationSucceeded"] = outcome
+            found[_AUTHENTICATED] = outcome
         elif report.observed:
-            found["OpenStackAuthenticationSucceeded"] = Ready()
+            found[_AUTHENTICATED] = Ready()
         return found
 
     async def write_status(

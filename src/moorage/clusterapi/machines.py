@@ -20,17 +20,21 @@ from moorage.infrastructure import part
 from moorage.infrastructure.machine import Boot, machine
 from moorage.infrastructure.network import Site
 from moorage.kube.objects import SECRETS
-from moorage.model import ledger
+from moorage.model import ledger, rows
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER, VOLUME
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.report import Report
+from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
 
 KEY = "server"
+
+_RUNNING = ("ACTIVE", "MIGRATING", "PASSWORD", "VERIFY_RESIZE")
+_IN_TRANSITION = ("REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "REVERT_RESIZE", "UNKNOWN")
 
 _NO_CLUSTER = Waiting("WaitingForClusterInfrastructure", "Its cluster is not provisioned.", watched=True)
 
@@ -186,13 +190,11 @@ class Machines(ContractLoop[OpenStackMachine]):
         if report.observed and not leaving:
             ports = ports_of(report, KEY, len(target.spec.ports))
             status = _observed(replace(status, resolved=status.resolved or resolved), server, ports)
-        if server and server["status"] == "ACTIVE":
+        if server and server["status"] in _RUNNING:
             target = await self.record_provisioned(await self._set_provider_id(target, server["id"]))
             status = replace(status, initialization=PROVISIONED)
         elif server and isinstance(outcome, Ready):
-            outcome = Blocked(
-                "InstanceNotReady", f"Its server {server['id']} is {server['status']}.", "Start it."
-            )
+            outcome = _not_running(server)
         outcomes: dict[str, Outcome] = {"Ready": outcome, "InstanceReady": outcome}
         if (
             not leaving
@@ -211,13 +213,20 @@ class Machines(ContractLoop[OpenStackMachine]):
         return await self.api.patch(self.type, target, {"spec": {"providerID": str(ProviderId(region, id))}})
 
 
+def _not_running(server: Row) -> Problem:
+    message = f"Its server {server['id']} is {server['status']}."
+    if server["status"] in _IN_TRANSITION:
+        return Waiting("InstanceNotReady", message)
+    return Blocked("InstanceNotReady", message, "Start it.")
+
+
 def _observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> MachineStatus:
     if ports:
         status = replace(
             status, resources=statuses.Resources(tuple(statuses.PortId(row["id"]) for row in ports))
         )
-    if server is None:
-        return replace(status, instance_state="", addresses=())
+    if server is None or rows.state(SERVER, server) is State.SOFT_DELETED:
+        return replace(status, instance_state=server["status"] if server else "", addresses=())
     shown = [each for _, found in sorted((server.get("addresses") or {}).items()) for each in found]
     # Nova's own list lags, and has no order. The first address is that of the first port.
     internal = [fixed["ip_address"] for port in ports for fixed in port["fixed_ips"]]
@@ -229,7 +238,7 @@ def _observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> Ma
         ),
         Address("InternalDNS", server["name"]),
     ]
-    booted = server["status"] == "ACTIVE" or status.addresses
+    booted = server["status"] in _RUNNING or status.addresses
     return replace(
         status,
         instance_id=server["id"],

@@ -27,6 +27,7 @@ _LIMITS = {
     },
 }
 _NEARLY_FULL = 0.9
+_SERVER_GROUP_MEMBERS = 10
 
 
 def for_one_more(settings: LoadBalancer) -> dict[str, int]:
@@ -72,6 +73,15 @@ async def headroom(
             roomy.append(state)
     if roomy:
         yield ok("quota", f"{NAMES[service]}: {', '.join(roomy)}")
+
+
+async def server_group_limit(cloud: Cloud) -> int:
+    """Returns the most servers that a server group may have, or Nova's default if it does not say."""
+    try:
+        absolute = (await cloud.get(Service.COMPUTE, ("limits",))).get("limits", {}).get("absolute", {})
+    except CloudError:
+        return _SERVER_GROUP_MEMBERS
+    return int(absolute.get("maxServerGroupMembers", _SERVER_GROUP_MEMBERS))
 
 
 async def _usage(cloud: Cloud, service: Service, project: str, names: list[str]) -> Usage:

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR, ZONE
+from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR, VOLUME_ZONE, ZONE
 from moorage.model.kinds.neutron import NETWORK
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.refusal import CloudError
@@ -73,6 +73,11 @@ def zones(snapshot: Snapshot) -> list[str]:
     """Nova's zones that are available."""
     listed = snapshot.where(ZONE)
     return sorted(row["zoneName"] for row in listed if (row.get("zoneState") or {}).get("available", True))
+
+
+def volume_zone(snapshot: Snapshot, zone: str) -> str:
+    """Returns a server's zone if Cinder has one of that name, since a cloud may not attach across zones."""
+    return zone if zone and any(row["zoneName"] == zone for row in snapshot.where(VOLUME_ZONE)) else ""
 
 
 def or_obstacle(lookup: Callable[[], T]) -> T | Waiting | Blocked:

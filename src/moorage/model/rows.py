@@ -18,6 +18,7 @@ class State(Enum):
     PENDING = auto()
     DELETING = auto()
     FAILED = auto()
+    SOFT_DELETED = auto()  # a server that Nova keeps, with its ports and volumes, so that it can be restored
 
 
 _VOLUME_AT_REST = {"available", "in-use"}
@@ -70,13 +71,17 @@ def state(kind: Kind, row: Row) -> State:
             return State.DELETING
         pending = word.startswith("PENDING")
     elif kind.service is Service.COMPUTE:
-        if row.get("OS-EXT-STS:task_state") == "deleting" or word in ("DELETED", "SOFT_DELETED"):
+        if row.get("OS-EXT-STS:task_state") in ("deleting", "soft-deleting") or word == "DELETED":
             return State.DELETING
+        if word == "SOFT_DELETED":
+            return State.SOFT_DELETED
         pending = word == "BUILD"
     elif kind.service is Service.VOLUME:
         if word == "deleting":
             return State.DELETING
-        pending = word not in _VOLUME_AT_REST
+        # An attached volume goes on serving while it is backed up, retyped, extended or migrated.
+        serving = bool(row.get("attachments")) and word != "detaching"
+        pending = word not in _VOLUME_AT_REST and not serving
     else:
         return State.SETTLED
     if word.upper().startswith("ERROR"):
@@ -95,6 +100,11 @@ def forgotten(kind: Kind, row: Row, balancer: Row) -> bool:
     """
     at_rest = balancer.get("provider") == "ovn" and status(balancer) == "ACTIVE"
     return at_rest and kind.name == "listener" and status(row) == "PENDING_UPDATE"
+
+
+def server_of(port: Row) -> str:
+    """Returns the id of the server that Nova has bound this port to, or an empty string."""
+    return str(port.get("device_id") or "") if (port.get("device_owner") or "").startswith("compute:") else ""
 
 
 def created(row: Row) -> float:

@@ -6,6 +6,7 @@ from moorage.model import rows
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
+from moorage.model.kinds.compute import FORCED_DELETION, SERVER
 from moorage.model.kinds.neutron import (
     INTERFACE_OWNERS,
     PORT,
@@ -25,6 +26,7 @@ from moorage.plan.balancer import certificates
 from moorage.plan.draft import Draft
 
 _NEUTRONS_OWN = ("network:dhcp", "network:distributed", "network:router_centralized_snat")
+_OVN_PROBES = "ovn-lb-hm:distributed"
 
 
 def sweep(draft: Draft, kinds: Sequence[Kind]) -> None:
@@ -77,12 +79,28 @@ def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
     if state is State.DELETING or (state is State.PENDING and kind.rank > 0 and not after):
         draft.wait_for(kind, row)
         return
+    if state is State.SOFT_DELETED:
+        force_deletion(draft, key, row)
+        return
     if is_undeletable(draft, kind, row):
         return
     if not after and not _make_free(draft, kind, key, row):
         after = (f"the users of {key}",)
     record = Record.DOUBT  # see `ownership.await_deletion`
     draft.add(Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after, record=record))
+
+
+def force_deletion(draft: Draft, key: str, server: Row) -> None:
+    """Deletes a soft-deleted server for good, since it holds its ports and volumes until Nova reclaims it."""
+    reason = f"Nova has only soft-deleted the {rows.title(SERVER, server)}"
+    body = {"forceDelete": None}
+    draft.add(Step(Action.CREATE, FORCED_DELETION, key, reason, parent=server["id"], body=body))
+
+
+def is_left_bound(draft: Draft, port: Row) -> bool:
+    """Says whether the port's server is gone. If Nova fails to unbind a port, it never tries again."""
+    server_id = rows.server_of(port)
+    return bool(server_id) and draft.snapshot.get(SERVER, server_id) is Missing.GONE
 
 
 def is_undeletable(draft: Draft, kind: Kind, row: Row) -> bool:
@@ -114,7 +132,7 @@ def _make_free(draft: Draft, kind: Kind, key: str, row: Row) -> bool:
         ports = [p for p in draft.snapshot.where(PORT, device_id=row["id"]) if _is_interface(p)]
         _name_blockers(draft, kind, row, ports)
         return not ports
-    if kind is PORT and (row.get("device_owner") or "").startswith("compute:") and row.get("device_id"):
+    if kind is PORT and rows.server_of(row) and not is_left_bound(draft, row):
         _name_blockers(draft, kind, row, [row])
         return False
     return True
@@ -150,12 +168,21 @@ def _free_subnet(draft: Draft, key: str, subnet: Row) -> bool:
         and port.get("device_owner") not in _NEUTRONS_OWN
     ]
     # The router stays for as long as anybody else is on the subnet, whose traffic it carries.
-    if others := [port for port in ports if not _is_interface(port)]:
+    if others := [port for port in ports if not (_is_interface(port) or _is_for_probes(port, subnet))]:
         _name_blockers(draft, SUBNET, subnet, others)
         return False
     for port in ports:
-        _remove_interface(draft, key, subnet, port["device_id"])
+        if _is_interface(port):
+            _remove_interface(draft, key, subnet, port["device_id"])
+        else:
+            reason = "the OVN provider has left it on a subnet with nothing to probe"
+            draft.add(Step(Action.DELETE, PORT, f"probes of {key}", reason, port["id"]))
     return not ports
+
+
+def _is_for_probes(port: Row, subnet: Row) -> bool:
+    """Says whether OVN's monitors probe from it. It is leaked if the last member goes after its own port."""
+    return port.get("device_owner") == _OVN_PROBES and port.get("name") == f"ovn-lb-hm-{subnet['id']}"
 
 
 def _remove_interface(draft: Draft, key: str, subnet: Row, router_id: str) -> None:

@@ -37,6 +37,10 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
     draft.found(key, row, ready=state is State.SETTLED)
     if rows.moving(kind, row):
         draft.wait_for(kind, row)
+    elif state is State.SOFT_DELETED:
+        # One that is not to be made again is left, so that whoever deleted it can still restore it.
+        if _may_be_made(draft, resource):
+            removal.force_deletion(draft, key, row)
     elif state is State.FAILED:
         _failed(draft, resource, row, replace=entry.fresh or resource.replace_on_error)
     else:
@@ -68,9 +72,24 @@ def _create(draft: Draft, resource: Resource, wanted: Fields) -> None:
     if kind.service is Service.NETWORK:
         body.pop("tags", None)  # refused or dropped in a create; the next plan adds them
     after = tuple(other for other in resource.after if other not in draft.ready)
+    if kind is SERVER:
+        after += _unbind_ports(draft, key)
     draft.add(Step(Action.CREATE, kind, key, "it does not exist", body=body, after=after, record=Record.ID))
     if resource.rules is not None:
         groups.plan_rules(draft, resource, Unknown(key), ())
+
+
+def _unbind_ports(draft: Draft, server_key: str) -> tuple[str, ...]:
+    """Frees the ports that still name a server's predecessor, which Nova would refuse. Returns their keys."""
+    parts = (each.key for each in draft.stack.resources if each.kind is PORT and each.part_of == server_key)
+    keys = tuple(key for key in parts if key in draft.rows and removal.is_left_bound(draft, draft.rows[key]))
+    for key in keys:
+        port, body = draft.rows[key], {"device_id": "", "device_owner": ""}
+        id, revision = port["id"], port.get("revision_number")
+        draft.add(
+            Step(Action.UPDATE, PORT, key, "its server is gone", id, body=body, revision=revision, lane=id)
+        )
+    return keys
 
 
 def _failed(draft: Draft, resource: Resource, row: Row, *, replace: bool) -> None:

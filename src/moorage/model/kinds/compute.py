@@ -45,6 +45,17 @@ SERVER = Kind(
     ),
 )
 
+# Nova takes this as a POST below the server, which is its parent.
+FORCED_DELETION = Kind(
+    name="forced-deletion",
+    label="request to force a server's deletion",
+    service=Service.COMPUTE,
+    path=("servers", PARENT, "action"),
+    singular="",
+    plural="",
+    fields={},
+)
+
 SERVER_GROUP = Kind(
     name="server-group",
     label="server group",
@@ -109,6 +120,16 @@ VOLUME = Kind(
         given={"name": str, "size": int, "imageRef": str, "volume_type": str, "availability_zone": str},
         computed={"status": str, "attachments": list, "created_at": str, "updated_at": str},
     ),
+)
+
+VOLUME_ZONE = Kind(
+    name="volume-zone",
+    label="availability zone of volumes",
+    service=Service.VOLUME,
+    path=("os-availability-zone",),
+    singular="",
+    plural="availabilityZoneInfo",
+    fields=ZONE.fields,
 )
 
 # Its parent is the user whom we are logged in as.

@@ -13,7 +13,7 @@ from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning, Service
 from moorage.model.step import Action, Record, Step
 from moorage.plan import compare, inventory, lookups, ownership
-from moorage.plan.balancer import bodies, certificates, children
+from moorage.plan.balancer import bodies, certificates, children, providers
 from moorage.plan.balancer.bodies import Body
 from moorage.plan.balancer.tree import Tree
 from moorage.plan.balancer.writer import Writer
@@ -21,6 +21,8 @@ from moorage.plan.draft import Draft
 
 PIECEWISE = "piecewise"  # a note: a fully populated create has hung on this cloud
 LAST_VIP = "vip"  # a note: a successor asks for the same address
+
+_OVN_VIP_PREFIX = "ovn-lb-vip-"  # the provider follows the floating IPs of no other ports
 
 
 def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | None:
@@ -37,7 +39,9 @@ def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | N
     if len(wanted.listeners) < len(asked.listeners) and not children.without(wanted, []).pools:
         return None  # it would serve nothing, and every route that is added later costs cycles
     # OVN puts its own settings on the VIP port, and reports ACTIVE before a nested child exists.
-    ovn = wanted.fields.get("provider") == "ovn"
+    provider, ovn = providers.choose(draft.snapshot, wanted)
+    if provider == providers.OVN and wanted.vip.port_id:
+        _check_port_suits_ovn(draft, wanted, wanted.vip.port_id)
     # A refused create leaks the port that Octavia makes for it, so we bring our own, or else send little to refuse.
     own_port = not (
         wanted.vip.port_id
@@ -63,7 +67,10 @@ def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | N
         _create_port(draft, wanted)
 
     vip = _vip_on(port, wanted, draft) if own_port else _vip_by_octavia(draft, wanted)
-    body = {**draft.marked(LOAD_BALANCER, HOLDER, bodies.given(wanted.fields)), **vip}
+    body = {
+        **draft.marked(LOAD_BALANCER, HOLDER, bodies.given({**wanted.fields, "provider": provider})),
+        **vip,
+    }
     if whole:
         body |= bodies.whole_tree(draft, wanted, str(vip.get("vip_address")))
     after = tuple(key for key in dict.fromkeys(wanted.after) if key not in draft.ready)
@@ -146,6 +153,26 @@ def _vip_by_octavia(draft: Draft, wanted: Balancer) -> Body:
         address = address or _last_vip(draft, subnet, LOAD_BALANCER, HOLDER)
     where = {"vip_subnet_id": subnet_id, "vip_network_id": draft.resolve(vip.network_id)}
     return bodies.given({**where, "vip_address": address})
+
+
+def _check_port_suits_ovn(draft: Draft, wanted: Balancer, port_id: str) -> None:
+    port = lookups.require(draft.snapshot, PORT, port_id)
+    subject = rows.title(PORT, port)
+    if wanted.floating and wanted.floating.network_id and not port["name"].startswith(_OVN_VIP_PREFIX):
+        raise Halt(
+            Blocked(
+                "Unsupported",
+                f"The OVN provider would forward nothing from a floating IP on the {subject}.",
+                f"Give the port a name that begins with {_OVN_VIP_PREFIX}, or name no port.",
+            )
+        )
+    # The create is still tried, since any 500 looks the same, and the provider may be upgraded.
+    if draft.refusals(LOAD_BALANCER, HOLDER, Meaning.UNKNOWN_RESULT) > 1:
+        draft.block(
+            "Unsupported",
+            f"Octavia fails to make a load balancer on the {subject}, as the OVN provider does up to release 10.",
+            "Name no port, or use another provider.",
+        )
 
 
 def _check_users_port(draft: Draft, port_id: str) -> None:

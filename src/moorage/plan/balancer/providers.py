@@ -1,0 +1,44 @@
+"""Which of Octavia's providers a new load balancer will get. No call tells which one is the cloud's default."""
+
+from moorage.model.balancer import Balancer
+from moorage.model.kinds.octavia import PROVIDER
+from moorage.model.refusal import CloudError, Meaning
+from moorage.model.snapshot import Snapshot
+from moorage.plan import compare
+
+OVN = "ovn"
+
+_AMPHORA = {"amphora", "amphorav2", "octavia"}
+_OVN_PROTOCOLS = ("TCP", "UDP", "SCTP")
+_NOT_SHOWN = (Meaning.FORBIDDEN, Meaning.UNSUPPORTED, Meaning.HIDDEN, Meaning.GONE)
+
+
+def offered_providers(snapshot: Snapshot) -> list[str]:
+    """Returns their names, or none if the cloud keeps them to itself."""
+    try:
+        return sorted(row["name"] for row in snapshot.where(PROVIDER))
+    except CloudError as error:
+        if error.meaning not in _NOT_SHOWN:
+            raise
+        return []
+
+
+def choose(snapshot: Snapshot, wanted: Balancer) -> tuple[str | None, bool]:
+    """Returns the provider to ask for, or None for the default; and whether the result may be OVN's.
+
+    The default is passed over only if it may be OVN, OVN could not serve, and amphora is the one alternative.
+    """
+    if named := wanted.fields.get("provider"):
+        return named, named == OVN
+    offered = offered_providers(snapshot)
+    others = [name for name in offered if name != OVN]
+    if OVN in offered and others and set(others) <= _AMPHORA and _is_beyond_ovn(wanted):
+        return others[0], False
+    return None, OVN in offered
+
+
+def _is_beyond_ovn(wanted: Balancer) -> bool:
+    return any(
+        each.fields["protocol"] not in _OVN_PROTOCOLS or compare.restricts(each.fields.get("allowed_cidrs"))
+        for each in wanted.listeners
+    )
