@@ -29,6 +29,7 @@ class Built(Struct, frozen=True):
     stack: Stack
     ground: Ground
     roster: Roster | None
+    whole: bool = True  # otherwise it is only what `upkeep` can do, and says nothing of the rest
 
 
 def names_of(target: OpenStackCluster) -> Names:
@@ -54,8 +55,10 @@ def nothing(target: OpenStackCluster, owner: Owner, family: Family, snapshot: Sn
     claims += servers.claims(snapshot, bastion_key(spec), names.bastion, bastion, server_ids, port_ids)
 
     # As with CAPO, an address that the spec names is the user's, even if we allocated it.
-    keep = [FLOATING, ENDPOINT] if spec.api_server.floating_ip else []
-    keep += [BASTION_ADDRESS] if spec.bastion and spec.bastion.floating_ip else []
+    named = references.address_or_none(spec.api_server.floating_ip.strip())
+    keep = [FLOATING, ENDPOINT] if named else []
+    named = references.address_or_none(spec.bastion.floating_ip.strip()) if spec.bastion else None
+    keep += [BASTION_ADDRESS] if named else []
     claim = adoption.balancer_claim(target, names, found)
     return part.cluster_teardown(owner, claims=claims, balancer_claim=claim, keep=keep)
 
@@ -74,8 +77,11 @@ def build(target: OpenStackCluster, owner: Owner, family: Family, snapshot: Snap
     stack = part.stack(
         owner, parts, claims=found.claims, balancer_claim=found.balancer_claim, keep=found.keep
     )
-    revision = digest(msgspec.json.encode(spec).decode(), 10)
-    return Built(replace(stack, revision=revision), base, endpoint.roster)
+    return Built(replace(stack, revision=revision(spec)), base, endpoint.roster)
+
+
+def revision(spec: ClusterSpec) -> str:
+    return digest(msgspec.json.encode(spec).decode(), 10)
 
 
 def _bastion(cluster: ClusterSpec, bastion: Bastion, names: Names, base: Ground, snapshot: Snapshot) -> Part:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from moorage.clusterapi import cluster_stack, cluster_status, endpoint
+from moorage.clusterapi import cluster_stack, cluster_status, endpoint, fields, upkeep
 from moorage.clusterapi.cluster_stack import Built
 from moorage.clusterapi.endpoint import Roster
 from moorage.clusterapi.family import Family
@@ -21,12 +21,12 @@ from moorage.model.kind import Kind
 from moorage.model.kinds.neutron import NETWORK, SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
 from moorage.model.marks import OwnerKind
-from moorage.model.outcome import Halt, Outcome, Ready, Waiting
+from moorage.model.outcome import Halt, Outcome, Problem, Ready, Waiting
 from moorage.model.report import Report
 from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
-from moorage.model.step import Action
+from moorage.plan.problems import attempt
 
 MANAGED_BY = "cluster.x-k8s.io/managed-by"
 
@@ -75,11 +75,16 @@ class Clusters(ContractLoop[OpenStackCluster]):
         self.rosters.pop(key, None)
 
     def build(self, target: OpenStackCluster, snapshot: Snapshot) -> Stack:
-        self.check_edits(target)
         self.check_scope(target, snapshot, _published(target))
-        built = self._built[target.key] = cluster_stack.build(
-            target, self.owner(target), self.family, snapshot
-        )
+        owner = self.owner(target)
+        built: Built | Problem | None = fields.edited(target)
+        if built is None:
+            built = attempt(lambda: cluster_stack.build(target, owner, self.family, snapshot))
+        if not isinstance(built, Built):
+            if not target.status.initialization.provisioned:
+                raise Halt(built)
+            built = upkeep.build(target, owner, self.family, snapshot, built)
+        self._built[target.key] = built
         return built.stack
 
     def teardown(self, target: OpenStackCluster, snapshot: Snapshot) -> Stack:
@@ -99,7 +104,7 @@ class Clusters(ContractLoop[OpenStackCluster]):
             if leaving:
                 return
         outcomes = {"Ready": outcome, **self.common_conditions(target, report)}
-        if built and report.observed and not leaving:
+        if built and built.whole and report.observed and not leaving:
             spec = target.spec
             status = cluster_status.observed(spec, status, built, report)
             parts = cluster_status.readiness(spec, built, report)
@@ -108,6 +113,7 @@ class Clusters(ContractLoop[OpenStackCluster]):
                 target = await self._set_endpoint(target, cluster_status.host(spec, report))
                 target = await self.record_provisioned(target)
                 status = replace(status, initialization=PROVISIONED)
+        if built and report.observed and not leaving:
             self._note_roster(target, built, report)
         # A member that joins is no news about a cluster.
         was_ready = (condition := self.condition(target)) and condition.status == "True"
@@ -127,8 +133,8 @@ class Clusters(ContractLoop[OpenStackCluster]):
     def _note_roster(self, target: OpenStackCluster, built: Built, report: Report) -> None:
         balancer = report.rows.get(HOLDER)
         state = rows.state(LOAD_BALANCER, balancer) if balancer else None
-        # One that merely cannot be read is still forwarding. Only a plan to make it shows that it is gone.
-        gone = any((step.kind, step.action) == (LOAD_BALANCER, Action.CREATE) for step in report.remaining)
+        # One that merely cannot be read is still forwarding. Only the planner can say that it is gone.
+        gone = report.served is not None and not report.served.id
         if state is State.FAILED or (gone and not balancer):
             # No member can be removed, and a machine that waited for that could not be replaced.
             leaving = (each for each in self.family.control_plane(target) if each.metadata.deletion_timestamp)

@@ -1,7 +1,7 @@
 """How a cluster's API is reached: a load balancer whose members are its control plane, or one floating IP."""
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from moorage.clusterapi import references
 from moorage.clusterapi.adoption import BASTION_ADDRESS, ENDPOINT
@@ -13,17 +13,19 @@ from moorage.controller.owners import REPLACE_ON_ERROR
 from moorage.infrastructure import network
 from moorage.infrastructure.api import ApiBalancer, Monitor, api_balancer
 from moorage.infrastructure.part import Part
-from moorage.model.balancer import Address
+from moorage.model.balancer import Address, Aspect
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
-from moorage.model.kinds.octavia import FLAVOR, LOAD_BALANCER, PROVIDER
+from moorage.model.kinds.octavia import FLAVOR, LISTENER, LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.members import Backend
-from moorage.model.outcome import Notice
+from moorage.model.outcome import Notice, Problem
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import PortAddress
+from moorage.plan.balancer.providers import offered_providers
 from moorage.plan.compare import inside
+from moorage.plan.problems import attempt
 
 _PATH = "spec.apiServer"
 
@@ -77,6 +79,38 @@ class Endpoint:
                 "The API has no address: there is no load balancer, floating IP, fixedIP or controlPlaneEndpoint."
             )
         return Part()
+
+    def as_found(self, problem: Problem) -> Part:
+        """Returns the endpoint that the status names, which goes on following the control plane's machines."""
+        published, snapshot = self._target.status.api_server_managed_load_balancer, self._snapshot
+        if published is None:
+            # After an edit of a fixed field, the host may be another than the one that is in use.
+            movable = self._host and problem.reason != "ImmutableField" and self._floating()
+            held = movable and snapshot.where(FLOATING_IP, floating_ip_address=self._host or "")
+            address = Address(network_id=None, address=self._host)
+            return Part(addresses=(self._on_a_machine(address),) if held else ())
+
+        existing, site = self._existing() or {}, self._ground.site
+        listeners = snapshot.where(LISTENER, loadbalancer_id=existing["id"]) if existing else ()
+        allowed = attempt(lambda: self._allowed(self._spec.balancer or LoadBalancer()))
+        ranges = allowed if isinstance(allowed, tuple) else ()
+        spec = ApiBalancer(
+            label=self._names.balancer,
+            site=network.Site(existing.get("vip_network_id", ""), existing.get("vip_subnet_id")),
+            ports=tuple(sorted(row["protocol_port"] for row in listeners)),
+            floating=Address(network_id=None),
+            allowed_cidrs=ranges,
+            backends=self._backends(),
+            member_subnet_id=site.subnet_id
+            if site and site.network_id != existing.get("vip_network_id")
+            else None,
+            provider=existing.get("provider"),
+        )
+        found = api_balancer(snapshot, spec)
+        assert found.balancer
+        # Ranges are changed, but never dropped, on the word of a spec that is wrong.
+        unsure = found.balancer.unsure | {Aspect.LAYOUT} | (set() if ranges else {Aspect.SOURCES})
+        return replace(found, balancer=replace(found.balancer, unsure=unsure, obstacles=(problem,)))
 
     def _floating(self) -> Address | None:
         spec, external = self._spec, self._ground.external
@@ -224,7 +258,7 @@ class Endpoint:
         """That of the load balancer that exists, since the pools have to suit it."""
         if existing and asked in ("", existing["provider"]):
             return str(existing["provider"])
-        offered = [row["name"] for row in self._snapshot.where(PROVIDER)]
+        offered = offered_providers(self._snapshot) or ([asked] if asked else [])
         if asked and asked not in offered:
             self._notices.append(
                 Notice("ProviderNotFound", f"Octavia has no provider {asked}, so its default is used.")

@@ -189,10 +189,6 @@ class ContractLoop(OwnerLoop[Target]):
         self._logged_in.pop(key, None)
         await self.identities.release(Owner.of("", self.kind, *split_key(key), "").hash)
 
-    def check_edits(self, target: Target) -> None:
-        if problem := fields.edited(target):
-            raise Halt(problem)
-
     def check_scope(self, target: Target, snapshot: Snapshot, published: Iterable[tuple[Kind, str]]) -> None:
         """Under another scope all would be made a second time, and a teardown would find nothing."""
         owner = self.owner(target)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from moorage.clusterapi import servers, statuses
+from moorage.clusterapi import fields, servers, statuses
 from moorage.clusterapi.cluster_stack import names_of
 from moorage.clusterapi.cluster_status import ports_of
 from moorage.clusterapi.clusters import Clusters
@@ -29,7 +29,7 @@ from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.report import Report
 from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
-from moorage.model.stack import Stack
+from moorage.model.stack import Resource, Stack
 
 KEY = "server"
 
@@ -109,7 +109,8 @@ class Machines(ContractLoop[OpenStackMachine]):
         return secret.data["value"]
 
     def build(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
-        self.check_edits(target)
+        if problem := fields.edited(target):
+            return self._observed_only(target, snapshot, problem)
         owner = self.family.machine(target)
         wanted = servers.server(
             snapshot,
@@ -125,6 +126,11 @@ class Machines(ContractLoop[OpenStackMachine]):
                 boot.flavor_id, boot.image_id, str(boot.server_group_id or "")
             )
         return replace(self._nothing(target, snapshot), resources=machine(wanted).resources)
+
+    def _observed_only(self, target: OpenStackMachine, snapshot: Snapshot, problem: Blocked) -> Stack:
+        """Changes nothing, and still shows what becomes of its server, which decides whether it is a member."""
+        server = Resource(SERVER, KEY, {"name": target.metadata.name}, obstacle=problem)
+        return replace(self._nothing(target, snapshot), kinds=(), resources=(server,), problems=(problem,))
 
     def teardown(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
         cluster = self._balancing(target)
@@ -175,6 +181,9 @@ class Machines(ContractLoop[OpenStackMachine]):
         cluster = self.family.infrastructure(target)
         if not (cluster and cluster.spec.balancer and self.family.is_control_plane(target)):
             return None
+        status = cluster.status
+        if status.initialization.provisioned and not status.api_server_managed_load_balancer:
+            return None  # its spec has been edited to ask for one, which is refused
         # One that is being deleted waits for its machines, and one without its Cluster is not served.
         served = not cluster.metadata.deletion_timestamp and self.family.cluster(cluster)
         return cluster if served and not self._clusters.is_anothers(cluster) else None

@@ -5,13 +5,15 @@ from msgspec.structs import asdict
 
 from moorage.infrastructure.network import Site
 from moorage.infrastructure.part import Id, Label, Part
-from moorage.model.balancer import Address, Balancer, Listener, Members, Pool, Vip
+from moorage.model.balancer import Address, Aspect, Balancer, Listener, Members, Pool, Vip
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.members import Backend
-from moorage.model.outcome import Notice
+from moorage.model.outcome import Blocked
 from moorage.model.refs import Fields, Ref
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Snapshot
+
+_ANYWHERE = "0.0.0.0/0"
 
 
 class Monitor(Struct, frozen=True, kw_only=True):
@@ -48,11 +50,8 @@ def restricts_sources(snapshot: Snapshot, provider: str | None) -> bool:
 
 def api_balancer(snapshot: Snapshot, spec: ApiBalancer) -> Part:
     restricting = restricts_sources(snapshot, spec.provider)
-    notices = []
-    if spec.allowed_cidrs and not restricting:
-        notices.append(
-            Notice("AllowedCIDRsIgnored", "This Octavia cannot restrict sources: all can connect.")
-        )
+    unguarded = bool(spec.allowed_cidrs) and _ANYWHERE not in spec.allowed_cidrs and not restricting
+    problems = (_unenforceable(spec.provider),) if unguarded else ()
     ports = tuple(dict.fromkeys(spec.ports))
     balancer = Balancer(
         fields={
@@ -71,8 +70,20 @@ def api_balancer(snapshot: Snapshot, spec: ApiBalancer) -> Part:
         floating=spec.floating,
         replace_on_error=spec.replace_on_error,
         after=spec.site.routed_after,
+        obstacles=problems,
+        unsure=frozenset({Aspect.SOURCES, Aspect.EXPOSURE} if problems else ()),
     )
-    return Part(balancer=balancer, notices=tuple(notices))
+    return Part(balancer=balancer, problems=problems)
+
+
+def _unenforceable(provider: str | None) -> Blocked:
+    which = "Octavia's OVN provider" if provider == "ovn" else "Octavia before API 2.12"
+    return Blocked(
+        "Unsupported",
+        f"{which} cannot restrict the API to the allowed ranges. No load balancer or port is opened, and one "
+        "that is open already lets everybody in.",
+        "Do without the ranges and filter elsewhere, or use amphora on Octavia 2.12 or later.",
+    )
 
 
 def _named(spec: ApiBalancer, port: int) -> Fields:

@@ -10,7 +10,7 @@ from moorage.model.kinds.compute import SERVER, SERVER_GROUP, VOLUME
 from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
-from moorage.model.outcome import Notice
+from moorage.model.outcome import Notice, Problem
 from moorage.model.refs import Fields, Ref
 from moorage.model.stack import Claim, Interface, PortAddress, Resource, Stack
 
@@ -37,6 +37,7 @@ class Part(Struct, frozen=True, kw_only=True):
     addresses: tuple[PortAddress, ...] = ()
     balancer: Balancer | None = None
     notices: tuple[Notice, ...] = ()
+    problems: tuple[Problem, ...] = ()
 
     def __add__(self, other: "Part") -> "Part":
         """A part comes after those that it refers to."""
@@ -46,6 +47,7 @@ class Part(Struct, frozen=True, kw_only=True):
             addresses=self.addresses + other.addresses,
             balancer=self.balancer or other.balancer,
             notices=self.notices + other.notices,
+            problems=self.problems + other.problems,
         )
 
 
@@ -66,6 +68,7 @@ def stack(
         addresses=whole.addresses,
         balancer=whole.balancer,
         notices=whole.notices,
+        problems=whole.problems,
         kinds=kinds,
         claims=tuple(claims),
         balancer_claim=balancer_claim or BalancerClaim(),
