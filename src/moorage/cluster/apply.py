@@ -6,9 +6,9 @@ from msgspec import Struct
 
 from moorage.cluster import boots, builder, checks, choices, daemonset, machines, specfile
 from moorage.cluster.access import Access
-from moorage.cluster.builder import Roster
 from moorage.cluster.machines import FOUNDER, Changes, Machine, Slot
 from moorage.cluster.rollout import Rollout
+from moorage.cluster.roster import Roster
 from moorage.cluster.session import Session, stopped
 from moorage.cluster.spec import VERSION, Mistake, Spec, path_of
 from moorage.cluster.specfile import Flags, SpecFile

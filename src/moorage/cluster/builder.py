@@ -1,14 +1,14 @@
 """A cluster's Stack. All of it has one owner, whose marks follow from the cluster's name alone. No I/O."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.cluster import choices
 from moorage.cluster.choices import Ground
 from moorage.cluster.kubeadm import PORT as API_PORT
-from moorage.cluster.machines import Machine, Slot
+from moorage.cluster.machines import Slot
+from moorage.cluster.roster import Roster
 from moorage.cluster.spec import ANYWHERE, BASTION, CONTROL_PLANE, Mistake, Spec
 from moorage.cluster.state import Record
 from moorage.infrastructure import api, groups, lookups, machine, network, part
@@ -21,7 +21,6 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked
 from moorage.model.refs import Fields, Ref
-from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, Resource, Stack
 
@@ -35,35 +34,6 @@ _IP_IN_IP = "4"  # Calico's tunnel
 _AMPHORA = ("", "amphora", "amphorav2", "octavia")
 _MONITOR = api.Monitor(delay=5, timeout=4, max_retries=1)  # `kubeadm init` waits for its first answer
 _NOT_NOW = Blocked("NotFound", "A server has just been deleted.", "Run the command again to replace it.")
-
-
-class Roster(Struct):
-    """What is to become of each machine in the next Stack. Servers go one by one, and only when told to."""
-
-    present: set[Slot]  # these have a port
-    port_ids: dict[Slot, str]  # as found; a port that is no longer wanted is not looked for by its name
-    launching: Mapping[Slot, str] = {}  # these get a server, with this user data
-    removing: set[Slot] = set()  # these lose their server; every other server stays as it is
-    silenced: set[Slot] = set()  # control planes that the load balancer leaves out
-    twinned: Mapping[Slot, str] = {}  # the running server of those to which a late create gave a second
-    unlisted: Mapping[Slot, str] = {}  # the soft-deleted servers, which only their ids find
-    group_limit: int = -1  # the most servers that Nova allows in a server group; negative for no limit
-
-    @classmethod
-    def of(cls, present: Iterable[Slot], found: Mapping[Slot, Machine], group_limit: int = -1) -> "Roster":
-        return cls(
-            set(present),
-            {slot: each.port["id"] for slot, each in found.items() if each.port},
-            twinned={
-                slot: each.server["id"] for slot, each in found.items() if each.server and each.has_twin
-            },
-            unlisted={
-                slot: each.server["id"]
-                for slot, each in found.items()
-                if each.server and each.state is State.SOFT_DELETED
-            },
-            group_limit=group_limit,
-        )
 
 
 def cluster_id(name: str) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 
 from moorage.cluster import boots, builder, choices, daemonset, delivery, machines, pools, tokens
 from moorage.cluster.access import Access
-from moorage.cluster.builder import Roster
 from moorage.cluster.etcd import Etcd
 from moorage.cluster.kubernetes import Kubernetes, NotYet, some
 from moorage.cluster.logs import Logs
 from moorage.cluster.machines import FOUNDER, Machine, Slot
 from moorage.cluster.readiness import Readiness
+from moorage.cluster.roster import Roster
 from moorage.cluster.session import Session
 from moorage.cluster.spec import Spec
 from moorage.cluster.state import Record

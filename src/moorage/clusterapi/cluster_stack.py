@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from moorage.clusterapi import adoption, ground, references, rules, servers
 from moorage.clusterapi.adoption import BASTION, BASTION_ADDRESS, ENDPOINT
-from moorage.clusterapi.endpoint import Endpoint, Roster
+from moorage.clusterapi.endpoint import Endpoint
 from moorage.clusterapi.family import Family
 from moorage.clusterapi.ground import Ground
+from moorage.clusterapi.members import Roster
 from moorage.clusterapi.names import Names
 from moorage.clusterapi.objects import OpenStackCluster
 from moorage.clusterapi.specs import Bastion, ClusterSpec, Image, MachineSpec, NamedReference

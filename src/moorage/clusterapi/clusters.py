@@ -6,11 +6,11 @@ from msgspec.structs import replace
 
 from moorage.clusterapi import cluster_stack, cluster_status, endpoint, fields, upkeep
 from moorage.clusterapi.cluster_stack import Built
-from moorage.clusterapi.endpoint import Roster
 from moorage.clusterapi.family import Family
 from moorage.clusterapi.holds import Holds
 from moorage.clusterapi.identities import Identities
 from moorage.clusterapi.loop import ContractLoop
+from moorage.clusterapi.members import Roster
 from moorage.clusterapi.objects import PROVISIONED, OpenStackCluster
 from moorage.clusterapi.specs import Identity
 from moorage.controller.reporter import is_routine

@@ -1,11 +1,11 @@
 """How a cluster's API is reached: a load balancer whose members are its control plane, or one floating IP."""
 
-from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from moorage.clusterapi import references
+from moorage.clusterapi import members, references
 from moorage.clusterapi.adoption import BASTION_ADDRESS, ENDPOINT
 from moorage.clusterapi.ground import Ground
+from moorage.clusterapi.members import Roster
 from moorage.clusterapi.names import Names
 from moorage.clusterapi.objects import OpenStackCluster, OpenStackMachine
 from moorage.clusterapi.specs import ClusterSpec, LoadBalancer
@@ -15,7 +15,6 @@ from moorage.infrastructure.api import ApiBalancer, Monitor, api_balancer
 from moorage.infrastructure.part import Part
 from moorage.model.balancer import Address, Aspect
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import FLAVOR, LISTENER, LOAD_BALANCER
 from moorage.model.marks import Owner
@@ -24,17 +23,9 @@ from moorage.model.outcome import Notice, Problem
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import PortAddress
 from moorage.plan.balancer.providers import offered_providers
-from moorage.plan.compare import inside
 from moorage.plan.problems import attempt
 
 _PATH = "spec.apiServer"
-
-
-class Roster(Struct, frozen=True):
-    """The UIDs of the control plane's machines."""
-
-    members: frozenset[str] = frozenset()
-    departed: frozenset[str] = frozenset()  # those being deleted, which are no members
 
 
 def port(spec: ClusterSpec) -> int:
@@ -140,7 +131,8 @@ class Endpoint:
         serving = [
             id
             for id, each in ports.items()
-            if not each.metadata.deletion_timestamp and self._address_of(each) != ""
+            if not each.metadata.deletion_timestamp
+            and members.address_of(self._snapshot, each, self._ground.cidrs) != ""
         ]
         taken = held[0]["port_id"] if held else None
         if not held or not serving or taken in serving:
@@ -221,31 +213,8 @@ class Endpoint:
         return tuple(ranges)
 
     def _backends(self) -> frozenset[Backend] | None:
-        """None unless every member is known: objects that were moved or restored come without their status."""
-        staying = [each for each in self._machines if each.server_id and not each.metadata.deletion_timestamp]
-        addresses = {each.key: self._address_of(each) for each in staying}
-        if not self._machines or None in addresses.values():
-            return None
-        members = [each for each in staying if addresses[each.key]]
-        self.roster = Roster(
-            frozenset(each.metadata.uid for each in members),
-            frozenset(each.metadata.uid for each in self._machines if each.metadata.deletion_timestamp),
-        )
-        return frozenset(Backend(addresses[each.key] or "", each.metadata.name) for each in members)
-
-    def _address_of(self, machine: OpenStackMachine) -> str | None:
-        """Empty if its server is gone."""
-        found = [each.address for each in machine.status.addresses if each.type == "InternalIP"]
-        if machine.status.instance_state == "SOFT_DELETED":
-            return ""  # its ports are still bound
-        if not found:
-            ports = self._snapshot.where(PORT, device_id=machine.server_id)
-            found = [fixed["ip_address"] for port in ports for fixed in port["fixed_ips"]]
-        found = [each for each in found if references.address_or_none(each)]
-        if not found:
-            return "" if self._snapshot.get(SERVER, machine.server_id) is Missing.GONE else None
-        cidrs = self._ground.cidrs
-        return min(found, key=lambda each: (not any(inside(each, cidr) for cidr in cidrs), ":" in each))
+        backends, self.roster = members.backends(self._snapshot, self._machines, self._ground.cidrs)
+        return backends
 
     def _existing(self) -> Row | None:
         if marked := self._snapshot.where(LOAD_BALANCER, owner=self._owner.tag):

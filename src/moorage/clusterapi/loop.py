@@ -2,28 +2,26 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from moorage.clusterapi import conversion, fields
-from moorage.clusterapi.conversion import OLD
 from moorage.clusterapi.family import Family
 from moorage.clusterapi.fields import PROVISIONED_AS
 from moorage.clusterapi.holds import Holds
 from moorage.clusterapi.identities import Identities
-from moorage.clusterapi.objects import SERVERS, Cluster, Infrastructure, OpenStackCluster, OpenStackMachine
-from moorage.clusterapi.specs import Identity, Shape
+from moorage.clusterapi.objects import SERVERS, Cluster, OpenStackCluster, OpenStackMachine
+from moorage.clusterapi.specs import Identity
 from moorage.clusterapi.statuses import ClusterStatus, MachineStatus
+from moorage.clusterapi.storing import store_status
 from moorage.controller import conditions
 from moorage.controller.options import Options
 from moorage.controller.owners import REPLACE_ON_ERROR, OwnerLoop
 from moorage.controller.reporter import EventNames
 from moorage.controller.runtime import Known, Runtime
 from moorage.engine.engine import Engine
-from moorage.kube.api import Api
-from moorage.kube.edits import annotate, edit, remove_finalizer
+from moorage.kube.edits import annotate, remove_finalizer
 from moorage.kube.objects import Condition, Object, ResourceType, split_key
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner, OwnerKind
@@ -41,7 +39,6 @@ _AUTHENTICATED = "OpenStackAuthenticationSucceeded"
 _CHECKING = Waiting("Provisioning", "The credential works, and its resources are being brought up to date.")
 _DELETING = Waiting("Deleting", "Its resources are being deleted.")
 
-Stored = TypeVar("Stored", bound=Infrastructure)
 Target = TypeVar("Target", bound=OpenStackCluster | OpenStackMachine)
 
 
@@ -242,24 +239,3 @@ class ContractLoop(OwnerLoop[Target]):
         )
 
         await store_status(self.api, self.type, target, replace(status, conditions=held))
-
-
-async def store_status(api: Api, type: ResourceType[Stored], target: Stored, status: Shape) -> None:
-    # Going up and down fills in what each shape requires.
-    document = conversion.upward(type.kind, {"status": msgspec.json.decode(msgspec.json.encode(status))})
-    wanted = (conversion.downward(type.kind, document) if type.version == OLD else document)["status"]
-
-    def change(current: Stored) -> dict[str, Any] | None:
-        patch = _merge_patch(current.stored_status, wanted)
-        return {"status": patch} if patch else None
-
-    await edit(api, type, target, change, subresource="status")
-
-
-def _merge_patch(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
-    patch: dict[str, Any] = {name: None for name in held if name not in wanted}
-    for name, value in wanted.items():
-        if held.get(name) != value:
-            nested = isinstance(value, dict) and isinstance(held.get(name), dict)
-            patch[name] = _merge_patch(held[name], value) if nested else value
-    return patch

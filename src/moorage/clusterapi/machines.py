@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from moorage.clusterapi import fields, servers, statuses
+from moorage.clusterapi import fields, machine_status, servers, statuses
 from moorage.clusterapi.cluster_stack import names_of
 from moorage.clusterapi.cluster_status import ports_of
 from moorage.clusterapi.clusters import Clusters
@@ -13,28 +13,22 @@ from moorage.clusterapi.names import Names
 from moorage.clusterapi.objects import PROVISIONED, OpenStackCluster, OpenStackMachine
 from moorage.clusterapi.servers import Problem, Setting
 from moorage.clusterapi.specs import Identity, SubnetReference
-from moorage.clusterapi.statuses import Address, MachineStatus
 from moorage.controller.owners import LEDGER
 from moorage.controller.provider_ids import ProviderId
 from moorage.infrastructure import part
 from moorage.infrastructure.machine import Boot, machine
 from moorage.infrastructure.network import Site
 from moorage.kube.objects import SECRETS
-from moorage.model import ledger, rows
-from moorage.model.kind import Row
+from moorage.model import ledger
 from moorage.model.kinds.compute import SERVER, VOLUME
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.report import Report
-from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Resource, Stack
 
 KEY = "server"
-
-_RUNNING = ("ACTIVE", "MIGRATING", "PASSWORD", "VERIFY_RESIZE")
-_IN_TRANSITION = ("REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "REVERT_RESIZE", "UNKNOWN")
 
 _NO_CLUSTER = Waiting("WaitingForClusterInfrastructure", "Its cluster is not provisioned.", watched=True)
 
@@ -198,12 +192,14 @@ class Machines(ContractLoop[OpenStackMachine]):
         server = None if leaving else report.rows.get(KEY)
         if report.observed and not leaving:
             ports = ports_of(report, KEY, len(target.spec.ports))
-            status = _observed(replace(status, resolved=status.resolved or resolved), server, ports)
-        if server and server["status"] in _RUNNING:
+            status = machine_status.observed(
+                replace(status, resolved=status.resolved or resolved), server, ports
+            )
+        if server and server["status"] in machine_status.RUNNING:
             target = await self.record_provisioned(await self._set_provider_id(target, server["id"]))
             status = replace(status, initialization=PROVISIONED)
         elif server and isinstance(outcome, Ready):
-            outcome = _not_running(server)
+            outcome = machine_status.not_running(server)
         outcomes: dict[str, Outcome] = {"Ready": outcome, "InstanceReady": outcome}
         if (
             not leaving
@@ -220,37 +216,3 @@ class Machines(ContractLoop[OpenStackMachine]):
         # The region is only the machine's own: it has to agree with what the cloud controller gives the Node.
         region = target.spec.identity_ref.region if target.spec.identity_ref else ""
         return await self.api.patch(self.type, target, {"spec": {"providerID": str(ProviderId(region, id))}})
-
-
-def _not_running(server: Row) -> Problem:
-    message = f"Its server {server['id']} is {server['status']}."
-    if server["status"] in _IN_TRANSITION:
-        return Waiting("InstanceNotReady", message)
-    return Blocked("InstanceNotReady", message, "Start it.")
-
-
-def _observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> MachineStatus:
-    if ports:
-        status = replace(
-            status, resources=statuses.Resources(tuple(statuses.PortId(row["id"]) for row in ports))
-        )
-    if server is None or rows.state(SERVER, server) is State.SOFT_DELETED:
-        return replace(status, instance_state=server["status"] if server else "", addresses=())
-    shown = [each for _, found in sorted((server.get("addresses") or {}).items()) for each in found]
-    # Nova's own list lags, and has no order. The first address is that of the first port.
-    internal = [fixed["ip_address"] for port in ports for fixed in port["fixed_ips"]]
-    addresses = [
-        *(Address("InternalIP", each) for each in internal),
-        *(
-            Address("ExternalIP" if each.get("OS-EXT-IPS:type") == "floating" else "InternalIP", each["addr"])
-            for each in shown
-        ),
-        Address("InternalDNS", server["name"]),
-    ]
-    booted = server["status"] in _RUNNING or status.addresses
-    return replace(
-        status,
-        instance_id=server["id"],
-        instance_state=server["status"],
-        addresses=tuple(dict.fromkeys(addresses)) if booted else (),
-    )

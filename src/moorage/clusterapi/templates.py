@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from moorage.clusterapi import fields, objects, servers
 from moorage.clusterapi.family import Family
 from moorage.clusterapi.identities import Identities
-from moorage.clusterapi.loop import is_filtered_out, is_on_hold, store_status
+from moorage.clusterapi.loop import is_filtered_out, is_on_hold
 from moorage.clusterapi.objects import OpenStackMachineTemplate
 from moorage.clusterapi.specs import Identity, MachineSpec
 from moorage.clusterapi.statuses import MachineTemplateStatus, NodeInfo
+from moorage.clusterapi.storing import store_status
 from moorage.controller import conditions, discovery
 from moorage.controller.runtime import Runtime
 from moorage.engine import outcomes
