@@ -1,10 +1,12 @@
 """The real controller, as a process, between a real API server and real OpenStack."""
 
 import json
+import uuid
 
 import pytest
 
 from moorage.sandbox.traffic import visit
+from tests.contract import samples
 from tests.e2e.support import eventually, warnings
 from tests.fakekube import service
 from tests.services.support import INTERNAL, noted
@@ -115,6 +117,42 @@ def test_a_service_from_its_first_cycle_to_nothing_left(cluster, project, kube):
     eventually(lambda: not cluster.get("web")["metadata"].get("finalizers"))
     assert project.leftovers() == []
     assert cluster.warnings("web") == [] and "Traceback" not in controller.output
+
+
+def test_wrong_settings_open_nothing_and_hold_back_only_what_depends_on_them(cluster, project, kube):
+    def listeners():
+        return sorted((row["protocol_port"], row["protocol"]) for row in cluster.listed("listeners"))
+
+    def upload(**fields):
+        return project.api.barbican.post("/secrets", {**samples.bundle(), **fields})["secret_ref"]
+
+    def annotate(**given):
+        cluster.patch("web", {"metadata": {"annotations": noted(**given)}})
+
+    project.add_nodes(kube, 2)
+    cluster.configure()
+    cluster.start()
+    kube.apply(service("web", [80, 443], externalTrafficPolicy="Local", annotations={INTERNAL: "True"}))
+    assert cluster.address("web") == cluster.listed("loadbalancers")[0]["vip_address"]
+    assert [row["type"] for row in cluster.listed("healthmonitors")] == ["HTTP", "HTTP"]
+    serving = [row["default_pool_id"] for row in cluster.listed("listeners")]
+
+    annotate(default_tls_container_ref=upload(name="kube_ingress_kubernetes_other_shop_tls"))
+    cluster.warned("web", "another namespace's Ingress")
+    annotate(default_tls_container_ref=upload(payload="bm8gYnVuZGxl"), subnet_id=str(uuid.uuid4()))
+    cluster.warned("web", "Refused: Could not create listener moorage-trial")
+    dead = kube.api.get("/api/v1/nodes")["items"][0]["metadata"]["name"]
+    kube.kubectl("taint", "node", dead, "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute")
+    eventually(
+        lambda: [len(cluster.members({"id": id})) for id in serving] == [1, 1], "the dead Node to leave"
+    )
+    assert listeners() == [(80, "TCP"), (443, "TCP")]
+
+    annotate(default_tls_container_ref=upload())
+    eventually(
+        lambda: listeners() == [(80, "TERMINATED_HTTPS"), (443, "TERMINATED_HTTPS")], "both ports to end TLS"
+    )
+    cluster.delete("web")
 
 
 def test_busy_1_and_del_1_refusals_are_outlasted_and_explained(cluster, project, kube):

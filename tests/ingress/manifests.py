@@ -101,10 +101,10 @@ class Pair(NamedTuple):
         return secret(name, data, type="kubernetes.io/tls")
 
 
-def sign(key, subject, issuer=None, hosts=(), authority=False):
+def sign(key, subject, issuer=None, hosts=(), authority=False, validity=None):
     """`issuer` is a key and its certificate."""
     name = x509.Name.from_rfc4514_string(subject)
-    validity = datetime.datetime(2020, 1, 1), datetime.datetime(2120, 1, 1)
+    validity = validity or (datetime.datetime(2020, 1, 1), datetime.datetime(2120, 1, 1))
     signer, issuer_name = (issuer[0], issuer[1].subject) if issuer else (key, name)
     builder = x509.CertificateBuilder(issuer_name, name, key.public_key(), 1, *validity)
     builder = builder.add_extension(x509.BasicConstraints(authority, None), critical=True)

@@ -99,7 +99,7 @@ async def test_an_address_that_was_brought_or_is_to_be_kept_outlives_the_ingress
         assert "moorage:" not in kept["description"]
 
 
-async def test_ranges_and_timeouts_follow_their_annotations_and_a_bad_range_changes_nothing():
+async def test_ranges_and_timeouts_follow_their_annotations_and_a_bad_range_leaves_the_old_ones():
     def settings():
         return [
             world.one("listener")[name]
@@ -119,20 +119,21 @@ async def test_ranges_and_timeouts_follow_their_annotations_and_a_bad_range_chan
             "UnknownAnnotation",
             "AnnotationIgnored",
         ]
-        assert (
-            await world.serve("web", ROUTES, annotations={PREFIX + "whitelist-source-range": "192.0.2.0/33"})
-            == 0
-        )
+        await world.serve("web", ROUTES, annotations={PREFIX + "whitelist-source-range": "192.0.2.0/33"})
+        assert settings() == [["192.0.2.0/24", "198.51.100.0/24"], 50000, 5000]
         assert "is not a CIDR" in world.warnings("web")[-1]
         await world.serve("web", ROUTES)
         assert settings() == [["0.0.0.0/0"], 50000, 5000]
 
 
-@pytest.mark.parametrize(("profile", "conf"), [("ovn", "lb-provider=ovn"), ("oldest", "")])
-async def test_what_a_cloud_cannot_do_is_refused_before_anything_is_made(profile, conf):
+@pytest.mark.parametrize(
+    ("profile", "conf", "reason"),
+    [("ovn", "lb-provider=ovn", "Unsupported"), ("oldest", "", "CannotProtect")],
+)
+async def test_what_a_cloud_cannot_do_is_refused_before_anything_is_made(profile, conf, reason):
     async with IngressWorld(profile, conf=conf, services="shop") as world:
         await world.serve("web", ROUTES, annotations={PREFIX + "whitelist-source-range": "192.0.2.0/24"})
-        assert world.cloud.writes() == [] and "Unsupported" in world.warnings("web")[0]
+        assert world.cloud.writes() == [] and reason in world.warnings("web")[0]
 
 
 async def test_the_security_group_opens_the_node_ports_in_use_on_every_member():

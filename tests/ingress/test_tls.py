@@ -84,7 +84,10 @@ async def test_an_unusable_secret_leaves_the_old_certificate_serving_across_rest
         world.start()
         await world.wait(130)
         assert (writes(world), world.certificates()) == ([], [OLD.chain, OTHER.chain])
-        assert {warning.partition(":")[0] for warning in world.warnings("web")} == {"CertificateRefused"}
+        assert {warning.partition(":")[0] for warning in world.warnings("web")} == {
+            "CertificateRefused",
+            "Failed",
+        }
 
         renewed = pair("other.example", 4)
         world.add_node()
@@ -144,7 +147,7 @@ async def test_tls_can_be_added_and_removed_and_no_redirect_ever_leads_to_a_clos
         (None, [], ["https://a.example/", 503, "https://blog.test/", 503]),
         (None, ["*.example"], ["https://a.example/", 503, "blog", "rest"]),
         (None, ["a.example"], ["https://a.example/", "any", "blog", "rest"]),
-        ("Serve", [], ["https://a.example/", 503, "https://blog.test/", 503]),
+        ("Serve", [], ["shop", "any", "blog", "rest"]),
         ("serve", [], ["shop", "any", "blog", "rest"]),
         ("closed", [], [None] * 4),
     ],

@@ -72,3 +72,23 @@ def most_at_once(world, kind):
 
 def warned(world, text, name="web"):
     return any(text in warning for warning in world.warnings(name))
+
+
+async def roll_nodes(world):
+    """Replaces every Node. Returns the names of the new ones."""
+    old = [each["metadata"]["name"] for each in world.kube.list("Node")]
+    new = [world.add_node() for _ in old]
+    for name in old:
+        world.kube.delete("Node", name)
+    await world.wait(90)
+    return new
+
+
+def served_by(world):
+    """{port: the names of the members behind it}, for each listener that is open and has a pool."""
+    pools = {row["id"]: row for row in world.rows("pool")}
+    return {
+        row["protocol_port"]: sorted(each["name"] for each in pools[row["default_pool_id"]].below("member"))
+        for row in world.rows("listener")
+        if row["admin_state_up"] and row["default_pool_id"] in pools
+    }

@@ -32,7 +32,8 @@ async def test_three_ports_with_monitors_on_ten_nodes_take_one_cycle():
 async def test_drift_5_restarts_and_resyncs_write_nothing(profile):
     provider = OVN if profile == "ovn" else ""
     async with World(profile, conf=MONITORS + provider + GROUPS) as world:
-        world.kube.apply(service("web", [*PORTS, 8080], loadBalancerSourceRanges=["192.0.2.0/24"]))
+        ranges = [] if profile == "oldest" else ["192.0.2.0/24"]  # it could not enforce them
+        world.kube.apply(service("web", [*PORTS, 8080], loadBalancerSourceRanges=ranges))
         await world.settle()
         assert world.address("web")
         world.cloud.forget()

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from tests.fakekube import node, service
-from tests.services.support import GROUPS, LB, OVN, delete, edit, noted, serve, warned, written
+from tests.services.support import GROUPS, LB, OVN, condition, delete, edit, noted, serve, warned, written
 from tests.world import World
 
 EXCLUDE = "node.kubernetes.io/exclude-from-external-load-balancers"
@@ -49,7 +49,9 @@ async def test_which_nodes_are_members():
 
 async def test_labels_and_addresses_that_change_are_followed_at_once():
     async with World() as world:
-        await serve(world, annotations=noted(node_selector="edge, zone=a"))
+        world.kube.apply(service("web", annotations=noted(node_selector="edge, zone=a")))
+        await world.settle()
+        assert condition(world)["reason"] == "NoMembers"
         assert members(world) == [] and warned(world, "UnAvailableLoadBalancer")
         for name, zone in (("node-1", "a"), ("node-2", "b")):
             world.kube.patch("Node", name, {"metadata": {"labels": {"edge": "", "zone": zone}}})

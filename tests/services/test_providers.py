@@ -19,15 +19,10 @@ from tests.world import World
 @pytest.mark.parametrize(("profile", "conf"), [("oldest", ""), ("ovn", OVN)])
 async def test_what_a_provider_cannot_do_is_said(profile, conf):
     async with World(profile, conf=conf) as world:
-        await serve(
-            world,
-            loadBalancerSourceRanges=["192.0.2.0/24"],
-            annotations=noted(flavor_id="f", availability_zone="z"),
-        )
+        await serve(world, annotations=noted(flavor_id="f", availability_zone="z"))
         assert sorted(each.partition(":")[0] for each in world.warnings("web")) == [
             "LoadBalancerAvailabilityZonesIgnored",
             "LoadBalancerFlavorIgnored",
-            "LoadBalancerSourceRangesIgnored",
         ]
 
 

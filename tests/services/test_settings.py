@@ -24,10 +24,10 @@ from tests.services.support import (
 from tests.world import World
 
 
-def test_the_manual_lists_all_32_annotations_as_the_code_describes_them():
+def test_the_manual_lists_all_33_annotations_as_the_code_describes_them():
     manual = (Path(__file__).parents[2] / "docs/services.md").read_text()
     listed = dict(re.findall(r"^\| `([^`]+)` \| (.+) \|$", manual.partition("## Annotations")[2], re.M))
-    assert len(annotations.REFERENCE) == 32
+    assert len(annotations.REFERENCE) == 33
     assert annotations.REFERENCE.items() <= listed.items()
 
 
@@ -191,11 +191,11 @@ async def test_source_ranges_hold_from_the_first_moment(profile):
         assert world.one("listener")["allowed_cidrs"] == ["10.0.0.0/8"]
 
 
-async def test_a_service_without_node_ports_has_no_members():
+async def test_a_service_without_node_ports_gets_no_load_balancer():
     async with World() as world:
-        await serve(world, allocateLoadBalancerNodePorts=False)
-        assert len(world.rows("pool")) == 1 and world.rows("member") == []
-        assert warned(world, "Port 80 has no nodePort")
+        world.kube.apply(service("web", allocateLoadBalancerNodePorts=False))
+        assert "port 80 has none" in await reports(world, "NoNodePort")
+        assert world.cloud.writes() == []
 
 
 async def test_internal_lb_cannot_be_overridden():

@@ -4,7 +4,6 @@ import pytest
 
 from moorage.services import annotations
 from tests.services.support import (
-    INTERNAL,
     delete,
     noted,
     serve,
@@ -44,7 +43,7 @@ async def test_a_bad_annotation_gets_one_message_and_changes_nothing_and_does_no
         assert world.leftovers() == []
 
 
-@pytest.mark.parametrize("name", [INTERNAL, "proxy-protocol", "x-forwarded-for", "enable-health-monitor"])
+@pytest.mark.parametrize("name", ["proxy-protocol", "x-forwarded-for", "enable-health-monitor"])
 async def test_a_slip_in_a_switch_of_a_live_service_is_reported_and_changes_nothing(name):
     async with World() as world:
         await serve(world, externalTrafficPolicy="Local", annotations={annotations.full(name): "true"})

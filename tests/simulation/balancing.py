@@ -80,6 +80,13 @@ class Upheavals:
             self.kube.patch("Node", name, {"metadata": {"labels": labels}})
         return f"{name} {action}"
 
+    def roll(self):
+        old = list(self.kube.store.objects["Node"])
+        new = [self.world.add_node() for _ in range(2)]
+        for name in old:
+            self.kube.delete("Node", name)
+        return f"{', '.join(new)} take the place of all other Nodes"
+
     def ensure_a_member(self):
         return None if member_addresses(self.world) else f"{self.world.add_node()} joins"
 

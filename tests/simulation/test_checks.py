@@ -7,8 +7,12 @@ import pytest
 
 from moorage.http import Request
 from moorage.kube.events import Recorder
+from moorage.model.outcome import Halt
+from moorage.plan.problems import Problems
+from moorage.services import annotations, protection
 from tests.simulation import plays
 from tests.simulation.scenes import SCENES
+from tests.simulation.scenes.services.wishes import ID, INTERNAL, PREFIX
 from tests.simulation.stage import CLIENT
 
 
@@ -47,6 +51,42 @@ def test_a_listener_is_parted_from_its_pool():
         await stage.wait(1)
 
     assert "drops all members" in verdict("services", plot)
+
+
+def test_a_wrong_setting_stops_the_members(monkeypatch):
+    def halt(self, problem, meanwhile):
+        raise Halt(problem)
+
+    async def plot(stage):
+        await serve(stage)
+        stage.play(lambda: stage.scene.does.edit("web", {PREFIX + "class": "gone"}))
+        stage.play(stage.scene.does.roll)
+        await stage.settle(10)
+
+    assert verdict("services", plot) == ""
+    monkeypatch.setattr(Problems, "add", halt)
+    assert verdict("services", plot).startswith("stale route")
+
+
+def test_a_loose_wish_to_be_internal_is_ignored(monkeypatch):
+    async def plot(stage):
+        stage.play(lambda: stage.scene.does.create("web", {INTERNAL: "True"}))
+        await stage.settle(10)
+
+    assert verdict("services", plot) == ""
+    monkeypatch.setattr(protection, "is_internal", lambda *_: False)
+    assert verdict("services", plot).startswith("exposure")
+
+
+def test_a_service_joins_another_namespace_without_consent(monkeypatch):
+    async def plot(stage):
+        await serve(stage)
+        stage.play(lambda: stage.scene.does.create("db", {ID: stage.made("loadbalancer")[0]["id"]}, [443]))
+        await stage.settle(10)
+
+    assert verdict("services", plot) == ""
+    monkeypatch.setattr(annotations, "admits", lambda *_: True)
+    assert verdict("services", plot).startswith("exposure")
 
 
 def test_a_write_changes_nothing_and_comes_long_after_all_was_right():

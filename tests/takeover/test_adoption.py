@@ -182,12 +182,13 @@ async def test_one_cycle_marks_a_shared_load_balancer_whoever_comes_first(first)
         before = world.project.inventory()
         world.cloud.forget()
         for name in SHARERS:
-            if name != first:  # a setting that cannot be followed holds the others back
-                world.annotate(name, {f"{PREFIX}class": "unknown"})
+            if name != first:  # a ledger that cannot be read holds the others back
+                world.annotate(name, {"moorage/ledger": '{"version": 99}'})
         await world.take_over()
         for name in SHARERS:
-            world.annotate(name, {f"{PREFIX}class": None})
-        await world.settle()
+            if name != first:
+                world.annotate(name, {"moorage/ledger": None})
+        await world.settle(quiet=70)
         assert world.cloud.cycle_count() == 1 and world.project.inventory() == before
         assert sorted(tag.rpartition(":")[2] for tag in balancer["tags"] if tag.count(":") == 5) == [
             "guest",

@@ -9,9 +9,11 @@ from moorage.model.outcome import Blocked, Halt, Notice
 
 T = TypeVar("T")
 
+_GREATEST = 2**31 - 1
+
 
 def invalid(message: str) -> Halt:
-    return Halt(Blocked("InvalidSettings", message, "Correct it. Until then nothing is changed."))
+    return Halt(Blocked("InvalidSettings", message, "Correct it."))
 
 
 def ip_address(text: str, source: str) -> str:
@@ -28,7 +30,8 @@ class Annotations:
         """`known` holds all the names that mean something after `prefix`."""
         self._prefix = prefix
         unknown = [n for n in annotations if n.startswith(prefix) and n.removeprefix(prefix) not in known]
-        self._annotations = {name: value for name, value in annotations.items() if name not in unknown}
+        ignored = set(unknown)
+        self._annotations = {name: value for name, value in annotations.items() if name not in ignored}
         self.unreadable: set[str] = set()
         self.notices = [
             Notice("UnknownAnnotation", f"The annotation {name} means nothing, and is ignored.")
@@ -54,13 +57,17 @@ class Annotations:
             self.ignore(name, f"is not one of {', '.join(meanings)}")
         return meanings.get(value or "", default)
 
-    def number(self, name: str, default: int) -> int:
+    def number(self, name: str, default: int, least: int = 0) -> int:
+        """Octavia would refuse one out of range, and with it every other change to the same listener."""
         value = self._annotations.get(self.full(name))
         if value is None:
             return default
-        if re.fullmatch(r"[-+]?[0-9]{1,18}", value):
+        if not re.fullmatch(r"[-+]?[0-9]{1,18}", value):
+            self.ignore(name, "is not a whole number")
+        elif not least <= int(value) <= _GREATEST:
+            self.ignore(name, f"is not between {least} and {_GREATEST}")
+        else:
             return int(value)
-        self.ignore(name, "is not a whole number")
         return default
 
     def items(self, name: str) -> list[str]:

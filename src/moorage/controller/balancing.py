@@ -1,6 +1,7 @@
 """The parts of a load balancer in front of node ports that Services and Ingresses build alike."""
 
 import ipaddress
+import re
 from collections.abc import Iterable, Sequence
 
 import msgspec
@@ -12,8 +13,11 @@ from moorage.model import marks
 from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.members import Backend
+from moorage.model.outcome import Blocked
 from moorage.model.refs import Fields
 from moorage.model.stack import GroupAttachment, Resource, Stack
+from moorage.plan.problems import Problems
 
 GROUP = "group"  # the key of the security group that opens the node ports
 
@@ -21,6 +25,25 @@ _TIMEOUTS = {"client-data": 50000, "member-connect": 5000, "member-data": 50000,
 
 Opening = tuple[str, int, Sequence[str]]
 """A protocol, a node port, and the ranges that may reach it."""
+
+
+def report_members(given: Annotations, problems: Problems, backends: frozenset[Backend] | None) -> None:
+    """An owner with no Node to send traffic to is not ready, though its load balancer is made."""
+    if backends:
+        return
+    what = (
+        "No Node can be a member, so the members stay" if backends is None else "node-selector fits no Node"
+    )
+    given.notice("UnAvailableLoadBalancer", f"{what}.")
+    problems.lasting.append(Blocked("NoMembers", f"{what}.", "Check the Nodes and their labels."))
+
+
+def reserved_for_others(namespace: str) -> str:
+    """Returns a regular expression for the descriptions of floating IPs that were made for another namespace."""
+    ours = re.escape(namespace)
+    return (
+        rf"Floating IP for Kubernetes (?:external service (?!{ours}/)|ingress \S+ in namespace (?!{ours} ))"
+    )
 
 
 def cut(text: str) -> str:
@@ -74,8 +97,8 @@ def monitor_timing(given: Annotations, conf: LoadBalancer) -> Fields:
     return {
         "delay": given.number("health-monitor-delay", int(conf.monitor_delay)),
         "timeout": given.number("health-monitor-timeout", int(conf.monitor_timeout)),
-        "max_retries": given.number("health-monitor-max-retries", conf.monitor_max_retries),
-        "max_retries_down": given.number("health-monitor-max-retries-down", conf.monitor_max_retries_down),
+        "max_retries": given.number("health-monitor-max-retries", conf.monitor_max_retries, 1),
+        "max_retries_down": given.number("health-monitor-max-retries-down", conf.monitor_max_retries_down, 1),
     }
 
 
@@ -94,9 +117,9 @@ def source_ranges(texts: Iterable[str], source: str, version: int) -> list[str]:
 
 
 def with_group(
-    stack: Stack, fields: Fields, openings: Iterable[Opening], ports: Sequence[Row] | None
+    stack: Stack, fields: Fields, openings: Iterable[Opening] | None, ports: Sequence[Row] | None
 ) -> Stack:
-    """Adds a security group on the members' ports. With None for those, it stays wherever it is."""
+    """Adds a security group on the members' ports. With None for openings or ports, those stay."""
     rules = tuple(
         {
             "direction": "ingress",
@@ -106,13 +129,16 @@ def with_group(
             "port_range_max": number,
             "remote_ip_prefix": cidr,
         }
-        for protocol, number, cidrs in openings
+        for protocol, number, cidrs in openings or ()
         if number
         for cidr in cidrs
     )
     port_ids = tuple(port["id"] for port in ports or () if port.get("port_security_enabled", True))
     return replace(
         stack,
-        resources=(*stack.resources, Resource(SECURITY_GROUP, GROUP, fields, rules=rules)),
+        resources=(
+            *stack.resources,
+            Resource(SECURITY_GROUP, GROUP, fields, rules=None if openings is None else rules),
+        ),
         attachments=() if ports is None else (GroupAttachment(GROUP, port_ids),),
     )

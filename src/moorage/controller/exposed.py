@@ -11,14 +11,14 @@ from moorage.kube.objects import NODES, LoadBalancerIngress, LoadBalancerStatus,
 
 
 class ExposedLoop(OwnerLoop[T]):
-    ready_nodes_only = False
+    down: tuple[str, ...] = ("Unknown",)  # the statuses of Ready with which a Node leaves unmonitored pools
 
     async def start(self) -> None:
         process = self.runtime.process
         nodes = process.informers.of(NODES)
         await super().start()
         await nodes.synced.wait()
-        self.backends = Backends(nodes, process.clock, self.nodes_changed, ready_only=self.ready_nodes_only)
+        self.backends = Backends(nodes, process.clock, self.nodes_changed, down=self.down)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

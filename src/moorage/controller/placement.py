@@ -4,22 +4,26 @@ import fnmatch
 import ipaddress
 from collections.abc import Callable, Sequence
 
+from msgspec.structs import replace
+
 from moorage.config.sections import CloudConfig, LoadBalancerClass
 from moorage.controller import patterns
 from moorage.controller.annotations import Annotations, invalid
-from moorage.controller.backends import Backends
+from moorage.controller.backends import Backends, Choice
 from moorage.model.balancer import Address, Vip
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import NETWORK, PORT, SUBNET
-from moorage.model.outcome import Blocked, Halt
+from moorage.model.outcome import Blocked, Halt, Problem
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan import lookups, ownership
+from moorage.plan.problems import Problems, attempt
 
 PATTERN_LIMIT = 1000
+NODES_OWN_SUBNET = "new members are reached on the Nodes' own subnet"
 
 
 def nodes_subnet(snapshot: Snapshot, nodes: Backends, version: int) -> str | None:
-    for port in nodes.ports(snapshot, (), version, limit=3):
+    for port in nodes.ports(snapshot, Choice(version), limit=3):
         for fixed in port["fixed_ips"]:
             if ipaddress.ip_address(fixed["ip_address"]).version == version:
                 return str(fixed["subnet_id"])
@@ -38,14 +42,19 @@ def no_subnet(snapshot: Snapshot) -> Halt:
 
 
 class Placement:
-    def __init__(self, given: Annotations, config: CloudConfig, snapshot: Snapshot) -> None:
+    def __init__(
+        self, given: Annotations, config: CloudConfig, snapshot: Snapshot, problems: Problems
+    ) -> None:
         self._given = given
         self._conf = config.load_balancer
         self._snapshot = snapshot
         name = given.text("class")
+        self._no_class: Problem | None = None
         if name and name not in config.load_balancer_classes:
             known = ", ".join(config.load_balancer_classes) or "none"
-            raise invalid(f"{given.full('class')}: cloud.conf has no class {name[:80]!r} (it has {known}).")
+            message = f"{given.full('class')}: cloud.conf has no class {name[:80]!r} (it has {known})."
+            self._no_class = invalid(message).outcome
+            problems.add(self._no_class, "no address is allocated")
         self._class = config.load_balancer_classes.get(name) or LoadBalancerClass()
 
     def vip(self, *, internal: bool, address: str | None, guess: Callable[[], str | None]) -> Vip:
@@ -87,14 +96,32 @@ class Placement:
             return id
         return vip.subnet_id if isinstance(vip.subnet_id, str) else None
 
+    def member_range(self) -> str:
+        """Returns the range of `member-subnet-id`, in which a Node with several addresses is reached."""
+        id = (
+            self._given.text("member-subnet-id")
+            or self._class.member_subnet_id
+            or self._conf.member_subnet_id
+        )
+        subnet = attempt(lambda: self._snapshot.get(SUBNET, id)) if id else None
+        return str(subnet["cidr"]) if isinstance(subnet, dict) else ""
+
     def floating(self, address: str | None, description: str) -> Address:
+        """These settings count only when an address is allocated, so a wrong one is no more than an obstacle."""
         network_id = (
             self._class.floating_network_id
             or self._given.text("floating-network-id", self._conf.floating_network_id)
             or self._external_network()
         )
-        subnet_ids = self._floating_subnets(network_id) if network_id else ()
-        return Address(network_id=network_id, subnet_ids=subnet_ids, address=address, description=description)
+        wanted = Address(network_id=network_id, address=address, description=description)
+        if self._no_class or not network_id:
+            return replace(wanted, obstacle=self._no_class)
+        found = attempt(lambda: self._floating_subnets(network_id))
+        return (
+            replace(wanted, obstacle=found)
+            if isinstance(found, Problem)
+            else replace(wanted, subnet_ids=found)
+        )
 
     def _external_network(self) -> str | None:
         for network in self._snapshot.where(NETWORK, **{"router:external": "true"}):

@@ -46,6 +46,7 @@ def _without_members(stack: Stack) -> Stack:
     def emptied(pool: Pool) -> Pool:
         return replace(pool, members=pool.members and replace(pool.members, backends=frozenset()))
 
-    balancer = stack.balancer and replace(stack.balancer, pools=tuple(map(emptied, stack.balancer.pools)))
+    balancer = stack.balancer
+    balancer = balancer and replace(balancer, pools=tuple(map(emptied, balancer.pools)), nodes=None)
     attachments = tuple(replace(each, port_ids=()) for each in stack.attachments)
     return replace(stack, balancer=balancer, attachments=attachments)

@@ -10,6 +10,7 @@ from moorage.controller.owners import REPLACE_ON_ERROR
 
 PREFIX = "octavia.ingress.kubernetes.io/"
 PLAIN_HTTP = "moorage/plain-http"
+RANGES = PREFIX + "whitelist-source-range"
 
 REFERENCE: Mapping[str, str] = {
     "internal": "`true` (the default): no floating IP",
@@ -23,6 +24,8 @@ REFERENCE: Mapping[str, str] = {
     PLAIN_HTTP: "Port 80 beside TLS: `redirect` (the default), `serve` or `closed`",
     REPLACE_ON_ERROR: "`true`: a load balancer in ERROR is made anew, with the same addresses",
 }
+
+KNOWN = frozenset(name if "/" in name else PREFIX + name for name in REFERENCE)
 
 # As Go's strconv.ParseBool reads them.
 BOOLEANS = dict.fromkeys(("true", "True", "TRUE", "t", "T", "1"), True) | dict.fromkeys(

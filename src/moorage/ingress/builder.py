@@ -7,22 +7,34 @@ from msgspec.structs import replace
 
 from moorage.config import CloudConfig
 from moorage.controller import balancing, exposed
-from moorage.controller.annotations import ip_address
-from moorage.controller.backends import Backends, selector_of
+from moorage.controller.annotations import invalid, ip_address
+from moorage.controller.backends import Backends, Choice, selector_of
 from moorage.controller.balancing import GROUP
 from moorage.controller.owners import REPLACE_ON_ERROR
-from moorage.controller.placement import Placement, no_subnet, nodes_subnet
-from moorage.ingress import annotations, listeners, names, routes
+from moorage.controller.placement import NODES_OWN_SUBNET, Placement, no_subnet, nodes_subnet
+from moorage.ingress import annotations, listeners, names, protection, routes
 from moorage.ingress.annotations import BOOLEANS, PLAIN_HTTP
 from moorage.ingress.certificates import Bundle
 from moorage.ingress.listeners import Layout
 from moorage.ingress.names import Names
 from moorage.ingress.objects import Ingress, ServiceBackend
 from moorage.ingress.pools import Target
+from moorage.ingress.routes import Route
 from moorage.ingress.takeover import Inheritance
 from moorage.kube.objects import Service
-from moorage.model.balancer import FLOATING, Address, Balancer, BalancerClaim, Certificate, Pool
+from moorage.model.balancer import (
+    FLOATING,
+    Address,
+    Aspect,
+    Balancer,
+    BalancerClaim,
+    Certificate,
+    Members,
+    Pool,
+    Vip,
+)
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
+from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.neutron import SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -33,7 +45,8 @@ from moorage.model.refs import Fields
 from moorage.model.refusal import Service as Api
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import GroupAttachment, Resource, Stack
-from moorage.plan import compare, lookups
+from moorage.plan import lookups
+from moorage.plan.problems import Problems
 
 
 class Surroundings(Struct, frozen=True):
@@ -57,6 +70,8 @@ class Builder:
         self._given = annotations.read(ingress.metadata.annotations)
         self._published = exposed.published(ingress.status.load_balancer)
         self._inheritance = Inheritance(ingress, owner, self._names, snapshot)
+        self._problems = Problems()
+        self._unsure: set[Aspect] = set()
 
     def nothing(self) -> Stack:
         """The Stack of an Ingress that wants nothing."""
@@ -89,36 +104,29 @@ class Builder:
         )
 
     def stack(self) -> Stack:
-        spec, given, conf, snapshot = self._ingress.spec, self._given, self._conf, self._snapshot
+        spec, given, conf, problems = self._ingress.spec, self._given, self._conf, self._problems
         if conf.lb_provider == "ovn":
-            raise Halt(
-                Blocked(
-                    "Unsupported",
-                    "The provider ovn cannot route HTTP.",
-                    "Name another as octavia.provider in the file of --config, which applies to Ingresses alone.",
-                )
+            remedy = (
+                "Name another as octavia.provider in the file of --config, which applies to Ingresses alone."
             )
-        api = snapshot.features(Api.LOAD_BALANCER).version
-        placement = Placement(given, self._around.config, snapshot)
-        vip = placement.vip(internal=True, address=None, guess=self._guess_subnet)
-        subnet_id = placement.member_subnet(vip) or self._guess_subnet()
-        subnet = lookups.require(snapshot, SUBNET, subnet_id)
-        front = lookups.require(snapshot, SUBNET, vip.subnet_id) if isinstance(vip.subnet_id, str) else subnet
-        floating = self._floating(placement) if front["ip_version"] == 4 else None
+            problems.obstacles.append(Blocked("Unsupported", "The provider ovn cannot route HTTP.", remedy))
+        api = self._snapshot.features(Api.LOAD_BALANCER).version
+        placement = Placement(given, self._around.config, self._snapshot, problems)
+        vip, subnet, version = self._subnets(placement)
+        floating = self._floating(placement) if version == 4 else None
 
-        table, hidden = routes.of(spec)
-        for route in hidden:
-            given.notice("RouteHidden", f"{route} is listed twice; the first wins over {route.backend}.")
         certificates, secrets = self._certificates()
-        layout = Layout(spec, table, self._names, self._listener_settings(api, front["ip_version"]))
-        mode = given.choice(PLAIN_HTTP, {mode: mode for mode in listeners.MODES}, "redirect")
-        opened = layout.listeners(certificates, mode)
+        table, mode = self._routes()
+        layout = Layout(spec, table, self._names, self._listener_settings(api, version))
+        in_place = Aspect.LAYOUT in self._unsure
+        opened = layout.bare(certificates) if in_place else layout.listeners(certificates, mode)
 
-        selector = selector_of(conf.node_selector)
-        nodes = self._around.nodes.select(selector, subnet["ip_version"])
-        if not nodes:
-            what = "No Node is fit, so the members stay" if nodes is None else "node-selector fits no Node"
-            given.notice("UnAvailableLoadBalancer", f"{what}.")
+        subnet_id, family = (subnet["id"], subnet["ip_version"]) if subnet else (None, version)
+        choice = Choice(
+            family, selector_of(conf.node_selector), conf.create_monitor, placement.member_range()
+        )
+        nodes = self._around.nodes.select(choice)
+        balancing.report_members(given, problems, nodes)
         targets = self._targets(layout.backends)
         balancer = Balancer(
             fields={
@@ -133,6 +141,9 @@ class Builder:
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
             named_pools=True,
+            unsure=frozenset(self._unsure),
+            obstacles=tuple(problems.obstacles),
+            nodes=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
         )
 
         stack = self._whereabouts(
@@ -141,15 +152,51 @@ class Builder:
         stack = replace(stack, resources=secrets)
         if conf.manage_security_groups:
             fields = {"name": self._names.balancer, "description": self._names.group_description}
-            openings = [("tcp", each.node_port, [subnet["cidr"]]) for each in targets]
-            ports = self._around.nodes.ports(snapshot, selector, subnet["ip_version"])
+            openings = None
+            if subnet and not in_place:
+                openings = [("tcp", each.node_port, [subnet["cidr"]]) for each in targets]
+            ports = self._around.nodes.ports(self._snapshot, choice)
             stack = balancing.with_group(stack, fields, openings, None if nodes is None else ports)
         return replace(
             stack,
             balancer=balancer,
             revision=balancing.revision(spec, annotations.settings_of(self._ingress.metadata.annotations)),
-            notices=(*given.notices, *self._inheritance.differences(table, balancer)),
+            notices=(*given.notices, *(() if in_place else self._inheritance.differences(table, balancer))),
+            problems=tuple(problems.lasting),
         )
+
+    def _subnets(self, placement: Placement) -> tuple[Vip, Row | None, int]:
+        """Returns the virtual IP, the members' subnet if that can be told, and the virtual IP's family."""
+        problems, snapshot = self._problems, self._snapshot
+        vip = problems.for_creation(
+            lambda: placement.vip(internal=True, address=None, guess=self._guess_subnet)
+        )
+        vip = vip or Vip(guessed=True)
+        id = problems.part(lambda: placement.member_subnet(vip), NODES_OWN_SUBNET)
+        id = id or problems.for_creation(self._guess_subnet)
+        subnet = lookups.require(snapshot, SUBNET, id) if id else None
+        front = lookups.require(snapshot, SUBNET, vip.subnet_id) if isinstance(vip.subnet_id, str) else subnet
+        if self._published:  # settings may have changed since, so what is in use counts first
+            return vip, subnet, 6 if ":" in self._published[0] else 4
+        return vip, subnet, front["ip_version"] if front else 4
+
+    def _routes(self) -> tuple[list[Route], str]:
+        """Returns the routes, and what port 80 does. If they cannot be served as asked, those that exist stay."""
+        problems, meanwhile = self._problems, "its ports and routes stay as they are"
+        before = len(problems.lasting)
+        problems.part(lambda: protection.check_guards(self._ingress.metadata.annotations), meanwhile)
+        table, hidden = problems.part(lambda: routes.of(self._ingress.spec), meanwhile) or ([], [])
+        for route in hidden:
+            self._given.notice(
+                "RouteHidden", f"{route} is listed twice; the first wins over {route.backend}."
+            )
+        mode = self._given.text(PLAIN_HTTP, "redirect").lower()
+        if mode not in listeners.MODES:
+            message = f"{PLAIN_HTTP}: {mode[:80]!r} is not one of {', '.join(listeners.MODES)}."
+            problems.add(invalid(message).outcome, meanwhile)
+        if len(problems.lasting) > before:
+            self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
+        return table, mode
 
     def _guess_subnet(self) -> str:
         if subnet_id := nodes_subnet(self._snapshot, self._around.nodes, 4):
@@ -168,28 +215,45 @@ class Builder:
                     "AnnotationIgnored", f"{given.full('floatingip')} needs {given.full('internal')}: false."
                 )
             return None
-        address = ip_address(asked, given.full("floatingip")) if asked else None
+        meanwhile = "its address stays as it is"
+        address = (
+            self._problems.part(lambda: ip_address(asked, given.full("floatingip")), meanwhile)
+            if asked
+            else None
+        )
+        if asked and not address:
+            return Address(network_id=None)
         if config.ingress and not self._conf.floating_network_id:
             given.notice(
                 "LoadBalancerFloatingIPSkipped",
                 "octavia.floating-network-id is not set, so none is allocated.",
             )
-            return Address(network_id=None, address=address)
-        return placement.floating(address, self._names.floating_description)
+            floating = Address(network_id=None, address=address)
+        else:
+            floating = placement.floating(address, self._names.floating_description)
+        if address and address not in self._published:
+            return replace(floating, reserved=balancing.reserved_for_others(self._ingress.metadata.namespace))
+        return floating
 
     def _listener_settings(self, api: tuple[int, int], version: int) -> Fields:
-        source = "whitelist-source-range"
-        ranges = balancing.source_ranges(self._given.items(source), self._given.full(source), version)
-        if api >= ALLOWED_CIDRS_SINCE:
-            return {**balancing.timeouts(self._given), "allowed_cidrs": ranges}
-        if compare.restricts(ranges):
-            message = "This Octavia cannot restrict sources, and everybody could connect."
-            raise Halt(Blocked("Unsupported", message, f"Remove {self._given.full(source)}."))
-        return balancing.timeouts(self._given)
+        written, enforced = self._ingress.metadata.annotations, api >= ALLOWED_CIDRS_SINCE
+        ranges = self._problems.part(
+            lambda: protection.source_ranges(written, self._given, version, enforced=enforced),
+            "those who can connect stay the same, and no port or route is added or removed",
+        )
+        if ranges is None:  # a new route may be the very thing that the ranges were to guard
+            self._unsure |= {Aspect.SOURCES, Aspect.EXPOSURE, Aspect.LAYOUT}
+        return {
+            **balancing.timeouts(self._given),
+            **({"allowed_cidrs": ranges} if ranges and enforced else {}),
+        }
 
     def _certificates(self) -> tuple[tuple[Certificate, ...], tuple[Resource, ...]]:
         certificates, secrets = [], dict[str, Resource]()
-        for name in self._ingress.spec.secret_names():
+        asked = self._ingress.spec.secret_names()
+        if len(asked) > routes.MOST_SECRETS:
+            return (Certificate("", None),), ()  # those that are being served stay
+        for name in asked:
             bundle, called = (
                 self._around.bundle(self._ingress.metadata.namespace, name),
                 self._names.secret(name),
@@ -197,10 +261,9 @@ class Builder:
             if bundle is None:
                 raise Halt(Waiting("Provisioning", f"The Secret {name} has yet to be read.", pause=0))
             if isinstance(bundle, str):
-                self._given.notice(
-                    "CertificateRefused",
-                    f"The Secret {name} {bundle}. A certificate that is being served stays.",
-                )
+                message = f"The Secret {name} {bundle}. A certificate that is being served stays."
+                self._given.notice("CertificateRefused", message)
+                self._problems.lasting.append(Blocked("CertificateRefused", message, "Correct the Secret."))
                 certificates.append(Certificate(called, None))
                 continue
             fields = {
@@ -222,7 +285,7 @@ class Builder:
                 self._given.notice("BackendUnavailable", f"{target.problem}. Its routes answer 503.")
         return targets
 
-    def _pool(self, target: Target, nodes: frozenset[Backend] | None, subnet_id: str) -> Pool:
+    def _pool(self, target: Target, nodes: frozenset[Backend] | None, subnet_id: str | None) -> Pool:
         conf = self._conf
         timing = balancing.monitor_timing(self._given, conf) if conf.create_monitor or target.local else None
         return target.pool(nodes, subnet_id, conf.lb_method, timing)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from moorage.clock import Clock
 from moorage.ingress.certificates import Bundle, Unusable, bundle_of
 from moorage.kube.api import Api
 from moorage.kube.errors import Failure, KubeError
@@ -12,7 +13,8 @@ from moorage.kube.objects import SECRETS, Object, key_of
 class Bundles:
     """Holds only the Secrets that an Ingress uses. All others are known by their metadata alone."""
 
-    def __init__(self, api: Api, secrets: Informer[Object]) -> None:
+    def __init__(self, api: Api, secrets: Informer[Object], clock: Clock) -> None:
+        self._clock = clock
         self._api = api
         self._secrets = secrets
         self._loaded: dict[str, tuple[str | None, Bundle | str]] = {}
@@ -20,6 +22,8 @@ class Bundles:
     def get(self, namespace: str, name: str) -> Bundle | str | None:
         """Text says why there is no bundle. None: `load` has yet to be called."""
         loaded = self._loaded.get(key_of(namespace, name))
+        if loaded and isinstance(loaded[1], Bundle):
+            return loaded[1].untimely(self._clock.now()) or loaded[1]
         return loaded[1] if loaded else None
 
     async def load(self, namespace: str, name: str) -> None:

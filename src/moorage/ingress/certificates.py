@@ -1,6 +1,7 @@
 """TLS Secrets as the PKCS#12 bundles that Octavia takes."""
 
 import base64
+from datetime import datetime
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -20,12 +21,24 @@ PAYLOAD_LIMIT = 20_000  # Barbican's default, which it applies to the base64 tex
 _SMALLEST_RSA = 2048
 _CURVES = ("secp256r1", "secp384r1", "secp521r1")
 
+_SKEW = 300  # seconds by which an issuer's clock may be ahead of ours
+
 PrivateKey = rsa.RSAPrivateKey | ec.EllipticCurvePrivateKey
 
 
 class Bundle(Struct, frozen=True):
     key: str  # follows from the certificates alone, so equal content is uploaded once
     payload: str
+    begins: datetime
+    ends: datetime
+
+    def untimely(self, now: float) -> str:
+        """Returns why clients would refuse it at this time, to complete "The Secret ...", or nothing."""
+        if now > self.ends.timestamp():
+            return f"has a certificate that expired at {self.ends:%Y-%m-%d %H:%M} UTC"
+        if now + _SKEW < self.begins.timestamp():
+            return f"has a certificate that is not valid before {self.begins:%Y-%m-%d %H:%M} UTC"
+        return ""
 
     def __repr__(self) -> str:
         return f"<Bundle {self.key}>"
@@ -53,7 +66,9 @@ def bundle_of(secret: Secret) -> Bundle:
     if len(payload) > PAYLOAD_LIMIT:
         raise Unusable(f"makes a bundle of {len(payload)} bytes, and Barbican takes {PAYLOAD_LIMIT}")
     content = "".join(each.fingerprint(hashes.SHA256()).hex() for each in (leaf, *chain))
-    return Bundle("tls-" + marks.digest(content, 12), payload)
+    return Bundle(
+        "tls-" + marks.digest(content, 12), payload, leaf.not_valid_before_utc, leaf.not_valid_after_utc
+    )
 
 
 def _pem(secret: Secret, name: str) -> bytes:

@@ -9,7 +9,7 @@ from moorage.controller.exposed import ExposedLoop
 from moorage.controller.owners import LEDGER
 from moorage.controller.reporter import EventNames
 from moorage.controller.runtime import Runtime
-from moorage.ingress import annotations, classes
+from moorage.ingress import annotations, classes, routes
 from moorage.ingress.builder import Builder, Surroundings
 from moorage.ingress.bundles import Bundles
 from moorage.ingress.classes import SERVED_AS
@@ -31,20 +31,20 @@ _EVENTS = EventNames(starting="Updating", ready="Updated")
 
 
 class Ingresses(ExposedLoop[Ingress]):
+    down = ("Unknown", "False")  # as octavia-ingress-controller has it
+
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime, INGRESSES, OwnerKind.INGRESS, FINALIZER, _EVENTS)
         informers, namespace = runtime.process.informers, runtime.options.namespace
         self._classes = informers.of(CLASSES)
         self._services = informers.of(SERVICES, namespace)
         self._secrets = informers.of(SECRETS.metadata_only(), namespace)
-        self._bundles = Bundles(self.api, self._secrets)
+        self._bundles = Bundles(self.api, self._secrets, runtime.process.clock)
         self._addresses: dict[str, str] = {}  # the last that we published for each
         self._rival: Rival | None = None  # until we run; the commands that only look never do
         own = runtime.config.ingress
         self._config = replace(runtime.config, load_balancer=own.load_balancer) if own else runtime.config
         self._cluster = own.cluster_name if own else runtime.options.cluster_name
-        # Without monitors, nothing else would stop requests from going to a Node that is down.
-        self.ready_nodes_only = not self._config.load_balancer.create_monitor
 
     async def start(self) -> None:
         await super().start()
@@ -86,7 +86,9 @@ class Ingresses(ExposedLoop[Ingress]):
         return classes.is_ours(target, self._classes.items(), serving=self.has_finalizer(target))
 
     def inputs(self, target: Ingress) -> object:
-        return target.spec, annotations.settings_of(target.metadata.annotations), classes.asked_for(target)
+        # Any name may be a wish for protection.
+        ours, given = (LEDGER, SERVED_AS, PROBE), target.metadata.annotations
+        return target.spec, {name: value for name, value in given.items() if name not in ours}
 
     def names(self, target: Ingress) -> Iterable[str]:
         asked = annotations.read(target.metadata.annotations).text("floatingip")
@@ -97,7 +99,7 @@ class Ingresses(ExposedLoop[Ingress]):
             await annotate(self.api, INGRESSES, target, {SERVED_AS: classes.to_record(target)})
             stored = ledger.decode(target.metadata.annotations.get(LEDGER), self.owner(target))
             await self._rival.rule_out(target, settled=bool(stored and stored.entries))
-        for name in target.spec.secret_names():
+        for name in target.spec.secret_names()[: routes.MOST_SECRETS]:
             await self._bundles.load(target.metadata.namespace, name)
 
     def build(self, target: Ingress, snapshot: Snapshot) -> Stack:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from moorage.ingress import pools, routes
 from moorage.ingress.names import Names
 from moorage.ingress.objects import IngressSpec, ServiceBackend
@@ -33,27 +35,32 @@ class Layout:
         everything = _ordered(list(map(_routed, self._table)))
         if not self._spec.tls:
             return (self._plain(self._default, everything),)
-        secure = Listener(
-            key="https",
-            fields=self._fields(self._names.balancer, "TERMINATED_HTTPS", 443),
-            pool=self._default,
-            policies=everything,
-            certificates=certificates,
-        )
+        secure = self._secure(everything, certificates)
         if mode == "closed":
             return (secure,)
         plain = self._plain(self._default, everything) if mode == "serve" else self._redirecting()
         return (secure, plain) if plain.pool or plain.policies else (secure,)
 
+    def bare(self, certificates: tuple[Certificate, ...]) -> tuple[Listener, ...]:
+        """Returns both listeners without routes, for a load balancer that is to keep those that it has."""
+        plain = replace(self._plain(None, ()), novel=False)
+        return plain, self._secure((), certificates if self._spec.tls else None)
+
+    def _secure(self, policies: tuple[Policy, ...], certificates: tuple[Certificate, ...] | None) -> Listener:
+        fields = self._fields(self._names.balancer, "TERMINATED_HTTPS", 443)
+        return Listener(
+            key="https", fields=fields, pool=self._default, policies=policies, certificates=certificates
+        )
+
     def _redirecting(self) -> Listener:
         """Nothing that TLS covers is served here. An entry of `tls` without hosts covers everything."""
         spec = self._spec
-        patterns = [host for each in spec.tls for host in each.hosts]
+        patterns = {host for each in spec.tls for host in each.hosts}
         everything = not all(each.hosts for each in spec.tls)
         covered = [
             host
             for host in routes.named_hosts(spec)
-            if everything or any(routes.covers(pattern, host) for pattern in patterns)
+            if everything or host in patterns or f"*.{host.partition('.')[2]}" in patterns
         ]
         redirects = [_to_https(host) for host in covered if not routes.is_wildcard(host)]
         if everything:

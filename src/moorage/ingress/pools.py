@@ -41,7 +41,7 @@ class Target(Struct, frozen=True):
         return cls(backend, ports[0].node_port, service.spec.external_traffic_policy == "Local")
 
     def pool(
-        self, nodes: frozenset[Backend] | None, subnet_id: str, method: str, timing: Fields | None
+        self, nodes: frozenset[Backend] | None, subnet_id: str | None, method: str, timing: Fields | None
     ) -> Pool:
         """Without a node port it is empty. Its routes must stay, or another would take their requests."""
         backend, members = self.backend, None

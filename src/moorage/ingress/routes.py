@@ -11,6 +11,9 @@ from moorage.ingress.objects import IngressSpec, ServiceBackend
 from moorage.model.balancer import Rule
 
 MOST_ROUTES = 500
+MOST_RULES = 2000  # L7 rules of all routes; a long path or host takes several
+MOST_HOSTS = 500
+MOST_SECRETS = 100
 LONGEST_PATH = 2000  # bytes, as a client sends it
 
 _VALUE_LIMIT = 255
@@ -38,10 +41,15 @@ class Route(Struct, frozen=True):
 def of(spec: IngressSpec) -> tuple[list[Route], list[Route]]:
     """The routes, the most specific first; and those that an earlier one with another backend hides wholly."""
     listed = [(rule.host, path) for rule in spec.rules for path in rule.http.paths]
-    if len(listed) > MOST_ROUTES:
-        raise invalid(f"The Ingress has {len(listed)} paths, and the limit is {MOST_ROUTES}.")
+    for what, count, limit in (
+        ("paths", len(listed), MOST_ROUTES),
+        ("hosts", len(named_hosts(spec)), MOST_HOSTS),
+        ("Secrets", len(spec.secret_names()), MOST_SECRETS),
+    ):
+        if count > limit:
+            raise invalid(f"The Ingress has {count} {what}, and the limit is {limit}.")
     routes: dict[tuple[str, str, str], Route] = {}
-    hidden = []
+    hidden, rules = [], 0
     for host, each in listed:
         path, type = quote(each.path or "/", safe=_SENT_AS_IS), each.path_type
         if len(path) > LONGEST_PATH:
@@ -53,6 +61,11 @@ def of(spec: IngressSpec) -> tuple[list[Route], list[Route]]:
         route = Route(host, path, type, each.backend.service)
         if routes.setdefault((host, path, type), route) != route:
             hidden.append(route)
+        rules += len(route.rules())
+        if rules > MOST_RULES:
+            raise invalid(
+                f"The paths and hosts of the Ingress take more than the limit of {MOST_RULES} L7 rules."
+            )
     return sorted(routes.values(), key=_precedence), hidden
 
 

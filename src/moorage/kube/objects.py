@@ -121,6 +121,7 @@ class ServiceSpec(Model, frozen=True):
     external_traffic_policy: str = "Cluster"
     health_check_node_port: int = 0
     ip_families: tuple[str, ...] = ()
+    ip_family_policy: str = ""
 
 
 class LoadBalancerIngress(Model, frozen=True):

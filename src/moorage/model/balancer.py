@@ -25,6 +25,8 @@ class Address(Struct, frozen=True, kw_only=True):
     description: str = ""
     tags: tuple[str, ...] = ()
     obstacle: Problem | None = None  # why none can be allocated now; one that exists is kept
+    reserved: str = ""  # a regular expression for how the descriptions of others' addresses begin
+    taken: bool = False  # an owner in another namespace publishes `address`
 
 
 class Vip(Struct, frozen=True, kw_only=True):
@@ -87,7 +89,7 @@ class Aspect(Enum):
     MONITOR = auto()
     CERTIFICATE = auto()  # that which a listener's fields name
     SOURCES = auto()  # who may connect
-    EXPOSURE = auto()  # no further port is opened, and no floating IP is attached that was not published
+    EXPOSURE = auto()  # no port is opened, no source range is widened, and no first floating IP is attached
     LAYOUT = auto()  # no listener, route, pool or monitor comes or goes
 
 
@@ -108,20 +110,22 @@ class Balancer(Struct, frozen=True, kw_only=True):
     )
 
 
-class Sharing(Struct, frozen=True, kw_only=True):
-    """The terms on which an owner may put listeners on a load balancer that is not its own."""
-
-    tag_prefix: str  # tags that start with this count as its users
-    limit: int
-    closed: str  # a regular expression for the names of load balancers that belong to somebody else
-
-
 class Fellow(Struct, frozen=True):
     """Another owner that names the same load balancer, with what the replaced tool calls its own."""
 
     owner: Owner
     tag: str
     names: tuple[str, ...]
+
+
+class Sharing(Struct, frozen=True, kw_only=True):
+    """The terms on which an owner may put listeners on a load balancer that is not its own."""
+
+    tag_prefix: str  # tags that start with this count as its users
+    limit: int
+    closed: str  # a regular expression for the names of load balancers that belong to somebody else
+    made: str = ""  # and one for the names of those that were made for an owner like this one
+    hosts: tuple[Fellow, ...] = ()  # the owners that let this one in
 
 
 class BalancerClaim(Struct, frozen=True, kw_only=True):

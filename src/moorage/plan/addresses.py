@@ -1,5 +1,6 @@
 """Floating IPs. An address may be in DNS and in other people's firewalls, so the serving one is let go last."""
 
+import re
 from collections.abc import Sequence
 
 from moorage.model import marks, rows
@@ -144,6 +145,12 @@ def _move_to_chosen(
             f"The floating IP {wanted.address} is {holder}.",
             "Free it, or ask for another address.",
         )
+    elif not ownership.is_ours(draft, target, key) and _is_reserved(wanted, target):
+        draft.block(
+            "AddressUnavailable",
+            f"The floating IP {wanted.address} is kept for an owner in another namespace.",
+            "Ask for another address. To hand this one over, remove it from that owner and clear its description.",
+        )
     elif current and current["floating_network_id"] == target["floating_network_id"]:
         # A port takes one floating IP from each external network.
         _set_port(draft, key, current, None, f"{wanted.address} takes its place", after)
@@ -154,6 +161,10 @@ def _move_to_chosen(
         _set_port(draft, key, target, port_id, "it is the address that was asked for", after)
         return True
     return False
+
+
+def _is_reserved(wanted: Address, row: Row) -> bool:
+    return wanted.taken or bool(wanted.reserved and re.match(wanted.reserved, row.get("description") or ""))
 
 
 def _create(

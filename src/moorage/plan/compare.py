@@ -72,6 +72,19 @@ def restricts(cidrs: Iterable[str] | None) -> bool:
     return bool(_ranges(cidrs))
 
 
+def admits_more(wanted: Iterable[str] | None, held: Iterable[str] | None) -> bool:
+    """Says whether the wanted source ranges let in anybody whom those that are held shut out."""
+    new, old = (sorted(map(_bounds, _ranges(each))) for each in (wanted, held))
+    if not (old and new):
+        return bool(old)
+    return not all(any(first <= low and high <= last for first, last in old) for low, high in new)
+
+
+def _bounds(cidr: str) -> tuple[int, int]:
+    found = ipaddress.ip_network(cidr, strict=False)
+    return int(found.network_address), int(found.broadcast_address)
+
+
 def rule_content(rule: Fields) -> tuple[Any, ...]:
     """What Neutron compares to tell whether two rules are the same."""
     protocol = str(rule.get("protocol") or "").lower()

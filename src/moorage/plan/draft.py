@@ -29,7 +29,7 @@ class Draft:
         self.entries = dict(context.ledger.entries)
         self.notes = dict(context.ledger.notes)
         self.steps: list[Step] = []
-        self.problems: list[Waiting | Blocked] = list(stack.problems)
+        self.problems: list[Waiting | Blocked] = []
         self.notices = list(stack.notices)
         self.watch: list[ById] = []
         self.rows: dict[str, Row] = {}
@@ -42,7 +42,7 @@ class Draft:
     def finish(self) -> Plan:
         return Plan(
             steps=tuple(self.steps),
-            problems=tuple(self.problems),
+            problems=(*self.problems, *self.stack.problems),  # what is wrong in the cloud is more urgent
             notices=tuple(dict.fromkeys(self.notices)),
             watch=tuple(self.watch),
             ledger=msgspec.structs.replace(self.context.ledger, entries=self.entries, notes=self.notes),
@@ -57,7 +57,7 @@ class Draft:
 
     def report(self, problem: Waiting | Blocked) -> None:
         """Adds a builder's problem, unless the Stack has stated it already."""
-        if all(each.message != problem.message for each in self.problems):
+        if all(each.message != problem.message for each in (*self.problems, *self.stack.problems)):
             self.problems.append(problem)
 
     def block(self, reason: str, message: str, remedy: str) -> None:

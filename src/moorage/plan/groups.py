@@ -42,8 +42,7 @@ def plan_rules(draft: Draft, group: Resource, group_id: str | Unknown, held: Seq
 
 def keep_node_ports_open(draft: Draft) -> None:
     """A port that is no longer wanted closes last: until the load balancer has followed, requests still go there."""
-    behind = len(draft.problems) > len(draft.stack.problems) or any(step.cycle for step in draft.steps)
-    if not (draft.stack.balancer and behind):
+    if not (draft.stack.balancer and (draft.problems or any(step.cycle for step in draft.steps))):
         return
     attached = {each.group for each in draft.stack.attachments}
     closing = set()

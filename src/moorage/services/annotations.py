@@ -3,15 +3,19 @@
 The reference in docs/services.md is checked against `REFERENCE`.
 """
 
+import re
 from collections.abc import Mapping
 
-from moorage.controller.annotations import Annotations
+from moorage.controller import exposed
+from moorage.controller.annotations import Annotations, invalid
+from moorage.kube.objects import Service
 
 PREFIX = "loadbalancer.openstack.org/"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 ID = PREFIX + "load-balancer-id"
 ADDRESS = PREFIX + "load-balancer-address"
+SHARE_WITH = "moorage/share-with"
 
 REFERENCE: Mapping[str, str] = {
     INTERNAL: "`true`: no floating IP. `internal-lb` in cloud.conf forces this",
@@ -38,7 +42,7 @@ REFERENCE: Mapping[str, str] = {
     "timeout-tcp-inspect": "Milliseconds to wait for content to inspect; 0",
     "flavor-id": "Octavia flavor, when the load balancer is made",
     "availability-zone": "Octavia zone, when the load balancer is made",
-    "enable-health-monitor": "`true`: each pool has a health monitor",
+    "enable-health-monitor": "Whether each pool has a health monitor; `true` by default for `Local`",
     "health-monitor-delay": "Seconds between probes",
     "health-monitor-timeout": "Seconds that a probe may take",
     "health-monitor-max-retries": "Good probes before a member is online",
@@ -46,6 +50,7 @@ REFERENCE: Mapping[str, str] = {
     "hostname": "Published in the status instead of the address",
     "load-balancer-id": "The load balancer to share; otherwise written back",
     "load-balancer-address": "Written back: the floating IP, or else the virtual IP",
+    SHARE_WITH: "Other namespaces whose Services may join this one's load balancer, as `a,b`; `*` for all",
 }
 
 
@@ -53,7 +58,7 @@ def full(name: str) -> str:
     return name if "/" in name else PREFIX + name
 
 
-_KNOWN = frozenset(map(full, REFERENCE))
+KNOWN = frozenset(map(full, REFERENCE))
 
 
 def settings_of(annotations: Mapping[str, str]) -> dict[str, str]:
@@ -61,9 +66,29 @@ def settings_of(annotations: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in annotations.items()
-        if (name in _KNOWN or name.startswith(PREFIX)) and name not in (ID, ADDRESS)
+        if (name in KNOWN or name.startswith(PREFIX)) and name not in (ID, ADDRESS, SHARE_WITH)
     }
 
 
 def read(annotations: Mapping[str, str]) -> Annotations:
     return Annotations(annotations, PREFIX, REFERENCE)
+
+
+def published(service: Service) -> tuple[str, ...]:
+    """With a hostname in the status, only the annotation has the address."""
+    return exposed.published(service.status.load_balancer, [service.metadata.annotations.get(ADDRESS, "")])
+
+
+def hostname(given: Annotations) -> str:
+    """Returns the name to publish, if any. Raises Halt for one that the API server would refuse."""
+    name, label = given.text("hostname"), r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+    is_name = len(name) <= 253 and re.fullmatch(rf"{label}(?:\.{label})*", name)
+    if name and (not is_name or re.fullmatch(r"[0-9]+(?:\.[0-9]+){3}", name)):
+        raise invalid(f"{full('hostname')}: {name[:80]!r} is not a DNS name in lower case.")
+    return name
+
+
+def admits(host: Service, guest: Service) -> bool:
+    """Says whether `guest` may put listeners on a load balancer that `host` holds."""
+    named = read(host.metadata.annotations).items(SHARE_WITH)
+    return "*" in named or guest.metadata.namespace in (host.metadata.namespace, *named)

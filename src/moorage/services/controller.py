@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from moorage.controller import conditions
 from moorage.controller.exposed import ExposedLoop, status_change
-from moorage.controller.owners import REPLACE_ON_ERROR
+from moorage.controller.owners import LEDGER
 from moorage.controller.reporter import EventNames, is_routine
 from moorage.controller.runtime import Runtime
 from moorage.kube.api import Json
@@ -24,8 +24,9 @@ from moorage.model.report import Report
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Stack
 from moorage.model.step import Action
+from moorage.plan.problems import attempt
 from moorage.services import annotations, builder, ports
-from moorage.services.annotations import ADDRESS, ID
+from moorage.services.annotations import ADDRESS, ID, SHARE_WITH
 from moorage.services.names import Names
 from moorage.services.sharers import Sharers, inheriting
 
@@ -57,6 +58,18 @@ class Services(ExposedLoop[Service]):
     async def start(self) -> None:
         await super().start()
         self._sharers = Sharers(self.objects)
+        self.objects.subscribe(self._consent_changed)
+
+    def _consent_changed(self, old: Service | None, new: Service | None) -> None:
+        if (
+            old
+            and new
+            and any(
+                old.metadata.annotations.get(n) != new.metadata.annotations.get(n) for n in (SHARE_WITH, ID)
+            )
+        ):
+            for other in self._sharers.besides(new):
+                self.queue.add(other.key)
 
     def nodes_changed(self) -> None:
         clock = self.runtime.process.clock
@@ -73,11 +86,17 @@ class Services(ExposedLoop[Service]):
 
     def inputs(self, target: Service) -> object:
         given = target.metadata.annotations
-        return target.spec, annotations.settings_of(given), given.get(ID), given.get(REPLACE_ON_ERROR)
+        # Any name may be a misspelt wish for protection.
+        return target.spec, {name: value for name, value in given.items() if name not in (ADDRESS, LEDGER)}
 
     def names(self, target: Service) -> Iterable[str]:
         given = annotations.read(target.metadata.annotations)
-        return given.text(ID), given.text("port-id"), target.spec.load_balancer_ip, *builder.published(target)
+        return (
+            given.text(ID),
+            given.text("port-id"),
+            target.spec.load_balancer_ip,
+            *annotations.published(target),
+        )
 
     def condition(self, target: Service) -> Condition | None:
         return next((each for each in target.status.conditions if each.type == CONDITION), None)
@@ -85,7 +104,21 @@ class Services(ExposedLoop[Service]):
     def build(self, target: Service, snapshot: Snapshot) -> Stack:
         config, cluster = self.runtime.config, self.runtime.options.cluster_name
         stack = builder.Builder(target, config, cluster, self.backends, snapshot).stack(self.owner(target))
-        claim = replace(stack.balancer_claim, fellows=tuple(self._fellows(target)))
+        sharing = stack.balancer_claim.sharing
+        hosts = (
+            self._fellow(each) for each in self._sharers.besides(target) if annotations.admits(each, target)
+        )
+        claim = replace(
+            stack.balancer_claim,
+            fellows=tuple(self._fellows(target)),
+            sharing=sharing and replace(sharing, hosts=tuple(hosts)),
+        )
+        balancer = stack.balancer
+        if balancer and balancer.floating and balancer.floating.reserved:
+            taken = self._sharers.is_published_elsewhere(target, balancer.floating.address or "")
+            stack = replace(
+                stack, balancer=replace(balancer, floating=replace(balancer.floating, taken=taken))
+            )
         notices = (*stack.notices, *self._unclaimed(stack, snapshot))
         return inheriting(replace(stack, balancer_claim=claim, notices=notices), snapshot)
 
@@ -106,8 +139,11 @@ class Services(ExposedLoop[Service]):
         for other in self._sharers.besides(target):
             staying = self.wants(other) and not other.metadata.deletion_timestamp
             if staying and self.has_finalizer(other) and not self.paused(other):
-                called = Names(other, self.runtime.options.cluster_name)
-                yield Fellow(self.owner(other), called.balancer, (called.balancer, called.legacy_balancer))
+                yield self._fellow(other)
+
+    def _fellow(self, service: Service) -> Fellow:
+        called = Names(service, self.runtime.options.cluster_name)
+        return Fellow(self.owner(service), called.balancer, (called.balancer, called.legacy_balancer))
 
     def teardown(self, target: Service, snapshot: Snapshot) -> Stack:
         config, cluster = self.runtime.config, self.runtime.options.cluster_name
@@ -150,7 +186,10 @@ class Services(ExposedLoop[Service]):
         given, conf = annotations.read(target.metadata.annotations), self.runtime.config.load_balancer
         if not address:
             return ()
-        if hostname := given.text("hostname"):
+        hostname = attempt(lambda: annotations.hostname(given))
+        if not isinstance(hostname, str):
+            return target.status.load_balancer.ingress
+        if hostname:
             return (LoadBalancerIngress(hostname=hostname),)
         # kube-proxy would send traffic for an IP straight to the Pods, without the PROXY header.
         proxied = bool(ports.proxy_protocol(given))

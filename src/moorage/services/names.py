@@ -7,6 +7,8 @@ from moorage.kube.objects import Service
 
 PREFIX = "kube_service_"
 
+MADE = rf"{PREFIX}.*|a[0-9a-f]{{31}}"  # matches the name of any Service's load balancer
+
 # Releases have put the port's index before the name and after it.
 CHILDREN = r"(?:listener|pool)_(?:\d+_{name}|{name}_\d+)"
 

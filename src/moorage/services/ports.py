@@ -7,12 +7,14 @@ from moorage.controller import balancing
 from moorage.controller.annotations import Annotations, invalid
 from moorage.kube.objects import Service, ServicePort
 from moorage.model.balancer import Aspect, Listener, Members, Pool
-from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.members import Backend
+from moorage.model.outcome import Blocked
 from moorage.model.refs import Fields
-from moorage.services.annotations import SOURCE_RANGES, full
+from moorage.plan.problems import Problems
+from moorage.services.annotations import full
 from moorage.services.names import Names
 
+MOST_PORTS = 1000
 HTTP_MONITORS_ON_UDP = (2, 16)
 
 _PROXY = {"true": "PROXY", "v1": "PROXY", "v2": "PROXYV2", "false": ""}
@@ -33,10 +35,24 @@ def proxy_protocol(given: Annotations) -> str:
     return given.choice("proxy-protocol", _PROXY, "")
 
 
-def source_ranges(service: Service, given: Annotations, version: int) -> list[str]:
-    if texts := service.spec.load_balancer_source_ranges:
-        return balancing.source_ranges(texts, "spec.loadBalancerSourceRanges", version)
-    return balancing.source_ranges(given.items(SOURCE_RANGES), SOURCE_RANGES, version)
+def check(service: Service, problems: Problems) -> None:
+    """Reports what the spec asks of its ports and cannot get."""
+    spec = service.spec
+    if lacking := [str(port.port) for port in spec.ports if not port.node_port]:
+        problem = Blocked(
+            "NoNodePort",
+            f"Octavia reaches a Service through node ports, and port {', '.join(lacking[:10])} has none.",
+            "Remove allocateLoadBalancerNodePorts: false, or give each port a nodePort.",
+        )
+        problems.lasting.append(problem)
+        if len(lacking) == len(spec.ports):
+            problems.obstacles.append(problem)
+    if spec.ip_family_policy == "RequireDualStack":
+        message = (
+            f"The Service requires both IP families, and its load balancer has only IPv{ip_version(service)}."
+        )
+        remedy = "Use PreferDualStack, and a second Service for the other family."
+        problems.lasting.append(Blocked("Unsupported", message, remedy))
 
 
 class Ports:
@@ -47,25 +63,38 @@ class Ports:
         conf: LoadBalancer,
         names: Names,
         api: tuple[int, int],
-        vip_version: int,
+        problems: Problems,
+        *,
+        certificate: str,
+        ranges: list[str] | None,
     ) -> None:
-        """`api` is Octavia's version."""
+        """`api` is Octavia's version. `ranges` are those that the listeners are to enforce, if they can."""
         self._spec = service.spec
         self._given = given
         self._conf = conf
         self._names = names
         self._api = api
+        self._certificate = certificate
+        self._ranges = ranges
         self._ovn = conf.lb_provider == "ovn"
         self._proxy = proxy_protocol(given)
         self._forwarded = given.flag("x-forwarded-for", False)
-        self._monitored = given.flag("enable-health-monitor", conf.create_monitor)
-        self.certificate = given.text("default-tls-container-ref", conf.default_tls_container_ref)
-        self.ranges = source_ranges(service, given, vip_version)
-        self.enforces_ranges = not self._ovn and api >= ALLOWED_CIDRS_SINCE
+        # With Local, a Node that has no Pod drops what it is sent, and only a monitor can tell.
+        self._local = self._spec.external_traffic_policy == "Local"
+        self._monitored = given.flag("enable-health-monitor", conf.create_monitor or self._local)
         # A slip in one of these would otherwise replace a serving listener or pool, or delete a monitor.
-        self.unsure = frozenset(aspect for name, aspect in _SWITCHES.items() if name in given.unreadable)
+        self.unsure = {aspect for name, aspect in _SWITCHES.items() if name in given.unreadable}
         if self._proxy and self._forwarded:
-            raise invalid(f"{full('proxy-protocol')} and {full('x-forwarded-for')} cannot be used together.")
+            message = f"{full('proxy-protocol')} and {full('x-forwarded-for')} cannot be used together."
+            problems.add(invalid(message).outcome, "its ports keep their protocols, and no other is opened")
+            self.unsure |= {Aspect.PROTOCOL, Aspect.EXPOSURE}
+        self._settings = {
+            "connection_limit": given.number("connection-limit", -1, least=-1),
+            **({} if self._ovn else balancing.timeouts(given)),
+        }
+
+    def is_monitored(self, port: ServicePort) -> bool:
+        return self._monitored and not (self._ovn and port.protocol == "SCTP")  # OVN has no such monitor
 
     def listener(self, index: int, port: ServicePort) -> Listener:
         fields: dict[str, Any] = {
@@ -73,17 +102,15 @@ class Ports:
             "tags": [self._names.balancer],
             "protocol": port.protocol,
             "protocol_port": port.port,
-            "connection_limit": self._given.number("connection-limit", -1),
+            **self._settings,
         }
         if self._speaks_http(port):
-            fields["protocol"] = "TERMINATED_HTTPS" if self.certificate else "HTTP"
+            fields["protocol"] = "TERMINATED_HTTPS" if self._certificate else "HTTP"
             fields["insert_headers"] = {"X-Forwarded-For": "true"} if self._forwarded else {}
-            if self.certificate:
-                fields["default_tls_container_ref"] = self.certificate
-        if not self._ovn:
-            fields |= balancing.timeouts(self._given)
-        if self.enforces_ranges:
-            fields["allowed_cidrs"] = self.ranges
+            if self._certificate:
+                fields["default_tls_container_ref"] = self._certificate
+        if self._ranges is not None:
+            fields["allowed_cidrs"] = self._ranges
         return Listener(key=_key(port), fields=fields, pool=f"pool-{_key(port)}")
 
     def pool(
@@ -101,24 +128,26 @@ class Ports:
         probe_port = self.probe_port(port)
         members = None
         if not port.node_port:
-            self._given.notice("UnAvailableLoadBalancer", f"Port {port.port} has no nodePort, so no members.")
             members = Members(backends=frozenset(), port=port.port)
         elif backends is not None:
             members = Members(
                 backends=backends, port=port.node_port, monitor_port=probe_port, subnet_id=subnet_id
             )
-        monitor = self._monitor(index, port, http=bool(probe_port)) if self._monitored else None
+        monitor = self._monitor(index, port, http=bool(probe_port)) if self.is_monitored(port) else None
         return Pool(key=f"pool-{_key(port)}", fields=fields, members=members, monitor=monitor)
 
     def probe_port(self, port: ServicePort) -> int | None:
         """Where kube-proxy says whether a Node has a Pod of this Service, if a monitor can ask there."""
         # Older releases accept an HTTP monitor on a UDP pool, and then never probe.
         possible = not self._ovn and (port.protocol == "TCP" or self._api >= HTTP_MONITORS_ON_UDP)
-        local = self._spec.external_traffic_policy == "Local"
-        return (self._spec.health_check_node_port or None) if self._monitored and local and possible else None
+        return (
+            (self._spec.health_check_node_port or None)
+            if self._monitored and self._local and possible
+            else None
+        )
 
     def _speaks_http(self, port: ServicePort) -> bool:
-        return port.protocol == "TCP" and bool(self._forwarded or self.certificate)
+        return port.protocol == "TCP" and bool(self._forwarded or self._certificate)
 
     def _method(self) -> str:
         method = self._given.text("lb-method") or self._conf.lb_method

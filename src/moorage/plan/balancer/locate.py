@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from moorage.model import rows
-from moorage.model.balancer import GUEST, HOLDER, Balancer
+from moorage.model.balancer import GUEST, HOLDER, Balancer, Sharing
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
@@ -143,6 +143,17 @@ def other_owners(draft: Draft, row: Row) -> list[Mark]:
     return sorted(mark for mark in row["marks"] if not draft.owner.made(mark))
 
 
+def _is_admitted(sharing: Sharing, row: Row) -> bool:
+    """Says whether its holder consents. A load balancer that the user made has none, and is open to all."""
+    if holders := [mark for mark in row["marks"] if mark.key == HOLDER]:
+        return any(host.owner.made(mark) for host in sharing.hosts for mark in holders)
+    name, tags = row.get("name") or "", row.get("tags") or ()
+    if not (name and re.fullmatch(sharing.made, name, re.DOTALL)):
+        return True
+    # OCCM leaves it under the name of a founder that has gone, and then those that stay decide.
+    return any(name in host.names or (name not in tags and host.tag in tags) for host in sharing.hosts)
+
+
 def refusal_to_join(draft: Draft, row: Row) -> str | None:
     """Why this owner may not put listeners on a load balancer that it merely points at."""
     claim = draft.stack.balancer_claim
@@ -155,6 +166,11 @@ def refusal_to_join(draft: Draft, row: Row) -> str | None:
         return f"{subject} belongs to another kind of owner."
     if not row["marks"] and re.fullmatch(claim.sharing.closed, row.get("name") or "", re.DOTALL):
         return f"{subject} was made by a controller for somebody else."
+    if claim.tag not in (row.get("tags") or ()) and not _is_admitted(claim.sharing, row):
+        return (
+            f"{subject} belongs to a Service of another namespace, whose annotation moorage/share-with does not "
+            "name this one. Its id may have come with a copied or restored manifest."
+        )
     users = [tag for tag in row.get("tags") or () if tag.startswith(claim.sharing.tag_prefix)]
     if claim.tag not in users and len(users) >= claim.sharing.limit:
         return f"{subject} is already shared by {len(users)} owners, which is the limit."

@@ -20,7 +20,7 @@ def to_creation(draft: Draft, wanted: Balancer, floating: Sequence[Row]) -> list
 
 def mention(draft: Draft) -> None:
     """Tells the user of those that have held nothing back, since a rebuild would meet them."""
-    reported = {each.message for each in draft.problems}
+    reported = {each.message for each in (*draft.problems, *draft.stack.problems)}
     for each in draft.stack.refusals():
         if isinstance(each, Blocked) and each.message not in reported:
             message = f"{each.message} That matters only if the load balancer or its address is made anew."

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from moorage.model import rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, VIP_PORT, Balancer, Served
 from moorage.model.kind import Row
@@ -18,6 +20,8 @@ from moorage.plan import addresses, inventory, ownership, removal
 from moorage.plan.balancer import creation, leaving, locate, obstacles, serving, sharing, siblings, tree
 from moorage.plan.balancer.locate import Located
 from moorage.plan.draft import Draft
+
+_LONGEST_DELETION = 60.0
 
 
 def plan_balancer(draft: Draft) -> None:
@@ -36,6 +40,12 @@ def plan_balancer(draft: Draft) -> None:
     if located is None or ports is None or floating is None:
         draft.going[HOLDER] = LOAD_BALANCER.rank
         return
+
+    lingering = _lingering(draft, wanted, located) if wanted else []
+    located = replace(located, held=[row for row in located.held if row not in lingering])
+    # Their ports stay with them until they have gone, and their floating IP moves to the successor.
+    their_ports = [row["vip_port_id"] for row in lingering]
+    ports = [port for port in ports if port["id"] not in their_ports]
 
     home = _home(draft, located) if wanted else None
     visited = located.visited + _visited_unmarked(draft, located, home)
@@ -66,6 +76,26 @@ def plan_balancer(draft: Draft) -> None:
     if not wanted and ownership.await_arrival(draft, slot(LOAD_BALANCER, HOLDER)):
         draft.going[HOLDER] = LOAD_BALANCER.rank
     _sweep_ports(draft, ports, in_use)
+
+
+def _lingering(draft: Draft, wanted: Balancer, located: Located) -> list[Row]:
+    """Returns the load balancers whose deletion takes too long to wait for, now that one is wanted again.
+
+    A short wait is worth it, since the successor can then have the same virtual IP.
+    """
+    if wanted.vip.port_id or wanted.vip.address:
+        return []  # it has to have that one
+    found = [
+        row
+        for row in located.held
+        if rows.state(LOAD_BALANCER, row) is State.DELETING
+        and 0 < rows.changed(row) < draft.context.now - _LONGEST_DELETION
+    ]
+    for row in found:
+        draft.notice(
+            "Replacing", f"The {rows.title(LOAD_BALANCER, row)} is slow to go, so it is not waited for."
+        )
+    return found
 
 
 def _stay(draft: Draft, wanted: Balancer, home: Row, located: Located, floating: Sequence[Row]) -> None:

@@ -67,6 +67,8 @@ def with_hand_edits(draft: Draft, kind: Kind, row: Row, fields: Fields) -> Field
 def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balancer:
     """What is wanted, except in the aspects that are to stay as the load balancer has them now."""
     aspects = wanted.unsure | ({Aspect.PROTOCOL, Aspect.AFFINITY} if held else set())
+    if Aspect.EXPOSURE in aspects:
+        aspects |= {Aspect.PROTOCOL}  # a listener that is closed to be replaced would not be opened again
     present = {socket(row): row for row in tree.listeners}
     pool_rows = {row["id"]: row for row in tree.pools}
     listeners = {each.key: each for each in wanted.listeners}
@@ -91,6 +93,11 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
                     del pools[listener.pool]
             continue
         unread = [name for aspect in aspects for name in _FIELDS.get(aspect, ())]
+        # One edit may give up source ranges in favour of the very protection that cannot be had.
+        if Aspect.EXPOSURE in aspects and compare.admits_more(
+            listener.fields.get("allowed_cidrs"), row.get("allowed_cidrs")
+        ):
+            unread.append("allowed_cidrs")
         listener = replace(listener, fields={k: v for k, v in listener.fields.items() if k not in unread})
         listener = listeners[listener.key] = replace(listener, fields=edited(LISTENER, row, listener.fields))
         if Aspect.PROTOCOL in aspects and row["protocol"] != listener.fields["protocol"]:

@@ -5,7 +5,7 @@ import asyncio
 from tests.fakekube import service
 from tests.simulation.history import History
 from tests.simulation.scene import Scene
-from tests.simulation.scenes.services import wishes
+from tests.simulation.scenes.services import slips, wishes
 from tests.simulation.scenes.services.moves import Moves
 from tests.simulation.scenes.services.oracle import ServiceOracle
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, chosen, flag, given, live
@@ -118,6 +118,9 @@ class Services(Scene):
             return self.does.fail_over(named[0])
         if not live(current):
             return None
+        if reason in slips.REASONS and (corrected := self._corrections(current, reason)):
+            # Nobody corrects anything while members are stale, so a controller that waits for that is found out.
+            return None if any(self.oracle.stale_routes(name, current)) else self.does.edit(name, **corrected)
         if reason in ("AddressUnavailable", "Forbidden", "NeedsAdoption") and chosen(current):
             spare = self.spare["floating_ip_address"] == chosen(current) and not self.spare["port_id"]
             return None if spare else self.does.edit(name, loadBalancerIP=None)
@@ -129,6 +132,14 @@ class Services(Scene):
         shared = named and len(self.oracle.marks(named[0])) > 1
         if reason in ("SharingRefused", "NotFound", "NeedsAdoption") and (self.points(name) or shared):
             return self.does.delete(name)
+        return None
+
+    def _corrections(self, current, reason):
+        if annotations := slips.corrections(current):
+            return {"annotations": annotations}
+        unenforced = self.profile == "oldest" or (self.profile == "ovn" and not self.groups)
+        if reason == "CannotProtect" and unenforced and wishes.restricts(current):
+            return {"loadBalancerSourceRanges": None}
         return None
 
 

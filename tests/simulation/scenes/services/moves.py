@@ -2,7 +2,7 @@
 
 from tests.fakekube import service
 from tests.simulation.balancing import Upheavals, behind
-from tests.simulation.scenes.services import wishes
+from tests.simulation.scenes.services import slips, wishes
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, NAMES, PREFIX, flag, given, live
 
 SOCKETS = ((80, "TCP"), (443, "TCP"), (8080, "TCP"), (53, "UDP"))
@@ -23,6 +23,9 @@ class Moves(Upheavals):
             self.recreate: 1.5,
             self.change_ports: 3,
             self.change_setting: 3,
+            self.slip: 3,
+            self.rename_subnet: 0.7,
+            self.roll: 1.5,
             self.change_type: 1.5,
             self.change_side: 2,
             self.choose_address: 2,
@@ -48,21 +51,28 @@ class Moves(Upheavals):
 
     def edit(self, name, annotations=None, **spec):
         self.kube.patch(
-            "Service", f"default/{name}", {"metadata": {"annotations": annotations or {}}, "spec": spec}
+            "Service", wishes.key(name), {"metadata": {"annotations": annotations or {}}, "spec": spec}
         )
         return f"user: edits {name}: {annotations or ''} {spec or ''}"
 
     def create(self, name=None, annotations=None, ports=None):
-        name = name or next((name for name in NAMES if name not in self.services()), None)
+        name = name or self.pick(name for name in NAMES if name not in self.services())
         if not name:
             return None
+        spec = {}
         if annotations is None:
             odds = {INTERNAL: 0.25, PREFIX + "keep-floatingip": 0.1, wishes.REPLACE: 0.15}
             annotations = {key: "true" for key, odd in odds.items() if self.scene.chance(odd)}
+            annotations |= {wishes.SHARE_WITH: "default,team"} if self.scene.chance(0.7) else {}
+            annotations |= [self.dice.choice(slips.SLIPS)[:2]] if self.scene.chance(0.15) else []
+            spec = {"loadBalancerSourceRanges": ["192.0.2.0/24"]} if self.scene.chance(0.15) else {}
         if ID in annotations:
             self.scene.pointers.add(name)
-        self.kube.apply(service(name, ports := ports or self._ports(), annotations=annotations))
-        return f"user: creates {name} {ports} {annotations}"
+        ports = ports or self._ports()
+        self.kube.apply(
+            service(name, ports, namespace=wishes.namespace(name), annotations=annotations, **spec)
+        )
+        return f"user: creates {wishes.key(name)} {ports} {annotations} {spec or ''}"
 
     def share(self):
         id, internal = self.pick(self._hosts() * 4 + [(self.scene.users_balancer["id"], True)])
@@ -76,7 +86,7 @@ class Moves(Upheavals):
 
     def delete(self, name=None):
         if name := name or self._any()[0]:
-            self.kube.delete("Service", f"default/{name}")
+            self.kube.delete("Service", wishes.key(name))
             return f"user: deletes {name}"
         return None
 
@@ -85,11 +95,11 @@ class Moves(Upheavals):
         name, _ = self._any()
         if not name or not self.scene.stage.at_rest() or self.scene.points(name):
             return None
-        self.kube.patch("Service", f"default/{name}", {"metadata": {"finalizers": None}})
+        self.kube.patch("Service", wishes.key(name), {"metadata": {"finalizers": None}})
         if name in self.services():
             self.delete(name)
         self.create(name)
-        self.kube.patch("Service", f"default/{name}", {"metadata": {"finalizers": [self.scene.finalizer]}})
+        self.kube.patch("Service", wishes.key(name), {"metadata": {"finalizers": [self.scene.finalizer]}})
         return f"user: replaces {name} by force: {self.services()[name]['metadata'].get('annotations')}"
 
     def change_ports(self):
@@ -110,6 +120,12 @@ class Moves(Upheavals):
                 edits.append(({PREFIX + "proxy-protocol": proxy, PREFIX + "x-forwarded-for": forwarded}, {}))
         annotations, spec = choice(edits)
         return name and self.edit(name, annotations, **spec)
+
+    def slip(self):
+        name, _ = self._any()
+        annotation, value, _ = self.dice.choice(slips.SLIPS)
+        spec = {"loadBalancerIP": None} if annotation == INTERNAL else {}
+        return name and self.edit(name, {annotation: value}, **spec)
 
     def change_type(self):
         name, current = self._any()
@@ -146,6 +162,11 @@ class Moves(Upheavals):
 
     # Outsiders
 
+    def rename_subnet(self):
+        subnet = self.cloud.rows("subnet", network_id=self.project.external_network_id)[0]
+        subnet["name"] = "outside" if subnet["name"].startswith("pub") else "public"
+        return f"operator: calls the external subnet {subnet['name']}"
+
     def tamper(self):
         changes = {
             "loadbalancer": {"admin_state_up": False},
@@ -170,7 +191,7 @@ class Moves(Upheavals):
         """Octavia has no conditional delete, so this is done only to one whose delete cannot be under way."""
         name, current = self._any()
         balancer = name and behind(self.project, wishes.published(current))[1]
-        if not balancer or not self.scene.history.steadily("Service", f"default/{name}", live):
+        if not balancer or not self.scene.history.steadily("Service", wishes.key(name), live):
             return None
         port = self.dice.choice((9000, 443))
         self.project.create("listener", loadbalancer_id=balancer["id"], protocol="TCP", protocol_port=port)

@@ -12,6 +12,7 @@ from tests.simulation.balancing import (
 )
 from tests.simulation.scene import Oracle, Violation
 from tests.simulation.scenes.services import wishes
+from tests.simulation.scenes.services.exposure import exposures
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, NAMES, chosen, flag, given, live
 
 _MARK = re.compile(r"moorage:1(:[^:]+){4}")
@@ -26,7 +27,7 @@ class ServiceOracle(Oracle):
 
     def services(self):
         found = self.world.kube.store.objects["Service"]
-        return {name: found[f"default/{name}"] for name in NAMES if f"default/{name}" in found}
+        return {name: found[wishes.key(name)] for name in NAMES if wishes.key(name) in found}
 
     # Once the faults have stopped
 
@@ -39,6 +40,7 @@ class ServiceOracle(Oracle):
                 if service["metadata"].get("finalizers") or wishes.condition(service):
                     yield f"hang: {name} is not let go: {wishes.condition(service).get('message')}"
                 continue
+            yield from self.stale_routes(name, service)
             yield from self.differences(name, service, used)
             if (condition := wishes.condition(service)).get("status") != "True":
                 yield f"hang: {name} is not ready: {condition.get('reason')}: {condition.get('message')}"
@@ -54,6 +56,26 @@ class ServiceOracle(Oracle):
                 if len(marks) != len(names) or not set(names) <= set(balancer["tags"]):
                     yield f"leak: loadbalancer {balancer['id']} serves {names}, and has the tags {balancer['tags']}"
 
+    def stale_routes(self, name, service):
+        """Whatever else is wrong, a port that is open on a healthy load balancer leads to the present Nodes."""
+        balancer = behind(self.project, wishes.published(service))[1]
+        if not balancer or balancer["provisioning_status"] != "ACTIVE":
+            return
+        for listener in balancer.below("listener"):
+            if wishes.tag(name) in listener["tags"] and listener["admin_state_up"]:
+                held = sorted(self._members(listener["default_pool_id"]))
+                if held != sorted(member_addresses(self.world)):
+                    yield f"stale route: port {listener['protocol_port']} of {name} leads to {held}"
+
+    def _warnings(self, name):
+        return str(
+            [
+                each["message"]
+                for each in self.world.kube.events(wishes.key(name))
+                if each["type"] == "Warning"
+            ]
+        )
+
     def differences(self, name, service, used):
         """Adds the ids of all that serves it to `used`."""
         address = wishes.published(service)
@@ -66,7 +88,7 @@ class ServiceOracle(Oracle):
         exposed = self.project.rows("floatingip", port_id=balancer["vip_port_id"])
         if exposed and not floating and self.may_remain(exposed[0]):
             # It is the user's by now, and so it stays. They have to be told.
-            exposed = [row for row in exposed if row["id"] not in str(self.world.warnings(name))]
+            exposed = [row for row in exposed if row["id"] not in self._warnings(name)]
         if flag(service, INTERNAL) == bool(exposed) or bool(exposed) != bool(floating):
             yield f"{name} publishes {address}, and is on the wrong side of the router"
         if alone and chosen(service) not in (None, address):
@@ -97,7 +119,8 @@ class ServiceOracle(Oracle):
         spec = service["spec"]
         members = sorted((m["address"], m["protocol_port"], m["weight"]) for m in pool.below("member"))
         proxied = flag(service, "proxy-protocol") and listener["protocol"] == "TCP"
-        monitored = flag(service, "enable-health-monitor", self.scene.monitors)
+        local = spec.get("externalTrafficPolicy") == "Local"
+        monitored = flag(service, "enable-health-monitor", self.scene.monitors or local)
         settings = {
             "members": (members, sorted((address, node_port, 1) for address in member_addresses(self.world))),
             "protocol": (pool["protocol"], "PROXY" if proxied else listener["protocol"]),
@@ -121,8 +144,9 @@ class ServiceOracle(Oracle):
         if "moorage:" in f"{row.get('description')}{row.get('tags')}":
             return False
         if row.kind == "floatingip":
-            kept = any(self.history.ever("Service", f"default/{name}", _keeps) for name in NAMES)
-            return kept or bool(self.scene.squatted)
+            kept = any(self.history.ever("Service", wishes.key(name), _keeps) for name in NAMES)
+            ports = [each["vip_port_id"] for each in self.scene.squatted]
+            return (kept and row["description"].endswith("(kept)")) or row["port_id"] in ports
         return any(row["id"] in (each["id"], each["vip_port_id"]) for each in self.scene.squatted)
 
     def silences(self):
@@ -138,9 +162,7 @@ class ServiceOracle(Oracle):
             if told or flag(service, wishes.PAUSED):
                 continue
             if live(service):
-                if member_addresses(self.world) or "UnAvailableLoadBalancer" not in str(
-                    self.world.warnings(name)
-                ):
+                if member_addresses(self.world) or "No Node can be a member" not in self._warnings(name):
                     yield from self.differences(name, service, set())
             elif service["metadata"].get("finalizers"):
                 yield f"{name} is not let go"
@@ -154,7 +176,10 @@ class ServiceOracle(Oracle):
 
     def may_write(self, call, row):
         def asked(test):
-            return any(self.scene.history.ever("Service", f"default/{name}", test) for name in NAMES)
+            """A new listener says whose it is, and then only that Service's wish counts."""
+            tags = (call.body or {}).get("listener", {}).get("tags")
+            names = [name for name in NAMES if not tags or wishes.tag(name) in tags]
+            return any(self.scene.history.ever("Service", wishes.key(name), test) for name in names)
 
         fields = set(call.body.get(row.kind, ())) if call.method == "PUT" else None
         if row is self.scene.users_balancer:
@@ -166,13 +191,15 @@ class ServiceOracle(Oracle):
         return self.scene.groups and moves_only_our_groups(self.scene.stage, call, row)
 
     def before_write(self, call):
+        for line in exposures(self.scene, call):
+            raise Violation(f"exposure: with {call}, {line}")
         for name, (floating, balancer) in self._served.items():
             if loss := self._loss(call, name, floating, balancer):
                 raise Violation(f"collateral: {call} drops {loss} of {name}, which nobody asked for")
 
     def _loss(self, call, name, floating, balancer):
         def wanted(test=live):
-            return self.history.steadily("Service", f"default/{name}", lambda s: live(s) and test(s))
+            return self.history.steadily("Service", wishes.key(name), lambda s: live(s) and test(s))
 
         if not (balancer and self.world.cloud.store.holds(balancer) and wanted()):
             return None
@@ -181,7 +208,7 @@ class ServiceOracle(Oracle):
             return None  # it was told to move
         target, deleting = call.parts[-1], call.method == "DELETE"
         if deleting and target == balancer["id"]:
-            allowed = self.history.ever("Service", f"default/{name}", lambda s: flag(s, wishes.REPLACE))
+            allowed = self.history.ever("Service", wishes.key(name), lambda s: flag(s, wishes.REPLACE))
             return None if allowed and balancer["provisioning_status"] == "ERROR" else "the load balancer"
         if floating and target == floating["id"] and floating["port_id"] == balancer["vip_port_id"]:
             moved = (

@@ -5,6 +5,7 @@ PREFIX = "loadbalancer.openstack.org/"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 ID, ADDRESS = PREFIX + "load-balancer-id", PREFIX + "load-balancer-address"
 PAUSED, REPLACE = "moorage/paused", "moorage/replace-on-error"
+SHARE_WITH = "moorage/share-with"
 
 
 def given(service, name, default=None):
@@ -12,7 +13,12 @@ def given(service, name, default=None):
 
 
 def flag(service, name, default=False):
-    return given(service, name, str(default).lower()) == "true"
+    """A switch that is spelt loosely or wrongly is still meant to be on."""
+    return given(service, name, str(default).lower()) in ("true", "True", "ture")
+
+
+def restricts(service):
+    return bool(service["spec"].get("loadBalancerSourceRanges"))
 
 
 def live(service):
@@ -31,8 +37,16 @@ def condition(service):
     return next((c for c in service["status"].get("conditions", ()) if c["type"] == "moorage/Ready"), {})
 
 
+def namespace(name):
+    return "team" if name == "db" else "default"
+
+
+def key(name):
+    return f"{namespace(name)}/{name}"
+
+
 def tag(name):
-    return f"kube_service_kubernetes_default_{name}"
+    return f"kube_service_kubernetes_{namespace(name)}_{name}"
 
 
 def listeners(service):
