@@ -81,3 +81,16 @@ async def test_a_certificate_that_clients_would_refuse_does_not_replace_the_one_
         key, validity = pair(version=2).key, [datetime.datetime(year, 1, 1) for year in years]
         await world.apply(Pair(key, (sign(key, "CN=shop.example", validity=validity),)).secret())
         assert world.certificates() == [pair().chain] and warned(world, words)
+
+
+async def test_an_address_that_was_kept_for_another_namespace_is_not_taken():
+    async with IngressWorld(services="shop") as world:
+        kept = world.project.create(
+            "floatingip",
+            floating_network_id=world.project.external_network_id,
+            description="Floating IP for Kubernetes ingress web in namespace a from cluster kubernetes (kept)",
+        )
+        await world.serve(
+            "web", ROUTES, annotations=PUBLIC | {PREFIX + "floatingip": kept["floating_ip_address"]}
+        )
+        assert kept["port_id"] is None and warned(world, "another namespace")

@@ -30,6 +30,11 @@ from tests.world import World
 NOBODY = "00000000-0000-4000-8000-000000000000"
 
 
+def upload_text(world):
+    body = {"name": "text", "payload": "no bundle", "payload_content_type": "text/plain"}
+    return world.project.call("POST", "key-manager", "/secrets", body).body["secret_ref"]
+
+
 @pytest.mark.parametrize(
     ("given", "reason"),
     [
@@ -121,9 +126,7 @@ async def test_no_listener_goes_for_a_successor_that_the_cloud_refuses():
     async with World() as world:
         await serve(world, ports=[80, 443])
         before = [row["id"] for row in world.rows("listener")]
-        body = {"name": "text", "payload": "no bundle", "payload_content_type": "text/plain"}
-        ref = world.project.call("POST", "key-manager", "/secrets", body).body["secret_ref"]
-        world.annotate("web", noted(default_tls_container_ref=ref))
+        world.annotate("web", noted(default_tls_container_ref=upload_text(world)))
         await reports(world, "Refused")
         edit(world, loadBalancerSourceRanges=["192.0.2.0/24"])
         names = await roll_nodes(world)
@@ -199,3 +202,20 @@ async def test_on_ovn_the_address_waits_for_the_load_balancer_and_a_monitor_for_
             "listeners",
             "healthmonitors",
         ]
+
+
+async def test_ovn_needs_no_algorithm_and_is_not_asked_for_what_it_cannot_do():
+    async with World("ovn", conf="lb-provider=ovn") as world:
+        world.kube.apply(service("api", annotations=noted(proxy_protocol="true")))
+        await reports(world, "Unsupported", "api")
+        assert written(world) == []
+        assert await serve(world) and world.one("pool")["lb_algorithm"] == "SOURCE_IP_PORT"
+
+
+async def test_source_ranges_do_not_wait_for_a_certificate_that_the_cloud_refuses():
+    async with World() as world:
+        await serve(world, annotations=noted(default_tls_container_ref=upload(world)))
+        world.annotate("web", noted(default_tls_container_ref=upload_text(world)))
+        edit(world, loadBalancerSourceRanges=["192.0.2.0/24"])
+        await reports(world, "Refused")
+        assert world.one("listener")["allowed_cidrs"] == ["192.0.2.0/24"]

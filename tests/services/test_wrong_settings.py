@@ -54,6 +54,12 @@ async def test_a_slip_in_a_switch_of_a_live_service_is_reported_and_changes_noth
         assert name in warning and "'True'" in warning and written(world) == []
 
 
+async def test_a_loosely_spelt_switch_counts_for_a_new_service():
+    async with World() as world:
+        await serve(world, annotations=noted(proxy_protocol="True", enable_health_monitor="yes"))
+        assert world.one("pool")["protocol"] == "PROXY" and world.one("healthmonitor")
+
+
 async def test_what_occm_silently_ignores_is_ignored_aloud():
     async with World() as world:
         await serve(world, annotations=noted(connection_limit="1k", time_out="5"))

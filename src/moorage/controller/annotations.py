@@ -1,10 +1,12 @@
 """Reads the annotations of a Service or an Ingress, and collects what their user should hear of."""
 
+import contextlib
 import ipaddress
 import re
 from collections.abc import Collection, Mapping
 from typing import TypeVar
 
+from moorage.config import values
 from moorage.model.outcome import Blocked, Halt, Notice
 
 T = TypeVar("T")
@@ -53,9 +55,21 @@ class Annotations:
 
     def choice(self, name: str, meanings: Mapping[str, T], default: T) -> T:
         value = self._annotations.get(self.full(name))
-        if value is not None and value not in meanings:
+        if value is None or value in meanings:
+            return meanings.get(value or "", default)
+        loose = value.strip().lower()
+        with contextlib.suppress(ValueError):
+            loose = str(values.boolean(loose)).lower()
+        if loose not in meanings:
             self.ignore(name, f"is not one of {', '.join(meanings)}")
-        return meanings.get(value or "", default)
+            return default
+        # The replaced tools ignore it, so a load balancer that runs may have been made without it.
+        self.unreadable.add(name)
+        self.notice(
+            "AnnotationIgnored",
+            f"{self.full(name)}: {value[:80]!r} counts as {loose} only for what is new. Write exactly {loose}.",
+        )
+        return meanings[loose]
 
     def number(self, name: str, default: int, least: int = 0) -> int:
         """Octavia would refuse one out of range, and with it every other change to the same listener."""

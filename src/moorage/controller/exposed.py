@@ -4,6 +4,7 @@ import asyncio
 import functools
 import ipaddress
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from moorage.controller.backends import Backends
 from moorage.controller.owners import OwnerLoop
@@ -32,6 +33,15 @@ class ExposedLoop(OwnerLoop[T]):
 def published(status: LoadBalancerStatus, also: Iterable[str] = ()) -> tuple[str, ...]:
     found = (*(each.ip for each in status.ingress), *also)
     return tuple(dict.fromkeys(address for address in found if _is_address(address)))
+
+
+def is_published_outside(namespace: str, address: str, owners: Iterable[Any]) -> bool:
+    """Says whether one of these Services or Ingresses is in another namespace and has the address in its status."""
+    return any(
+        owner.metadata.namespace != namespace and each.ip == address
+        for owner in owners
+        for each in owner.status.load_balancer.ingress
+    )
 
 
 def status_change(wanted: Sequence[LoadBalancerIngress], held: LoadBalancerStatus) -> dict[str, object]:

@@ -1,42 +1,36 @@
 """Ingress -> Stack."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from moorage.config import CloudConfig
 from moorage.controller import balancing, exposed
-from moorage.controller.annotations import invalid, ip_address
-from moorage.controller.backends import Backends, Choice, selector_of
+from moorage.controller.annotations import invalid
+from moorage.controller.backends import Choice, selector_of
 from moorage.controller.balancing import GROUP
 from moorage.controller.owners import REPLACE_ON_ERROR
-from moorage.controller.placement import NODES_OWN_SUBNET, Placement, no_subnet, nodes_subnet
 from moorage.ingress import annotations, listeners, names, protection, routes
-from moorage.ingress.annotations import BOOLEANS, PLAIN_HTTP
-from moorage.ingress.certificates import Bundle
+from moorage.ingress.addressing import Addressing
+from moorage.ingress.annotations import PLAIN_HTTP
 from moorage.ingress.listeners import Layout
 from moorage.ingress.names import Names
 from moorage.ingress.objects import Ingress, ServiceBackend
 from moorage.ingress.pools import Target
 from moorage.ingress.routes import Route
+from moorage.ingress.surroundings import Surroundings
 from moorage.ingress.takeover import Inheritance
-from moorage.kube.objects import Service
 from moorage.model.balancer import (
     FLOATING,
-    Address,
     Aspect,
     Balancer,
     BalancerClaim,
     Certificate,
     Members,
     Pool,
-    Vip,
 )
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
-from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.neutron import SECURITY_GROUP, SUBNET
+from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.members import Backend
@@ -45,18 +39,7 @@ from moorage.model.refs import Fields
 from moorage.model.refusal import Service as Api
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import GroupAttachment, Resource, Stack
-from moorage.plan import lookups
 from moorage.plan.problems import Problems
-
-
-class Surroundings(Struct, frozen=True):
-    """All that an Ingress's Stack depends on, besides the Ingress and the cloud."""
-
-    config: CloudConfig  # its [LoadBalancer] section holds the settings for Ingresses
-    cluster: str
-    nodes: Backends
-    service: Callable[[str, str], Service | None]
-    bundle: Callable[[str, str], Bundle | str | None]
 
 
 class Builder:
@@ -111,9 +94,9 @@ class Builder:
             )
             problems.obstacles.append(Blocked("Unsupported", "The provider ovn cannot route HTTP.", remedy))
         api = self._snapshot.features(Api.LOAD_BALANCER).version
-        placement = Placement(given, self._around.config, self._snapshot, problems)
-        vip, subnet, version = self._subnets(placement)
-        floating = self._floating(placement) if version == 4 else None
+        addressing = Addressing(self._ingress, given, self._around, self._snapshot, problems)
+        vip, subnet, version = addressing.subnets()
+        floating = addressing.floating(self._names.floating_description) if version == 4 else None
 
         certificates, secrets = self._certificates()
         table, mode = self._routes()
@@ -123,7 +106,7 @@ class Builder:
 
         subnet_id, family = (subnet["id"], subnet["ip_version"]) if subnet else (None, version)
         choice = Choice(
-            family, selector_of(conf.node_selector), conf.create_monitor, placement.member_range()
+            family, selector_of(conf.node_selector), conf.create_monitor, addressing.placement.member_range()
         )
         nodes = self._around.nodes.select(choice)
         balancing.report_members(given, problems, nodes)
@@ -165,21 +148,6 @@ class Builder:
             problems=tuple(problems.lasting),
         )
 
-    def _subnets(self, placement: Placement) -> tuple[Vip, Row | None, int]:
-        """Returns the virtual IP, the members' subnet if that can be told, and the virtual IP's family."""
-        problems, snapshot = self._problems, self._snapshot
-        vip = problems.for_creation(
-            lambda: placement.vip(internal=True, address=None, guess=self._guess_subnet)
-        )
-        vip = vip or Vip(guessed=True)
-        id = problems.part(lambda: placement.member_subnet(vip), NODES_OWN_SUBNET)
-        id = id or problems.for_creation(self._guess_subnet)
-        subnet = lookups.require(snapshot, SUBNET, id) if id else None
-        front = lookups.require(snapshot, SUBNET, vip.subnet_id) if isinstance(vip.subnet_id, str) else subnet
-        if self._published:  # settings may have changed since, so what is in use counts first
-            return vip, subnet, 6 if ":" in self._published[0] else 4
-        return vip, subnet, front["ip_version"] if front else 4
-
     def _routes(self) -> tuple[list[Route], str]:
         """Returns the routes, and what port 80 does. If they cannot be served as asked, those that exist stay."""
         problems, meanwhile = self._problems, "its ports and routes stay as they are"
@@ -197,43 +165,6 @@ class Builder:
         if len(problems.lasting) > before:
             self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
         return table, mode
-
-    def _guess_subnet(self) -> str:
-        if subnet_id := nodes_subnet(self._snapshot, self._around.nodes, 4):
-            return subnet_id
-        raise no_subnet(self._snapshot)
-
-    def _floating(self, placement: Placement) -> Address | None:
-        given, config = self._given, self._around.config
-        internal = given.choice("internal", BOOLEANS, True)
-        if "internal" in given.unreadable and self._published:
-            return Address(network_id=None)  # a slip neither takes an address away nor gives it one
-        asked = given.text("floatingip")
-        if balancing.is_internal(given, self._conf, asked=internal):
-            if asked:
-                given.notice(
-                    "AnnotationIgnored", f"{given.full('floatingip')} needs {given.full('internal')}: false."
-                )
-            return None
-        meanwhile = "its address stays as it is"
-        address = (
-            self._problems.part(lambda: ip_address(asked, given.full("floatingip")), meanwhile)
-            if asked
-            else None
-        )
-        if asked and not address:
-            return Address(network_id=None)
-        if config.ingress and not self._conf.floating_network_id:
-            given.notice(
-                "LoadBalancerFloatingIPSkipped",
-                "octavia.floating-network-id is not set, so none is allocated.",
-            )
-            floating = Address(network_id=None, address=address)
-        else:
-            floating = placement.floating(address, self._names.floating_description)
-        if address and address not in self._published:
-            return replace(floating, reserved=balancing.reserved_for_others(self._ingress.metadata.namespace))
-        return floating
 
     def _listener_settings(self, api: tuple[int, int], version: int) -> Fields:
         written, enforced = self._ingress.metadata.annotations, api >= ALLOWED_CIDRS_SINCE

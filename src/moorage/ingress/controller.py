@@ -10,11 +10,12 @@ from moorage.controller.owners import LEDGER
 from moorage.controller.reporter import EventNames
 from moorage.controller.runtime import Runtime
 from moorage.ingress import annotations, classes, routes
-from moorage.ingress.builder import Builder, Surroundings
+from moorage.ingress.builder import Builder
 from moorage.ingress.bundles import Bundles
 from moorage.ingress.classes import SERVED_AS
 from moorage.ingress.objects import CLASSES, INGRESSES, Ingress
 from moorage.ingress.rival import PROBE, Rival
+from moorage.ingress.surroundings import Surroundings
 from moorage.kube.api import Json
 from moorage.kube.edits import annotate, edit
 from moorage.kube.objects import SECRETS, SERVICES, LoadBalancerIngress, Object, Service, key_of
@@ -51,7 +52,12 @@ class Ingresses(ExposedLoop[Ingress]):
         for informer in (self._classes, self._services, self._secrets):
             await informer.synced.wait()
         self._around = Surroundings(
-            self._config, self._cluster, self.backends, self._services.get, self._bundles.get
+            self._config, self._cluster, self.backends, self._services.get, self._bundles.get, self._is_taken
+        )
+
+    def _is_taken(self, namespace: str, address: str) -> bool:
+        return exposed.is_published_outside(
+            namespace, address, (*self.objects.items(), *self._services.items())
         )
 
     async def run(self) -> None:

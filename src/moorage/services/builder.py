@@ -5,26 +5,25 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moorage.config import CloudConfig
-from moorage.controller import balancing, exposed
-from moorage.controller.annotations import invalid, ip_address
+from moorage.controller import balancing
+from moorage.controller.annotations import invalid
 from moorage.controller.backends import Backends, Choice, selector_of
 from moorage.controller.balancing import GROUP
 from moorage.controller.owners import REPLACE_ON_ERROR
-from moorage.controller.placement import NODES_OWN_SUBNET, Placement, no_subnet, nodes_subnet
 from moorage.kube.objects import Service, ServicePort
-from moorage.model.balancer import FLOATING, Address, Aspect, Balancer, BalancerClaim, Members, Sharing, Vip
+from moorage.model.balancer import FLOATING, Aspect, Balancer, BalancerClaim, Members, Sharing
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
-from moorage.model.kinds.neutron import PORT, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.refs import Fields
 from moorage.model.refusal import Service as Api
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, GroupAttachment, Stack
-from moorage.plan import lookups
 from moorage.plan.problems import Problems
 from moorage.services import annotations, names, ports, protection, tls
-from moorage.services.annotations import ADDRESS, ID, INTERNAL, published
+from moorage.services.addressing import Addressing
+from moorage.services.annotations import ADDRESS, ID, published
 from moorage.services.names import Names
 from moorage.services.ports import Ports
 
@@ -82,9 +81,19 @@ class Builder:
 
     def stack(self, owner: Owner) -> Stack:
         service, given, conf, problems = self._service, self._given, self._conf, self._problems
-        placement = Placement(given, self._config, self._snapshot, problems)
+        addressing = Addressing(
+            service,
+            given,
+            self._config,
+            self._nodes,
+            self._snapshot,
+            problems,
+            self._names.floating_description,
+        )
         api = self._snapshot.features(Api.LOAD_BALANCER).version
-        vip, floating, vip_version = self._addresses(placement)
+        vip, floating, vip_version = addressing.front()
+        if addressing.in_doubt:
+            self._unsure.add(Aspect.EXPOSURE)
         on_listeners = conf.lb_provider != "ovn" and api >= ALLOWED_CIDRS_SINCE
         ranges = self._ranges(vip_version, enforced=on_listeners or self._ranges_in_group())
         layout = Ports(
@@ -104,9 +113,9 @@ class Builder:
                 "AnnotationIgnored", "keep-floatingip is not true or false; if in doubt, the address is kept."
             )
 
-        subnet_id = self._member_subnet(placement, vip)
+        subnet_id = addressing.member_subnet(vip)
         selector = selector_of(given.text("node-selector", conf.node_selector))
-        choice = Choice(self._version, selector, within=placement.member_range())
+        choice = Choice(self._version, selector, within=addressing.member_range())
         backends = {
             watched: self._nodes.select(replace(choice, monitored=watched))
             for watched in {True, *(layout.is_monitored(port) for port in service.spec.ports)}
@@ -115,7 +124,8 @@ class Builder:
         nodes = backends.get(False, backends[True])
         stack = nothing(service, owner, self._config, self._cluster)
         if conf.manage_security_groups:
-            stack = self._with_group(stack, ranges, subnet_id, choice if nodes is not None else None)
+            near = problems.part(lambda: addressing.range_of(subnet_id), "its security group keeps its rules")
+            stack = self._with_group(stack, ranges, near, choice if nodes is not None else None)
         balancer = Balancer(
             fields=self._fields(api),
             vip=vip,
@@ -184,90 +194,11 @@ class Builder:
             **balancing.appliance(self._given, self._conf, api),
         }
 
-    def _addresses(self, placement: Placement) -> tuple[Vip, Address | None, int]:
-        """The last is the virtual IP's family."""
-        service, problems, text = self._service, self._problems, self._service.spec.load_balancer_ip
-        meanwhile = "its address stays as it is"
-        address = (
-            problems.part(lambda: ip_address(text, "spec.loadBalancerIP"), meanwhile)
-            if text.strip()
-            else None
-        )
-        internal = self._is_internal()
-        vip, version = problems.for_creation(lambda: self._vip(placement, internal=bool(internal))) or (
-            Vip(guessed=True),
-            self._version_of(Vip()),
-        )
-        if version == 6 and not internal:
-            self._given.notice(
-                "LoadBalancerFloatingIPSkipped", "Floating IPs are IPv4, so an IPv6 address has none."
-            )
-        if internal or version == 6:
-            return replace(vip, address=address), None, version
-        if internal is None or (text.strip() and not address):
-            return vip, Address(network_id=None), version
-        floating = placement.floating(address, self._names.floating_description)
-        if address and address not in exposed.published(service.status.load_balancer):
-            floating = replace(floating, reserved=balancing.reserved_for_others(service.metadata.namespace))
-        return vip, floating, version
-
-    def _is_internal(self) -> bool | None:
-        """None if that is in doubt."""
-        given, conf = self._given, self._conf
-        if conf.internal_lb:
-            return balancing.is_internal(given, conf, asked=given.text(INTERNAL).lower() != "false")
-        internal = self._problems.part(
-            lambda: protection.is_internal(self._service, self._snapshot),
-            "its address stays as it is, and no port is opened",
-        )
-        if internal is None:
-            self._unsure.add(Aspect.EXPOSURE)
-        return internal
-
-    def _vip(self, placement: Placement, *, internal: bool) -> tuple[Vip, int]:
-        vip = placement.vip(internal=internal, address=None, guess=self._guess_subnet)
-        if self._version == 6 and isinstance(vip.network_id, str):  # left to choose, Octavia takes IPv4
-            subnets = self._snapshot.where(SUBNET, network_id=vip.network_id)
-            if fitting := sorted(each["id"] for each in subnets if each["ip_version"] == 6):
-                vip = Vip(subnet_id=fitting[0], guessed=True)
-        return vip, self._version_of(vip)
-
-    def _member_subnet(self, placement: Placement, vip: Vip) -> str | None:
-        id = self._problems.part(lambda: placement.member_subnet(vip) or "", NODES_OWN_SUBNET)
-        if not id:  # from the user's port, or with a setting that is wrong, the Nodes may be out of reach
-            unknown = id is None or vip.port_id or (vip.guessed and self._problems.obstacles)
-            return nodes_subnet(self._snapshot, self._nodes, self._version) if unknown else None
-        guessed = vip.guessed and id == vip.subnet_id
-        if not guessed and lookups.require(self._snapshot, SUBNET, id)["ip_version"] != self._version:
-            self._given.notice(
-                "UnAvailableLoadBalancer",
-                f"The members are IPv{self._version}, and their subnet {id} is not. Set member-subnet-id.",
-            )
-        return id
-
-    def _version_of(self, vip: Vip) -> int:
-        """It can differ from the members'. Settings may have changed since, so what is in use counts first."""
-        held = published(self._service)
-        if not held and vip.port_id:
-            port = lookups.require(self._snapshot, PORT, vip.port_id)
-            held = tuple(each["ip_address"] for each in port["fixed_ips"])
-        elif not held and isinstance(vip.subnet_id, str) and not (vip.guessed or self._given.text(ID)):
-            held = (lookups.require(self._snapshot, SUBNET, vip.subnet_id)["cidr"],)
-        versions = {6 if ":" in each else 4 for each in held}
-        return versions.pop() if len(versions) == 1 else self._version
-
-    def _guess_subnet(self) -> str | None:
-        subnet_id = nodes_subnet(self._snapshot, self._nodes, self._version)
-        if subnet_id or self._given.text(ID):  # with an id, it has its load balancer
-            return subnet_id
-        raise no_subnet(self._snapshot)
-
     def _with_group(
-        self, stack: Stack, ranges: list[str] | None, subnet_id: str | None, choice: Choice | None
+        self, stack: Stack, ranges: list[str] | None, near: list[str] | None, choice: Choice | None
     ) -> Stack:
-        """Without `choice`, the group stays on the ports that have it."""
+        """`near` is the members' range. Without `choice`, the group stays on the ports that have it."""
         spec, openings = self._service.spec, None
-        near = self._problems.part(lambda: self._range_of(subnet_id), "its security group keeps its rules")
         sources = near
         if self._ranges_in_group():
             sources = None if Aspect.EXPOSURE in self._unsure else ranges
@@ -277,9 +208,3 @@ class Builder:
         fields = {"name": self._names.group, "description": self._names.group_description}
         held = self._nodes.ports(self._snapshot, choice) if choice else None
         return balancing.with_group(stack, fields, openings, held)
-
-    def _range_of(self, subnet_id: str | None) -> list[str]:
-        subnet_id = subnet_id or self._guess_subnet()
-        if not subnet_id:
-            raise invalid("manage-security-groups needs member-subnet-id or subnet-id.")
-        return [lookups.require(self._snapshot, SUBNET, subnet_id, "member-subnet-id")["cidr"]]

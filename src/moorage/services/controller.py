@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from moorage.controller import conditions
-from moorage.controller.exposed import ExposedLoop, status_change
+from moorage.controller.exposed import ExposedLoop, is_published_outside, status_change
 from moorage.controller.owners import LEDGER
 from moorage.controller.reporter import EventNames, is_routine
 from moorage.controller.runtime import Runtime
@@ -115,7 +115,9 @@ class Services(ExposedLoop[Service]):
         )
         balancer = stack.balancer
         if balancer and balancer.floating and balancer.floating.reserved:
-            taken = self._sharers.is_published_elsewhere(target, balancer.floating.address or "")
+            taken = is_published_outside(
+                target.metadata.namespace, balancer.floating.address or "", self.objects.items()
+            )
             stack = replace(
                 stack, balancer=replace(balancer, floating=replace(balancer.floating, taken=taken))
             )

@@ -88,6 +88,13 @@ class Ports:
             message = f"{full('proxy-protocol')} and {full('x-forwarded-for')} cannot be used together."
             problems.add(invalid(message).outcome, "its ports keep their protocols, and no other is opened")
             self.unsure |= {Aspect.PROTOCOL, Aspect.EXPOSURE}
+        if self._ovn and (self._proxy or self._forwarded or certificate) and _has_tcp(service):
+            problem = Blocked(
+                "Unsupported",
+                "The provider ovn only forwards packets, so it has no TLS, HTTP headers or PROXY protocol.",
+                "Remove the setting that asks for one, or use another provider.",
+            )
+            problems.obstacles.append(problem)  # one that runs may have been made by another provider
         self._settings = {
             "connection_limit": given.number("connection-limit", -1, least=-1),
             **({} if self._ovn else balancing.timeouts(given)),
@@ -151,6 +158,8 @@ class Ports:
 
     def _method(self) -> str:
         method = self._given.text("lb-method") or self._conf.lb_method
+        if self._ovn and method == "ROUND_ROBIN":
+            return "SOURCE_IP_PORT"  # its only way to spread connections, and it refuses the usual default
         if method not in _METHODS:
             message = f"{method[:80]!r} is none of Octavia's usual algorithms: {', '.join(_METHODS)}."
             self._given.notice("LoadBalancerLbMethodUnknown", message)
@@ -163,6 +172,10 @@ class Ports:
             **(probe if http else {"type": _PROBES[port.protocol]}),
             **balancing.monitor_timing(self._given, self._conf),
         }
+
+
+def _has_tcp(service: Service) -> bool:
+    return any(port.protocol == "TCP" for port in service.spec.ports)
 
 
 def _key(port: ServicePort) -> str:

@@ -1,4 +1,4 @@
-"""What a Service has to know of others that name the same load balancer or address."""
+"""What a Service has to know of others that name the same load balancer."""
 
 import re
 from collections.abc import Sequence
@@ -21,7 +21,6 @@ class Sharers:
     """The Services by the load balancer that they name. The informer must be synced."""
 
     def __init__(self, services: Informer[Service]) -> None:
-        self._services = services
         self._by_id: dict[str, dict[str, Service]] = {}
         for service in services.items():
             self._changed(None, service)
@@ -31,14 +30,6 @@ class Sharers:
         return [
             other for key, other in sorted(self._by_id.get(_id(service), {}).items()) if key != service.key
         ]
-
-    def is_published_elsewhere(self, service: Service, address: str) -> bool:
-        """Says whether a Service of another namespace has this address in its status."""
-        return any(
-            other.metadata.namespace != service.metadata.namespace and each.ip == address
-            for other in self._services.items()
-            for each in other.status.load_balancer.ingress
-        )
 
     def _changed(self, old: Service | None, new: Service | None) -> None:
         if old and (sharers := self._by_id.get(_id(old))):

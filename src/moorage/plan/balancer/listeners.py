@@ -7,6 +7,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.octavia import LISTENER
 from moorage.model.refs import Ref, Unknown
 from moorage.model.step import Action
+from moorage.plan import compare
 from moorage.plan.balancer import bodies
 from moorage.plan.balancer.policies import Routing
 from moorage.plan.balancer.writer import Keys, Writer
@@ -44,6 +45,11 @@ def update(writer: Writer, wanted: Listener, row: Row, unfit: Collection[str], s
         held = row.get("insert_headers") or {}
         added = {name: value for name, value in held.items() if name != "X-Forwarded-For"}
         fields["insert_headers"] = {**added, **fields["insert_headers"]}
+    # Neither does a source range wait for a certificate, which may be missing or refused.
+    if {"allowed_cidrs", "default_tls_container_ref"} <= compare.differences(LISTENER, fields, row).keys():
+        writer.update(
+            LISTENER, wanted.key, row, {name: fields[name] for name in ("allowed_cidrs", "admin_state_up")}
+        )
     writer.update(LISTENER, wanted.key, row, fields if later else {**fields, "default_pool_id": pool_id})
     routing.add(default_stays=pool_id == serving, redirects_after=shut if is_open else ())
     if later:

@@ -86,6 +86,11 @@ class Ingresses(Scene):
                     and self.oracle.says(name, "Stuck", row["id"])
                 ):
                     return self.does.fail_over(row)
+        for name, current in self.oracle.ingresses().items():
+            # Nobody corrects anything while members are stale, so a controller that waits for that is found out.
+            told = [each for each in wishes.guards(current) if self.oracle.says(name, each)]
+            if told and not any(self.oracle.stale_routes(name)):
+                return self.does.annotate(name, dict.fromkeys(told))
         return None
 
 

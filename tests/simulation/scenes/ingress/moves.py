@@ -26,6 +26,8 @@ class Moves(Upheavals):
             self.change_default: 2,
             self.change_tls: 4,
             self.change_setting: 2,
+            self.guard: 1.5,
+            self.roll: 1,
             self.change_class: 0.7,
             self.change_service: 2,
             self.rotate: 5,
@@ -75,6 +77,7 @@ class Moves(Upheavals):
         if not name:
             return None
         odds = {(INTERNAL, "false"): 0.6, (wishes.REPLACE, "true"): 0.15, (wishes.PLAIN, "serve"): 0.15}
+        odds[self.pick(wishes.GUARDS)] = 0.1
         fields = fields or {
             "routes": [self._route() for _ in range(self.dice.randint(1, 3))],
             "default": self.pick((None, None, *BACKENDS[:2])),
@@ -122,6 +125,10 @@ class Moves(Upheavals):
         return name and self.annotate(
             name, {key: self.pick(v for v in values[key] if v != given(current, key))}
         )
+
+    def guard(self):
+        name, _ = self._any()
+        return name and self.annotate(name, dict([self.pick(wishes.GUARDS)]))
 
     def change_class(self):
         name, current = self._any()

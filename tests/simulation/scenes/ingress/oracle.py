@@ -47,13 +47,26 @@ class IngressOracle(Oracle):
     def complaints(self):
         used = set()
         for name, ingress in self.ingresses().items():
-            if live(ingress):
+            if live(ingress) and wishes.guards(ingress):
+                yield from self.stale_routes(name)
+                yield f"silent hang: {name} is not told that it cannot be guarded"
+            elif live(ingress):
                 yield from self.differences(name, ingress, used)
             elif ingress["metadata"].get("finalizers") or self.world.address(name):
                 yield f"hang: {name} is not let go: {self.world.warnings(name)[-1:]}"
         for row in self.scene.stage.made():
             if row["id"] not in used:
                 yield f"duplicate or leak: no Ingress has a use for {row.kind} {row['id']}"
+
+    def stale_routes(self, name):
+        """Whatever else is wrong, a pool that gets requests on a healthy load balancer has the present Nodes."""
+        balancer = behind(self.project, self.world.address(name))[1]
+        if not balancer or balancer["provisioning_status"] != "ACTIVE":
+            return
+        for pool in (row for row in _needed(balancer) if row.kind == "pool"):
+            held = sorted(row["address"] for row in pool.below("member"))
+            if held and held != sorted(member_addresses(self.world)):
+                yield f"stale route: pool {pool['id']} of {name} leads to {held}"
 
     def silences(self):
         for name, ingress in self.ingresses().items():
@@ -178,6 +191,10 @@ class IngressOracle(Oracle):
         return self.scene.groups and moves_only_our_groups(self.scene.stage, call, row)
 
     def before_write(self, call):
+        made = call.body.get("loadbalancer", {}).get("name") if call.method == "POST" else None
+        for name in (name for name in NAMES if made == STEM + name):
+            if not self.history.ever("Ingress", f"default/{name}", lambda each: not wishes.guards(each)):
+                raise Violation(f"exposure: {call} serves {name} without its guard")
         if (call.method, call.service) == ("DELETE", "key-manager"):
             self._check_secret(call)
         elif (call.method, call.parts[0]) == ("DELETE", "security-group-rules"):

@@ -13,6 +13,8 @@ INTERNAL, RANGES, TIMEOUT = (
     PREFIX + name for name in ("internal", "whitelist-source-range", "timeout-client-data")
 )
 PLAIN, PAUSED, REPLACE = "moorage/plain-http", "moorage/paused", "moorage/replace-on-error"
+# Wishes for protection that cannot be honoured.
+GUARDS = (("nginx.ingress.kubernetes.io/auth-url", "https://auth.example"), (RANGES, "a;b"), (PLAIN, "close"))
 REQUESTS = tuple(
     itertools.product(
         ("/", "/a", "/a/b", "/a/b/c/d", "/abc", "/c"), ("a.example", "b.example", "x.example", "other")
@@ -22,6 +24,10 @@ REQUESTS = tuple(
 
 def given(ingress, name, default=None):
     return ingress["metadata"].get("annotations", {}).get(name, default)
+
+
+def guards(ingress):
+    return [name for name, value in GUARDS if given(ingress, name) == value]
 
 
 def live(ingress):
