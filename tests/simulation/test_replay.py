@@ -50,6 +50,6 @@ def test_the_printed_command_replays_the_run(play):
 def test_a_failure_shows_the_trace_the_broken_promise_and_the_command(monkeypatch):
     monkeypatch.setattr(ownership, "key_of", lambda *_: None)
     with pytest.raises(
-        AssertionError, match=r"(?s)user: creates web.*POST /ports.*FAILED: .*replay: .*--shape"
+        AssertionError, match=r"(?s)user: creates default/web.*POST /ports.*FAILED: .*replay: .*--shape"
     ):
         plays.crash_once("services", "plain").check()
