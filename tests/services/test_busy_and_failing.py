@@ -205,8 +205,9 @@ async def test_pend_2_a_stuck_load_balancer_keeps_its_finalizer_and_is_polled_sl
 
 
 async def test_pend_3_children_that_hang_under_an_active_load_balancer_are_made_piece_by_piece():
-    # With no provider named, nothing says beforehand that this cloud's default is OVN.
+    # With no provider named and none listed, nothing says beforehand that this cloud's default is OVN.
     async with World("ovn", conf="lb-provider=\nlb-method=SOURCE_IP_PORT") as world:
+        world.cloud.inject(faults.error(403, "Forbidden"), "GET", LB, "/providers$", times=None)
         world.cloud.stall("create_pool")
         world.kube.apply(service("web"))
         await world.wait(300)

@@ -4,6 +4,7 @@ import pytest
 
 from moorage.services import annotations, ports
 from tests.fakecloud import faults
+from tests.fakecloud.profiles import Profile
 from tests.fakekube import service
 from tests.services.support import (
     GROUPS,
@@ -219,3 +220,20 @@ async def test_source_ranges_do_not_wait_for_a_certificate_that_the_cloud_refuse
         edit(world, loadBalancerSourceRanges=["192.0.2.0/24"])
         await reports(world, "Refused")
         assert world.one("listener")["allowed_cidrs"] == ["192.0.2.0/24"]
+
+
+@pytest.mark.parametrize("offered", [("ovn",), ("ovn", "amphora")])
+async def test_a_cloud_whose_default_is_ovn_needs_no_provider_named(offered):
+    async with World(Profile(providers=offered, ml2_ovn=True), conf="lb-provider=") as world:
+        await serve(world, externalTrafficPolicy="Local")
+        assert (world.one("loadbalancer")["provider"], world.one("healthmonitor")["type"]) == ("ovn", "TCP")
+
+
+async def test_another_lb_provider_changes_nothing_on_a_load_balancer_that_exists():
+    async with World(Profile(providers=("amphora", "ovn"), ml2_ovn=True), conf=GROUPS) as world:
+        await serve(world, externalTrafficPolicy="Local", loadBalancerSourceRanges=["192.0.2.0/24"])
+        world.cloud.forget()
+        world.conf += "lb-provider=ovn"
+        await world.restart()
+        await world.wait(130)
+        assert written(world) == [] and condition(world)["status"] == "True"

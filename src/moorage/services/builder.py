@@ -16,12 +16,14 @@ from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
+from moorage.model.outcome import Waiting
 from moorage.model.refs import Fields
 from moorage.model.refusal import Service as Api
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, GroupAttachment, Stack
+from moorage.plan import compare
 from moorage.plan.problems import Problems
-from moorage.services import annotations, names, ports, protection, tls
+from moorage.services import annotations, names, ports, protection, provider, tls
 from moorage.services.addressing import Addressing
 from moorage.services.annotations import ADDRESS, ID, published
 from moorage.services.names import Names
@@ -80,7 +82,10 @@ class Builder:
         self._unsure: set[Aspect] = set()
 
     def stack(self, owner: Owner) -> Stack:
-        service, given, conf, problems = self._service, self._given, self._conf, self._problems
+        service, given, problems = self._service, self._given, self._problems
+        configured = self._config.load_balancer.lb_provider
+        serving = provider.in_use(given, configured, owner, self._names.balancer, self._snapshot)
+        conf = self._conf = replace(self._conf, lb_provider=serving)
         addressing = Addressing(
             service,
             given,
@@ -96,6 +101,11 @@ class Builder:
             self._unsure.add(Aspect.EXPOSURE)
         on_listeners = conf.lb_provider != "ovn" and api >= ALLOWED_CIDRS_SINCE
         ranges = self._ranges(vip_version, enforced=on_listeners or self._ranges_in_group())
+        if serving != configured and self._ranges_in_group() and compare.restricts(ranges) and given.text(ID):
+            # A successor from another provider would hide its clients' addresses from the group.
+            problems.obstacles.append(
+                Waiting("Retrying", "The load balancer that it names has just gone.", pause=1)
+            )
         layout = Ports(
             service,
             given,
@@ -191,7 +201,7 @@ class Builder:
             "name": self._names.balancer,
             "description": self._names.description,
             "tags": [self._names.balancer],
-            **balancing.appliance(self._given, self._conf, api),
+            **balancing.appliance(self._given, self._config.load_balancer, api),
         }
 
     def _with_group(
