@@ -11,7 +11,7 @@ controllers: []
 
 # The same as OCCM's --cluster-name. It is part of the resources' names.
 clusterName: kubernetes
-# Marks this cluster's resources. Empty means the UID of the Service default/kubernetes.
+# Marks this cluster's resources. Empty means the first UID of the Service default/kubernetes.
 clusterID: ""
 # The Pods' range, or two with a comma. Routes need it.
 clusterCIDR: ""

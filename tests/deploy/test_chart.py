@@ -3,7 +3,7 @@
 import pytest
 
 from moorage import __version__
-from moorage.controller import flags
+from moorage.controller import flags, identity
 from tests.deploy.support import CHART, HelmError, Rendered, helm
 from tests.fakekube import service
 from tests.nodes.support import RouteWorld
@@ -41,6 +41,16 @@ def test_it_runs_the_controllers_and_holds_the_lease_that_the_program_would(valu
     assert role["rules"][1]["resourceNames"] == [usual.lease_name]
     assert role["metadata"]["namespace"] == options.leader_elect_resource_namespace == namespace
     assert chart.container["image"].endswith(f":{__version__}")
+
+
+@pytest.mark.parametrize("values", [{}, {"controllers": ["ingress"]}, {"loadBalancerClass": CLASS}])
+def test_a_release_that_marks_resources_may_keep_the_clusters_id(values):
+    role = Rendered(**values).one("Role")
+    assert role["metadata"]["namespace"] == identity.NAMESPACE
+    assert (role["rules"][2]["resourceNames"], role["rules"][2]["verbs"]) == (
+        [identity.NAME],
+        ["get", "update"],
+    )
 
 
 def test_only_what_bootstraps_a_cluster_gets_the_hosts_network_and_then_serves_loopback_alone():

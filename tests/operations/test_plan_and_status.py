@@ -27,7 +27,7 @@ async def test_a_plan_shows_what_the_controller_then_does_and_writes_nothing():
             "Plan: 3 to create, 0 to change, 0 to delete; 1 load balancer cycle.",
             "Owners: 1 changing, 0 unchanged, 0 that cannot be planned.",
         ]
-        assert not [call for call in site.kube.calls if call.resource == "leases"]
+        assert not [call for call in site.kube.calls if call.resource == "leases" and call.verb != "get"]
 
         site.start()
         await site.settle()

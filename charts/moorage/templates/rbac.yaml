@@ -14,7 +14,7 @@ metadata:
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   {{- if not .Values.clusterID }}
-  # Its UID identifies the cluster.
+  # Its first UID identifies the cluster.
   - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [list, watch]}
   {{- end }}
   {{- if has "service" $controllers }}
@@ -77,6 +77,10 @@ rules:
     resources: [leases]
     resourceNames: [{{ include "moorage.leaseName" . | quote }}]
     verbs: [get, update]
+  {{- if and (not .Values.clusterID) (or (has "service" $controllers) (has "ingress" $controllers)) }}
+  # All releases keep the cluster's id in this one.
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [moorage-cluster-id], verbs: [get, update]}
+  {{- end }}
 {{- range $kind := list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -24,7 +24,8 @@ class Options(Struct, frozen=True, kw_only=True):
     master: Annotated[str | None, "The API server's URL, in place of the kubeconfig's."] = None
     cluster_name: Annotated[str, "Part of the resources' names. It proves no ownership."] = "kubernetes"
     cluster_id: Annotated[
-        str | None, "Marks this cluster's resources. Otherwise the UID of the Service default/kubernetes."
+        str | None,
+        "Marks this cluster's resources. Otherwise the first UID of the Service default/kubernetes.",
     ] = None
     controllers: Annotated[
         tuple[Controller, ...],

@@ -1,5 +1,6 @@
 """What the front ends of one controller share."""
 
+import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
@@ -8,12 +9,12 @@ from typing import Protocol
 from msgspec import Struct
 
 from moorage.config import CloudConfig, Credentials
+from moorage.controller import identity
 from moorage.controller.process import Process
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job
-from moorage.errors import UserError
 from moorage.http import Transport
-from moorage.kube.objects import SERVICES, Condition
+from moorage.kube.objects import Condition
 from moorage.model.outcome import Blocked, Waiting
 from moorage.openstack.cloud import connect
 
@@ -59,13 +60,16 @@ class Runtime:
         return self._engine
 
     @contextlib.asynccontextmanager
-    async def started(self, *, own_credentials: bool = True) -> AsyncIterator["Runtime"]:
+    async def started(
+        self, *, own_credentials: bool = True, read_only: bool = False
+    ) -> AsyncIterator["Runtime"]:
+        """With `read_only`, as for a command, it records nothing, and fails where a controller would wait."""
         async with self._exits as stack:
             # Without them it serves only Cluster API, whose clusters each have a scope of their own.
             if own_credentials:
-                self.cluster_id = self.options.cluster_id or await self._default_cluster_id()
-                log.info("resources are marked for this cluster", extra={"cluster_id": self.cluster_id})
                 self._engine = await stack.enter_async_context(self.engine_for(self.config.credentials))
+                self.cluster_id = self.options.cluster_id or await self._identify(read_only)
+                log.info("resources are marked for this cluster", extra={"cluster_id": self.cluster_id})
             yield self
 
     def at_exit(self, close: Callable[[], Awaitable[None]]) -> None:
@@ -92,13 +96,15 @@ class Runtime:
         finally:
             await cloud.close()
 
-    async def _default_cluster_id(self) -> str:
-        # OCCM's RBAC cannot read Namespaces, and most clusters leave --cluster-name at its default.
-        # The informer is what waits out an API server that is not up yet.
-        services = self.process.informers.of(SERVICES, "default", fields="metadata.name=kubernetes")
-        await services.synced.wait()
-        if service := services.get("default", "kubernetes"):
-            return service.metadata.uid
-        raise UserError(
-            "the Service default/kubernetes does not exist to identify this cluster; pass --cluster-id"
-        )
+    async def _identify(self, read_only: bool) -> str:
+        process = self.process
+        if read_only:
+            return (await identity.find(process.api, self.engine)).id
+        # The other controllers mark nothing, and may not list the objects that show the id.
+        record = self.options.enabled("service") or self.options.enabled("ingress")
+        found = await identity.establish(process, self.engine, record=record)
+        if record and found.certain:
+            keeper = asyncio.create_task(identity.keep(process.api, found.id))
+            self._exits.push_async_callback(asyncio.wait, [keeper])
+            self._exits.callback(keeper.cancel)
+        return found.id

@@ -21,6 +21,7 @@ TEXT_LIMIT = 255  # of a name or a description, in every service
 
 _KEY = r"[a-z0-9.-]{1,16}"
 _MARK = re.compile(rf"moorage:1:([a-z2-7]{{12}}):([a-z][a-z2-7]{{12}}):([a-z2-7]{{6}}):({_KEY})")
+_SCOPE_AS_ID = re.compile(r"moorage:1:([a-z2-7]{12})")
 _FILTER_TAG = re.compile(r"moorage:1(:[a-z2-7]{12}:[a-z][a-z2-7]{12})?")
 _ANY_FORMAT = re.compile(r"moorage:[0-9]+(:|\Z)")  # a user's `moorage:production` is none of ours
 _SUFFIX = re.compile(r" ?\[(moorage:[0-9]+:[^\s\[\]]+)\]\Z")
@@ -91,7 +92,14 @@ def digest(text: str, length: int) -> str:
 
 
 def scope_of(cluster_id: str) -> str:
-    return digest(cluster_id, 12)
+    """The scope that marks hold for a cluster's id."""
+    known = _SCOPE_AS_ID.fullmatch(cluster_id)
+    return known[1] if known else digest(cluster_id, 12)
+
+
+def id_of(scope: str) -> str:
+    """An id that has this scope, for a cluster whose own is lost: a hash cannot be reversed."""
+    return f"{FORMAT_TAG}:{scope}"
 
 
 @functools.lru_cache(maxsize=4096)

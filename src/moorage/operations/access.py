@@ -113,7 +113,9 @@ class Access:
             runtime = Runtime(process, self.config, self.transport)
 
             async def look() -> Cluster:
-                await stack.enter_async_context(runtime.started(own_credentials=self.own_credentials))
+                await stack.enter_async_context(
+                    runtime.started(own_credentials=self.own_credentials, read_only=True)
+                )
                 known: list[Known] = []
                 for front_end in self.front_ends(runtime):
                     await front_end.start()

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from rich.console import RenderableType
 from rich.padding import Padding
 
+from moorage.controller import identity
 from moorage.display import plans, resources
 from moorage.display.resources import Branch
 from moorage.display.terminal import counted, line
@@ -105,7 +106,7 @@ async def collect(access: Access, request: Request) -> Sweep:
             f"This credential may not list {kind.label}s, so any are left." for kind in found.unlisted
         ]
         api, heard = await _ask_kubernetes(access, request, stack, warnings)
-        scope = request.scope or _own_scope(heard)
+        scope = request.scope or await _own_scope(api, engine)
         holdings = found.of_scope(scope)
         warnings += _if_empty(found, holdings)
         judge = Judge(
@@ -168,12 +169,9 @@ async def _ask_kubernetes(
         raise UserError(f"{error}{hint}") from None
 
 
-def _own_scope(heard: Witness | None) -> str:
-    if not heard or not heard.cluster_id:
-        raise UserError(
-            "the Service default/kubernetes does not exist to identify this cluster; pass --cluster-id"
-        )
-    return marks.scope_of(heard.cluster_id)
+async def _own_scope(api: Reader | None, engine: Engine) -> str:
+    assert api, "only a request that names its scope can do without Kubernetes"
+    return marks.scope_of((await identity.find(api, engine, cautious=True)).id)
 
 
 def _if_empty(found: Census, holdings: Sequence[Holding]) -> list[str]:

@@ -13,6 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from moorage.clock import Clock
+from moorage.controller import identity
 from moorage.kube.errors import Failure, KubeError
 from moorage.kube.informer import Informers
 from moorage.kube.objects import Object, ResourceType
@@ -45,7 +46,7 @@ SERVED = (OwnerKind.SERVICE, OwnerKind.INGRESS)  # these live in the very cluste
 
 
 class Witness(Struct, frozen=True):
-    cluster_id: str | None  # the UID of the Service default/kubernetes
+    cluster_ids: tuple[str, ...]  # the recorded one, and the UID of the Service default/kubernetes
     owners: Mapping[str, Owner]  # by hash; their scopes mean nothing
     namers: Mapping[str, Sequence[Owner]]  # by id or address
     listed: Mapping[OwnerKind, ResourceType[_Anything]]
@@ -58,14 +59,14 @@ class Witness(Struct, frozen=True):
 
     def is_cluster_of(self, scope: str, holdings: Sequence[Holding]) -> bool:
         """Whether the Services and Ingresses of this scope would be here, if they existed."""
-        if self.cluster_id and marks.scope_of(self.cluster_id) == scope:
+        if scope in map(marks.scope_of, self.cluster_ids):
             return True
         return any(each.kind in SERVED and self.has_made(each) for each in holdings)
 
 
 async def hear(api: Reader) -> Witness:
-    """Raises only if Services cannot be listed."""
-    cluster_id, owners, listed, unlisted = None, {}, {}, {}
+    """Raises only if Services cannot be listed, or the API server fails."""
+    ids, owners, listed, unlisted = [], {}, {}, {}
     namers: dict[str, list[Owner]] = {}
     for kind, answer in zip(_TYPES, await together(_list(api, kind) for kind in _TYPES), strict=True):
         if isinstance(answer, KubeError):
@@ -78,8 +79,10 @@ async def hear(api: Reader) -> Witness:
             for name in set(_names(each)):
                 namers.setdefault(name, []).append(owner)
             if kind is OwnerKind.SERVICE and each.key == "default/kubernetes":
-                cluster_id = each.metadata.uid
-    return Witness(cluster_id, owners, namers, listed, unlisted)
+                ids.append(each.metadata.uid)
+    if recorded := await identity.recorded(api):
+        ids.append(recorded)
+    return Witness(tuple(ids), owners, namers, listed, unlisted)
 
 
 async def _list(
