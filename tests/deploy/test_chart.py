@@ -43,11 +43,17 @@ def test_it_runs_the_controllers_and_holds_the_lease_that_the_program_would(valu
     assert chart.container["image"].endswith(f":{__version__}")
 
 
-@pytest.mark.parametrize("values", [{}, {"controllers": ["ingress"]}, {"loadBalancerClass": CLASS}])
+@pytest.mark.parametrize("values", [{}, {"controllers": ["ingress"]}, {"lease": {"namespace": "infra"}}])
 def test_a_release_that_marks_resources_may_keep_the_clusters_id(values):
-    role = Rendered(**values).one("Role")
-    assert role["metadata"]["namespace"] == identity.NAMESPACE
-    assert (role["rules"][2]["resourceNames"], role["rules"][2]["verbs"]) == (
+    there = {
+        o["kind"]: o
+        for o in Rendered(**values).objects
+        if o["metadata"].get("namespace") == identity.NAMESPACE
+    }
+    assert there["RoleBinding"]["roleRef"]["name"] == there["Role"]["metadata"]["name"]
+    first, *_, last = there["Role"]["rules"]
+    assert (first["verbs"], last["resourceNames"], last["verbs"]) == (
+        ["create"],
         [identity.NAME],
         ["get", "update"],
     )

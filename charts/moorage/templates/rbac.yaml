@@ -1,4 +1,6 @@
 {{- $controllers := include "moorage.controllers" . | splitList "," -}}
+{{- $keepsID := and (not .Values.clusterID) (or (has "service" $controllers) (has "ingress" $controllers)) -}}
+{{- $leaseElsewhere := ne (include "moorage.leaseNamespace" .) "kube-system" -}}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -77,7 +79,7 @@ rules:
     resources: [leases]
     resourceNames: [{{ include "moorage.leaseName" . | quote }}]
     verbs: [get, update]
-  {{- if and (not .Values.clusterID) (or (has "service" $controllers) (has "ingress" $controllers)) }}
+  {{- if and $keepsID (not $leaseElsewhere) }}
   # All releases keep the cluster's id in this one.
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [moorage-cluster-id], verbs: [get, update]}
   {{- end }}
@@ -99,4 +101,32 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "moorage.fullname" $ }}
     namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- if and $keepsID $leaseElsewhere }}
+---
+# The Lease with the cluster's id is in kube-system, wherever the release's own is.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "moorage.globalName" . | quote }}
+  namespace: kube-system
+  labels: {{- include "moorage.labels" . | nindent 4 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [moorage-cluster-id], verbs: [get, update]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "moorage.globalName" . | quote }}
+  namespace: kube-system
+  labels: {{- include "moorage.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "moorage.globalName" . | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "moorage.fullname" . }}
+    namespace: {{ .Release.Namespace | quote }}
 {{- end }}
