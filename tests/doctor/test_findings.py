@@ -41,6 +41,8 @@ async def test_a_sound_cloud_has_no_finding(profile):
         ("amphora", "lb-provider=f5", "problem octavia", "one of: amphora"),
         ("amphora", "subnet-idd=a", "warning config", "did you mean subnet-id"),
         ("amphora", "subnet-id=", "warning networks", "names no subnet"),
+        ("amphora", "[Networking]\ninternal-network-name=privat", "problem networks", "named 'privat'"),
+        ("amphora", "[Networking]\npublic-network-name=pubic", "warning networks", "named 'pubic'"),
         ("amphora", "[Route]\nrouter-id=absent", "problem networks", "router absent"),
         (
             "amphora",
@@ -53,6 +55,12 @@ async def test_a_sound_cloud_has_no_finding(profile):
 async def test_a_mistake_gives_one_finding(profile, extra, start, words):
     [finding] = await Patient(profile).findings(extra)
     assert finding.startswith(start) and words in finding
+
+
+async def test_names_of_networks_that_exist_or_are_empty_give_no_finding():
+    patient = Patient()
+    name = patient.model.row("network", patient.project.network_id)["name"]
+    assert await patient.findings(f'[Networking]\ninternal-network-name={name}\npublic-network-name=""') == []
 
 
 async def test_vis_1_a_blind_credential_is_blamed_and_the_networks_are_not():

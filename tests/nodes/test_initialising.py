@@ -247,3 +247,35 @@ async def test_a_cloud_without_nova_does_not_disturb_services():
         await world.wait(700)
         assert world.node("worker") and not world.events("worker") and not world.warnings("web")
         assert [event.split(":")[1] for event in world.events("new")] == [" Unsupported"]
+
+
+async def test_an_empty_internal_network_name_counts_as_none():
+    async with NodeWorld(conf='[Networking]\ninternal-network-name=""\npublic-network-name=""') as world:
+        world.boot("a", "10.0.0.50")
+        world.register("a")
+        await world.wait(5)
+        assert ("InternalIP", "10.0.0.50") in world.addresses("a") and world.taints("a") == []
+
+
+async def test_a_misspelt_internal_network_name_keeps_the_taint_and_the_addresses_and_says_so():
+    async with NodeWorld(conf="[Networking]\ninternal-network-name=privat") as world:
+        world.join("old", "10.0.0.50")
+        world.boot("new")
+        world.register("new")
+        await world.wait(400)
+        assert world.taints("new") == ["uninitialized"] and ("InternalIP", "10.0.0.50") in world.addresses(
+            "old"
+        )
+        assert "no address on the internal-network-name 'privat'; it is on" in world.events("new")[0]
+
+
+async def test_a_node_keeps_its_taint_until_its_server_has_an_address():
+    async with NodeWorld() as world:
+        server = world.boot("a")
+        port = world.port(server)
+        held, port["fixed_ips"] = port["fixed_ips"], []
+        world.register("a")
+        await world.wait(5)
+        assert world.taints("a") == ["uninitialized"] and "no IP address" in world.events("a")[0]
+        port["fixed_ips"] = held
+        await world.until(lambda: world.taints("a") == [], 60)

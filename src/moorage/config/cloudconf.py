@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from moorage.config import gcfg, sections, values
-from moorage.config.files import INVISIBLE
+from moorage.config.files import INVISIBLE, is_blank
 from moorage.config.sections import SECTIONS, CloudConfig
 from moorage.errors import UserError
 
@@ -82,7 +82,10 @@ class _Reader:
     def _set(self, keys: dict[str, Any], section: str, entry: gcfg.Entry) -> None:
         kind, attribute = key_types(section)[entry.key], entry.key.replace("-", "_")
         if kind not in _READERS:
-            keys[attribute] = () if entry.value is None else (*keys.get(attribute, ()), entry.value)
+            if entry.value is None:
+                keys[attribute] = ()
+            elif not is_blank(entry.value):  # templates write `key=""` for a list that is not set
+                keys[attribute] = (*keys.get(attribute, ()), entry.value)
         else:
             try:
                 keys[attribute] = _value(kind, section, entry)

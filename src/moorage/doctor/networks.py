@@ -3,7 +3,7 @@
 from typing import Any
 
 from moorage.config import CloudConfig
-from moorage.config.sections import LoadBalancerClass
+from moorage.config.sections import LoadBalancerClass, Networking
 from moorage.doctor.report import Finding, Findings, ok, problem, warning
 from moorage.model.cloud import Identity
 from moorage.model.kinds.neutron import INTERFACE_OWNERS
@@ -30,12 +30,35 @@ async def check(cloud: Cloud, identity: Identity, config: CloudConfig, load_bala
             if router
             else _missing(where, "router", router_id, identity)
         )
+    async for finding in _node_networks(cloud, identity, config.networking):
+        yield finding
     if not load_balancers:
         return
     classes = {f'[LoadBalancerClass "{name}"]': each for name, each in config.load_balancer_classes.items()}
     for title, section in {"[LoadBalancer]": config.load_balancer, **classes}.items():
         async for finding in _section(cloud, identity, config, title, section):
             yield finding
+
+
+async def _node_networks(cloud: Cloud, identity: Identity, section: Networking) -> Findings:
+    """Looks up the names that sort Nodes' addresses. Nodes work for as long as one internal name is right."""
+    keys = {
+        "internal-network-name": section.internal_network_name,
+        "public-network-name": section.public_network_name,
+    }
+    for key, names in keys.items():
+        rows = await cloud.list(Service.NETWORK, ("networks",), "networks", {"name": names}) if names else []
+        found = {row["name"] for row in rows} & set(names)
+        for name in names:
+            if name in found:
+                yield ok("networks", f"{key} in [Networking] is {name}")
+                continue
+            finding = problem if key == "internal-network-name" and not found else warning
+            yield finding(
+                "networks",
+                f"{key} in [Networking]: project {identity.project_name} sees no network named {name!r}",
+                "Use a name (not an id) from `openstack network list`, and one line for each network.",
+            )
 
 
 async def _section(

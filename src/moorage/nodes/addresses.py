@@ -34,6 +34,7 @@ def of(node: Node, server: Row, snapshot: Snapshot, conf: Networking) -> tuple[N
     if hostname := server.get("metadata", {}).get("hostname"):
         found.append(NodeAddress(HOSTNAME, hostname))
 
+    dropped: set[str] = set()
     for network, address, floating in _by_network(server, ports, snapshot):
         if floating:
             found.append(NodeAddress(EXTERNAL, address))
@@ -42,16 +43,30 @@ def of(node: Node, server: Row, snapshot: Snapshot, conf: Networking) -> tuple[N
         elif not conf.internal_network_name or network in conf.internal_network_name:
             found.append(NodeAddress(INTERNAL, address))
         else:
+            dropped.add(network)
             found = [each for each in found if each.address != address]
 
     if conf.ipv6_support_disabled:
         found = [each for each in found if each.type == HOSTNAME or ":" not in each.address]
     found = _sorted(list(dict.fromkeys(found)), conf.address_sort_order)
-    if not found:
+    if dropped and all(each.type != INTERNAL for each in found):
+        raise _no_internal_network(conf.internal_network_name, dropped)
+    if all(each.type == HOSTNAME for each in found):
         return ()
     if not hostname:
         found += [each for each in node.status.addresses if each.type == HOSTNAME]
     return _provided_first(found, node.metadata.annotations.get(PROVIDED, ""))
+
+
+def _no_internal_network(named: Sequence[str], others: set[str]) -> Halt:
+    return Halt(
+        Blocked(
+            "InvalidSettings",
+            f"The server has no address on the internal-network-name {', '.join(map(repr, named))[:200]}; "
+            f"it is on {', '.join(map(repr, sorted(others)))}.",
+            "Correct internal-network-name in the [Networking] section of cloud.conf, or remove it.",
+        )
+    )
 
 
 def _by_network(server: Row, ports: Sequence[Row], snapshot: Snapshot) -> list[tuple[str, str, bool]]:

@@ -12,7 +12,7 @@ from moorage.kube.api import Json
 from moorage.kube.edits import edit
 from moorage.kube.objects import NODES, UNINITIALIZED, Node, NodeAddress
 from moorage.model.kinds.compute import SERVER
-from moorage.model.outcome import Blocked, Outcome, Waiting
+from moorage.model.outcome import Blocked, Halt, Outcome, Waiting
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.nodes import addresses, labels, servers
 from moorage.nodes.loop import NodeLoop
@@ -83,10 +83,13 @@ class Initialiser(NodeLoop):
         if isinstance(server, Missing):
             raise lookups.not_found(snapshot, SERVER, f"{servers.server_id(node)} (from providerID)")
         region = config.credentials.region
+        found = addresses.of(node, server, snapshot, config.networking)
+        if is_new(node) and all(each.type == addresses.HOSTNAME for each in (*found, *node.status.addresses)):
+            raise Halt(Waiting("NotVisibleYet", f"The server {server['id']} shows no IP address to use yet."))
         return _Facts(
             node.spec.provider_id or str(ProviderId(region if self._regional else "", server["id"])),
             labels.of(server, region, snapshot) if is_new(node) else {},
-            addresses.of(node, server, snapshot, config.networking),
+            found,
         )
 
     def _announce(self, node: Node) -> None:
