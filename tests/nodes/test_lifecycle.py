@@ -179,3 +179,55 @@ async def test_a_refused_deletion_is_reported_and_tried_again():
         await world.wait(10)
         assert not world.node("a")
         assert any(event.startswith("DeletingNodeFailed") for event in world.events("a"))
+
+
+def hide_servers(world, ids):
+    """Nova lists none of them, and answers for each as for one that was deleted."""
+    world.cloud.inject(faults.reply(200, {"servers": []}), "GET", "compute", "/servers/detail", times=None)
+    for id in ids:
+        body = {"itemNotFound": {"code": 404, "message": f"Instance {id} could not be found."}}
+        world.cloud.inject(faults.reply(404, body), "GET", "compute", f"/servers/{id}", times=None)
+
+
+@pytest.mark.parametrize(("count", "seconds"), [(30, 6), (1, 6), (3, 900)])
+async def test_no_node_is_deleted_while_nova_shows_nothing(count, seconds):
+    world = NodeWorld()
+    ids = [world.join(f"n{number}")["id"] for number in range(count + 1)]
+    async with world:
+        await world.wait(1)
+        for number in range(count):
+            world.set_ready(f"n{number}", "Unknown")
+        for _ in range(2):  # two short spells are not one long one
+            hide_servers(world, ids)
+            await world.wait(seconds)
+            world.cloud.heal()
+            await world.wait(300)
+        assert any(call.status == 404 for call in world.cloud.log)
+        assert len(world.kube.list("Node")) == count + 1
+        assert any("NodeNotDeleted" in event for event in world.events("n0")) == (seconds > 300)
+
+
+async def test_several_nodes_are_deleted_after_a_second_look():
+    world, servers = cluster()
+    async with world:
+        await world.wait(1)
+        for name, server in zip("ab", servers, strict=True):
+            world.set_ready(name, "Unknown")
+            world.project.delete("server", server["id"])
+        await world.wait(25)
+        assert len(world.kube.list("Node")) == 2
+        await world.wait(15)
+        assert world.kube.list("Node") == []
+
+
+async def test_a_port_that_nova_failed_to_unbind_only_delays_the_deletion():
+    world, (server, _) = cluster()
+    async with world:
+        await world.wait(1)
+        world.project.delete("server", server["id"])
+        world.project.create("port", network_id=world.project.network_id, device_id=server["id"])
+        world.set_ready("a", "Unknown")
+        await world.wait(290)
+        assert world.node("a")
+        await world.wait(20)
+        assert not world.node("a")

@@ -248,3 +248,31 @@ async def test_while_the_cloud_cannot_be_read_a_new_node_hears_why_and_a_routed_
         world.project.blind(False)
         await world.wait(70)
         assert world.unavailable("c") == ROUTED
+
+
+async def test_routes_outlast_nodes_that_vanish_together_for_a_moment():
+    world = RouteWorld()
+    for number in range(5):
+        world.join(f"n{number}", podCIDRs=[f"10.244.{number}.0/24"])
+    async with world:
+        await world.settle()
+        writes, vanishing = len(world.cloud.writes()), world.kube.list("Node")[1:]
+        for returning in (vanishing, ()):
+            for each in vanishing:
+                world.kube.delete("Node", each["metadata"]["name"])
+            await world.wait(20)
+            assert len(world.cloud.writes()) == writes
+            for each in returning:
+                world.kube.apply({**each, "metadata": {"name": each["metadata"]["name"]}})
+            await world.wait(60)
+            assert len(world.routes()) == 1 + len(returning)
+
+
+async def test_empty_lists_of_ports_call_no_node_unrouted():
+    world = RouteWorld()
+    world.join("a", podCIDRs=["10.244.1.0/24"])
+    async with world:
+        await world.settle()
+        rule = world.cloud.inject(faults.reply(200, {"ports": []}), "GET", "network", "/ports", times=None)
+        await world.wait(200)
+        assert rule.hits and world.unavailable("a") == ("False", "RouteCreated")

@@ -303,3 +303,32 @@ async def test_a_scope_whose_id_is_lost_is_found_by_the_names_of_its_resources()
         assert "load balancer kube_service_old_default_shop" in text(listing)
         assert len((await scopes.listing(site.access(kubeconfig=False))).scopes) == 2
         assert scopes.chosen(None, f" {other.scope.upper()}\n", ("", "")) == other.scope
+
+
+async def test_owners_that_are_missing_for_a_moment_lose_nothing():
+    async with Site() as site:
+        for name in "ab":
+            await site.serve(name)
+        await site.orphan("a", "b")
+        sweeping = asyncio.create_task(site.gc(yes=True))
+        await site.wait(6)
+        for name in "ab":
+            site.kube.apply(service(name))
+        await sweeping
+        assert site.operator_writes() == []
+
+        for name in ("a", "b", "kubernetes"):
+            site.kube.delete("Service", f"default/{name}")
+        with pytest.raises(UserError, match="lacks default/kubernetes"):
+            await site.gc(yes=True)
+
+
+async def test_a_server_that_nova_leaves_out_for_a_moment_is_still_a_sign_of_life():
+    async with Site() as site:
+        plant(site, OwnerKind.OPENSTACK_CLUSTER, "prod", "prod")
+        mark = Owner.of("prod", OwnerKind.OPENSTACK_MACHINE, "default", "a", "uid").mark("server")
+        site.cloud.row("server", site.project.add_server("a")["id"])["tags"] = marks.as_tags(mark)
+        site.cloud.inject(faults.reply(200, {"servers": []}), "GET", "compute", "/servers/detail")
+        with pytest.raises(UserError, match="is running"):
+            await site.gc(yes=True, scope=marks.scope_of("prod"), cluster_is_gone=True)
+        assert site.operator_writes() == []

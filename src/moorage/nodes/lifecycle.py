@@ -17,7 +17,7 @@ from moorage.kube.objects import NODES, Node, Taint
 from moorage.model.kind import Row
 from moorage.model.outcome import Blocked, Waiting
 from moorage.model.snapshot import Missing, Snapshot
-from moorage.nodes import labels, servers
+from moorage.nodes import absences, labels, servers
 from moorage.nodes.loop import NodeLoop
 
 log = logging.getLogger(__name__)
@@ -63,6 +63,15 @@ class Lifecycle(NodeLoop):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime, "cloud-node-lifecycle", runtime.options.node_monitor_period)
         self._looked_at: dict[str, float] = {}  # by UID
+        self._absences = absences.Absences(self.process.clock)
+
+    async def run(self) -> None:
+        self.nodes.subscribe(self._note_recovery)
+        await super().run()
+
+    def _note_recovery(self, old: Node | None, new: Node | None) -> None:
+        if new and is_ready(new):
+            self._absences.forget(new.metadata.uid)
 
     def due(self, node: Node) -> bool:
         if node.metadata.deletion_timestamp:
@@ -75,8 +84,10 @@ class Lifecycle(NodeLoop):
     def forget(self, node: Node) -> None:
         super().forget(node)
         self._looked_at.pop(node.metadata.uid, None)
+        self._absences.forget(node.metadata.uid)
 
     def failed(self, node: Node, problem: Waiting | Blocked) -> None:
+        self._absences.forget(node.metadata.uid)
         if isinstance(problem, Blocked):  # such as a cloud without Nova
             self._looked_at[node.metadata.uid] = self.process.clock.monotonic()
 
@@ -99,6 +110,8 @@ class Lifecycle(NodeLoop):
         place, server = await engine.observe(lambda seen: self._look(node, seen), fresh=True)
         if await engine.observe(Place.of) != place:
             return  # the credentials changed under the read
+        if server is not Missing.GONE:
+            self._absences.forget(node.metadata.uid)
         if not isinstance(server, Missing):
             node = await self._record(node, place)
             if server["status"] == "SHUTOFF":
@@ -106,7 +119,7 @@ class Lifecycle(NodeLoop):
         elif is_ready(node):
             await self._record(node, ELSEWHERE)
             self._looked_at[node.metadata.uid] = self.process.clock.monotonic()
-        elif server is Missing.GONE and self._may_delete(node, place):
+        elif server is Missing.GONE and self._may_delete(node, place) and await self._is_certain(node, place):
             await self._delete(node)
 
     def _look(self, node: Node, snapshot: Snapshot) -> tuple[Place, Row | Missing]:
@@ -132,10 +145,44 @@ class Lifecycle(NodeLoop):
             f"Project {place.project} in region {place.region} has no server {servers.server_id(node)}, but "
             "nothing shows that it ever had. Check the credentials; if the server is gone, delete the Node."
         )
+        self._leave_to_user(node, message)
+        return False
+
+    async def _is_certain(self, node: Node, place: Place) -> bool:
+        """Whether more than one answer of Nova's shows that the server is gone."""
+        engine, id = self.runtime.engine, servers.server_id(node)
+        missed_for = self._absences.note(node.metadata.uid)
+        others = (each for each in self.nodes.items() if each.key != node.key)
+        if missed_for < absences.PAUSE and not all(map(is_ready, others)):
+            return False
+        if await engine.observe(lambda seen: absences.ports_are_gone(seen, id), fresh=True):
+            return True
+        if missed_for < absences.LONG_PAUSE:
+            return False
+        if await engine.observe(lambda seen: self._sees_another(seen, place), fresh=True):
+            # Nova may have recovered between the two reads.
+            return await engine.observe(lambda seen: self._look(node, seen), fresh=True) == (
+                place,
+                Missing.GONE,
+            )
+        self._leave_to_user(
+            node,
+            f"Nova shows neither server {id} nor that of another Node, and Neutron does not confirm that its "
+            "ports are gone. If the server is gone, delete the Node.",
+        )
+        return False
+
+    def _sees_another(self, snapshot: Snapshot, place: Place) -> bool:
+        others = (
+            n for n in self.nodes.items() if n.metadata.uid not in self._absences and recorded(n) == place
+        )
+        asked = sorted(others, key=is_ready, reverse=True)[:3]
+        return any(not isinstance(self.servers.of(each, snapshot), Missing) for each in asked)
+
+    def _leave_to_user(self, node: Node, message: str) -> None:
         if self.is_news(node.metadata.uid, message):
             log.warning(message, extra={"owner": f"Node {node.key}"})
             self.process.recorder.warning(NODES, node, "NodeNotDeleted", message, source=_SOURCE)
-        return False
 
     def _places(self) -> set[Place | None]:
         """Where the cluster's servers are."""

@@ -19,10 +19,11 @@ from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
-from moorage.model.snapshot import Snapshot
+from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Route, RouteAttachment, Stack
-from moorage.nodes import addresses, servers
+from moorage.nodes import absences, addresses, servers
 from moorage.plan import compare
+from moorage.plan.routes import unwanted_destinations
 
 log = logging.getLogger(__name__)
 
@@ -87,12 +88,13 @@ class Routes:
         self._nodes = process.informers.of(NODES)
         self._queue = WorkQueue("route", self._handle, process.clock, on_bug=process.on_bug)
         self._told: set[tuple[str, str]] = set()
+        self._unwanted_since: dict[str, float] = {}  # by destination
 
     async def start(self) -> None:
         await self._nodes.synced.wait()
 
     async def known(self) -> Iterable[Known]:
-        return [Known(self._job(self._nodes.items()), self._runtime.engine, managed=True)]
+        return [Known(self._job(self._nodes.items(), patient=False), self._runtime.engine, managed=True)]
 
     async def run(self) -> None:
         self._nodes.subscribe(self._changed)
@@ -112,7 +114,7 @@ class Routes:
         if routes_of(old) != routes_of(new):
             self._wake()
 
-    def _job(self, nodes: Iterable[Node]) -> Job:
+    def _job(self, nodes: Iterable[Node], *, patient: bool = True) -> Job:
         nodes = sorted(nodes, key=lambda node: node.key)
         routes = tuple(route for node in nodes for route in routes_of(node))
 
@@ -120,9 +122,21 @@ class Routes:
             ranges = _cluster_ranges(self._runtime.options.cluster_cidr)
             if not nodes:
                 raise Halt(Waiting("NoNodes", "No Node is visible, so the routes stay.", watched=True))
-            return Stack(owner=self._owner, routes=RouteAttachment(self._router_id, ranges, routes))
+            spared = (
+                self._spared(snapshot, RouteAttachment(self._router_id, ranges, routes)) if patient else ()
+            )
+            return Stack(owner=self._owner, routes=RouteAttachment(self._router_id, ranges, routes + spared))
 
         return Job(self._owner, build, Unstored(), self._wake)
+
+    def _spared(self, snapshot: Snapshot, wanted: RouteAttachment) -> tuple[Route, ...]:
+        """Keeps routes for a while if several have lost their Nodes, which one wrong list of Nodes can cause."""
+        router, now = snapshot.get(ROUTER, self._router_id), self._process.clock.monotonic()
+        unwanted = () if isinstance(router, Missing) else unwanted_destinations(router, wanted)
+        since = self._unwanted_since = {each: self._unwanted_since.get(each, now) for each in unwanted}
+        if len(since) < 2:
+            return ()
+        return tuple(Route(each, "") for each in since if now - since[each] < absences.PAUSE)
 
     async def _handle(self, key: str) -> Outcome:
         nodes = list(self._nodes.items())

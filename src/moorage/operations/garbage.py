@@ -33,6 +33,8 @@ from moorage.plan import census
 from moorage.plan.census import Census, Holding
 from moorage.telemetry.text import printable
 
+SECOND_LOOK_AFTER = 10.0  # seconds, before deleting what one wrong list could have made look like garbage
+
 
 class Request(Struct, frozen=True, kw_only=True):
     scope: str | None = None  # otherwise that of the cluster whose API server is asked
@@ -126,15 +128,15 @@ async def collect(access: Access, request: Request) -> Sweep:
         # Halfway through `clusterctl move`, a cluster is here and its running machines are elsewhere.
         doubted = [each for each in garbage if request.cluster_is_gone or each.kind not in witness.SERVED]
         signs = await engine.observe(lambda snapshot: verdicts.signs_of_life(snapshot, doubted))
-        if request.yes and signs and not request.ignore_signs_of_life:
-            raise UserError(
-                f"nothing was deleted, because some of it seems to be alive. {printable(signs[0])} "
-                "Delete its servers first, or pass --ignore-signs-of-life to drop that traffic."
-            )
+        _refuse_if_alive(signs, request)
         if request.yes and garbage:
             returned: set[str] = set()
             if api and heard and not request.cluster_is_gone:
                 returned = await stack.enter_async_context(witness.watching(api, access.clock, heard))
+            if len(garbage) > 1 or doubted:
+                await asyncio.sleep(SECOND_LOOK_AFTER)  # meanwhile the watch hears of owners that are back
+                if doubted:
+                    _refuse_if_alive(await _signs_now(engine, judge, doubted), request)
             ends = await _delete(engine, garbage, request, lambda holding: holding.owner.hash in returned)
             orphans = [
                 _ended(o, *ends[h.owner.tag]) if not o.skipped else o
@@ -151,6 +153,22 @@ async def collect(access: Access, request: Request) -> Sweep:
         )
 
 
+async def _signs_now(engine: Engine, judge: Judge, doubted: Sequence[Holding]) -> list[str]:
+    """Reads the signs of life again. An owner that the first read missed altogether counts too."""
+    cleared = {each.owner.hash for each in judge.holdings} - {each.owner.hash for each in doubted}
+    found = (await sweep.survey(engine)).of_scope(judge.scope)
+    again = [each for each in found if each.owner.hash not in cleared and not judge.exists(each)]
+    return await engine.observe(lambda snapshot: verdicts.signs_of_life(snapshot, again), fresh=True)
+
+
+def _refuse_if_alive(signs: Sequence[str], request: Request) -> None:
+    if request.yes and signs and not request.ignore_signs_of_life:
+        raise UserError(
+            f"nothing was deleted, because some of it seems to be alive. {printable(signs[0])} "
+            "Delete its servers first, or pass --ignore-signs-of-life to drop that traffic."
+        )
+
+
 async def _ask_kubernetes(
     access: Access, request: Request, stack: contextlib.AsyncExitStack, warnings: list[str]
 ) -> tuple[Reader | None, Witness | None]:
@@ -163,10 +181,13 @@ async def _ask_kubernetes(
         return None, None
     try:
         api = await stack.enter_async_context(access.api())
-        return api, await witness.hear(api)
+        heard = await witness.hear(api)
     except UserError as error:
         hint = ". If the cluster no longer exists, pass --cluster-is-gone" if request.scope else ""
         raise UserError(f"{error}{hint}") from None
+    if not heard.sees_services:
+        raise UserError("the list of Services lacks default/kubernetes, so it may lack others too; try again")
+    return api, heard
 
 
 async def _own_scope(api: Reader | None, engine: Engine) -> str:

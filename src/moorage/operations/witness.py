@@ -52,6 +52,11 @@ class Witness(Struct, frozen=True):
     listed: Mapping[OwnerKind, ResourceType[_Anything]]
     unlisted: Mapping[OwnerKind, str]  # and why
 
+    @property
+    def sees_services(self) -> bool:
+        """Whether the list held the one Service that every cluster has."""
+        return Owner.of("", OwnerKind.SERVICE, "default", "kubernetes", "").hash in self.owners
+
     def has_made(self, holding: Holding) -> bool:
         """Whether one of its objects made this: any cluster may have the name, but no other has the UID."""
         owner = self.owners.get(holding.owner.hash)

@@ -60,10 +60,25 @@ def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
     draft.ready.update(r.key for r in wanted.routes if not r.nexthop and r.destination in destinations)
 
 
+def unwanted_destinations(router: Row, wanted: RouteAttachment) -> list[str]:
+    """The destinations within our ranges that the router has and no wanted route leads to."""
+    present = {_route(entry).destination for entry in router.get("routes") or ()}
+    unwanted = present - {route.destination for route in wanted.routes}
+    return sorted(each for each in unwanted if _inside(each, wanted.ranges))
+
+
 def _ensure(
     draft: Draft, router: Row, route: Route, hops: "_Hops | None", after: tuple[str, ...], *, there: bool
 ) -> None:
-    ports = hops.ports(route) if hops else ()
+    ports = hops.ports(route) if hops else []
+    if hops and there and not ports:
+        confirmed = hops.confirmed(route)
+        if confirmed is None:
+            # Calling the route missing would keep Pods off every Node at once.
+            draft.wait("NotVisibleYet", f"The {route.key} is in place, and its port cannot be read.")
+            draft.ready.add(route.key)
+            return
+        ports = confirmed
     if hops and len(ports) != 1:
         draft.block(
             "Conflict" if ports else "NotFound",
