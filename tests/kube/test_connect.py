@@ -242,7 +242,7 @@ async def test_in_a_pod_the_rotated_authority_is_picked_up(tmp_path, monkeypatch
         (None, "there is no kubeconfig at"),
         ("", "has no current-context"),
         ("hunter2", "is not a kubeconfig"),
-        ('users:\n- user:\n    token: "hunter2\n', "not valid YAML at line 4"),
+        ('users:\n- user:\n    token: "hunter2\n', "line 4: this is not valid YAML"),
         ("token: !!int hunter2", "not valid YAML"),
         (kubeconfig() | {"current-context": "other"}, "defines no context 'other'"),
         (kubeconfig() | {"users": ["hunter2"]}, "Expected `object`, got `str`"),

@@ -26,6 +26,7 @@ _USUAL_VALUES = {
     "tls-insecure": ("true", "false"),
 }
 _MOST_WARNINGS = 20
+_MOST_GUESSES = 500  # at what an unknown name was meant to be; each costs a comparison with every known one
 
 
 def parse(text: str, source: str = "cloud.conf") -> CloudConfig:
@@ -62,6 +63,7 @@ class _Reader:
         self._source = source
         self.found: dict[tuple[str, str], dict[str, Any]] = defaultdict(dict)
         self.warnings: list[str] = []
+        self._guesses = 0
 
     def read(self, section: gcfg.Section) -> None:
         name = _SECTION_NAMES.get(section.name)
@@ -106,7 +108,8 @@ class _Reader:
             self._warn(entry.line, "the key is unknown and ignored")
 
     def _nearest(self, name: str, known: Iterable[str]) -> str:
-        if len(self.warnings) >= _MOST_WARNINGS:
+        self._guesses += 1
+        if len(self.warnings) >= _MOST_WARNINGS or self._guesses > _MOST_GUESSES:
             return ""
         return "".join(difflib.get_close_matches(name[:64], list(known), n=1, cutoff=0.85))
 

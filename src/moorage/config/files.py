@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from collections.abc import Sized
 from pathlib import Path
 
 from moorage.errors import UserError
@@ -17,8 +18,7 @@ class Files:
     def text(self, path: Path | str, what: str) -> str:
         try:
             path = Path(path).expanduser()
-            with path.open("rb") as file:
-                data = file.read(SIZE_LIMIT + 1)
+            data = read_bytes(path)
         except OSError as error:
             raise UserError(f"cannot read {what} {str(path)!r}: {error.strerror}") from None
         except (ValueError, RuntimeError):  # a NUL, or the home of a user who does not exist
@@ -27,15 +27,27 @@ class Files:
         return decode(data, str(path))
 
 
+def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:
+    """Reads a file, but never further than the limit. Raises `OSError` or `UserError`."""
+    with path.open("rb") as file:
+        data = file.read(limit + 1)
+    check_size(data, str(path), limit)
+    return data
+
+
+def check_size(data: Sized, source: str, limit: int = SIZE_LIMIT) -> None:
+    if len(data) > limit:
+        raise UserError(f"{source} is larger than the limit of {limit // 2**20} MiB")
+
+
 def is_blank(text: str) -> bool:
     """Whether it shows nothing. `echo "$UNSET" | base64` and its like leave a line end for no value."""
     return not INVISIBLE.sub("", text).strip()
 
 
-def decode(data: bytes, source: str) -> str:
+def decode(data: bytes, source: str, limit: int = SIZE_LIMIT) -> str:
     """UTF-8, or UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes."""
-    if len(data) > SIZE_LIMIT:
-        raise UserError(f"{source} is larger than the limit of 1 MiB")
+    check_size(data, source, limit)
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
         text = data.decode(encoding)

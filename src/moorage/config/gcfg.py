@@ -10,6 +10,9 @@ from msgspec import Struct
 from moorage.config.files import INVISIBLE
 from moorage.errors import UserError
 
+MOST_LINES = 10_000
+MOST_QUOTES = 50_000
+
 _NAME = r"[^\W\d_](?:[^\W_]|-)*+"
 _REST = r"[ \t]*+(?:[;#][^\n]*+)?(?:\n|\Z)"
 _BLANK = re.compile(_REST)
@@ -40,6 +43,10 @@ class Section(Struct, frozen=True):
 
 def parse(text: str, source: str) -> list[Section]:
     """The sections in the order of the file; one that is repeated there is repeated here."""
+    if text.count("\n") > MOST_LINES or text.count('"') + text.count("\\") > MOST_QUOTES:
+        raise UserError(
+            f"{source} has more than {MOST_LINES:,} lines, or {MOST_QUOTES:,} quotes and backslashes"
+        )
     return _Parser(text.removeprefix("\ufeff").replace("\r", ""), source).sections()
 
 

@@ -15,6 +15,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from moorage.config.files import read_bytes
 from moorage.errors import UserError
 from moorage.kube.pem import load_pair
 from moorage.telemetry.prometheus import CONTENT_TYPE, PrometheusMetrics
@@ -73,7 +74,7 @@ def tls_from_files(certificate: Path, key: Path) -> ssl.SSLContext:
 
     def read() -> ssl.SSLContext:
         try:
-            return cached(certificate.read_bytes() + b"\n" + key.read_bytes())
+            return cached(read_bytes(certificate) + b"\n" + read_bytes(key))
         except ssl.SSLError:
             raise UserError(
                 f"{certificate} and {key} are not a PEM certificate and its unencrypted key"

@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
-import yaml
 from msgspec import Struct, field
 
+from moorage.config import files, yamltext
 from moorage.errors import UserError
 from moorage.kube.objects import Model
 
-SIZE_LIMIT = 16 * 2**20
+SIZE_LIMIT = 8 * 2**20  # over 1,000 clusters with their certificates
 PLUGIN_SECONDS = 300.0  # it may wait for a person to log in
 
 
@@ -146,9 +146,16 @@ class Kubeconfig:
 
     def _text(self, data: str, file: str, folder: Path) -> str:
         try:
-            raw = base64.b64decode(data) if data else _contents(folder / file) if file else b""
+            raw = (
+                base64.b64decode(data)
+                if data
+                else _contents(folder / file, files.SIZE_LIMIT)
+                if file
+                else b""
+            )
         except ValueError:
             raise UserError(f"{self.name} has a certificate or key that is not base64") from None
+        files.check_size(raw, f"a certificate or key in {self.name}")
         return raw.decode("ascii", errors="ignore").strip()  # also drops a byte order mark
 
     async def _run(self, plugin: _Plugin, folder: Path) -> Identity:
@@ -186,28 +193,19 @@ class Kubeconfig:
             raise UserError(f"{what} did not print an ExecCredential") from None
 
 
-def _contents(path: Path) -> bytes:
+def _contents(path: Path, limit: int) -> bytes:
     try:
-        with path.open("rb") as file:
-            data = file.read(SIZE_LIMIT + 1)
+        return files.read_bytes(path, limit)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
-    if len(data) > SIZE_LIMIT:
-        raise UserError(f"{path} is larger than the limit of {SIZE_LIMIT // 2**20} MiB")
-    return data
 
 
 def _read(path: Path) -> _File:
-    data = _contents(path)
+    text = files.decode(_contents(path, SIZE_LIMIT), str(path), SIZE_LIMIT)
     try:
         try:
-            document = msgspec.json.decode(data)  # JSON may be indented with tabs, which YAML forbids
-        except ValueError:
-            document = yaml.safe_load(data)
-        return msgspec.convert(document or {}, _File)
+            return msgspec.json.decode(text, type=_File)  # JSON may be indented with tabs, which YAML forbids
+        except (ValueError, RecursionError):
+            return msgspec.convert(yamltext.parse(text, f"the kubeconfig {path}", typed=True) or {}, _File)
     except msgspec.ValidationError as error:
         raise UserError(f"{path} is not a kubeconfig: {error}") from None
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)  # the error's own text may quote a key
-        where = f" at line {mark.line + 1}" if mark else ""
-        raise UserError(f"the kubeconfig {path} is not valid YAML{where}") from None
