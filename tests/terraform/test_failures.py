@@ -134,13 +134,42 @@ FAILING = {
 }
 
 
-@pytest.mark.parametrize("kind", FAILING)
+async def test_a_load_balancer_in_error_is_reported_and_never_replaced_unasked(stage):
+    await stage.apply(site(stage.project))
+    address, writes = FAILING["loadbalancer"], len(stage.cloud.writes())
+    id = stage[address]["id"]
+    stage.cloud.force("loadbalancer", id, "ERROR")
+    assert await stage.apply(site(stage.project)) == {}
+    assert "is in ERROR" in stage.warnings[0] and len(stage.cloud.writes()) == writes
+
+    renamed = site(stage.project)
+    renamed[address]["name"] = "other"
+    assert (await stage.plan(renamed))[address] == "update"
+    assert "is in ERROR" in (await stage.apply(renamed))[address]
+    stage.cloud.force("loadbalancer", id, "ACTIVE")
+    assert await stage.apply(renamed) == {}
+    assert (stage[address]["id"], stage[address]["in_error"]) == (id, False)
+
+
+async def test_a_cloud_that_shows_nothing_for_a_moment_drops_nothing_from_the_state(stage):
+    await stage.apply(site(stage.project))
+    writes, until = len(stage.cloud.writes()), now() + 6
+    id = stage["lb_loadbalancer.web"]["id"]
+    gone = {"faultcode": "Client", "faultstring": f"Load Balancer {id} not found.", "debuginfo": None}
+    rule = stage.cloud.inject(
+        faults.reply(404, gone), "GET", "load-balancer", times=None, when=lambda _: now() < until
+    )
+    assert await stage.apply(site(stage.project)) == {}
+    assert rule.hits and len(stage.cloud.writes()) == writes
+
+
+@pytest.mark.parametrize("kind", [kind for kind in FAILING if kind != "loadbalancer"])
 async def test_err_1_a_resource_in_error_shows_in_the_plan_and_is_repaired(stage, kind):
     await stage.apply(site(stage.project))
     address = FAILING[kind]
     stage.cloud.force(kind, stage[address]["id"], "ERROR")
     actions = await stage.plan(site(stage.project))
-    assert actions[address] == ("replace" if kind == "loadbalancer" else "update")
+    assert actions[address] == "update"
     assert "is in ERROR" in stage.warnings[0]
     assert await stage.apply(site(stage.project)) == {}
     assert [row["provisioning_status"] for row in stage.project.rows(kind)] == ["ACTIVE"]

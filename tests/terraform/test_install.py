@@ -25,11 +25,15 @@ def home(tmp_path, monkeypatch, tofu_program):
     return tmp_path
 
 
-def test_the_printed_configuration_is_all_that_tofu_needs(home, tofu_program, capsys):
+@pytest.mark.parametrize("source", ["moorage/openstack", "moorage/moorage"])
+def test_the_printed_configuration_is_all_that_tofu_needs(home, tofu_program, capsys, source):
     install(mirror=home / "a mirror's ${name}")
     printed = capsys.readouterr().out
     (home / "cli.tfrc").write_text(printed[printed.index("provider_installation {") :])
-    shutil.copy(CONFIGURATIONS / "members.tf", home)
+    assert 'openstack = {\n      source = "moorage/openstack"' in printed
+    (home / "main.tf").write_text(
+        (CONFIGURATIONS / "members.tf").read_text().replace("moorage/moorage", source)
+    )
     (home / "grpc.py").write_text("raise SystemExit('a file of the module was imported')")
     environment = {**os.environ, "TF_CLI_CONFIG_FILE": str(home / "cli.tfrc")}
     for command in ("init", "validate"):

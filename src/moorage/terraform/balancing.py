@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 class LoadBalancer(Resource):
     """Its security groups are those of its VIP port."""
 
-    replaced_in_error = True  # Octavia takes no update for it, and failover is the operator's
+    rewritten_in_error = False  # Octavia takes no update for it, and failover is the operator's
 
     def unchanged(self, prior: State, planned: State) -> Iterable[str]:
         """Modules pass an empty list for "not set", and that must not take Octavia's own group off the port."""

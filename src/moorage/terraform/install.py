@@ -1,6 +1,7 @@
 """Puts the provider where Terraform and OpenTofu look for it: a filesystem mirror."""
 
 import importlib.util
+import itertools
 import json
 import os
 import platform
@@ -15,7 +16,9 @@ from pathlib import Path
 from moorage import __version__
 from moorage.errors import UserError
 
-SOURCE = "moorage/moorage"
+SOURCE = "moorage/openstack"
+# Terraform takes a source's last word for the local name when it generates configuration, so each name has one.
+SOURCES = (SOURCE, "moorage/moorage")
 
 _HOST = r"[a-z0-9][a-z0-9.-]{0,252}"
 _POINTER = ".moorage-python"
@@ -62,9 +65,9 @@ def install(mirror: Path, hosts: Sequence[str]) -> None:
     machine = platform.machine().lower()
     target = f"{platform.system().lower()}_{_ARCHITECTURES.get(machine, machine)}"
     try:
-        for host in hosts:
-            folder = mirror / host / SOURCE / __version__ / target
-            _write(folder / f"terraform-provider-moorage_v{__version__}", _LAUNCHER, 0o755)
+        for host, source in itertools.product(hosts, SOURCES):
+            name = f"terraform-provider-{source.partition('/')[2]}_v{__version__}"
+            _write(mirror / host / source / __version__ / target / name, _LAUNCHER, 0o755)
         _write(mirror / _POINTER, sys.executable, 0o644)
     except OSError as error:
         raise UserError(f"cannot write the mirror {mirror}: {error.strerror}") from None
@@ -108,7 +111,7 @@ def default_host(program: Path) -> str:
 
 
 def instructions(mirror: Path, hosts: Sequence[str]) -> str:
-    patterns = json.dumps([f"{host}/{SOURCE}" for host in hosts])
+    patterns = json.dumps([f"{host}/{source}" for host in hosts for source in SOURCES])
     path = json.dumps(str(mirror), ensure_ascii=False)
     when = (
         "Only if that already has a provider_installation block, add" if mirror == default_mirror() else "Add"

@@ -12,7 +12,7 @@ from moorage.terraform.private import Private
 from moorage.terraform.protocol import WARNING, Message, diagnostic
 from moorage.terraform.resource import Resource
 from moorage.terraform.validation import is_set
-from moorage.terraform.values import State
+from moorage.terraform.values import UNKNOWN, State
 
 if TYPE_CHECKING:
     from moorage.engine.direct import Direct, Errand
@@ -32,10 +32,11 @@ def plan(resource: Resource, config: State, prior: State | None, private: Privat
                 unlearnt = private.imported and resource.trusted(each, prior, planned)
                 (trusted if unlearnt else replacing).append(each.name)
     if prior and prior.get("in_error"):
-        planned["in_error"] = False
         diagnostics.append(reports.in_error(resource, prior))
-        if resource.replaced_in_error:
-            replacing.append("in_error")
+        if resource.rewritten_in_error:
+            planned["in_error"] = False
+        elif planned != prior:
+            planned["in_error"] = UNKNOWN  # the operator may repair it before the apply
     if trusted and not replacing:
         diagnostics.append(reports.taken_on_trust(trusted))
     return {
@@ -64,7 +65,10 @@ async def _fetch(resource: Resource, errand: Errand, state: State, private: Priv
     home = private.project or ("" if "admin" in identity.roles else tenant)
     if home and identity.project_id not in (home, tenant) and not await resource.visible(errand, state):
         raise reports.foreign(resource, state, home, identity.project_id)
-    return await resource.fetch(errand, state)
+    if (row := await resource.fetch(errand, state)) is None:
+        await errand.await_second_look(resource.kind)
+        row = await resource.fetch(errand, state)
+    return row
 
 
 async def create(resource: Resource, engine: Direct, planned: State) -> Message:

@@ -59,11 +59,11 @@ def aftermath(resource: Resource, errand: Errand, planned: State, saved: State |
 
 def in_error(resource: Resource, state: State) -> Message:
     summary = f"The {resource.kind.label} {state['id']} is in ERROR"
-    if resource.replaced_in_error:
+    if not resource.rewritten_in_error:
         detail = (
-            "Octavia takes no change for it, so this plan replaces it. It may still be forwarding traffic, and "
-            "the new one gets another address unless vip_address or vip_port_id is set. To keep it, have the "
-            "cloud's operator fail it over instead of applying."
+            "It may still be forwarding traffic, so it is not replaced for that. Octavia takes no change for it "
+            "until the cloud's operator fails it over. To make a new one, use -replace; that gets another address "
+            "unless vip_address or vip_port_id is set."
         )
     else:
         detail = "This plan writes it again, which has Octavia retry. If that does not help, use -replace."

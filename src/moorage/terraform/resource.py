@@ -51,7 +51,7 @@ class Edit:
 
 
 class Resource:
-    replaced_in_error = False  # rather than written again
+    rewritten_in_error = True  # which has Octavia try again
 
     def __init__(
         self,
@@ -102,7 +102,7 @@ class Resource:
             if attribute.change is Change.FIXED and wanted and wanted is not UNKNOWN and wanted != held:
                 raise UserError(f"The imported {self.kind.label} has {attribute.name} {held}, not {wanted}.")
         body = await self.update_body(cloud, row, edit)
-        if not body and rows.state(self.kind, row) is rows.State.FAILED:
+        if not body and self.rewritten_in_error and rows.state(self.kind, row) is rows.State.FAILED:
             body = {"admin_state_up": row["admin_state_up"]}  # any write has Octavia try again
         if body:
             await cloud.update(self.steps(Action.UPDATE, edit.planned, body))

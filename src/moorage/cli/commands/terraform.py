@@ -11,7 +11,7 @@ command = App(
 
 @command.command
 def install(*, mirror: Path | None = None, host: tuple[str, ...] = ()) -> None:
-    """Make the provider available as source "moorage/moorage", and print the configuration for it.
+    """Make the provider available as source "moorage/openstack", and print the configuration for it.
 
     Parameters
     ----------

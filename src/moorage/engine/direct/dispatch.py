@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 
 from moorage.engine import outcomes
 from moorage.engine.direct import keys
+from moorage.engine.direct.absences import SecondLooks
 from moorage.engine.direct.errand import Errand
 from moorage.engine.direct.members import Batches
 from moorage.engine.parts import Parts
@@ -22,11 +23,12 @@ class Direct:
         self._parts = parts
         self._claims: dict[str, float] = {}
         self._batches = Batches()
+        self._second_looks = SecondLooks(parts.clock)
         self._deadlines: set[asyncio.Timeout] = set()
         self._stopped = False
 
     def errand(self) -> Errand:
-        return Errand(self._parts, self._claims, self._batches)
+        return Errand(self._parts, self._claims, self._batches, self._second_looks)
 
     @contextlib.asynccontextmanager
     async def running(self, errand: Errand, seconds: float) -> AsyncIterator[None]:

@@ -1,8 +1,10 @@
 """One caller's steps for one resource, each through its lane."""
 
+import asyncio
 from collections.abc import Sequence
 
 from moorage.engine.direct import changes, keys, tree
+from moorage.engine.direct.absences import SecondLooks
 from moorage.engine.direct.members import Batches
 from moorage.engine.direct.sending import Refused
 from moorage.engine.direct.trail import Trail
@@ -14,6 +16,7 @@ from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER
 from moorage.model.outcome import Halt
 from moorage.model.refusal import Meaning, Service
 from moorage.model.step import Action, Step
+from moorage.plan import ownership
 
 
 class Errand(Trail):
@@ -23,9 +26,12 @@ class Errand(Trail):
     created one of `candidates`; otherwise those are what its create collided with.
     """
 
-    def __init__(self, parts: Parts, claims: dict[str, float], batches: Batches) -> None:
+    def __init__(
+        self, parts: Parts, claims: dict[str, float], batches: Batches, second_looks: SecondLooks
+    ) -> None:
         super().__init__(parts, claims)
         self._batches = batches
+        self._second_looks = second_looks
 
     async def identity(self) -> Identity:
         return await self.patiently(self.parts.cloud.identity)
@@ -34,6 +40,17 @@ class Errand(Trail):
         """Fails if none is configured and the catalog has several."""
         await self.patiently(lambda: self.parts.cloud.endpoint(Service.NETWORK))
         return (await self.identity()).region
+
+    async def await_second_look(self, kind: Kind) -> None:
+        """Waits until an absence is worth checking again. Raises `Halt` if Neutron shows nothing at all.
+
+        A service can deny for a moment that anything exists, and the caller is about to forget the resource.
+        """
+        self.waiting = f"a second look at the {kind.label}, which seems to be gone"
+        await asyncio.sleep(self._second_looks.pause())
+        if kind.service is Service.NETWORK:
+            floor = self.parts.timeline.stamp()
+            await self.patiently(lambda: self.parts.observer.run(ownership.require_sight, lambda _: floor))
 
     async def create(self, alternatives: Sequence[Step]) -> Row:
         """The first step for which the cloud has room. Returns the resource when it is at rest and healthy."""
