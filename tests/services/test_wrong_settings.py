@@ -60,6 +60,14 @@ async def test_a_loosely_spelt_switch_counts_for_a_new_service():
         assert world.one("pool")["protocol"] == "PROXY" and world.one("healthmonitor")
 
 
+async def test_a_loosely_spelt_switch_changes_neither_the_pool_nor_the_status_of_a_live_service():
+    async with World(conf="enable-ingress-hostname=true") as world:
+        address = await serve(world)
+        world.annotate("web", noted(proxy_protocol="True"))
+        await world.settle()
+        assert (world.one("pool")["protocol"], world.address("web")) == ("TCP", address)
+
+
 async def test_what_occm_silently_ignores_is_ignored_aloud():
     async with World() as world:
         await serve(world, annotations=noted(connection_limit="1k", time_out="5"))

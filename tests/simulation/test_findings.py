@@ -260,3 +260,15 @@ async def test_sight_that_returns_between_a_list_and_its_check_hides_no_port(del
         await (delete if deleted else ready)(world)
         assert checks and max(ports) == before + 1
         assert len(world.rows("port")) == before + (not deleted)
+
+
+async def test_an_address_that_is_attached_late_comes_off_a_service_that_has_turned_internal():
+    async with World(conf="[Moorage]\nrequest-timeout=6s") as world:
+        world.cloud.inject(faults.late(20), "PUT", "network", "/floatingips/")
+        world.kube.apply(service("web", loadBalancerIP=spare_address(world)))
+        await world.wait(2)
+        world.annotate("web", {INTERNAL: "true"})
+        edit(world, loadBalancerIP=None)
+        await world.wait(130)
+        assert world.one("floatingip")["port_id"] is None
+        assert world.address("web") == world.one("loadbalancer")["vip_address"]

@@ -158,6 +158,7 @@ def _move_to_chosen(
     else:
         if key == FLOATING and not target["marks"]:
             draft.notes[_BORROWED] = wanted.address
+            key = _BORROWED
         _set_port(draft, key, target, port_id, "it is the address that was asked for", after)
         return True
     return False
@@ -204,6 +205,8 @@ def _set_port(
             revision=row.get("revision_number"),
             lane=row["id"],
             after=after,
+            # It may arrive after the owner has turned internal, and then has to be known for ours to undo.
+            record=Record.DOUBT if key == _BORROWED else Record.NOTHING,
         )
     )
 
@@ -211,7 +214,8 @@ def _set_port(
 def withdraw(draft: Draft, port_id: str, ours: Sequence[Row]) -> None:
     """The port stays, and is to have no floating IP. One that somebody attached by hand is theirs."""
     remove(draft, FLOATING, ours, [port_id])
-    if _BORROWED in draft.notes and not on_port(draft, port_id):
+    attaching = ownership.await_arrival(draft, slot(FLOATING_IP, _BORROWED))
+    if _BORROWED in draft.notes and not attaching and not on_port(draft, port_id):
         ownership.require_sight(draft.snapshot)
         del draft.notes[_BORROWED]
     for row in detach_borrowed(draft, port_id, ours):

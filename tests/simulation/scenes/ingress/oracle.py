@@ -94,6 +94,7 @@ class IngressOracle(Oracle):
                 yield f"silent hang: {name} has no certificate, and does not say so"
             if not listener:
                 yield from self._routes(name, ingress, balancer, plain_only=True)
+                yield from self._waiting_pools(name, ingress)
             return
 
         if not balancer:
@@ -115,6 +116,14 @@ class IngressOracle(Oracle):
             pools = balancer.below("pool")
             ports = {row["protocol_port"] for pool in pools for row in pool.below("member")}
             yield from group_complaints(self.scene.stage, f"_{name}", [("tcp", port) for port in ports], used)
+
+    def _waiting_pools(self, name, ingress):
+        """While a certificate is awaited, the pools behind port 443 still follow the Ingress."""
+        asked = {self._node_port(each) for each in wishes.answers(ingress, 443) if each in wishes.BACKENDS}
+        for row in self.world.balancers(name):
+            held = {member["protocol_port"] for pool in row.below("pool") for member in pool.below("member")}
+            if row["provisioning_status"] == "ACTIVE" and (lacking := sorted(asked - held - {None})):
+                yield f"{name} has no pool for the node ports {lacking}"
 
     def _all_of(self, name):
         def named(row):
