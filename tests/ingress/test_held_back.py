@@ -20,6 +20,7 @@ GUARDS = [
     {PREFIX + "allowlist-source-range": "192.0.2.0/24"},
     {PREFIX + "whitelist-source-range": "a;b"},
     {"moorage/plain-http": "close"},
+    {"kubernetes.io/ingress.allow-http": "false"},
 ]
 
 
@@ -51,6 +52,14 @@ async def test_a_live_one_gains_no_route_and_follows_its_nodes_and_its_certifica
         assert world.certificates() == [pair(version=2).chain] and len(world.rows("secret")) == 1
         assert world.visit("/admin", port=443) == "shop" and warned(world, "Until then")
         assert world.listener(443)["allowed_cidrs"] == ["192.0.2.0/24"]
+
+
+async def test_port_80_stays_closed_if_http_is_not_allowed():
+    async with IngressWorld(services="shop") as world:
+        world.kube.apply(pair().secret())
+        given = {"kubernetes.io/ingress.allow-http": "false"}
+        await world.serve("web", ROUTES, tls=[("tls", ["shop.example"])], annotations=given)
+        assert (world.visit("/"), world.visit("/", port=443)) == (None, "shop")
 
 
 async def test_ranges_that_are_given_up_for_a_guard_that_cannot_be_had_stay():

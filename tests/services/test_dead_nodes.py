@@ -40,13 +40,17 @@ async def test_silent_nodes_leave_a_pool_without_a_monitor_unless_they_are_the_m
         assert len(world.rows("member")) == members
 
 
-async def test_nodes_that_vanish_together_are_given_a_second_look():
+@pytest.mark.parametrize("wholly", [True, False])
+async def test_nodes_that_vanish_together_or_lose_their_addresses_are_given_a_second_look(wholly):
     async with World(nodes=100) as world:
         await serve(world)
         vanishing = [(row["name"], row["address"]) for row in world.rows("member")[1:]]
         world.cloud.forget()
         for name, _ in vanishing:
-            world.kube.delete("Node", name)
+            if wholly:
+                world.kube.delete("Node", name)
+            else:
+                world.kube.apply(node(name))
         await world.wait(1)
         for each in vanishing:
             world.kube.apply(node(*each))

@@ -123,6 +123,14 @@ async def test_too_many_ports_are_refused_at_once_and_those_that_serve_are_kept_
         assert served_by(world) == {80: names}
 
 
+@pytest.mark.parametrize(("count", "ranges"), [(1, 2001), (11, 2000)])
+async def test_too_many_source_ranges_are_refused_at_once(count, ranges):
+    cidrs = [f"10.{n // 256}.{n % 256}.0/24" for n in range(ranges)]
+    async with World() as world:
+        world.kube.apply(service("web", range(80, 80 + count), loadBalancerSourceRanges=cidrs))
+        assert "the limit" in await reports(world, "InvalidSettings", limit=2) and written(world) == []
+
+
 async def test_no_listener_goes_for_a_successor_that_the_cloud_refuses():
     async with World() as world:
         await serve(world, ports=[80, 443])

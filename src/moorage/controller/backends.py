@@ -75,7 +75,7 @@ class Backends:
         self._clock = clock
         self._changed = changed
         self._members: list[Member] = []
-        self._missed: dict[str, float] = {}  # Nodes that have vanished, and until when they stay members
+        self._missed: dict[str, float] = {}  # until when each stays that has vanished, or lost its addresses
         self._members = self._eligible()
         self._selected: dict[Choice, tuple[list[_Chosen], frozenset[Backend]]] = {}
         self._published_at = -math.inf
@@ -121,7 +121,7 @@ class Backends:
             self._stale.set()
 
     def _eligible(self) -> list[Member]:
-        nodes = {node.metadata.name: node for node in self._nodes.items()}
+        nodes = {node.metadata.name: node for node in self._nodes.items() if node.status.addresses}
         members = [member for node in nodes.values() if (member := _member(node, self._down))]
         vanished = [member for member in self._members if member.name not in nodes]
         now = self._clock.monotonic()

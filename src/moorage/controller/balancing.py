@@ -21,6 +21,8 @@ from moorage.plan.problems import Problems
 
 GROUP = "group"  # the key of the security group that opens the node ports
 
+MOST_RANGES = 2000
+
 _TIMEOUTS = {"client-data": 50000, "member-connect": 5000, "member-data": 50000, "tcp-inspect": 0}
 
 Opening = tuple[str, int, Sequence[str]]
@@ -102,8 +104,10 @@ def monitor_timing(given: Annotations, conf: LoadBalancer) -> Fields:
     }
 
 
-def source_ranges(texts: Iterable[str], source: str, version: int) -> list[str]:
+def source_ranges(texts: Sequence[str], source: str, version: int) -> list[str]:
     """Those of the virtual IP's own family: Octavia refuses any other."""
+    if len(texts) > MOST_RANGES:
+        raise invalid(f"{source}: there are {len(texts)} ranges, and the limit is {MOST_RANGES}.")
     ranges = []
     for text in texts:
         try:

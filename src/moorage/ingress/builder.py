@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from moorage.controller import balancing, exposed
+from moorage.controller import balancing, exposed, guards
 from moorage.controller.annotations import invalid
 from moorage.controller.backends import Choice, selector_of
 from moorage.controller.balancing import GROUP
@@ -158,7 +158,12 @@ class Builder:
             self._given.notice(
                 "RouteHidden", f"{route} is listed twice; the first wins over {route.backend}."
             )
-        mode = self._given.text(PLAIN_HTTP, "redirect").lower()
+        forbidden = protection.forbids_http(self._ingress.metadata.annotations)
+        if forbidden and not self._ingress.spec.tls:
+            problems.add(
+                guards.unhonoured(protection.ALLOW_HTTP, "Add tls, or remove the annotation."), meanwhile
+            )
+        mode = self._given.text(PLAIN_HTTP, "closed" if forbidden else "redirect").lower()
         if mode not in listeners.MODES:
             message = f"{PLAIN_HTTP}: {mode[:80]!r} is not one of {', '.join(listeners.MODES)}."
             problems.add(invalid(message).outcome, meanwhile)

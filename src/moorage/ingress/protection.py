@@ -9,6 +9,8 @@ from moorage.ingress.annotations import KNOWN, PREFIX, RANGES
 from moorage.model.outcome import Blocked, Halt
 from moorage.plan import compare
 
+ALLOW_HTTP = "kubernetes.io/ingress.allow-http"
+
 _CONTROLLERS = (
     r"(?:(?:[a-z0-9-]+\.)*ingress\.kubernetes\.io|nginx\.(?:org|com)|haproxy\.(?:org|com)"
     r"|haproxy-ingress\.github\.io|konghq\.com|k8s\.apisix\.apache\.org|ingress\.pomerium\.io)/"
@@ -36,6 +38,10 @@ def check_guards(annotations: Mapping[str, str]) -> None:
         if guard or (_FREE.fullmatch(name) and _GUARDING.search(_HEADERS.sub("", value))):
             remedy = "Guard the backend itself and remove the annotation, or use a class that honours it."
             raise Halt(guards.unhonoured(name, remedy))
+
+
+def forbids_http(annotations: Mapping[str, str]) -> bool:
+    return annotations.get(ALLOW_HTTP, "").strip().lower() == "false"
 
 
 def source_ranges(

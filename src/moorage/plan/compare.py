@@ -74,15 +74,15 @@ def restricts(cidrs: Iterable[str] | None) -> bool:
 
 def admits_more(wanted: Iterable[str] | None, held: Iterable[str] | None) -> bool:
     """Says whether the wanted source ranges let in anybody whom those that are held shut out."""
-    new, old = (sorted(map(_bounds, _ranges(each))) for each in (wanted, held))
+    new, old = _ranges(wanted), _ranges(held)
     if not (old and new):
         return bool(old)
-    return not all(any(first <= low and high <= last for first, last in old) for low, high in new)
+    return any(old.isdisjoint(_enclosing(cidr)) for cidr in new - old)
 
 
-def _bounds(cidr: str) -> tuple[int, int]:
+def _enclosing(cidr: str) -> Iterable[str]:
     found = ipaddress.ip_network(cidr, strict=False)
-    return int(found.network_address), int(found.broadcast_address)
+    return (str(found.supernet(new_prefix=length)) for length in range(found.prefixlen))
 
 
 def rule_content(rule: Fields) -> tuple[Any, ...]:

@@ -13,6 +13,8 @@ from moorage.plan import compare
 from moorage.services import annotations
 from moorage.services.annotations import INTERNAL, KNOWN, PREFIX, SOURCE_RANGES
 
+MOST_RANGES_ON_PORTS = 20_000  # each is a row of a listener, or a rule of a security group
+
 # How AWS, Azure, Google, Oracle, Alibaba and others are asked for an internal load balancer.
 _OTHER_CLOUDS = re.compile(r"[^/]+/(?:.+-)?load-?balancer-(?:internal|scheme|type|address-type)")
 _PRIVATE = ("true", "internal", "intranet", "0.0.0.0/0")
@@ -57,6 +59,10 @@ def source_ranges(service: Service, given: Annotations, version: int, *, enforce
         raise Halt(guards.unhonoured(name, "Set spec.loadBalancerSourceRanges instead."))
     else:
         ranges = balancing.source_ranges(given.items(SOURCE_RANGES), SOURCE_RANGES, version)
+    if len(ranges) * len(service.spec.ports) > MOST_RANGES_ON_PORTS:
+        raise invalid(
+            f"The Service's source ranges times its ports exceed the limit of {MOST_RANGES_ON_PORTS}."
+        )
     if compare.restricts(ranges) and not enforced:
         raise Halt(
             Blocked(
