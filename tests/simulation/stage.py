@@ -31,7 +31,8 @@ class Stage:
         self.foreign = {}  # by id: rows that the controller did not make, and that have to stay
         self.writes = 0  # to the cloud and to Kubernetes
         self.last_write = 0.0
-        self.twins_allowed = False
+        self.twins_allowed = False  # of a resource whose create is overdue, and of no other
+        self._overdue = set()
         self.down = False
         self.downtime = 1.0
         self.while_down = None  # a move
@@ -165,10 +166,12 @@ class Stage:
             self.scene.oracle.before_write(call)
 
     def _after_effect(self, call):
-        for row in call.created if call.client == CLIENT and not self.twins_allowed else ():
+        if self.twins_allowed and call.fault == "late":
+            self._overdue.update(row["id"] for row in call.created)
+        for row in call.created if call.client == CLIENT else ():
             if row.kind in _WITHOUT_NATURAL_KEY and (mark := _mark(row)):
                 twins = [each["id"] for each in self.made(row.kind) if _mark(each) == mark]
-                if len(twins) > 1:
+                if len(twins) > 1 and not (self.twins_allowed and self._overdue.intersection(twins)):
                     raise Violation(f"duplicate: {row.kind} {' and '.join(twins)} exist at once")
         if call is self._crash_point:
             self.crash()

@@ -1,6 +1,7 @@
 """Judges the cloud as a client would: from each published address, down to the members."""
 
 import re
+from datetime import UTC, datetime
 
 from tests.simulation.balancing import (
     behind,
@@ -14,6 +15,7 @@ from tests.simulation.scene import Oracle, Violation
 from tests.simulation.scenes.services import wishes
 from tests.simulation.scenes.services.exposure import exposures
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, NAMES, chosen, flag, given, live
+from tests.virtual import EPOCH
 
 _MARK = re.compile(r"moorage:1(:[^:]+){4}")
 
@@ -251,10 +253,18 @@ class ServiceOracle(Oracle):
         held = self._members(listener["default_pool_id"])
         if held and not staying:
             return "all members"
+        # A write that is overtaken on its way cannot know of a member that was made after it was sent.
+        sent = datetime.fromtimestamp(int(EPOCH + call.sent), UTC).replace(tzinfo=None).isoformat()
+        pool = self.world.cloud.row("pool", listener["default_pool_id"])
+        members = pool.below("member") if call.fault == "late" else ()
+        unknown = [row["address"] for row in members if row["created_at"] >= sent]
         for name, node in self.world.kube.store.objects["Node"].items():
             dropped = node_address(node) in held and node_address(node) not in staying
-            # A batch that is overtaken on its way cannot know of a Node that joined after it was sent.
-            if dropped and call.fault != "late" and self.history.steadily("Node", name, eligible):
+            if (
+                dropped
+                and node_address(node) not in unknown
+                and self.history.steadily("Node", name, eligible)
+            ):
                 return f"the member {name}"
         return None
 
