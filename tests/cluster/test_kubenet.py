@@ -8,9 +8,10 @@ import subprocess
 import tomllib
 
 import pytest
+from msgspec.structs import replace
 
 from moorage.cluster import builder, userdata
-from moorage.cluster.spec import Network, Spec
+from moorage.cluster.spec import Downloads, Network, Spec
 from moorage.config import load
 from tests.cluster.guests import files_in
 from tests.cluster.script import bash, boot
@@ -32,6 +33,12 @@ def test_containerd_gets_a_template_with_the_mtu_of_the_servers_link(tmp_path):
     settings = tomllib.loads(files_in(text)["containerd.toml"])["plugins"]["io.containerd.grpc.v1.cri"]
     assert settings["cni"]["conf_template"] == path
     assert json.loads(template)["plugins"][0]["mtu"] == 1442
+
+
+def test_a_mirrors_manifest_brings_no_second_pod_network(tmp_path):
+    spec = replace(SPEC, downloads=Downloads(networking_manifest="https://mirror.invalid/flannel.yml"))
+    result = bash(tmp_path, userdata.for_node(boot(spec=spec), ""), 'echo "[$NETWORKING_MANIFEST]"')
+    assert result.stdout == "[]\n"
 
 
 def test_real_iptables_takes_the_rules_and_a_second_start_of_the_kubelet_adds_none():

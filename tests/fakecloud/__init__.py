@@ -27,7 +27,7 @@ Known gaps:
 - Requests are carried out one at a time, so there are no races inside a service. No packet flows, and
   members are always healthy. Quotas start unlimited. There is one domain and one region.
 - Operating statuses settle with the cycle, not a heartbeat later, and revision numbers rise by other steps.
-- Only the `amphora` profile is checked against real services. The others follow source code and reports.
+- Only the `amphora` and `ovn` profiles are checked against real services. The others follow source code and reports.
 - Neutron has no DHCP ports, and a router's gateway and a floating IP take an address but show no port.
   There are no subnet pools, trunks, QoS, DNS, RBAC, address groups or port forwarding. Updates of subnets
   are not validated.

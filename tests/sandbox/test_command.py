@@ -31,6 +31,9 @@ def test_a_sandbox_comes_up_takes_faults_and_goes_down_in_a_folder_with_an_odd_n
     expected = {"node/node-1", "node/node-2", "node/node-3", "demo", "public", str(sandbox.demo.cloud_conf)}
     assert set(shell.stdout.decode().splitlines()) == expected, shell.stderr
 
+    inside = moorage("sandbox", "run", "--dir", path, "--", "kubectl", "get", "node", "node-1", "-o", "name")
+    assert (inside.wait(), inside.stdout) == (0, "node/node-1\n"), inside.stderr
+
     demo, octavia = sandbox.demo, sandbox.demo.login().octavia
     pools = [{"name": "web", "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN"}]
     made = octavia.post("/loadbalancers", {"loadbalancer": {"vip_subnet_id": demo.subnet_id, "pools": pools}})
@@ -61,6 +64,7 @@ def test_a_sandbox_comes_up_takes_faults_and_goes_down_in_a_folder_with_an_odd_n
         (["up"], "holds something other than a sandbox"),
         (["down"], "holds something other than a sandbox"),
         (["env"], "no sandbox is running"),
+        (["run"], "give the command to run"),
         (["fault", "gremlins"], "there is no fault called 'gremlins'; there are busy, "),
     ],
 )
@@ -72,6 +76,13 @@ def test_a_mistake_gets_one_message_and_destroys_nothing(moorage, tmp_path, argu
     [message] = process.stderr.splitlines()
     assert complaint in message
     assert (tmp_path / "thesis.txt").exists()
+
+
+def test_machines_without_root_are_refused_before_anything_is_made(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.geteuid", lambda: 1000)
+    with pytest.raises(UserError, match="a sandbox with machines needs root"):
+        Sandbox.up(tmp_path / "state", machines=True)
+    assert not (tmp_path / "state").exists()
 
 
 def test_a_process_that_has_since_got_a_recorded_pid_is_left_alone(tmp_path):
