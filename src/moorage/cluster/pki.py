@@ -43,9 +43,9 @@ class Keys(Struct, frozen=True):
         signer = ec.generate_private_key(ec.SECP256R1())
         public = signer.public_key().public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo)
         return cls(
-            ca=_authority("kubernetes", now),
-            etcd_ca=_authority("etcd-ca", now),
-            front_proxy_ca=_authority("front-proxy-ca", now),
+            ca=new_authority("kubernetes", now),
+            etcd_ca=new_authority("etcd-ca", now),
+            front_proxy_ca=new_authority("front-proxy-ca", now),
             service_account=Pair(public.decode(), _pem(signer)),
         )
 
@@ -69,19 +69,24 @@ class Keys(Struct, frozen=True):
 
 
 def administrator(ca: Pair, now: float, life: float) -> Pair:
-    key = ec.generate_private_key(ec.SECP256R1())
-    signer = serialization.load_pem_private_key(ca.private.encode(), None)
-    assert isinstance(signer, ec.EllipticCurvePrivateKey)
     subject = x509.Name(
         [
             x509.NameAttribute(NameOID.ORGANIZATION_NAME, ADMINS),
             x509.NameAttribute(NameOID.COMMON_NAME, "moorage-admin"),
         ]
     )
+    return issue(ca, subject, x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]), now, life)
+
+
+def issue(ca: Pair, subject: x509.Name, purpose: x509.ExtensionType, now: float, life: float) -> Pair:
+    """Returns a new key, and its certificate from `ca` with the extension `purpose`."""
+    key = ec.generate_private_key(ec.SECP256R1())
+    signer = serialization.load_pem_private_key(ca.private.encode(), None)
+    assert isinstance(signer, ec.EllipticCurvePrivateKey)
     certificate = (
         _certificate(subject, key, now, min(life, _TEN_YEARS), authority=False)
         .issuer_name(x509.load_pem_x509_certificate(ca.public.encode()).subject)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]), critical=False)
+        .add_extension(purpose, critical=False)
         .add_extension(
             x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False
         )
@@ -109,7 +114,7 @@ def kubeconfig(name: str, server: str, ca: Pair, user: Pair) -> str:
     return yaml.safe_dump(config, sort_keys=False, default_style='"', width=10_000)
 
 
-def _authority(common_name: str, now: float) -> Pair:
+def new_authority(common_name: str, now: float) -> Pair:
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, common_name)])
     unsigned = _certificate(name, key, now, _TEN_YEARS, authority=True).issuer_name(name)

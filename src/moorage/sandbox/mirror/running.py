@@ -1,15 +1,20 @@
 """The mirror of one sandbox: starts it, tells a cluster where it is, and adds to it."""
 
+import ipaddress
 import os
 import shutil
 import socket
 import ssl
 import sys
+import time
 from pathlib import Path
 
+from cryptography import x509
+
+from moorage.cluster import pki
 from moorage.errors import UserError
 from moorage.sandbox.folder import Folder
-from moorage.sandbox.mirror import certificate, oci, releases
+from moorage.sandbox.mirror import oci, releases
 
 # In the sandbox's folder.
 CA = "mirror/ca.crt"
@@ -17,13 +22,13 @@ _CERTIFICATE = "mirror/server.pem"
 _PORT = "mirror/port"
 _PUBLISHED = "mirror/published"
 
+_YEAR = 365 * 24 * 3600
+
 
 def start(folder: Folder, contents: Path, address: str, port: int = 443) -> None:
     """Serves `contents` at that address of the caller's network namespace. Port 0 is any free one."""
     (folder.path / _PUBLISHED).mkdir(parents=True)
-    authority, server = certificate.issue(address)
-    (folder.path / CA).write_bytes(authority)
-    (folder.path / _CERTIFICATE).write_bytes(server)
+    _write_certificates(folder.path, address)
     try:
         listener = socket.create_server((address, port))
     except OSError as error:
@@ -73,6 +78,15 @@ def publish_file(folder_path: Path, name: str, file: Path) -> None:
     partial = path.with_name(f"{path.name}.partial")
     shutil.copyfile(file, partial)
     partial.replace(path)
+
+
+def _write_certificates(folder_path: Path, address: str) -> None:
+    """The mirror has an authority of its own, as a company's would. That one's key is not kept."""
+    authority = pki.new_authority("Moorage sandbox mirror CA", time.time())
+    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))])
+    server = pki.issue(authority, x509.Name.from_rfc4514_string("CN=mirror"), names, time.time(), _YEAR)
+    (folder_path / CA).write_text(authority.public)
+    (folder_path / _CERTIFICATE).write_text(server.public + server.private)
 
 
 def _published(folder_path: Path) -> Path:
