@@ -22,7 +22,7 @@ test: lint
 # Needs root. A file's tests share one cluster, so each file stays in one process.
 test-machines: $(READY)
 	$(BIN)/pytest --machines -m "machines or sandbox" --numprocesses 2 --dist loadfile --no-loadscope-reorder \
-		tests/machines tests/contract tests/deploy/test_image.py
+		tests/machines tests/contract
 
 # JOBS=0 is one process for each core.
 SEEDS ?= 10000

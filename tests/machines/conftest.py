@@ -1,6 +1,5 @@
 import pytest
 
-from tests.machines import image
 from tests.machines.cluster import Cluster
 
 pytest.register_assert_rewrite("tests.machines.traffic")
@@ -24,8 +23,3 @@ def new_cluster(sandbox, tmp_path_factory):
     yield make
     for cluster in made:
         cluster.discard()
-
-
-@pytest.fixture(scope="session")
-def image_archive(tmp_path_factory):
-    return image.build(tmp_path_factory.getbasetemp())

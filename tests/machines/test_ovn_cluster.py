@@ -3,6 +3,9 @@
 Its servers have floating IPs, so that only security groups protect them. The tests share it, and run in order.
 """
 
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from moorage.sandbox import mirror
@@ -10,7 +13,7 @@ from moorage.sandbox.layout import CLOUD_ADDRESS
 from tests.cluster.keys import PUBLIC_KEY
 from tests.deploy.support import CHART, helm
 from tests.e2e.support import eventually
-from tests.machines import traffic
+from tests.machines import image, traffic
 from tests.machines.cluster import FRIEND, STRANGER, answer, connects
 
 pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
@@ -21,9 +24,9 @@ CLASS = "example.com/chart"
 
 
 @pytest.fixture(scope="module")
-def cluster(sandbox, new_cluster, image_archive):
-    mirror.publish(sandbox.path, f"moorage:{TAG}", image_archive)
+def cluster(sandbox, new_cluster):
     cluster = new_cluster("ovn.test")
+    mirror.publish(sandbox.path, f"moorage:{TAG}", image.build(cluster.folder))
     (key := cluster.folder / "key.pub").write_text(PUBLIC_KEY)
     cluster.create(
         *sandbox.mirror_flags,
@@ -42,6 +45,17 @@ def test_the_nodes_are_ready_and_the_controller_is_the_dockerfiles_image(cluster
     ]
     [container] = pod["status"]["containerStatuses"]
     assert (container["image"], container["ready"]) == (f"{REPOSITORY}:{TAG}", True)
+
+
+def test_the_image_runs_without_root_as_occms_manifests_start_it(cluster):
+    """They put the program first in `args`, so the image must have no entry point."""
+    occm = "/bin/openstack-cloud-controller-manager --v=1 --cloud-provider=openstack --secure-port=0"
+    script = f"id -u; {occm} '--cloud-config=a folder/cloud.conf' 2>&1; echo $?"
+    cluster.kubectl("run", "occm", f"--image={REPOSITORY}:{TAG}", "--restart=Never", "--", "sh", "-c", script)
+    cluster.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/occm", "--timeout=300s")
+    user, *complaint, status = cluster.kubectl("logs", "occm").splitlines()
+    assert (user, status) == ("1001", "1")
+    assert "a folder/cloud.conf" in " ".join(complaint)
 
 
 def test_a_pod_resolves_a_service_and_reaches_it_through_the_routers_routes(cluster):
@@ -69,8 +83,11 @@ def test_etcd_the_kubelet_and_the_api_are_closed_from_outside(cluster):
     assert connects(control, SSH, STRANGER) and connects(worker, SSH, STRANGER)  # so packets do get there
     assert connects(cluster.api_address, API, FRIEND)
     closed = [(control, ETCD), (control, ETCD_PEERS), (control, KUBELET), (worker, KUBELET)]
-    assert [each for each in closed if connects(*each, FRIEND)] == []
-    assert [each for each in (cluster.api_address, control) if connects(each, API, STRANGER)] == []
+    tries = [(*each, FRIEND) for each in closed]
+    tries += [(address, API, STRANGER) for address in (cluster.api_address, control)]
+    with ThreadPoolExecutor(len(tries)) as threads:
+        connected = list(threads.map(lambda each: connects(*each), tries))
+    assert list(itertools.compress(tries, connected)) == []
 
 
 def test_etcd_is_closed_to_pods(cluster):

@@ -1,5 +1,6 @@
 """Whatever ends a sandbox with machines, the host is left as it was."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -35,11 +36,9 @@ def members(group):
     return {int(pid) for procs in group[0].rglob("cgroup.procs") for pid in procs.read_text().split()}
 
 
-def references(pid):
-    """What a process keeps alive: its namespaces, and those that it holds open."""
-    links = [*Path(f"/proc/{pid}/ns").glob("*"), *Path(f"/proc/{pid}/fd").glob("*")]
-    names = (os.path.realpath(link).rpartition("/")[2] for link in links)
-    return {name for name in names if name.startswith(("net:", "mnt:", "pid:", "cgroup:", "uts:", "ipc:"))}
+def program(pid):
+    with contextlib.suppress(OSError):  # it has ended
+        return Path(f"/proc/{pid}/comm").read_text().strip()
 
 
 def loop_devices(folder):
@@ -48,6 +47,7 @@ def loop_devices(folder):
 
 
 def test_nothing_is_left_on_the_host_after_sigkill_of_the_tests(tmp_path):
+    """A namespace lasts only while a process or a mount refers to it, so those two stand for namespaces too."""
     (tmp_path / "test_victim.py").write_text(VICTIM)
     report, mounts = tmp_path / "sandbox", Path("/proc/self/mounts").read_text()
     command = [sys.executable, "-m", "pytest", "-p", "tests.e2e.fixtures", "--machines", tmp_path]
@@ -60,9 +60,7 @@ def test_nothing_is_left_on_the_host_after_sigkill_of_the_tests(tmp_path):
             folder = report.resolve(strict=True)
             group = cgroups.recorded(folder)
             processes = {pid: identity for pid in members(group) if (identity := pids.identity(pid))}
-            namespaces = set().union(*map(references, processes)) - references(os.getpid())
-            # The cloud's network, the machine's and the amphora's.
-            assert len([name for name in namespaces if name.startswith("net:")]) >= 3
+            assert "systemd" in map(program, processes)
             assert len(loop_devices(folder)) == 1
         finally:
             tests.kill()

@@ -28,6 +28,7 @@ def isolated(folder: Folder) -> Iterator[None]:
     try:
         cgroups.join(services)
         _delegate(before, group)
+        cgroups.weigh(services, 4)  # they carry every packet, and etcd's members cannot wait for theirs
         with namespaces.new_network() as network, namespaces.entered(network):
             yield
     finally:

@@ -61,7 +61,9 @@ def start(folder: Folder, root: Path) -> None:
     vsctl = ("ovs-vsctl", "--retry", "--timeout=120")
     chassis = (f"external_ids:{key}={value}" for key, value in _CHASSIS.items())
     run(*vsctl, "--no-wait", "init", "--", "set", "Open_vSwitch", ".", *chassis)
-    spawn("ovs-vswitchd", "--disable-system")
+    # Packets go before the APIs, with which it shares a control group.
+    urgent = ["/usr/bin/nice", "--adjustment=-10"]
+    folder.spawn("ovs-vswitchd", [*urgent, folder.path / TOOLS / "ovs-vswitchd", "--disable-system"], {})
     spawn("ovn-northd", f"--ovnnb-db={_NORTHBOUND}", f"--ovnsb-db={_SOUTHBOUND}")
     # Neutron's maintenance worker would set this. Without it, a load balancer's port answers ARP for its address.
     run("ovn-nbctl", "--timeout=120", "set", "NB_Global", ".", "options:ignore_lsp_down=false")

@@ -64,6 +64,14 @@ def delegate(group: Group) -> None:
         (folder / "cgroup.subtree_control").write_text(" ".join(f"+{name}" for name in controllers))
 
 
+def weigh(group: Group, times: int) -> None:
+    """Gives it so many times a sibling's share of the processors, when they are all busy."""
+    for folder in group:
+        for name, usual in (("cpu.shares", 1024), ("cpu.weight", 100)):
+            if (folder / name).exists():
+                (folder / name).write_text(str(times * usual))
+
+
 def join(group: Group) -> None:
     for folder in group:
         (folder / "cgroup.procs").write_text("0")
