@@ -120,8 +120,8 @@ class Cluster:
             and "topology.kubernetes.io/zone" in node["metadata"]["labels"]
         }
 
-    def start_pod(self, name, node):
-        """Its web server answers with its name."""
+    def start_pod(self, name, node, *, reading=()):
+        """Its web server answers with its name. The Node's folders in `reading` are below its /node."""
         container = {
             "name": "web",
             "image": "busybox:1",
@@ -129,6 +129,11 @@ class Cluster:
             "readinessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 2},
         }
         spec = {"nodeName": node, "terminationGracePeriodSeconds": 0, "containers": [container]}
+        volumes = {f"node-{number}": path for number, path in enumerate(reading)}
+        spec["volumes"] = [{"name": key, "hostPath": {"path": path}} for key, path in volumes.items()]
+        container["volumeMounts"] = [
+            {"name": key, "mountPath": f"/node{path}", "readOnly": True} for key, path in volumes.items()
+        ]
         metadata = {"name": name, "labels": {"app": name}}
         self.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
         self.kubectl("wait", "--for=condition=Ready", f"pod/{name}", "--timeout=300s")

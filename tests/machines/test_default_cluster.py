@@ -31,6 +31,21 @@ def test_a_pod_resolves_a_service_and_reaches_it_on_another_node(cluster):
     traffic.pods_reach_each_other(cluster, cluster.node("control-plane-1"), cluster.node("nodes-1"))
 
 
+def test_only_kubernetes_keeps_the_keys_and_nothing_keeps_the_credential(cluster):
+    folders = (
+        "/var/lib/cloud/instances",
+        "/run/cloud-init",
+        "/var/log",
+        "/etc/moorage",
+        "/etc/kubernetes/pki",
+    )
+    cluster.start_pod("reader", cluster.node("control-plane-1"), reading=folders)
+    found = cluster.execute("reader", "grep -rls -e 'PRIVATE KEY' -e credential-secret /node || true").split()
+    cluster.kubectl("delete", "pod", "reader")
+    assert "/node/etc/kubernetes/pki/ca.key" in found
+    assert [path for path in found if not path.startswith("/node/etc/kubernetes/pki/")] == []
+
+
 def test_a_request_to_a_floating_ip_reaches_a_pod(cluster):
     traffic.floating_ip_reaches_a_pod(cluster, "amphora")
 
