@@ -3,12 +3,14 @@
 The tests share it, and run in order.
 """
 
+from concurrent.futures import ThreadPoolExecutor, wait
+
 import pytest
 import yaml
 
 from moorage.sandbox.layout import CLOUD_ADDRESS
 from tests.machines import flannel, traffic
-from tests.machines.cluster import FRIEND, STRANGER, connects, mirror_flags
+from tests.machines.cluster import FRIEND, STRANGER, answer, connects, mirror_flags
 from tests.machines.probe import ApiProbe
 
 pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
@@ -106,6 +108,17 @@ def test_the_api_answers_while_three_control_planes_become_one(cluster):
     cluster.expose("later", "web", type="LoadBalancer")
     for service in ("public", "later"):
         traffic.await_only(cluster.published(service), "web")
+
+
+def test_no_request_fails_while_a_worker_is_removed(cluster):
+    address, answers = cluster.published("public"), []
+    with ThreadPoolExecutor(1) as thread:
+        update = thread.submit(cluster.run, "update", "--node-count", "1", "--yes")
+        while not wait([update], timeout=0.2).done:
+            answers.append(answer(address))
+    update.result()
+    assert len(cluster.members("public")) == 1
+    assert set(answers) == {"web"}
 
 
 def test_delete_leaves_nothing_in_the_cloud(cluster):

@@ -125,8 +125,8 @@ def test_the_charts_standby_takes_over_a_create_when_the_leaders_node_loses_powe
     sandbox.cut_power(cluster.server(leader)["id"])
     project.delay(0)
 
-    address = cluster.published("classed")
-    eventually(lambda: answer(address) == "survivor", "a request to reach the Pod")
+    # The dead Node becomes a member too, since Kubernetes still calls it Ready, and must then be taken out.
+    traffic.await_only(cluster.published("classed"), "survivor")
     assert leading_node() == standby
     assert [each["id"] for each in cluster.balancers("classed")] == [begun["id"]]
     # One for each server, the API and each of the four Services.

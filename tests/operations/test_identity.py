@@ -3,9 +3,11 @@
 import asyncio
 
 import pytest
+from msgspec.structs import replace
 
 from moorage.controller import identity
 from moorage.model import marks
+from moorage.operations import adoption
 from tests.fakecloud import faults
 from tests.fakekube import OCCM_RULES, service
 from tests.operations.support import Site
@@ -123,3 +125,20 @@ async def test_an_outage_at_the_first_start_after_the_loss_leads_to_no_guess():
         site.start()
         await site.wait(600)
         assert recorded(site) == marks.id_of(scope) and site.warnings("web") == []
+
+
+async def test_an_owner_whose_resources_have_another_scope_is_not_said_to_be_rid_of_them():
+    async with Site() as site:
+        await site.serve("web")
+        scope = site.scope
+        await site.crash()
+        site.options = replace(site.options, cluster_id="another")
+        site.start()
+        site.kube.delete("Service", "default/web")
+        await site.settle()
+        assert site.service("web")["metadata"]["finalizers"] and len(site.rows("loadbalancer")) == 1
+        assert "NeedsAdoption" in site.warnings("web")[-1]
+
+        await adoption.adopt(site.access(), scope, yes=True)
+        await site.wait(300)
+        assert site.leftovers() == []

@@ -40,6 +40,15 @@ async def test_silent_nodes_leave_a_pool_without_a_monitor_unless_they_are_the_m
         assert len(world.rows("member")) == members
 
 
+async def test_a_silent_node_leaves_an_ovn_pool_whose_monitor_may_never_probe_it():
+    async with World("ovn", conf=OVN + MONITORS) as world:
+        await serve(world)
+        row = world.rows("member")[0]
+        world.kube.apply(node(row["name"], row["address"], ready="Unknown"))
+        await world.wait(10)
+        assert len(world.rows("member")) == 2 and len(world.rows("healthmonitor")) == 1
+
+
 @pytest.mark.parametrize("wholly", [True, False])
 async def test_nodes_that_vanish_together_or_lose_their_addresses_are_given_a_second_look(wholly):
     async with World(nodes=100) as world:

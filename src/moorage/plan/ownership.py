@@ -95,18 +95,26 @@ def refuse_if_restored(draft: Draft, kind: Kind, pointed: Iterable[Row]) -> None
     """An owner that points at what its namesake made in another scope has come from a backup.
 
     Building anew would cost it its address. It may also be a copy beside a living original, so a person decides.
+    A copy may be deleted, but not the very object for which they were made: nothing would remove them then.
     """
-    if not (draft.stack.resources or draft.stack.balancer) or not is_movable(kind):
+    if not is_movable(kind):
         return
+    leaving = not (draft.stack.resources or draft.stack.balancer)
+    otherwise = (
+        "remove this owner's finalizer"
+        if leaving
+        else "create this owner again without its annotations and status"
+    )
     for row in pointed:
         for mark in row["marks"]:
-            if mark.owner == draft.owner.hash and key_of(draft, row) is None:
+            copy_leaves = leaving and mark.uid != draft.owner.uid
+            if mark.owner == draft.owner.hash and key_of(draft, row) is None and not copy_leaves:
                 raise Halt(
                     Blocked(
                         "NeedsAdoption",
                         f"The {rows.title(kind, row)} that this owner names was made for it by another cluster.",
                         f"After a restore, run `moorage adopt --from-scope {mark.scope}`. If that cluster still "
-                        "runs, create this owner again without its annotations and status.",
+                        f"runs, {otherwise}.",
                     )
                 )
 

@@ -126,12 +126,8 @@ class Builder:
         subnet_id = addressing.member_subnet(vip)
         selector = selector_of(given.text("node-selector", conf.node_selector))
         choice = Choice(self._version, selector, within=addressing.member_range())
-        backends = {
-            watched: self._nodes.select(replace(choice, monitored=watched))
-            for watched in {True, *(layout.is_monitored(port) for port in service.spec.ports)}
-        }
-        balancing.report_members(given, problems, backends[True])
-        nodes = backends.get(False, backends[True])
+        balancing.report_members(given, problems, self._nodes.select(choice))
+        nodes = self._nodes.select(replace(choice, monitored=layout.finds_dead_nodes))
         stack = nothing(service, owner, self._config, self._cluster)
         if conf.manage_security_groups:
             near = problems.part(lambda: addressing.range_of(subnet_id), "its security group keeps its rules")
@@ -141,9 +137,7 @@ class Builder:
             vip=vip,
             floating=floating,
             listeners=tuple(layout.listener(*each) for each in wanted),
-            pools=tuple(
-                layout.pool(i, port, backends[layout.is_monitored(port)], subnet_id) for i, port in wanted
-            ),
+            pools=tuple(layout.pool(*each, nodes, subnet_id) for each in wanted),
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
             unsure=frozenset(self._unsure | layout.unsure),

@@ -100,7 +100,12 @@ class Ports:
             **({} if self._ovn else balancing.timeouts(given)),
         }
 
-    def is_monitored(self, port: ServicePort) -> bool:
+    @property
+    def finds_dead_nodes(self) -> bool:
+        """OVN never probes a member whose port is down, and takes one that it has never probed for healthy."""
+        return self._monitored and not self._ovn
+
+    def _is_monitored(self, port: ServicePort) -> bool:
         return self._monitored and not (self._ovn and port.protocol == "SCTP")  # OVN has no such monitor
 
     def listener(self, index: int, port: ServicePort) -> Listener:
@@ -140,7 +145,7 @@ class Ports:
             members = Members(
                 backends=backends, port=port.node_port, monitor_port=probe_port, subnet_id=subnet_id
             )
-        monitor = self._monitor(index, port, http=bool(probe_port)) if self.is_monitored(port) else None
+        monitor = self._monitor(index, port, http=bool(probe_port)) if self._is_monitored(port) else None
         return Pool(key=f"pool-{_key(port)}", fields=fields, members=members, monitor=monitor)
 
     def probe_port(self, port: ServicePort) -> int | None:

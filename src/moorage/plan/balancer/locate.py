@@ -58,6 +58,8 @@ def locate(draft: Draft) -> Located | None:
         pointed = None
     if draft.stack.balancer and not held and not visited:
         _refuse_if_restored(draft, draft.stack.balancer, pointed)
+    elif isinstance(pointed, dict) and not held and not visited:
+        ownership.refuse_if_restored(draft, LOAD_BALANCER, [pointed])
     return Located(held, visited, pointed)
 
 
