@@ -42,7 +42,8 @@ def test_only_kubernetes_keeps_the_keys_and_nothing_keeps_the_credential(cluster
         "/etc/kubernetes/pki",
     )
     cluster.start_pod("reader", cluster.node("control-plane-1"), reading=folders)
-    found = cluster.execute("reader", "grep -rls -e 'PRIVATE KEY' -e credential-secret /node || true").split()
+    search = "find /node -type f -exec grep -ls -e 'PRIVATE KEY' -e credential-secret {} + || true"
+    found = cluster.execute("reader", search).split()
     cluster.kubectl("delete", "pod", "reader")
     assert "/node/etc/kubernetes/pki/ca.key" in found
     assert [path for path in found if not path.startswith("/node/etc/kubernetes/pki/")] == []
