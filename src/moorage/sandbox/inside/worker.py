@@ -68,7 +68,8 @@ class Worker:
         rpc.get_client = lambda *arguments, **options: self._outbox
 
     def __call__(self, environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        sqlite.thread.read_only = environ["REQUEST_METHOD"] == "GET"
+        # Reading a project's quotas stores the defaults in its row.
+        sqlite.thread.read_only = environ["REQUEST_METHOD"] == "GET" and "/quotas" not in environ["PATH_INFO"]
         if environ["PATH_INFO"].startswith("/sandbox/"):
             return self._control(webob.Request(environ))(environ, start_response)
         self._outbox.request = environ
