@@ -33,13 +33,13 @@ def _tally(calls, writes, cycles):
 
 
 class ModelCloud:
-    """tests/fakecloud, in a process of its own."""
+    """tests/fakes/cloud, in a process of its own."""
 
     @classmethod
     @contextlib.asynccontextmanager
     async def started(cls):
         pipe = asyncio.subprocess.PIPE
-        command = [sys.executable, "-m", "tests.fakecloud", "--tied", "--log"]
+        command = [sys.executable, "-m", "tests.fakes.cloud", "--tied", "--log"]
         process = await asyncio.create_subprocess_exec(*command, cwd=ROOT, stdin=pipe, stdout=pipe)
         try:
             cloud = cls(json.loads(await process.stdout.readline())["control"])

@@ -4,15 +4,15 @@ import asyncio
 import contextlib
 import re
 
-from moorage.clock import Clock
-from moorage.controller.options import OCCM_LEASE
-from moorage.kube.api import Api
-from moorage.kube.connect import connect
-from moorage.kube.informer import Informers
-from moorage.kube.objects import NODES, SERVICES
+from moorage.clients.kube.api import Api
+from moorage.clients.kube.connect import connect
+from moorage.clients.kube.informer import Informers
+from moorage.clients.kube.objects import NODES, SERVICES
+from moorage.frontends.shared.controller.options import OCCM_LEASE
 from moorage.sandbox import nodes
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.kubernetes import Kubernetes
+from moorage.support.clock import Clock
 
 PORTS = (80, 443, 8080)
 INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"

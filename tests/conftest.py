@@ -6,10 +6,10 @@ import itertools
 
 import pytest
 
-from tests import virtual
+from tests.harness import virtual
 
-pytest_plugins = ["tests.e2e.fixtures"]
-pytest.register_assert_rewrite("tests.contract.worlds", "tests.contract.samples")
+pytest_plugins = ["tests.harness.fixtures"]
+pytest.register_assert_rewrite("tests.harness.contract.worlds", "tests.harness.contract.samples")
 
 
 def pytest_collection_modifyitems(items):

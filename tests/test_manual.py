@@ -1,9 +1,9 @@
 """The manual's links."""
 
 import re
-from pathlib import Path
 
-ROOT = Path(__file__).parent.parent
+from tests import ROOT
+
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
 
 

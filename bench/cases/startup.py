@@ -7,7 +7,7 @@ import sys
 import time
 
 LIBRARIES = ("aiohttp", "cryptography", "grpc", "keystoneauth1", "openstack", "prometheus_client", "requests")
-CLIENTS = ("moorage.engine", "moorage.kube", "moorage.openstack")
+CLIENTS = ("moorage.engine", "moorage.clients.kube", "moorage.clients.openstack")
 
 
 def imported(*arguments):

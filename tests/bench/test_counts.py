@@ -5,9 +5,9 @@ The cases for 20 Nodes, an Ingress and Terraform are with the tests of those are
 
 from bench.cases.startup import imported
 from bench.cluster import PORTS
-from tests.fakekube import service
-from tests.services.support import LB
-from tests.world import World
+from tests.fakes.kube import service
+from tests.harness.services import LB
+from tests.harness.world import World
 
 NAMES = [f"web-{number}" for number in range(100)]
 

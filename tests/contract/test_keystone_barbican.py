@@ -1,7 +1,7 @@
 """Logging in, and secrets."""
 
-from tests.contract.samples import NOWHERE, binary
-from tests.contract.worlds import Api, login_body, refused
+from tests.harness.contract.samples import NOWHERE, binary
+from tests.harness.contract.worlds import Api, login_body, refused
 
 
 def login(world, body):

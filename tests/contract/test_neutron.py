@@ -4,8 +4,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.contract.samples import NOWHERE
-from tests.contract.worlds import refused
+from tests.harness.contract.samples import NOWHERE
+from tests.harness.contract.worlds import refused
 
 KINDS = ("network", "subnet", "port", "router", "floatingip", "security_group", "security_group_rule")
 

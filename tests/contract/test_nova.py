@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.contract.samples import NOWHERE, PUBLIC_KEY
-from tests.contract.worlds import refused
+from tests.harness.contract.samples import NOWHERE, PUBLIC_KEY
+from tests.harness.contract.worlds import refused
 
 
 def status(api, path):

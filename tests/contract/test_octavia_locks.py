@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.contract.samples import HTTP_POOL, MONITOR, RULE, bundle, member
-from tests.contract.worlds import refused
+from tests.harness.contract.samples import HTTP_POOL, MONITOR, RULE, bundle, member
+from tests.harness.contract.worlds import refused
 
 IMMUTABLE = "{} {} is immutable and cannot be updated."
 

@@ -4,8 +4,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.contract.samples import NOWHERE
-from tests.contract.worlds import refused
+from tests.harness.contract.samples import NOWHERE
+from tests.harness.contract.worlds import refused
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.contract.samples import HTTP_POOL, MONITOR, NOWHERE, RULE, binary, member
-from tests.contract.worlds import refused
+from tests.harness.contract.samples import HTTP_POOL, MONITOR, NOWHERE, RULE, binary, member
+from tests.harness.contract.worlds import refused
 
 TCP = {"protocol": "TCP", "protocol_port": 8081}
 REJECT = {"action": "REJECT"}

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.e2e.support import eventually
 from tests.e2e.test_services import Cluster
-from tests.fakekube import service
-from tests.services.support import GROUPS, MONITORS, OVN, noted
+from tests.fakes.kube import service
+from tests.harness.e2e import eventually
+from tests.harness.services import GROUPS, MONITORS, OVN, noted
 
 pytestmark = pytest.mark.machines
 

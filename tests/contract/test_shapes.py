@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.contract.samples import PUBLIC_KEY, binary
+from tests.harness.contract.samples import PUBLIC_KEY, binary
 
 pytestmark = pytest.mark.sandbox
 

@@ -7,9 +7,9 @@ import subprocess
 from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.model.outcome import Blocked, Ready, Waiting
-from moorage.telemetry.prometheus import PrometheusMetrics
-from tests import debian
-from tests.deploy.support import Rendered
+from moorage.support.telemetry.prometheus import PrometheusMetrics
+from tests.harness import debian
+from tests.harness.deploy import Rendered
 
 MINUTES = 90
 

@@ -3,10 +3,10 @@
 import pytest
 
 from moorage import __version__
-from moorage.controller import flags, identity
-from tests.deploy.support import CHART, HelmError, Rendered, helm
-from tests.fakekube import service
-from tests.nodes.support import RouteWorld
+from moorage.frontends.shared.controller import flags, identity
+from tests.fakes.kube import service
+from tests.harness.deploy import CHART, HelmError, Rendered, helm
+from tests.harness.nodes import RouteWorld
 
 CLASS = "Example.com/a-rather-long-class-name_that.goes-on/and-on"
 EVERYTHING = {

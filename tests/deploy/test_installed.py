@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from tests.deploy.support import CHART, Rendered, helm
-from tests.e2e.support import eventually
-from tests.fakekube import service
-from tests.takeover import support
+from tests.fakes.kube import service
+from tests.harness import takeover
+from tests.harness.deploy import CHART, Rendered, helm
+from tests.harness.e2e import eventually
 
 pytestmark = pytest.mark.sandbox
 
@@ -18,8 +18,8 @@ def test_the_installed_controller_serves_nodes_routes_and_services(project, kube
     deployment = kube.api.get("/apis/apps/v1/namespaces/kube-system/deployments/moorage")["spec"]
     pod = deployment["template"]["spec"]
     assert deployment["replicas"] == 2
-    kubeconfig = support.kubeconfig_of(kube, tmp_path / "kubeconfig", pod["serviceAccountName"])
-    support.configure(project, f"[Route]\nrouter-id={project.router_id}")
+    kubeconfig = takeover.kubeconfig_of(kube, tmp_path / "kubeconfig", pod["serviceAccountName"])
+    takeover.configure(project, f"[Route]\nrouter-id={project.router_id}")
     container = pod["containers"][0]
     here = [f"--kubeconfig={kubeconfig}", f"--cloud-config={project.cloud_conf}", "--secure-port=0"]
     process = moorage(*container["command"][1:], *container["args"], *here, "--node-monitor-period=500ms")
@@ -47,7 +47,7 @@ def test_the_installed_controller_serves_nodes_routes_and_services(project, kube
     assert node["metadata"]["labels"]["topology.kubernetes.io/zone"] == "nova"
     assert routes() == [{"destination": cidr, "nexthop": machine.address}]
     assert pairs() == [cidr]
-    support.await_ready(kube, "web")
+    takeover.await_ready(kube, "web")
 
     unready = json.dumps({"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})
     for each in (machine, staying):

@@ -4,9 +4,9 @@ import re
 
 import yaml
 
-from moorage.controller.options import described
-from moorage.telemetry.prometheus import PrometheusMetrics
-from tests.deploy.support import CHART, ROOT
+from moorage.frontends.shared.controller.options import described
+from moorage.support.telemetry.prometheus import PrometheusMetrics
+from tests.harness.deploy import CHART, ROOT
 
 PAGE = (ROOT / "docs/deploying.md").read_text()
 

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.e2e.support import eventually
-
-CHECKOUT = Path(__file__).parents[2]
+from tests import ROOT
+from tests.harness.e2e import eventually
 
 
 @pytest.mark.sandbox
@@ -19,10 +18,10 @@ CHECKOUT = Path(__file__).parents[2]
 def test_the_demo_runs_from_a_wheel_and_stops_what_it_started(tmp_path_factory):
     home = tmp_path_factory.mktemp("demo")
     uv = [sys.executable, "-m", "uv", "--quiet"]
-    subprocess.run([*uv, "build", "--wheel", "--no-build-isolation", "--out-dir", home, CHECKOUT], check=True)
+    subprocess.run([*uv, "build", "--wheel", "--no-build-isolation", "--out-dir", home, ROOT], check=True)
     subprocess.run([*uv, "venv", "--python", sys.executable, home / "venv"], check=True)
     (wheel,) = home.glob("*.whl")
-    pins = CHECKOUT / "requirements.txt"
+    pins = ROOT / "requirements.txt"
     subprocess.run(
         [*uv, "pip", "install", "--python", home / "venv", "--constraint", pins, wheel], check=True
     )

@@ -6,10 +6,10 @@ import uuid
 import pytest
 
 from moorage.sandbox.traffic import visit
-from tests.contract import samples
-from tests.e2e.support import eventually, warnings
-from tests.fakekube import service
-from tests.services.support import INTERNAL, noted
+from tests.fakes.kube import service
+from tests.harness.contract import samples
+from tests.harness.e2e import eventually, warnings
+from tests.harness.services import INTERNAL, noted
 
 pytestmark = pytest.mark.sandbox
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.machines.cluster import Cluster
+from tests.harness.machines.cluster import Cluster
 
-pytest.register_assert_rewrite("tests.machines.traffic")
+pytest.register_assert_rewrite("tests.harness.machines.traffic")
 
 
 @pytest.fixture(scope="session")

@@ -9,9 +9,9 @@ import pytest
 import yaml
 
 from moorage.sandbox.layout import CLOUD_ADDRESS
-from tests.machines import flannel, traffic
-from tests.machines.cluster import FRIEND, STRANGER, answer, connects, mirror_flags
-from tests.machines.probe import ApiProbe
+from tests.harness.machines import flannel, traffic
+from tests.harness.machines.cluster import FRIEND, STRANGER, answer, connects, mirror_flags
+from tests.harness.machines.probe import ApiProbe
 
 pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
 

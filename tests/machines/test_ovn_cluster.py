@@ -10,11 +10,11 @@ import pytest
 
 from moorage.sandbox import mirror
 from moorage.sandbox.layout import CLOUD_ADDRESS
-from tests.cluster.keys import PUBLIC_KEY
-from tests.deploy.support import CHART, helm
-from tests.e2e.support import eventually
-from tests.machines import image, traffic
-from tests.machines.cluster import FRIEND, STRANGER, answer, connects
+from tests.harness.cluster.keys import PUBLIC_KEY
+from tests.harness.deploy import CHART, helm
+from tests.harness.e2e import eventually
+from tests.harness.machines import image, traffic
+from tests.harness.machines.cluster import FRIEND, STRANGER, answer, connects
 
 pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
 

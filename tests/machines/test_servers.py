@@ -7,8 +7,8 @@ import pytest
 from moorage.sandbox import mirror
 from moorage.sandbox.bootstrap import FLAVOR, GUEST_IMAGE
 from moorage.sandbox.layout import CLOUD_ADDRESS
-from tests.e2e.support import eventually
-from tests.machines.cluster import KOPS_FLAGS, answer, connects, mirror_flags
+from tests.harness.e2e import eventually
+from tests.harness.machines.cluster import KOPS_FLAGS, answer, connects, mirror_flags
 
 pytestmark = pytest.mark.machines
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from moorage.sandbox.inside import cgroups, pids
-from tests.e2e.support import eventually
+from tests import ROOT
+from tests.harness.e2e import eventually
 
 pytestmark = pytest.mark.machines
 
-ROOT = Path(__file__).parents[2]
 
 # A run of tests with a sandbox of its own, which has a machine and an amphora when it is killed.
 VICTIM = """
@@ -50,7 +50,7 @@ def test_nothing_is_left_on_the_host_after_sigkill_of_the_tests(tmp_path):
     """A namespace lasts only while a process or a mount refers to it, so those two stand for namespaces too."""
     (tmp_path / "test_victim.py").write_text(VICTIM)
     report, mounts = tmp_path / "sandbox", Path("/proc/self/mounts").read_text()
-    command = [sys.executable, "-m", "pytest", "-p", "tests.e2e.fixtures", "--machines", tmp_path]
+    command = [sys.executable, "-m", "pytest", "-p", "tests.harness.fixtures", "--machines", tmp_path]
     environment = {**os.environ, "REPORT": str(report), "MOORAGE_SANDBOX": ""}
     with subprocess.Popen(command, cwd=ROOT, env=environment) as tests:
         try:

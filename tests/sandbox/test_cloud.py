@@ -3,8 +3,8 @@
 import pytest
 
 from moorage.sandbox.client import Refused
-from tests.e2e.support import eventually, warnings
-from tests.fakekube import service
+from tests.fakes.kube import service
+from tests.harness.e2e import eventually, warnings
 
 pytestmark = pytest.mark.sandbox
 

@@ -5,11 +5,11 @@ import sys
 
 import pytest
 
-from moorage.errors import UserError
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.inside import pids
 from moorage.sandbox.sandbox import Sandbox
-from tests.e2e.support import eventually
+from moorage.support.errors import UserError
+from tests.harness.e2e import eventually
 
 
 @pytest.mark.sandbox

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from moorage.sandbox.faults import RULES
-from tests.e2e.support import eventually
+from tests.harness.e2e import eventually
 
 SECRET = {"name": "note"}
 

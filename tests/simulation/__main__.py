@@ -7,6 +7,8 @@ import os
 import sys
 import time
 from collections import Counter
+from functools import partial
+from pathlib import Path
 
 from tests.simulation import plays
 from tests.simulation.scenes import SCENES
@@ -20,6 +22,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=0, help="processes; by default one for each core")
     parser.add_argument("--failures", type=int, default=5, help="stop after this many")
     parser.add_argument("--sweep", action="store_true", help="after the seeds, the whole crash sweep")
+    parser.add_argument("--record", type=Path, help="write each run's calls to this folder, for diff -r")
     parser.add_argument("--seed", type=int, help="replay this seed of --scene")
     parser.add_argument("--shape", help="replay this script of the crash sweep of --scene")
     parser.add_argument("--point", type=_point, help="with a crash here, as a failure has printed it")
@@ -60,7 +63,7 @@ def _hunt(given):
     runs = list(_runs(given))
     gc.freeze()  # or each collection walks all the imported modules
     with multiprocessing.Pool(given.jobs or os.cpu_count()) as pool:
-        for label, failure, cost in pool.imap(_run, runs, chunksize=4):
+        for label, failure, cost in pool.imap(partial(_run, given.record), runs, chunksize=4):
             done[label] += 1
             seconds += cost
             if failure:
@@ -77,9 +80,13 @@ def _hunt(given):
     return bool(failures)
 
 
-def _run(run):
+def _run(record, run):
     (label, play, arguments), began = run, time.process_time()
     result = play(*arguments)
+    if record:
+        record.mkdir(parents=True, exist_ok=True)
+        calls = "\n".join(result.stage.trace(reads=True, width=None))
+        (record / "-".join(map(str, arguments))).write_text(calls + "\n")
     failure = result.failure and f"FAILED: {result.failure[-600:]}\n  replay: {result.replay}"
     return label, failure, time.process_time() - began
 

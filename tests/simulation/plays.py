@@ -6,7 +6,7 @@ import random
 import traceback
 from typing import NamedTuple
 
-from tests import virtual
+from tests.harness import virtual
 from tests.simulation.scene import Violation
 from tests.simulation.scenes import SCENES
 from tests.simulation.stage import Stage

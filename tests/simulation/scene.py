@@ -1,6 +1,6 @@
 """What a front end tells the simulation."""
 
-from tests.fakecloud.work import OPERATIONS
+from tests.fakes.cloud.work import OPERATIONS
 
 
 class Violation(AssertionError):

@@ -5,9 +5,9 @@ import itertools
 import json
 import re
 
-from moorage.http import TransportError
-from tests.fakecloud import faults
-from tests.fakecloud.project import PLACES, Refused
+from moorage.support.http import TransportError
+from tests.fakes.cloud import faults
+from tests.fakes.cloud.project import PLACES, Refused
 from tests.simulation.notice_board import NoticeBoard
 from tests.simulation.scene import Violation
 
@@ -227,13 +227,13 @@ class Stage:
         if line:
             self._lines.append((self.now, line))
 
-    def trace(self, *, reads=False):
+    def trace(self, *, reads=False, width=330):
         lines = [(time, _kubernetes_line(each)) for time, each in self._lines]
         lines += [
             (call.sent, _cloud_line(call)) for call in self.cloud.log if reads or call.write or call.fault
         ]
         lines.sort(key=lambda line: line[0])
-        return [f"{time:8.2f} " + _ID.sub(r"\1", text)[:330] for time, text in lines]
+        return [f"{time:8.2f} " + _ID.sub(r"\1", text)[:width] for time, text in lines]
 
 
 def _mark(row):

@@ -5,11 +5,11 @@ import json
 
 import pytest
 
-from moorage.http import Request
-from moorage.kube.events import Recorder
+from moorage.clients.kube.events import Recorder
+from moorage.frontends.services import annotations, protection
 from moorage.model.outcome import Halt
 from moorage.plan.problems import Problems
-from moorage.services import annotations, protection
+from moorage.support.http import Request
 from tests.simulation import plays
 from tests.simulation.scenes import SCENES
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, PREFIX

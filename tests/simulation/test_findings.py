@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.fakecloud import faults
-from tests.fakekube import service
-from tests.services.support import (
+from tests.fakes.cloud import faults
+from tests.fakes.kube import service
+from tests.harness.services import (
     INTERNAL,
     LB,
     delete,
@@ -16,7 +16,7 @@ from tests.services.support import (
     serve,
     warned,
 )
-from tests.world import World
+from tests.harness.world import World
 
 THREE = "max-shared-lb=3"
 

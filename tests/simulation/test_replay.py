@@ -1,15 +1,14 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from moorage.plan import ownership
+from tests import ROOT
 from tests.simulation import plays
 from tests.simulation.scenes import SCENES
 
-ROOT = Path(__file__).parents[2]
 RUNS = [(name, seed) for name, scene in SCENES.items() for seed in range(min(scene.share, 3))]
 STORIES = f"""
 from tests.simulation import plays

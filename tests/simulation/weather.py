@@ -1,6 +1,6 @@
 """The faults. Each method starts one, and returns a line for the trace."""
 
-from tests.fakecloud import faults
+from tests.fakes.cloud import faults
 from tests.simulation.stage import CLIENT
 
 LONGEST_LAG = 5

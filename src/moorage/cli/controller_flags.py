@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
-from moorage.controller.options import Flag, described
+from moorage.frontends.shared.controller.options import Flag, described
 
 Switch = Annotated[bool, Parameter(negative=())]
 Output = Annotated[Literal["text", "json"], Parameter(alias="-o", help="The form of the report.")]
@@ -20,7 +20,7 @@ def with_controller_flags(command: Callable[..., Any]) -> App:
     """For `def command(options: Options, *, ...)`. Its keyword parameters are flags of its own, as usual."""
 
     def run(*rest: str, **own: object) -> Any:
-        from moorage.controller import flags
+        from moorage.frontends.shared.controller import flags
 
         return command(flags.parse(rest), **own)
 

@@ -4,14 +4,14 @@ import asyncio
 import logging
 from collections.abc import Callable
 
-from moorage.config import CloudConfig, cloudconf, load
-from moorage.config.files import Files
-from moorage.config.watch import watch_credentials
-from moorage.controller.options import Options
-from moorage.controller.process import Process
-from moorage.controller.runtime import FrontEnd, Runtime
-from moorage.errors import UserError
-from moorage.http import Transport
+from moorage.frontends.shared.controller.options import Options
+from moorage.frontends.shared.controller.process import Process
+from moorage.frontends.shared.controller.runtime import FrontEnd, Runtime
+from moorage.support.config import CloudConfig, cloudconf, load
+from moorage.support.config.files import Files
+from moorage.support.config.watch import watch_credentials
+from moorage.support.errors import UserError
+from moorage.support.http import Transport
 
 log = logging.getLogger(__name__)
 
@@ -27,27 +27,27 @@ def enabled(runtime: Runtime) -> list[FrontEnd]:
     """Each is imported only if it is used."""
     options, found = runtime.options, list[FrontEnd]()
     if options.enabled("service") and runtime.config.load_balancer.enabled:
-        from moorage.services.controller import Services
+        from moorage.frontends.services.controller import Services
 
         found.append(Services(runtime))
     if options.enabled("cloud-node"):
-        from moorage.nodes.initialiser import Initialiser
+        from moorage.frontends.nodes.initialiser import Initialiser
 
         found.append(Initialiser(runtime))
     if options.enabled("cloud-node-lifecycle"):
-        from moorage.nodes.lifecycle import Lifecycle
+        from moorage.frontends.nodes.lifecycle import Lifecycle
 
         found.append(Lifecycle(runtime))
     if options.enabled("route") and options.configure_cloud_routes and runtime.config.route.router_id:
-        from moorage.nodes.routes import Routes
+        from moorage.frontends.nodes.routes import Routes
 
         found.append(Routes(runtime))
     if options.enabled("ingress"):
-        from moorage.ingress.controller import Ingresses
+        from moorage.frontends.ingress.controller import Ingresses
 
         found.append(Ingresses(runtime))
     if options.enabled("cluster-api"):
-        from moorage.clusterapi.provider import Provider
+        from moorage.frontends.clusterapi.provider import Provider
 
         found.append(Provider(runtime))
     if not found:
@@ -58,7 +58,7 @@ def enabled(runtime: Runtime) -> list[FrontEnd]:
 async def always(process: Process) -> None:
     """What every replica does."""
     if process.options.enabled("cluster-api"):
-        from moorage.clusterapi import webhook
+        from moorage.frontends.clusterapi import webhook
 
         await webhook.serve(process)
 

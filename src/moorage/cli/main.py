@@ -10,8 +10,8 @@ from cyclopts import App, CycloptsError
 
 from moorage import __version__
 from moorage.cli import commands
-from moorage.errors import UserError
 from moorage.model.refusal import CloudError
+from moorage.support.errors import UserError
 
 
 def application() -> App:

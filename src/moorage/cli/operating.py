@@ -10,16 +10,16 @@ from typing import Any, NoReturn
 import msgspec
 
 from moorage.cli import front_ends
-from moorage.clock import Clock
-from moorage.config import values
-from moorage.controller.options import Options
-from moorage.display import terminal
+from moorage.clients.kube.connect import connect
 from moorage.engine import writes
-from moorage.errors import UserError
-from moorage.kube.connect import connect
-from moorage.operations.access import Access
-from moorage.operations.reports import Printable
-from moorage.telemetry import logs
+from moorage.frontends.operations.access import Access
+from moorage.frontends.operations.reports import Printable
+from moorage.frontends.shared.controller.options import Options
+from moorage.frontends.shared.display import terminal
+from moorage.support.clock import Clock
+from moorage.support.config import values
+from moorage.support.errors import UserError
+from moorage.support.telemetry import logs
 
 INTERRUPTED = 130
 

@@ -11,13 +11,13 @@ from collections.abc import Hashable, Sequence
 import msgspec
 from msgspec import Struct
 
-from moorage.clock import Clock
 from moorage.engine import outcomes
 from moorage.model.ledger import slot
 from moorage.model.outcome import Problem, Waiting
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 from moorage.plan.context import History
+from moorage.support.clock import Clock
 
 LONGEST = 120.0
 LONGEST_WHEN_BUSY = 10.0

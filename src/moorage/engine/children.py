@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from moorage.clients.openstack.cloud import Cloud
 from moorage.engine import reads
 from moorage.engine.timeline import Timeline
 from moorage.model import rows
@@ -19,7 +20,6 @@ from moorage.model.members import MemberList
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.rows import Roster, State
 from moorage.model.snapshot import Children, Query
-from moorage.openstack.cloud import Cloud
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,7 @@ from typing import Self, TypeVar
 
 from msgspec.structs import replace
 
-from moorage.clock import Clock
-from moorage.config import Settings
+from moorage.clients.openstack.cloud import Cloud
 from moorage.engine.attempts import Attempts
 from moorage.engine.job import Job
 from moorage.engine.memory import Memory
@@ -19,8 +18,9 @@ from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Ready
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
-from moorage.openstack.cloud import Cloud
-from moorage.telemetry.metrics import Metrics
+from moorage.support.clock import Clock
+from moorage.support.config import Settings
+from moorage.support.telemetry.metrics import Metrics
 
 T = TypeVar("T")
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 
-from moorage.clock import Clock
 from moorage.engine.attempts import Attempts
 from moorage.engine.drift import Drift
 from moorage.model.kind import Kind
@@ -14,6 +13,7 @@ from moorage.model.outcome import Outcome, Problem, Ready
 from moorage.model.refusal import Service
 from moorage.model.snapshot import ById
 from moorage.model.step import Action, Step
+from moorage.support.clock import Clock
 
 
 class Memory:

@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
 
+from moorage.clients.openstack.cloud import Cloud
 from moorage.engine.children import ChildCache
 from moorage.engine.table import Answer, Table
 from moorage.engine.timeline import Timeline
@@ -14,7 +15,6 @@ from moorage.model.cloud import Features, Identity
 from moorage.model.kind import Kind
 from moorage.model.refusal import CloudError, Service
 from moorage.model.snapshot import ById, Children, Query, Question, Snapshot, Unread
-from moorage.openstack.cloud import Cloud
 
 T = TypeVar("T")
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from moorage.clock import Clock
-from moorage.config import Settings
+from moorage.clients.openstack.cloud import Cloud
 from moorage.engine.lanes import Lanes
 from moorage.engine.observer import Observer
 from moorage.engine.poller import Poller
 from moorage.engine.timeline import Timeline
-from moorage.openstack.cloud import Cloud
-from moorage.telemetry.metrics import Metrics
+from moorage.support.clock import Clock
+from moorage.support.config import Settings
+from moorage.support.telemetry.metrics import Metrics
 
 
 class Parts:

@@ -6,11 +6,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from moorage.clients.openstack.cloud import Cloud, Decoder
 from moorage.model import marks, rows
 from moorage.model.kind import PARENT, Kind, MarkIn, Row
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.model.snapshot import Missing, Query
-from moorage.openstack.cloud import Cloud, Decoder
 
 
 async def collection(cloud: Cloud, kind: Kind, parent: str = "") -> tuple[str, ...]:

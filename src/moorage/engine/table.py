@@ -10,12 +10,12 @@ from typing import Any
 
 from msgspec import Struct
 
+from moorage.clients.openstack.cloud import Cloud
 from moorage.engine import reads
 from moorage.engine.timeline import Timeline
 from moorage.model.kind import Kind, Row
 from moorage.model.refusal import CloudError, Service
 from moorage.model.snapshot import ById, Query
-from moorage.openstack.cloud import Cloud
 
 GATHER = 0.01  # seconds for more questions to arrive
 OVERLAP = 0.2  # the longest that questions wait for earlier reads, one of which may hang

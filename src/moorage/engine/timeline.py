@@ -5,7 +5,7 @@ import math
 from collections.abc import Coroutine
 from typing import Any, TypeVar
 
-from moorage.clock import Clock
+from moorage.support.clock import Clock
 
 T = TypeVar("T")
 

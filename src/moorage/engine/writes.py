@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from moorage.clients.openstack.cloud import Cloud, Reply
 from moorage.engine import reads
 from moorage.model import rows
 from moorage.model.kind import Row
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
-from moorage.openstack.cloud import Cloud, Reply
 from moorage.plan.compare import covers
 
 log = logging.getLogger(__name__)

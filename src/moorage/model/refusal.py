@@ -1,4 +1,4 @@
-"""What a failed call to the cloud means. Only `moorage.openstack` knows the status codes behind these."""
+"""What a failed call to the cloud means. Only `moorage.clients.openstack` knows the status codes behind these."""
 
 from enum import StrEnum
 

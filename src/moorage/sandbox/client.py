@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from moorage.errors import UserError
+from moorage.support.errors import UserError
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from moorage.errors import UserError
 from moorage.sandbox.client import Client
 from moorage.sandbox.faults import RULES, WRITES, Call, Rule
 from moorage.sandbox.layout import Layout
+from moorage.support.errors import UserError
 
 
 class Controls:

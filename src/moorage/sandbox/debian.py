@@ -11,9 +11,9 @@ import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
-from moorage.errors import UserError
 from moorage.sandbox import install
 from moorage.sandbox.install import Progress
+from moorage.support.errors import UserError
 
 UNUSED = ("usr/share/doc", "usr/share/info", "usr/share/lintian", "usr/share/locale", "usr/share/man")
 

@@ -11,8 +11,8 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from moorage.errors import UserError
 from moorage.sandbox.inside import cgroups, pids
+from moorage.support.errors import UserError
 
 MARKER = ".moorage-sandbox"
 START_TIMEOUT = 600.0

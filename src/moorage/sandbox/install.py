@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage.errors import UserError
+from moorage.support.errors import UserError
 
 PINS = Path(__file__).with_name("pins")
 

@@ -5,9 +5,9 @@ import os
 import secrets
 from collections.abc import Iterator
 
-from moorage.errors import UserError
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.inside import cgroups, namespaces
+from moorage.support.errors import UserError
 
 
 def require_root() -> None:

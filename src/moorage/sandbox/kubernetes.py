@@ -16,10 +16,10 @@ from typing import Any
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from moorage.errors import UserError
 from moorage.sandbox import install
 from moorage.sandbox.client import Client
 from moorage.sandbox.folder import Folder
+from moorage.support.errors import UserError
 
 PROCESSES = ("etcd", "kube-apiserver", "kube-controller-manager")
 # The node lifecycle controller stays off, because it taints Nodes that have no kubelet.

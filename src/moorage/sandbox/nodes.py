@@ -5,9 +5,9 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from moorage.errors import UserError
 from moorage.sandbox import bootstrap
 from moorage.sandbox.login import Login
+from moorage.support.errors import UserError
 
 MARK = "a Node of the sandbox"
 BOOT_TIMEOUT = 600.0

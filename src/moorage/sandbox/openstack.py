@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from moorage.errors import UserError
 from moorage.sandbox import bootstrap, install, ovn, settings
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.layout import CLOUD_ADDRESS, COMPUTE, SERVICES, STATE, Layout, Secrets, new_key
+from moorage.support.errors import UserError
 
 HERE = Path(__file__).parent
 PORT_SHIFT = 10000

@@ -8,10 +8,10 @@ import subprocess
 import tomllib
 from pathlib import Path
 
-from moorage.errors import UserError
 from moorage.sandbox import debian, install
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.layout import CLOUD_ADDRESS, HOST, MTU, OUTSIDE_ADDRESSES, PHYSICAL_NETWORK, STATE
+from moorage.support.errors import UserError
 
 TOOLS = "tools"  # the state folder's folder of Debian's programs
 

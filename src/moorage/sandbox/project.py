@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from moorage.errors import UserError
 from moorage.sandbox import bootstrap, install, nodes
 from moorage.sandbox.controls import Controls
 from moorage.sandbox.inside.haproxy_config import shifted
 from moorage.sandbox.kubernetes import Kubernetes
 from moorage.sandbox.layout import TENANT_ROLES, Layout
 from moorage.sandbox.login import Auth, Login, password_auth, write_cloud_conf, write_clouds_yaml
+from moorage.support.errors import UserError
 
 NEUTRON_KINDS = ("networks", "subnets", "routers", "ports", "floatingips", "security_groups")
 

@@ -9,7 +9,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage.errors import UserError
 from moorage.sandbox import bootstrap, guest, install, isolation, kubernetes, mirror, openstack, ovn, project
 from moorage.sandbox.controls import Controls
 from moorage.sandbox.folder import Folder
@@ -17,6 +16,7 @@ from moorage.sandbox.inside import namespaces
 from moorage.sandbox.kubernetes import Kubernetes
 from moorage.sandbox.layout import CLOUD_ADDRESS, Layout
 from moorage.sandbox.project import Project
+from moorage.support.errors import UserError
 
 DEMO = "demo"
 DEMO_NODES = 3

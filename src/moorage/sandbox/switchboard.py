@@ -1,9 +1,9 @@
 """The faults that `moorage sandbox fault` offers: the gateway's, and two that change the demo project."""
 
-from moorage.errors import UserError
 from moorage.sandbox.faults import RULES
 from moorage.sandbox.project import Project
 from moorage.sandbox.sandbox import Sandbox
+from moorage.support.errors import UserError
 
 FAULTS = {
     "busy": "Octavia refuses changes to load balancers with 409, as if they were pending",

@@ -13,8 +13,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from moorage.errors import UserError
 from moorage.sandbox.nodes import Node
+from moorage.support.errors import UserError
 
 
 class Backends:

@@ -1,7 +1,7 @@
 """Nodes that come and go, with routes and address pairs among those of others."""
 
-from tests.fakekube import node
-from tests.nodes.support import RouteWorld
+from tests.fakes.kube import node
+from tests.harness.nodes import RouteWorld
 from tests.simulation.history import History
 from tests.simulation.scene import Oracle, Scene, Violation
 

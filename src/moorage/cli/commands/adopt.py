@@ -1,6 +1,6 @@
 from moorage.cli.controller_flags import Output, Switch, with_controller_flags
-from moorage.controller.options import Options
-from moorage.errors import UserError
+from moorage.frontends.shared.controller.options import Options
+from moorage.support.errors import UserError
 
 
 @with_controller_flags
@@ -27,7 +27,7 @@ def command(
         How long to wait for the cloud.
     """
     from moorage.cli import operating
-    from moorage.operations import adoption, scopes
+    from moorage.frontends.operations import adoption, scopes
 
     scope = scopes.chosen(from_cluster_id, from_scope, ("--from-cluster-id", "--from-scope"))
     if scope is None:

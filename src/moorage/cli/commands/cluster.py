@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from cyclopts import App, Parameter
 
-from moorage.errors import UserError
+from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.cluster.apply import Wishes
-    from moorage.cluster.session import Session
+    from moorage.frontends.cluster.apply import Wishes
+    from moorage.frontends.cluster.session import Session
 
 T = TypeVar("T")
 
@@ -166,7 +166,7 @@ class Shape:
 
     def flags(self) -> dict[str, str | list[str]]:
         """Those that were given, as text: the cluster file's reader checks them."""
-        from moorage.cluster import commands
+        from moorage.frontends.cluster import commands
 
         flags: dict[str, str | list[str]] = {}
         for name, value in vars(self).items():
@@ -199,7 +199,7 @@ def create(
     os_kubelet_ignore_az: Annotated[bool, Parameter(show=False)] = False,
 ) -> None:
     """Write a cluster file and show the plan; with --yes, make the cluster. Run it again to resume."""
-    from moorage.cluster import apply
+    from moorage.frontends.cluster import apply
 
     if not os_octavia:
         raise UserError("--os-octavia cannot be false: Octavia is the only load balancer service")
@@ -235,7 +235,7 @@ def update(
     cloudonly
         Remove workers without draining them. It never applies to control planes.
     """
-    from moorage.cluster import apply
+    from moorage.frontends.cluster import apply
 
     flags = Shape(
         node_count=node_count, control_plane_count=control_plane_count, controller_image=controller_image
@@ -254,7 +254,7 @@ def get(
     place: Place | None = None,
 ) -> None:
     """Show a cluster's resources; without a name, list the clusters of the state folder."""
-    from moorage.cluster import commands, reports, state
+    from moorage.frontends.cluster import commands, reports, state
 
     if name is None:
         commands.show(reports.everything(state.root(place.state if place else None)), output)
@@ -275,8 +275,8 @@ def kubeconfig(
     internal
         Use the API's address on the cluster's own network.
     """
-    from moorage.clock import Clock
-    from moorage.cluster import commands, reports
+    from moorage.frontends.cluster import commands, reports
+    from moorage.support.clock import Clock
 
     folder, life = commands.state_of(name, state), commands.seconds("--admin", admin)
     print(reports.kubeconfig(folder, Clock().now(), life, internal=internal), end="")
@@ -287,13 +287,13 @@ def delete(
     name: Name = None, *, yes: Yes = False, timeout: Timeout = _AT_MOST, place: Place | None = None
 ) -> None:
     """Show all that belongs to a cluster and its Services; with --yes, delete it. The state may be lost."""
-    from moorage.cluster import teardown
+    from moorage.frontends.cluster import teardown
 
     _run(lambda session: teardown.delete(session, yes=yes), name, place, timeout)
 
 
 def _wishes(yes: bool, wait: str, cloud_only: bool = False) -> "Wishes":
-    from moorage.cluster import apply, commands
+    from moorage.frontends.cluster import apply, commands
 
     return apply.Wishes(yes=yes, wait=commands.seconds("--wait", wait, zero=True), cloud_only=cloud_only)
 
@@ -305,7 +305,7 @@ def _run(
     timeout: str,
     lock: bool = True,
 ) -> T:
-    from moorage.cluster import commands
+    from moorage.frontends.cluster import commands
 
     place = place or Place()
     state, seconds = commands.state_of(name, place.state), commands.seconds("--timeout", timeout)

@@ -1,5 +1,5 @@
 from moorage.cli.controller_flags import with_controller_flags
-from moorage.controller.options import Options
+from moorage.frontends.shared.controller.options import Options
 
 
 @with_controller_flags
@@ -9,7 +9,7 @@ def command(options: Options) -> None:
     import functools
 
     from moorage.cli import front_ends
-    from moorage.controller.process import Process, serve
+    from moorage.frontends.shared.controller.process import Process, serve
 
     load = functools.partial(front_ends.load_config, options)
     first = load()  # a standby with a bad file should fail now, and not when it is needed

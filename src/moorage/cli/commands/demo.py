@@ -2,12 +2,12 @@
 
 import sys
 
-from moorage.errors import UserError
+from moorage.support.errors import UserError
 
 
 def command() -> None:
     """Start a sandbox, watch a Service and an Ingress get real load balancers, and stop it again."""
-    from moorage.demo.story import play
+    from moorage.sandbox.demo.story import play
 
     if sys.platform != "linux":
         raise UserError("the demo runs only on Linux")

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from moorage.errors import UserError
+from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.doctor.report import Report
+    from moorage.frontends.shared.doctor.report import Report
 
 
 def command(
@@ -36,7 +36,7 @@ def command(
 
     import msgspec
 
-    from moorage.doctor.report import Report, problem
+    from moorage.frontends.shared.doctor.report import Report, problem
 
     try:
         report = asyncio.run(_examine(cloud_config, os_cloud, compute))
@@ -50,10 +50,10 @@ def command(
 
 
 async def _examine(cloud_config: Path | None, os_cloud: str | None, compute: bool) -> "Report":
-    from moorage.clock import Clock
-    from moorage.config import load
-    from moorage.doctor.examine import Needs, examine
-    from moorage.openstack.cloud import connect
+    from moorage.clients.openstack.cloud import connect
+    from moorage.frontends.shared.doctor.examine import Needs, examine
+    from moorage.support.clock import Clock
+    from moorage.support.config import load
 
     config = load(cloud_config, os_cloud)
     cloud = connect(config.credentials, config.moorage, Clock())

@@ -1,6 +1,6 @@
 from moorage.cli.controller_flags import Output, Switch, with_controller_flags
-from moorage.controller.options import OCCM_CONTROLLERS, Options
-from moorage.errors import UserError
+from moorage.frontends.shared.controller.options import OCCM_CONTROLLERS, Options
+from moorage.support.errors import UserError
 
 
 @with_controller_flags
@@ -41,7 +41,7 @@ def command(
     from msgspec.structs import replace
 
     from moorage.cli import operating
-    from moorage.operations import garbage, scopes
+    from moorage.frontends.operations import garbage, scopes
 
     # It judges owners of every kind, and with credentials of its own, which cluster-api alone would not load.
     options = replace(options, controllers=OCCM_CONTROLLERS)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from moorage.errors import UserError
+from moorage.support.errors import UserError
 
 command = App(
     help="Run real OpenStack and Kubernetes on this machine.", default_parameter=Parameter(negative=())

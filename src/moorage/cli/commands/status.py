@@ -1,11 +1,11 @@
 from moorage.cli.controller_flags import Output, with_controller_flags
-from moorage.controller.options import Options
+from moorage.frontends.shared.controller.options import Options
 
 
 @with_controller_flags
 def command(options: Options, *, output: Output = "text") -> None:
     """Show each owner, its resources as a tree, and why it waits."""
     from moorage.cli import operating
-    from moorage.operations import status
+    from moorage.frontends.operations import status
 
     operating.run(options, output, status.status)

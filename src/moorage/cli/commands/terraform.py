@@ -21,7 +21,7 @@ def install(*, mirror: Path | None = None, host: tuple[str, ...] = ()) -> None:
         The host that your program puts before a source, as `terraform providers` prints it. By default, the tofu
         and the terraform on PATH are asked for theirs.
     """
-    from moorage.terraform import install
+    from moorage.frontends.terraform import install
 
     install.check_extra()
     folder = mirror.expanduser().absolute() if mirror else install.default_mirror()
@@ -33,9 +33,9 @@ def install(*, mirror: Path | None = None, host: tuple[str, ...] = ()) -> None:
 @command.command(show=False)
 def serve() -> None:
     """Be the plugin. Its launcher falls back on this when it has been copied out of the mirror."""
-    from moorage.terraform.install import check_extra
+    from moorage.frontends.terraform.install import check_extra
 
     check_extra()
-    from moorage.terraform.server import main
+    from moorage.frontends.terraform.server import main
 
     main()

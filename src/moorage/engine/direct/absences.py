@@ -2,7 +2,7 @@
 
 import math
 
-from moorage.clock import Clock
+from moorage.support.clock import Clock
 
 PAUSE = 10.0
 

@@ -4,10 +4,10 @@ import platform
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage.errors import UserError
 from moorage.sandbox import install
 from moorage.sandbox.install import Progress
 from moorage.sandbox.mirror import apt, images, releases, wheels
+from moorage.support.errors import UserError
 
 _PARTS = {
     "debian": apt.archive,

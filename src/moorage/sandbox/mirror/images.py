@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage.cluster import downloads
+from moorage.frontends.cluster import downloads
 from moorage.sandbox import debian, install
 from moorage.sandbox.install import Progress
 from moorage.sandbox.mirror import layers, oci, releases

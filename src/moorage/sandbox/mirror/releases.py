@@ -6,8 +6,8 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from moorage.cluster import downloads
-from moorage.cluster.spec import Spec
+from moorage.frontends.cluster import downloads
+from moorage.frontends.cluster.spec import Spec
 from moorage.sandbox import install
 from moorage.sandbox.install import Progress
 

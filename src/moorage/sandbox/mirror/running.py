@@ -11,10 +11,10 @@ from pathlib import Path
 
 from cryptography import x509
 
-from moorage.cluster import pki
-from moorage.errors import UserError
+from moorage.frontends.cluster import pki
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.mirror import oci, releases
+from moorage.support.errors import UserError
 
 # In the sandbox's folder.
 CA = "mirror/ca.crt"

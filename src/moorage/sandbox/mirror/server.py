@@ -10,8 +10,8 @@ from pathlib import Path
 
 from aiohttp import web
 
-from moorage.errors import UserError
 from moorage.sandbox.mirror import oci
+from moorage.support.errors import UserError
 
 
 class Server:

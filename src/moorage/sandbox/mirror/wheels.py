@@ -6,9 +6,9 @@ import sys
 from importlib import resources
 from pathlib import Path
 
-from moorage.errors import UserError
 from moorage.sandbox import install
 from moorage.sandbox.install import Progress
+from moorage.support.errors import UserError
 
 _PIP = "pip==25.2"  # uv cannot download without installing, and Moorage's own environment may have no pip
 _PLATFORMS = ("manylinux2014_x86_64", *(f"manylinux_2_{glibc}_x86_64" for glibc in range(17, 37)))
@@ -16,7 +16,9 @@ _PLATFORMS = ("manylinux2014_x86_64", *(f"manylinux_2_{glibc}_x86_64" for glibc 
 
 def index(progress: Progress) -> Path:
     """Returns the cached folder that holds `simple` and `wheels`."""
-    requirements = resources.files("moorage.cluster").joinpath("controller-requirements.txt").read_text()
+    requirements = (
+        resources.files("moorage.frontends.cluster").joinpath("controller-requirements.txt").read_text()
+    )
 
     def build(folder: Path) -> None:
         (folder / "requirements.txt").write_text(requirements)

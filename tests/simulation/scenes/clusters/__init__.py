@@ -1,10 +1,10 @@
 """A Cluster API cluster and its machines, in a project that also holds a user's own server and address."""
 
-from moorage.clusterapi.conversion import GROUP, convert
-from tests.clusterapi import manifests
-from tests.clusterapi.manifests import SMALL
-from tests.clusterapi.world import Management
-from tests.fakecloud.work import OPERATIONS
+from moorage.frontends.clusterapi.conversion import GROUP, convert
+from tests.fakes.cloud.work import OPERATIONS
+from tests.harness.clusterapi import manifests
+from tests.harness.clusterapi.manifests import SMALL
+from tests.harness.clusterapi.world import Management
 from tests.simulation.scene import Scene
 from tests.simulation.scenes.clusters.oracle import ClusterOracle, live
 

@@ -1,7 +1,7 @@
 """Judges the cloud from what is published: the endpoint, each providerID, and all that hangs from them."""
 
-from moorage.clusterapi.conversion import convert
-from tests.clusterapi.manifests import condition, provisioned
+from moorage.frontends.clusterapi.conversion import convert
+from tests.harness.clusterapi.manifests import condition, provisioned
 from tests.simulation.scene import Oracle, Violation
 
 

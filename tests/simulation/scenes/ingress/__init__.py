@@ -1,8 +1,8 @@
 """Ingresses with their Services and Secrets, in a project that also holds a user's own certificate."""
 
-from tests.ingress import upstream
-from tests.ingress.manifests import PUBLIC, pair
-from tests.ingress.world import IngressWorld
+from tests.harness.ingress import upstream
+from tests.harness.ingress.manifests import PUBLIC, pair
+from tests.harness.ingress.world import IngressWorld
 from tests.simulation.history import History
 from tests.simulation.scene import Scene
 from tests.simulation.scenes.ingress import wishes

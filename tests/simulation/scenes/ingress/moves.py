@@ -1,7 +1,7 @@
 """What users do to Ingresses, Services and Secrets, and what outsiders do to the cloud."""
 
-from tests.ingress import specification
-from tests.ingress.manifests import ingress, node_port_service, pair
+from tests.harness.ingress import specification
+from tests.harness.ingress.manifests import ingress, node_port_service, pair
 from tests.simulation.balancing import Upheavals
 from tests.simulation.scenes.ingress import wishes
 from tests.simulation.scenes.ingress.wishes import BACKENDS, INTERNAL, NAMES, PAUSED, SECRETS, given, live

@@ -2,7 +2,7 @@
 
 import itertools
 
-from tests.fakecloud.octavia.certificates import references
+from tests.fakes.cloud.octavia.certificates import references
 from tests.simulation.balancing import (
     behind,
     eligible,

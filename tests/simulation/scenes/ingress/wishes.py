@@ -2,8 +2,8 @@
 
 import itertools
 
-from tests.ingress import specification
-from tests.ingress.manifests import PREFIX, pair
+from tests.harness.ingress import specification
+from tests.harness.ingress.manifests import PREFIX, pair
 
 NAMES = ("web", "web2")
 BACKENDS = ("shop", "api", "blog")

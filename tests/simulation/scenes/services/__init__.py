@@ -2,14 +2,14 @@
 
 import asyncio
 
-from tests.fakekube import service
+from tests.fakes.kube import service
+from tests.harness.world import World
 from tests.simulation.history import History
 from tests.simulation.scene import Scene
 from tests.simulation.scenes.services import slips, wishes
 from tests.simulation.scenes.services.moves import Moves
 from tests.simulation.scenes.services.oracle import ServiceOracle
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, chosen, flag, given, live
-from tests.world import World
 
 PROFILES = ("amphora", "amphora", "amphora", "ovn", "ovn", "gateway", "octavia14", "old", "oldest")
 

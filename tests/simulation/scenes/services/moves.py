@@ -1,6 +1,6 @@
 """What users do to Services, and what outsiders do to the cloud."""
 
-from tests.fakekube import service
+from tests.fakes.kube import service
 from tests.simulation.balancing import Upheavals, behind
 from tests.simulation.scenes.services import slips, wishes
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, NAMES, PREFIX, flag, given, live

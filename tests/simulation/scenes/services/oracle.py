@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime
 
+from tests.harness.virtual import EPOCH
 from tests.simulation.balancing import (
     behind,
     eligible,
@@ -15,7 +16,6 @@ from tests.simulation.scene import Oracle, Violation
 from tests.simulation.scenes.services import wishes
 from tests.simulation.scenes.services.exposure import exposures
 from tests.simulation.scenes.services.wishes import ID, INTERNAL, NAMES, chosen, flag, given, live
-from tests.virtual import EPOCH
 
 _MARK = re.compile(r"moorage:1(:[^:]+){4}")
 

@@ -1,0 +1,184 @@
+"""Finds the API server and our credentials: in a kubeconfig, or in the Pod that we run in."""
+
+import asyncio
+import contextlib
+import math
+import os
+import re
+import ssl
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from ipaddress import ip_address, ip_network
+from pathlib import Path
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+from moorage.clients.kube.errors import Failure, KubeError
+from moorage.clients.kube.kubeconfig import Identity, Kubeconfig
+from moorage.clients.kube.pem import load_pair
+from moorage.clients.kube.wire import Connection
+from moorage.support.clock import Clock
+from moorage.support.errors import UserError
+from moorage.support.http.network import NetworkTransport
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+REREAD_SECONDS = 60.0  # the kubelet replaces a token when a fifth of its life, two minutes or more, is left
+
+
+async def connect(kubeconfig: str | None, clock: Clock, server: str | None = None) -> Connection:
+    """Tries `kubeconfig`, $KUBECONFIG, the Pod's service account, then ~/.kube/config. Sends nothing.
+
+    `server` replaces the address. The caller closes the transport.
+    """
+    paths = [kubeconfig] if kubeconfig else os.environ.get("KUBECONFIG", "").split(os.pathsep)
+    paths = [path for path in paths if path]
+    if not paths and (host := os.environ.get("KUBERNETES_SERVICE_HOST")):
+        port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
+        return await _in_cluster(server or f"https://{f'[{host}]' if ':' in host else host}:{port}", clock)
+    # Path's own expanduser raises if there is no such home.
+    wanted = [Path(os.path.expanduser(path)) for path in paths or ["~/.kube/config"]]  # noqa: PTH111
+    if not (files := [path for path in wanted if not _absent(path)]):
+        raise UserError(f"there is no kubeconfig at {wanted[0]}; name one with --kubeconfig or KUBECONFIG")
+    config = Kubeconfig(files)
+    cluster = config.cluster
+    url = _address(server or cluster.server)
+    transport = NetworkTransport(
+        None, lambda origin: cluster.proxy_url or _proxy(origin), cluster.tls_server_name or None
+    )
+
+    async def read() -> tuple[str, Identity]:
+        now = config.again()
+        return now.authority, await now.identity()
+
+    login = _Login(read, config.name, transport, clock, verify=not cluster.insecure_skip_tls_verify)
+    await login.renew()
+    return Connection(url, transport, login)
+
+
+def own_namespace() -> str | None:
+    """That of the Pod we run in, if any."""
+    try:
+        return (SERVICE_ACCOUNT / "namespace").read_text().strip()
+    except OSError:
+        return None
+
+
+def _absent(path: Path) -> bool:
+    """One that we may not look at counts as there, so that reading it says what is wrong."""
+    try:
+        return not path.exists()
+    except OSError:
+        return False
+
+
+async def _in_cluster(url: str, clock: Clock) -> Connection:
+    def read(name: str) -> str:
+        try:
+            return (SERVICE_ACCOUNT / name).read_text("ascii", errors="ignore")
+        except OSError as error:
+            raise UserError(
+                f"cannot read {SERVICE_ACCOUNT / name}: {error.strerror}; "
+                "mount the service account (automountServiceAccountToken) or pass --kubeconfig"
+            ) from None
+
+    async def account() -> tuple[str, Identity]:
+        reread_at = datetime.fromtimestamp(clock.now() + REREAD_SECONDS, UTC)
+        return read("ca.crt"), Identity(read("token"), expiration_timestamp=reread_at)
+
+    transport = NetworkTransport(None, _proxy)
+    login = _Login(account, "the service account", transport, clock)
+    await login.renew()
+    return Connection(_address(url), transport, login)
+
+
+def _trusting(authority: str, source: str) -> ssl.SSLContext:
+    try:
+        tls = ssl.create_default_context(cadata=authority or None)
+    except (ssl.SSLError, ValueError):
+        raise UserError(f"the certificate authority of {source} is not a PEM certificate") from None
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # older clusters' certificates lack key identifiers
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, the authority may be an intermediate
+    return tls
+
+
+def _address(server: str) -> str:
+    url = server.strip().rstrip("/")
+    url = url if "://" in url else f"https://{url}"
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not re.fullmatch(r"[!-?A-~]+", url):
+        raise UserError("the Kubernetes server must be a URL such as https://192.0.2.1:6443")
+    return url
+
+
+def _proxy(origin: str) -> str | None:
+    """From the environment as Go reads it: NO_PROXY may hold networks, and loopback is never proxied."""
+    parts = urlsplit(origin)
+    host, proxies = parts.hostname or "", getproxies()
+    if host == "localhost" or proxy_bypass(parts.netloc):
+        return None
+    for network in ["127.0.0.0/8", "::1", *proxies.get("no", "").split(",")]:
+        with contextlib.suppress(ValueError):
+            if ip_address(host) in ip_network(network.strip(), strict=False):
+                return None
+    return proxies.get(parts.scheme)
+
+
+class _Login:
+    """Reads the certificate authority and the identity again when the identity expires or is refused."""
+
+    def __init__(
+        self,
+        read: Callable[[], Awaitable[tuple[str, Identity]]],
+        source: str,
+        transport: NetworkTransport,
+        clock: Clock,
+        *,
+        verify: bool = True,
+    ) -> None:
+        self._read = read
+        self._source = source
+        self._transport = transport
+        self._clock = clock
+        self._verify = verify
+        self._certificates: tuple[str, str, str] | None = None
+        self._identity = Identity()
+        self._good_until = 0.0
+        self._reading = asyncio.Lock()
+
+    async def authorization(self) -> str | None:
+        async with self._reading:
+            if self._clock.now() >= self._good_until:
+                try:
+                    await self.renew()
+                except UserError as error:
+                    raise KubeError(Failure.UNAUTHENTICATED, str(error)) from None
+        return f"Bearer {self._identity.token.strip()}" if self._identity.token else None
+
+    def rejected(self) -> None:
+        self._good_until = 0.0
+
+    async def renew(self) -> None:
+        authority, found = await self._read()
+        if not re.fullmatch("[!-~]*", found.token.strip()):
+            raise UserError("the Kubernetes token holds spaces or unprintable characters")
+        certificates = authority, found.client_certificate_data, found.client_key_data
+        if certificates != self._certificates:
+            # A context of its own, since a connection that is kept alive goes on with the old certificate.
+            self._transport.tls, self._certificates = self._context(*certificates), certificates
+        self._identity, expiry = found, found.expiration_timestamp
+        self._good_until = expiry.timestamp() - 10 if expiry else math.inf
+
+    def _context(self, authority: str, certificate: str, key: str) -> ssl.SSLContext:
+        tls = _trusting(authority, self._source)
+        if not self._verify:
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        if certificate:
+            try:
+                load_pair(tls, f"{certificate}\n{key}".encode())
+            except ssl.SSLError:
+                raise UserError("the kubeconfig's client certificate and key are not a PEM pair") from None
+        return tls

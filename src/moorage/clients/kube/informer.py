@@ -1,0 +1,222 @@
+"""Caches that follow the API server by list and watch."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+from typing import Any, Generic, Self
+
+import msgspec
+
+from moorage.clients.kube.api import Api, Change, decode
+from moorage.clients.kube.errors import BugHandler, Failure, KubeError, log_bug
+from moorage.clients.kube.objects import Object, ResourceType, T, key_of
+from moorage.support.clock import Clock
+
+log = logging.getLogger(__name__)
+
+WATCH_SECONDS = 300  # and up to as much again, so that watches do not all end together
+HEALTHY_AFTER = 10.0  # a watch that lasted this long is resumed without a pause
+
+
+class Informer(Generic[T]):
+    """An object here is never older than one that `Api` has returned, so a pass reads its own writes."""
+
+    def __init__(
+        self,
+        api: Api,
+        clock: Clock,
+        type: ResourceType[T],
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        on_bug: BugHandler = log_bug,
+    ) -> None:
+        self.type = type
+        self.synced = asyncio.Event()
+        self._api = api
+        self._clock = clock
+        self._selection = (namespace, labels, fields)
+        self._on_bug = on_bug
+        self._objects: dict[str, T] = {}
+        self._handlers: list[Callable[[T | None, T | None], None]] = []
+        self._version = ""  # where the watch resumes; empty if a list must come first
+        # What replies have shown and the watch has not reached. Only these versions are ever compared:
+        # after a restore of etcd the server's versions go backwards, and then it is right.
+        self._ahead: dict[str, T] = {}
+
+    def get(self, namespace: str, name: str) -> T | None:
+        return self._cache().get(key_of(namespace, name))
+
+    def items(self) -> list[T]:
+        return list(self._cache().values())
+
+    def subscribe(self, handler: Callable[[T | None, T | None], None]) -> None:
+        """`handler(old, new)` hears of each change after the first list, once the cache holds it.
+
+        An object replaced by one with another UID is reported as a deletion and then an addition.
+        """
+        self._handlers.append(handler)
+
+    def observe(self, found: T) -> None:
+        """Takes in a reply that has overtaken the watch. It adds nothing: the object may have gone since."""
+        old = self._objects.get(found.key)
+        if old and old.metadata.uid == found.metadata.uid and _newer(found, old):
+            self._ahead[found.key] = self._objects[found.key] = found
+            self._notify(old, found)
+
+    async def run(self) -> None:
+        failures = fruitless = 0
+        while True:
+            version = self._version
+            started = None
+            try:
+                if not self._version:
+                    await self._list()
+                started = self._clock.monotonic()
+                await self._watch()
+                problem = None
+            except KubeError as error:
+                problem = error
+                if error.meaning is Failure.EXPIRED:
+                    self._version = ""
+            if started is not None and self._clock.monotonic() - started >= HEALTHY_AFTER:
+                # One broken watch is routine. Several that brought nothing suggest a server out of reach, or
+                # one restored from a backup, which accepts a version from its future and then stays silent.
+                fruitless = fruitless + 1 if problem and self._version == version else 0
+                if fruitless == 3:
+                    self._version, fruitless = "", 0
+                failures = 0
+                continue
+            failures += 1
+            if problem and problem.meaning is not Failure.EXPIRED:
+                log.warning("%s; trying again", problem)
+            if failures % 5 == 0:
+                self._version = ""  # whatever keeps this watch from resuming, a list gets past it
+            await asyncio.sleep(self._clock.backoff(failures, 0.5, 30))
+
+    def _cache(self) -> dict[str, T]:
+        if not self.synced.is_set():
+            raise KubeError(Failure.UNAVAILABLE, f"{self.type.plural} have not been listed yet")
+        return self._objects
+
+    async def _list(self) -> None:
+        self._ahead.clear()  # the list will be at least as new as these
+        listed: dict[str, T] = {}
+        version = ""
+        async for version, items in self._api.pages(self.type, *self._selection):  # noqa: B007
+            for item in items:
+                if found := self._decode(item):
+                    listed[found.key] = found
+        for key, found in listed.items():
+            listed[key] = self._newest(found)
+        before, self._objects, self._version = self._objects, listed, version
+        if self.synced.is_set():
+            for key in before | listed:
+                self._notify(before.get(key), listed.get(key))
+        self.synced.set()
+
+    async def _watch(self) -> None:
+        seconds = int(WATCH_SECONDS * (1 + self._clock.jitter()))
+        changes = self._api.watch(self.type, *self._selection, self._version, seconds)
+        async with contextlib.aclosing(changes):
+            async for change in changes:
+                self._apply(change)
+
+    def _apply(self, change: Change) -> None:
+        head = decode(change.object, Object)
+        self._version = head.metadata.resource_version
+        if change.type == "DELETED":
+            self._ahead.pop(head.key, None)
+            self._notify(self._objects.pop(head.key, None), None)
+        elif change.type != "BOOKMARK" and (found := self._decode(change.object)):
+            old = self._objects.get(found.key)
+            self._objects[found.key] = new = self._newest(found)
+            self._notify(old, new)
+
+    def _newest(self, found: T) -> T:
+        ahead = self._ahead.get(found.key)
+        if ahead and _newer(ahead, found):
+            return ahead
+        self._ahead.pop(found.key, None)
+        return found
+
+    def _decode(self, data: msgspec.Raw) -> T | None:
+        """One malformed object must neither stop the others nor look deleted, so its last good form stays."""
+        try:
+            return decode(data, self.type.struct)
+        except KubeError as error:
+            key = decode(data, Object).key
+            log.error("ignoring a change to %s %s: %s", self.type.kind, key, error)
+            return self._objects.get(key)
+
+    def _notify(self, old: T | None, new: T | None) -> None:
+        if old == new:
+            return
+        if old and new and old.metadata.uid != new.metadata.uid:
+            self._notify(old, None)
+            old = None
+        for handler in self._handlers:
+            try:
+                handler(old, new)
+            except Exception as error:
+                self._on_bug(f"a handler of {self.type.plural}", error)
+
+
+def _newer(one: Object, other: Object) -> bool:
+    """Versions of one resource type are decimal numbers of any length."""
+    a, b = one.metadata.resource_version, other.metadata.resource_version
+    return (len(a), a) > (len(b), b)
+
+
+class Informers:
+    """Starts each informer once, however many controllers ask for it, and stops them all on leaving."""
+
+    def __init__(self, api: Api, clock: Clock, on_bug: BugHandler = log_bug) -> None:
+        self._api = api
+        self._clock = clock
+        self._on_bug = on_bug
+        self._informers: dict[tuple[ResourceType[Any], str, str, str], Informer[Any]] = {}
+        self._tasks: list[asyncio.Task[None]] = []
+
+    def of(
+        self, type: ResourceType[T], namespace: str = "", *, labels: str = "", fields: str = ""
+    ) -> Informer[T]:
+        key = (type, namespace, labels, fields)
+        if key not in self._informers:
+            self._informers[key] = informer = Informer(
+                self._api, self._clock, type, namespace, labels=labels, fields=fields, on_bug=self._on_bug
+            )
+            self._tasks.append(asyncio.create_task(self._keep_running(informer)))
+        return self._informers[key]
+
+    async def synced(self) -> None:
+        """Waits until every informer asked for so far has its first list."""
+        for informer in list(self._informers.values()):
+            await informer.synced.wait()
+
+    async def __aenter__(self) -> Self:
+        self._api.observers.append(self._observe)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._api.observers.remove(self._observe)
+        for task in self._tasks:
+            task.cancel()
+        for result in await asyncio.gather(*self._tasks, return_exceptions=True):
+            if isinstance(result, Exception):
+                raise result
+
+    async def _keep_running(self, informer: Informer[Any]) -> None:
+        while True:
+            try:
+                await informer.run()
+            except Exception as error:
+                self._on_bug(f"the informer of {informer.type.plural}", error)
+                await asyncio.sleep(HEALTHY_AFTER)
+
+    def _observe(self, type: ResourceType[Any], found: Object) -> None:
+        for informer in list(self._informers.values()):
+            if informer.type == type:
+                informer.observe(found)

@@ -1,0 +1,90 @@
+"""One limit on the requests in flight to a cloud, which gives way when the cloud throttles."""
+
+import asyncio
+import email.utils
+import re
+from collections import deque
+
+from moorage.support.clock import Clock
+from moorage.support.http import Response
+
+LONGEST_PAUSE = 600.0  # a wrong Retry-After must not stop us for a day
+COURTESY = 1.0  # seconds after an urgent request in which the next one is expected
+
+
+class Limiter:
+    """Halves the limit when throttled, and regains one slot for each full round of good replies."""
+
+    def __init__(self, most: int, clock: Clock) -> None:
+        self._most = most
+        self._clock = clock
+        self._limit = float(most)
+        self._in_flight = 0
+        self._urgent: deque[asyncio.Future[None]] = deque()
+        self._background: deque[asyncio.Future[None]] = deque()
+        self._resume_at = 0.0
+        self._urgent_until = 0.0
+        self._strikes = 0
+
+    @property
+    def pause(self) -> float:
+        """Seconds until the cloud wants to hear from us again."""
+        return max(0.0, round(self._resume_at - self._clock.monotonic(), 2))
+
+    async def acquire(self, background: bool) -> None:
+        if not background:
+            self._urgent_until = self._clock.monotonic() + COURTESY
+        turn = asyncio.get_running_loop().create_future()
+        (self._background if background else self._urgent).append(turn)
+        self._admit()
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():  # admitted and cancelled in the same instant
+                self.release()
+            raise
+
+    def release(self) -> None:
+        self._in_flight -= 1
+        self._admit()
+
+    def served(self) -> None:
+        if not self.pause:
+            self._strikes = 0
+            self._limit = min(self._most, self._limit + 1 / self._limit)
+
+    def throttled(self, retry_after: float | None) -> None:
+        if not self.pause:  # the refusals of one burst count once
+            self._strikes += 1
+            self._limit = max(1.0, self._limit / 2)
+        pause = max(retry_after, 0.1) if retry_after else self._clock.backoff(self._strikes, 1.0, 30.0)
+        self._resume_at = max(self._resume_at, self._clock.monotonic() + pause)
+
+    def _admit(self) -> None:
+        while (queue := self._urgent or self._background) and self._in_flight < self._slots():
+            turn = queue.popleft()
+            if not turn.cancelled():
+                self._in_flight += 1
+                turn.set_result(None)
+
+    def _slots(self) -> int:
+        """Background replies at full rate take all the CPU, and slow each step of what a user is waiting for."""
+        sparing = not self._urgent and self._clock.monotonic() < self._urgent_until
+        return max(1, int(self._limit / (4 if sparing else 1)))
+
+
+def retry_after(response: Response, clock: Clock) -> float | None:
+    """The header holds seconds or a date."""
+    header = response.headers.get("retry-after", "").strip()
+    if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
+        return min(float(header), LONGEST_PAUSE)
+    if (moment := http_date(header)) is None:
+        return None
+    return min(max(0.0, moment - (http_date(response.headers.get("date", "")) or clock.now())), LONGEST_PAUSE)
+
+
+def http_date(header: str) -> float | None:
+    try:
+        return email.utils.parsedate_to_datetime(header).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,37 @@
+"""The real transport to a cloud: its certificates, and the proxies of the environment."""
+
+import ipaddress
+import urllib.request
+from urllib.parse import urlsplit
+
+from moorage.support.config import Tls
+from moorage.support.http import Transport
+from moorage.support.http.network import NetworkTransport
+
+
+def transport_for(tls: Tls) -> Transport:
+    return NetworkTransport(tls.context(), proxy_for)
+
+
+def proxy_for(origin: str) -> str | None:
+    """Follows `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, in either case."""
+    proxies = urllib.request.getproxies_environment()
+    url = urlsplit(origin)
+    proxy = proxies.get(url.scheme)
+    if not proxy or any(
+        _exempts(rule.strip().lower(), url.hostname or "", url.netloc)
+        for rule in proxies.get("no", "").split(",")
+    ):
+        return None
+    return proxy
+
+
+def _exempts(rule: str, host: str, host_and_port: str) -> bool:
+    """Clusters put CIDRs into NO_PROXY, which Go understands and urllib does not."""
+    try:
+        return ipaddress.ip_address(host) in ipaddress.ip_network(rule, strict=False)
+    except ValueError:
+        domain = rule.removeprefix("*").removeprefix(".")
+        return rule == "*" or (
+            bool(domain) and any(f".{name}".endswith(f".{domain}") for name in (host, host_and_port))
+        )

@@ -1,0 +1,120 @@
+"""One request, sent once: measured, and its failure given a meaning."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Struct
+
+from moorage.clients.openstack.catalog import NAMES
+from moorage.clients.openstack.classify import classify, one_line
+from moorage.clients.openstack.decoding import json_object
+from moorage.clients.openstack.limiter import retry_after
+from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.support.clock import Clock
+from moorage.support.http import Request, Response, Transport, TransportError
+from moorage.support.telemetry.metrics import Metrics
+
+_SECRET_FIELDS = ("password", "secret", "payload", "user_data", "adminPass")
+
+
+class Call(Struct, frozen=True):
+    service: Service
+    method: str
+    url: str
+    label: str
+    body: object = None
+    headers: Mapping[str, str] = {}
+    collection: str = ""  # the key of the reply's rows, if it is a list
+
+    def __repr__(self) -> str:
+        return f"{self.method} {urlsplit(self.url).path or '/'}"
+
+
+class Answer(Struct, frozen=True):
+    body: dict[str, Any]
+    headers: Mapping[str, str]
+    request_id: str
+
+
+class Refusal(CloudError):
+    """A CloudError as this package sees it: `status` is 0 if no reply came."""
+
+    status = 0
+
+    @property
+    def transient(self) -> bool:
+        """Whether the same request might well work in a moment."""
+        uncertain = self.meaning in (Meaning.UNAVAILABLE, Meaning.UNKNOWN_RESULT)
+        return uncertain and not 300 <= self.status <= 404
+
+
+class Wire(Struct, frozen=True):
+    transport: Transport
+    clock: Clock
+    metrics: Metrics
+    timeout: float
+    user_agent: str
+
+    async def send(self, call: Call, authorization: Mapping[str, str]) -> Answer:
+        headers = {"Accept": "application/json", "User-Agent": self.user_agent}
+        body = None
+        if call.body is not None:
+            headers["Content-Type"] = "application/json"
+            body = msgspec.json.encode(call.body)
+        request = Request(
+            call.method, call.url, {**headers, **call.headers, **authorization}, body, self.timeout
+        )
+        started = self.clock.monotonic()
+        try:
+            answer = self._read(call, await self._exchange(call, request), authorization)
+        except Refusal:
+            self.metrics.api_call(call.label, self.clock.monotonic() - started, True)
+            raise
+        self.metrics.api_call(call.label, self.clock.monotonic() - started, False)
+        return answer
+
+    async def _exchange(self, call: Call, request: Request) -> Response:
+        try:
+            return await self.transport.send(request)
+        except TransportError as error:
+            meaning = Meaning.UNKNOWN_RESULT if error.sent and call.method != "GET" else Meaning.UNAVAILABLE
+            detail = f"{NAMES[call.service]} at {urlsplit(call.url).netloc} did not answer {call!r}: {error}"
+            raise Refusal(meaning, call.service, one_line(detail)) from None
+
+    def _read(self, call: Call, response: Response, authorization: Mapping[str, str]) -> Answer:
+        status, headers = response.status, response.headers
+        request_id = one_line(
+            headers.get("x-openstack-request-id") or headers.get("x-compute-request-id", "")
+        )
+        if 200 <= status <= 300:  # a list of versions comes as 300
+            body = json_object(response.body, call.collection)
+            bodiless = call.method != "GET" and (status in (202, 204) or not response.body.strip())
+            if (body is not None or bodiless) and (status < 300 or call.label == "version_list"):
+                return Answer(body or {}, headers, request_id)
+            meaning = Meaning.UNAVAILABLE if call.method == "GET" else Meaning.UNKNOWN_RESULT
+            text = "the reply is not what the API defines; a proxy may have answered"
+        else:
+            meaning, complaint = classify(call.service, call.method, response)
+            text = f"{complaint.kind}: {complaint.text}" if complaint.kind else complaint.text
+            if 300 < status < 400:
+                text = f"a redirect to {headers.get('location', 'nowhere')}, which is not followed"
+        text = one_line(text, [*_secrets(call.body), *authorization.values()])
+        refusal = Refusal(
+            meaning,
+            call.service,
+            f"{NAMES[call.service]} answered {status} to {call!r}" + (f": {text}" if text else ""),
+            request_id=request_id,
+            retry_after=retry_after(response, self.clock),
+        )
+        refusal.status = status
+        raise refusal
+
+
+def _secrets(body: object) -> Iterable[str]:
+    if isinstance(body, dict):
+        for key, value in body.items():
+            if key in _SECRET_FIELDS and isinstance(value, str):
+                yield value
+            yield from _secrets(value)

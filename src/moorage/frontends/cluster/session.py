@@ -1,0 +1,140 @@
+"""What one command has to work with, and its calls to the engine, whose outcomes become errors."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from moorage.clients.kube.wire import Connection
+from moorage.engine import sweep
+from moorage.engine.engine import Engine
+from moorage.engine.job import Job
+from moorage.frontends.cluster import builder
+from moorage.frontends.cluster.progress import Progress
+from moorage.frontends.cluster.state import Record, State
+from moorage.frontends.shared.display.terminal import counted, duration
+from moorage.model import rows
+from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.neutron import PORT
+from moorage.model.marks import Owner
+from moorage.model.outcome import Blocked, Halt, Ready, Waiting
+from moorage.model.refusal import CloudError
+from moorage.model.report import Report
+from moorage.model.snapshot import ById, Snapshot
+from moorage.model.stack import Stack
+from moorage.plan.census import Held, Holding
+from moorage.support.clock import Clock
+from moorage.support.config import CloudConfig
+from moorage.support.errors import UserError
+from moorage.support.telemetry.text import printable
+
+T = TypeVar("T")
+
+
+@dataclasses.dataclass
+class Session:
+    state: State
+    config: CloudConfig
+    engine: Engine
+    clock: Clock
+    progress: Progress
+    reach: Callable[[str], Awaitable[Connection]]  # the API server of the kubeconfig at this path
+    timeout: float  # for any one wait
+
+    @property
+    def name(self) -> str:
+        return self.state.name
+
+    async def observe(self, code: Callable[[Snapshot], T]) -> T:
+        try:
+            return await self.engine.observe(code)
+        except Halt as halt:
+            raise stopped(halt.outcome) from None
+
+    async def survey(self) -> tuple[tuple[Held, ...], list[Holding]]:
+        """The resources of any cluster of this name, and the other owners in its scope."""
+        owner = builder.owner(self.name)
+        # In another project all would seem to be gone. The engine knows from the ledger, and any plan says so.
+        await self.preview(Job(owner, lambda snapshot: Stack(owner=owner), self.state))
+        try:
+            census = await sweep.survey(self.engine)
+        except Halt as halt:
+            raise stopped(halt.outcome) from None
+        holdings = census.of_scope(owner.scope)
+        own = next((each.resources for each in holdings if each.owner.tag == owner.tag), ())
+        own += await self._unlisted_servers(owner, own)
+        return own, [each for each in holdings if each.owner.tag != owner.tag]
+
+    async def _unlisted_servers(self, owner: Owner, listed: tuple[Held, ...]) -> tuple[Held, ...]:
+        """Reads the servers that the cluster's ports name, and Nova's list does not.
+
+        That list leaves out soft-deleted servers, and those of a cell that does not answer, with no error.
+        """
+        bound = {rows.server_of(each.row) for each in listed if each.kind is PORT}
+        ids = sorted(bound - {"", *(each.row["id"] for each in listed if each.kind is SERVER)})
+
+        def read(snapshot: Snapshot) -> tuple[Held, ...]:
+            snapshot.need(ById(SERVER, id) for id in ids)
+            found = (row for id in ids if isinstance(row := snapshot.get(SERVER, id), dict))
+            return tuple(
+                Held(SERVER, row, mark) for row in found for mark in row["marks"] if owner.made(mark)
+            )
+
+        try:
+            return await self.observe(read)
+        except CloudError as error:
+            raise UserError(
+                f"Nova does not list {counted(len(ids), 'server')} of {self.name}, and cannot say what has become "
+                f"of them ({printable(error.detail)}). One of its cells may be down; try again later"
+            ) from None
+
+    def stranger(self, resources: tuple[Held, ...], record: Record | None) -> str:
+        """Names a resource of a cluster that has this name and was not made from this record, if there is one."""
+        uid = builder.owner(self.name, record.uid).uid if record else None
+        return next(
+            (printable(rows.title(each.kind, each.row)) for each in resources if each.mark.uid != uid), ""
+        )
+
+    def no_such_cluster(self) -> UserError:
+        folder = self.state.path.parent
+        return UserError(f"there is no cluster called {self.name} in this project or in {folder}")
+
+    async def preview(self, job: Job) -> Report:
+        """Raises if there can be no plan at all."""
+        report = await self.engine.preview(job)
+        if not report.observed and not isinstance(report.outcome, Ready):
+            raise stopped(report.outcome)
+        return report
+
+    async def settle(self, job: Job, progress: Callable[[Report], None] = lambda report: None) -> Report:
+        """Returns when the Stack is as wanted. Anything else is an error that says why."""
+
+        def both(report: Report) -> None:
+            progress(report)
+            self.progress.report(report)
+
+        async with self.patience():
+            report = await self.engine.settle(replace(job, accepted=self.progress.step), both)
+        if not isinstance(report.outcome, Ready):
+            raise stopped(report.outcome)
+        return report
+
+    @contextlib.asynccontextmanager
+    async def patience(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self.timeout):
+                yield
+        except TimeoutError:
+            last = self.progress.outcome
+            cause = "The cloud has not answered." if isinstance(last, Ready) else printable(last.message)
+            raise UserError(
+                f"gave up after {duration(self.timeout)}. {cause} Running the command again carries on from here"
+            ) from None
+
+
+def stopped(outcome: Waiting | Blocked) -> UserError:
+    remedy = outcome.remedy if isinstance(outcome, Blocked) else ""
+    return UserError(printable(f"{outcome.reason}: {outcome.message} {remedy}".strip()))

@@ -1,0 +1,167 @@
+"""Serves OpenStackClusters."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from moorage.frontends.clusterapi import cluster_stack, cluster_status, endpoint, fields, upkeep
+from moorage.frontends.clusterapi.cluster_stack import Built
+from moorage.frontends.clusterapi.family import Family
+from moorage.frontends.clusterapi.holds import Holds
+from moorage.frontends.clusterapi.identities import Identities
+from moorage.frontends.clusterapi.loop import ContractLoop
+from moorage.frontends.clusterapi.members import Roster
+from moorage.frontends.clusterapi.objects import PROVISIONED, OpenStackCluster
+from moorage.frontends.clusterapi.specs import Identity
+from moorage.frontends.shared.controller.reporter import is_routine
+from moorage.frontends.shared.controller.runtime import Runtime
+from moorage.model import rows
+from moorage.model.balancer import HOLDER
+from moorage.model.kind import Kind
+from moorage.model.kinds.neutron import NETWORK, SECURITY_GROUP
+from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
+from moorage.model.marks import OwnerKind
+from moorage.model.outcome import Halt, Outcome, Problem, Ready, Waiting
+from moorage.model.report import Report
+from moorage.model.rows import State
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
+from moorage.plan.problems import attempt
+
+MANAGED_BY = "cluster.x-k8s.io/managed-by"
+
+
+class Clusters(ContractLoop[OpenStackCluster]):
+    def __init__(
+        self,
+        runtime: Runtime,
+        family: Family,
+        identities: Identities,
+        holds: Holds,
+        on_roster: Callable[[OpenStackCluster], None],
+    ) -> None:
+        type = family.openstack_clusters.type
+        super().__init__(runtime, type, OwnerKind.OPENSTACK_CLUSTER, family, identities, holds)
+        self._built: dict[str, Built] = {}  # by the running pass
+        self.rosters: dict[str, Roster] = {}  # as the load balancers were last seen to have them
+        self._on_roster = on_roster
+
+    def identity(self, target: OpenStackCluster) -> Identity:
+        return target.spec.identity_ref
+
+    def inherited_scope(self, target: OpenStackCluster) -> str:
+        return target.metadata.uid
+
+    def is_anothers(self, target: OpenStackCluster) -> bool:
+        return MANAGED_BY in target.metadata.annotations or super().is_anothers(target)
+
+    def inputs(self, target: OpenStackCluster) -> object:
+        bastion = target.status.bastion  # its addresses are among the allowed ones
+        return super().inputs(target), bastion and (bastion.ip, bastion.floating_ip)
+
+    def names(self, target: OpenStackCluster) -> Iterable[str]:
+        spec, status = target.spec, target.status
+        yield from (id for _, id in _published(target))
+        yield from (each.id for each in (status.router, status.bastion) if each)
+        yield from (each.id for each in (status.network.subnets if status.network else ()))
+        yield from (each.floating_ip for each in (status.bastion,) if each)
+        # An endpoint that the user set is no sign that anything was made; with a finalizer, it may well be.
+        if self.has_finalizer(target):
+            yield from (spec.control_plane_endpoint.host, spec.api_server.floating_ip)
+
+    def abandon(self, key: str) -> None:
+        super().abandon(key)
+        self._built.pop(key, None)
+        self.rosters.pop(key, None)
+
+    def build(self, target: OpenStackCluster, snapshot: Snapshot) -> Stack:
+        self.check_scope(target, snapshot, _published(target))
+        owner = self.owner(target)
+        built: Built | Problem | None = fields.edited(target)
+        if built is None:
+            built = attempt(lambda: cluster_stack.build(target, owner, self.family, snapshot))
+        if not isinstance(built, Built):
+            if not target.status.initialization.provisioned:
+                raise Halt(built)
+            built = upkeep.build(target, owner, self.family, snapshot, built)
+        self._built[target.key] = built
+        return built.stack
+
+    def teardown(self, target: OpenStackCluster, snapshot: Snapshot) -> Stack:
+        # The cloud would not stop us: with groups that no port uses, or a borrowed network, nothing is in use.
+        machines = self.family.machines_of(target.metadata.namespace, target.cluster_name)
+        if names := [each.metadata.name for each in machines if each.metadata.finalizers]:
+            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
+            message = f"It goes after its OpenStackMachines: {', '.join(names[:5])}{more}."
+            raise Halt(Waiting("MachinesRemain", message, watched=True))
+        self.check_scope(target, snapshot, _published(target))
+        return cluster_stack.nothing(target, self.owner(target), self.family, snapshot)
+
+    async def publish(self, target: OpenStackCluster, report: Report, *, leaving: bool) -> None:
+        outcome, status, built = report.outcome, target.status, self._built.pop(target.key, None)
+        if isinstance(outcome, Ready):
+            await self.release_capos_server(target.metadata.namespace, cluster_stack.names_of(target).bastion)
+            if leaving:
+                return
+        outcomes = {"Ready": outcome, **self.common_conditions(target, report)}
+        if built and built.whole and report.observed and not leaving:
+            spec = target.spec
+            status = cluster_status.observed(spec, status, built, report)
+            parts = cluster_status.readiness(spec, built, report)
+            outcomes |= {type: Ready() if ready else _not_yet(outcome) for type, ready in parts.items()}
+            if all(parts.values()):
+                target = await self._set_endpoint(target, cluster_status.host(spec, report))
+                target = await self.record_provisioned(target)
+                status = replace(status, initialization=PROVISIONED)
+        if built and report.observed and not leaving:
+            self._note_roster(target, built, report)
+        # A member that joins is no news about a cluster.
+        was_ready = (condition := self.condition(target)) and condition.status == "True"
+        if was_ready and is_routine(outcome) and not leaving:
+            outcomes = {type: each for type, each in outcomes.items() if not is_routine(each)}
+        await self.write_status(target, status, outcomes)
+
+    async def _set_endpoint(self, target: OpenStackCluster, host: str) -> OpenStackCluster:
+        given = target.spec.control_plane_endpoint
+        if given.host and given.port:
+            return target
+        wanted = {"host": given.host or host, "port": endpoint.port(target.spec)}
+        return await self.api.patch(
+            self.type, target, {"spec": {"controlPlaneEndpoint": wanted}}, if_unchanged=True
+        )
+
+    def _note_roster(self, target: OpenStackCluster, built: Built, report: Report) -> None:
+        balancer = report.rows.get(HOLDER)
+        state = rows.state(LOAD_BALANCER, balancer) if balancer else None
+        # One that merely cannot be read is still forwarding. Only the planner can say that it is gone.
+        gone = report.served is not None and not report.served.id
+        if state is State.FAILED or (gone and not balancer):
+            # No member can be removed, and a machine that waited for that could not be replaced.
+            leaving = (each for each in self.family.control_plane(target) if each.metadata.deletion_timestamp)
+            roster = Roster(departed=frozenset(each.metadata.uid for each in leaving))
+        elif (
+            built.roster
+            and state is State.SETTLED
+            and not is_routine(report.outcome)
+            and not any(step.kind in (MEMBER, POOL) for step in (*report.done, *report.remaining))
+        ):
+            roster = built.roster
+        else:
+            return
+        if self.rosters.get(target.key) != roster:
+            self.rosters[target.key] = roster
+            self._on_roster(target)
+
+
+def _published(target: OpenStackCluster) -> list[tuple[Kind, str]]:
+    status = target.status
+    found = (
+        (NETWORK, status.network),
+        (LOAD_BALANCER, status.api_server_managed_load_balancer),
+        (SECURITY_GROUP, status.control_plane_security_group),
+    )
+    return [(kind, each.id) for kind, each in found if each and each.id]
+
+
+def _not_yet(outcome: Outcome) -> Outcome:
+    return Waiting("Provisioning", "It has yet to be made.") if isinstance(outcome, Ready) else outcome

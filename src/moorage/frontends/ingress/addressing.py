@@ -1,0 +1,95 @@
+"""The addresses of an Ingress's load balancer, and the subnet of its members."""
+
+from msgspec.structs import replace
+
+from moorage.frontends.ingress.annotations import BOOLEANS
+from moorage.frontends.ingress.objects import Ingress
+from moorage.frontends.ingress.surroundings import Surroundings
+from moorage.frontends.shared.controller import balancing, exposed
+from moorage.frontends.shared.controller.annotations import Annotations, ip_address
+from moorage.frontends.shared.controller.placement import NODES_OWN_SUBNET, Placement, no_subnet, nodes_subnet
+from moorage.model.balancer import (
+    Address,
+    Vip,
+)
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import SUBNET
+from moorage.model.snapshot import Snapshot
+from moorage.plan import lookups
+from moorage.plan.problems import Problems
+
+
+class Addressing:
+    def __init__(
+        self,
+        ingress: Ingress,
+        given: Annotations,
+        around: Surroundings,
+        snapshot: Snapshot,
+        problems: Problems,
+    ) -> None:
+        self._ingress = ingress
+        self._given = given
+        self._around = around
+        self._conf = around.config.load_balancer
+        self._snapshot = snapshot
+        self._problems = problems
+        self._published = exposed.published(ingress.status.load_balancer)
+        self.placement = Placement(given, around.config, snapshot, problems)
+
+    def subnets(self) -> tuple[Vip, Row | None, int]:
+        """Returns the virtual IP, the members' subnet if that can be told, and the virtual IP's family."""
+        problems, snapshot = self._problems, self._snapshot
+        vip = problems.for_creation(
+            lambda: self.placement.vip(internal=True, address=None, guess=self._guess_subnet)
+        )
+        vip = vip or Vip(guessed=True)
+        id = problems.part(lambda: self.placement.member_subnet(vip), NODES_OWN_SUBNET)
+        id = id or problems.for_creation(self._guess_subnet)
+        subnet = lookups.require(snapshot, SUBNET, id) if id else None
+        front = lookups.require(snapshot, SUBNET, vip.subnet_id) if isinstance(vip.subnet_id, str) else subnet
+        if self._published:  # settings may have changed since, so what is in use counts first
+            return vip, subnet, 6 if ":" in self._published[0] else 4
+        return vip, subnet, front["ip_version"] if front else 4
+
+    def _guess_subnet(self) -> str:
+        if subnet_id := nodes_subnet(self._snapshot, self._around.nodes, 4):
+            return subnet_id
+        raise no_subnet(self._snapshot)
+
+    def floating(self, description: str) -> Address | None:
+        given, config = self._given, self._around.config
+        internal = given.choice("internal", BOOLEANS, True)
+        if "internal" in given.unreadable and self._published:
+            return Address(network_id=None)  # a slip neither takes an address away nor gives it one
+        asked = given.text("floatingip")
+        if balancing.is_internal(given, self._conf, asked=internal):
+            if asked:
+                given.notice(
+                    "AnnotationIgnored", f"{given.full('floatingip')} needs {given.full('internal')}: false."
+                )
+            return None
+        meanwhile = "its address stays as it is"
+        address = (
+            self._problems.part(lambda: ip_address(asked, given.full("floatingip")), meanwhile)
+            if asked
+            else None
+        )
+        if asked and not address:
+            return Address(network_id=None)
+        if config.ingress and not self._conf.floating_network_id:
+            given.notice(
+                "LoadBalancerFloatingIPSkipped",
+                "octavia.floating-network-id is not set, so none is allocated.",
+            )
+            floating = Address(network_id=None, address=address)
+        else:
+            floating = self.placement.floating(address, description)
+        if address and address not in self._published:
+            namespace = self._ingress.metadata.namespace
+            reserved, taken = (
+                balancing.reserved_for_others(namespace),
+                self._around.is_taken(namespace, address),
+            )
+            return replace(floating, reserved=reserved, taken=taken)
+        return floating

@@ -1,0 +1,227 @@
+"""Ingress -> Stack."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from moorage.frontends.ingress import annotations, listeners, names, protection, routes
+from moorage.frontends.ingress.addressing import Addressing
+from moorage.frontends.ingress.annotations import PLAIN_HTTP
+from moorage.frontends.ingress.listeners import Layout
+from moorage.frontends.ingress.names import Names
+from moorage.frontends.ingress.objects import Ingress, ServiceBackend
+from moorage.frontends.ingress.pools import Target
+from moorage.frontends.ingress.routes import Route
+from moorage.frontends.ingress.surroundings import Surroundings
+from moorage.frontends.ingress.takeover import Inheritance
+from moorage.frontends.shared.controller import balancing, exposed, guards
+from moorage.frontends.shared.controller.annotations import invalid
+from moorage.frontends.shared.controller.backends import Choice, selector_of
+from moorage.frontends.shared.controller.balancing import GROUP
+from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
+from moorage.model.balancer import (
+    FLOATING,
+    Aspect,
+    Balancer,
+    BalancerClaim,
+    Certificate,
+    Members,
+    Pool,
+)
+from moorage.model.cloud import ALLOWED_CIDRS_SINCE
+from moorage.model.kinds.barbican import SECRET
+from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.marks import Owner
+from moorage.model.members import Backend
+from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.refs import Fields
+from moorage.model.refusal import Service as Api
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import GroupAttachment, Resource, Stack
+from moorage.plan.problems import Problems
+
+
+class Builder:
+    def __init__(self, ingress: Ingress, owner: Owner, around: Surroundings, snapshot: Snapshot) -> None:
+        self._ingress = ingress
+        self._owner = owner
+        self._around = around
+        self._snapshot = snapshot
+        self._conf = around.config.load_balancer
+        self._names = Names(ingress, around.cluster)
+        self._given = annotations.read(ingress.metadata.annotations)
+        self._published = exposed.published(ingress.status.load_balancer)
+        self._inheritance = Inheritance(ingress, owner, self._names, snapshot)
+        self._problems = Problems()
+        self._unsure: set[Aspect] = set()
+
+    def nothing(self) -> Stack:
+        """The Stack of an Ingress that wants nothing."""
+        return self._whereabouts(group=True, floating=True, secrets=True)
+
+    def _whereabouts(self, *, group: bool, floating: bool, secrets: bool) -> Stack:
+        """Says where its resources may be, and which of the replaced controller's it takes for its own."""
+        given, inheritance = self._given, self._inheritance
+        claims = inheritance.secrets()
+        # That controller writes its description over that of an address which the user has brought.
+        floating &= not given.text("floatingip")
+        return Stack(
+            owner=self._owner,
+            # An outage of Barbican need not hold up an Ingress that has nothing there.
+            kinds=(
+                LOAD_BALANCER,
+                SECURITY_GROUP,
+                *([SECRET] if secrets or claims or inheritance.recorded else []),
+            ),
+            claims=(*claims, *([inheritance.group()] if group else [])),
+            attachments=(GroupAttachment(GROUP),),
+            keep=frozenset({FLOATING} if balancing.keeps_address(given, ("false", "f", "0")) else ()),
+            balancer_claim=BalancerClaim(
+                addresses=self._published,
+                names=(self._names.balancer,),
+                children=names.CHILDREN,
+                floating_description=self._names.floating_description if floating else None,
+                cascade=self._conf.cascade_delete,
+            ),
+        )
+
+    def stack(self) -> Stack:
+        spec, given, conf, problems = self._ingress.spec, self._given, self._conf, self._problems
+        if conf.lb_provider == "ovn":
+            remedy = (
+                "Name another as octavia.provider in the file of --config, which applies to Ingresses alone."
+            )
+            problems.obstacles.append(Blocked("Unsupported", "The provider ovn cannot route HTTP.", remedy))
+        api = self._snapshot.features(Api.LOAD_BALANCER).version
+        addressing = Addressing(self._ingress, given, self._around, self._snapshot, problems)
+        vip, subnet, version = addressing.subnets()
+        floating = addressing.floating(self._names.floating_description) if version == 4 else None
+
+        certificates, secrets = self._certificates()
+        table, mode = self._routes()
+        layout = Layout(spec, table, self._names, self._listener_settings(api, version))
+        in_place = Aspect.LAYOUT in self._unsure
+        opened = layout.bare(certificates) if in_place else layout.listeners(certificates, mode)
+
+        subnet_id, family = (subnet["id"], subnet["ip_version"]) if subnet else (None, version)
+        choice = Choice(
+            family, selector_of(conf.node_selector), conf.create_monitor, addressing.placement.member_range()
+        )
+        nodes = self._around.nodes.select(choice)
+        balancing.report_members(given, problems, nodes)
+        targets = self._targets(layout.backends)
+        balancer = Balancer(
+            fields={
+                "name": self._names.balancer,
+                "description": self._names.description,
+                **balancing.appliance(given, conf, api),
+            },
+            vip=vip,
+            floating=floating,
+            listeners=opened,
+            pools=tuple(self._pool(each, nodes, subnet_id) for each in targets),
+            serial=conf.provider_requires_serial_api_calls,
+            replace_on_error=given.flag(REPLACE_ON_ERROR, False),
+            named_pools=True,
+            unsure=frozenset(self._unsure),
+            obstacles=tuple(problems.obstacles),
+            nodes=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
+        )
+
+        stack = self._whereabouts(
+            group=conf.manage_security_groups, floating=bool(floating), secrets=bool(spec.tls)
+        )
+        stack = replace(stack, resources=secrets)
+        if conf.manage_security_groups:
+            fields = {"name": self._names.balancer, "description": self._names.group_description}
+            openings = None
+            if subnet and not in_place:
+                openings = [("tcp", each.node_port, [subnet["cidr"]]) for each in targets]
+            ports = self._around.nodes.ports(self._snapshot, choice)
+            stack = balancing.with_group(stack, fields, openings, None if nodes is None else ports)
+        return replace(
+            stack,
+            balancer=balancer,
+            revision=balancing.revision(spec, annotations.settings_of(self._ingress.metadata.annotations)),
+            notices=(*given.notices, *(() if in_place else self._inheritance.differences(table, balancer))),
+            problems=tuple(problems.lasting),
+        )
+
+    def _routes(self) -> tuple[list[Route], str]:
+        """Returns the routes, and what port 80 does. If they cannot be served as asked, those that exist stay."""
+        problems, meanwhile = self._problems, "its ports and routes stay as they are"
+        before = len(problems.lasting)
+        problems.part(lambda: protection.check_guards(self._ingress.metadata.annotations), meanwhile)
+        table, hidden = problems.part(lambda: routes.of(self._ingress.spec), meanwhile) or ([], [])
+        for route in hidden:
+            self._given.notice(
+                "RouteHidden", f"{route} is listed twice; the first wins over {route.backend}."
+            )
+        forbidden = protection.forbids_http(self._ingress.metadata.annotations)
+        if forbidden and not self._ingress.spec.tls:
+            problems.add(
+                guards.unhonoured(protection.ALLOW_HTTP, "Add tls, or remove the annotation."), meanwhile
+            )
+        mode = self._given.text(PLAIN_HTTP, "closed" if forbidden else "redirect").lower()
+        if mode not in listeners.MODES:
+            message = f"{PLAIN_HTTP}: {mode[:80]!r} is not one of {', '.join(listeners.MODES)}."
+            problems.add(invalid(message).outcome, meanwhile)
+        if len(problems.lasting) > before:
+            self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
+        return table, mode
+
+    def _listener_settings(self, api: tuple[int, int], version: int) -> Fields:
+        written, enforced = self._ingress.metadata.annotations, api >= ALLOWED_CIDRS_SINCE
+        ranges = self._problems.part(
+            lambda: protection.source_ranges(written, self._given, version, enforced=enforced),
+            "those who can connect stay the same, and no port or route is added or removed",
+        )
+        if ranges is None:  # a new route may be the very thing that the ranges were to guard
+            self._unsure |= {Aspect.SOURCES, Aspect.EXPOSURE, Aspect.LAYOUT}
+        return {
+            **balancing.timeouts(self._given),
+            **({"allowed_cidrs": ranges} if ranges and enforced else {}),
+        }
+
+    def _certificates(self) -> tuple[tuple[Certificate, ...], tuple[Resource, ...]]:
+        certificates, secrets = [], dict[str, Resource]()
+        asked = self._ingress.spec.secret_names()
+        if len(asked) > routes.MOST_SECRETS:
+            return (Certificate("", None),), ()  # those that are being served stay
+        for name in asked:
+            bundle, called = (
+                self._around.bundle(self._ingress.metadata.namespace, name),
+                self._names.secret(name),
+            )
+            if bundle is None:
+                raise Halt(Waiting("Provisioning", f"The Secret {name} has yet to be read.", pause=0))
+            if isinstance(bundle, str):
+                message = f"The Secret {name} {bundle}. A certificate that is being served stays."
+                self._given.notice("CertificateRefused", message)
+                self._problems.lasting.append(Blocked("CertificateRefused", message, "Correct the Secret."))
+                certificates.append(Certificate(called, None))
+                continue
+            fields = {
+                "name": called,
+                "secret_type": "opaque",
+                "payload": bundle.payload,
+                "payload_content_type": "application/octet-stream",
+                "payload_content_encoding": "base64",
+            }
+            secrets.setdefault(bundle.key, Resource(SECRET, bundle.key, fields))
+            certificates.append(Certificate(called, bundle.key))
+        return tuple(certificates), tuple(secrets.values())
+
+    def _targets(self, backends: Iterable[ServiceBackend]) -> list[Target]:
+        namespace, named = self._ingress.metadata.namespace, self._ingress.spec.backends()
+        targets = [Target.of(each, self._around.service(namespace, each.name)) for each in backends]
+        for target in targets:
+            if target.problem and target.backend in named:
+                self._given.notice("BackendUnavailable", f"{target.problem}. Its routes answer 503.")
+        return targets
+
+    def _pool(self, target: Target, nodes: frozenset[Backend] | None, subnet_id: str | None) -> Pool:
+        conf = self._conf
+        timing = balancing.monitor_timing(self._given, conf) if conf.create_monitor or target.local else None
+        return target.pool(nodes, subnet_id, conf.lb_method, timing)

@@ -1,0 +1,47 @@
+"""Reads the TLS Secrets before a pass, so that building its Stack needs no call."""
+
+from collections.abc import Iterable
+
+from moorage.clients.kube.api import Api
+from moorage.clients.kube.errors import Failure, KubeError
+from moorage.clients.kube.informer import Informer
+from moorage.clients.kube.objects import SECRETS, Object, key_of
+from moorage.frontends.ingress.certificates import Bundle, Unusable, bundle_of
+from moorage.support.clock import Clock
+
+
+class Bundles:
+    """Holds only the Secrets that an Ingress uses. All others are known by their metadata alone."""
+
+    def __init__(self, api: Api, secrets: Informer[Object], clock: Clock) -> None:
+        self._clock = clock
+        self._api = api
+        self._secrets = secrets
+        self._loaded: dict[str, tuple[str | None, Bundle | str]] = {}
+
+    def get(self, namespace: str, name: str) -> Bundle | str | None:
+        """Text says why there is no bundle. None: `load` has yet to be called."""
+        loaded = self._loaded.get(key_of(namespace, name))
+        if loaded and isinstance(loaded[1], Bundle):
+            return loaded[1].untimely(self._clock.now()) or loaded[1]
+        return loaded[1] if loaded else None
+
+    async def load(self, namespace: str, name: str) -> None:
+        key, seen = key_of(namespace, name), self._secrets.get(namespace, name)
+        if seen and self._loaded.get(key, (None,))[0] == seen.metadata.resource_version:
+            return
+        try:
+            secret = await self._api.fetch(SECRETS, namespace, name) if seen else None
+        except KubeError as error:
+            if error.meaning is not Failure.FORBIDDEN:
+                raise
+            self._loaded[key] = None, "may not be read by the controller"
+            return
+        version = secret.metadata.resource_version if secret else None
+        try:
+            self._loaded[key] = version, bundle_of(secret) if secret else "does not exist"
+        except Unusable as why:
+            self._loaded[key] = version, str(why)
+
+    def keep_only(self, keys: Iterable[str]) -> None:
+        self._loaded = {key: self._loaded[key] for key in keys if key in self._loaded}

@@ -1,0 +1,46 @@
+"""Which Ingresses are ours."""
+
+from collections.abc import Iterable
+
+from moorage.frontends.ingress.objects import Ingress, IngressClass
+
+OPENSTACK = "openstack"  # ours with or without an IngressClass
+CONTROLLER = "moorage/ingress"
+OLD_ANNOTATION = "kubernetes.io/ingress.class"
+IS_DEFAULT = "ingressclass.kubernetes.io/is-default-class"
+
+# The class under which we took an Ingress. Deleting an IngressClass must not delete load balancers.
+SERVED_AS = "moorage/served-as"
+_BY_DEFAULT = "(default)"
+
+
+def asked_for(ingress: Ingress) -> str:
+    return (
+        ingress.metadata.annotations.get(OLD_ANNOTATION, "").strip()
+        or ingress.spec.ingress_class_name
+        or _BY_DEFAULT
+    )
+
+
+def is_ours(ingress: Ingress, classes: Iterable[IngressClass], *, serving: bool) -> bool:
+    """`serving`: it has our finalizer."""
+    name = asked_for(ingress)
+    if name == OPENSTACK or (serving and ingress.metadata.annotations.get(SERVED_AS) == name):
+        return True
+    if name == _BY_DEFAULT:
+        # Of several defaults, Kubernetes gives new Ingresses the newest.
+        defaults = (each for each in classes if each.metadata.annotations.get(IS_DEFAULT) == "true")
+        found = max(defaults, key=_age, default=None)
+    else:
+        found = next((each for each in classes if each.metadata.name == name), None)
+    return found is not None and (found.spec.controller == CONTROLLER or found.metadata.name == OPENSTACK)
+
+
+def to_record(ingress: Ingress) -> str | None:
+    name = asked_for(ingress)
+    return None if name == OPENSTACK else name
+
+
+def _age(each: IngressClass) -> tuple[float, str]:
+    created = each.metadata.creation_timestamp
+    return created.timestamp() if created else 0.0, each.metadata.name

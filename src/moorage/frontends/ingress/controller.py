@@ -1,0 +1,135 @@
+"""Serves Ingresses: what wakes one, and what is written back to it."""
+
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from moorage.clients.kube.api import Json
+from moorage.clients.kube.edits import annotate, edit
+from moorage.clients.kube.objects import SECRETS, SERVICES, LoadBalancerIngress, Object, Service, key_of
+from moorage.frontends.ingress import annotations, classes, routes
+from moorage.frontends.ingress.builder import Builder
+from moorage.frontends.ingress.bundles import Bundles
+from moorage.frontends.ingress.classes import SERVED_AS
+from moorage.frontends.ingress.objects import CLASSES, INGRESSES, Ingress
+from moorage.frontends.ingress.rival import PROBE, Rival
+from moorage.frontends.ingress.surroundings import Surroundings
+from moorage.frontends.shared.controller import exposed
+from moorage.frontends.shared.controller.exposed import ExposedLoop
+from moorage.frontends.shared.controller.owners import LEDGER
+from moorage.frontends.shared.controller.reporter import EventNames
+from moorage.frontends.shared.controller.runtime import Runtime
+from moorage.model import ledger
+from moorage.model.marks import OwnerKind
+from moorage.model.outcome import Ready
+from moorage.model.report import Report
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
+
+FINALIZER = "moorage/ingress"
+
+_EVENTS = EventNames(starting="Updating", ready="Updated")
+
+
+class Ingresses(ExposedLoop[Ingress]):
+    down = ("Unknown", "False")  # as octavia-ingress-controller has it
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime, INGRESSES, OwnerKind.INGRESS, FINALIZER, _EVENTS)
+        informers, namespace = runtime.process.informers, runtime.options.namespace
+        self._classes = informers.of(CLASSES)
+        self._services = informers.of(SERVICES, namespace)
+        self._secrets = informers.of(SECRETS.metadata_only(), namespace)
+        self._bundles = Bundles(self.api, self._secrets, runtime.process.clock)
+        self._addresses: dict[str, str] = {}  # the last that we published for each
+        self._rival: Rival | None = None  # until we run; the commands that only look never do
+        own = runtime.config.ingress
+        self._config = replace(runtime.config, load_balancer=own.load_balancer) if own else runtime.config
+        self._cluster = own.cluster_name if own else runtime.options.cluster_name
+
+    async def start(self) -> None:
+        await super().start()
+        for informer in (self._classes, self._services, self._secrets):
+            await informer.synced.wait()
+        self._around = Surroundings(
+            self._config, self._cluster, self.backends, self._services.get, self._bundles.get, self._is_taken
+        )
+
+    def _is_taken(self, namespace: str, address: str) -> bool:
+        return exposed.is_published_outside(
+            namespace, address, (*self.objects.items(), *self._services.items())
+        )
+
+    async def run(self) -> None:
+        suspected = any(PROBE in each.metadata.annotations for each in self.objects.items())
+        self._rival = Rival(self.runtime.process, suspected)
+        self._classes.subscribe(lambda old, new: self.requeue_all())
+        self._services.subscribe(self._service_changed)
+        self._secrets.subscribe(
+            lambda old, new: self._wake_users(new or old, lambda each: each.spec.secret_names())
+        )
+        await super().run()
+
+    def requeue_all(self, *, urgent: bool = True) -> None:
+        self._bundles.keep_only(
+            key_of(each.metadata.namespace, name)
+            for each in self.objects.items()
+            for name in each.spec.secret_names()
+        )
+        super().requeue_all(urgent=urgent)
+
+    def _service_changed(self, old: Service | None, new: Service | None) -> None:
+        if not (old and new and old.spec == new.spec):
+            self._wake_users(new or old, lambda each: [backend.name for backend in each.spec.backends()])
+
+    def _wake_users(self, used: Object | None, names: Callable[[Ingress], list[str]]) -> None:
+        assert used
+        for each in self.objects.items():
+            if each.metadata.namespace == used.metadata.namespace and used.metadata.name in names(each):
+                self.queue.add(each.key)
+
+    def wants(self, target: Ingress) -> bool:
+        return classes.is_ours(target, self._classes.items(), serving=self.has_finalizer(target))
+
+    def inputs(self, target: Ingress) -> object:
+        # Any name may be a wish for protection.
+        ours, given = (LEDGER, SERVED_AS, PROBE), target.metadata.annotations
+        return target.spec, {name: value for name, value in given.items() if name not in ours}
+
+    def names(self, target: Ingress) -> Iterable[str]:
+        asked = annotations.read(target.metadata.annotations).text("floatingip")
+        return asked, *exposed.published(target.status.load_balancer)
+
+    async def prepare(self, target: Ingress) -> None:
+        if self._rival:
+            await annotate(self.api, INGRESSES, target, {SERVED_AS: classes.to_record(target)})
+            stored = ledger.decode(target.metadata.annotations.get(LEDGER), self.owner(target))
+            await self._rival.rule_out(target, settled=bool(stored and stored.entries))
+        for name in target.spec.secret_names()[: routes.MOST_SECRETS]:
+            await self._bundles.load(target.metadata.namespace, name)
+
+    def build(self, target: Ingress, snapshot: Snapshot) -> Stack:
+        return Builder(target, self.owner(target), self._around, snapshot).stack()
+
+    def teardown(self, target: Ingress, snapshot: Snapshot) -> Stack:
+        return Builder(target, self.owner(target), self._around, snapshot).nothing()
+
+    async def publish(self, target: Ingress, report: Report, *, leaving: bool) -> None:
+        if not leaving and report.served and report.served.address is not None:
+            self._addresses[target.key] = report.served.address
+            await self._set_address(target, report.served.address)
+        elif leaving and isinstance(report.outcome, Ready):
+            ours = self._addresses.pop(target.key, None)
+            if not target.metadata.deletion_timestamp:
+                # The controller of its new class may have published its own address by now.
+                if ours is None or ours in exposed.published(target.status.load_balancer):
+                    await self._set_address(target, "")
+                await annotate(self.api, INGRESSES, target, {SERVED_AS: None, PROBE: None})
+
+    async def _set_address(self, target: Ingress, address: str) -> None:
+        def change(current: Ingress) -> Json | None:
+            wanted = (LoadBalancerIngress(ip=address),) if address else ()
+            status = exposed.status_change(wanted, current.status.load_balancer)
+            return {"status": status} if status else None
+
+        await edit(self.api, INGRESSES, target, change, subresource="status")

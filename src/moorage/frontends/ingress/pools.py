@@ -1,0 +1,59 @@
+"""The backends of an Ingress as pools of node ports."""
+
+from msgspec import Struct
+
+from moorage.clients.kube.objects import Service
+from moorage.frontends.ingress import names
+from moorage.frontends.ingress.objects import ServiceBackend
+from moorage.model.balancer import Members, Pool
+from moorage.model.members import Backend
+from moorage.model.refs import Fields
+
+NOWHERE = ServiceBackend()  # a pool without members, which answers 503
+
+
+def key(backend: ServiceBackend) -> str:
+    return f"pool-{backend}" if backend.name else "pool-none"
+
+
+class Target(Struct, frozen=True):
+    """Where a backend leads."""
+
+    backend: ServiceBackend
+    node_port: int = 0
+    local: bool = False  # a Node that has no Pod of the Service drops what it is sent
+    problem: str = ""  # why there is no node port
+
+    @classmethod
+    def of(cls, backend: ServiceBackend, service: Service | None) -> "Target":
+        if not backend.name:
+            return cls(backend, problem="A backend that is no Service cannot be reached")
+        if service is None:
+            return cls(backend, problem=f"The Service {backend.name} does not exist")
+        asked = backend.port.name or backend.port.number
+        ports = [
+            each for each in service.spec.ports if each.protocol == "TCP" and asked in (each.name, each.port)
+        ]
+        if not ports:
+            return cls(backend, problem=f"The Service {backend.name} has no TCP port {asked}")
+        if not ports[0].node_port:
+            return cls(backend, problem=f"The Service {backend} has no node port; give it the type NodePort")
+        return cls(backend, ports[0].node_port, service.spec.external_traffic_policy == "Local")
+
+    def pool(
+        self, nodes: frozenset[Backend] | None, subnet_id: str | None, method: str, timing: Fields | None
+    ) -> Pool:
+        """Without a node port it is empty. Its routes must stay, or another would take their requests."""
+        backend, members = self.backend, None
+        if not self.node_port:
+            members = Members(backends=frozenset(), port=1)
+        elif nodes is not None:
+            members = Members(backends=nodes, port=self.node_port, subnet_id=subnet_id)
+        fields = {
+            "name": names.pool(backend),
+            "description": f"Service {backend}" if backend.name else "Answers 503",
+            "protocol": "HTTP",
+            "lb_algorithm": method,
+        }
+        monitor = {"name": str(backend), "type": "TCP", **timing} if timing and backend.name else None
+        return Pool(key=key(backend), fields=fields, members=members, monitor=monitor)

@@ -1,0 +1,64 @@
+"""What an Ingress asks to be guarded by, also in the annotations of other controllers. Doubt never opens it."""
+
+import re
+from collections.abc import Mapping
+
+from moorage.frontends.ingress.annotations import KNOWN, PREFIX, RANGES
+from moorage.frontends.shared.controller import balancing, guards
+from moorage.frontends.shared.controller.annotations import Annotations
+from moorage.model.outcome import Blocked, Halt
+from moorage.plan import compare
+
+ALLOW_HTTP = "kubernetes.io/ingress.allow-http"
+
+_CONTROLLERS = (
+    r"(?:(?:[a-z0-9-]+\.)*ingress\.kubernetes\.io|nginx\.(?:org|com)|haproxy\.(?:org|com)"
+    r"|haproxy-ingress\.github\.io|konghq\.com|k8s\.apisix\.apache\.org|ingress\.pomerium\.io)/"
+)
+# These list the ranges that may connect, as our own annotation does.
+_ALLOWED = re.compile(_CONTROLLERS + r"(?:(?:white|allow)-?list(?:-source-range)?|inbound-cidrs)")
+_GUARD = re.compile(
+    _CONTROLLERS + r"(?:auth-(?:url|type|secret|tls-secret)|basic-auth-secret|jwt-key|oauth|client-ca|policy"
+    r"|allowed_[a-z_]+|(?:deny|black|block)-?list(?:-source-range)?|enable-modsecurity|mutual-authentication)"
+)
+# These hold free text or the names of other objects, which may or may not be guards.
+_FREE = re.compile(_CONTROLLERS + r"(?:[a-z-]*snippets?|router\.middlewares|plugins)")
+_GUARDING = re.compile(r"auth|deny|allow-?list|white-?list|jwt|oidc|\b40[13]\b", re.IGNORECASE)
+_HEADERS = re.compile(r"authoriz|authorit", re.IGNORECASE)  # as in a list of headers for CORS
+
+
+def lists_ranges(name: str) -> bool:
+    return not name.startswith(PREFIX) and _ALLOWED.fullmatch(name) is not None
+
+
+def check_guards(annotations: Mapping[str, str]) -> None:
+    """Raises Halt if requests are to be authenticated or filtered in a way that Octavia has no means for."""
+    for name, value in sorted(annotations.items()):
+        guard = _GUARD.fullmatch(name) and (guards.asks(value) or "/0" in value)
+        if guard or (_FREE.fullmatch(name) and _GUARDING.search(_HEADERS.sub("", value))):
+            remedy = "Guard the backend itself and remove the annotation, or use a class that honours it."
+            raise Halt(guards.unhonoured(name, remedy))
+
+
+def forbids_http(annotations: Mapping[str, str]) -> bool:
+    return annotations.get(ALLOW_HTTP, "").strip().lower() == "false"
+
+
+def source_ranges(
+    annotations: Mapping[str, str], given: Annotations, version: int, *, enforced: bool
+) -> list[str]:
+    """Returns the ranges that may connect. Raises Halt if they are unreadable, or could not be `enforced`."""
+    source = RANGES
+    if not given.items(RANGES):
+        others = sorted(name for name in annotations if lists_ranges(name) and guards.asks(annotations[name]))
+        if others:
+            source = others[0]
+        elif name := guards.misspelt(
+            annotations, RANGES, PREFIX, {*KNOWN, *filter(lists_ranges, annotations)}
+        ):
+            raise Halt(guards.unhonoured(name, f"Set {RANGES} instead."))
+    ranges = balancing.source_ranges(given.items(source), source, version)
+    if compare.restricts(ranges) and not enforced:
+        message = "This Octavia cannot restrict sources, so everybody could connect."
+        raise Halt(Blocked("CannotProtect", message, f"Remove {source}."))
+    return ranges

@@ -1,0 +1,165 @@
+"""What octavia-ingress-controller has left for an Ingress, and how its requests will fare once we serve it."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+from moorage.frontends.ingress import names, routes
+from moorage.frontends.ingress.names import Names
+from moorage.frontends.ingress.objects import Ingress
+from moorage.frontends.ingress.routes import Route
+from moorage.frontends.shared.controller import exposed, patterns
+from moorage.frontends.shared.controller.balancing import GROUP
+from moorage.frontends.shared.controller.owners import LEDGER
+from moorage.model import ledger, rows
+from moorage.model.balancer import Balancer, Rule
+from moorage.model.kind import Row
+from moorage.model.kinds.barbican import SECRET
+from moorage.model.kinds.neutron import FLOATING_IP, SECURITY_GROUP
+from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, POOL
+from moorage.model.marks import Owner
+from moorage.model.outcome import Notice
+from moorage.model.snapshot import Children, Missing, Snapshot
+from moorage.model.stack import Claim
+from moorage.plan.balancer import certificates, locate
+
+_NO_ANSWER = "no backend"
+_EXAMPLES = 3
+
+_compiled = functools.lru_cache(maxsize=4 * routes.MOST_ROUTES)(patterns.compiled)
+
+Table = Sequence[tuple[Sequence[Rule], str]]
+"""Rules, and where the requests go that match them all. The last row has none, and is the default."""
+
+
+class Inheritance:
+    def __init__(self, ingress: Ingress, owner: Owner, called: Names, snapshot: Snapshot) -> None:
+        self._ingress = ingress
+        self._owner = owner
+        self._called = called
+        self._snapshot = snapshot
+        stored = ledger.decode(ingress.metadata.annotations.get(LEDGER), owner)
+        secrets = ledger.of_kind(stored.entries, SECRET) if stored else {}
+        self.recorded = [entry.id for entry in secrets.values()]
+
+        addresses = exposed.published(ingress.status.load_balancer)
+        named = snapshot.where(LOAD_BALANCER, name=called.balancer)
+        self._ours = [row for row in named if any(map(owner.made, row["marks"]))]
+        unmarked = [row for row in named if not row["marks"]]
+        self._theirs = [row for row in unmarked if locate.answers_at(snapshot, row, addresses)]
+        self._strays = [row for row in unmarked if row not in self._theirs]
+
+    def group(self) -> Claim:
+        name = self._called.balancer
+        ids = [row["id"] for row in self._snapshot.where(SECURITY_GROUP, name=name)] if self._theirs else []
+        return Claim(SECURITY_GROUP, GROUP, tuple(ids), name, self._called.group_description)
+
+    def secrets(self) -> list[Claim]:
+        """Those that a listener uses, or used when the ledger was written. Barbican cannot mark them later."""
+        ids = {
+            certificates.id_of(ref)
+            for row in self._listeners(self._ours + self._theirs)
+            for ref in certificates.refs_of(row)
+        }
+        ids.update(filter(None, self.recorded))
+        if ids:
+            ids.difference_update(row["id"] for row in self._snapshot.where(SECRET, owner=self._owner.tag))
+        found = (self._snapshot.get(SECRET, id) for id in sorted(ids))
+        return [
+            Claim(SECRET, f"inherited {row['id']}", (row["id"],), row["name"])
+            for row in found
+            if not isinstance(row, Missing) and not row["marks"] and self._called.is_secret(row["name"] or "")
+        ]
+
+    def differences(self, table: Sequence[Route], wanted: Balancer) -> Iterator[Notice]:
+        for row in self._strays:
+            yield Notice(
+                "LeftBehind",
+                f"The {rows.title(LOAD_BALANCER, row)} has this Ingress's name and not its address, so it is left "
+                "alone. If octavia-ingress-controller left it half built, delete it.",
+            )
+        if self._ours or not self._theirs:
+            return
+        balancer = self._theirs[0]
+        if not wanted.floating:
+            for row in self._snapshot.where(FLOATING_IP, port_id=balancer["vip_port_id"]):
+                yield Notice(
+                    "LeftAsFound", f"The Ingress is internal, and has the {rows.title(FLOATING_IP, row)}."
+                )
+        ports = [each.fields["protocol_port"] for each in wanted.listeners]
+        for listener in self._listeners([balancer]):
+            if listener["name"] != self._called.balancer:
+                continue
+            if (port := listener["protocol_port"]) != ports[0]:
+                fate = "follows moorage/plain-http" if port == 80 else "closes"
+                yield Notice(
+                    "RouteChanges", f"Port {ports[0]} opens, as the Ingress asks, and port {port} {fate}."
+                )
+            yield from self._changed_routes(table, self._as_served(balancer, listener))
+
+    def _listeners(self, balancers: Sequence[Row]) -> list[Row]:
+        return [
+            row for each in balancers for row in self._snapshot.where(LISTENER, loadbalancer_id=each["id"])
+        ]
+
+    def _as_served(self, balancer: Row, listener: Row) -> Table:
+        snapshot = self._snapshot
+        known = {names.pool(backend): str(backend) for backend in self._ingress.spec.backends()}
+        pools = {
+            row["id"]: known.get(row["name"], rows.title(POOL, row))
+            for row in snapshot.where(POOL, loadbalancer_id=balancer["id"])
+        }
+        policies = sorted(
+            snapshot.where(L7_POLICY, listener_id=listener["id"]), key=lambda row: row["position"]
+        )
+        snapshot.need(Children.of(L7_RULE, row) for row in policies)
+        table = [
+            (
+                [Rule(each["type"], each["compare_type"], each["value"]) for each in snapshot.rules(row)],
+                pools.get(row["redirect_pool_id"], rows.title(L7_POLICY, row)),
+            )
+            for row in policies
+            if row["admin_state_up"] and snapshot.rules(row)
+        ]
+        return [*table, ([], pools.get(listener["default_pool_id"], _NO_ANSWER))]
+
+    def _changed_routes(self, table: Sequence[Route], before: Table) -> Iterator[Notice]:
+        default = self._ingress.spec.default_backend
+        after: Table = [
+            *((route.rules(), str(route.backend)) for route in table),
+            ([], str(default.service) if default else _NO_ANSWER),
+        ]
+        if before[-1][1] != after[-1][1]:
+            yield Notice(
+                "RouteChanges", f"The default backend changes from {before[-1][1]} to {after[-1][1]}."
+            )
+        for route in table:
+            changes = [
+                f"{host}{path[:120]} goes to {new}, not {old}"
+                for host, path in _samples(route)
+                if (old := _lookup(before, host, path)) != (new := _lookup(after, host, path))
+            ]
+            if changes:
+                yield Notice(
+                    "RouteChanges", f"{route} matches differently: {'; '.join(changes[:_EXAMPLES])}."
+                )
+
+
+def _samples(route: Route) -> Iterator[tuple[str, str]]:
+    """The requests at the edges of a route, which is where the two controllers disagree."""
+    host = f"any{route.host[1:]}" if routes.is_wildcard(route.host) else route.host
+    stem = route.path.rstrip("/")
+    for path in dict.fromkeys((route.path, stem or "/", f"{stem}/x", f"{route.path}x")):
+        yield host, path
+
+
+def _lookup(table: Table, host: str, path: str) -> str:
+    return next(to for rules, to in table if all(_matches(rule, host, path) for rule in rules))
+
+
+def _matches(rule: Rule, host: str, path: str) -> bool:
+    """Knows the rules that either controller writes."""
+    text = host if rule.type == "HOST_NAME" else path
+    if rule.compare_type == "STARTS_WITH":
+        return text.startswith(rule.value)
+    pattern = _compiled(rule.value) if rule.compare_type == "REGEX" else None
+    return bool(pattern and pattern.search(text))

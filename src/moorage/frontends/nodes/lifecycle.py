@@ -1,0 +1,219 @@
+"""`cloud-node-lifecycle`: taints a Node whose server is shut off, and deletes one whose server is gone.
+
+Nova says of another project's server exactly what it says of a deleted one. So each Node records where its
+server was seen, and only that project and region can declare it gone.
+"""
+
+import logging
+
+import msgspec
+from msgspec import Struct
+
+from moorage.clients.kube.api import Json
+from moorage.clients.kube.edits import annotate, edit
+from moorage.clients.kube.errors import KubeError
+from moorage.clients.kube.objects import NODES, Node, Taint
+from moorage.frontends.nodes import absences, labels, servers
+from moorage.frontends.nodes.loop import NodeLoop
+from moorage.frontends.shared.controller.runtime import Runtime
+from moorage.model.kind import Row
+from moorage.model.outcome import Blocked, Waiting
+from moorage.model.snapshot import Missing, Snapshot
+
+log = logging.getLogger(__name__)
+
+SHUTDOWN = "node.cloudprovider.kubernetes.io/shutdown"
+SEEN_IN = "moorage/server-seen-in"
+_SOURCE = "cloud-node-lifecycle-controller"
+
+
+class Place(Struct, frozen=True):
+    """The value of SEEN_IN. It is a stored format."""
+
+    version: int
+    project: str = ""  # empty: the Node was alive while we could not see its server
+    region: str = ""
+
+    @classmethod
+    def of(cls, snapshot: Snapshot) -> "Place":
+        return cls(1, snapshot.identity.project_id, snapshot.identity.region)
+
+
+ELSEWHERE = Place(1)
+
+
+def recorded(node: Node) -> Place | None:
+    if SEEN_IN not in node.metadata.annotations:
+        return None
+    try:
+        return msgspec.json.decode(node.metadata.annotations[SEEN_IN], type=Place)
+    except (msgspec.MsgspecError, RecursionError):
+        return ELSEWHERE
+
+
+def is_ready(node: Node) -> bool:
+    return any(each.type == "Ready" and each.status == "True" for each in node.status.conditions)
+
+
+def is_shut_down(node: Node) -> bool:
+    return any(taint.key == SHUTDOWN for taint in node.spec.taints)
+
+
+class Lifecycle(NodeLoop):
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime, "cloud-node-lifecycle", runtime.options.node_monitor_period)
+        self._looked_at: dict[str, float] = {}  # by UID
+        self._absences = absences.Absences(self.process.clock)
+
+    async def run(self) -> None:
+        self.nodes.subscribe(self._note_recovery)
+        await super().run()
+
+    def _note_recovery(self, old: Node | None, new: Node | None) -> None:
+        if new and is_ready(new):
+            self._absences.forget(new.metadata.uid)
+
+    def due(self, node: Node) -> bool:
+        if node.metadata.deletion_timestamp:
+            return False
+        return not is_ready(node) or is_shut_down(node) or self._lacks_record(node)
+
+    def inputs(self, node: Node) -> object:
+        return is_ready(node), node.spec.provider_id
+
+    def forget(self, node: Node) -> None:
+        super().forget(node)
+        self._looked_at.pop(node.metadata.uid, None)
+        self._absences.forget(node.metadata.uid)
+
+    def failed(self, node: Node, problem: Waiting | Blocked) -> None:
+        self._absences.forget(node.metadata.uid)
+        if isinstance(problem, Blocked):  # such as a cloud without Nova
+            self._looked_at[node.metadata.uid] = self.process.clock.monotonic()
+
+    def _lacks_record(self, node: Node) -> bool:
+        """A server that could not be seen is looked for again now and then: credentials get corrected."""
+        if not node.spec.provider_id or recorded(node) not in (None, ELSEWHERE):
+            return False
+        last = self._looked_at.get(node.metadata.uid)
+        pause = self.runtime.options.node_status_update_frequency
+        return last is None or self.process.clock.monotonic() - last >= pause
+
+    async def visit(self, node: Node) -> None:
+        api = self.process.api
+        if is_ready(node):
+            node = await edit(api, NODES, node, _without_taint)
+            if not self._lacks_record(node):
+                return
+
+        engine = self.runtime.engine
+        place, server = await engine.observe(lambda seen: self._look(node, seen), fresh=True)
+        if await engine.observe(Place.of) != place:
+            return  # the credentials changed under the read
+        if server is not Missing.GONE:
+            self._absences.forget(node.metadata.uid)
+        if not isinstance(server, Missing):
+            node = await self._record(node, place)
+            if server["status"] == "SHUTOFF":
+                await edit(api, NODES, node, _with_taint)
+        elif is_ready(node):
+            await self._record(node, ELSEWHERE)
+            self._looked_at[node.metadata.uid] = self.process.clock.monotonic()
+        elif server is Missing.GONE and self._may_delete(node, place) and await self._is_certain(node, place):
+            await self._delete(node)
+
+    def _look(self, node: Node, snapshot: Snapshot) -> tuple[Place, Row | Missing]:
+        return Place.of(snapshot), self.servers.of(node, snapshot)
+
+    async def _record(self, node: Node, place: Place) -> Node:
+        if not node.spec.provider_id or recorded(node) == place:
+            return node
+        return await annotate(self.process.api, NODES, node, {SEEN_IN: msgspec.json.encode(place).decode()})
+
+    def _may_delete(self, node: Node, place: Place) -> bool:
+        if recorded(node) == place:
+            return True
+        # Its server may have gone before we first ran. Then its fellows have to vouch for the credentials.
+        region = labels.sanitised(place.region)
+        if not recorded(node) and node.metadata.labels.get(labels.REGION, region) == region:
+            places = self._places()
+            if places == {place}:
+                return True
+            if None in places:
+                return False  # they have yet to be looked at
+        message = (
+            f"Project {place.project} in region {place.region} has no server {servers.server_id(node)}, but "
+            "nothing shows that it ever had. Check the credentials; if the server is gone, delete the Node."
+        )
+        self._leave_to_user(node, message)
+        return False
+
+    async def _is_certain(self, node: Node, place: Place) -> bool:
+        """Whether more than one answer of Nova's shows that the server is gone."""
+        engine, id = self.runtime.engine, servers.server_id(node)
+        missed_for = self._absences.note(node.metadata.uid)
+        others = (each for each in self.nodes.items() if each.key != node.key)
+        if missed_for < absences.PAUSE and not all(map(is_ready, others)):
+            return False
+        if await engine.observe(lambda seen: absences.ports_are_gone(seen, id), fresh=True):
+            return True
+        if missed_for < absences.LONG_PAUSE:
+            return False
+        if await engine.observe(lambda seen: self._sees_another(seen, place), fresh=True):
+            # Nova may have recovered between the two reads.
+            return await engine.observe(lambda seen: self._look(node, seen), fresh=True) == (
+                place,
+                Missing.GONE,
+            )
+        self._leave_to_user(
+            node,
+            f"Nova shows neither server {id} nor that of another Node, and Neutron does not confirm that its "
+            "ports are gone. If the server is gone, delete the Node.",
+        )
+        return False
+
+    def _sees_another(self, snapshot: Snapshot, place: Place) -> bool:
+        others = (
+            n for n in self.nodes.items() if n.metadata.uid not in self._absences and recorded(n) == place
+        )
+        asked = sorted(others, key=is_ready, reverse=True)[:3]
+        return any(not isinstance(self.servers.of(each, snapshot), Missing) for each in asked)
+
+    def _leave_to_user(self, node: Node, message: str) -> None:
+        if self.is_news(node.metadata.uid, message):
+            log.warning(message, extra={"owner": f"Node {node.key}"})
+            self.process.recorder.warning(NODES, node, "NodeNotDeleted", message, source=_SOURCE)
+
+    def _places(self) -> set[Place | None]:
+        """Where the cluster's servers are."""
+        return {
+            recorded(node)
+            for node in self.nodes.items()
+            if recorded(node) or (is_ready(node) and servers.server_id(node))
+        }
+
+    async def _delete(self, node: Node) -> None:
+        api, recorder = self.process.api, self.process.recorder
+        current = await api.refresh(NODES, node)  # the cache may be behind
+        if is_ready(current) or current.metadata.deletion_timestamp:
+            return
+        message = f"Deleting node {node.key} because it does not exist in the cloud provider"
+        log.info(message, extra={"owner": f"Node {node.key}", "server": servers.server_id(node)})
+        recorder.normal(NODES, node, "DeletingNode", message, source=_SOURCE)
+        try:
+            await api.delete(NODES, current)
+        except KubeError as error:
+            recorder.warning(NODES, node, "DeletingNodeFailed", str(error), source=_SOURCE)
+            raise
+
+
+def _with_taint(node: Node) -> Json | None:
+    if is_ready(node) or is_shut_down(node):
+        return None
+    return {"spec": {"taints": [*node.spec.taints, Taint(SHUTDOWN, "NoSchedule")]}}
+
+
+def _without_taint(node: Node) -> Json | None:
+    if not (is_ready(node) and is_shut_down(node)):
+        return None
+    return {"spec": {"taints": [taint for taint in node.spec.taints if taint.key != SHUTDOWN] or None}}

@@ -1,0 +1,188 @@
+"""`route`: a route on the router to each Node's Pods, and the condition that says whether it is there."""
+
+import asyncio
+import contextlib
+import ipaddress
+import logging
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from moorage.clients.kube.errors import Failure, KubeError
+from moorage.clients.kube.objects import NODES, Node
+from moorage.clients.kube.queue import WorkQueue
+from moorage.engine.job import Job, Unstored
+from moorage.frontends.nodes import absences, addresses, servers
+from moorage.frontends.shared.controller.provider_ids import is_foreign
+from moorage.frontends.shared.controller.reporter import explained
+from moorage.frontends.shared.controller.runtime import Known, Runtime
+from moorage.model.kinds.neutron import ROUTER
+from moorage.model.marks import Owner, OwnerKind
+from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
+from moorage.model.refusal import CloudError
+from moorage.model.report import Report
+from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.stack import Route, RouteAttachment, Stack
+from moorage.plan import compare
+from moorage.plan.routes import unwanted_destinations
+
+log = logging.getLogger(__name__)
+
+CONDITION = "NetworkUnavailable"
+_SOURCE = "route_controller"
+_GATHER = 0.2  # Nodes often join together
+_ROUTED = {"status": "False", "reason": "RouteCreated", "message": "RouteController created a route"}
+_UNROUTED = {
+    "status": "True",
+    "reason": "NoRouteCreated",
+    "message": "RouteController failed to create a route",
+}
+
+
+def _cluster_ranges(text: str) -> tuple[str, ...]:
+    words = text.replace(",", " ").split()
+    try:
+        ranges = [ipaddress.ip_network(word, strict=False) for word in words if "/" in word]
+    except ValueError:
+        ranges = []
+    if not ranges or len({each.version for each in ranges}) != len(words):
+        problem = f"Routes need --cluster-cidr to be one range, or an IPv4 and an IPv6 one, not {text!r}."
+    elif any(each.prefixlen == 0 for each in ranges):
+        problem = f"--cluster-cidr {text} would make every route of the router ours to remove."
+    else:
+        return tuple(map(str, ranges))
+    remedy = "Give the Pods' range, or do without routes by --configure-cloud-routes=false."
+    raise Halt(Blocked("InvalidSettings", problem, remedy))
+
+
+def routes_of(node: Node | None) -> tuple[Route, ...]:
+    if node is None:
+        return ()
+    internal = (addresses.parsed(a.address) for a in node.status.addresses if a.type == addresses.INTERNAL)
+    first = {ip.version: str(ip) for ip in reversed(list(internal)) if ip}
+    return tuple(
+        Route(compare.network(cidr), first.get(6 if ":" in cidr else 4, ""), servers.server_id(node))
+        for cidr in node.spec.pod_cidrs
+    )
+
+
+def _has_condition(node: Node, condition: dict[str, str]) -> bool:
+    # Network plugins set this condition too, under reasons of their own.
+    return any(c.type == CONDITION and c.status == condition["status"] for c in node.status.conditions)
+
+
+def _lacks_a_route(node: Node, report: Report) -> bool:
+    """While the cloud cannot be read, the Node's condition is all that is known."""
+    if report.observed:
+        return any(route.key not in report.ready for route in routes_of(node))
+    return not _has_condition(node, _ROUTED)
+
+
+class Routes:
+    """All the routes are one owner's. The router itself shows which exist, so no ledger is kept."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        process = self._process = runtime.process
+        self._runtime = runtime
+        self._router_id = runtime.config.route.router_id
+        self._owner = Owner.of(runtime.cluster_id, OwnerKind.ROUTES, "", self._router_id, "")
+        self._nodes = process.informers.of(NODES)
+        self._queue = WorkQueue("route", self._handle, process.clock, on_bug=process.on_bug)
+        self._told: set[tuple[str, str]] = set()
+        self._unwanted_since: dict[str, float] = {}  # by destination
+
+    async def start(self) -> None:
+        await self._nodes.synced.wait()
+
+    async def known(self) -> Iterable[Known]:
+        return [Known(self._job(self._nodes.items(), patient=False), self._runtime.engine, managed=True)]
+
+    async def run(self) -> None:
+        self._nodes.subscribe(self._changed)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._queue.run())
+            while True:
+                self._wake()
+                await asyncio.sleep(self._runtime.options.route_reconciliation_period)
+                # The router is read anew in each period, and the ports with the engine's other shared reads.
+                with contextlib.suppress(CloudError):  # the pass reports it
+                    await self._runtime.engine.observe(lambda s: s.get(ROUTER, self._router_id), fresh=True)
+
+    def _wake(self) -> None:
+        self._queue.add(self._router_id, after=_GATHER)
+
+    def _changed(self, old: Node | None, new: Node | None) -> None:
+        if routes_of(old) != routes_of(new):
+            self._wake()
+
+    def _job(self, nodes: Iterable[Node], *, patient: bool = True) -> Job:
+        nodes = sorted(nodes, key=lambda node: node.key)
+        routes = tuple(route for node in nodes for route in routes_of(node))
+
+        def build(snapshot: Snapshot) -> Stack:
+            ranges = _cluster_ranges(self._runtime.options.cluster_cidr)
+            if not nodes:
+                raise Halt(Waiting("NoNodes", "No Node is visible, so the routes stay.", watched=True))
+            spared = (
+                self._spared(snapshot, RouteAttachment(self._router_id, ranges, routes)) if patient else ()
+            )
+            return Stack(owner=self._owner, routes=RouteAttachment(self._router_id, ranges, routes + spared))
+
+        return Job(self._owner, build, Unstored(), self._wake)
+
+    def _spared(self, snapshot: Snapshot, wanted: RouteAttachment) -> tuple[Route, ...]:
+        """Keeps routes for a while if several have lost their Nodes, which one wrong list of Nodes can cause."""
+        router, now = snapshot.get(ROUTER, self._router_id), self._process.clock.monotonic()
+        unwanted = () if isinstance(router, Missing) else unwanted_destinations(router, wanted)
+        since = self._unwanted_since = {each: self._unwanted_since.get(each, now) for each in unwanted}
+        if len(since) < 2:
+            return ()
+        return tuple(Route(each, "") for each in since if now - since[each] < absences.PAUSE)
+
+    async def _handle(self, key: str) -> Outcome:
+        nodes = list(self._nodes.items())
+        report = await self._runtime.engine.converge(self._job(nodes))
+        self._process.metrics.owner_state("Routes", key, report.outcome)
+        unrouted = [node for node in nodes if _lacks_a_route(node, report)]
+        self._tell(report, unrouted)
+        if report.observed:
+            failing = {node.key for node in unrouted}
+            for node in nodes:
+                # The condition keeps Pods off a Node, and another provider may well have routed its own.
+                if node.spec.pod_cidrs and not (node.key in failing and is_foreign(node.spec.provider_id)):
+                    await self._publish(node, _UNROUTED if node.key in failing else _ROUTED)
+        return report.outcome
+
+    def _tell(self, report: Report, unrouted: list[Node]) -> None:
+        """Says each thing once, for as long as it holds."""
+        news = [(notice.reason, notice.message) for notice in report.notices]
+        if not isinstance(report.outcome, Ready):
+            news.insert(0, (report.outcome.reason, explained(report.outcome)))
+        before, self._told = self._told, set(news)
+        for reason, message in news:
+            if (reason, message) not in before:
+                log.warning(message, extra={"owner": self._owner.label, "reason": reason})
+        for node in unrouted if not isinstance(report.outcome, Ready) else ():
+            keys = [route.key for route in routes_of(node) if route.nexthop]
+            if not keys:
+                continue  # it has yet to be initialised
+            # Once the router has been read, the first problem may well be another Node's.
+            elsewhere = news[0][0], f"The {keys[0]} is not in place; the controller's log says why."
+            general = elsewhere if report.observed else news[0]
+            reason, message = next((n for n in news if any(key in n[1] for key in keys)), general)
+            self._told.add((node.metadata.uid, reason))
+            if (node.metadata.uid, reason) not in before:
+                text = f"{reason}: {message}"
+                self._process.recorder.warning(NODES, node, "FailedToCreateRoute", text, source=_SOURCE)
+
+    async def _publish(self, node: Node, condition: dict[str, str]) -> None:
+        if _has_condition(node, condition):
+            return
+        now = datetime.fromtimestamp(int(self._process.clock.now()), UTC)
+        whole = {"type": CONDITION, **condition, "lastTransitionTime": now, "lastHeartbeatTime": now}
+        try:
+            await self._process.api.patch(
+                NODES, node, {"status": {"conditions": [whole]}}, subresource="status", strategic=True
+            )
+        except KubeError as error:
+            if error.meaning is not Failure.NOT_FOUND:
+                raise

@@ -1,0 +1,64 @@
+"""Which server a Node runs on."""
+
+from moorage.clients.kube.objects import Node
+from moorage.frontends.shared.controller import provider_ids
+from moorage.model.kind import Row
+from moorage.model.kinds.compute import SERVER
+from moorage.model.outcome import Blocked, Halt
+from moorage.model.snapshot import Missing, Snapshot
+
+
+def server_id(node: Node) -> str:
+    """Empty if the Node does not say, or cannot be understood."""
+    return provider_ids.server_id(node.spec.provider_id)
+
+
+class Servers:
+    """Nova cannot list by id, but it can by name, and the engine asks for many names in one call."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}  # by Node, of the servers that are not named like theirs
+
+    def of(self, node: Node, snapshot: Snapshot) -> Row | Missing:
+        """Only a read by id says Missing. Without a providerID there is a server or a Halt."""
+        if not node.spec.provider_id:
+            return _by_name(node, snapshot)
+        id = _checked_id(node, snapshot)
+        name = self._names.get(node.key, node.metadata.name)
+        listed = (row for row in snapshot.where(SERVER, named=name) if row["id"] == id)
+        server = next(listed, None) or snapshot.get(SERVER, id)
+        if not isinstance(server, Missing) and server["name"].lower() not in (name, ""):
+            self._names[node.key] = server["name"].lower()
+        return server
+
+    def forget(self, node: Node) -> None:
+        self._names.pop(node.key, None)
+
+
+def _checked_id(node: Node, snapshot: Snapshot) -> str:
+    given, region = node.spec.provider_id, snapshot.identity.region
+    found = provider_ids.parse(given)
+    if not found or found.server_id in (".", "..", "detail"):
+        problem = f"The providerID {given[:200]!r} is not openstack:///ID or openstack://REGION/ID."
+    elif found.region not in ("", region):
+        problem = f"The providerID names region {found.region[:200]}, and the credentials are for {region}."
+    else:
+        return found.server_id
+    remedy = "A providerID cannot be changed: correct the kubelet's --provider-id, and delete the Node."
+    raise Halt(Blocked("InvalidSettings", problem, remedy))
+
+
+def _by_name(node: Node, snapshot: Snapshot) -> Row:
+    name = node.metadata.name
+    alike = snapshot.where(SERVER, named=name)  # the kubelet puts the host's name in lower case
+    found = [row for row in alike if row["name"] == name] or alike
+    if len(found) == 1:
+        return found[0]
+    project = snapshot.identity.project_name
+    raise Halt(
+        Blocked(
+            "Conflict" if found else "NotFound",
+            f"Project {project} has {len(found) or 'no'} servers named {name}.",
+            "Give the Node's server that name and no other server, or start the kubelet with --provider-id.",
+        )
+    )

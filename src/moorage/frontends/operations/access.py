@@ -1,0 +1,201 @@
+"""A command's way to the cluster and the cloud. Where the controller would wait for either, a command fails."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+    Sequence,
+)
+from typing import Any, NoReturn, TypeVar
+
+import msgspec
+
+from moorage.clients.kube.api import Api
+from moorage.clients.kube.errors import KubeError, log_bug
+from moorage.clients.kube.events import Recorder
+from moorage.clients.kube.informer import Informers
+from moorage.clients.kube.objects import ResourceType
+from moorage.clients.kube.wire import Connection
+from moorage.clients.openstack.cloud import connect
+from moorage.engine.engine import Engine
+from moorage.frontends.shared.controller.options import Options
+from moorage.frontends.shared.controller.process import Process
+from moorage.frontends.shared.controller.reporter import explained
+from moorage.frontends.shared.controller.runtime import FrontEnd, Known, Runtime
+from moorage.model.outcome import Halt, Ready
+from moorage.model.refusal import CloudError
+from moorage.model.report import Report
+from moorage.support.clock import Clock
+from moorage.support.config import CloudConfig
+from moorage.support.errors import UserError
+from moorage.support.http import Transport
+from moorage.support.telemetry.metrics import Metrics
+from moorage.support.telemetry.text import printable
+
+T = TypeVar("T")
+
+_OUTAGES = ("CloudUnavailable", "LoginFailed", "Throttled")
+
+
+@dataclasses.dataclass(frozen=True)
+class Cluster:
+    """The cluster as the controller would see it."""
+
+    id: str
+    known: Sequence[Known]
+    own_engine: Engine | None  # that of the controller's credentials; Cluster API's objects bring their own
+
+    def managed(self) -> list[Known]:
+        return sorted((each for each in self.known if each.managed), key=lambda each: each.job.owner.label)
+
+    async def preview(self, known: Known) -> Report:
+        """An outage of the controller's own cloud is no news about one owner, and ends the command."""
+        if known.refusal:
+            return Report(known.refusal)
+        assert known.engine
+        report = await known.engine.preview(known.job)
+        outcome = report.outcome
+        if known.engine is self.own_engine and not isinstance(outcome, Ready) and outcome.reason in _OUTAGES:
+            raise Halt(outcome)
+        return report
+
+
+@dataclasses.dataclass(frozen=True)
+class Access:
+    options: Options
+    config: CloudConfig
+    clock: Clock
+    connect: Callable[[], Awaitable[Connection]]
+    front_ends: Callable[[Runtime], Iterable[FrontEnd]]
+    transport: Transport | None = None  # stands in for the network between us and OpenStack
+    own_credentials: bool = True
+
+    @contextlib.asynccontextmanager
+    async def api(self) -> AsyncIterator["Reader"]:
+        connection = await self.connect()
+        try:
+            yield Reader(connection, self.clock, self.options)
+        finally:
+            await connection.transport.close()
+
+    @contextlib.asynccontextmanager
+    async def engine(self) -> AsyncIterator[Engine]:
+        """One that needs no Kubernetes."""
+        settings, agents = self.config.moorage, self.options.user_agent
+        cloud = connect(
+            self.config.credentials, settings, self.clock, None, self.transport, user_agents=agents
+        )
+        try:
+            async with Engine(cloud, settings, self.clock, period=self.options.resync_period) as engine:
+                with _explained():
+                    yield engine
+        finally:
+            await cloud.close()
+
+    @contextlib.asynccontextmanager
+    async def cluster(self) -> AsyncIterator[Cluster]:
+        async with contextlib.AsyncExitStack() as stack:
+            stack.enter_context(_explained())
+            api = await stack.enter_async_context(self.api())
+            lister = api.for_informers()
+            informers = await stack.enter_async_context(Informers(lister, self.clock))
+            recorder = Recorder(api, self.clock)  # never run, so no Event is sent
+            process = Process(
+                self.options, api, self.clock, Metrics(), recorder, informers, _nothing, _nothing, log_bug
+            )
+            runtime = Runtime(process, self.config, self.transport)
+
+            async def look() -> Cluster:
+                await stack.enter_async_context(
+                    runtime.started(own_credentials=self.own_credentials, read_only=True)
+                )
+                known: list[Known] = []
+                for front_end in self.front_ends(runtime):
+                    await front_end.start()
+                    known += await front_end.known()
+                if not self.own_credentials:
+                    return Cluster(runtime.cluster_id, known, None)
+                await runtime.engine.parts.cloud.identity()
+                return Cluster(runtime.cluster_id, known, runtime.engine)
+
+            yield await lister.unless_refused(look())
+
+
+class Reader(Api):
+    """A client that cannot write."""
+
+    def __init__(self, connection: Connection, clock: Clock, options: Options) -> None:
+        qps, burst = options.kube_api_qps, options.kube_api_burst
+        super().__init__(connection, clock, qps=qps, burst=burst, guard=_no_writes)
+        self._made_from = (connection, clock, options)
+
+    def for_informers(self) -> "Lister":
+        return Lister(*self._made_from)
+
+
+class Lister(Reader):
+    """Informers try a failed list again for ever. This hands the failure to whoever waits for them instead."""
+
+    def __init__(self, connection: Connection, clock: Clock, options: Options) -> None:
+        super().__init__(connection, clock, options)
+        self._refusals: asyncio.Queue[KubeError] = asyncio.Queue()
+
+    async def pages(
+        self, type: ResourceType[Any], namespace: str, labels: str, fields: str
+    ) -> AsyncGenerator[tuple[str, Sequence[msgspec.Raw]], None]:
+        try:
+            async for page in super().pages(type, namespace, labels, fields):
+                yield page
+        except KubeError as error:
+            self._refusals.put_nowait(error)
+            await asyncio.Event().wait()
+
+    async def unless_refused(self, work: Coroutine[Any, Any, T]) -> T:
+        working, refused = asyncio.create_task(work), asyncio.create_task(self._refusals.get())
+        try:
+            await asyncio.wait([working, refused], return_when=asyncio.FIRST_COMPLETED)
+            if working.done():
+                return working.result()
+            raise refused.result()
+        finally:
+            await _cancel([working, refused])
+
+
+async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """The results, in order. The first failure ends the rest, and is raised as it is."""
+    tasks = [asyncio.create_task(each) for each in work]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        await _cancel(tasks)
+
+
+async def _cancel(tasks: Sequence[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+
+
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except Halt as halt:
+        raise UserError(printable(explained(halt.outcome))) from None
+    except CloudError as error:
+        raise UserError(printable(error.detail)) from None
+
+
+def _nothing() -> None:
+    pass
+
+
+def _no_writes() -> NoReturn:
+    raise AssertionError("the operator's commands write nothing to Kubernetes")

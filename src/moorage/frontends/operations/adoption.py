@@ -1,0 +1,170 @@
+"""`moorage adopt`: moves resources from another scope into this cluster's, for the owners that exist here."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+from rich.console import RenderableType
+
+from moorage.engine import sweep
+from moorage.engine.engine import Engine
+from moorage.engine.job import Job, Unstored
+from moorage.frontends.operations.access import Access, together
+from moorage.frontends.operations.reports import VERSION, Problem, timed_out
+from moorage.frontends.operations.verdicts import Spared, names_of
+from moorage.frontends.shared.controller.runtime import Known
+from moorage.frontends.shared.display import plans
+from moorage.frontends.shared.display.plans import Change
+from moorage.frontends.shared.display.terminal import counted, line
+from moorage.model import ledger, marks, rows
+from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.neutron import NETWORK
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.outcome import Blocked, Notice, Outcome, Ready
+from moorage.model.stack import Stack, Transfer
+from moorage.plan.census import Holding
+from moorage.plan.ownership import is_movable
+from moorage.support.errors import UserError
+
+
+class Move(Struct, frozen=True, kw_only=True):
+    owner: str
+    result: Literal["movable", "skipped", "moved", "failed"]
+    skipped: Spared | None = None
+    problem: Problem | None = None
+    notices: tuple[Notice, ...] = ()
+    steps: tuple[Change, ...] = ()
+
+    def shown(self) -> RenderableType:
+        remarks = [line(self.skipped.message)] if self.skipped else []
+        remarks += [self.problem.line()] if self.problem else []
+        return plans.plan(f"{self.owner} ({self.result})", self.steps, self.notices, *remarks)
+
+
+class Adoption(Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    cluster_id: str
+    from_scope: str
+    dry_run: bool
+    owners: tuple[Move, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return int(any(each.result == "failed" for each in self.owners))
+
+    def shown(self) -> Iterator[RenderableType]:
+        if not self.owners:
+            yield line(
+                f"Nothing has the mark of scope {self.from_scope}; `moorage gc --list-scopes` shows what has."
+            )
+            return
+        for each in self.owners:
+            yield each.shown()
+            yield ""
+        results = Counter[str](each.result for each in self.owners)
+        done = "movable" if self.dry_run else "moved"
+        cycles = sum(step.cycle for each in self.owners for step in each.steps)
+        yield line(
+            (f"From scope {self.from_scope}:", "bold"),
+            f"{results[done]} {done}, {results['failed']} failed, {results['skipped']} skipped;",
+            f"{counted(cycles, 'load balancer cycle')}.",
+        )
+        if results["movable"]:
+            yield line("Nothing was changed. Make sure that the other cluster has stopped, then pass --yes.")
+
+
+async def adopt(access: Access, scope: str, *, yes: bool = False, timeout: float = 1800.0) -> Adoption:
+    async with access.cluster() as cluster:
+        if scope == marks.scope_of(cluster.id):
+            raise UserError(
+                f"scope {scope} is this cluster's own; name the cluster that the backup came from"
+            )
+        # An object with credentials of its own counts as absent for every other project.
+        engines = dict.fromkeys(
+            (cluster.own_engine, *(each.engine for each in cluster.known if each.managed))
+        )
+        work = {}
+        for engine in filter(None, engines):
+            found = await sweep.survey(engine)
+            here = {each.job.owner.hash: each for each in cluster.known if each.engine is engine}
+            present = {each.owner.tag: each for each in found.holdings}
+            for holding in found.of_scope(scope):
+                known = here.get(holding.owner.hash)
+                if known or holding.owner.tag not in work:
+                    work[holding.owner.tag] = (
+                        engine,
+                        holding,
+                        known,
+                        present.get(known.job.owner.tag) if known else None,
+                    )
+        moves = await together(_move(*each, timeout if yes else None) for each in work.values())
+    return Adoption(cluster_id=cluster.id, from_scope=scope, dry_run=not yes, owners=tuple(moves))
+
+
+async def _move(
+    engine: Engine, holding: Holding, known: Known | None, own: Holding | None, timeout: float | None
+) -> Move:
+    """`own` is what the owner already has in its present scope. Without a `timeout`, this is a dry run."""
+    if known is None:
+        absent = Spared("absent", "No such owner is here, within --controllers and --namespace.")
+        return Move(owner=holding.owner.label, result="skipped", skipped=absent)
+    owner = known.job.owner
+    named = not _pointers(known).isdisjoint(name for held in holding.resources for name in names_of(held.row))
+    notices = tuple(_notices(holding, named))
+    if spared := _spare(holding, known, own, named):
+        return Move(owner=owner.label, result="skipped", skipped=spared)
+
+    roots = tuple((held.kind, held.row["id"]) for held in holding.resources if is_movable(held.kind))
+    stack = Stack(owner=owner, transfer=Transfer(holding.owner.scope, roots))
+    job = Job(owner, lambda snapshot: stack, Unstored())
+    report = await engine.preview(job)
+    move = Move(
+        owner=owner.label, result="movable", notices=notices, steps=tuple(map(Change.of, report.remaining))
+    )
+    if timeout is None:
+        failed = isinstance(report.outcome, Blocked) or not report.observed
+        return replace(move, result="failed", problem=Problem.of(report.outcome)) if failed else move
+
+    reports = [report]
+    outcome: Outcome
+    try:
+        async with asyncio.timeout(timeout):
+            outcome = (await engine.settle(job, reports.append)).outcome
+    except TimeoutError:
+        outcome = timed_out(reports[-1].outcome)
+    done = tuple(Change.of(step) for each in reports for step in each.done)
+    result: Literal["moved", "failed"] = "moved" if isinstance(outcome, Ready) else "failed"
+    return replace(move, result=result, problem=Problem.of(outcome), steps=done)
+
+
+def _pointers(known: Known) -> set[str]:
+    kept = ledger.decode(known.job.ledger.load(), known.job.owner)
+    return {*known.names, *(entry.id for entry in (kept.entries.values() if kept else ()))}
+
+
+def _spare(holding: Holding, known: Known, own: Holding | None, named: bool) -> Spared | None:
+    if known.job.owner.scope == holding.owner.scope:
+        return Spared("nothing", "It has kept that scope, so there is nothing to move.")
+    if not any(is_movable(held.kind) for held in holding.resources):
+        return Spared("nothing", "All that is left has its mark in a name, and `moorage gc` removes that.")
+    if not known.managed and not named:
+        return Spared("unmanaged", "The object of that name neither wants resources nor names these.")
+    moving = {held.row["id"] for held in holding.resources}
+    for held in own.resources if own and not named else ():
+        if held.kind in (LOAD_BALANCER, SERVER, NETWORK) and held.row["id"] not in moving:
+            return Spared(
+                "served", f"It has its own {rows.title(held.kind, held.row)}, and names none of these."
+            )
+    return None
+
+
+def _notices(holding: Holding, named: bool) -> Iterator[Notice]:
+    if not named:
+        yield Notice("MatchedByName", "The object names none of these resources. Only its name matches.")
+    for held in holding.resources:
+        if not is_movable(held.kind):
+            title = rows.title(held.kind, held.row)
+            yield Notice("CannotMove", f"The {title} cannot be renamed. The controller makes another.")

@@ -1,0 +1,169 @@
+"""`moorage status`: each owner, its resources, and why it waits."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+from rich.console import RenderableType
+from rich.padding import Padding
+
+from moorage.engine import sweep
+from moorage.engine.engine import Engine
+from moorage.frontends.operations.access import Access, Cluster, together
+from moorage.frontends.operations.reports import VERSION, Problem, moment
+from moorage.frontends.shared.controller.runtime import Known
+from moorage.frontends.shared.display import plans, resources
+from moorage.frontends.shared.display.resources import Branch, Found
+from moorage.frontends.shared.display.terminal import counted, duration, line
+from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.marks import OwnerKind
+from moorage.model.outcome import Halt, Notice, Waiting
+from moorage.model.refusal import CloudError
+from moorage.model.report import Report
+from moorage.plan import census
+from moorage.plan.census import Holding
+
+# A plan's rows include what is borrowed or about to be taken over. Each of these fields is of one kind alone.
+_KIND_WITH = {
+    "vip_address": LOAD_BALANCER,
+    "floating_ip_address": FLOATING_IP,
+    "security_group_rules": SECURITY_GROUP,
+    "subnets": NETWORK,
+    "cidr": SUBNET,
+    "routes": ROUTER,
+    "fixed_ips": PORT,
+    "flavor": SERVER,
+}
+
+
+class Reported(Struct, frozen=True):
+    """The owner's condition. Only the running controller knows how the cloud answered its writes."""
+
+    ready: bool
+    reason: str
+    message: str
+    since: datetime | None
+
+
+class OwnerStatus(Struct, frozen=True, kw_only=True):
+    owner: str
+    scope: str
+    state: Literal["ready", "waiting", "blocked"]
+    deleting: bool
+    paused: bool
+    address: str | None
+    steps: int
+    problem: Problem | None
+    controller: Reported | None
+    notices: tuple[Notice, ...]
+    resources: tuple[Branch, ...]
+
+    def shown(self, now: datetime) -> Iterator[RenderableType]:
+        flags = ["(being deleted)"] * self.deleting + ["(paused)"] * self.paused
+        style = {"ready": "green", "waiting": "yellow", "blocked": "red"}[self.state]
+        title = line((self.owner, "bold"), self.address or "", (self.state.title(), style), *flags)
+        yield resources.tree(title, self.resources)
+        remarks = [self.problem.line(now)] if self.problem else []
+        told = self.controller
+        if told and not told.ready and not (self.problem and told.message.startswith(self.problem.message)):
+            age = f" for {duration((now - told.since).total_seconds())}" if told.since else ""
+            remarks.append(
+                line((f"The controller says, not ready{age} ({told.reason}):", style), told.message)
+            )
+        for remark in (*remarks, *map(plans.notice_line, self.notices)):
+            yield Padding.indent(remark, 2)
+
+
+class Status(Struct, frozen=True, kw_only=True):
+    version: int = VERSION
+    cluster_id: str
+    time: datetime
+    owners: tuple[OwnerStatus, ...]
+
+    @property
+    def exit_code(self) -> int:
+        return 0
+
+    def shown(self) -> Iterator[RenderableType]:
+        for each in self.owners:
+            yield from each.shown(self.time)
+            yield ""
+        states = Counter(each.state for each in self.owners)
+        yield line(
+            (f"{counted(len(self.owners), 'owner')}:", "bold"),
+            f"{states['ready']} ready, {states['waiting']} waiting, {states['blocked']} blocked.",
+        )
+
+
+async def status(access: Access) -> Status:
+    async with access.cluster() as cluster:
+        by_engine: dict[Engine | None, list[Known]] = {}
+        for known in cluster.managed():
+            by_engine.setdefault(known.engine, []).append(known)
+        groups = await together(_of_one_project(cluster, *each) for each in by_engine.items())
+    owners = sorted((each for group in groups for each in group), key=lambda each: each.owner)
+    return Status(cluster_id=cluster.id, time=moment(access.clock.now()), owners=tuple(owners))
+
+
+async def _of_one_project(
+    cluster: Cluster, engine: Engine | None, owners: Sequence[Known]
+) -> list[OwnerStatus]:
+    reports = await together(map(cluster.preview, owners))
+    trees: Sequence[Sequence[Branch]] = [()] * len(owners)
+    try:
+        if engine:
+            trees = await _trees(engine, owners, reports)
+    except (Halt, CloudError):
+        # A tenant's credentials may be broken, which the problems of its owners then say.
+        if engine is cluster.own_engine or any(report.observed for report in reports):
+            raise
+    return list(map(_status, owners, reports, trees))
+
+
+async def _trees(engine: Engine, owners: Sequence[Known], reports: Sequence[Report]) -> list[list[Branch]]:
+    machines = (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.OPENSTACK_MACHINE)
+    kinds = census.ROOTS if any(each.job.owner.hash[0] in machines for each in owners) else census.BALANCING
+    holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, fresh=False)).holdings}
+
+    async def tree(known: Known, report: Report) -> list[Branch]:
+        owner = known.job.owner
+        found = list(_found(holdings.get(owner.tag), report))
+        return await engine.observe(lambda snapshot: resources.branches(snapshot, found, [owner]))
+
+    return await together(map(tree, owners, reports))
+
+
+def _found(holding: Holding | None, report: Report) -> Iterator[Found]:
+    yield from ((held.kind, held.row) for held in (holding.resources if holding else ()))
+    for row in report.rows.values():
+        yield from ((kind, row) for field, kind in _KIND_WITH.items() if field in row)
+
+
+def _status(known: Known, report: Report, tree: Sequence[Branch]) -> OwnerStatus:
+    outcome, steps, paused = report.outcome, len(report.remaining), known.job.paused()
+    if paused and steps:
+        outcome = Waiting("Paused", f"Writes are paused, with {steps} to make.")
+    problem, told = Problem.of(outcome), None
+    if condition := known.condition:
+        ready = condition.status == "True"
+        told = Reported(ready, condition.reason, condition.message, condition.last_transition_time)
+        if problem and not problem.since and not ready:
+            problem = replace(problem, since=told.since)
+    return OwnerStatus(
+        owner=known.job.owner.label,
+        scope=known.job.owner.scope,
+        state=problem.state if problem else "ready",
+        deleting=known.job.leaving,
+        paused=paused,
+        address=(report.served and report.served.address) or None,
+        steps=steps,
+        problem=problem,
+        controller=told,
+        notices=report.notices,
+        resources=tuple(tree),
+    )

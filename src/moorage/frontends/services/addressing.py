@@ -1,0 +1,127 @@
+"""The addresses of a Service's load balancer, and the subnet of its members."""
+
+from msgspec.structs import replace
+
+from moorage.clients.kube.objects import Service
+from moorage.frontends.services import ports, protection
+from moorage.frontends.services.annotations import ID, INTERNAL, published
+from moorage.frontends.shared.controller import balancing, exposed
+from moorage.frontends.shared.controller.annotations import Annotations, invalid, ip_address
+from moorage.frontends.shared.controller.backends import Backends
+from moorage.frontends.shared.controller.placement import NODES_OWN_SUBNET, Placement, no_subnet, nodes_subnet
+from moorage.model.balancer import Address, Vip
+from moorage.model.kinds.neutron import PORT, SUBNET
+from moorage.model.snapshot import Snapshot
+from moorage.plan import lookups
+from moorage.plan.problems import Problems
+from moorage.support.config import CloudConfig
+
+
+class Addressing:
+    def __init__(
+        self,
+        service: Service,
+        given: Annotations,
+        config: CloudConfig,
+        nodes: Backends,
+        snapshot: Snapshot,
+        problems: Problems,
+        description: str,
+    ) -> None:
+        """`description` is that of a new floating IP."""
+        self._service = service
+        self._given = given
+        self._conf = config.load_balancer
+        self._nodes = nodes
+        self._snapshot = snapshot
+        self._problems = problems
+        self._description = description
+        self._version = ports.ip_version(service)
+        self._placement = Placement(given, config, snapshot, problems)
+        self.in_doubt = False  # whether it is to be internal, once `front` has been asked
+
+    def member_range(self) -> str:
+        return self._placement.member_range()
+
+    def front(self) -> tuple[Vip, Address | None, int]:
+        """Returns the virtual IP, the floating IP, and the virtual IP's family."""
+        service, problems, text = self._service, self._problems, self._service.spec.load_balancer_ip
+        meanwhile = "its address stays as it is"
+        address = (
+            problems.part(lambda: ip_address(text, "spec.loadBalancerIP"), meanwhile)
+            if text.strip()
+            else None
+        )
+        internal = self._is_internal()
+        vip, version = problems.for_creation(lambda: self._vip(internal=bool(internal))) or (
+            Vip(guessed=True),
+            self._version_of(Vip()),
+        )
+        if version == 6 and not internal:
+            self._given.notice(
+                "LoadBalancerFloatingIPSkipped", "Floating IPs are IPv4, so an IPv6 address has none."
+            )
+        if internal or version == 6:
+            return replace(vip, address=address), None, version
+        if internal is None or (text.strip() and not address):
+            return vip, Address(network_id=None), version
+        floating = self._placement.floating(address, self._description)
+        if address and address not in exposed.published(service.status.load_balancer):
+            floating = replace(floating, reserved=balancing.reserved_for_others(service.metadata.namespace))
+        return vip, floating, version
+
+    def _is_internal(self) -> bool | None:
+        """None if that is in doubt."""
+        given, conf = self._given, self._conf
+        if conf.internal_lb:
+            return balancing.is_internal(given, conf, asked=given.text(INTERNAL).lower() != "false")
+        internal = self._problems.part(
+            lambda: protection.is_internal(self._service, self._snapshot),
+            "its address stays as it is, and no port is opened",
+        )
+        self.in_doubt = internal is None
+        return internal
+
+    def _vip(self, *, internal: bool) -> tuple[Vip, int]:
+        vip = self._placement.vip(internal=internal, address=None, guess=self._guess_subnet)
+        if self._version == 6 and isinstance(vip.network_id, str):  # left to choose, Octavia takes IPv4
+            subnets = self._snapshot.where(SUBNET, network_id=vip.network_id)
+            if fitting := sorted(each["id"] for each in subnets if each["ip_version"] == 6):
+                vip = Vip(subnet_id=fitting[0], guessed=True)
+        return vip, self._version_of(vip)
+
+    def member_subnet(self, vip: Vip) -> str | None:
+        id = self._problems.part(lambda: self._placement.member_subnet(vip) or "", NODES_OWN_SUBNET)
+        if not id:  # from the user's port, or with a setting that is wrong, the Nodes may be out of reach
+            unknown = id is None or vip.port_id or (vip.guessed and self._problems.obstacles)
+            return nodes_subnet(self._snapshot, self._nodes, self._version) if unknown else None
+        guessed = vip.guessed and id == vip.subnet_id
+        if not guessed and lookups.require(self._snapshot, SUBNET, id)["ip_version"] != self._version:
+            self._given.notice(
+                "UnAvailableLoadBalancer",
+                f"The members are IPv{self._version}, and their subnet {id} is not. Set member-subnet-id.",
+            )
+        return id
+
+    def _version_of(self, vip: Vip) -> int:
+        """It can differ from the members'. Settings may have changed since, so what is in use counts first."""
+        held = published(self._service)
+        if not held and vip.port_id:
+            port = lookups.require(self._snapshot, PORT, vip.port_id)
+            held = tuple(each["ip_address"] for each in port["fixed_ips"])
+        elif not held and isinstance(vip.subnet_id, str) and not (vip.guessed or self._given.text(ID)):
+            held = (lookups.require(self._snapshot, SUBNET, vip.subnet_id)["cidr"],)
+        versions = {6 if ":" in each else 4 for each in held}
+        return versions.pop() if len(versions) == 1 else self._version
+
+    def _guess_subnet(self) -> str | None:
+        subnet_id = nodes_subnet(self._snapshot, self._nodes, self._version)
+        if subnet_id or self._given.text(ID):  # with an id, it has its load balancer
+            return subnet_id
+        raise no_subnet(self._snapshot)
+
+    def range_of(self, subnet_id: str | None) -> list[str]:
+        subnet_id = subnet_id or self._guess_subnet()
+        if not subnet_id:
+            raise invalid("manage-security-groups needs member-subnet-id or subnet-id.")
+        return [lookups.require(self._snapshot, SUBNET, subnet_id, "member-subnet-id")["cidr"]]

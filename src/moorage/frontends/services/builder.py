@@ -1,0 +1,214 @@
+"""Service -> Stack."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from moorage.clients.kube.objects import Service, ServicePort
+from moorage.frontends.services import annotations, names, ports, protection, provider, tls
+from moorage.frontends.services.addressing import Addressing
+from moorage.frontends.services.annotations import ADDRESS, ID, published
+from moorage.frontends.services.names import Names
+from moorage.frontends.services.ports import Ports
+from moorage.frontends.shared.controller import balancing
+from moorage.frontends.shared.controller.annotations import invalid
+from moorage.frontends.shared.controller.backends import Backends, Choice, selector_of
+from moorage.frontends.shared.controller.balancing import GROUP
+from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
+from moorage.model.balancer import FLOATING, Aspect, Balancer, BalancerClaim, Members, Sharing
+from moorage.model.cloud import ALLOWED_CIDRS_SINCE
+from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.marks import Owner
+from moorage.model.outcome import Waiting
+from moorage.model.refs import Fields
+from moorage.model.refusal import Service as Api
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Claim, GroupAttachment, Stack
+from moorage.plan import compare
+from moorage.plan.problems import Problems
+from moorage.support.config import CloudConfig
+
+
+def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -> Stack:
+    """The Stack of a Service that wants nothing. It still says where its resources may be."""
+    called, given, conf = (
+        Names(service, cluster),
+        annotations.read(service.metadata.annotations),
+        config.load_balancer,
+    )
+    created = service.metadata.creation_timestamp
+    return Stack(
+        owner=owner,
+        kinds=(LOAD_BALANCER, SECURITY_GROUP),
+        claims=(Claim(SECURITY_GROUP, GROUP, name=called.group, name_is_proof=True),),
+        attachments=(GroupAttachment(GROUP),),
+        keep=frozenset({FLOATING} if balancing.keeps_address(given) else ()),
+        balancer_claim=BalancerClaim(
+            id=given.text(ID) or None,
+            id_is_ours=given.has(ADDRESS),
+            addresses=published(service),
+            unserved_since=0 if service.status.load_balancer.ingress or not created else created.timestamp(),
+            names=(called.balancer, called.legacy_balancer),
+            tag=called.balancer,
+            children=names.CHILDREN,
+            floating_description=called.floating_description,
+            sharing=Sharing(
+                tag_prefix=names.PREFIX,
+                limit=conf.max_shared_lb,
+                closed=names.others(cluster),
+                made=names.MADE,
+            ),
+            cascade=conf.cascade_delete,
+            additions_stay=True,
+        ),
+    )
+
+
+class Builder:
+    def __init__(
+        self, service: Service, config: CloudConfig, cluster: str, nodes: Backends, snapshot: Snapshot
+    ) -> None:
+        self._service = service
+        self._config = config
+        self._conf = config.load_balancer
+        self._cluster = cluster
+        self._nodes = nodes
+        self._snapshot = snapshot
+        self._names = Names(service, cluster)
+        self._given = annotations.read(service.metadata.annotations)
+        self._version = ports.ip_version(service)
+        self._problems = Problems()
+        self._unsure: set[Aspect] = set()
+
+    def stack(self, owner: Owner) -> Stack:
+        service, given, problems = self._service, self._given, self._problems
+        configured = self._config.load_balancer.lb_provider
+        serving = provider.in_use(given, configured, owner, self._names.balancer, self._snapshot)
+        conf = self._conf = replace(self._conf, lb_provider=serving)
+        addressing = Addressing(
+            service,
+            given,
+            self._config,
+            self._nodes,
+            self._snapshot,
+            problems,
+            self._names.floating_description,
+        )
+        api = self._snapshot.features(Api.LOAD_BALANCER).version
+        vip, floating, vip_version = addressing.front()
+        if addressing.in_doubt:
+            self._unsure.add(Aspect.EXPOSURE)
+        on_listeners = conf.lb_provider != "ovn" and api >= ALLOWED_CIDRS_SINCE
+        ranges = self._ranges(vip_version, enforced=on_listeners or self._ranges_in_group())
+        if serving != configured and self._ranges_in_group() and compare.restricts(ranges) and given.text(ID):
+            # A successor from another provider would hide its clients' addresses from the group.
+            problems.obstacles.append(
+                Waiting("Retrying", "The load balancer that it names has just gone.", pause=1)
+            )
+        layout = Ports(
+            service,
+            given,
+            conf,
+            self._names,
+            api,
+            problems,
+            certificate=self._certificate(owner),
+            ranges=ranges if on_listeners else None,
+        )
+        wanted = list(enumerate(self._ports()))
+        problems.part(lambda: annotations.hostname(given), "its status stays as it is")
+        if given.text("keep-floatingip", "false") not in ("true", "false"):
+            self._given.notice(
+                "AnnotationIgnored", "keep-floatingip is not true or false; if in doubt, the address is kept."
+            )
+
+        subnet_id = addressing.member_subnet(vip)
+        selector = selector_of(given.text("node-selector", conf.node_selector))
+        choice = Choice(self._version, selector, within=addressing.member_range())
+        balancing.report_members(given, problems, self._nodes.select(choice))
+        nodes = self._nodes.select(replace(choice, monitored=layout.finds_dead_nodes))
+        stack = nothing(service, owner, self._config, self._cluster)
+        if conf.manage_security_groups:
+            near = problems.part(lambda: addressing.range_of(subnet_id), "its security group keeps its rules")
+            stack = self._with_group(stack, ranges, near, choice if nodes is not None else None)
+        balancer = Balancer(
+            fields=self._fields(api),
+            vip=vip,
+            floating=floating,
+            listeners=tuple(layout.listener(*each) for each in wanted),
+            pools=tuple(layout.pool(*each, nodes, subnet_id) for each in wanted),
+            serial=conf.provider_requires_serial_api_calls,
+            replace_on_error=given.flag(REPLACE_ON_ERROR, False),
+            unsure=frozenset(self._unsure | layout.unsure),
+            obstacles=tuple(problems.obstacles),
+            nodes=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
+        )
+        asked = sorted(annotations.settings_of(service.metadata.annotations).items())
+        # Ledgers hold revisions, so a field that shapes nothing must not enter them.
+        revision = balancing.revision(replace(service.spec, ip_family_policy=""), asked)
+        notices = tuple(dict.fromkeys(given.notices))
+        return replace(
+            stack, balancer=balancer, revision=revision, notices=notices, problems=tuple(problems.lasting)
+        )
+
+    def _ports(self) -> Sequence[ServicePort]:
+        asked = self._service.spec.ports
+        if len(asked) <= ports.MOST_PORTS:
+            ports.check(self._service, self._problems)
+            return asked
+        message = f"The Service has {len(asked)} ports, and the limit is {ports.MOST_PORTS}."
+        self._problems.add(invalid(message).outcome, "its ports stay as they are")
+        self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
+        return ()
+
+    def _ranges(self, version: int, *, enforced: bool) -> list[str] | None:
+        ranges = self._problems.part(
+            lambda: protection.source_ranges(self._service, self._given, version, enforced=enforced),
+            "those who can connect stay the same, and no port is opened",
+        )
+        if ranges is None:
+            self._unsure |= {Aspect.SOURCES, Aspect.EXPOSURE}
+        return ranges
+
+    def _certificate(self, owner: Owner) -> str:
+        conf, config = self._conf, self._config
+        ref = self._given.text("default-tls-container-ref", conf.default_tls_container_ref)
+        if not ref or conf.container_store != "barbican":
+            return ref
+        clusters = [self._cluster, *([config.ingress.cluster_name] if config.ingress else [])]
+        own = [f"kube_ingress_{cluster}_{self._service.metadata.namespace}_" for cluster in clusters]
+        permitted = None if ref == conf.default_tls_container_ref else own
+        if not self._problems.part(
+            lambda: tls.check(ref, self._snapshot, owner, self._names.balancer, permitted),
+            "its ports keep their protocols and certificates, and no other is opened",
+        ):
+            self._unsure |= {Aspect.CERTIFICATE, Aspect.PROTOCOL, Aspect.EXPOSURE}
+        return ref
+
+    def _ranges_in_group(self) -> bool:
+        # OVN keeps the client's address, so the Nodes can do the filtering.
+        return self._conf.lb_provider == "ovn" and self._conf.manage_security_groups
+
+    def _fields(self, api: tuple[int, int]) -> Fields:
+        return {
+            "name": self._names.balancer,
+            "description": self._names.description,
+            "tags": [self._names.balancer],
+            **balancing.appliance(self._given, self._config.load_balancer, api),
+        }
+
+    def _with_group(
+        self, stack: Stack, ranges: list[str] | None, near: list[str] | None, choice: Choice | None
+    ) -> Stack:
+        """`near` is the members' range. Without `choice`, the group stays on the ports that have it."""
+        spec, openings = self._service.spec, None
+        sources = near
+        if self._ranges_in_group():
+            sources = None if Aspect.EXPOSURE in self._unsure else ranges
+        if near and sources and Aspect.LAYOUT not in self._unsure:
+            openings = [(port.protocol.lower(), port.node_port, sources) for port in spec.ports]
+            openings.append(("tcp", spec.health_check_node_port, near))
+        fields = {"name": self._names.group, "description": self._names.group_description}
+        held = self._nodes.ports(self._snapshot, choice) if choice else None
+        return balancing.with_group(stack, fields, openings, held)

@@ -1,0 +1,235 @@
+"""Serves Services: which are ours, and what is written back to them."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from moorage.clients.kube.api import Json
+from moorage.clients.kube.edits import annotate, edit
+from moorage.clients.kube.objects import SERVICES, Condition, LoadBalancerIngress, Service
+from moorage.frontends.services import annotations, builder, ports
+from moorage.frontends.services.annotations import ADDRESS, ID, SHARE_WITH
+from moorage.frontends.services.names import Names
+from moorage.frontends.services.sharers import Sharers, inheriting
+from moorage.frontends.shared.controller import conditions
+from moorage.frontends.shared.controller.exposed import ExposedLoop, is_published_outside, status_change
+from moorage.frontends.shared.controller.owners import LEDGER
+from moorage.frontends.shared.controller.reporter import EventNames, is_routine
+from moorage.frontends.shared.controller.runtime import Runtime
+from moorage.model import marks, rows
+from moorage.model.balancer import Fellow, Served
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.marks import OwnerKind
+from moorage.model.outcome import Notice, Ready
+from moorage.model.refusal import CloudError
+from moorage.model.report import Report
+from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.stack import Stack
+from moorage.model.step import Action
+from moorage.plan.problems import attempt
+
+FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
+CONDITION = "moorage/Ready"
+
+_EVENTS = EventNames(
+    source="service-controller",
+    starting="EnsuringLoadBalancer",
+    ready="EnsuredLoadBalancer",
+    members_updated="UpdatedLoadBalancer",
+    deleting="DeletingLoadBalancer",
+    deleted="DeletedLoadBalancer",
+    failed="SyncLoadBalancerFailed",
+)
+
+
+def finalizer_for(load_balancer_class: str | None) -> str:
+    # OCCM tears down any Service that has its finalizer, whatever the class.
+    return f"moorage/class-{marks.digest(load_balancer_class, 10)}" if load_balancer_class else FINALIZER
+
+
+class Services(ExposedLoop[Service]):
+    def __init__(self, runtime: Runtime) -> None:
+        self._class = runtime.options.load_balancer_class or None
+        self._began = runtime.process.clock.now()
+        super().__init__(runtime, SERVICES, OwnerKind.SERVICE, finalizer_for(self._class), _EVENTS)
+
+    async def start(self) -> None:
+        await super().start()
+        self._sharers = Sharers(self.objects)
+        self.objects.subscribe(self._consent_changed)
+
+    def _consent_changed(self, old: Service | None, new: Service | None) -> None:
+        if (
+            old
+            and new
+            and any(
+                old.metadata.annotations.get(n) != new.metadata.annotations.get(n) for n in (SHARE_WITH, ID)
+            )
+        ):
+            for other in self._sharers.besides(new):
+                self.queue.add(other.key)
+
+    def nodes_changed(self) -> None:
+        clock = self.runtime.process.clock
+        began = clock.monotonic()
+        self.requeue_all()
+        self.runtime.process.metrics.nodes_synced(clock.monotonic() - began, failed=False)
+
+    def wants(self, target: Service) -> bool:
+        return target.spec.type == "LoadBalancer" and target.spec.load_balancer_class == self._class
+
+    def has_finalizer(self, target: Service) -> bool:
+        # Controllers of other classes use OCCM's finalizer too.
+        return super().has_finalizer(target) and target.spec.load_balancer_class in (None, self._class)
+
+    def inputs(self, target: Service) -> object:
+        given = target.metadata.annotations
+        # Any name may be a misspelt wish for protection.
+        return target.spec, {name: value for name, value in given.items() if name not in (ADDRESS, LEDGER)}
+
+    def names(self, target: Service) -> Iterable[str]:
+        given = annotations.read(target.metadata.annotations)
+        return (
+            given.text(ID),
+            given.text("port-id"),
+            target.spec.load_balancer_ip,
+            *annotations.published(target),
+        )
+
+    def condition(self, target: Service) -> Condition | None:
+        return next((each for each in target.status.conditions if each.type == CONDITION), None)
+
+    def build(self, target: Service, snapshot: Snapshot) -> Stack:
+        config, cluster = self.runtime.config, self.runtime.options.cluster_name
+        stack = builder.Builder(target, config, cluster, self.backends, snapshot).stack(self.owner(target))
+        sharing = stack.balancer_claim.sharing
+        hosts = (
+            self._fellow(each) for each in self._sharers.besides(target) if annotations.admits(each, target)
+        )
+        claim = replace(
+            stack.balancer_claim,
+            fellows=tuple(self._fellows(target)),
+            sharing=sharing and replace(sharing, hosts=tuple(hosts)),
+        )
+        balancer = stack.balancer
+        if balancer and balancer.floating and balancer.floating.reserved:
+            taken = is_published_outside(
+                target.metadata.namespace, balancer.floating.address or "", self.objects.items()
+            )
+            stack = replace(
+                stack, balancer=replace(balancer, floating=replace(balancer.floating, taken=taken))
+            )
+        notices = (*stack.notices, *self._unclaimed(stack, snapshot))
+        return inheriting(replace(stack, balancer_claim=claim, notices=notices), snapshot)
+
+    def _unclaimed(self, stack: Stack, snapshot: Snapshot) -> Iterable[Notice]:
+        """OCCM writes to a Service only once its load balancer is ACTIVE, and may have been stopped before."""
+        claim = stack.balancer_claim
+        if claim.id or not 0 < claim.unserved_since < self._began - 1:
+            return
+        for row in snapshot.where(LOAD_BALANCER, name=claim.names[0]):
+            if not row["marks"] and rows.created(row) >= claim.unserved_since:
+                yield Notice(
+                    "UnclaimedLoadBalancer",
+                    f"OCCM may have begun the {rows.title(LOAD_BALANCER, row)} for this Service, but it could "
+                    "be another cluster's, so it is neither used nor deleted.",
+                )
+
+    def _fellows(self, target: Service) -> Iterable[Fellow]:
+        for other in self._sharers.besides(target):
+            staying = self.wants(other) and not other.metadata.deletion_timestamp
+            if staying and self.has_finalizer(other) and not self.paused(other):
+                yield self._fellow(other)
+
+    def _fellow(self, service: Service) -> Fellow:
+        called = Names(service, self.runtime.options.cluster_name)
+        return Fellow(self.owner(service), called.balancer, (called.balancer, called.legacy_balancer))
+
+    def teardown(self, target: Service, snapshot: Snapshot) -> Stack:
+        config, cluster = self.runtime.config, self.runtime.options.cluster_name
+        return inheriting(builder.nothing(target, self.owner(target), config, cluster), snapshot)
+
+    def measured(self, report: Report, seconds: float, *, leaving: bool) -> None:
+        metrics = self.runtime.process.metrics
+        members_only = bool(report.done) and all(step.action is Action.BATCH for step in report.done)
+        operation = "delete" if leaving else "update" if members_only else "ensure"
+        failed = not isinstance(report.outcome, Ready) and not is_routine(report.outcome)
+        metrics.reconciled(f"loadbalancer_{operation}", seconds, failed)
+        if members_only:
+            metrics.members_synced(seconds)
+
+    async def publish(self, target: Service, report: Report, *, leaving: bool) -> None:
+        if leaving and isinstance(report.outcome, Ready):
+            await self._unpublish(target)
+            return
+        address = report.served.address if report.served and not leaving else None
+        if report.served and not leaving:
+            written = _written_back(target, report.served)
+            target = await annotate(self.api, SERVICES, target, written, if_unchanged=True)
+
+        def change(current: Service) -> Json | None:
+            status: dict[str, object] = {}
+            if address is not None and self.wants(current):
+                status |= status_change(self._ingress(current, address), current.status.load_balancer)
+            held = current.status.conditions
+            # A Node that joins is no news about a Service, and there may be a thousand of them.
+            serving = any(each.type == CONDITION and each.status == "True" for each in held)
+            if leaving or not (serving and is_routine(report.outcome)):
+                now = self.runtime.process.clock.now()
+                if (updated := conditions.with_outcome(held, CONDITION, report.outcome, now)) != held:
+                    status["conditions"] = updated
+            return {"status": status} if status else None
+
+        await edit(self.api, SERVICES, target, change, subresource="status")
+
+    def _ingress(self, target: Service, address: str) -> tuple[LoadBalancerIngress, ...]:
+        given, conf = annotations.read(target.metadata.annotations), self.runtime.config.load_balancer
+        if not address:
+            return ()
+        hostname = attempt(lambda: annotations.hostname(given))
+        if not isinstance(hostname, str):
+            return target.status.load_balancer.ingress
+        if hostname:
+            return (LoadBalancerIngress(hostname=hostname),)
+        # kube-proxy would send traffic for an IP straight to the Pods, without the PROXY header.
+        proxied = bool(ports.proxy_protocol(given))
+        if "proxy-protocol" in given.unreadable and (held := target.status.load_balancer.ingress):
+            proxied = bool(held[0].hostname) or held[0].ip_mode == "Proxy"  # the pools stay as they are too
+        if proxied and conf.enable_ingress_hostname:
+            # A DNS name holds no colon, and none of its labels begins or ends with a dash.
+            label = re.sub(r"\A(?=-)|(?<=-)\Z", "0", address.replace(":", "-"))
+            return (LoadBalancerIngress(hostname=f"{label}.{conf.ingress_hostname_suffix}"),)
+        return (LoadBalancerIngress(ip=address, ip_mode="Proxy" if proxied else "VIP"),)
+
+    async def _unpublish(self, target: Service) -> None:
+        def change(current: Service) -> Json | None:
+            others = [each for each in current.status.conditions if each.type != CONDITION]
+            if not current.status.load_balancer.ingress and len(others) == len(current.status.conditions):
+                return None
+            return {"status": {"loadBalancer": {"ingress": None}, "conditions": others or None}}
+
+        target = await edit(self.api, SERVICES, target, change, subresource="status")
+        id = target.metadata.annotations.get(ID, "").strip()
+        if target.metadata.deletion_timestamp:
+            return
+        # The id of a load balancer that lives on is the user's wish to share it. If the cloud cannot say, both
+        # annotations stay, and together they still lead to a new one.
+        with contextlib.suppress(CloudError):
+            engine = self.runtime.engine
+            gone = bool(id) and await engine.observe(
+                lambda seen: seen.get(LOAD_BALANCER, id) is Missing.GONE, fresh=True
+            )
+            stale = {ADDRESS: None, **({ID: None} if gone else {})}
+            await annotate(self.api, SERVICES, target, stale, if_unchanged=True)
+
+
+def _written_back(target: Service, served: Served) -> dict[str, str | None]:
+    if annotations.read(target.metadata.annotations).text(ID) != (served.claimed or ""):
+        return {}  # the edit stands, and has already asked for another pass
+    if not served.id:
+        return {ID: None, **({ADDRESS: None} if served.address == "" else {})}
+    if served.address is None or (not served.address and ADDRESS not in target.metadata.annotations):
+        return {}
+    return {ADDRESS: served.address, **({} if served.misdirected else {ID: served.id})}

@@ -1,0 +1,70 @@
+"""What a Service has to know of others that name the same load balancer."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from moorage.clients.kube.informer import Informer
+from moorage.clients.kube.objects import Service
+from moorage.frontends.services import names
+from moorage.frontends.services.annotations import ID
+from moorage.frontends.shared.controller.balancing import cut
+from moorage.model.balancer import HOLDER
+from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.refusal import CloudError, Meaning
+from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.stack import Stack
+
+
+class Sharers:
+    """The Services by the load balancer that they name. The informer must be synced."""
+
+    def __init__(self, services: Informer[Service]) -> None:
+        self._by_id: dict[str, dict[str, Service]] = {}
+        for service in services.items():
+            self._changed(None, service)
+        services.subscribe(self._changed)
+
+    def besides(self, service: Service) -> Sequence[Service]:
+        return [
+            other for key, other in sorted(self._by_id.get(_id(service), {}).items()) if key != service.key
+        ]
+
+    def _changed(self, old: Service | None, new: Service | None) -> None:
+        if old and (sharers := self._by_id.get(_id(old))):
+            sharers.pop(old.key, None)
+            if not sharers:
+                del self._by_id[_id(old)]
+        if new and _id(new):
+            self._by_id.setdefault(_id(new), {})[new.key] = new
+
+
+def _id(service: Service) -> str:
+    return service.metadata.annotations.get(ID, "").strip()
+
+
+def inheriting(stack: Stack, snapshot: Snapshot) -> Stack:
+    """OCCM leaves a load balancer under its founder's name, and deletes it with the last Service that stays.
+
+    So a Service that OCCM has tagged on such a one answers to the founder's names too.
+    """
+    claim = stack.balancer_claim
+    if not (claim.id and claim.addresses and claim.sharing):
+        return stack
+    try:
+        row = snapshot.get(LOAD_BALANCER, claim.id)
+    except CloudError as error:
+        if error.meaning is not Meaning.INVALID:  # the planner judges an id that is none
+            raise
+        return stack
+    if isinstance(row, Missing):
+        return stack
+    name, tags = row.get("name") or "", row.get("tags") or ()
+    founded_here = name.startswith(names.PREFIX) and not re.fullmatch(claim.sharing.closed, name, re.DOTALL)
+    taken = any(mark.key == HOLDER and not stack.owner.made(mark) for mark in row["marks"])
+    if not founded_here or taken or name in tags or claim.tag not in tags:
+        return stack
+    description = cut(f"Floating IP for {row.get('description')}")
+    claim = replace(claim, names=(*claim.names, name), floating_description=description)
+    return replace(stack, balancer_claim=claim)

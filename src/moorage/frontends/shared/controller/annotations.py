@@ -1,0 +1,96 @@
+"""Reads the annotations of a Service or an Ingress, and collects what their user should hear of."""
+
+import contextlib
+import ipaddress
+import re
+from collections.abc import Collection, Mapping
+from typing import TypeVar
+
+from moorage.model.outcome import Blocked, Halt, Notice
+from moorage.support.config import values
+
+T = TypeVar("T")
+
+_GREATEST = 2**31 - 1
+
+
+def invalid(message: str) -> Halt:
+    return Halt(Blocked("InvalidSettings", message, "Correct it."))
+
+
+def ip_address(text: str, source: str) -> str:
+    try:
+        return ipaddress.ip_address(text.strip()).compressed
+    except ValueError:
+        raise invalid(f"{source}: {text[:80]!r} is not an IP address.") from None
+
+
+class Annotations:
+    """A value that cannot be read counts as absent, as it does for the tools that we replace, but is reported."""
+
+    def __init__(self, annotations: Mapping[str, str], prefix: str, known: Collection[str]) -> None:
+        """`known` holds all the names that mean something after `prefix`."""
+        self._prefix = prefix
+        unknown = [n for n in annotations if n.startswith(prefix) and n.removeprefix(prefix) not in known]
+        ignored = set(unknown)
+        self._annotations = {name: value for name, value in annotations.items() if name not in ignored}
+        self.unreadable: set[str] = set()
+        self.notices = [
+            Notice("UnknownAnnotation", f"The annotation {name} means nothing, and is ignored.")
+            for name in unknown
+        ]
+
+    def full(self, name: str) -> str:
+        return name if "/" in name else self._prefix + name
+
+    def has(self, name: str) -> bool:
+        return self.full(name) in self._annotations
+
+    def text(self, name: str, default: str = "") -> str:
+        """An empty annotation overrides the default. A line break from a YAML block is no part of the value."""
+        return self._annotations.get(self.full(name), default).strip()
+
+    def flag(self, name: str, default: bool) -> bool:
+        return self.choice(name, {"true": True, "false": False}, default)
+
+    def choice(self, name: str, meanings: Mapping[str, T], default: T) -> T:
+        value = self._annotations.get(self.full(name))
+        if value is None or value in meanings:
+            return meanings.get(value or "", default)
+        loose = value.strip().lower()
+        with contextlib.suppress(ValueError):
+            loose = str(values.boolean(loose)).lower()
+        if loose not in meanings:
+            self.ignore(name, f"is not one of {', '.join(meanings)}")
+            return default
+        # The replaced tools ignore it, so a load balancer that runs may have been made without it.
+        self.unreadable.add(name)
+        self.notice(
+            "AnnotationIgnored",
+            f"{self.full(name)}: {value[:80]!r} counts as {loose} only for what is new. Write exactly {loose}.",
+        )
+        return meanings[loose]
+
+    def number(self, name: str, default: int, least: int = 0) -> int:
+        """Octavia would refuse one out of range, and with it every other change to the same listener."""
+        value = self._annotations.get(self.full(name))
+        if value is None:
+            return default
+        if not re.fullmatch(r"[-+]?[0-9]{1,18}", value):
+            self.ignore(name, "is not a whole number")
+        elif not least <= int(value) <= _GREATEST:
+            self.ignore(name, f"is not between {least} and {_GREATEST}")
+        else:
+            return int(value)
+        return default
+
+    def items(self, name: str) -> list[str]:
+        return re.findall(r"[^,\s]+", self.text(name))
+
+    def ignore(self, name: str, why: str) -> None:
+        self.unreadable.add(name)
+        value = self._annotations[self.full(name)][:80]
+        self.notice("AnnotationIgnored", f"{self.full(name)}: {value!r} {why}, and is ignored.")
+
+    def notice(self, reason: str, message: str) -> None:
+        self.notices.append(Notice(reason, message))

@@ -1,0 +1,186 @@
+"""Which Nodes are members of load balancers, and at which addresses."""
+
+import asyncio
+import contextlib
+import ipaddress
+import math
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+
+from msgspec import Struct
+
+from moorage.clients.kube.informer import Informer
+from moorage.clients.kube.objects import EXCLUDED, Node
+from moorage.frontends.shared.controller import provider_ids
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import PORT
+from moorage.model.members import Backend
+from moorage.model.snapshot import Query, Snapshot
+from moorage.plan import compare
+from moorage.support.clock import Clock
+
+_LEAVING = (  # taints
+    "ToBeDeletedByClusterAutoscaler",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/shutdown",
+)
+_FALSE = ("0", "f", "F", "false", "False", "FALSE")
+
+# Each change costs every pool a cycle. The first is passed on almost at once; those that follow are gathered.
+FIRST_DELAY = 0.2
+SPACING = 5.0
+SECOND_LOOK = 15.0  # for which Nodes that vanish together stay members, in case they come back
+
+Selector = tuple[tuple[str, str], ...]
+"""Labels that a Node must have; an empty value only asks for the label."""
+
+
+def selector_of(text: str) -> Selector:
+    terms = (term.partition("=") for term in text.split(","))
+    return tuple((key.strip(), value.strip()) for key, _, value in terms if key.strip())
+
+
+class Member(Struct, frozen=True):
+    """All that matters of an eligible Node."""
+
+    name: str
+    addresses: Mapping[int, tuple[str, ...]]  # by IP version, the preferred first
+    labels: Mapping[str, str]
+    server_id: str
+    created: float
+    down: bool
+
+
+class Choice(Struct, frozen=True):
+    """Which Nodes a pool is to have, and at which of their addresses."""
+
+    version: int
+    selector: Selector = ()
+    monitored: bool = True  # a monitor finds the Nodes that are down, so they can stay
+    within: str = ""  # a Node's address in this range is preferred to its first
+
+
+class _Chosen(Struct, frozen=True):
+    backend: Backend
+    server_id: str
+
+
+class Backends:
+    def __init__(
+        self, nodes: Informer[Node], clock: Clock, changed: Callable[[], None], *, down: tuple[str, ...]
+    ) -> None:
+        """The informer must be synced. A Node is down while its condition Ready has one of the statuses `down`."""
+        self._down = down
+        self._nodes = nodes
+        self._clock = clock
+        self._changed = changed
+        self._members: list[Member] = []
+        self._missed: dict[str, float] = {}  # until when each stays that has vanished, or lost its addresses
+        self._members = self._eligible()
+        self._selected: dict[Choice, tuple[list[_Chosen], frozenset[Backend]]] = {}
+        self._published_at = -math.inf
+        self._stale = asyncio.Event()
+        nodes.subscribe(self._node_changed)
+
+    def select(self, choice: Choice) -> frozenset[Backend] | None:
+        """None if no Node at all could be a member: that is an outage, and no reason to empty a pool."""
+        return self._select(choice)[1] if self._select(Choice(choice.version))[0] else None
+
+    def ports(self, snapshot: Snapshot, choice: Choice, limit: int | None = None) -> list[Row]:
+        """The ports that hold the members' addresses, the oldest Node's first."""
+        members = self._select(choice)[0][:limit]
+        queries = [_ports_of(member) for member in members]
+        snapshot.need(queries)
+        found = []
+        for member, query in zip(members, queries, strict=True):
+            address = member.backend.address
+            ports = [
+                p for p in snapshot.rows(query) if any(ip["ip_address"] == address for ip in p["fixed_ips"])
+            ]
+            if len(ports) == 1:  # two networks can use one address, and a guess might open a stranger's port
+                found += ports
+        return found
+
+    async def run(self) -> None:
+        while True:
+            due = min(self._missed.values(), default=None)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(None if due is None else due - self._clock.monotonic()):
+                    await self._stale.wait()
+            await asyncio.sleep(max(FIRST_DELAY, self._published_at + SPACING - self._clock.monotonic()))
+            self._stale.clear()
+            before, self._members = self._selected, self._eligible()
+            self._selected = {}
+            # Labels come and go all day; only those that a selector uses matter.
+            if not before or any(self._select(choice)[0] != was for choice, (was, _) in before.items()):
+                self._published_at = self._clock.monotonic()
+                self._changed()
+
+    def _node_changed(self, old: Node | None, new: Node | None) -> None:
+        if (old and _member(old, self._down)) != (new and _member(new, self._down)):
+            self._stale.set()
+
+    def _eligible(self) -> list[Member]:
+        nodes = {node.metadata.name: node for node in self._nodes.items() if node.status.addresses}
+        members = [member for node in nodes.values() if (member := _member(node, self._down))]
+        vanished = [member for member in self._members if member.name not in nodes]
+        now = self._clock.monotonic()
+        many = len(vanished) > max(1, len(self._members) // 10)
+        until = now + SECOND_LOOK if many else now
+        deadlines = {member.name: self._missed.get(member.name, until) for member in vanished}
+        self._missed = {name: deadline for name, deadline in deadlines.items() if deadline > now}
+        members += [member for member in vanished if member.name in self._missed]
+        return sorted(members, key=lambda member: (member.created, member.name))
+
+    def _select(self, choice: Choice) -> tuple[list[_Chosen], frozenset[Backend]]:
+        if choice not in self._selected:
+            members = [
+                member
+                for member in self._members
+                if choice.version in member.addresses
+                and all(
+                    k in member.labels and value in ("", member.labels[k]) for k, value in choice.selector
+                )
+            ]
+            # If most seem to be down, it is more likely that the control plane cannot reach them.
+            if not choice.monitored and 2 * sum(each.down for each in self._members) <= len(self._members):
+                members = [member for member in members if not member.down] or members
+            chosen = [_Chosen(Backend(_address(each, choice), each.name), each.server_id) for each in members]
+            self._selected[choice] = chosen, frozenset(each.backend for each in chosen)
+        return self._selected[choice]
+
+
+def _address(member: Member, choice: Choice) -> str:
+    addresses = member.addresses[choice.version]
+    return next(
+        (each for each in addresses if choice.within and compare.inside(each, choice.within)), addresses[0]
+    )
+
+
+def _member(node: Node, down: tuple[str, ...]) -> Member | None:
+    """Cordoned Nodes stay in: their Pods may still be serving."""
+    meta = node.metadata
+    leaving = meta.deletion_timestamp or any(taint.key in _LEAVING for taint in node.spec.taints)
+    if leaving or meta.labels.get(EXCLUDED, "false") not in _FALSE:
+        return None
+    addresses: dict[int, tuple[str, ...]] = defaultdict(tuple)
+    for type in ("InternalIP", "ExternalIP"):
+        for each in node.status.addresses:
+            if each.type == type:
+                with contextlib.suppress(ValueError):
+                    address = ipaddress.ip_address(each.address)
+                    addresses[address.version] += (address.compressed,)
+    return Member(
+        meta.name,
+        dict(addresses),
+        meta.labels,
+        provider_ids.server_id(node.spec.provider_id),
+        created=meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0.0,
+        down=any(each.type == "Ready" and each.status in down for each in node.status.conditions),
+    )
+
+
+def _ports_of(member: _Chosen) -> Query:
+    if member.server_id:
+        return Query(PORT, (("device_id", member.server_id),))
+    return Query(PORT, (("fixed_ips", f"ip_address={member.backend.address}"),))

@@ -1,0 +1,148 @@
+"""The parts of a load balancer in front of node ports that Services and Ingresses build alike."""
+
+import ipaddress
+import re
+from collections.abc import Iterable, Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from moorage.frontends.shared.controller.annotations import Annotations, invalid
+from moorage.model import marks
+from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.members import Backend
+from moorage.model.outcome import Blocked
+from moorage.model.refs import Fields
+from moorage.model.stack import GroupAttachment, Resource, Stack
+from moorage.plan.problems import Problems
+from moorage.support.config.sections import LoadBalancer
+
+GROUP = "group"  # the key of the security group that opens the node ports
+
+MOST_RANGES = 2000
+
+_TIMEOUTS = {"client-data": 50000, "member-connect": 5000, "member-data": 50000, "tcp-inspect": 0}
+
+Opening = tuple[str, int, Sequence[str]]
+"""A protocol, a node port, and the ranges that may reach it."""
+
+
+def report_members(given: Annotations, problems: Problems, backends: frozenset[Backend] | None) -> None:
+    """An owner with no Node to send traffic to is not ready, though its load balancer is made."""
+    if backends:
+        return
+    what = (
+        "No Node can be a member, so the members stay" if backends is None else "node-selector fits no Node"
+    )
+    given.notice("UnAvailableLoadBalancer", f"{what}.")
+    problems.lasting.append(Blocked("NoMembers", f"{what}.", "Check the Nodes and their labels."))
+
+
+def reserved_for_others(namespace: str) -> str:
+    """Returns a regular expression for the descriptions of floating IPs that were made for another namespace."""
+    ours = re.escape(namespace)
+    return (
+        rf"Floating IP for Kubernetes (?:external service (?!{ours}/)|ingress \S+ in namespace (?!{ours} ))"
+    )
+
+
+def cut(text: str) -> str:
+    return text.encode()[: marks.TEXT_LIMIT].decode(errors="ignore")
+
+
+def revision(*asked: object) -> str:
+    return marks.digest(msgspec.json.encode(asked, order="sorted").decode(), 10)
+
+
+def keeps_address(given: Annotations, denials: Sequence[str] = ("false",)) -> bool:
+    """An address cannot be had back, so anything but a clear "false" keeps it."""
+    return given.text("keep-floatingip").lower() not in ("", *denials)
+
+
+def is_internal(given: Annotations, conf: LoadBalancer, *, asked: bool) -> bool:
+    """`asked`: the owner itself wants no floating IP."""
+    if conf.internal_lb and not asked:
+        given.notice(
+            "LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides."
+        )
+    return asked or conf.internal_lb
+
+
+def appliance(given: Annotations, conf: LoadBalancer, api: tuple[int, int]) -> Fields:
+    """The provider, flavor and zone of a new load balancer. `api` is Octavia's version."""
+    ovn = conf.lb_provider == "ovn"
+    flavor = given.text("flavor-id", conf.flavor_id)
+    zone = given.text("availability-zone", conf.availability_zone)
+    if flavor and (ovn or api < FLAVORS_SINCE):
+        flavor = ""
+        given.notice("LoadBalancerFlavorIgnored", "This Octavia has no flavors, so flavor-id is ignored.")
+    if zone and (ovn or api < ZONES_SINCE):
+        zone = ""
+        given.notice("LoadBalancerAvailabilityZonesIgnored", "This Octavia has no availability zones.")
+    return {
+        "provider": conf.lb_provider or None,
+        "flavor_id": flavor or None,
+        "availability_zone": zone or None,
+    }
+
+
+def timeouts(given: Annotations) -> Fields:
+    return {
+        f"timeout_{name.replace('-', '_')}": given.number(f"timeout-{name}", default)
+        for name, default in _TIMEOUTS.items()
+    }
+
+
+def monitor_timing(given: Annotations, conf: LoadBalancer) -> Fields:
+    return {
+        "delay": given.number("health-monitor-delay", int(conf.monitor_delay)),
+        "timeout": given.number("health-monitor-timeout", int(conf.monitor_timeout)),
+        "max_retries": given.number("health-monitor-max-retries", conf.monitor_max_retries, 1),
+        "max_retries_down": given.number("health-monitor-max-retries-down", conf.monitor_max_retries_down, 1),
+    }
+
+
+def source_ranges(texts: Sequence[str], source: str, version: int) -> list[str]:
+    """Those of the virtual IP's own family: Octavia refuses any other."""
+    if len(texts) > MOST_RANGES:
+        raise invalid(f"{source}: there are {len(texts)} ranges, and the limit is {MOST_RANGES}.")
+    ranges = []
+    for text in texts:
+        try:
+            ranges.append(ipaddress.ip_network(text.strip(), strict=False))
+        except ValueError:
+            raise invalid(f"{source}: {text[:80]!r} is not a CIDR such as 192.0.2.0/24.") from None
+    usable = sorted({str(each) for each in ranges if each.version == version})
+    if ranges and not usable:
+        raise invalid(f"{source}: there is no IPv{version} range, and an empty list would let everybody in.")
+    return usable or ["::/0" if version == 6 else "0.0.0.0/0"]
+
+
+def with_group(
+    stack: Stack, fields: Fields, openings: Iterable[Opening] | None, ports: Sequence[Row] | None
+) -> Stack:
+    """Adds a security group on the members' ports. With None for openings or ports, those stay."""
+    rules = tuple(
+        {
+            "direction": "ingress",
+            "ethertype": "IPv6" if ":" in cidr else "IPv4",
+            "protocol": protocol,
+            "port_range_min": number,
+            "port_range_max": number,
+            "remote_ip_prefix": cidr,
+        }
+        for protocol, number, cidrs in openings or ()
+        if number
+        for cidr in cidrs
+    )
+    port_ids = tuple(port["id"] for port in ports or () if port.get("port_security_enabled", True))
+    return replace(
+        stack,
+        resources=(
+            *stack.resources,
+            Resource(SECURITY_GROUP, GROUP, fields, rules=None if openings is None else rules),
+        ),
+        attachments=() if ports is None else (GroupAttachment(GROUP, port_ids),),
+    )

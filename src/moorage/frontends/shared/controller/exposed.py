@@ -1,0 +1,62 @@
+"""The life of an owner whose load balancer follows the Nodes, and whose status holds its address."""
+
+import asyncio
+import functools
+import ipaddress
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from moorage.clients.kube.objects import NODES, LoadBalancerIngress, LoadBalancerStatus, T
+from moorage.frontends.shared.controller.backends import Backends
+from moorage.frontends.shared.controller.owners import OwnerLoop
+
+
+class ExposedLoop(OwnerLoop[T]):
+    down: tuple[str, ...] = ("Unknown",)  # the statuses of Ready with which a Node leaves unmonitored pools
+
+    async def start(self) -> None:
+        process = self.runtime.process
+        nodes = process.informers.of(NODES)
+        await super().start()
+        await nodes.synced.wait()
+        self.backends = Backends(nodes, process.clock, self.nodes_changed, down=self.down)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.backends.run())
+            await super().run()
+
+    def nodes_changed(self) -> None:
+        self.requeue_all()
+
+
+def published(status: LoadBalancerStatus, also: Iterable[str] = ()) -> tuple[str, ...]:
+    found = (*(each.ip for each in status.ingress), *also)
+    return tuple(dict.fromkeys(address for address in found if _is_address(address)))
+
+
+def is_published_outside(namespace: str, address: str, owners: Iterable[Any]) -> bool:
+    """Says whether one of these Services or Ingresses is in another namespace and has the address in its status."""
+    return any(
+        owner.metadata.namespace != namespace and each.ip == address
+        for owner in owners
+        for each in owner.status.load_balancer.ingress
+    )
+
+
+def status_change(wanted: Sequence[LoadBalancerIngress], held: LoadBalancerStatus) -> dict[str, object]:
+    """The part of a merge patch of `status` that publishes these addresses; empty if they are there."""
+    # Kubernetes before 1.30 drops `ipMode`.
+    same = len(wanted) == len(held.ingress) and all(
+        (ours.ip, ours.hostname) == (theirs.ip, theirs.hostname) and theirs.ip_mode in ("", ours.ip_mode)
+        for ours, theirs in zip(wanted, held.ingress, strict=True)
+    )
+    return {} if same else {"loadBalancer": {"ingress": wanted or None}}
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_address(text: str) -> bool:
+    try:
+        return bool(ipaddress.ip_address(text))
+    except ValueError:
+        return False

@@ -1,0 +1,178 @@
+"""Finds the id that marks this cluster's resources, and keeps it in a Lease.
+
+The id begins as the UID of the Service default/kubernetes, which comes back with another if it is deleted. So
+the first of these decides: the Lease, the marks of resources that an object here made, and that Service. Each
+rests on a UID, which neither a copied manifest nor a restored backup brings into another cluster.
+"""
+
+import asyncio
+import logging
+from collections import Counter
+from collections.abc import Collection
+from typing import NoReturn
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moorage.clients.kube.api import Api
+from moorage.clients.kube.errors import Failure, KubeError
+from moorage.clients.kube.objects import LEASES, SERVICES, Lease, Object, ResourceType
+from moorage.engine import sweep
+from moorage.engine.engine import Engine
+from moorage.frontends.shared.controller.process import Process
+from moorage.model import marks
+from moorage.model.marks import Owner, OwnerKind
+from moorage.model.outcome import Halt
+from moorage.model.refusal import CloudError
+from moorage.plan import census
+from moorage.support.errors import UserError
+
+log = logging.getLogger(__name__)
+
+NAMESPACE, NAME = "kube-system", "moorage-cluster-id"  # OCCM's RBAC can create a Lease, and no ConfigMap
+ID = "moorage/cluster-id"
+LEASE_UID = "moorage/lease-uid"  # differs from the Lease's own UID in a copy
+CHECK_PERIOD = 300.0
+
+_OWNER_TYPES = {
+    OwnerKind.SERVICE: SERVICES.metadata_only(),
+    OwnerKind.INGRESS: ResourceType("networking.k8s.io", "v1", "ingresses", "Ingress", True, Object),
+}
+_DENIED = (Failure.FORBIDDEN, Failure.UNSUPPORTED)
+
+
+class Identity(Struct, frozen=True):
+    id: str
+    certain: bool = True  # false for a guess, which is not recorded, so that the next start looks again
+
+
+async def find(api: Api, engine: Engine, *, cautious: bool = False) -> Identity:
+    """Works the id out, and writes nothing. Raises `UserError`, `Halt` or `CloudError`.
+
+    If `cautious`, marks count only where the Service has been lost. Otherwise they may be those of a
+    --cluster-id, and nobody should delete in such a scope without naming it.
+    """
+    service = await api.fetch(SERVICES.metadata_only(), "default", "kubernetes")
+    if id := await recorded(api):
+        return Identity(id)
+    uid = service.metadata.uid if service else ""
+    owners = await _possible_owners(api)
+    # Only an object that is older than the Service can have been served under a former UID of it.
+    doubtful = service is None or any(_is_older(each, service) for each in owners.values())
+    if cautious and not doubtful:
+        return Identity(uid, certain=False)
+    try:
+        scopes = await _own_scopes(engine, owners.keys())
+    except (Halt, CloudError):
+        if doubtful:
+            raise
+        return Identity(uid, certain=False)  # Nodes need not wait for Octavia
+    if scopes and marks.scope_of(uid) not in scopes:
+        return Identity(marks.id_of(max(sorted(scopes), key=scopes.__getitem__)))
+    if not uid:
+        raise KubeError(
+            Failure.NOT_FOUND,
+            "the Service default/kubernetes does not exist to identify this cluster; pass --cluster-id",
+        )
+    return Identity(uid, certain=bool(scopes) or not doubtful)
+
+
+async def recorded(api: Api) -> str:
+    """The id in the Lease. Empty if there is none, if it is a copy, or if this account may not read it."""
+    for read in (api.get, api.fetch):  # OCCM's account may only get it, and an operator's may only list
+        try:
+            return _id_in(await read(LEASES, NAMESPACE, NAME))
+        except KubeError as error:
+            if error.meaning is Failure.NOT_FOUND:
+                break
+            if error.meaning not in _DENIED:
+                raise
+    return ""
+
+
+async def establish(process: Process, engine: Engine, *, record: bool) -> Identity:
+    """Finds the id for a controller, which waits out an API server or a cloud that cannot say.
+
+    Of two releases that start together, both go on with the id that was recorded first.
+    """
+    failures = 0
+    while True:
+        try:
+            found = await find(process.api, engine)
+            return Identity(await _record(process.api, found.id)) if record and found.certain else found
+        except (KubeError, Halt, CloudError) as error:
+            failures += 1
+            cause = error.outcome.message if isinstance(error, Halt) else str(error)
+            log.warning("cannot tell this cluster's id yet; trying again: %s", cause)
+            await asyncio.sleep(process.clock.backoff(failures, 0.5, 30))
+
+
+async def keep(api: Api, id: str) -> NoReturn:
+    """Puts the Lease back whenever it has been deleted or overwritten by a copy."""
+    while True:
+        await asyncio.sleep(CHECK_PERIOD)
+        try:
+            if (other := await _record(api, id)) != id:
+                log.warning("the Lease %s holds the id %s, which the next start will use", NAME, other)
+        except UserError as error:
+            log.warning("cannot check the Lease %s: %s", NAME, error)
+
+
+async def _record(api: Api, id: str) -> str:
+    """Stores the id unless the Lease has one, and returns the one that holds."""
+    try:
+        try:
+            lease = await api.get(LEASES, NAMESPACE, NAME)
+        except KubeError as error:
+            if error.meaning is not Failure.NOT_FOUND:
+                raise
+            lease = await api.create(LEASES, NAMESPACE, {"metadata": {"name": NAME}})
+        if first := _id_in(lease):
+            return first
+        annotations = lease.metadata.annotations | {ID: id, LEASE_UID: lease.metadata.uid}
+        await api.replace(LEASES, replace(lease, metadata=replace(lease.metadata, annotations=annotations)))
+    except KubeError as error:
+        if error.meaning not in (*_DENIED, Failure.INVALID, Failure.NOT_FOUND):
+            raise
+        log.warning("this cluster's id is not kept in the Lease %s/%s: %s", NAMESPACE, NAME, error)
+    return id
+
+
+def _id_in(lease: Lease | None) -> str:
+    if lease is None or lease.metadata.annotations.get(LEASE_UID) != lease.metadata.uid:
+        return ""
+    return lease.metadata.annotations.get(ID, "").strip()
+
+
+async def _possible_owners(api: Api) -> dict[tuple[str, str], Object]:
+    """The Services and Ingresses with a finalizer that this account may list, by a mark's owner and UID."""
+    found = {}
+    for kind, type in _OWNER_TYPES.items():
+        try:
+            listed = await api.list(type)
+        except KubeError as error:
+            if error.meaning not in _DENIED:
+                raise
+            continue
+        for each in listed:
+            if (meta := each.metadata).finalizers:
+                owner = Owner.of("", kind, meta.namespace, meta.name, meta.uid)
+                found[owner.hash, owner.uid] = each
+    return found
+
+
+async def _own_scopes(engine: Engine, owners: Collection[tuple[str, str]]) -> Counter[str]:
+    """How many of these very objects have resources in each scope. A namesake elsewhere has another UID."""
+    if not owners:
+        return Counter()
+    found = await sweep.survey(engine, census.BALANCING)
+    return Counter(
+        holding.owner.scope
+        for holding in found.holdings
+        if any((held.mark.owner, held.mark.uid) in owners for held in holding.resources)
+    )
+
+
+def _is_older(one: Object, other: Object) -> bool:
+    first, second = one.metadata.creation_timestamp, other.metadata.creation_timestamp
+    return bool(first and second and first < second)

@@ -1,0 +1,289 @@
+"""The life of a Kubernetes object that owns cloud resources: finalizer, ledger, passes, release.
+
+A front end subclasses `OwnerLoop`, and says only what Stack an object wants and how to publish a Report.
+"""
+
+import asyncio
+import contextlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Generic
+
+from moorage.clients.kube.api import Api, Json
+from moorage.clients.kube.edits import annotate, edit, remove_finalizer
+from moorage.clients.kube.errors import Failure, KubeError
+from moorage.clients.kube.objects import Condition, ResourceType, T, split_key
+from moorage.clients.kube.queue import WorkQueue
+from moorage.engine.engine import Engine
+from moorage.engine.job import Job, LedgerStore, Unstored
+from moorage.frontends.shared.controller.reporter import EventNames, Reporter
+from moorage.frontends.shared.controller.runtime import Known, Runtime
+from moorage.model import ledger
+from moorage.model.ledger import Ledger
+from moorage.model.marks import Owner, OwnerKind
+from moorage.model.outcome import Blocked, Halt, Outcome, Ready
+from moorage.model.report import Report
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
+from moorage.support.errors import UserError
+
+LEDGER = "moorage/ledger"
+PAUSED = "moorage/paused"
+REPLACE_ON_ERROR = "moorage/replace-on-error"
+
+
+class OwnerLoop(ABC, Generic[T]):
+    def __init__(
+        self, runtime: Runtime, type: ResourceType[T], kind: OwnerKind, finalizer: str, events: EventNames
+    ) -> None:
+        process = runtime.process
+        self.runtime = runtime
+        self.api = process.api
+        self.type = type
+        self.kind = kind
+        self.finalizer = finalizer
+        self.objects = process.informers.of(type, runtime.options.namespace)
+        self.queue = WorkQueue(type.kind, self._attempt, process.clock, on_bug=process.on_bug)
+        self._reporter = Reporter(process, type, events)
+        self._managed: dict[str, T] = {}  # as last seen, in case one goes without waiting for its finalizer
+        self._failing: set[str] = set()  # those whose last pass raised
+
+    @abstractmethod
+    def wants(self, target: T) -> bool:
+        """Whether it is ours to serve, leaving aside that it may be being deleted."""
+
+    @abstractmethod
+    def build(self, target: T, snapshot: Snapshot) -> Stack: ...
+
+    @abstractmethod
+    def teardown(self, target: T, snapshot: Snapshot) -> Stack:
+        """A Stack that wants nothing. It must not fail on settings that are wrong."""
+
+    @abstractmethod
+    async def publish(self, target: T, report: Report, *, leaving: bool) -> None:
+        """Writes its status. With `leaving` and Ready, this is the last chance before the finalizer goes."""
+
+    @abstractmethod
+    def inputs(self, target: T) -> object:
+        """All of it that its Stack depends on. An edit that leaves this equal, like our own, starts no pass."""
+
+    def names(self, target: T) -> Iterable[str]:
+        """The ids and addresses that it names or publishes, which no sweep may take."""
+        return ()
+
+    def condition(self, target: T) -> Condition | None:
+        """The one in which `publish` says whether it is ready, if its kind has one."""
+        return None
+
+    def has_finalizer(self, target: T) -> bool:
+        return self.finalizer in target.metadata.finalizers
+
+    def paused(self, target: T) -> bool:
+        return target.metadata.annotations.get(PAUSED, "false").strip().lower() != "false"
+
+    def owner(self, target: T) -> Owner:
+        meta = target.metadata
+        return Owner.of(self.runtime.cluster_id, self.kind, meta.namespace, meta.name, meta.uid)
+
+    async def engine(self, target: T) -> Engine:
+        """May raise Halt."""
+        return self.runtime.engine
+
+    async def prepare(self, target: T) -> None:
+        """Comes before each pass over one that is to be served, for what a pure `build` cannot do. May raise Halt."""
+
+    def measured(self, report: Report, seconds: float, *, leaving: bool) -> None:
+        """For the metrics of the tool that is replaced."""
+
+    async def start(self) -> None:
+        await self.objects.synced.wait()
+
+    async def run(self) -> None:
+        self.objects.subscribe(self._changed)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.queue.run())
+            clock, period = self.runtime.process.clock, self.runtime.options.resync_period
+            while True:
+                self.requeue_all(urgent=False)
+                # Just after the engine's shared reads expire, so that one new list serves every owner.
+                await asyncio.sleep(period - clock.monotonic() % period + 0.01)
+
+    def requeue_all(self, *, urgent: bool = True) -> None:
+        for target in self.objects.items():
+            if self._concerns_us(target):
+                # After a restart, what came or went meanwhile does not wait for the look at all the others.
+                news = self._live(target) != self.has_finalizer(target)
+                self.queue.add(target.key, urgent=urgent or news)
+
+    async def known(self) -> list[Known]:
+        found = []
+        for target in self.objects.items():
+            job = self._job(target, Unstored(target.metadata.annotations.get(LEDGER)))
+            names = frozenset(filter(None, self.names(target)))
+            managed, engine, refusal = self._concerns_us(target), None, None
+            try:
+                engine = await self.engine(target)
+                if not job.leaving:
+                    await self.prepare(target)
+            except Halt as halt:
+                refusal = halt.outcome
+            found.append(Known(job, engine, managed, names, self.condition(target), refusal))
+        return found
+
+    def abandon(self, key: str) -> None:
+        """Forgets an owner. Whatever it still has in the cloud stays there."""
+        self._reporter.forget(key)
+        self._managed.pop(key, None)
+
+    def _concerns_us(self, target: T) -> bool:
+        return self._live(target) or self.has_finalizer(target) or target.key in self._managed
+
+    def _live(self, target: T | None) -> bool:
+        return target is not None and not target.metadata.deletion_timestamp and self.wants(target)
+
+    def _changed(self, old: T | None, new: T | None) -> None:
+        target = new or old
+        if target and self._concerns_us(target) and not (old and new and self._gist(old) == self._gist(new)):
+            self.queue.add(target.key)
+
+    def _gist(self, target: T) -> object:
+        return self._live(target), self.paused(target), self.inputs(target)
+
+    async def _attempt(self, key: str) -> Outcome | None:
+        """The queue logs what is raised and tries again. This sees that the owner's user hears of it too."""
+        try:
+            outcome = await self._handle(key)
+        except Exception as error:
+            target = self.objects.get(*split_key(key))
+            if target and (failure := _lasting(error)):
+                self._failing.add(key)
+                report, leaving = Report(failure), not self._live(target)
+                self._reporter.tell(target, report, leaving=leaving)
+                with contextlib.suppress(Exception):  # it may be the very thing that fails
+                    await self.publish(target, report, leaving=leaving)
+            raise
+        if key in self._failing and key not in self._managed:
+            self._reporter.forget(key)
+        self._failing.discard(key)
+        return outcome
+
+    async def _handle(self, key: str) -> Outcome | None:
+        target = self.objects.get(*split_key(key))
+        if not self._live(target) and (key in self._managed or (target and self.has_finalizer(target))):
+            target = await self.api.fetch(self.type, *split_key(key))  # a cache is no proof of a deletion
+
+        if target and self._live(target):
+            self._managed[key] = target = await self._hold(target)
+            return (
+                await self._pass(target, _Annotation(self.api, self.type, target))
+                if self._live(target)
+                else None
+            )
+        if target and self.has_finalizer(target):
+            self._managed[key] = target
+            return await self._pass(target, _Annotation(self.api, self.type, target))
+        if last := self._managed.get(key):
+            return await self._pass(last, Unstored(last.metadata.annotations.get(LEDGER)), vanished=True)
+        return None
+
+    async def _hold(self, target: T) -> T:
+        """The finalizer goes on before any create, with a ledger which says that nothing has been sent."""
+
+        def change(current: T) -> Json | None:
+            if self.has_finalizer(current) or not self._live(current):
+                return None
+            meta: dict[str, object] = {"finalizers": [*current.metadata.finalizers, self.finalizer]}
+            owner = self.owner(current)
+            # One that another tool has served, or that came from a backup, may well have resources.
+            if LEDGER not in current.metadata.annotations and not any(self.names(current)):
+                meta["annotations"] = {LEDGER: Ledger.new(owner).encode()}
+            return {"metadata": meta}
+
+        return await edit(self.api, self.type, target, change)
+
+    def _newest(self, target: T) -> T | None:
+        """None if it is gone, even if it has a successor."""
+        current = self.objects.get(*split_key(target.key))
+        return current if current and current.metadata.uid == target.metadata.uid else None
+
+    def _job(self, target: T, store: LedgerStore, *, vanished: bool = False) -> Job:
+        leaving = vanished or not self._live(target)
+
+        def newest() -> T:
+            return self._newest(target) or target
+
+        def build(snapshot: Snapshot) -> Stack:
+            if leaving:
+                return self.teardown(target, snapshot)
+            return self.build(newest() if self._live(newest()) else target, snapshot)
+
+        def wake() -> None:
+            self.queue.add(target.key)
+
+        return Job(self.owner(target), build, store, wake, leaving, paused=lambda: self.paused(newest()))
+
+    async def _pass(self, target: T, store: LedgerStore, *, vanished: bool = False) -> Outcome | None:
+        job, clock = self._job(target, store, vanished=vanished), self.runtime.process.clock
+        began, engine = clock.monotonic(), None
+        try:
+            if not job.leaving:
+                await self.prepare(target)
+            engine = await self.engine(target)
+            report = await engine.converge(job)
+        except Halt as halt:
+            unused = job.leaving and ledger.is_unused(store.load(), job.owner)
+            report = Report(Ready() if unused else halt.outcome)
+        self.measured(report, clock.monotonic() - began, leaving=job.leaving)
+
+        # If it is the status that cannot be written, "ready" would be news on every try.
+        doubtful = target.key in self._failing
+        if not doubtful:
+            self._reporter.tell(target, report, leaving=job.leaving)
+        if current := self._newest(target):
+            await self.publish(current, report, leaving=job.leaving)
+        if doubtful:
+            self._reporter.tell(target, report, leaving=job.leaving)
+        if not job.leaving or not isinstance(report.outcome, Ready):
+            return report.outcome
+
+        if current := self._newest(target):
+            await self._release(current)
+        if engine:
+            engine.forget(job.owner)
+        self._reporter.forget(target.key)
+        del self._managed[target.key]
+        return None
+
+    async def _release(self, target: T) -> None:
+        if not target.metadata.deletion_timestamp:
+            target = await annotate(self.api, self.type, target, {LEDGER: None})
+        await remove_finalizer(self.api, self.type, target, self.finalizer)
+
+
+def _lasting(error: Exception) -> Blocked | None:
+    """None for what passes by itself, such as a conflict or an API server that is away."""
+    if isinstance(error, KubeError) and error.meaning in (Failure.FORBIDDEN, Failure.INVALID):
+        remedy = "Correct the value that it names, or the controller's RBAC, or the admission policy."
+        return Blocked("KubernetesRefused", f"{str(error).rstrip('.')}.", remedy)
+    if isinstance(error, UserError):
+        return None
+    # Nobody has checked its text for secrets.
+    message = f"Moorage has met a fault of its own ({type(error).__name__})."
+    return Blocked("InternalError", message, "Report it, with the traceback from the controller's log.")
+
+
+class _Annotation(Generic[T]):
+    """Keeps the ledger on its owner."""
+
+    def __init__(self, api: Api, type: ResourceType[T], target: T) -> None:
+        self._api = api
+        self._type = type
+        self._target = target
+
+    def load(self) -> str | None:
+        return self._target.metadata.annotations.get(LEDGER)
+
+    async def save(self, text: str) -> None:
+        self._target = await self._api.patch(
+            self._type, self._target, {"metadata": {"annotations": {LEDGER: text}}}
+        )

@@ -1,0 +1,122 @@
+"""The ports on which the controller listens, and their certificates."""
+
+import contextlib
+import functools
+import logging
+import os
+import socket
+import ssl
+from collections.abc import AsyncIterator, Callable
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from aiohttp import web
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from moorage.clients.kube.pem import load_pair
+from moorage.support.config.files import read_bytes
+from moorage.support.errors import UserError
+from moorage.support.telemetry.prometheus import CONTENT_TYPE, PrometheusMetrics
+
+log = logging.getLogger(__name__)
+
+
+def diagnostics(metrics: PrometheusMetrics | None, is_ready: Callable[[], bool]) -> web.Application:
+    """Asks for no credentials: OCCM's stock RBAC cannot review tokens, and no metric names an object."""
+
+    async def alive(request: web.Request) -> web.Response:
+        # A cloud that is down is no reason to be restarted, and a lost Lease ends the process by itself.
+        return web.Response(text="ok")
+
+    async def ready(request: web.Request) -> web.Response:
+        return web.Response(text="ok") if is_ready() else web.Response(status=503, text="not ready")
+
+    async def measured(request: web.Request) -> web.Response:
+        if metrics is None:
+            raise web.HTTPNotFound
+        return web.Response(body=metrics.render(), headers={"Content-Type": CONTENT_TYPE})
+
+    application = web.Application()
+    for path, handler in {"/healthz": alive, "/livez": alive, "/readyz": ready, "/metrics": measured}.items():
+        application.router.add_get(path, handler)
+    return application
+
+
+@contextlib.asynccontextmanager
+async def listening(
+    application: web.Application, host: str, port: int, tls: ssl.SSLContext | None
+) -> AsyncIterator[None]:
+    # As in Go, either unspecified address means both families, so probes work in an IPv6 cluster.
+    both = host in ("0.0.0.0", "::") and socket.has_dualstack_ipv6()
+    family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server(("::" if both else host, port), family=family, dualstack_ipv6=both)
+    except OSError as error:
+        reason = os.strerror(error.errno or 0)
+        raise UserError(
+            f"cannot listen on {host} port {port}: {reason}; choose another, or 0 for none"
+        ) from None
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+    with listener:
+        await runner.setup()
+        try:
+            await web.SockSite(runner, listener, ssl_context=tls).start()
+            yield
+        finally:
+            await runner.cleanup()
+
+
+def tls_from_files(certificate: Path, key: Path) -> ssl.SSLContext:
+    """Follows the files, which cert-manager replaces. While they are unusable, the old pair serves."""
+    cached = functools.lru_cache(maxsize=1)(_context)
+
+    def read() -> ssl.SSLContext:
+        try:
+            return cached(read_bytes(certificate) + b"\n" + read_bytes(key))
+        except ssl.SSLError:
+            raise UserError(
+                f"{certificate} and {key} are not a PEM certificate and its unencrypted key"
+            ) from None
+        except OSError as error:
+            raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
+
+    first = current = read()
+
+    def before_handshake(connection: ssl.SSLObject | ssl.SSLSocket, name: str | None, _: object) -> None:
+        nonlocal current
+        try:
+            current = read()
+        except UserError as error:
+            log.warning("still serving the old certificate: %s", error)
+        connection.context = current
+
+    first.sni_callback = before_handshake
+    return first
+
+
+def self_signed_tls() -> ssl.SSLContext:
+    return _context(self_signed_pair())
+
+
+def self_signed_pair() -> bytes:
+    """A certificate for localhost and its key, as PEM."""
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "moorage")])
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - timedelta(hours=1))
+        .not_valid_after(now + timedelta(days=3650))
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem = serialization.Encoding.PEM
+    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    return certificate.public_bytes(pem) + private
+
+
+def _context(pem: bytes) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    load_pair(context, pem)
+    return context

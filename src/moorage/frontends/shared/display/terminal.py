@@ -1,0 +1,37 @@
+"""The terminal. Text reaches it only through `line`, which reads no markup and lets no control code by."""
+
+import sys
+from typing import TextIO
+
+from rich.console import Console
+from rich.text import Text
+
+from moorage.support.telemetry.text import printable
+
+Part = str | tuple[str, str]  # text, or text and its style
+
+_UNWRAPPED = 100_000
+
+
+def console(stream: TextIO | None = None) -> Console:
+    """In a pipe or a file, lines stay whole, for `grep`."""
+    stream = stream or sys.stdout
+    width = None if stream.isatty() else _UNWRAPPED
+    return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
+
+
+def line(*parts: Part) -> Text:
+    """The parts that are not empty, with spaces between them."""
+    styled = ((part, "") if isinstance(part, str) else part for part in parts)
+    return Text(" ").join(Text(printable(text), style) for text, style in styled if text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun if number == 1 else noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("m", 60)):
+        if seconds >= 2 * size:
+            return f"{int(seconds / size)}{unit}"
+    return f"{max(0, int(seconds))}s"

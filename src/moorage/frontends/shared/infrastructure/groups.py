@@ -1,0 +1,51 @@
+"""Security groups and server groups."""
+
+from collections.abc import Iterable
+
+from moorage.frontends.shared.infrastructure.part import Id, Label, Part, given
+from moorage.model.kinds.compute import SERVER_GROUP
+from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.refs import Fields
+from moorage.model.refusal import Service
+from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Resource
+
+_ONE_POLICY = (2, 64)
+_SPREAD = "soft-anti-affinity"
+
+
+def ingress(
+    protocol: str | None = None,
+    ports: int | tuple[int, int] | None = None,
+    *,
+    cidr: str | None = None,
+    group: Id | None = None,
+    description: str = "",
+) -> Fields:
+    """A rule that lets this in from a range, from a group's ports, or else from any IPv4 address."""
+    low, high = ports if isinstance(ports, tuple) else (ports, ports)
+    return given(
+        direction="ingress",
+        ethertype="IPv6" if cidr and ":" in cidr else "IPv4",
+        protocol=protocol,
+        port_range_min=low,
+        port_range_max=high,
+        remote_ip_prefix=cidr,
+        remote_group_id=group,
+        description=description,
+    )
+
+
+def open_egress(description: str = "") -> list[Fields]:
+    return [given(direction="egress", ethertype=each, description=description) for each in ("IPv4", "IPv6")]
+
+
+def security_group(key: str, label: Label, rules: Iterable[Fields]) -> Part:
+    """It has these rules and no others. They may name any group of the Stack, itself included."""
+    return Part(resources=(Resource(SECURITY_GROUP, key, label.fields(), rules=tuple(rules)),))
+
+
+def server_group(snapshot: Snapshot, key: str, name: str) -> Part:
+    modern = snapshot.features(Service.COMPUTE).version >= _ONE_POLICY
+    fields = {"name": name, **({"policy": _SPREAD} if modern else {"policies": [_SPREAD]})}
+    return Part(resources=(Resource(SERVER_GROUP, key, fields),))

@@ -1,0 +1,168 @@
+"""A machine: its ports and volumes, the server that is given them, and its floating IP."""
+
+import base64
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from moorage.frontends.shared.infrastructure.network import Site
+from moorage.frontends.shared.infrastructure.part import Id, Label, Part, given
+from moorage.model.balancer import Address
+from moorage.model.kinds.compute import SERVER, VOLUME
+from moorage.model.kinds.neutron import PORT
+from moorage.model.outcome import Blocked, Waiting
+from moorage.model.refs import Fields, Ref
+from moorage.model.stack import PortAddress, Resource
+
+USER_DATA_LIMIT = 65535  # Nova's, after base64
+
+
+class Port(Struct, frozen=True, kw_only=True):
+    label: Label  # its name is how a live owner finds it, so it has to have one
+    site: Site
+    security_groups: tuple[Id, ...] | None = None  # None: the project's default group
+    fixed_ips: tuple[Fields, ...] = ()  # in place of one address on the site's subnet
+    extra: Fields = {}  # any more of Neutron's fields
+    obstacle: Waiting | Blocked | None = None  # why it cannot be made now
+
+
+class Disk(Struct, frozen=True, kw_only=True):
+    label: Label
+    size: int  # GiB
+    device: str = ""  # the tag by which the guest knows it
+    local: bool = False  # on the hypervisor, out of the flavor's ephemeral space; otherwise a Cinder volume
+    volume_type: str = ""
+    zone: str = ""
+
+
+class Boot(Struct, frozen=True):
+    """What is needed to make a server, and never again."""
+
+    image_id: str
+    flavor_id: str
+    user_data: bytes = b""
+    server_group_id: Id | None = None
+
+    def __repr__(self) -> str:
+        return f"Boot({self.image_id}, {self.flavor_id})"  # user data holds secrets
+
+
+class Machine(Struct, frozen=True, kw_only=True):
+    key: str  # of the server; those of its other parts follow from it
+    name: str
+    boot: Boot | Waiting | Blocked  # or why it cannot be made now, which is no matter while it exists
+    ports: tuple[Port, ...]
+    root: Disk | None = None
+    disks: tuple[Disk, ...] = ()
+    zone: str = ""
+    key_name: str = ""
+    config_drive: bool = False
+    metadata: Mapping[str, str] = {}
+    tags: tuple[str, ...] = ()
+    hints: Fields = {}
+    floating: Address | None = None  # on the first port
+    floating_key: str = ""  # one of its own lets the address outlive this server
+    replace_on_error: bool = False
+
+
+def port_key(key: str, index: int = 0) -> str:
+    return f"{key}.p{index}"
+
+
+def volume_key(key: str, device: str = "") -> str:
+    """Without a device, of the root volume."""
+    return f"{key}.v.{device}" if device else f"{key}.root"
+
+
+def address_key(key: str) -> str:
+    return f"{key}.ip"
+
+
+def machine(spec: Machine) -> Part:
+    boot = spec.boot
+    if isinstance(boot, Boot) and len(base64.b64encode(boot.user_data)) > USER_DATA_LIMIT:
+        boot = Blocked(
+            "Refused",
+            f"The user data of {spec.name} is {len(boot.user_data)} bytes, and Nova takes "
+            f"{USER_DATA_LIMIT // 4 * 3}.",
+            "Make it smaller, or compress it with gzip.",
+        )
+    obstacle = None if isinstance(boot, Boot) else boot
+    image_id = boot.image_id if isinstance(boot, Boot) else ""
+
+    resources = []
+    mappings = []
+    for disk in ((spec.root,) if spec.root else ()) + spec.disks:
+        root = disk is spec.root
+        mapping = given(boot_index=0 if root else -1, delete_on_termination=True, tag=disk.device)
+        if disk.local:
+            mapping |= {"source_type": "blank", "destination_type": "local", "volume_size": disk.size}
+        else:
+            key = volume_key(spec.key, "" if root else disk.device)
+            fields = given(
+                name=disk.label.name,
+                description=disk.label.description,
+                size=disk.size,
+                imageRef=image_id if root else None,
+                volume_type=disk.volume_type,
+                availability_zone=disk.zone,
+            )
+            resources.append(Resource(VOLUME, key, fields, obstacle=obstacle, part_of=spec.key))
+            mapping |= {"source_type": "volume", "destination_type": "volume", "uuid": Ref(key)}
+        mappings.append(mapping)
+    if mappings and not spec.root:
+        # Once there is any mapping, Nova wants the image's among them.
+        image = {"source_type": "image", "destination_type": "local", "uuid": image_id}
+        mappings.insert(0, {**image, "boot_index": 0, "delete_on_termination": True})
+
+    server = _server(spec, boot, mappings) if isinstance(boot, Boot) else {"name": spec.name}
+    resources.append(
+        Resource(
+            SERVER,
+            spec.key,
+            {**server, "tags": list(spec.tags)},
+            # A server that boots before its subnet has a way out gets no metadata, and never tries again.
+            after=spec.ports[0].site.routed_after,
+            replace_on_error=spec.replace_on_error,
+            obstacle=obstacle,
+        )
+    )
+    return connections(spec) + Part(resources=tuple(resources))
+
+
+def connections(spec: Machine) -> Part:
+    """Its ports and its floating IP alone, for whoever needs the addresses before it can say what boots."""
+    ports = tuple(_port(spec, index, port) for index, port in enumerate(spec.ports))
+    if spec.floating is None:
+        return Part(resources=ports)
+    key, port = spec.floating_key or address_key(spec.key), Ref(port_key(spec.key))
+    address = PortAddress(key, port, spec.floating, spec.ports[0].site.routed_after)
+    return Part(resources=ports, addresses=(address,))
+
+
+def _port(spec: Machine, index: int, port: Port) -> Resource:
+    on_subnet = [{"subnet_id": port.site.subnet_id}] if port.site.subnet_id else []
+    fields = {
+        **port.label.fields(),
+        **given(network_id=port.site.network_id, fixed_ips=list(port.fixed_ips) or on_subnet),
+        **({} if port.security_groups is None else {"security_groups": list(port.security_groups)}),
+        **port.extra,
+    }
+    return Resource(PORT, port_key(spec.key, index), fields, obstacle=port.obstacle, part_of=spec.key)
+
+
+def _server(spec: Machine, boot: Boot, mappings: list[dict[str, object]]) -> Fields:
+    hints = {**spec.hints, **given(group=boot.server_group_id)}
+    return given(
+        name=spec.name,
+        imageRef=None if spec.root else boot.image_id,
+        flavorRef=boot.flavor_id,
+        networks=[{"port": Ref(port_key(spec.key, index))} for index in range(len(spec.ports))],
+        availability_zone=spec.zone,
+        key_name=spec.key_name,
+        user_data=base64.b64encode(boot.user_data).decode(),
+        config_drive=spec.config_drive or None,
+        metadata=dict(spec.metadata),
+        block_device_mapping_v2=mappings,
+        **{"os:scheduler_hints": hints},
+    )

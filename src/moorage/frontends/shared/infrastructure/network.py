@@ -1,0 +1,77 @@
+"""A cluster's network: one of its own, or one that it borrows."""
+
+import ipaddress
+
+from msgspec import Struct
+
+from moorage.frontends.shared.infrastructure.part import Id, Label, Part, given
+from moorage.model.kinds import neutron
+from moorage.model.refs import Ref
+from moorage.model.stack import Interface, Resource
+
+NETWORK = "network"
+SUBNET = "subnet"
+ROUTER = "router"
+INTERFACE = "interface"
+
+
+class Site(Struct, frozen=True):
+    """Where ports go. For a borrowed network this is all there is: `Site(network_id, subnet_id)`."""
+
+    network_id: Id
+    subnet_id: Id | None = None
+    routed_after: tuple[str, ...] = ()  # the keys that a floating IP has to wait for
+
+
+class Router(Struct, frozen=True, kw_only=True):
+    label: Label
+    external_network_id: str
+    external_ips: tuple[tuple[str, str], ...] = ()  # subnet id, and an address or ""
+
+
+class Network(Struct, frozen=True, kw_only=True):
+    label: Label
+    subnet_label: Label
+    cidr: str
+    router: Router | str | None  # one of our own, the id of a borrowed one, or no way out
+    borrowed_id: str | None = None  # make only the subnet, on this network
+    dns_nameservers: tuple[str, ...] = ()
+    allocation_pools: tuple[tuple[str, str], ...] = ()
+    mtu: int | None = None
+    port_security: bool | None = None
+
+    @property
+    def site(self) -> Site:
+        """For other parts of the same Stack."""
+        return Site(self.borrowed_id or Ref(NETWORK), Ref(SUBNET), (INTERFACE,) if self.router else ())
+
+
+def network(spec: Network) -> Part:
+    resources = []
+    if not spec.borrowed_id:
+        settings = given(mtu=spec.mtu, port_security_enabled=spec.port_security)
+        resources.append(Resource(neutron.NETWORK, NETWORK, {**spec.label.fields(), **settings}))
+
+    cidr = ipaddress.ip_network(spec.cidr, strict=False)
+    settings = given(
+        network_id=spec.site.network_id,
+        cidr=str(cidr),
+        ip_version=cidr.version,
+        enable_dhcp=False if cidr.is_loopback else None,  # Neutron takes such a range only so
+        dns_nameservers=list(spec.dns_nameservers),
+        allocation_pools=[{"start": start, "end": end} for start, end in spec.allocation_pools],
+    )
+    resources.append(Resource(neutron.SUBNET, SUBNET, {**spec.subnet_label.fields(), **settings}))
+
+    if spec.router is None:
+        return Part(resources=tuple(resources))
+    if isinstance(spec.router, Router):
+        resources.append(_router(spec.router))
+    router_id = spec.router if isinstance(spec.router, str) else Ref(ROUTER)
+    return Part(resources=tuple(resources), interfaces=(Interface(INTERFACE, router_id, Ref(SUBNET)),))
+
+
+def _router(spec: Router) -> Resource:
+    addresses = [given(subnet_id=subnet_id, ip_address=address) for subnet_id, address in spec.external_ips]
+    gateway = given(network_id=spec.external_network_id, external_fixed_ips=addresses)
+    return Resource(neutron.ROUTER, ROUTER, {**spec.label.fields(), **given(external_gateway_info=gateway)})

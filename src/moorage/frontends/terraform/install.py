@@ -1,0 +1,133 @@
+"""Puts the provider where Terraform and OpenTofu look for it: a filesystem mirror."""
+
+import importlib.util
+import itertools
+import json
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from moorage import __version__
+from moorage.support.errors import UserError
+
+SOURCE = "moorage/openstack"
+# Terraform takes a source's last word for the local name when it generates configuration, so each name has one.
+SOURCES = (SOURCE, "moorage/moorage")
+
+_HOST = r"[a-z0-9][a-z0-9.-]{0,252}"
+_POINTER = ".moorage-python"
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+# A lock file holds a checksum of this text, so nothing of one machine may be in it. -P keeps a module's own
+# folders, one of which may well be called `openstack`, from being imported.
+_LAUNCHER = f"""#!/bin/sh
+mirror=$(cd -P "$(dirname "$0")" && cd -P ../../../../.. && pwd)
+if [ -r "$mirror/{_POINTER}" ]; then
+    python=$(cat "$mirror/{_POINTER}")
+    [ -x "$python" ] && exec "$python" -P -m moorage.terraform
+fi
+exec moorage terraform serve
+"""
+_REQUIREMENT = f"""terraform {{
+  required_providers {{
+    openstack = {{
+      source = "{SOURCE}"
+    }}
+  }}
+}}
+"""
+
+
+def check_extra() -> None:
+    if missing := [name for name in ("grpc", "msgpack") if importlib.util.find_spec(name) is None]:
+        raise UserError(
+            f"the Terraform provider needs the extra 'terraform' ({' and '.join(missing)} cannot be imported): "
+            "pip install 'moorage[terraform]'"
+        )
+
+
+def default_mirror() -> Path:
+    """Both programs search it without being told to."""
+    return Path.home() / ".terraform.d" / "plugins"
+
+
+def install(mirror: Path, hosts: Sequence[str]) -> None:
+    for host in hosts:
+        if not re.fullmatch(_HOST, host):
+            raise UserError(
+                f"--host must be a host name in lower case, with no scheme or path, not {host[:80]!r}"
+            )
+    machine = platform.machine().lower()
+    target = f"{platform.system().lower()}_{_ARCHITECTURES.get(machine, machine)}"
+    try:
+        for host, source in itertools.product(hosts, SOURCES):
+            name = f"terraform-provider-{source.partition('/')[2]}_v{__version__}"
+            _write(mirror / host / source / __version__ / target / name, _LAUNCHER, 0o755)
+        _write(mirror / _POINTER, sys.executable, 0o644)
+    except OSError as error:
+        raise UserError(f"cannot write the mirror {mirror}: {error.strerror}") from None
+
+
+def _write(path: Path, text: str, mode: int) -> None:
+    """A provider that is starting just now reads the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    spare = path.with_name(f".new-{os.getpid()}")
+    spare.write_bytes(os.fsencode(text))
+    spare.chmod(mode)
+    spare.replace(path)
+
+
+def default_hosts() -> list[str]:
+    """A mirror files a provider under the host that a source without one stands for. Each program has its own."""
+    found = [Path(path) for name in ("tofu", "terraform") if (path := shutil.which(name))]
+    if not found:
+        raise UserError("neither tofu nor terraform is on PATH; install one first, or give --host")
+    return sorted({default_host(program) for program in found})
+
+
+def default_host(program: Path) -> str:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "main.tf").write_text(_REQUIREMENT)
+        try:
+            result = subprocess.run(
+                [program, f"-chdir={folder}", "providers", "-no-color"],
+                env={**os.environ, "CHECKPOINT_DISABLE": "1", "TF_DATA_DIR": f"{folder}/data"},
+                capture_output=True,
+                text=True,
+                timeout=60,
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise UserError(f"cannot run {program}: {error}") from None
+    if found := re.search(rf"provider\[({_HOST})/{SOURCE}\]", result.stdout):
+        return found[1]
+    raise UserError(
+        f"{program} does not answer as Terraform or OpenTofu would: {result.stderr.strip()[:500]}"
+    )
+
+
+def instructions(mirror: Path, hosts: Sequence[str]) -> str:
+    patterns = json.dumps([f"{host}/{source}" for host in hosts for source in SOURCES])
+    path = json.dumps(str(mirror), ensure_ascii=False)
+    when = (
+        "Only if that already has a provider_installation block, add" if mirror == default_mirror() else "Add"
+    )
+    return f"""Installed {SOURCE} {__version__} in {mirror}. In each module:
+
+{_REQUIREMENT}
+The CLI configuration is ~/.terraformrc, ~/.tofurc or the file that TF_CLI_CONFIG_FILE names.
+{when} this to it:
+
+provider_installation {{
+  filesystem_mirror {{
+    path    = {path}
+    include = {patterns}
+  }}
+  direct {{
+    exclude = {patterns}
+  }}
+}}"""

@@ -1,0 +1,107 @@
+"""Attributes as the body of a request, and a row as attributes."""
+
+from collections.abc import Collection
+from typing import Any
+
+from moorage.frontends.terraform.planning import filled, same
+from moorage.frontends.terraform.schema import OBJECT, STRING, Attribute, Attributes, Mode
+from moorage.frontends.terraform.values import UNKNOWN, State
+from moorage.model.kind import Change, Row
+
+_ABSENT = object()
+_EMPTIED = ("name", "description", "dns_name", "dns_domain")  # other text is cleared with null
+
+
+def create_body(attributes: Attributes, planned: State) -> Row:
+    """Leaves out what is not set: a cloud refuses even an empty value for a feature that it lacks."""
+    body: Row = {}
+    for attribute in attributes:
+        value = planned[attribute.name]
+        zero_means_something = attribute.mode is not Mode.OPTIONAL or attribute.default
+        wanted = value or (isinstance(value, int) and zero_means_something)
+        if wanted and _sendable(attribute, value) and (written := _written(attribute, value)) is not None:
+            _put(body, attribute.field, written)
+    return body
+
+
+def update_body(attributes: Attributes, planned: State, config: State, changed: Collection[Attribute]) -> Row:
+    body: Row = {}
+    groups = {attribute.group for attribute in changed} - {""}
+    for attribute in attributes:
+        value = planned[attribute.name]
+        if attribute.group:
+            due = attribute.group in groups and config[attribute.name] not in (None, "", [])
+        else:
+            due = attribute in changed
+        if due and attribute.change in (Change.MUTABLE, None) and _sendable(attribute, value):
+            _put(body, attribute.field, _written(attribute, value))
+    return body
+
+
+def _sendable(attribute: Attribute, value: Any) -> bool:
+    return bool(attribute.field) and attribute.mode is not Mode.COMPUTED and value is not UNKNOWN
+
+
+def _written(attribute: Attribute, value: Any) -> Any:
+    if attribute.write:
+        return attribute.write(value)
+    if attribute.block:
+        elements = [create_body(attribute.block, element) for element in value or ()]
+        return next(iter(elements), None) if attribute.single else elements
+    if value and attribute.normal and attribute.type == STRING:
+        return attribute.normal(value) or value
+    if value or attribute.computed or attribute.default or attribute.mode is Mode.REQUIRED:
+        return value
+    nullable = attribute.shape in ("string", "number") and attribute.field not in _EMPTIED
+    return None if nullable else attribute.zero
+
+
+def _put(body: Row, field: str, value: Any) -> None:
+    outer, _, inner = field.rpartition(".")
+    (body.setdefault(outer, {}) if outer else body)[inner] = value
+
+
+def shown(attributes: Attributes, row: Row, before: State) -> State:
+    """The state for this row. A value that has not changed keeps the spelling that it had."""
+    state = {}
+    for attribute in attributes:
+        old, held = before.get(attribute.name), _held(row, attribute.field)
+        if attribute.unread or held is _ABSENT:
+            state[attribute.name] = _resolved(attribute, old)
+            continue
+        new = _read(attribute, held)
+        undecided = old is None and (attribute.computed or attribute.is_block)
+        state[attribute.name] = old if same(attribute, old, new) and not undecided else new
+    return state
+
+
+def _held(row: Row, field: str) -> Any:
+    outer, _, inner = field.partition(".")
+    if outer not in row:
+        return _ABSENT
+    return (row[outer] or {}).get(inner) if inner else row[outer]
+
+
+def _read(attribute: Attribute, held: Any) -> Any:
+    if held is None:
+        return _nothing(attribute)
+    if attribute.read:
+        return attribute.read(held)
+    if attribute.block:
+        elements = ([held] if held else []) if attribute.single else held
+        return [filled(attribute.block, shown(attribute.block, each, {})) for each in elements]
+    return held
+
+
+def _nothing(attribute: Attribute) -> Any:
+    """Configurations written for the upstream provider put such attributes into strings, where null is an error."""
+    return None if attribute.shape in ("number", "bool") else attribute.zero
+
+
+def _resolved(attribute: Attribute, value: Any) -> Any:
+    """A planned value of which the cloud says nothing. No unknown may reach the state."""
+    if value is UNKNOWN or (value is None and attribute.is_block):
+        return _nothing(attribute)
+    if value and attribute.block and attribute.type != OBJECT:
+        return [shown(attribute.block, {}, element) for element in value]
+    return value

@@ -1,0 +1,173 @@
+"""The calls of the plugin protocol."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from moorage.frontends.terraform import (
+    arguments,
+    balancing,
+    lifecycle,
+    networking,
+    reports,
+    schema,
+    sources,
+    validation,
+)
+from moorage.frontends.terraform.private import Private
+from moorage.frontends.terraform.protocol import Message
+from moorage.frontends.terraform.values import State
+from moorage.support.clock import Clock
+from moorage.support.errors import UserError
+
+if TYPE_CHECKING:
+    from moorage.engine.direct import Direct
+    from moorage.frontends.terraform.connection import Connection
+    from moorage.support.http import Transport
+
+RESOURCES = {each.name: each for each in (*balancing.RESOURCES, *networking.RESOURCES)}
+SOURCES = {each.name: each for each in sources.SOURCES}
+
+# Upstream's schemas give defaults to attributes that are not computed, and let the cloud fill blocks. Terraform
+# allows both only to a provider that sets this, and a stricter schema could not take over their states.
+_LEGACY = {"legacy_type_system": True}
+
+
+class Provider:
+    def __init__(self, clock: Clock, folder: Path, transport: Transport | None = None) -> None:
+        self._clock = clock
+        self._folder = folder
+        self._transport = transport
+        self._config: State = schema.conformed(arguments.ATTRIBUTES, {})
+        self._connected: Connection | None = None
+        self._stopped = False
+        self._calls: dict[str, tuple[str, Callable[[Message], Awaitable[Message]]]] = {
+            "GetProviderSchema": ("describe", self._describe),
+            "ValidateProviderConfig": ("validate", self._validate_provider),
+            "ValidateResourceConfig": ("validate", self._validate_resource),
+            "ValidateDataResourceConfig": ("validate", self._validate_source),
+            "ConfigureProvider": ("configure", self._configure),
+            "UpgradeResourceState": ("load the state of", self._upgrade),
+            "ReadResource": ("read", self._read),
+            "PlanResourceChange": ("plan", self._plan),
+            "ApplyResourceChange": ("change", self._apply),
+            "ImportResourceState": ("import", self._import),
+            "ReadDataSource": ("read", self._read_source),
+            "StopProvider": ("stop", self._stop),
+        }
+
+    async def call(self, name: str, request: Message) -> Message:
+        """Never raises: a failed call would take Terraform's record of the resource with it."""
+        verb, handle = self._calls[name]
+        try:
+            return await handle(request)
+        except Exception as error:
+            summary = f"Could not {verb} {request.get('type_name', 'the provider')}"
+            answer: Message = {"diagnostics": [reports.failure(summary, error)]}
+            if name == "ApplyResourceChange":
+                answer |= {"state": request["prior"], "private": request["private"], **_LEGACY}
+            return answer
+
+    async def close(self) -> None:
+        if self._connected:
+            await self._connected.close()
+
+    @property
+    def _connection(self) -> Connection:
+        if self._connected is None:
+            from moorage.frontends.terraform.connection import Connection
+
+            self._connected = Connection(self._config, self._clock, self._folder, self._transport)
+        return self._connected
+
+    async def _engine(self, state: State) -> tuple[Direct, State]:
+        """The engine for the region of this resource, and the resource with its region filled in."""
+        region = (
+            state["region"] if validation.is_set(state["region"]) else await self._connection.default_region()
+        )
+        if self._stopped:
+            raise UserError("Interrupted before anything was sent.")
+        return self._connection.engine(region), {**state, "region": region}
+
+    async def _describe(self, request: Message) -> Message:
+        def named(types: Iterable[tuple[str, schema.Attributes]]) -> list[Message]:
+            return [{"name": name, "schema": schema.described(attributes)} for name, attributes in types]
+
+        return {
+            "provider": schema.described(arguments.ATTRIBUTES),
+            "resources": named((name, each.attributes) for name, each in RESOURCES.items()),
+            "data_sources": named((name, each.attributes) for name, each in SOURCES.items()),
+            "capabilities": {"schema_call_optional": True},
+        }
+
+    async def _validate_provider(self, request: Message) -> Message:
+        return {"diagnostics": list(arguments.diagnostics(request["config"]))}
+
+    async def _validate_resource(self, request: Message) -> Message:
+        return _invalid(RESOURCES[request["type_name"]].problems(request["config"]))
+
+    async def _validate_source(self, request: Message) -> Message:
+        return _invalid(validation.problems(SOURCES[request["type_name"]].attributes, request["config"]))
+
+    async def _configure(self, request: Message) -> Message:
+        self._config = request["config"]  # a plan that only creates needs no credentials
+        return {}
+
+    async def _upgrade(self, request: Message) -> Message:
+        if request["version"] or not request["stored"]["json"]:
+            raise UserError(
+                "It is in a format that Moorage does not know: from before Terraform 0.12, or from a release of "
+                "the upstream provider after 3.4. Drop it with `terraform state rm`, and import it."
+            )
+        stored = json.loads(request["stored"]["json"])
+        return {"state": schema.conformed(RESOURCES[request["type_name"]].attributes, stored)}
+
+    async def _read(self, request: Message) -> Message:
+        engine, state = await self._engine(request["state"])
+        return await lifecycle.refresh(RESOURCES[request["type_name"]], engine, state, request["private"])
+
+    async def _plan(self, request: Message) -> Message:
+        resource, config, prior = RESOURCES[request["type_name"]], request["config"], request["prior"]
+        if prior and prior["region"] and not config["region"]:
+            region = self._connection.region
+            if region and region != prior["region"]:
+                raise reports.other_region(resource, prior, region)
+        answer = lifecycle.plan(resource, config, prior, Private.read(request["private"]))
+        return {**answer, "private": request["private"], **_LEGACY}
+
+    async def _apply(self, request: Message) -> Message:
+        resource = RESOURCES[request["type_name"]]
+        engine, state = await self._engine(request["planned"] or request["prior"])
+        if request["planned"] is None:
+            answer = await lifecycle.delete(resource, engine, state, request["private"])
+        elif request["prior"] is None:
+            answer = await lifecycle.create(resource, engine, state)
+        else:
+            answer = await lifecycle.update(resource, engine, request, state)
+        return {**answer, **_LEGACY}
+
+    async def _import(self, request: Message) -> Message:
+        """Terraform refreshes what this returns, and says so itself if that finds nothing."""
+        resource = RESOURCES[request["type_name"]]
+        state = schema.conformed(resource.attributes, resource.imported(request["id"]))
+        private = Private(imported=True).within(b"")
+        return {"resources": [{"type_name": resource.name, "state": state, "private": private}]}
+
+    async def _read_source(self, request: Message) -> Message:
+        engine, config = await self._engine(request["config"])
+        async with engine.running(errand := engine.errand(), lifecycle.READ_TIMEOUT):
+            state = await SOURCES[request["type_name"]].read(errand, config)
+        return {"state": {**state, "region": config["region"]}}
+
+    async def _stop(self, request: Message) -> Message:
+        self._stopped = True
+        if self._connected:
+            self._connected.stop()
+        return {}
+
+
+def _invalid(problems: Iterable[validation.Problem]) -> Message:
+    return {"diagnostics": validation.diagnostics(problems)}

@@ -1,0 +1,91 @@
+"""What Terraform shows when something has gone wrong."""
+
+from __future__ import annotations
+
+import logging
+import shlex
+from typing import TYPE_CHECKING
+
+from moorage.frontends.terraform.protocol import ERROR, WARNING, Message, diagnostic
+from moorage.frontends.terraform.resource import Resource
+from moorage.frontends.terraform.values import State
+from moorage.model import rows
+from moorage.model.outcome import Blocked, Halt
+from moorage.support.errors import UserError
+
+if TYPE_CHECKING:
+    from moorage.engine.direct import Errand
+
+log = logging.getLogger(__name__)
+
+_LISTED = 10
+
+
+def failure(summary: str, error: Exception, *more: str) -> Message:
+    if isinstance(error, Halt):
+        parts = [error.outcome.message, error.outcome.remedy if isinstance(error.outcome, Blocked) else ""]
+    elif isinstance(error, UserError):
+        parts = [str(error)]
+    else:
+        log.error("%s", summary, exc_info=error)
+        parts = [f"This is a fault in Moorage ({type(error).__name__}). TF_LOG=debug shows where."]
+    text = "\n\n".join(filter(None, (*parts, *more)))
+    # Names come from the cloud, and go to a terminal.
+    return diagnostic(ERROR, summary, "".join(c if c.isprintable() or c == "\n" else " " for c in text))
+
+
+def aftermath(resource: Resource, errand: Errand, planned: State, saved: State | None) -> str:
+    """What a create that failed has left in the cloud."""
+    label = resource.kind.label
+    if saved:
+        return f"The {label} {saved['id']} is in the state as tainted: the next apply replaces it."
+    commands = "".join(
+        f"\n  # {rows.title(resource.kind, row)}, created {row.get('created_at') or 'at an unknown time'}"
+        f"\n  terraform import {resource.name}.NAME {shlex.quote(resource.import_id(row, planned))}"
+        for row in errand.candidates[:_LISTED]
+    )
+    if not errand.doubt:
+        return commands and f"To manage the {label} that exists, import it:{commands}"
+    if commands:
+        return (
+            f"The cloud may have made the {label} all the same, and nothing in the request would tell it from a "
+            f"twin, so it was not sent again. Import or delete it before the next apply. Candidates:{commands}"
+        )
+    return (
+        f"The cloud may yet make the {label}, though it shows none so far. Look for it before the next apply, "
+        f"and if it is there:\n  terraform import {resource.name}.NAME {resource.import_id({'id': 'ID'}, planned)}"
+    )
+
+
+def in_error(resource: Resource, state: State) -> Message:
+    summary = f"The {resource.kind.label} {state['id']} is in ERROR"
+    if not resource.rewritten_in_error:
+        detail = (
+            "It may still be forwarding traffic, so it is not replaced for that. Octavia takes no change for it "
+            "until the cloud's operator fails it over. To make a new one, use -replace; that gets another address "
+            "unless vip_address or vip_port_id is set."
+        )
+    else:
+        detail = "This plan writes it again, which has Octavia retry. If that does not help, use -replace."
+    return diagnostic(WARNING, summary, detail)
+
+
+def taken_on_trust(names: list[str]) -> Message:
+    detail = "An import cannot learn how a resource was created, so the state takes what is configured."
+    return diagnostic(WARNING, f"{', '.join(names)} will be recorded, and not applied", detail, names[0])
+
+
+def foreign(resource: Resource, state: State, home: str, project: str) -> UserError:
+    return UserError(
+        f"The state has {resource.kind.label} {state['id']} from project {home}, but the credential is for project "
+        f"{project}, which cannot tell whether it exists. Use that project's credential, or drop the resource "
+        "with `terraform state rm`."
+    )
+
+
+def other_region(resource: Resource, state: State, region: str) -> UserError:
+    return UserError(
+        f"The state has {resource.kind.label} {state['id']} in region {state['region']}, but the provider is set "
+        f"to region {region}. Set the provider back, or give the resource a region of its own: "
+        f'region = "{state["region"]}" keeps it, and any other moves it by replacement.'
+    )

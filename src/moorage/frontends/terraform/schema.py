@@ -1,0 +1,159 @@
+"""Attributes. A table gives their names and modes; their types, and what forces a replacement, come from the Kind."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from moorage.frontends.terraform import protocol
+from moorage.frontends.terraform.values import State
+from moorage.model.kind import Change, Kind
+
+STRING, NUMBER, BOOL = "string", "number", "bool"
+SET, LIST, MAP = ("set", STRING), ("list", STRING), ("map", STRING)
+OBJECT = "object"  # a block that appears once or not at all, and is no list
+_TYPES = {str: STRING, int: NUMBER, bool: BOOL, set: SET, list: LIST, dict: MAP}
+
+
+class Mode(Enum):
+    REQUIRED = auto()
+    OPTIONAL = auto()  # leaving it out clears it
+    KEPT = auto()  # leaving it out keeps what the cloud has
+    COMPUTED = auto()
+
+
+@dataclass(frozen=True)
+class Attribute:
+    name: str
+    mode: Mode
+    field: str  # the cloud's name, with a dot to reach into an object; empty if the cloud has no such thing
+    type: Any = None
+    block: tuple["Attribute", ...] = ()  # of each element, if the elements are objects
+    single: bool = False  # the block appears at most once, and the cloud has an object rather than a list
+    change: Change | None = None  # None if the Kind lacks the field, and the resource's code supplies it
+    replaces: bool | None = None
+    default: Any = None
+    sensitive: bool = False
+
+    unread: bool = False  # the state keeps what was configured
+    unordered: bool = False  # a list to Terraform, and a set to the cloud
+    normal: Callable[[Any], Any] | None = None  # one form for all spellings; also checks the configuration
+    write: Callable[[Any], Any] | None = None
+    read: Callable[[Any], Any] | None = None
+    group: str = ""  # attributes that the cloud takes only together
+    follows: str = ""  # attributes whose change makes this one unknown
+
+    choices: str = ""
+    between: tuple[int, int] | None = None
+    conflicts: str = ""
+    needs: str = ""
+
+    @property
+    def computed(self) -> bool:
+        return self.mode in (Mode.KEPT, Mode.COMPUTED)
+
+    @property
+    def is_block(self) -> bool:
+        """Objects that only the cloud fills are a plain attribute to Terraform."""
+        return bool(self.block) and self.mode is not Mode.COMPUTED
+
+    @property
+    def shape(self) -> str:
+        return str(self.type if isinstance(self.type, str) else self.type[0])
+
+    @property
+    def zero(self) -> Any:
+        return {STRING: "", NUMBER: 0, BOOL: False, "set": [], "list": [], "map": {}}.get(self.shape)
+
+    @property
+    def unset(self) -> Any:
+        """A list or set of blocks is never null."""
+        return self.zero if self.is_block else None
+
+
+Attributes = tuple[Attribute, ...]
+
+
+def _row(mode: Mode, names: str, field: str | None = None, **details: Any) -> Attributes:
+    return tuple(Attribute(name, mode, name if field is None else field, **details) for name in names.split())
+
+
+# Each makes one row of a table: names that are separated by spaces, and what they have in common.
+required = functools.partial(_row, Mode.REQUIRED)
+optional = functools.partial(_row, Mode.OPTIONAL)
+kept = functools.partial(_row, Mode.KEPT)
+computed = functools.partial(_row, Mode.COMPUTED)
+
+
+def table(kind: Kind | None, *rows: Attributes) -> Attributes:
+    return tuple(_bound(attribute, kind) for row in rows for attribute in row)
+
+
+def _bound(attribute: Attribute, kind: Kind | None) -> Attribute:
+    name, dot, _ = attribute.field.partition(".")
+    field = kind.whole.fields.get(name) if kind else None
+    if field is None or dot:
+        if kind and attribute.field and not (dot or attribute.type):
+            raise LookupError(f"{kind} has no field {name}")
+        return dataclasses.replace(attribute, type=attribute.type or STRING)
+    fixed = field.change in (Change.FIXED, Change.GIVEN)
+    return dataclasses.replace(
+        attribute,
+        type=attribute.type or _TYPES[field.type],
+        change=field.change,
+        replaces=fixed if attribute.replaces is None else attribute.replaces,
+        unordered=field.type is set,
+    )
+
+
+def block(*rows: Attributes) -> Attributes:
+    return table(None, *rows)
+
+
+def conformed(attributes: Iterable[Attribute], stored: State) -> State:
+    """With exactly these attributes, whichever release of whichever provider stored it."""
+    state = {}
+    for attribute in attributes:
+        value = stored.get(attribute.name)
+        if value is None:
+            value = attribute.unset
+        elif attribute.type == OBJECT:
+            value = conformed(attribute.block, value)
+        elif attribute.block:
+            value = [conformed(attribute.block, each or {}) for each in value]
+        state[attribute.name] = value
+    return state
+
+
+def described(attributes: Attributes) -> protocol.Message:
+    """The schema as the protocol has it."""
+    nestings = {OBJECT: protocol.SINGLE, "list": protocol.LIST, "set": protocol.SET}
+    blocks = [
+        {
+            "type_name": each.name,
+            "block": {"attributes": [_described(inner) for inner in each.block]},
+            "nesting": nestings[each.shape],
+            "max_items": int(each.single),
+        }
+        for each in attributes
+        if each.is_block
+    ]
+    plain = [_described(each) for each in attributes if not each.is_block]
+    return {"block": {"attributes": plain, "block_types": blocks}}
+
+
+def _described(attribute: Attribute) -> protocol.Message:
+    type_ = attribute.type
+    if attribute.block:
+        type_ = (attribute.shape, (OBJECT, {each.name: each.type for each in attribute.block}))
+    return {
+        "name": attribute.name,
+        "type": json.dumps(type_).encode(),
+        "required": attribute.mode is Mode.REQUIRED,
+        "optional": attribute.mode in (Mode.OPTIONAL, Mode.KEPT),
+        "computed": attribute.computed,
+        "sensitive": attribute.sensitive,
+    }

@@ -1,0 +1,113 @@
+"""The plugin's process: the handshake with Terraform, and gRPC on a private Unix socket."""
+
+import asyncio
+import base64
+import datetime
+import functools
+import os
+import signal
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from moorage.frontends.terraform import protocol
+from moorage.frontends.terraform.provider import Provider
+from moorage.support.clock import Clock
+from moorage.support.telemetry import logs
+
+_MESSAGE_LIMIT = 256 * 2**20  # Terraform's own
+_LONGEST_FOLDER = 60  # a socket's whole path has to fit into about 100 bytes
+
+
+def main() -> None:
+    if "TF_PLUGIN_MAGIC_COOKIE" not in os.environ:
+        sys.exit("This is a plugin, which terraform or tofu starts. See `moorage terraform install`.")
+    logs.configure()  # Terraform shows this stream under TF_LOG=debug
+    short = len(os.fsencode(tempfile.gettempdir())) <= _LONGEST_FOLDER
+    with tempfile.TemporaryDirectory(prefix="moorage-", dir=None if short else "/tmp") as folder:
+        asyncio.run(_serve(Path(folder)))
+
+
+async def _serve(folder: Path) -> None:
+    provider, ended = Provider(Clock(), folder), asyncio.Event()
+    # Ctrl-C, or a CI job's end, reaches the whole process group. Terraform is waiting for our ids just then.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, lambda: None)
+
+    async def shut_down(request: bytes, context: Any) -> bytes:
+        ended.set()
+        return b""
+
+    server = grpc.aio.server(
+        handlers=[
+            grpc.method_handlers_generic_handler(
+                protocol.SERVICE, {name: _handler(provider, name) for name in protocol.CALLS}
+            ),
+            grpc.method_handlers_generic_handler(
+                "plugin.GRPCController", {"Shutdown": grpc.unary_unary_rpc_method_handler(shut_down)}
+            ),
+        ],
+        options=[("grpc.max_receive_message_length", _MESSAGE_LIMIT)],
+    )
+    socket, certificate = folder / "socket", ""
+    if os.environ.get("PLUGIN_CLIENT_CERT"):
+        # grpcio cannot check Terraform's own certificate. The folder, which only this user may enter, stands in.
+        key, pem, certificate = _certificate()
+        server.add_secure_port(f"unix:{socket}", grpc.ssl_server_credentials([(key, pem)]))
+    else:
+        server.add_insecure_port(f"unix:{socket}")
+    await server.start()
+    print(f"1|6|unix|{socket}|grpc|{certificate}", flush=True)
+
+    watcher = asyncio.create_task(_until_orphaned(ended))
+    await ended.wait()
+    watcher.cancel()
+    await provider.close()
+    await server.stop(grace=0.05)
+
+
+def _handler(provider: Provider, name: str) -> Any:
+    async def handle(request: protocol.Message, context: Any) -> protocol.Message:
+        # If Terraform hangs up on a call, a write that has left still runs to its end.
+        return await asyncio.shield(provider.call(name, request))
+
+    request, response = protocol.CALLS[name]
+    return grpc.unary_unary_rpc_method_handler(
+        handle, functools.partial(protocol.decode, request), functools.partial(protocol.encode, response)
+    )
+
+
+async def _until_orphaned(ended: asyncio.Event) -> None:
+    """A Terraform that is killed says no goodbye, and nobody would record what we went on to create."""
+    parent = os.getppid()
+    while os.getppid() == parent:
+        await asyncio.sleep(0.5)
+    ended.set()
+
+
+def _certificate() -> tuple[bytes, bytes, str]:
+    """A key, a certificate for it, and that certificate as the handshake carries it."""
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes
+    from cryptography.hazmat.primitives.asymmetric import ec
+    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "localhost")])
+    now = datetime.datetime.fromtimestamp(Clock().now(), datetime.UTC)
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
+        .not_valid_before(now - datetime.timedelta(hours=1))
+        .not_valid_after(now + datetime.timedelta(days=365))
+        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
+        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
+        .sign(key, hashes.SHA256())
+    )
+    return (
+        key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
+        certificate.public_bytes(Encoding.PEM),
+        base64.b64encode(certificate.public_bytes(Encoding.DER)).decode().rstrip("="),
+    )

@@ -1,0 +1,76 @@
+"""Terraform's values as Python's: objects and maps are dicts, sets and lists are lists, and null is None."""
+
+import ipaddress
+import json
+from enum import Enum
+from typing import Any
+
+import msgpack
+
+State = dict[str, Any]
+"""A resource's attributes: in the configuration, in a plan or in the state."""
+
+
+class _Unknown(Enum):
+    UNKNOWN = "(known after apply)"
+
+
+UNKNOWN = _Unknown.UNKNOWN
+
+
+def unpack(data: bytes) -> Any:
+    # Every extension is an unknown value. The higher codes add what is known of it, such as a prefix.
+    return msgpack.unpackb(data, ext_hook=lambda code, hints: UNKNOWN)
+
+
+def pack(value: Any) -> bytes:
+    def extension(other: object) -> object:
+        if other is not UNKNOWN:
+            raise TypeError(f"Terraform has no value like {type(other).__name__}")
+        return msgpack.ExtType(0, b"\0")
+
+    return bytes(msgpack.packb(value, default=extension))
+
+
+def known(value: Any) -> bool:
+    """Whether no part of it is unknown."""
+    if isinstance(value, dict | list):
+        return all(map(known, value.values() if isinstance(value, dict) else value))
+    return value is not UNKNOWN
+
+
+# Forms in which two spellings of one value are equal. Each raises a ValueError that says what was expected.
+
+
+def address(text: str) -> str:
+    try:
+        return ipaddress.ip_address(text).compressed
+    except ValueError:
+        raise ValueError("an IP address") from None
+
+
+def cidr(text: str) -> str:
+    try:
+        return str(ipaddress.ip_network(text, strict=False))
+    except ValueError:
+        raise ValueError("an address range such as 10.0.0.0/24") from None
+
+
+def json_object(text: str) -> str:
+    try:
+        parsed = json.loads(text)
+    except (ValueError, RecursionError):
+        parsed = None
+    if not isinstance(parsed, dict):
+        raise ValueError("a JSON object")
+    return json_text(parsed) if parsed else ""
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))
+
+
+def seconds(text: str) -> float:
+    from moorage.support.config.values import duration  # its package loads YAML and TLS
+
+    return duration(text)

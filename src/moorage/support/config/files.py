@@ -1,0 +1,59 @@
+"""Reads configuration files as people save them, and remembers which were read."""
+
+import codecs
+import re
+from collections.abc import Sized
+from pathlib import Path
+
+from moorage.support.errors import UserError
+
+SIZE_LIMIT = 1024 * 1024  # what a Kubernetes Secret can hold
+INVISIBLE = re.compile(r"[^\S \t\r\n]|[\u200b-\u200f\ufeff]")  # what pasting from a web page brings along
+
+
+class Files:
+    def __init__(self) -> None:
+        self.read: list[Path] = []
+
+    def text(self, path: Path | str, what: str) -> str:
+        try:
+            path = Path(path).expanduser()
+            data = read_bytes(path)
+        except OSError as error:
+            raise UserError(f"cannot read {what} {str(path)!r}: {error.strerror}") from None
+        except (ValueError, RuntimeError):  # a NUL, or the home of a user who does not exist
+            raise UserError(f"cannot read {what} {str(path)!r}: not a valid path") from None
+        self.read.append(path)
+        return decode(data, str(path))
+
+
+def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:
+    """Reads a file, but never further than the limit. Raises `OSError` or `UserError`."""
+    with path.open("rb") as file:
+        data = file.read(limit + 1)
+    check_size(data, str(path), limit)
+    return data
+
+
+def check_size(data: Sized, source: str, limit: int = SIZE_LIMIT) -> None:
+    if len(data) > limit:
+        raise UserError(f"{source} is larger than the limit of {limit // 2**20} MiB")
+
+
+def is_blank(text: str) -> bool:
+    """Whether it shows nothing. `echo "$UNSET" | base64` and its like leave a line end for no value."""
+    return not INVISIBLE.sub("", text).strip()
+
+
+def decode(data: bytes, source: str, limit: int = SIZE_LIMIT) -> str:
+    """UTF-8, or UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes."""
+    check_size(data, source, limit)
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{source}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
+    if "\0" in text:
+        raise UserError(f"{source} is not UTF-8 text (it holds NUL characters); save the file as UTF-8")
+    return text if "\n" in text else text.replace("\r", "\n")

@@ -1,3 +1,0 @@
-from moorage.terraform.server import main
-
-main()

@@ -1,0 +1,11 @@
+"""A model of the Kubernetes API server, in process and on virtual time.
+
+`tests/clients/kube/test_contract.py` runs the same cases on it and on a real server. Known gaps: it validates only
+what our own writes could get wrong; namespaces need no creating and cannot be deleted; owner references
+collect no garbage; there is no server-side apply, admission or conversion between versions.
+"""
+
+from tests.fakes.kube.builders import node, secret, service
+from tests.fakes.kube.server import OCCM_RULES, Call, FakeKube
+
+__all__ = ["OCCM_RULES", "Call", "FakeKube", "node", "secret", "service"]

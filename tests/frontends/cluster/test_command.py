@@ -1,0 +1,60 @@
+"""The command line, as far as it gets without a cloud."""
+
+import dataclasses
+import json
+
+import pytest
+
+from moorage.cli.commands.cluster import Shape, command
+from moorage.frontends.cluster import commands
+from moorage.frontends.cluster.reports import Description
+from moorage.frontends.cluster.specfile import FLAGS
+from moorage.frontends.cluster.state import CLUSTER_FILE, State
+from moorage.frontends.shared.display.resources import Branch
+from moorage.support.errors import UserError
+
+
+def run(*arguments):
+    command(list(map(str, arguments)), exit_on_error=False, result_action="return_value")
+
+
+def test_every_flag_has_a_setting_and_is_in_the_manual(request):
+    flags = {"--" + field.name.replace("_", "-") for field in dataclasses.fields(Shape)}
+    assert flags == set(FLAGS.values())
+    manual = (request.config.rootpath / "docs/cluster.md").read_text()
+    assert [flag for flag in flags if f"`{flag}" not in manual] == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["create"], "give the cluster's name"),
+        (["create", "a", "--wait", "10"], "--wait must be a duration"),
+        (["delete", "a", "--timeout", "0"], "--timeout must be more than 0"),
+        (["create", "a", "--os-octavia=false"], "Octavia is the only"),
+        (["create", "a", "--ssh-public-key", "absent.pub"], "cannot read the SSH public key"),
+        (["kubeconfig", "--name", "a"], "knows of no API"),
+        *(([verb, "--name", "a b"], "must be a DNS name") for verb in ("create", "update", "get", "delete")),
+    ],
+)
+def test_bad_input_is_refused_and_leaves_no_state(tmp_path, arguments, message):
+    with pytest.raises(UserError, match=message):
+        run(*arguments, "--state", tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_get_without_a_name_lists_the_state_folder(tmp_path, capsys):
+    with (state := State(tmp_path, "a.example.com")).locked():
+        state.write(CLUSTER_FILE, "version: 1\n")
+    run("get", "-o", "json", "--state", tmp_path)
+    (listed,) = json.loads(capsys.readouterr().out)
+    assert (listed["name"], listed["phase"]) == ("a.example.com", "planned")
+
+
+def test_a_json_report_is_ascii_whatever_the_clouds_names_are(capsys):
+    name = "caf\xe9 \x9b2J \u202e"
+    found = Description(name="a", phase="created", cluster_id="a", resources=[Branch("server", "1", name)])
+    commands.show(found, "json")
+    text = capsys.readouterr().out
+    assert text.isascii()
+    assert json.loads(text)["resources"][0]["name"] == name

@@ -1,0 +1,188 @@
+"""The cluster file and the state folder."""
+
+import os
+import stat
+
+import pytest
+
+from moorage.frontends.cluster import commands, specfile, state
+from moorage.frontends.cluster.specfile import SpecFile
+from moorage.frontends.cluster.state import CLUSTER_FILE, RECORD, Record, State
+from moorage.support.errors import UserError
+from tests.harness.cluster.keys import PUBLIC_KEY
+
+TEXT = """\
+version: 1
+name: a.example.com
+zones: [nova]
+controlPlane:
+  count: 3  # for the quorum
+  size: small
+nodeGroups:
+  nodes:
+    count: 2
+network:
+  cidr: 10.0.0.0/16
+ssh:
+  bastion: false
+"""
+
+
+def read(text, **flags):
+    return SpecFile(
+        text, "cluster.yaml", {"--" + name.replace("_", "-"): value for name, value in flags.items()}
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("nodeGroups", "node_groups", "line 7: node_groups is not a setting; did you mean nodeGroups?"),
+        ("  size:", "  flavor:", "line 6: controlPlane.flavor is not a setting; choose from count, size"),
+        ("count: 3", "count: 2", "line 5: controlPlane.count must be 1 or 3"),
+        ("count: 2", "count: two", "line 9: nodeGroups.nodes.count must be a whole number"),
+        ("count: 2", "count:", "line 9: nodeGroups.nodes.count must be a whole number"),
+        ("count: 2", "count: 2\n    count: 0", "line 10: nodeGroups.nodes.count is on line 9 too"),
+        ("count: 2", "count: 400", "network.podCidr is too small for 403 Nodes"),
+        ("    count: 2", "\tcount: 2", "line 9: this is not valid YAML; indent with spaces"),
+        ("    count: 2", "  count: 2", "line 9: nodeGroups.count must hold `key: value` lines"),
+        ("  nodes:", "  GPU nodes:", "line 8: nodeGroups.GPU nodes must be a name of"),
+        ("  nodes:", "  bastion:", "line 8: nodeGroups.bastion is a name that is taken"),
+        (
+            "10.0.0.0/16",
+            "10.0.0.1/16",
+            "line 11: network.cidr has host bits set in 10.0.0.1/16; did you mean 10.0.0.0/16",
+        ),
+        ("10.0.0.0/16", "10.0.0.0/8", "line 11: network.cidr (10.0.0.0/8) overlaps network.podCidr"),
+        (
+            "cidr: 10.0.0.0/16",
+            "networking: flanel",
+            "line 11: network.networking cannot be 'flanel'; did you mean flannel?",
+        ),
+        ("bastion: false", "bastion: yes", "line 13: ssh.bastion needs an SSH public key"),
+        (
+            "bastion: false",
+            "access:\n  - 192.0.2.0/24\n  - office",
+            "line 15: ssh.access must be an IPv4 range",
+        ),
+        ("zones: [nova]", "kubernetesVersion: 1.30", "line 3: kubernetesVersion must name a release in full"),
+        (
+            "zones: [nova]",
+            "kubernetesVersion: 1.99.0",
+            "line 3: kubernetesVersion must be a release of 1.31 to",
+        ),
+        ("zones: [nova]", 'image: "a\\e[2J"', "line 3: image must be one line of at most 255 printable"),
+        ("zones: [nova]", "image: &a [*a]", "line 3: image must be a single value"),
+        ("version: 1", "version: 2", "has format 2, and this release reads up to 1"),
+        ("version: 1\n", "apiVersion: kops.k8s.io/v1alpha2\n", "is not a cluster file"),
+        ("zones: [nova]", "#" * 100_000, "longer than the limit"),
+        ("zones: [nova]", "zones: " + "[" * 600, "nested too deeply"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_mistake_gets_its_line_and_a_suggestion(old, new, message):
+    with pytest.raises(UserError) as raised:
+        read(TEXT.replace(old, new))
+    assert message in str(raised.value)
+    assert str(raised.value).isprintable()
+
+
+def test_a_mistake_in_a_flag_names_the_flag_and_never_shows_a_private_key():
+    with pytest.raises(UserError, match=r"^--node-count must be a whole number"):
+        read(TEXT, node_count="-1")
+    with pytest.raises(UserError, match=r"^--ssh-public-key is a private key") as raised:
+        read(TEXT, ssh_public_key=["-----BEGIN OPENSSH PRIVATE KEY----- hunter2"])
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        TEXT.replace("\n", "\r\n").encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        ("---\n" + TEXT.replace("  ", "\u00a0\u00a0")).encode(),
+        TEXT.replace("[nova]", "nova").replace("count: 2", "count: '2'").replace("false", "No").encode(),
+    ],
+)
+def test_a_file_as_people_save_it_reads_the_same(tmp_path, saved):
+    folder = State(tmp_path, "a.example.com")
+    folder.path.mkdir()
+    folder.cluster_file.write_bytes(saved)
+    assert read(folder.read(CLUSTER_FILE)).spec == read(TEXT).spec
+
+
+@pytest.mark.parametrize("image", ["1.10", "no", "null", "Débian: #12 'x'", "012"])
+def test_what_is_written_reads_back(image):
+    spec = read(TEXT, image=image, ssh_public_key=[f"{PUBLIC_KEY} me@home: #1"]).spec
+    assert (read(specfile.dump(spec)).spec, spec.image) == (spec, image)
+
+
+def test_a_flag_is_written_into_the_file_and_changes_nothing_else():
+    assert read(TEXT, control_plane_count="1").with_flags() == TEXT.replace("count: 3", "count: 1")
+    shared = TEXT.replace("  nodes:\n    count: 2", "  nodes: &both {count: 2}\n  more: *both")
+    groups = read(read(shared, node_count="4").with_flags()).spec.node_groups
+    assert (groups["nodes"].count, groups["more"].count) == (4, 2)
+
+
+@pytest.mark.parametrize("name", ["../other", "a/b", "a..b", "-a", "a b", "a" * 64, "\u00e4.example.com"])
+def test_a_name_must_be_a_dns_name(name):
+    with pytest.raises(UserError, match="must be a DNS name"):
+        commands.state_of(name, "state")
+
+
+def test_remote_state_is_refused(tmp_path):
+    assert state.root(f"file://{tmp_path}") == tmp_path
+    with pytest.raises(UserError, match="no remote state"):
+        state.root("swift://kops")
+
+
+def test_the_folder_is_private_whatever_the_umask_or_an_editor_did(tmp_path):
+    folder, umask = State(tmp_path / "state", "a"), os.umask(0)
+    try:
+        with folder.locked():
+            folder.keep(Record.new({}, 0))
+            folder.cluster_file.write_text(TEXT)
+        with folder.locked():
+            modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
+    finally:
+        os.umask(umask)
+    assert modes == {"state": 0o700, "a": 0o700, RECORD: 0o600, CLUSTER_FILE: 0o600}
+
+
+def test_one_command_at_a_time_works_on_a_cluster(tmp_path):
+    with State(tmp_path, "a").locked(), State(tmp_path, "b").locked():
+        with pytest.raises(UserError, match="another command is at work"), State(tmp_path, "a").locked():
+            pass
+        assert (tmp_path / "a").exists()
+
+
+def test_a_write_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(28, "No space left on device")
+
+    folder = State(tmp_path, "a")
+    with folder.locked():
+        folder.write(CLUSTER_FILE, "old")
+        monkeypatch.setattr(os, "fsync", full)
+        with pytest.raises(UserError, match="No space left"):
+            folder.write(CLUSTER_FILE, "new")
+    assert folder.read(CLUSTER_FILE) == "old"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [('{"version": 2}', "has format 2"), ('{"vers', "is damaged"), ("", "is damaged")]
+)
+def test_a_record_that_cannot_be_read_is_never_taken_for_none(tmp_path, text, message):
+    folder = State(tmp_path, "a")
+    with folder.locked(), pytest.raises(UserError, match=message):
+        folder.write(RECORD, text)
+        folder.record()
+
+
+def test_removing_the_state_leaves_the_users_own_files(tmp_path):
+    folder = State(tmp_path, "a")
+    with folder.locked():
+        folder.keep(Record.new({}, 0))
+        (folder.path / "notes.txt").touch()
+        folder.remove()
+    assert [path.name for path in folder.path.iterdir()] == ["notes.txt"]

@@ -1,0 +1,176 @@
+"""The provider between a real API server and real Keystone, Neutron, Octavia and Nova."""
+
+import os
+
+import pytest
+
+from moorage.sandbox.faults import Rule
+from tests.harness.clusterapi import definitions, manifests
+from tests.harness.clusterapi.installed import Installed, Tenant
+from tests.harness.clusterapi.manifests import SMALL
+from tests.harness.e2e import eventually
+
+pytestmark = pytest.mark.sandbox
+
+SIX = ("cp-1", "cp-2", "cp-3", "md-1", "md-2", "md-3")
+
+
+@pytest.fixture
+def provider(kube, moorage, tmp_path):
+    return Installed(kube, moorage, tmp_path, definitions.ours())
+
+
+def accepted(project, method, ending):
+    return [c for c in project.writes() if c.accepted and c.method == method and c.path.endswith(ending)]
+
+
+def had_no_trouble(process):
+    assert process.stop() == 0
+    assert "forbidden" not in process.output.lower() and "unexpected failure" not in process.output
+
+
+@pytest.mark.long
+def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, project):
+    process = provider.start()
+    tenant = Tenant(kube, project, "v1beta1")  # stored as v1beta2, so the API server has to call the webhook
+    tenant.add_cluster()
+    cluster = tenant.provisioned()
+    assert project.cycles() == 1
+    (balancer,) = project.api.octavia.get("/loadbalancers")["loadbalancers"]
+    (floating,) = project.api.neutron.get("/floatingips", port_id=balancer["vip_port_id"])["floatingips"]
+    assert cluster["spec"]["controlPlaneEndpoint"] == {"host": floating["floating_ip_address"], "port": 6443}
+    assert cluster["status"]["failureDomains"] == [{"name": "nova", "controlPlane": True}]
+    old = tenant.cluster("v1beta1")["status"]
+    assert (old["ready"], old["apiServerLoadBalancer"]["id"]) == (True, balancer["id"])
+    assert old["failureDomains"] == {"nova": {"controlPlane": True}}
+
+    tenant.add_template()
+    tenant.add_machines(*SIX)
+    machines, members = tenant.serving(*SIX), tenant.members()
+    servers = {each["name"]: each for each in project.api.nova.get("/servers/detail")["servers"]}
+    assert sorted(servers) == list(SIX)
+    for name, server in servers.items():
+        ((address,),) = server["addresses"].values()
+        assert machines[name]["spec"]["providerID"] == f"openstack:///{server['id']}"
+        assert {"type": "InternalIP", "address": address["addr"]} in machines[name]["status"]["addresses"]
+        role = "controlplane" if "cp" in name else "worker"
+        assert [each["name"].rpartition("-")[2] for each in server["security_groups"]] == [role]
+        assert members.get(name) == (address["addr"] if "cp" in name else None)
+
+    capacity = tenant.until(lambda: tenant.listed("OpenStackMachineTemplate")["md"]["status"]["capacity"])
+    assert capacity == {"cpu": "2", "memory": "2Gi", "storage": "10Gi"}
+
+    # One more worker, and a successor for a machine of the control plane.
+    tenant.add_machines("cp-4", "md-4")
+    tenant.serving("cp-1", "cp-2", "cp-3", "cp-4", "md-1", "md-2", "md-3", "md-4")
+    project.settle()
+    project.delay(600)
+    for name in ("cp-1", "md-1"):
+        kube.api.delete(tenant.path("OpenStackMachine", name))
+    tenant.until(lambda: "md-1" not in tenant.listed("OpenStackMachine"))
+    leaving = tenant.path("OpenStackMachine", "cp-1")
+    tenant.until(lambda: manifests.condition(kube.api.get(leaving))["reason"] == "WaitingForLoadBalancer")
+    assert project.api.nova.get(f"/servers/{servers['cp-1']['id']}")["server"]["status"] == "ACTIVE"
+    project.delay(0)
+    tenant.serving("cp-2", "cp-3", "cp-4", "md-2", "md-3", "md-4")
+    assert len(project.api.nova.get("/servers")["servers"]) == 6
+    assert (len(accepted(project, "POST", "/servers")), len(accepted(project, "POST", "/loadbalancers"))) == (
+        8,
+        1,
+    )
+
+    kube.api.delete(f"/api/v1/namespaces/{tenant.namespace}")
+    tenant.is_left_with_nothing()
+    had_no_trouble(process)
+
+
+def test_vis_1_without_reader_nothing_is_made_twice_across_restarts_and_a_new_credential_finishes(
+    provider, kube, project
+):
+    tenant = Tenant(kube, project, auth=project.application_credential(reader=False))
+    tenant.add_cluster(managedSecurityGroups=None, apiServer={})
+    for _ in range(2):
+        process = provider.start()
+        eventually(lambda process=process: "CannotReadBack" in process.output, "its own finding")
+        condition = tenant.until(lambda: manifests.condition(tenant.cluster()))
+        assert (condition["status"], condition["reason"]) == ("False", "CannotReadBack")
+        assert "reader role" in condition["message"] and "make a new one" in condition["message"]
+        process.kill()
+    assert project.writes() == []
+
+    # It goes blind with its network made, and the reply that would have told it so lost in a crash.
+    project.add_rule(
+        Rule(name="hold", methods=("POST",), path="/networks$", times=1, effect=True, action="hold")
+    )
+    tenant.use(project.application_credential())
+    process = provider.start()
+    eventually(project.holding, "the network's create")
+    process.kill()
+    project.clear_faults()
+    tenant.use(project.application_credential(reader=False))
+    process = provider.start(settings="request-timeout=20s\nlate-arrival=1s\nread-grace=1s")
+    eventually(lambda: "CannotReadBack" in process.output, "its own finding")
+
+    tenant.use(project.application_credential())
+    cluster = tenant.provisioned()
+    assert [
+        len(accepted(project, "POST", f"/{kind}")) for kind in ("networks", "routers", "floatingips")
+    ] == [1] * 3
+    network = project.api.neutron.get(f"/networks/{cluster['status']['network']['id']}")["network"]
+    assert network["name"] == f"k8s-clusterapi-cluster-{tenant.namespace}-demo"
+    tenant.delete_everything()
+    tenant.is_left_with_nothing()
+    had_no_trouble(process)
+
+
+# Each create, in the order in which they come. The suite takes a few; the simulation's sweep takes every write.
+CREATES = ("networks", "subnets", "security-group-rules", "add_router_interface", "ports", "loadbalancers")
+CREATES += ("floatingips", "servers", "members")
+STOPS = CREATES if os.environ.get("MOORAGE_EVERY_STOP") else ("subnets", "loadbalancers", "servers")
+
+
+def test_a_crash_and_a_deletion_at_a_half_built_state_leave_nothing(provider, kube, new_project):
+    """Each cluster has a project of its own, and is held at another write until the controller is killed."""
+    process, tenants = provider.start(settings="request-timeout=600s"), {}
+    for stop in STOPS:
+        tenant = tenants[stop] = Tenant(kube, new_project())
+        tenant.project.add_rule(
+            Rule(name="hold", methods=("POST", "PUT"), path=f"/{stop}$", effect=True, action="hold")
+        )
+        tenant.add_cluster(**({} if stop == "security-group-rules" else {"managedSecurityGroups": None}))
+    for stop, tenant in tenants.items():
+        if stop in ("servers", "members"):
+            tenant.provisioned()
+            tenant.add_machines("cp-1")
+        tenant.until(tenant.project.holding)
+    process.kill()
+    for tenant in tenants.values():
+        tenant.project.clear_faults()
+        assert tenant.project.leftovers()
+        tenant.delete_everything()
+    process = provider.start(settings="request-timeout=10s\nlate-arrival=1s\nread-grace=1s")
+    for tenant in tenants.values():
+        tenant.is_left_with_nothing()
+    had_no_trouble(process)
+
+
+@definitions.needs_capos
+@pytest.mark.parametrize("version", ["v1beta1", "v1beta2"])
+def test_on_capos_own_definitions(version, kube, moorage, tmp_path, project):
+    crds = definitions.capos()
+    (clusters,) = (each for each in crds if each["spec"]["names"]["kind"] == "OpenStackCluster")
+    served = [each["name"] for each in clusters["spec"]["versions"] if each["served"]]
+    if version not in served:
+        pytest.skip(f"that release has no {version}")
+    process = Installed(kube, moorage, tmp_path, crds).start()
+    tenant = Tenant(kube, project, version, newest=max(served))
+    tenant.add_cluster(bastion={"spec": SMALL})
+    tenant.provisioned()
+    tenant.add_template()
+    tenant.add_machines("cp-1")
+    tenant.serving("cp-1")
+    tenant.until(lambda: tenant.cluster(version)["status"]["bastion"]["floatingIP"])
+    tenant.delete_everything()
+    tenant.is_left_with_nothing()
+    had_no_trouble(process)
+    assert "is invalid" not in process.output

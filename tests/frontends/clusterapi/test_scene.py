@@ -1,0 +1,9 @@
+"""The simulation's checks of a cluster can fail."""
+
+from moorage.frontends.clusterapi.machines import Machines
+from tests.simulation import plays
+
+
+def test_it_notices_a_server_that_goes_before_its_member(monkeypatch):
+    monkeypatch.setattr(Machines, "_balancing", lambda *_: None)
+    assert "still a member" in plays.crash_once("clusters", "rolled").failure

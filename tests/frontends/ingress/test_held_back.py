@@ -1,0 +1,105 @@
+"""An Ingress that cannot be served as asked opens nothing more, and still follows its Nodes and Secrets."""
+
+import datetime
+
+import pytest
+
+from tests.harness.ingress.manifests import PREFIX, PUBLIC, Pair, pair, sign
+from tests.harness.ingress.world import IngressWorld
+from tests.harness.services import roll_nodes, warned
+
+NGINX = "nginx.ingress.kubernetes.io/"
+ROUTES = [("/", "shop")]
+GUARDS = [
+    {NGINX + "auth-url": "https://oauth.example/auth"},
+    {NGINX + "auth-type": "basic"},
+    {NGINX + "auth-tls-secret": "default/ca"},
+    {NGINX + "denylist-source-range": "192.0.2.0/24"},
+    {NGINX + "server-snippet": "location /admin { deny all; }"},
+    {"traefik.ingress.kubernetes.io/router.middlewares": "default-basic-auth@kubernetescrd"},
+    {PREFIX + "allowlist-source-range": "192.0.2.0/24"},
+    {PREFIX + "whitelist-source-range": "a;b"},
+    {"moorage/plain-http": "close"},
+    {"kubernetes.io/ingress.allow-http": "false"},
+]
+
+
+@pytest.mark.parametrize("given", GUARDS, ids=str)
+async def test_a_new_ingress_whose_guard_cannot_be_honoured_gets_nothing(given):
+    async with IngressWorld(services="shop") as world:
+        await world.serve("web", ROUTES, annotations=PUBLIC | given)
+        assert world.cloud.writes() == [] and warned(world, next(iter(given)))
+
+
+@pytest.mark.parametrize(
+    ("given", "more"),
+    [
+        (GUARDS[0], [("/admin", "admin")]),
+        ({PREFIX + "whitelist-source-range": "a;b"}, [("/admin", "admin")]),
+        ({}, [(f"/{n}" + "~" * 1990, "admin") for n in range(499)]),
+    ],
+    ids=["auth", "ranges", "too many rules"],
+)
+async def test_a_live_one_gains_no_route_and_follows_its_nodes_and_its_certificate(given, more):
+    async with IngressWorld(services="shop admin", conf="manage-security-groups=true") as world:
+        world.kube.apply(pair().secret())
+        office = {PREFIX + "whitelist-source-range": "192.0.2.0/24"}
+        await world.serve("web", ROUTES, tls=["tls"], annotations=office)
+        assert await world.serve("web", ROUTES + more, tls=["tls"], annotations=office | given) == 0
+        world.kube.apply(pair(version=2).secret())
+        names = await roll_nodes(world)
+        assert sorted(row["name"] for row in world.rows("member")) == names
+        assert world.certificates() == [pair(version=2).chain] and len(world.rows("secret")) == 1
+        assert world.visit("/admin", port=443) == "shop" and warned(world, "Until then")
+        assert world.listener(443)["allowed_cidrs"] == ["192.0.2.0/24"]
+
+
+async def test_port_80_stays_closed_if_http_is_not_allowed():
+    async with IngressWorld(services="shop") as world:
+        world.kube.apply(pair().secret())
+        given = {"kubernetes.io/ingress.allow-http": "false"}
+        await world.serve("web", ROUTES, tls=[("tls", ["shop.example"])], annotations=given)
+        assert (world.visit("/"), world.visit("/", port=443)) == (None, "shop")
+
+
+async def test_ranges_that_are_given_up_for_a_guard_that_cannot_be_had_stay():
+    async with IngressWorld(services="shop") as world:
+        await world.serve("web", ROUTES, annotations={PREFIX + "whitelist-source-range": "192.0.2.0/24"})
+        assert await world.serve("web", ROUTES, annotations=GUARDS[0]) == 0
+        await world.serve(
+            "web", ROUTES, annotations=GUARDS[0] | {PREFIX + "whitelist-source-range": "192.0.2.0/25"}
+        )
+        assert world.listener(80)["allowed_cidrs"] == ["192.0.2.0/25"]
+
+
+@pytest.mark.parametrize(("text", "allowed"), [("10.0.0.0/8", ["10.0.0.0/8"]), ("0.0.0.0/0,::/0", [])])
+async def test_the_source_ranges_of_ingress_nginx_are_enforced(text, allowed):
+    async with IngressWorld(services="shop") as world:
+        cors = {NGINX + "configuration-snippet": "add_header Access-Control-Allow-Headers Authorization;"}
+        await world.serve("web", ROUTES, annotations={NGINX + "whitelist-source-range": text, **cors})
+        assert (world.listener(80)["allowed_cidrs"] or []) == allowed and world.warnings("web") == []
+
+
+@pytest.mark.parametrize(
+    ("years", "words"), [((2020, 2021), "expired at 2021"), ((2100, 2101), "not valid before")]
+)
+async def test_a_certificate_that_clients_would_refuse_does_not_replace_the_one_that_serves(years, words):
+    async with IngressWorld(services="shop") as world:
+        world.kube.apply(pair().secret())
+        await world.serve("web", ROUTES, tls=["tls"])
+        key, validity = pair(version=2).key, [datetime.datetime(year, 1, 1) for year in years]
+        await world.apply(Pair(key, (sign(key, "CN=shop.example", validity=validity),)).secret())
+        assert world.certificates() == [pair().chain] and warned(world, words)
+
+
+async def test_an_address_that_was_kept_for_another_namespace_is_not_taken():
+    async with IngressWorld(services="shop") as world:
+        kept = world.project.create(
+            "floatingip",
+            floating_network_id=world.project.external_network_id,
+            description="Floating IP for Kubernetes ingress web in namespace a from cluster kubernetes (kept)",
+        )
+        await world.serve(
+            "web", ROUTES, annotations=PUBLIC | {PREFIX + "floatingip": kept["floating_ip_address"]}
+        )
+        assert kept["port_id"] is None and warned(world, "another namespace")

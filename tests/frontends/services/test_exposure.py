@@ -1,0 +1,174 @@
+"""What is asked to be private is never opened in doubt, and one namespace gets nothing of another's unasked."""
+
+import pytest
+
+from moorage.frontends.services import annotations
+from tests.fakes.kube import service
+from tests.harness.contract import samples
+from tests.harness.occm import OccmWorld
+from tests.harness.services import (
+    INTERNAL,
+    OVN,
+    PREFIX,
+    condition,
+    delete,
+    edit,
+    joining,
+    noted,
+    ready,
+    reports,
+    serve,
+    served_by,
+    written,
+)
+from tests.harness.world import World
+
+OFFICE = ["192.0.2.0/24"]
+
+
+def reason(world, key="b/web"):
+    conditions = world.kube.get("Service", key)["status"].get("conditions") or [{}]
+    return conditions[0].get("reason")
+
+
+@pytest.mark.parametrize("text", ["True", "TRUE", "yes", "1", "true\n"])
+async def test_internal_is_understood_as_generators_write_it(text):
+    async with World() as world:
+        assert await serve(world, annotations={INTERNAL: text}) == world.one("loadbalancer")["vip_address"]
+        assert world.rows("floatingip") == []
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {INTERNAL: "ture"},
+        {INTERNAL: ""},
+        {"service.beta.kubernetes.io/openstack-internal-loadbalancer": "true"},
+        {"service.kubernetes.io/openstack-internal-load-balancer": "true"},
+        {PREFIX + "internal": "true"},
+        {"service.beta.kubernetes.io/azure-load-balancer-internal": "true"},
+        {"service.beta.kubernetes.io/load-balancer-source-range": "192.0.2.0/24"},
+        {PREFIX + "source-ranges": "192.0.2.0/24"},
+    ],
+    ids=str,
+)
+async def test_a_new_service_whose_wish_for_protection_is_in_doubt_gets_nothing(given):
+    async with World() as world:
+        world.kube.apply(service("web", annotations=given))
+        await world.wait(100)
+        assert written(world) == [] and next(iter(given)) in condition(world)["message"]
+
+
+async def test_annotations_of_other_clouds_do_not_count_beside_ours_or_when_they_ask_for_nothing():
+    async with World() as world:
+        azure = "service.beta.kubernetes.io/azure-load-balancer-internal"
+        assert await serve(world, annotations={azure: "true", INTERNAL: "false"})
+        assert await serve(
+            world, "api", annotations={"service.beta.kubernetes.io/aws-load-balancer-type": "nlb"}
+        )
+
+
+async def test_an_address_that_occm_gave_in_spite_of_a_loose_true_is_kept_until_the_user_decides():
+    async with OccmWorld() as world:
+        world.served("web", annotations={INTERNAL: "True"})
+        address = world.address("web")
+        await world.take_over()
+        assert address in await reports(world, "CannotProtect") and world.one("floatingip")["port_id"]
+        world.annotate("web", {INTERNAL: "true"})
+        await ready(world)
+        assert world.rows("floatingip") == []
+
+
+@pytest.mark.parametrize(("profile", "conf"), [("oldest", ""), ("ovn", OVN)])
+async def test_ranges_that_cannot_be_enforced_open_nothing(profile, conf):
+    async with World(profile, conf=conf) as world:
+        world.kube.apply(service("web", loadBalancerSourceRanges=OFFICE))
+        await reports(world, "CannotProtect")
+        assert written(world) == []
+        await serve(world, "api", annotations={INTERNAL: "true"})
+        world.kube.apply(
+            service("api", [80, 443], loadBalancerSourceRanges=OFFICE, annotations={INTERNAL: "false"})
+        )
+        await world.wait(100)
+        assert list(served_by(world)) == [80] and world.rows("floatingip") == []
+
+
+async def test_a_live_service_keeps_its_ranges_while_the_new_ones_are_unreadable():
+    async with World() as world:
+        await serve(world, annotations={annotations.SOURCE_RANGES: OFFICE[0]})
+        world.annotate("web", {annotations.SOURCE_RANGES: "10.0.0.0/8;", **noted(x_forwarded_for="true")})
+        edit(world, ports=service("web", [80, 443])["spec"]["ports"])
+        await world.wait(100)
+        assert world.one("listener")["allowed_cidrs"] == OFFICE
+
+
+async def test_one_edit_that_restricts_and_publishes_restricts_first():
+    async with World() as world:
+        await serve(world, ports=[80, 443], annotations={INTERNAL: "true"})
+        seen = []
+        world.cloud.after.append(
+            lambda call: (
+                world.rows("floatingip") and seen.extend(r["allowed_cidrs"] for r in world.rows("listener"))
+            )
+        )
+        change = {
+            "metadata": {"annotations": {INTERNAL: "false"}},
+            "spec": {"loadBalancerSourceRanges": OFFICE},
+        }
+        world.kube.patch("Service", "default/web", change)
+        await world.settle()
+        assert seen and all(each == OFFICE for each in seen)
+
+
+async def test_the_key_of_an_ingress_serves_only_its_own_namespace():
+    async with World() as world:
+        body = {**samples.bundle(), "name": "kube_ingress_kubernetes_default_shop_tls"}
+        given = noted(
+            default_tls_container_ref=world.project.call("POST", "key-manager", "/secrets", body).body[
+                "secret_ref"
+            ]
+        )
+        world.kube.apply(service("web", namespace="b", annotations=given))
+        await world.wait(100)
+        assert reason(world) == "SharingRefused" and written(world) == []
+        assert await serve(world, annotations=given)
+
+
+async def test_a_service_joins_the_load_balancer_of_another_namespace_only_with_consent():
+    async with World() as world:
+        await serve(world)
+        given = joining(world, **{annotations.SHARE_WITH: "*"})  # its own consent is worth nothing
+        world.cloud.forget()
+        world.kube.apply(service("web", [443], namespace="b", annotations=given))
+        await world.wait(100)
+        assert reason(world) == "SharingRefused" and written(world) == []
+        assert (
+            "copied or restored" in world.kube.get("Service", "b/web")["status"]["conditions"][0]["message"]
+        )
+        world.annotate("web", {annotations.SHARE_WITH: "a, b"})
+        await world.until(lambda: reason(world) == "Ready", limit=30)
+        world.annotate("web", {annotations.SHARE_WITH: None})  # as it is after an upgrade
+        await world.restart()
+        await world.wait(100)
+        assert reason(world) == "Ready" and list(served_by(world)) == [80, 443]
+
+
+async def test_a_kept_address_waits_for_its_own_namespace():
+    async with World() as world:
+        address = await serve(world, annotations=noted(keep_floatingip="true"))
+        world.kube.apply(service("web", namespace="b", loadBalancerIP=address))
+        await delete(world)
+        await world.wait(200)
+        assert reason(world) == "AddressUnavailable"
+        assert await serve(world, loadBalancerIP=address) == address
+
+
+async def test_a_borrowed_address_is_not_taken_while_its_load_balancer_is_made_again():
+    async with World() as world:
+        floating = world.project.create("floatingip", floating_network_id=world.project.external_network_id)
+        await serve(world, loadBalancerIP=floating["floating_ip_address"])
+        world.annotate("web", {"moorage/paused": "true"})
+        world.project.update("floatingip", floating["id"], port_id=None)
+        world.kube.apply(service("web", namespace="b", loadBalancerIP=floating["floating_ip_address"]))
+        await world.wait(100)
+        assert reason(world) == "AddressUnavailable" and floating["port_id"] is None

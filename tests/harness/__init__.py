@@ -1,0 +1,1 @@
+"""What tests are built from: worlds, fixtures and drivers of real programs. It holds no test."""

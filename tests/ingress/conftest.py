@@ -1,8 +1,0 @@
-import pytest
-
-
-@pytest.fixture
-def site(project, kube, backends, moorage):
-    from tests.ingress.site import Site
-
-    return Site(project, kube, backends, moorage)
