@@ -181,7 +181,8 @@ def test_a_tenants_yaml_cannot_make_us_read_files_or_the_environment(monkeypatch
 def test_the_common_logins_load_no_openstack_library():
     saved("clouds.yaml", YAML)
     script = (
-        "import sys; from moorage import clock, config; from moorage.clients.openstack.cloud import connect;"
+        "import sys; from moorage.support import clock, config;"
+        "from moorage.clients.openstack.cloud import connect;"
         "c = config.load(None, 'prod'); connect(c.credentials, c.moorage, clock.Clock());"
         "print(sorted({'openstack', 'keystoneauth1', 'requests'} & set(sys.modules)))"
     )
