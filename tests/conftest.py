@@ -9,7 +9,7 @@ import pytest
 from tests.harness import virtual
 
 pytest_plugins = ["tests.harness.fixtures"]
-pytest.register_assert_rewrite("tests.harness.contract.worlds", "tests.harness.contract.samples")
+pytest.register_assert_rewrite("tests.harness.contract", "tests.harness.samples")
 
 
 def pytest_collection_modifyitems(items):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness.contract.worlds import Model, Real
+from tests.harness.contract import Model, Real
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """Logging in, and secrets."""
 
-from tests.harness.contract.samples import NOWHERE, binary
-from tests.harness.contract.worlds import Api, login_body, refused
+from tests.harness.contract import Api, login_body, refused
+from tests.harness.samples import NOWHERE, binary
 
 
 def login(world, body):

@@ -4,8 +4,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.harness.contract.samples import NOWHERE
-from tests.harness.contract.worlds import refused
+from tests.harness.contract import refused
+from tests.harness.samples import NOWHERE
 
 KINDS = ("network", "subnet", "port", "router", "floatingip", "security_group", "security_group_rule")
 
@@ -263,7 +263,7 @@ def test_other_projects_resources_are_missing_and_public_ones_are_read_only(worl
     assert len(api.neutron(f"GET /subnets?network_id={external}").body["subnets"]) == 1
 
 
-def test_vis_1_without_reader_creates_succeed_and_nothing_can_be_read_back(world):
+def test_without_reader_creates_succeed_and_nothing_can_be_read_back(world):
     blind = world.blind
     assert "tags" not in blind.make("security_group")
     assert "reader" not in [role["name"] for role in blind.login.body["token"]["roles"]]

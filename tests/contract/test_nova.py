@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness.contract.samples import NOWHERE, PUBLIC_KEY
-from tests.harness.contract.worlds import refused
+from tests.harness.contract import refused
+from tests.harness.samples import NOWHERE, PUBLIC_KEY
 
 
 def status(api, path):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness.contract.samples import HTTP_POOL, MONITOR, RULE, bundle, member
-from tests.harness.contract.worlds import refused
+from tests.harness.contract import refused
+from tests.harness.samples import HTTP_POOL, MONITOR, RULE, bundle, member
 
 IMMUTABLE = "{} {} is immutable and cannot be updated."
 

@@ -4,8 +4,8 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from tests.harness.contract.samples import NOWHERE
-from tests.harness.contract.worlds import refused
+from tests.harness.contract import refused
+from tests.harness.samples import NOWHERE
 
 
 @pytest.mark.parametrize(

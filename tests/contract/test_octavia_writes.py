@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.harness.contract.samples import HTTP_POOL, MONITOR, NOWHERE, RULE, binary, member
-from tests.harness.contract.worlds import refused
+from tests.harness.contract import refused
+from tests.harness.samples import HTTP_POOL, MONITOR, NOWHERE, RULE, binary, member
 
 TCP = {"protocol": "TCP", "protocol_port": 8081}
 REJECT = {"action": "REJECT"}

@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from tests.harness.contract.worlds import Model, refused
+from tests.harness.contract import Model, refused
 
 POOL = {"protocol": "TCP", "lb_algorithm": "SOURCE_IP_PORT"}
 LISTENER = {"protocol": "TCP", "protocol_port": 80}

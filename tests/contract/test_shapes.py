@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.contract.samples import PUBLIC_KEY, binary
+from tests.harness.samples import PUBLIC_KEY, binary
 
 pytestmark = pytest.mark.sandbox
 

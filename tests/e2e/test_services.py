@@ -1,78 +1,16 @@
 """The real controller, as a process, between a real API server and real OpenStack."""
 
-import json
 import uuid
 
 import pytest
 
 from moorage.sandbox.traffic import visit
 from tests.fakes.kube import service
-from tests.harness.contract import samples
-from tests.harness.e2e import eventually, warnings
+from tests.harness import samples
+from tests.harness.e2e import Cluster, eventually
 from tests.harness.services import INTERNAL, noted
 
 pytestmark = pytest.mark.sandbox
-
-QUICK = "\n[Moorage]\nlate-arrival=1s\npoll-interval=250ms\n"
-
-
-class Cluster:
-    def __init__(self, project, kube, moorage):
-        self.project, self.kube, self._moorage = project, kube, moorage
-        self.octavia = project.api.octavia
-
-    def configure(self, text=""):
-        with self.project.cloud_conf.open("a") as file:
-            file.write(f"\n[LoadBalancer]\n{text}{QUICK}")
-
-    def start(self, *flags):
-        return self._moorage(
-            "controller",
-            f"--cloud-config={self.project.cloud_conf}",
-            f"--kubeconfig={self.kube.kubeconfig}",
-            "--controllers=service",
-            "--leader-elect=false",
-            "--secure-port=0",
-            *flags,
-        )
-
-    def get(self, name):
-        reply = self.kube.api.request("GET", f"/api/v1/namespaces/default/services/{name}")
-        return reply.body if reply.status == 200 else None
-
-    def patch(self, name, patch):
-        self.kube.kubectl("patch", "service", name, "--type=merge", "-p", json.dumps(patch))
-
-    def address(self, name):
-        return eventually(
-            lambda: self.get(name)["status"]["loadBalancer"]["ingress"][0]["ip"], f"{name}'s address"
-        )
-
-    def delete(self, *names):
-        self.kube.kubectl("delete", "service", *names, "--timeout=170s")
-
-    def warnings(self, name):
-        return warnings(self.kube, name)
-
-    def warned(self, name, text):
-        return eventually(
-            lambda: [each for each in self.warnings(name) if text in each], f"an Event with {text!r}"
-        )
-
-    def listed(self, plural, **filters):
-        return self.octavia.get(f"/{plural}", **filters)[plural]
-
-    def members(self, pool):
-        return self.octavia.get(f"/pools/{pool['id']}/members")["members"]
-
-    def resync(self, times=2):
-        """Waits until the controller has listed the pools that many more times."""
-
-        def lists():
-            return sum(call.method == "GET" and call.path.endswith("/pools") for call in self.project.calls())
-
-        before = lists()
-        eventually(lambda: lists() >= before + times, "resyncs")
 
 
 @pytest.fixture
@@ -98,7 +36,7 @@ def test_a_service_from_its_first_cycle_to_nothing_left(cluster, project, kube):
     assert [len(cluster.members(pool)) for pool in pools] == [10, 10, 10]
     assert len(cluster.listed("healthmonitors")) == 3
 
-    # DRIFT-5
+    # A restart and its resyncs write nothing.
     assert controller.stop() == 0
     project.forget_calls()
     controller = cluster.start("--resync-period=2s")
@@ -155,7 +93,7 @@ def test_wrong_settings_open_nothing_and_hold_back_only_what_depends_on_them(clu
     cluster.delete("web")
 
 
-def test_busy_1_and_del_1_refusals_are_outlasted_and_explained(cluster, project, kube):
+def test_refusals_are_outlasted_and_explained(cluster, project, kube):
     project.add_nodes(kube, 1)
     cluster.configure()
     cluster.start()
@@ -275,7 +213,7 @@ def is_ready(found):
     return any(each["status"] == "True" for each in found["status"].get("conditions", ()))
 
 
-def test_vis_1_without_reader_nothing_is_made_and_an_event_names_the_role(cluster, project, kube):
+def test_without_reader_nothing_is_made_and_an_event_names_the_role(cluster, project, kube):
     project.add_nodes(kube, 1)
     project.use(project.application_credential(reader=False))
     for name in ("first", "second"):

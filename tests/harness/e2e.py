@@ -1,5 +1,6 @@
 """What end-to-end tests import: a bounded wait, a cluster's Events, and the program as a user runs it."""
 
+import json
 import os
 import signal
 import subprocess
@@ -7,6 +8,7 @@ import sys
 import time
 
 DEADLINE = 180  # seconds; generous, because it only matters when a test fails
+QUICK = "\n[Moorage]\nlate-arrival=1s\npoll-interval=250ms\n"
 
 
 def eventually(check, what=None, timeout=DEADLINE):
@@ -105,3 +107,65 @@ class Process:
     def kill(self):
         self.signal(signal.SIGKILL)
         self.wait()
+
+
+class Cluster:
+    """Runs the Service controller between a real API server and a project of the sandbox, and looks at both."""
+
+    def __init__(self, project, kube, moorage):
+        self.project, self.kube, self._moorage = project, kube, moorage
+        self.octavia = project.api.octavia
+
+    def configure(self, text=""):
+        """Adds `text` to `[LoadBalancer]` in the project's cloud.conf, and shortens the controller's waits."""
+        with self.project.cloud_conf.open("a") as file:
+            file.write(f"\n[LoadBalancer]\n{text}{QUICK}")
+
+    def start(self, *flags):
+        return self._moorage(
+            "controller",
+            f"--cloud-config={self.project.cloud_conf}",
+            f"--kubeconfig={self.kube.kubeconfig}",
+            "--controllers=service",
+            "--leader-elect=false",
+            "--secure-port=0",
+            *flags,
+        )
+
+    def get(self, name):
+        reply = self.kube.api.request("GET", f"/api/v1/namespaces/default/services/{name}")
+        return reply.body if reply.status == 200 else None
+
+    def patch(self, name, patch):
+        self.kube.kubectl("patch", "service", name, "--type=merge", "-p", json.dumps(patch))
+
+    def address(self, name):
+        return eventually(
+            lambda: self.get(name)["status"]["loadBalancer"]["ingress"][0]["ip"], f"{name}'s address"
+        )
+
+    def delete(self, *names):
+        self.kube.kubectl("delete", "service", *names, "--timeout=170s")
+
+    def warnings(self, name):
+        return warnings(self.kube, name)
+
+    def warned(self, name, text):
+        return eventually(
+            lambda: [each for each in self.warnings(name) if text in each], f"an Event with {text!r}"
+        )
+
+    def listed(self, plural, **filters):
+        return self.octavia.get(f"/{plural}", **filters)[plural]
+
+    def members(self, pool):
+        return self.octavia.get(f"/pools/{pool['id']}/members")["members"]
+
+    def resync(self, times=2):
+        """Waits until the controller has listed the pools that many more times."""
+
+        def lists():
+            return sum(call.method == "GET" and call.path.endswith("/pools") for call in self.project.calls())
+
+        before = lists()
+        eventually(lambda: lists() >= before + times, "resyncs")

@@ -1,7 +1,7 @@
 """Shorthand for the tests of Services."""
 
 from tests.fakes.kube import service
-from tests.harness.contract import samples
+from tests.harness import samples
 
 LB = "load-balancer"
 PREFIX = "loadbalancer.openstack.org/"

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.harness.machines.cluster import Cluster
+from tests.harness.machines.cluster import BootedCluster
 
 pytest.register_assert_rewrite("tests.harness.machines.traffic")
 
@@ -13,11 +13,11 @@ def sandbox(sandbox):
 
 @pytest.fixture(scope="module")
 def new_cluster(sandbox, tmp_path_factory):
-    """Makes a `Cluster` that is yet to be created, in a project of its own. A module's tests share it, in order."""
+    """Makes a cluster that is yet to be created, in a project of its own. A module's tests share it, in order."""
     made = []
 
     def make(name):
-        made.append(Cluster(sandbox, name, tmp_path_factory.mktemp(name)))
+        made.append(BootedCluster(sandbox, name, tmp_path_factory.mktemp(name)))
         return made[-1]
 
     yield make

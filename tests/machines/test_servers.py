@@ -1,14 +1,13 @@
 """Nova's servers as machines, and what `moorage cluster` says of one that cannot become a Node."""
 
-import base64
-
 import pytest
 
 from moorage.sandbox import mirror
-from moorage.sandbox.bootstrap import FLAVOR, GUEST_IMAGE
+from moorage.sandbox.bootstrap import GUEST_IMAGE
 from moorage.sandbox.layout import CLOUD_ADDRESS
 from tests.harness.e2e import eventually
 from tests.harness.machines.cluster import KOPS_FLAGS, answer, connects, mirror_flags
+from tests.harness.machines.servers import boot
 
 pytestmark = pytest.mark.machines
 
@@ -21,18 +20,6 @@ bootcmd:
 runcmd:
 - echo "this is $(hostname)"
 """
-
-
-def boot(project, name, user_data):
-    """Returns the server's id and its floating IP."""
-    nova, neutron = project.api.nova, project.api.neutron
-    [image] = project.api.glance.get("/images", name=GUEST_IMAGE)["images"]
-    port = neutron.post("/ports", {"port": {"network_id": project.network_id}})["port"]
-    server = {"name": name, "imageRef": image["id"], "flavorRef": FLAVOR, "networks": [{"port": port["id"]}]}
-    server["user_data"] = base64.b64encode(user_data.encode()).decode()
-    id = nova.post("/servers", {"server": server})["server"]["id"]
-    floating = {"floating_network_id": project.external_network_id, "port_id": port["id"]}
-    return id, neutron.post("/floatingips", {"floatingip": floating})["floatingip"]["floating_ip_address"]
 
 
 def test_a_server_boots_from_its_user_data_and_stops_starts_reboots_and_goes(sandbox, project):

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.machines
 # A run of tests with a sandbox of its own, which has a machine and an amphora when it is killed.
 VICTIM = """
 import os, pathlib, time
-from tests.machines.test_servers import boot
+from tests.harness.machines.servers import boot
 
 def test_until_killed(sandbox, project):
     id, _ = boot(project, "victim", "")

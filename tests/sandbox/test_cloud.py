@@ -45,7 +45,7 @@ def test_a_load_balancer_is_held_pending_counted_failed_and_leaves_nothing(proje
     assert project.cycles() == 3
 
 
-def test_vis_1_a_credential_without_reader_does_not_see_its_own_network(project):
+def test_a_credential_without_reader_does_not_see_its_own_network(project):
     path = f"/networks/{project.network_id}"
     assert project.login(project.application_credential()).neutron.request("GET", path).status == 200
     assert (

@@ -56,7 +56,7 @@ def test_a_fault_of_one_project_spares_the_others_and_has_no_effect(project):
 
 
 @pytest.mark.sandbox
-def test_url_1_a_trailing_slash_gets_a_gateways_404(project):
+def test_a_trailing_slash_gets_a_gateways_404(project):
     neutron = project.login().neutron
     project.fault("trailing-slash")
 
@@ -115,5 +115,5 @@ def test_links_to_further_pages_lead_back_through_the_gateway(project):
     ],
 )
 @pytest.mark.parametrize("name", ["busy", "busy-500"])
-def test_busy_1_only_writes_that_need_a_load_balancers_lock_are_refused(name, method, path, refused):
+def test_only_writes_that_need_a_load_balancers_lock_are_refused(name, method, path, refused):
     assert RULES[name].matches("octavia", method, path, "project") is refused

@@ -39,11 +39,24 @@ def make_machines(
     ]
 
 
+def create_server(user: Login, name: str, port_id: str, image_name: str, **fields: Any) -> str:
+    """Asks Nova for a server on an existing port, and returns its id without waiting for it."""
+    [image] = user.glance.get("/images", name=image_name)["images"]
+    server = {
+        "name": name,
+        "imageRef": image["id"],
+        "flavorRef": bootstrap.FLAVOR,
+        "networks": [{"port": port_id}],
+    }
+    return str(user.nova.post("/servers", {"server": server | fields})["server"]["id"])
+
+
 def _boot(user: Login, ports: list[dict[str, Any]]) -> list[str]:
-    [image] = user.glance.get("/images", name=bootstrap.IMAGE)["images"]
-    common = {"imageRef": image["id"], "flavorRef": bootstrap.FLAVOR, "metadata": {"purpose": MARK}}
-    servers = [{**common, "name": port["name"], "networks": [{"port": port["id"]}]} for port in ports]
-    ids = [user.nova.post("/servers", {"server": server})["server"]["id"] for server in servers]
+    """Creates a server on each port, and returns their ids once all are active."""
+    ids = [
+        create_server(user, port["name"], port["id"], bootstrap.IMAGE, metadata={"purpose": MARK})
+        for port in ports
+    ]
     deadline = time.monotonic() + BOOT_TIMEOUT
     for id in ids:
         while (server := user.nova.get(f"/servers/{id}")["server"])["status"] != "ACTIVE":

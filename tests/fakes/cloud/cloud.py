@@ -79,7 +79,7 @@ class FakeCloud:
             "image": self.glance,
             "block-storage": self.cinder,
         }
-        self.catalog = list(self.services)  # remove a type, and new tokens lack it (URL-3)
+        self.catalog = list(self.services)  # remove a type, and new tokens lack it
         self._began = self.store.now
         self.admin = Project(self, "admin", ["admin", *USUAL_ROLES])
         self.external_network_id = self.add_external_network("public", "127.24.0.0/16")

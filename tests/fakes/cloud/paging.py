@@ -3,11 +3,11 @@
 `FakeCloud.paging` chooses how a list says that there is more:
 
     links         `<collection>_links`, on every full page
-    next-key      a top-level `next` (PAGE-1)
-    no-last-link  as `links`, but the last page has no such key, even when it is full (PAGE-2)
-    marker        nothing at all; only asking with `marker` tells (PAGE-3)
-    other-host    as `links`, naming a host that is not the catalog's (PAGE-4)
-    repeat        `marker` and `limit` are ignored, and there is always a next link (PAGE-5)
+    next-key      a top-level `next`
+    no-last-link  as `links`, but the last page has no such key, even when it is full
+    marker        nothing at all; only asking with `marker` tells
+    other-host    as `links`, naming a host that is not the catalog's
+    repeat        `marker` and `limit` are ignored, and there is always a next link
 """
 
 from urllib.parse import urlencode

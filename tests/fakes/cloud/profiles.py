@@ -7,9 +7,9 @@ class Profile(Struct, frozen=True, kw_only=True):
     release: int = 19  # Octavia's; decides which of its bugs exist
     api: int = 30  # the minor part of Octavia's newest API version; decides which fields exist
     providers: tuple[str, ...] = ("amphora",)  # the first is the default
-    busy_as_500: bool = False  # BUSY-1
+    busy_as_500: bool = False  # a locked load balancer refuses with 500, not 409
     vip_port_id: bool = True  # whether a caller may bring the VIP port
-    pool_holds_listener: bool = False  # DEL-6: a listener with a default pool cannot be deleted
+    pool_holds_listener: bool = False  # a listener with a default pool cannot be deleted
     gateway: bool = False  # one host, prefixed and versioned URLs, its own errors, no trailing slashes
     paging: str = "links"  # see paging.py
     ml2_ovn: bool = False  # Neutron's backend, which has other router fields, texts and extensions

@@ -53,7 +53,7 @@ class Project:
         return self.cloud.keystone.add("user", private, name=name, domain_id="default", enabled=True)["id"]
 
     def credential(self, *, blind=False, **fields):
-        """A new application credential, with `id` and `secret`. A `blind` one lacks `reader` (VIS-1)."""
+        """A new application credential, with `id` and `secret`. A `blind` one lacks `reader`."""
         body = {"application_credential": {"name": self.cloud.store.new_hex(), **fields}}
         answer = self.call("POST", "identity", f"/users/{self.user_id}/application_credentials", body)
         made = self._checked(answer)["application_credential"]

@@ -206,7 +206,7 @@ async def test_rules_and_policies_in_error_heal(operation, times):
 
 
 @pytest.mark.parametrize("rewriting_helps", [True, False])
-async def test_err_1_a_pool_in_error_is_healed_and_named(rewriting_helps):
+async def test_a_pool_in_error_is_healed_and_named(rewriting_helps):
     async with IngressWorld(services=SERVICES) as world:
         await world.serve("web", TEN[:1])
         met = world.record(lambda: world.visit("/p0", HOST))

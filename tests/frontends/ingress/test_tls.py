@@ -25,7 +25,7 @@ def writes(world):
     return [(call.method, call.kind) for call in world.cloud.writes()]
 
 
-async def test_tls_1_a_rotation_is_upload_repoint_wait_delete_and_the_secret_goes_after_its_load_balancer():
+async def test_a_rotation_is_upload_repoint_wait_delete_and_the_secret_goes_after_its_load_balancer():
     async with IngressWorld(services="shop") as world:
         await serving(world)
         deleted_under = []
@@ -42,7 +42,7 @@ async def test_tls_1_a_rotation_is_upload_repoint_wait_delete_and_the_secret_goe
         assert (deleted_under, world.leftovers()) == ([["ACTIVE"], []], [])
 
 
-async def test_tls_2_every_chain_is_uploaded_whole_and_equal_content_only_once():
+async def test_every_chain_is_uploaded_whole_and_equal_content_only_once():
     async with IngressWorld(services="shop") as world:
         world.kube.apply(OLD.secret("copy"))
         await serving(world, ["tls", "other", "copy"])
@@ -51,7 +51,7 @@ async def test_tls_2_every_chain_is_uploaded_whole_and_equal_content_only_once()
         assert writes(world) == []
 
 
-async def test_tls_3_a_certificate_that_octavia_cannot_fetch_is_reported_and_uploaded_only_once():
+async def test_a_certificate_that_octavia_cannot_fetch_is_reported_and_uploaded_only_once():
     async with IngressWorld(services="shop") as world:
         refusal = faults.error(400, "Could not retrieve certificate: ['ref']")
         rule = world.cloud.inject(refusal, "POST", "load-balancer", "loadbalancers", times=None)
@@ -285,7 +285,7 @@ async def test_of_two_copies_of_a_secret_the_one_in_use_goes_only_once_the_liste
         assert (served, len(world.rows("secret"))) == ([[OLD.chain]], 1)
 
 
-async def test_tls_1_a_listener_that_has_lost_its_secret_goes_first_or_an_older_cloud_would_hang():
+async def test_a_listener_that_has_lost_its_secret_goes_first_or_an_older_cloud_would_hang():
     async with IngressWorld("octavia14", services="shop") as world:
         await serving(world)
         world.project.delete("secret", world.one("secret")["id"])

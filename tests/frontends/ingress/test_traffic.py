@@ -156,7 +156,7 @@ def the_cases_of_the_specification_reach_their_backends(site):
 
 
 def a_pool_in_error_is_healed_and_named(site, address):
-    """ERR-1. The Service that was missing comes, so the pool is to get members."""
+    """The Service that was missing comes, so the pool is to get members."""
     [pool] = site.listed("pools", description="Service missing:80")
     site.project.mark("pool", pool["id"], "ERROR")
     refused = site.octavia.request("PUT", f"/pools/{pool['id']}/members", {"members": []})

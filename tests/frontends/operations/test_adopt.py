@@ -122,7 +122,7 @@ async def test_a_sharer_that_was_not_restored_is_left_for_gc(here, lost):
         assert new.leftovers() == []
 
 
-async def test_id_1_a_namesake_with_a_load_balancer_of_its_own_takes_nothing():
+async def test_a_namesake_with_a_load_balancer_of_its_own_takes_nothing():
     async with Site() as one, one.neighbour() as other:
         await one.serve("web")
         await other.serve("web")

@@ -145,7 +145,7 @@ async def test_an_adopted_load_balancer_goes_though_its_children_have_no_marks()
 @pytest.mark.parametrize(
     ("wishes", "flag", "kept"), [(["true"], False, 1), (["true", None], False, 0), ([], True, 1)]
 )
-async def test_fip_5_no_sweep_takes_an_address_that_was_to_be_kept(wishes, flag, kept):
+async def test_no_sweep_takes_an_address_that_was_to_be_kept(wishes, flag, kept):
     async with Site() as site:
         await site.serve("web")
         for wish in wishes:
@@ -157,7 +157,7 @@ async def test_fip_5_no_sweep_takes_an_address_that_was_to_be_kept(wishes, flag,
         assert [kind for kind, _ in site.leftovers()] == ["floatingip"] * kept
 
 
-async def test_del_7_and_part_3_a_loose_untagged_address_is_known_by_its_description():
+async def test_a_loose_untagged_address_is_known_by_its_description():
     async with Site() as site:
         await site.serve("web")
         await site.orphan("web")
@@ -200,7 +200,7 @@ async def test_what_the_cloud_will_not_delete_is_reported_in_time():
         assert (await site.gc(yes=True)).exit_code == 0 and site.leftovers() == []
 
 
-async def test_vis_1_a_blind_credential_is_refused_rather_than_told_that_all_is_clean():
+async def test_a_blind_credential_is_refused_rather_than_told_that_all_is_clean():
     async with Site() as site:
         await site.serve("web")
         await site.orphan("web")
@@ -237,7 +237,7 @@ async def test_a_chosen_cluster_id_is_recognised_by_the_uids_in_its_marks():
         assert results(await site.gc(scope=site.scope, yes=True)) == [("Service default/shop", "deleted")]
 
 
-async def test_del_3_a_cluster_that_is_gone_is_cleaned_up_without_kubernetes_once_its_nodes_are():
+async def test_a_cluster_that_is_gone_is_cleaned_up_without_kubernetes_once_its_nodes_are():
     async with Site(nodes=0) as site, site.neighbour() as other:
         server = site.project.add_server("node", "10.0.0.77")
         site.kube.apply(node("node", "10.0.0.77"))

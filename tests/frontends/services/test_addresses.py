@@ -11,7 +11,7 @@ def allocate(world, **fields):
     return world.project.create("floatingip", floating_network_id=world.project.external_network_id, **fields)
 
 
-async def test_fip_1_an_address_in_use_elsewhere_is_neither_taken_nor_deleted():
+async def test_an_address_in_use_elsewhere_is_neither_taken_nor_deleted():
     async with World() as world:
         theirs = allocate(world, port_id=world.rows("port")[-1]["id"])
         before = dict(theirs)
@@ -25,7 +25,7 @@ async def test_fip_1_an_address_in_use_elsewhere_is_neither_taken_nor_deleted():
 
 
 @pytest.mark.parametrize("ours", [True, False])
-async def test_fip_2_a_service_that_turns_internal_gives_up_its_floating_ip(ours):
+async def test_a_service_that_turns_internal_gives_up_its_floating_ip(ours):
     async with World() as world:
         await serve(world, **({} if ours else {"loadBalancerIP": allocate(world)["floating_ip_address"]}))
         world.annotate("web", {INTERNAL: "true"})
@@ -35,7 +35,7 @@ async def test_fip_2_a_service_that_turns_internal_gives_up_its_floating_ip(ours
         assert world.address("web") == world.one("loadbalancer")["vip_address"]
 
 
-async def test_fip_3_a_service_moves_to_the_address_that_it_asks_for():
+async def test_a_service_moves_to_the_address_that_it_asks_for():
     async with World() as world:
         await serve(world)
         first, second = allocate(world), allocate(world)
@@ -49,7 +49,7 @@ async def test_fip_3_a_service_moves_to_the_address_that_it_asks_for():
         assert world.rows("floatingip") == [first, second]
 
 
-async def test_fip_3_the_old_address_serves_on_while_the_new_one_cannot_be_had():
+async def test_the_old_address_serves_on_while_the_new_one_cannot_be_had():
     async with World() as world:
         address = await serve(world)
         edit(world, loadBalancerIP="203.0.113.77")
@@ -57,7 +57,7 @@ async def test_fip_3_the_old_address_serves_on_while_the_new_one_cannot_be_had()
         assert world.address("web") == address and world.one("floatingip")["port_id"]
 
 
-async def test_fip_4_an_address_from_an_annotated_network_is_released():
+async def test_an_address_from_an_annotated_network_is_released():
     async with World(conf="floating-network-id=") as world:
         network = world.cloud.add_external_network("second", "198.51.100.0/24")
         world.project.update("router", world.project.router_id, external_gateway_info={"network_id": network})
@@ -69,7 +69,7 @@ async def test_fip_4_an_address_from_an_annotated_network_is_released():
 
 
 @pytest.mark.parametrize("value", ["true", "True", "yes"])
-async def test_fip_5_a_kept_address_loses_our_mark_and_can_be_used_again(value):
+async def test_a_kept_address_loses_our_mark_and_can_be_used_again(value):
     async with World() as world:
         address = await serve(world, annotations=noted(keep_floatingip=value))
         await delete(world)
@@ -80,7 +80,7 @@ async def test_fip_5_a_kept_address_loses_our_mark_and_can_be_used_again(value):
         assert world.one("floatingip")["floating_ip_address"] == address
 
 
-async def test_fip_5_a_kept_address_survives_a_successor_of_the_same_name():
+async def test_a_kept_address_survives_a_successor_of_the_same_name():
     async with World() as world:
         address = await serve(world, annotations=noted(keep_floatingip="true"))
         await delete(world)

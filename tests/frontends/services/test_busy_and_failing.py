@@ -25,7 +25,7 @@ IMMUTABLE = "Load Balancer 1 is immutable and cannot be updated."
 
 
 @pytest.mark.parametrize("status", [409, 500])
-async def test_busy_1_and_3_refused_writes_converge_and_delay_no_other_service(status):
+async def test_refused_writes_converge_and_delay_no_other_service(status):
     async with World() as world:
         await serve(world)
         pool = world.one("pool")["id"]
@@ -40,7 +40,7 @@ async def test_busy_1_and_3_refused_writes_converge_and_delay_no_other_service(s
         assert len(world.cloud.row("pool", pool).below("member")) == 4
 
 
-async def test_busy_2_each_write_waits_for_the_one_before():
+async def test_each_write_waits_for_the_one_before():
     async with World(conf="create-monitor=true") as world:
         await serve(world, ports=[{"port": 80, "nodePort": 31080}])
         edit(
@@ -54,7 +54,7 @@ async def test_busy_2_each_write_waits_for_the_one_before():
         assert world.cloud.cycle_count() == 1 + 1 + 2 * 4
 
 
-async def test_busy_4_a_pending_load_balancer_is_no_failure():
+async def test_a_pending_load_balancer_is_no_failure():
     async with World() as world:
         await serve(world)
         world.cloud.stall("batch_update_members")
@@ -66,7 +66,7 @@ async def test_busy_4_a_pending_load_balancer_is_no_failure():
         assert world.warnings("web") == []
 
 
-async def test_busy_5_an_address_is_published_once_its_own_create_ends_while_earlier_ones_hang():
+async def test_an_address_is_published_once_its_own_create_ends_while_earlier_ones_hang():
     async with World() as world:
         slow = [f"slow-{number}" for number in range(8)]
         world.cloud.stall("create_load_balancer", times=len(slow))
@@ -82,7 +82,7 @@ async def test_busy_5_an_address_is_published_once_its_own_create_ends_while_ear
         assert not any(map(world.warnings, [*slow, "web"]))
 
 
-async def test_err_1_a_pool_in_error_is_written_again_and_named():
+async def test_a_pool_in_error_is_written_again_and_named():
     async with World() as world:
         await serve(world)
         pool = world.one("pool")["id"]
@@ -94,7 +94,7 @@ async def test_err_1_a_pool_in_error_is_written_again_and_named():
         assert warned(world, pool)
 
 
-async def test_err_1_a_pool_that_stays_in_error_is_replaced_without_a_gap():
+async def test_a_pool_that_stays_in_error_is_replaced_without_a_gap():
     async with World() as world:
         await serve(world)
         old = world.one("pool")["id"]
@@ -133,7 +133,7 @@ async def test_a_serving_listener_in_error_is_only_rewritten_and_reported():
         await ready(world)
 
 
-async def test_err_2_and_5_a_new_load_balancer_in_error_is_replaced_ever_more_slowly():
+async def test_a_new_load_balancer_in_error_is_replaced_ever_more_slowly():
     async with World() as world:
         balancers, addresses = most_at_once(world, "loadbalancer"), most_at_once(world, "floatingip")
         world.cloud.fail("create_load_balancer", times=None)
@@ -164,7 +164,7 @@ async def test_a_published_load_balancer_in_error_is_replaced_only_if_asked_and_
         assert world.address("web") == address == world.one("floatingip")["floating_ip_address"]
 
 
-async def test_err_3_and_4_one_in_error_is_deleted_as_it_is():
+async def test_a_load_balancer_in_error_is_deleted_as_it_is():
     async with World() as world:
         await serve(world)
         world.cloud.force("loadbalancer", world.one("loadbalancer")["id"], "ERROR")
@@ -172,7 +172,7 @@ async def test_err_3_and_4_one_in_error_is_deleted_as_it_is():
         assert world.leftovers() == []
 
 
-async def test_pend_1_a_slow_create_is_reported_and_never_repeated():
+async def test_a_slow_create_is_reported_and_never_repeated():
     async with World() as world:
         world.cloud.stall("create_load_balancer")
         world.kube.apply(service("web"))
@@ -184,7 +184,7 @@ async def test_pend_1_a_slow_create_is_reported_and_never_repeated():
         assert len(world.cloud.calls("POST", LB)) == 1
 
 
-async def test_pend_2_a_stuck_load_balancer_keeps_its_finalizer_and_is_polled_slowly():
+async def test_a_stuck_load_balancer_keeps_its_finalizer_and_is_polled_slowly():
     async with World() as world:
         await serve(world)
         id = world.one("loadbalancer")["id"]
@@ -204,7 +204,7 @@ async def test_pend_2_a_stuck_load_balancer_keeps_its_finalizer_and_is_polled_sl
         assert id not in [row["id"] for row in world.rows("loadbalancer")]
 
 
-async def test_pend_3_children_that_hang_under_an_active_load_balancer_are_made_piece_by_piece():
+async def test_children_that_hang_under_an_active_load_balancer_are_made_piece_by_piece():
     # With no provider named and none listed, nothing says beforehand that this cloud's default is OVN.
     async with World("ovn", conf="lb-provider=\nlb-method=SOURCE_IP_PORT") as world:
         world.cloud.inject(faults.error(403, "Forbidden"), "GET", LB, "/providers$", times=None)
@@ -226,7 +226,7 @@ async def test_ovn_is_never_sent_a_fully_populated_create():
         assert not {"pools", "listeners", "vip_port_id"} & create.body["loadbalancer"].keys()
 
 
-async def test_pend_4_and_5_neither_the_vip_nor_a_repeated_address_is_sent_as_a_member():
+async def test_neither_the_vip_nor_a_repeated_address_is_sent_as_a_member():
     async with World() as world:
         await serve(world)
         taken = world.rows("member")[0]["address"]
@@ -242,7 +242,7 @@ async def test_pend_4_and_5_neither_the_vip_nor_a_repeated_address_is_sent_as_a_
         assert warned(world, "MemberRefused")
 
 
-async def test_pend_4_a_member_in_error_is_named_as_the_cause_of_a_hang():
+async def test_a_member_in_error_is_named_as_the_cause_of_a_hang():
     async with World() as world:
         await serve(world)
         member = world.rows("member")[0]
@@ -251,7 +251,7 @@ async def test_pend_4_a_member_in_error_is_named_as_the_cause_of_a_hang():
         assert member["address"] in await reports(world, "Stuck")
 
 
-async def test_out_1_a_bad_gateway_is_no_empty_list():
+async def test_a_bad_gateway_is_no_empty_list():
     async with World() as world:
         address = await serve(world)
         world.cloud.forget()
@@ -263,14 +263,14 @@ async def test_out_1_a_bad_gateway_is_no_empty_list():
         assert written(world) == [] and world.address("web") == address
 
 
-async def test_out_2_polls_that_break_do_not_break_the_create():
+async def test_polls_that_break_do_not_break_the_create():
     async with World(seed=3) as world:
         resets = world.cloud.inject(faults.reset(), "GET", times=None, chance=0.3)
         await serve(world)
         assert resets.hits and len(written(world)) == 3
 
 
-async def test_rate_1_a_throttled_create_is_sent_again_and_made_once():
+async def test_a_throttled_create_is_sent_again_and_made_once():
     async with World() as world:
         world.cloud.inject(faults.throttled(50), "POST", LB, times=2)
         await serve(world)
@@ -278,7 +278,7 @@ async def test_rate_1_a_throttled_create_is_sent_again_and_made_once():
         assert len(world.rows("loadbalancer")) == 1
 
 
-async def test_url_1_a_gateways_404_never_means_gone():
+async def test_a_gateways_404_never_means_gone():
     async with World("gateway") as world:
         await serve(world)
         body = {"error_code": "APIGW.0101", "error_msg": "The API does not exist", "request_id": "1"}
@@ -291,7 +291,7 @@ async def test_url_1_a_gateways_404_never_means_gone():
         assert world.leftovers() == []
 
 
-async def test_url_3_a_catalog_without_octavia_is_named():
+async def test_a_catalog_without_octavia_is_named():
     async with World() as world:
         world.cloud.catalog.remove(LB)
         world.kube.apply(service("web"))

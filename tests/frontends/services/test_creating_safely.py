@@ -28,7 +28,7 @@ from tests.harness.world import World
     ("path", "kind"),
     [("loadbalancers$", "loadbalancer"), ("ports$", "port"), ("security-groups$", "security_group")],
 )
-async def test_lost_1_and_3_a_create_with_an_unknown_result_is_looked_for_and_not_repeated(fault, path, kind):
+async def test_a_create_with_an_unknown_result_is_looked_for_and_not_repeated(fault, path, kind):
     async with World(conf=GROUPS) as world:
         world.cloud.inject(fault, "POST", None, path)
         await serve(world)
@@ -36,7 +36,7 @@ async def test_lost_1_and_3_a_create_with_an_unknown_result_is_looked_for_and_no
         assert [each for each, _ in world.leftovers()].count(kind) == 1
 
 
-async def test_lost_1_a_twin_that_arrives_after_the_allowance_is_removed():
+async def test_a_twin_that_arrives_after_the_allowance_is_removed():
     async with World() as world:
         counts = most_at_once(world, "loadbalancer")
         world.cloud.inject(faults.late(200), "POST", LB)
@@ -47,7 +47,7 @@ async def test_lost_1_a_twin_that_arrives_after_the_allowance_is_removed():
         assert (world.one("loadbalancer")["id"], world.address("web")) == (published, address)
 
 
-async def test_lost_1_deletion_waits_for_a_create_that_may_still_arrive():
+async def test_deletion_waits_for_a_create_that_may_still_arrive():
     async with World() as world:
         world.cloud.inject(faults.late(20, reset=True), "POST", LB)
         world.kube.apply(service("web"))
@@ -57,7 +57,7 @@ async def test_lost_1_deletion_waits_for_a_create_that_may_still_arrive():
         assert len(world.cloud.calls("DELETE", LB)) == 1 and world.leftovers() == []
 
 
-async def test_lost_2_a_batch_that_times_out_and_is_applied_is_not_sent_again():
+async def test_a_batch_that_times_out_and_is_applied_is_not_sent_again():
     async with World() as world:
         await serve(world)
         world.cloud.inject(faults.lost_reply(), "PUT", LB, "members")
@@ -67,7 +67,7 @@ async def test_lost_2_a_batch_that_times_out_and_is_applied_is_not_sent_again():
 
 
 @pytest.mark.parametrize("fault", [faults.lost_reply(), faults.late(15, reset=True)], ids=["lost", "late"])
-async def test_lost_4_there_is_one_floating_ip_whatever_becomes_of_the_reply(fault):
+async def test_there_is_one_floating_ip_whatever_becomes_of_the_reply(fault):
     async with World() as world:
         counts = most_at_once(world, "floatingip")
         world.cloud.inject(fault, "POST", "network", "floatingips")
@@ -76,8 +76,8 @@ async def test_lost_4_there_is_one_floating_ip_whatever_becomes_of_the_reply(fau
         assert max(counts) == 1 and world.one("floatingip")["floating_ip_address"] == address
 
 
-@pytest.mark.parametrize("fault", [faults.late(0.5, reset=True), faults.error(500)], ids=["LOST-5", "PART-2"])
-async def test_lost_5_part_2_and_sg_4_a_group_gets_its_rules_whatever_the_first_try_did(fault):
+@pytest.mark.parametrize("fault", [faults.late(0.5, reset=True), faults.error(500)], ids=["reset", "error"])
+async def test_a_group_gets_its_rules_whatever_the_first_try_did(fault):
     async with World(conf=GROUPS) as world:
         rule = world.cloud.inject(fault, "POST", "network", "security-group-rules")
         await serve(world, ports=[80, 81])
@@ -85,7 +85,7 @@ async def test_lost_5_part_2_and_sg_4_a_group_gets_its_rules_whatever_the_first_
         assert rule.hits and len(group.below("security_group_rule")) == 2
 
 
-async def test_part_1_without_a_router_there_is_no_floating_ip_and_the_cause_is_named():
+async def test_without_a_router_there_is_no_floating_ip_and_the_cause_is_named():
     async with World() as world:
         _, subnet = world.project.add_network("island", "10.9.0.0/24", routed=False)
         counts = most_at_once(world, "floatingip")
@@ -96,7 +96,7 @@ async def test_part_1_without_a_router_there_is_no_floating_ip_and_the_cause_is_
         assert max(counts) == 0 and not world.address("web")
 
 
-async def test_part_3_services_that_come_and_go_at_once_leave_nothing():
+async def test_services_that_come_and_go_at_once_leave_nothing():
     async with World() as world:
         for number in range(20):
             world.kube.apply(service(f"web-{number}"))
@@ -111,7 +111,7 @@ async def test_part_3_services_that_come_and_go_at_once_leave_nothing():
             assert sent and all("[moorage:1:" in description for description in sent)
 
 
-async def test_vis_1_a_credential_without_reader_creates_nothing_and_is_told_so():
+async def test_a_credential_without_reader_creates_nothing_and_is_told_so():
     async with World(running=False) as world:
         seeing, world.auth = world.auth, world.project.auth(world.project.credential(blind=True))
         world.kube.apply(service("web"))
@@ -124,7 +124,7 @@ async def test_vis_1_a_credential_without_reader_creates_nothing_and_is_told_so(
         await ready(world)
 
 
-async def test_vis_1_a_credential_that_goes_blind_neither_creates_nor_lets_go():
+async def test_a_credential_that_goes_blind_neither_creates_nor_lets_go():
     async with World() as world:
         await serve(world)
         world.cloud.forget()
@@ -137,7 +137,7 @@ async def test_vis_1_a_credential_that_goes_blind_neither_creates_nor_lets_go():
 
 
 @pytest.mark.parametrize("kind", ["port", "loadbalancer", "floatingip", "member", "*"])
-async def test_vis_2_and_3_what_cannot_be_read_back_at_once_is_not_made_again(kind):
+async def test_what_cannot_be_read_back_at_once_is_not_made_again(kind):
     async with World() as world:
         world.cloud.lag[kind] = 8
         await serve(world)
@@ -148,14 +148,14 @@ async def test_vis_2_and_3_what_cannot_be_read_back_at_once_is_not_made_again(ki
         assert made == ["port", "loadbalancer", "floatingip"]
 
 
-async def test_vis_4_an_address_that_we_may_not_choose_is_explained_and_not_substituted():
+async def test_an_address_that_we_may_not_choose_is_explained_and_not_substituted():
     async with World() as world:
         world.kube.apply(service("web", loadBalancerIP="203.0.113.77"))
         assert "203.0.113.77" in await reports(world, "Forbidden")
         assert world.rows("floatingip") == [] and not world.address("web")
 
 
-async def test_vis_5_an_address_that_is_already_right_is_not_written():
+async def test_an_address_that_is_already_right_is_not_written():
     async with World() as world:
         held = world.project.create("floatingip", floating_network_id=world.project.external_network_id)
         assert await serve(world, loadBalancerIP=held["floating_ip_address"]) == held["floating_ip_address"]
@@ -164,7 +164,7 @@ async def test_vis_5_an_address_that_is_already_right_is_not_written():
         assert len(world.cloud.writes("network", "floatingips")) == 1
 
 
-async def test_vis_6_a_hidden_subnet_is_reported_with_the_project():
+async def test_a_hidden_subnet_is_reported_with_the_project():
     async with World() as world:
         hidden = world.cloud.project(name="other").subnet_id
         world.kube.apply(service("web", annotations=noted(subnet_id=hidden)))
@@ -175,7 +175,7 @@ async def test_vis_6_a_hidden_subnet_is_reported_with_the_project():
 @pytest.mark.parametrize(
     ("quota", "limit"), [("floatingip", 0), ("loadbalancer", 0), ("member", 1), ("port", 4)]
 )
-async def test_quota_1_and_3_retries_allocate_nothing_and_a_raised_quota_is_noticed(quota, limit):
+async def test_retries_allocate_nothing_and_a_raised_quota_is_noticed(quota, limit):
     async with World() as world:
         world.project.set_quota(**{quota: limit})
         world.kube.apply(service("web"))
@@ -190,7 +190,7 @@ async def test_quota_1_and_3_retries_allocate_nothing_and_a_raised_quota_is_noti
         assert world.leftovers() == []
 
 
-async def test_quota_2_a_bare_500_on_create_suggests_the_port_quota():
+async def test_a_bare_500_on_create_suggests_the_port_quota():
     async with World() as world:
         world.cloud.inject(faults.error(500), "POST", LB, times=None)
         world.kube.apply(service("web"))
@@ -208,7 +208,7 @@ async def test_a_cloud_that_forbids_our_own_vip_port_makes_the_port_itself():
         assert world.leftovers() == []
 
 
-async def test_auth_4_a_service_for_which_nothing_was_sent_is_let_go_under_a_wrong_password():
+async def test_a_service_for_which_nothing_was_sent_is_let_go_under_a_wrong_password():
     async with World() as world:
         await serve(world, "served")
         world.auth = {**world.auth, "password": "not-the-secret"}

@@ -9,7 +9,7 @@ from tests.harness.world import World
 
 
 @pytest.mark.parametrize("effect", [True, False])
-async def test_del_1_a_500_proves_neither_presence_nor_absence(effect):
+async def test_a_500_proves_neither_presence_nor_absence(effect):
     async with World() as world:
         await serve(world)
         world.cloud.inject(faults.error(500, after=effect), "DELETE", LB)
@@ -24,7 +24,7 @@ async def test_del_1_a_500_proves_neither_presence_nor_absence(effect):
         assert world.leftovers() == []
 
 
-async def test_del_1_and_7_a_load_balancer_that_is_already_gone_leaves_no_address_or_port():
+async def test_a_load_balancer_that_is_already_gone_leaves_no_address_or_port():
     async with World(conf="manage-security-groups=true") as world:
         await serve(world)
         await world.crash()
@@ -39,7 +39,7 @@ async def test_del_1_and_7_a_load_balancer_that_is_already_gone_leaves_no_addres
         assert world.leftovers() == []
 
 
-async def test_del_2_and_5_a_group_that_is_still_in_use_is_tried_again():
+async def test_a_group_that_is_still_in_use_is_tried_again():
     async with World(conf="manage-security-groups=true") as world:
         await serve(world)
         in_use = world.cloud.inject(
@@ -50,7 +50,7 @@ async def test_del_2_and_5_a_group_that_is_still_in_use_is_tried_again():
 
 
 @pytest.mark.parametrize("cascade", ["true", "false"])
-async def test_del_6_a_pool_goes_before_its_listener(cascade):
+async def test_a_pool_goes_before_its_listener(cascade):
     async with World(
         Profile(pool_holds_listener=True), conf=f"create-monitor=true\ncascade-delete={cascade}"
     ) as world:
@@ -82,7 +82,7 @@ async def test_a_listener_that_somebody_added_keeps_the_load_balancer_and_its_ad
         assert warned(world, "LeftBehind")
 
 
-async def test_drift_2_a_service_that_returns_to_load_balancer_gets_a_new_one():
+async def test_a_service_that_returns_to_load_balancer_gets_a_new_one():
     async with World() as world:
         await serve(world)
         written_back = {
@@ -122,7 +122,7 @@ async def test_a_floating_ip_deleted_from_outside_is_no_longer_published():
         assert world.address("web") == world.one("floatingip")["floating_ip_address"]
 
 
-async def test_drift_3_a_member_that_is_gone_before_its_delete_counts_as_deleted():
+async def test_a_member_that_is_gone_before_its_delete_counts_as_deleted():
     async with World(conf="provider-requires-serial-api-calls=true") as world:
         await serve(world)
 
@@ -139,7 +139,7 @@ async def test_drift_3_a_member_that_is_gone_before_its_delete_counts_as_deleted
         assert world.cloud.calls("PUT", LB, "members$") == []
 
 
-async def test_drift_4_a_listener_follows_its_annotations():
+async def test_a_listener_follows_its_annotations():
     async with World() as world:
         await serve(world)
         listener = world.one("listener")["id"]
@@ -171,7 +171,7 @@ async def test_drift_4_a_listener_follows_its_annotations():
         ("floatingip", "port_id", None),
     ],
 )
-async def test_node_3_an_edit_from_outside_is_undone_with_one_write(kind, field, value):
+async def test_an_edit_from_outside_is_undone_with_one_write(kind, field, value):
     async with World(conf="create-monitor=true") as world:
         await serve(world)
         row = world.rows(kind)[0]

@@ -12,7 +12,7 @@ def repairs(world):
     return [each for each in world.warnings("web") if each.startswith("DriftRepaired")]
 
 
-async def test_drift_1_a_pool_that_goes_just_before_a_node_joins_is_announced():
+async def test_a_pool_that_goes_just_before_a_node_joins_is_announced():
     async with World(conf=MONITORS + GROUPS) as world:
         await serve(world, ports=[80, 443])
         world.project.delete("pool", world.rows("pool")[0]["id"])
@@ -23,7 +23,7 @@ async def test_drift_1_a_pool_that_goes_just_before_a_node_joins_is_announced():
         assert "Had to create pool" in event
 
 
-async def test_drift_1_a_pool_that_goes_before_the_last_batch_is_seen_to_end_is_announced():
+async def test_a_pool_that_goes_before_the_last_batch_is_seen_to_end_is_announced():
     async with World(conf=MONITORS) as world:
         await serve(world, ports=[80, 443])
         world.add_node()

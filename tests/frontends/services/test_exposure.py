@@ -4,7 +4,7 @@ import pytest
 
 from moorage.frontends.services import annotations
 from tests.fakes.kube import service
-from tests.harness.contract import samples
+from tests.harness import samples
 from tests.harness.occm import OccmWorld
 from tests.harness.services import (
     INTERNAL,

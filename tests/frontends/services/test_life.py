@@ -29,7 +29,7 @@ async def test_three_ports_with_monitors_on_ten_nodes_take_one_cycle():
 
 
 @pytest.mark.parametrize("profile", ["amphora", "gateway", "octavia14", "old", "oldest", "ovn"])
-async def test_drift_5_restarts_and_resyncs_write_nothing(profile):
+async def test_restarts_and_resyncs_write_nothing(profile):
     provider = OVN if profile == "ovn" else ""
     async with World(profile, conf=MONITORS + provider + GROUPS) as world:
         ranges = [] if profile == "oldest" else ["192.0.2.0/24"]  # it could not enforce them
@@ -49,7 +49,7 @@ async def test_drift_5_restarts_and_resyncs_write_nothing(profile):
         assert world.leftovers() == []
 
 
-async def test_node_2_a_node_that_joins_costs_one_batch_for_each_pool():
+async def test_a_node_that_joins_costs_one_batch_for_each_pool():
     async with World(conf=MONITORS, nodes=50) as world:
         world.kube.apply(service("web", PORTS))
         await world.settle()
@@ -82,7 +82,7 @@ async def test_nothing_is_left_of_a_service_that_no_longer_wants_it(how):
             assert world.service("web") is None
 
 
-async def test_drift_1_a_deleted_pool_comes_back_unasked():
+async def test_a_deleted_pool_comes_back_unasked():
     async with World(conf=MONITORS) as world:
         world.kube.apply(service("web", [80]))
         await world.settle()

@@ -60,7 +60,7 @@ async def test_labels_and_addresses_that_change_are_followed_at_once():
         await world.until(lambda: [row["address"] for row in world.rows("member")] == ["10.0.9.9"], limit=10)
 
 
-async def test_node_1_changes_that_arrive_during_slow_cycles_are_merged_and_no_pool_starves():
+async def test_changes_that_arrive_during_slow_cycles_are_merged_and_no_pool_starves():
     async with World() as world:
         await serve(world, ports=range(80, 90))
         world.cloud.cycle = 120
@@ -85,7 +85,7 @@ async def test_twenty_nodes_in_ten_seconds_cost_each_pool_three_batches_at_most(
         assert len(world.cloud.calls("PUT", LB)) <= 3 and len(world.rows("member")) == 23
 
 
-async def test_node_4_pools_are_not_emptied_when_no_node_is_left_and_are_filled_again_unasked():
+async def test_pools_are_not_emptied_when_no_node_is_left_and_are_filled_again_unasked():
     async with World(conf=GROUPS) as world:
         await serve(world)
         nodes = world.kube.list("Node")
@@ -101,7 +101,7 @@ async def test_node_4_pools_are_not_emptied_when_no_node_is_left_and_are_filled_
         assert members(world) == carriers(world) == ["node-4"]
 
 
-async def test_node_5_separate_load_balancers_advance_side_by_side():
+async def test_separate_load_balancers_advance_side_by_side():
     async with World() as world:
         world.cloud.cycle = 60
         for number in range(30):
@@ -109,7 +109,7 @@ async def test_node_5_separate_load_balancers_advance_side_by_side():
         await world.until(lambda: all(world.address(f"web-{number}") for number in range(30)), limit=70)
 
 
-async def test_rate_4_idle_traffic_grows_neither_with_our_services_nor_with_strangers():
+async def test_idle_traffic_grows_neither_with_our_services_nor_with_strangers():
     async def idle_calls(services, strangers):
         async with World() as world:
             for _ in range(strangers):
@@ -124,7 +124,7 @@ async def test_rate_4_idle_traffic_grows_neither_with_our_services_nor_with_stra
     assert await idle_calls(40, 0) == pytest.approx(await idle_calls(80, 300), abs=1)
 
 
-async def test_sg_1_on_ovn_the_group_holds_the_source_ranges_and_a_new_node_changes_no_rule():
+async def test_on_ovn_the_group_holds_the_source_ranges_and_a_new_node_changes_no_rule():
     async with World("ovn", conf=OVN + GROUPS) as world:
         await serve(world, loadBalancerSourceRanges=["192.0.2.0/24"])
         node_port = world.service("web")["spec"]["ports"][0]["nodePort"]
@@ -136,7 +136,7 @@ async def test_sg_1_on_ovn_the_group_holds_the_source_ranges_and_a_new_node_chan
         assert world.warnings("web") == []
 
 
-async def test_sg_2_a_new_rule_comes_before_the_old_one_goes():
+async def test_a_new_rule_comes_before_the_old_one_goes():
     async with World(conf=GROUPS) as world:
         await serve(world)
         world.cloud.forget()
@@ -146,7 +146,7 @@ async def test_sg_2_a_new_rule_comes_before_the_old_one_goes():
         assert rules(world) == [("ingress", "tcp", 31999, "10.0.0.0/16")]
 
 
-async def test_sg_3_and_4_services_that_come_and_go_together_keep_each_others_groups():
+async def test_services_that_come_and_go_together_keep_each_others_groups():
     async with World(conf=GROUPS) as world:
         before = {row["id"]: list(row["security_groups"]) for row in world.rows("port")}
         default_rules = len(world.rows("security_group_rule"))

@@ -27,7 +27,7 @@ async def test_what_a_provider_cannot_do_is_said(profile, conf):
 
 
 @pytest.mark.parametrize(("profile", "probe"), [("old", "UDP-CONNECT"), ("amphora", "HTTP")])
-async def test_prov_1_and_3_a_udp_pool_gets_an_http_monitor_only_where_that_works(profile, probe):
+async def test_a_udp_pool_gets_an_http_monitor_only_where_that_works(profile, probe):
     async with World(profile, conf=MONITORS) as world:
         await serve(world, ports=[(53, "UDP")], externalTrafficPolicy="Local")
         assert world.one("healthmonitor")["type"] == probe
@@ -37,14 +37,14 @@ async def test_prov_1_and_3_a_udp_pool_gets_an_http_monitor_only_where_that_work
 @pytest.mark.parametrize(
     ("given", "protocol"), [(noted(proxy_protocol="true"), "PROXY"), (noted(x_forwarded_for="true"), "HTTP")]
 )
-async def test_prov_2_udp_and_sctp_pools_keep_their_protocol(given, protocol):
+async def test_udp_and_sctp_pools_keep_their_protocol(given, protocol):
     async with World(conf=MONITORS) as world:
         await serve(world, ports=[53, (53, "UDP"), (99, "SCTP")], annotations=given)
         assert [row["protocol"] for row in world.rows("pool")] == [protocol, "UDP", "SCTP"]
         assert [row["type"] for row in world.rows("healthmonitor")] == ["TCP", "UDP-CONNECT", "SCTP"]
 
 
-async def test_prov_4_poor_health_rebuilds_nothing_and_monitors_can_be_switched_off():
+async def test_poor_health_rebuilds_nothing_and_monitors_can_be_switched_off():
     async with World(conf=MONITORS) as world:
         await serve(world)
         world.cloud.forget()

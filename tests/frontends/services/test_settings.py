@@ -204,7 +204,7 @@ async def test_internal_lb_cannot_be_overridden():
         assert warned(world, "LoadBalancerForcedInternal")
 
 
-async def test_tls_1_and_3_a_certificate_is_checked_before_any_write_and_can_be_changed():
+async def test_a_certificate_is_checked_before_any_write_and_can_be_changed():
     async with World() as world:
         first, second = (upload(world) for _ in range(2))
         await serve(world)

@@ -76,7 +76,7 @@ async def test_a_users_load_balancer_is_left_as_it_was_found():
 
 
 @pytest.mark.parametrize(("first", "second"), [("true", "false"), ("false", "true")])
-async def test_share_1_an_internal_and_an_external_service_cannot_share(first, second):
+async def test_an_internal_and_an_external_service_cannot_share(first, second):
     async with World() as world:
         await serve(world, "a", annotations={INTERNAL: first})
         world.cloud.forget()
@@ -86,7 +86,7 @@ async def test_share_1_an_internal_and_an_external_service_cannot_share(first, s
         assert written(world) == []
 
 
-async def test_share_2_internal_services_share_with_no_floating_ip_write_and_no_warning():
+async def test_internal_services_share_with_no_floating_ip_write_and_no_warning():
     async with World() as world:
         address = await serve(world, "a", annotations={INTERNAL: "true"})
         assert await serve(world, "b", [81], annotations=joining(world, **{INTERNAL: "true"})) == address
@@ -94,7 +94,7 @@ async def test_share_2_internal_services_share_with_no_floating_ip_write_and_no_
 
 
 @pytest.mark.parametrize("seed", range(4))
-async def test_share_3_of_two_that_want_the_same_ports_at_once_one_wins_them_all(seed):
+async def test_of_two_that_want_the_same_ports_at_once_one_wins_them_all(seed):
     async with World(conf=THREE, seed=seed) as world:
         await serve(world, "a", [80])
         world.kube.apply(service("b", [81, 82], annotations=joining(world)))
@@ -107,7 +107,7 @@ async def test_share_3_of_two_that_want_the_same_ports_at_once_one_wins_them_all
         assert ports(world) == [80, 81, 82] and len(world.rows("pool")) == 3
 
 
-async def test_share_3_an_existing_listener_wins_its_port():
+async def test_an_existing_listener_wins_its_port():
     async with World() as world:
         await serve(world, "a", [80])
         await serve(world, "b", [81], annotations=joining(world))
@@ -148,7 +148,7 @@ async def test_a_mistyped_id_is_reported_and_makes_nothing():
         assert written(world) == []
 
 
-async def test_id_1_two_clusters_of_one_name_in_one_project_keep_to_their_own():
+async def test_two_clusters_of_one_name_in_one_project_keep_to_their_own():
     async with World(seed=1) as one, World(seed=2, cloud=one.cloud, project=one.project) as two:
         first = await serve(one)
         before = everything(one.project)
@@ -161,7 +161,7 @@ async def test_id_1_two_clusters_of_one_name_in_one_project_keep_to_their_own():
 
 
 @pytest.mark.parametrize("name", ["web", "other"])
-async def test_id_1_annotations_copied_from_another_cluster_cannot_change_or_delete_anything(name):
+async def test_annotations_copied_from_another_cluster_cannot_change_or_delete_anything(name):
     async with World(seed=1) as one, World(seed=2, cloud=one.cloud, project=one.project) as two:
         address = await serve(one)
         one.cloud.forget()
@@ -173,7 +173,7 @@ async def test_id_1_annotations_copied_from_another_cluster_cannot_change_or_del
         assert written(one) == []
 
 
-async def test_id_3_a_users_vip_port_is_never_deleted():
+async def test_a_users_vip_port_is_never_deleted():
     async with World() as world:
         port = world.project.create("port", network_id=world.project.network_id)
         await serve(world, annotations=noted(port_id=port["id"]))

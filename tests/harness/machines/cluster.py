@@ -53,7 +53,7 @@ def connects(address, port, source=FRIEND):
     return True
 
 
-class Cluster:
+class BootedCluster:
     def __init__(self, sandbox, name, folder):
         self.sandbox, self.name, self.folder = sandbox, name, folder
         self.project = sandbox.new_project()

@@ -133,14 +133,14 @@ def test_occms_request_timeout_counts_unless_ours_is_set(text, seconds):
         ("[Moorage]\nhunter2=1", "unknown"),
     ],
 )
-def test_conf_1_what_looks_cut_short_or_misspelt_gets_a_warning_without_the_secret(text, hint):
+def test_what_looks_cut_short_or_misspelt_gets_a_warning_without_the_secret(text, hint):
     [warning] = cloudconf.parse(text).warnings
     assert warning.startswith("cloud.conf, line 2: ") and hint in warning and "hunter2" not in warning
 
 
 @seeded
 @given(st.text(st.sampled_from(";#[]\\\"'= \t\n") | st.characters(codec="utf-8", exclude_characters="\r\0")))
-def test_conf_1_any_quoted_and_escaped_password_is_read_exactly(secret):
+def test_any_quoted_and_escaped_password_is_read_exactly(secret):
     escaped = secret.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
     assert password(f' = "{escaped}" ; note') == secret
 

@@ -99,12 +99,12 @@ def test_secure_yaml_profiles_anchors_and_overrides_are_merged():
 
 
 @pytest.mark.parametrize("secret", ["0123", "no", "1e3", "2020-01-01", "12:30", "a{b}{0}", "0x1F", "nullify"])
-def test_conf_2_a_bare_password_stays_the_text_that_was_typed(secret):
+def test_a_bare_password_stays_the_text_that_was_typed(secret):
     assert from_yaml(YAML.replace("h\u00fcnter2", secret))["password"] == secret
 
 
 @pytest.mark.parametrize("secret", ["{a: b}", "[1]", "*a", "!b c", "null", "- a: 'b' #c"])
-def test_conf_2_a_quoted_password_that_looks_like_yaml_is_parsed_once(secret):
+def test_a_quoted_password_that_looks_like_yaml_is_parsed_once(secret):
     assert from_yaml(YAML.replace("h\u00fcnter2", json.dumps(secret)))["password"] == secret
 
 

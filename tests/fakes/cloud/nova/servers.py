@@ -187,7 +187,7 @@ def _interfaces(nova, call, version, server, id=None):
         readable = [port for port in attached if nova.cloud.neutron.readable(port, call.who)]
         return 200, {"interfaceAttachments": [views.interface(port, version) for port in readable]}
     if call.write:
-        _require(server, "detach_interface", "ACTIVE", "SHUTOFF")  # ERR-6
+        _require(server, "detach_interface", "ACTIVE", "SHUTOFF")
     if (port := next((port for port in attached if port["id"] == id), None)) is None:
         raise Refusal(404, f"Port {id} is not attached")
     if call.method == "DELETE":

@@ -87,7 +87,7 @@ class Octavia:
     def handle(self, call):
         area, *parts = call.parts
         if area in ("v2", "v2.0"):
-            raise Refusal(403, FORBIDDEN)  # URL-2
+            raise Refusal(403, FORBIDDEN)
         kind, parent = BY_COLLECTION.get(parts[0]) if area == "lbaas" and parts else None, None
         if kind is None or kind in NESTED:
             return self._about(call, parts if area == "lbaas" else [])

@@ -155,7 +155,7 @@ def delete_loadbalancer(octavia, call, lb):
 
     def finish(succeeded):
         if octavia.profile.release < 15 and certificates.broken_listeners(octavia, lb):
-            return  # TLS-1
+            return  # it stays pending for good
         if succeeded:
             vips.unplug(octavia, lb)
             ovn.end_probes(octavia, lb)

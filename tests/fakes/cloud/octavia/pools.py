@@ -183,7 +183,7 @@ def replace_members(octavia, call, pool, wanted):
     updated = [row for key, row in old.items() if key in changes or not deleted]
     worker.change_many(octavia, call, "batch_update_members", pool, created, updated, deleted)
     if repeated:
-        octavia.cloud.work.drop(pool.parent["id"])  # PEND-5
+        octavia.cloud.work.drop(pool.parent["id"])  # the batch never ends
 
 
 def _check_monitor(monitor, pool):
@@ -204,7 +204,7 @@ def _check_monitor(monitor, pool):
 def _build_monitor(octavia, fields, pool, *, nested=False):
     kind, old = fields["type"], octavia.profile.api < 16
     allowed = ("UDP-CONNECT",) if old else ("UDP-CONNECT", "SCTP", "TCP", "HTTP")
-    if pool["protocol"] in DATAGRAM and kind not in allowed and not (old and nested):  # PROV-1
+    if pool["protocol"] in DATAGRAM and kind not in allowed and not (old and nested):
         raise failure(
             f"The associated pool protocol is {pool['protocol']}, so only a "
             f"{'/'.join(allowed)} health monitor is supported."

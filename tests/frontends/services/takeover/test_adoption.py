@@ -53,7 +53,7 @@ async def test_a_service_deleted_before_it_was_marked_leaves_nothing(shape, anno
 
 
 @pytest.mark.parametrize("marked", [True, False])
-async def test_fip_5_a_floating_ip_that_is_to_be_kept_stays_and_is_nobodys(marked):
+async def test_a_floating_ip_that_is_to_be_kept_stays_and_is_nobodys(marked):
     async with OccmWorld() as world:
         world.served("web", annotations={f"{PREFIX}keep-floatingip": "true"})
         floating = world.one("floatingip")
@@ -65,7 +65,7 @@ async def test_fip_5_a_floating_ip_that_is_to_be_kept_stays_and_is_nobodys(marke
         assert "moorage" not in floating["description"]
 
 
-async def test_fip_1_a_floating_ip_that_occm_only_attached_is_not_deleted():
+async def test_a_floating_ip_that_occm_only_attached_is_not_deleted():
     async with OccmWorld() as world:
         world.served("web")
         floating = world.project.update("floatingip", world.one("floatingip")["id"], description="the user's")
@@ -269,7 +269,7 @@ async def test_a_users_load_balancer_outlives_the_service_that_occm_put_on_it():
         assert not world.rows("listener") and not any(theirs["tags"])
 
 
-async def test_id_1_a_namesake_of_another_cluster_is_not_adopted():
+async def test_a_namesake_of_another_cluster_is_not_adopted():
     async with OccmWorld() as theirs:
         balancer = theirs.served("web")
         tags = list(balancer["tags"])

@@ -2,9 +2,8 @@
 
 import pytest
 
-from tests.e2e.test_services import Cluster
 from tests.fakes.kube import service
-from tests.harness.e2e import eventually
+from tests.harness.e2e import Cluster, eventually
 from tests.harness.services import GROUPS, MONITORS, OVN, noted
 
 pytestmark = pytest.mark.machines

@@ -9,7 +9,7 @@ from moorage.support.http import Request
 from tests.fakes.cloud import Answer, FakeCloud, Profile
 from tests.fakes.cloud.front import SERVICES
 from tests.fakes.cloud.transport import NO_FAULT
-from tests.harness.contract import samples
+from tests.harness import samples
 from tests.harness.e2e import eventually
 from tests.harness.virtual import VirtualClock
 
