@@ -47,6 +47,8 @@ class Kind:
     plural: str
     fields: Mapping[str, Field]
     mark: MarkIn = MarkIn.NOWHERE
+    # Any update interrupts its traffic, so a mark that it gets after its create is a tag, which then counts.
+    later_marks_in_tags: bool = False
     natural_key: tuple[str, ...] = ()  # the cloud refuses a second resource that is equal in all of these
     secret: frozenset[str] = frozenset()  # fields that are never shown
     detail: bool = False  # the full rows are listed at `path/detail`

@@ -38,10 +38,7 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
         if name in raw and name not in kind.secret
     }
     row["id"] = raw.get("id") or (raw.get("secret_ref") or raw.get("container_ref") or "").rpartition("/")[2]
-    if kind.mark is MarkIn.TAGS:
-        row["marks"] = marks.in_tags(raw.get("tags") or ())
-    else:
-        row["marks"] = marks.in_text(raw.get(kind.mark.value) or "")
+    row["marks"] = _marks(kind, raw)
     if kind.service is Service.LOAD_BALANCER:
         for links, parent in (("loadbalancers", "loadbalancer_id"), ("pools", "pool_id")):
             if parent in kind.fields and raw.get(links):
@@ -57,6 +54,13 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
                 ids = frozenset([link["id"] for link in raw[links] or ()])
                 row["roster"] = (len(ids), hash(ids))
     return row
+
+
+def _marks(kind: Kind, raw: dict[str, Any]) -> tuple[marks.Mark, ...]:
+    if kind.mark is MarkIn.TAGS:
+        return marks.in_tags(raw.get("tags") or ())
+    later = marks.in_tags(raw.get("tags") or ()) if kind.later_marks_in_tags else ()
+    return later or marks.in_text(raw.get(kind.mark.value) or "")
 
 
 def status(row: Row) -> str:

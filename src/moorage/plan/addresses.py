@@ -98,15 +98,19 @@ def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[
     if len(spares) == len(ours):
         return  # borrowed
     ownership.remember(draft, FLOATING_IP, key, current)
+    keep = short(key) in map(short, draft.stack.keep)
     if not current["marks"]:
-        if step := ownership.marking(FLOATING_IP, key, current, draft.owner.mark(key), "adopted"):
+        # The mark never comes without the wish to keep it, however late the write arrives.
+        tagged = {**current, "tags": [*current["tags"], KEEP_TAG]} if keep and "tags" in current else current
+        if step := ownership.marking(FLOATING_IP, key, tagged, draft.owner.mark(key), "adopted"):
             draft.add(step)
-    elif short(key) in map(short, draft.stack.keep):
+    elif keep:
         resources.add_tags(draft, FLOATING_IP, key, current, (*wanted.tags, KEEP_TAG))
     elif KEEP_TAG in (current.get("tags") or ()):
         body = {"tags": [tag for tag in current["tags"] if tag != KEEP_TAG]}
         reason = "it is no longer to be kept"
-        draft.add(Step(Action.UPDATE, FLOATING_IP, key, reason, current["id"], body=body, verb="tags"))
+        id = current["id"]
+        draft.add(Step(Action.UPDATE, FLOATING_IP, key, reason, id, body=body, verb="tags", lane=id))
     else:
         resources.add_tags(draft, FLOATING_IP, key, current, wanted.tags)
 
@@ -242,9 +246,17 @@ def detach_borrowed(draft: Draft, port_id: str, ours: Sequence[Row]) -> list[Row
     return staying
 
 
-def kept_description(row: Row) -> str:
-    """With its old description, a later owner of the same name would adopt it, and then delete it."""
-    return marks.as_suffix(row["description"], None)[: marks.TEXT_LIMIT - len(_KEPT)] + _KEPT
+def keeping(key: str, row: Row, reason: str, lane: str, *, detach: bool = False) -> Step | None:
+    """Returns the next step that gives an address to its user for good, or None if it is theirs.
+
+    With its old description, a later owner of the same name would adopt it, and then delete it.
+    """
+    plain = marks.as_suffix(row["description"], None).removesuffix(_KEPT)
+    body: dict[str, object] = {"port_id": None} if detach and row["port_id"] else {}
+    if body or (row["marks"] and row["description"] != plain + _KEPT):
+        body["description"] = plain[: marks.TEXT_LIMIT - len(_KEPT)] + _KEPT
+        return Step(Action.UPDATE, FLOATING_IP, key, reason, row["id"], body=body, lane=lane)
+    return ownership.marking(FLOATING_IP, key, row, None, reason, lane) if row["marks"] else None
 
 
 def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str], lane: str = "") -> None:
@@ -253,7 +265,11 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
     if not ours and ownership.await_arrival(draft, slot(FLOATING_IP, key)):
         draft.going[key] = -1
     for row in ours:
-        if row["port_id"] and row["port_id"] not in port_ids:
+        moved = bool(row["port_id"]) and row["port_id"] not in port_ids
+        # Tags take no revision, so a late write of them would mark again what has become the user's.
+        if (moved or keep) and ownership.await_lane(draft, FLOATING_IP, row, own=True):
+            draft.going[key] = -1
+        elif moved:
             draft.notice(
                 "LeftBehind",
                 f"The {rows.title(FLOATING_IP, row)} was moved to port {row['port_id']}, and is left there.",
@@ -265,11 +281,8 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
             draft.add(
                 Step(Action.DELETE, FLOATING_IP, key, "not wanted", row["id"], revision=revision, lane=lane)
             )
-        elif row["marks"] or row["port_id"]:
+        elif step := keeping(key, row, "it is to be kept", lane, detach=True):
             draft.going[key] = -1
-            body = {"port_id": None, "description": kept_description(row)}
-            draft.add(
-                Step(Action.UPDATE, FLOATING_IP, key, "it is to be kept", row["id"], body=body, lane=lane)
-            )
+            draft.add(step)
         else:
             ownership.forget(draft, FLOATING_IP, key)

@@ -181,7 +181,7 @@ def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
     doubts = draft.context.doubts(row["id"])
     left = max((seconds for by, seconds in doubts.items() if own or by != draft.owner.tag), default=0)
     if left > 0:
-        message = f"A write to the shared {rows.title(kind, row)} had no reply, and may take effect late."
+        message = f"A write to the {rows.title(kind, row)} had no reply, and may take effect late."
         draft.wait("UnknownResult", message, left)
     return left > 0
 
@@ -234,9 +234,18 @@ def forget(draft: Draft, kind: Kind, key: str) -> None:
 
 
 def marking(kind: Kind, key: str, row: Row, mark: Mark | None, reason: str, lane: str = "") -> Step | None:
-    """The step that gives a resource of one owner this mark, or none. A name cannot be changed everywhere."""
+    """Returns the next step towards a resource having this mark, or no mark. None if its mark cannot change.
+
+    Where a tag overrides the description's mark, the description's goes first, so that it never counts again.
+    """
+    description = row.get("description") or ""
+    if kind.later_marks_in_tags and "tags" in row and (mark or not marks.in_text(description)):
+        tags = {"tags": marks.retagged(row["tags"], ()) + ([str(mark)] if mark else [])}
+        return Step(
+            Action.UPDATE, kind, key, reason, row["id"], body=tags, verb="tags", lane=lane or row["id"]
+        )
     if kind.mark is MarkIn.DESCRIPTION and is_movable(kind):
-        body = {"description": marks.as_suffix(row.get("description") or "", mark)}
+        body = {"description": marks.as_suffix(description, mark)}
         revision = row.get("revision_number")
         return Step(Action.UPDATE, kind, key, reason, row["id"], body=body, revision=revision, lane=lane)
     if kind.mark is MarkIn.TAGS:

@@ -144,7 +144,10 @@ def add_tags(draft: Draft, kind: Kind, key: str, row: Row, wanted: Sequence[str]
     missing = [tag for tag in marks.retagged(wanted, ()) if tag not in held]
     if missing and "tags" in row and (kind.mark is MarkIn.TAGS or kind.service is Service.NETWORK):
         body = {"tags": [*held, *missing]}
-        draft.add(Step(Action.UPDATE, kind, key, "it lacks a tag", row["id"], body=body, verb="tags"))
+        lane = row["id"] if kind.later_marks_in_tags else ""  # the tags may hold its mark
+        draft.add(
+            Step(Action.UPDATE, kind, key, "it lacks a tag", row["id"], body=body, verb="tags", lane=lane)
+        )
 
 
 def plan_group_rules(draft: Draft, resource: Resource) -> None:

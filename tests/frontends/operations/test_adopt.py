@@ -14,8 +14,12 @@ def results(adoption):
 
 
 def traces(site, scope):
-    inventory = site.project.inventory()
-    return [row for kind in inventory for row in site.rows(kind) if scope in str(dict(row))]
+    """Returns the rows that still name the scope. A floating IP's description stays, and its tag overrides that."""
+
+    def shown(row):
+        return row["tags"] if row.kind == "floatingip" and "moorage:1:" in str(row["tags"]) else dict(row)
+
+    return [row for kind in site.project.inventory() for row in site.rows(kind) if scope in str(shown(row))]
 
 
 @contextlib.asynccontextmanager

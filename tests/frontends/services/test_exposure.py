@@ -5,6 +5,9 @@ import pytest
 from moorage.frontends.services import annotations
 from tests.fakes.kube import service
 from tests.harness import samples
+from tests.harness.ingress.manifests import PREFIX as INGRESS_PREFIX
+from tests.harness.ingress.manifests import PUBLIC
+from tests.harness.ingress.world import IngressWorld
 from tests.harness.occm import OccmWorld
 from tests.harness.services import (
     INTERNAL,
@@ -172,3 +175,19 @@ async def test_a_borrowed_address_is_not_taken_while_its_load_balancer_is_made_a
         world.kube.apply(service("web", namespace="b", loadBalancerIP=floating["floating_ip_address"]))
         await world.wait(100)
         assert reason(world) == "AddressUnavailable" and floating["port_id"] is None
+
+
+async def test_a_service_cannot_take_the_address_that_an_ingress_of_another_namespace_publishes():
+    async with IngressWorld(services="shop", controllers=("service", "ingress"), rules=None) as world:
+        floating = world.project.create("floatingip", floating_network_id=world.project.external_network_id)
+        address = floating["floating_ip_address"]
+        await world.serve(default="shop", annotations={**PUBLIC, INGRESS_PREFIX + "floatingip": address})
+        world.annotate("web", {"moorage/paused": "true"}, "Ingress")
+        world.project.update("floatingip", floating["id"], port_id=None)
+        world.kube.apply(service("web", namespace="b", loadBalancerIP=address))
+        await world.wait(100)
+        assert reason(world) == "AddressUnavailable" and floating["port_id"] is None
+
+        world.annotate("web", {"moorage/paused": None}, "Ingress")
+        await world.remove()
+        await world.until(lambda: reason(world) == "Ready")

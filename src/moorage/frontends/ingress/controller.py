@@ -51,13 +51,15 @@ class Ingresses(ExposedLoop[Ingress]):
         await super().start()
         for informer in (self._classes, self._services, self._secrets):
             await informer.synced.wait()
+        publishers = self.runtime.publishers
+        publishers.watch(self._services)  # also where another process serves them
         self._around = Surroundings(
-            self._config, self._cluster, self.backends, self._services.get, self._bundles.get, self._is_taken
-        )
-
-    def _is_taken(self, namespace: str, address: str) -> bool:
-        return exposed.is_published_outside(
-            namespace, address, (*self.objects.items(), *self._services.items())
+            self._config,
+            self._cluster,
+            self.backends,
+            self._services.get,
+            self._bundles.get,
+            publishers.is_taken,
         )
 
     async def run(self) -> None:

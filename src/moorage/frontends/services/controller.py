@@ -14,7 +14,7 @@ from moorage.frontends.services.annotations import ADDRESS, ID, SHARE_WITH
 from moorage.frontends.services.names import Names
 from moorage.frontends.services.sharers import Sharers, inheriting
 from moorage.frontends.shared.controller import conditions
-from moorage.frontends.shared.controller.exposed import ExposedLoop, is_published_outside, status_change
+from moorage.frontends.shared.controller.exposed import ExposedLoop, status_change
 from moorage.frontends.shared.controller.owners import LEDGER
 from moorage.frontends.shared.controller.reporter import EventNames, is_routine
 from moorage.frontends.shared.controller.runtime import Runtime
@@ -115,8 +115,8 @@ class Services(ExposedLoop[Service]):
         )
         balancer = stack.balancer
         if balancer and balancer.floating and balancer.floating.reserved:
-            taken = is_published_outside(
-                target.metadata.namespace, balancer.floating.address or "", self.objects.items()
+            taken = self.runtime.publishers.is_taken(
+                target.metadata.namespace, balancer.floating.address or ""
             )
             stack = replace(
                 stack, balancer=replace(balancer, floating=replace(balancer.floating, taken=taken))

@@ -147,6 +147,7 @@ FLOATING_IP = Kind(
     singular="floatingip",
     plural="floatingips",
     mark=MarkIn.DESCRIPTION,
+    later_marks_in_tags=True,  # at each update ML2/OVN deletes the NAT rule, and then adds it again
     natural_key=("floating_network_id", "port_id"),
     indexes=frozenset({"id", "owner", "port_id", "floating_ip_address"}),
     fields=fields(

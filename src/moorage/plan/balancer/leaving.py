@@ -115,8 +115,10 @@ def _pass_on(draft: Draft, kind: Kind, key: str, row: Row, heir: Mark | None, re
     keep = key in draft.stack.keep
     mark = msgspec.structs.replace(heir, key=key) if heir and not keep else None
     if keep and kind is FLOATING_IP:
-        row = {**row, "description": addresses.kept_description(row)}
-    if (mark or row["marks"]) and (step := ownership.marking(kind, key, row, mark, reason, lane)):
+        step = addresses.keeping(key, row, reason, lane)
+    else:
+        step = ownership.marking(kind, key, row, mark, reason, lane) if mark or row["marks"] else None
+    if step:
         draft.add(step)
     else:
         ownership.forget(draft, kind, key)

@@ -4,7 +4,6 @@ import asyncio
 import functools
 import ipaddress
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from moorage.clients.kube.objects import NODES, LoadBalancerIngress, LoadBalancerStatus, T
 from moorage.frontends.shared.controller.backends import Backends
@@ -19,6 +18,7 @@ class ExposedLoop(OwnerLoop[T]):
         nodes = process.informers.of(NODES)
         await super().start()
         await nodes.synced.wait()
+        self.runtime.publishers.watch(self.objects)
         self.backends = Backends(nodes, process.clock, self.nodes_changed, down=self.down)
 
     async def run(self) -> None:
@@ -33,15 +33,6 @@ class ExposedLoop(OwnerLoop[T]):
 def published(status: LoadBalancerStatus, also: Iterable[str] = ()) -> tuple[str, ...]:
     found = (*(each.ip for each in status.ingress), *also)
     return tuple(dict.fromkeys(address for address in found if _is_address(address)))
-
-
-def is_published_outside(namespace: str, address: str, owners: Iterable[Any]) -> bool:
-    """Says whether one of these Services or Ingresses is in another namespace and has the address in its status."""
-    return any(
-        owner.metadata.namespace != namespace and each.ip == address
-        for owner in owners
-        for each in owner.status.load_balancer.ingress
-    )
 
 
 def status_change(wanted: Sequence[LoadBalancerIngress], held: LoadBalancerStatus) -> dict[str, object]:

@@ -14,6 +14,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.job import Job
 from moorage.frontends.shared.controller import identity
 from moorage.frontends.shared.controller.process import Process
+from moorage.frontends.shared.controller.publishers import Publishers
 from moorage.model.outcome import Blocked, Waiting
 from moorage.support.config import CloudConfig, Credentials
 from moorage.support.http import Transport
@@ -49,6 +50,7 @@ class Runtime:
         self.options = process.options
         self.config = config
         self.cluster_id = ""
+        self.publishers = Publishers()
         self._transport = transport
         self._engine: Engine | None = None
         self._exits = contextlib.AsyncExitStack()
