@@ -6,8 +6,14 @@ ARG PIP_INDEX_URL
 WORKDIR /source
 COPY pyproject.toml requirements.txt README.md LICENSE ./
 COPY src src
+# No installer is left in the environment. Bytecode for all of it would weigh 20 MB, so only Moorage and what a
+# controller imports get any.
+ENV PYTHONDONTWRITEBYTECODE= BIN=/opt/moorage/bin
 RUN python -m venv /opt/moorage \
- && /opt/moorage/bin/pip install --no-cache-dir --constraint requirements.txt .
+ && $BIN/pip install --no-cache-dir --no-compile --constraint requirements.txt . \
+ && $BIN/python -m pip uninstall --yes pip setuptools \
+ && $BIN/python -m compileall -q /opt/moorage/lib/python3*/site-packages/moorage \
+ && $BIN/python -c 'import aiohttp.web, cryptography.x509, cyclopts, msgspec, prometheus_client, re2, rich.console, yaml'
 
 FROM $BASE
 COPY --from=build /opt/moorage /opt/moorage

@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Many images set this. The tests start hundreds of Pythons, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo bench test test-machines simulate lint image setup pin
+.PHONY: demo bench quick test test-machines simulate lint image setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
@@ -18,6 +18,10 @@ bench: $(READY)
 WORKERS ?= 3
 test: lint
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1
+
+# For the inner loop: no real service is started. make quick TESTS=tests/plan
+quick: lint
+	$(BIN)/pytest --numprocesses auto -m "not sandbox" $(TESTS)
 
 # Needs root. A file's tests share one cluster, so each file stays in one process.
 test-machines: $(READY)

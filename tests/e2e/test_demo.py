@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 
 from tests import ROOT
+from tests.harness import footprint
 from tests.harness.e2e import eventually
 
 
 @pytest.mark.sandbox
 @pytest.mark.long
-def test_the_demo_runs_from_a_wheel_and_stops_what_it_started(tmp_path_factory):
+def test_a_plain_install_is_light_and_its_demo_runs_and_stops_what_it_started(tmp_path_factory):
     home = tmp_path_factory.mktemp("demo")
     uv = [sys.executable, "-m", "uv", "--quiet"]
     subprocess.run([*uv, "build", "--wheel", "--no-build-isolation", "--out-dir", home, ROOT], check=True)
@@ -25,6 +26,8 @@ def test_the_demo_runs_from_a_wheel_and_stops_what_it_started(tmp_path_factory):
     subprocess.run(
         [*uv, "pip", "install", "--python", home / "venv", "--constraint", pins, wheel], check=True
     )
+    measure = [home / "venv/bin/python", "-c", footprint.SCRIPT]
+    footprint.check(subprocess.check_output(measure, cwd=home))
 
     scratch = home / "tmp"
     scratch.mkdir()

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pytest
 
-from moorage.sandbox import install
+from moorage.sandbox import cache
 
 
 def unpacked(package):
     """The folder that stands for `/`."""
     if not shutil.which("apt-get"):
         pytest.skip(f"{package} is taken from Debian's or Ubuntu's packages")
-    folder = install.cache() / f"debian-{package}"
-    with install.locked(folder.with_suffix(".lock")):
+    folder = cache.root() / f"debian-{package}"
+    with cache.locked(folder.with_suffix(".lock")):
         if not folder.exists():
             with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
                 _fetch(package, Path(scratch)).rename(folder)

@@ -4,12 +4,14 @@ Its servers have floating IPs, so that only security groups protect them. The te
 """
 
 import itertools
+import shlex
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from moorage.sandbox import mirror
 from moorage.sandbox.layout import CLOUD_ADDRESS
+from tests.harness import footprint
 from tests.harness.cluster.keys import PUBLIC_KEY
 from tests.harness.deploy import CHART, helm
 from tests.harness.e2e import eventually
@@ -47,15 +49,17 @@ def test_the_nodes_are_ready_and_the_controller_is_the_dockerfiles_image(cluster
     assert (container["image"], container["ready"]) == (f"{REPOSITORY}:{TAG}", True)
 
 
-def test_the_image_runs_without_root_as_occms_manifests_start_it(cluster):
+def test_the_image_is_light_and_runs_without_root_as_occms_manifests_start_it(cluster):
     """They put the program first in `args`, so the image must have no entry point."""
     occm = "/bin/openstack-cloud-controller-manager --v=1 --cloud-provider=openstack --secure-port=0"
-    script = f"id -u; {occm} '--cloud-config=a folder/cloud.conf' 2>&1; echo $?"
+    measure = shlex.join(["/opt/moorage/bin/python", "-c", footprint.SCRIPT])
+    script = f"id -u; {measure}; {occm} '--cloud-config=a folder/cloud.conf' 2>&1; echo $?"
     cluster.kubectl("run", "occm", f"--image={REPOSITORY}:{TAG}", "--restart=Never", "--", "sh", "-c", script)
     cluster.kubectl("wait", "--for=jsonpath={.status.phase}=Succeeded", "pod/occm", "--timeout=300s")
-    user, *complaint, status = cluster.kubectl("logs", "occm").splitlines()
+    user, measured, *complaint, status = cluster.kubectl("logs", "occm").splitlines()
     assert (user, status) == ("1001", "1")
     assert "a folder/cloud.conf" in " ".join(complaint)
+    footprint.check(measured, also_without=["setuptools"])
 
 
 def test_a_pod_resolves_a_service_and_reaches_it_through_the_routers_routes(cluster):

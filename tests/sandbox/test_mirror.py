@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from moorage.sandbox import debian, install, mirror
+from moorage.sandbox import cache, debian, install, mirror
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.mirror import oci, wheels
 from moorage.sandbox.mirror.inside import vxlan
@@ -192,9 +192,9 @@ def test_a_build_that_failed_is_begun_again_and_one_that_finished_is_kept(tmp_pa
         raise UserError("no network")
 
     with pytest.raises(UserError):
-        install.cached("part", ["1"], fails, install.quiet)
-    built = install.cached("part", ["1"], lambda folder: (folder / "whole").touch(), install.quiet)
+        cache.cached("part", ["1"], fails, cache.quiet)
+    built = cache.cached("part", ["1"], lambda folder: (folder / "whole").touch(), cache.quiet)
     assert [path.name for path in built.iterdir()] == ["whole"]
-    assert install.cached("part", ["1"], fails, install.quiet) == built
+    assert cache.cached("part", ["1"], fails, cache.quiet) == built
     with pytest.raises(UserError):
-        install.cached("part", ["2"], fails, install.quiet)
+        cache.cached("part", ["2"], fails, cache.quiet)

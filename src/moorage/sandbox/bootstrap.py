@@ -6,7 +6,7 @@ import sqlite3
 import tempfile
 from pathlib import Path
 
-from moorage.sandbox import install
+from moorage.sandbox import cache
 from moorage.sandbox.layout import PHYSICAL_NETWORK, REGION, SERVICES, TENANT_ROLES, Layout
 from moorage.sandbox.login import Login, password_auth
 
@@ -20,7 +20,7 @@ EXTERNAL_NETWORK = "public"
 def saved_data(venv: Path, nova: bool, machines: bool) -> Path:
     """The folder's name changes with the code that decides what is in it."""
     sources = [(HERE / name).read_text() for name in ("bootstrap.py", "settings.py", "inside/schemas.py")]
-    return venv / f"data-{install.digest(*sources, str(nova), str(machines))}"
+    return venv / f"data-{cache.digest(*sources, str(nova), str(machines))}"
 
 
 def administrator(layout: Layout) -> Login:

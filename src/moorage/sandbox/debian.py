@@ -11,8 +11,8 @@ import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
-from moorage.sandbox import install
-from moorage.sandbox.install import Progress
+from moorage.sandbox import cache
+from moorage.sandbox.cache import Progress
 from moorage.support.errors import UserError
 
 UNUSED = ("usr/share/doc", "usr/share/info", "usr/share/lintian", "usr/share/locale", "usr/share/man")
@@ -23,13 +23,13 @@ _CONFINED = ("setpriv", "--pdeathsig=KILL", "unshare", "--mount", "--pid", "--ki
 
 def pinned(name: str) -> tuple[str, list[str]]:
     """Returns the release and the packages of a set in pins/debian.toml."""
-    found = tomllib.loads((install.PINS / "debian.toml").read_text())[name]
+    found = tomllib.loads((cache.PINS / "debian.toml").read_text())[name]
     return found["release"], found["packages"]
 
 
-def extracted(name: str, release: str, packages: Sequence[str], progress: Progress = install.quiet) -> Path:
+def extracted(name: str, release: str, packages: Sequence[str], progress: Progress = cache.quiet) -> Path:
     """Returns a cached tree with the files of `packages` and of their dependencies. No package's script has run."""
-    return install.cached(name, [release, *packages], lambda root: extract(root, release, packages), progress)
+    return cache.cached(name, [release, *packages], lambda root: extract(root, release, packages), progress)
 
 
 def extract(root: Path, release: str, packages: Sequence[str]) -> None:

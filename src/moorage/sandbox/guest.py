@@ -6,8 +6,8 @@ Like that image it has no container runtime, and it does not trust the mirror's 
 import shlex
 from pathlib import Path
 
-from moorage.sandbox import debian, install
-from moorage.sandbox.install import Progress
+from moorage.sandbox import cache, debian
+from moorage.sandbox.cache import Progress
 
 # The output is appended to the console directly, since the journal forwards only to a terminal.
 _CLOUD_INIT = """\
@@ -86,24 +86,24 @@ _MASKED = {
 }
 
 
-def root(progress: Progress = install.quiet) -> Path:
+def root(progress: Progress = cache.quiet) -> Path:
     """Returns the cached tree that every machine starts from. Nothing may write to it."""
     return _built(progress) / "root"
 
 
-def packages(progress: Progress = install.quiet) -> Path:
+def packages(progress: Progress = cache.quiet) -> Path:
     """Returns the folder of the .deb files that a machine lacks to become a Node."""
     return _built(progress) / "packages"
 
 
-def signing_key(progress: Progress = install.quiet) -> Path:
+def signing_key(progress: Progress = cache.quiet) -> Path:
     """Returns the GnuPG home whose key the machines' apt trusts, beside Debian's own."""
     return _built(progress) / "gnupg"
 
 
 def _built(progress: Progress) -> Path:
     inputs = [Path(__file__).read_text(), str(debian.pinned("machine")), str(debian.pinned("node"))]
-    return install.cached("machine", inputs, _build, progress)
+    return cache.cached("machine", inputs, _build, progress)
 
 
 def _build(folder: Path) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from moorage.sandbox import install
+from moorage.sandbox import cache, install
 from moorage.sandbox.client import Client
 from moorage.sandbox.folder import Folder
 from moorage.support.errors import UserError
@@ -59,7 +59,7 @@ class Kubernetes:
         texts = [each if isinstance(each, str) else json.dumps(each) for each in manifests]
         self.kubectl("apply", "--filename=-", stdin="".join(f"---\n{text}\n" for text in texts))
 
-    def start(self, progress: install.Progress = install.quiet, node_ports: str = "30000-32767") -> None:
+    def start(self, progress: cache.Progress = cache.quiet, node_ports: str = "30000-32767") -> None:
         install.program("etcd", progress)
         progress("Starting etcd and Kubernetes")
         self._data.mkdir()

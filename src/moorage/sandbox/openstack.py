@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from moorage.sandbox import bootstrap, install, ovn, settings
+from moorage.sandbox import bootstrap, cache, ovn, settings
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.layout import CLOUD_ADDRESS, COMPUTE, SERVICES, STATE, Layout, Secrets, new_key
 from moorage.support.errors import UserError
@@ -26,7 +26,7 @@ sandbox = inside.network:MechanismDriver
 """
 
 
-def start(folder: Folder, venv: Path, progress: install.Progress, *, nova: bool, machines: bool) -> Layout:
+def start(folder: Folder, venv: Path, progress: cache.Progress, *, nova: bool, machines: bool) -> Layout:
     """With `machines`, call it in the sandbox's own network, once OVN runs there."""
     names = [name for name in SERVICES if nova or name not in COMPUTE]
     saved = bootstrap.saved_data(venv, nova, machines)

@@ -5,17 +5,30 @@ They listen on their usual ports, since the sandbox's network namespace has no o
 
 import shlex
 import subprocess
-import tomllib
 from pathlib import Path
 
-from moorage.sandbox import debian, install
+from moorage.sandbox import cache, debian
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.layout import CLOUD_ADDRESS, HOST, MTU, OUTSIDE_ADDRESSES, PHYSICAL_NETWORK, STATE
 from moorage.support.errors import UserError
 
 TOOLS = "tools"  # the state folder's folder of Debian's programs
 
-_PINS = tomllib.loads((install.PINS / "network.toml").read_text())
+_PROGRAMS = (
+    "usr/bin/ip",
+    "usr/bin/ovn-controller",
+    "usr/bin/ovn-nbctl",
+    "usr/bin/ovn-northd",
+    "usr/bin/ovn-sbctl",
+    "usr/bin/ovs-vsctl",
+    "usr/bin/ovsdb-client",
+    "usr/bin/ovsdb-tool",
+    "usr/lib/openvswitch-switch/ovs-vswitchd",
+    "usr/sbin/ethtool",
+    "usr/sbin/haproxy",
+    "usr/sbin/mke2fs",
+    "usr/sbin/ovsdb-server",
+)
 _DATABASES = {
     "ovs-database": ("openvswitch/vswitch.ovsschema", "punix:db.sock"),
     "ovn-northbound": ("ovn/ovn-nb.ovsschema", "ptcp:6641:127.0.0.1"),
@@ -35,8 +48,8 @@ _CHASSIS = {
 PROCESSES = (*_DATABASES, "ovs-vswitchd", "ovn-northd", "ovn-controller")
 
 
-def software(progress: install.Progress) -> Path:
-    return debian.extracted("network", _PINS["release"], _PINS["packages"], progress)
+def software(progress: cache.Progress) -> Path:
+    return debian.extracted("network", *debian.pinned("network"), progress)
 
 
 def start(folder: Folder, root: Path) -> None:
@@ -91,7 +104,7 @@ def _write_launchers(tools: Path, root: Path) -> None:
         "OVN_SB_DB": _SOUTHBOUND,
     }
     exports = " ".join(f"{name}={value}" for name, value in settings.items())
-    for program in _PINS["programs"]:
+    for program in _PROGRAMS:
         command = shlex.join(map(str, [loader, "--library-path", loader.parent, root / program]))
         launcher = tools / Path(program).name
         launcher.write_text(f'#!/bin/sh\nexport {exports}\nexec {command} "$@"\n')

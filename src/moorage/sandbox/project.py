@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from moorage.sandbox import bootstrap, install, nodes
+from moorage.sandbox import bootstrap, cache, nodes
 from moorage.sandbox.controls import Controls
 from moorage.sandbox.inside.haproxy_config import shifted
 from moorage.sandbox.kubernetes import Kubernetes
@@ -143,7 +143,7 @@ class Project(Controls):
 
 
 def create(layout: Layout, admin: Login, sandbox: Path, name: str | None) -> Project:
-    with install.locked(sandbox / "run/projects.lock"):
+    with cache.locked(sandbox / "run/projects.lock"):
         (sandbox / "projects").mkdir(exist_ok=True)
         number = len(list((sandbox / "projects").iterdir()))
         name = name or f"project-{number}"

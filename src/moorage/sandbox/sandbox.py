@@ -9,7 +9,18 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage.sandbox import bootstrap, guest, install, isolation, kubernetes, mirror, openstack, ovn, project
+from moorage.sandbox import (
+    bootstrap,
+    cache,
+    guest,
+    install,
+    isolation,
+    kubernetes,
+    mirror,
+    openstack,
+    ovn,
+    project,
+)
 from moorage.sandbox.controls import Controls
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.inside import namespaces
@@ -23,7 +34,7 @@ DEMO_NODES = 3
 
 
 def default_path() -> Path:
-    return install.cache() / "sandbox"
+    return cache.root() / "sandbox"
 
 
 class Sandbox(Controls):
@@ -54,7 +65,7 @@ class Sandbox(Controls):
         machines: bool = False,
         seeded: bool = True,
         delay: float = 0,
-        progress: install.Progress = install.quiet,
+        progress: cache.Progress = cache.quiet,
     ) -> "Sandbox":
         """Returns the sandbox that runs in `path`, or else starts a fresh one.
 
@@ -64,7 +75,7 @@ class Sandbox(Controls):
         if machines:
             isolation.require_root()
         folder = Folder(path)
-        with install.locked(_lock(folder)):
+        with cache.locked(_lock(folder)):
             try:
                 sandbox = cls(path)
             except UserError:
@@ -141,15 +152,15 @@ class Sandbox(Controls):
 def down(path: Path) -> None:
     """Stops the processes that were started for `path`, and removes it."""
     folder = Folder(path)
-    with install.locked(_lock(folder)):
+    with cache.locked(_lock(folder)):
         folder.remove()
 
 
 def _lock(folder: Folder) -> Path:
-    return install.cache() / "locks" / install.digest(str(folder.path))
+    return cache.root() / "locks" / cache.digest(str(folder.path))
 
 
-def _start(folder: Folder, nova: bool, seeded: bool, progress: install.Progress) -> None:
+def _start(folder: Folder, nova: bool, seeded: bool, progress: cache.Progress) -> None:
     kube = Kubernetes(folder)
     with ThreadPoolExecutor(1) as thread:
         kube_started = thread.submit(kube.start, progress) if seeded else None
@@ -165,7 +176,7 @@ def _start(folder: Folder, nova: bool, seeded: bool, progress: install.Progress)
             _link_programs(folder.path)
 
 
-def _start_with_machines(folder: Folder, progress: install.Progress) -> None:
+def _start_with_machines(folder: Folder, progress: cache.Progress) -> None:
     # All that comes from outside is fetched first.
     with ThreadPoolExecutor() as threads:
         image, served, tools = (

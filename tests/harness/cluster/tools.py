@@ -9,7 +9,7 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from moorage.sandbox import install
+from moorage.sandbox import cache, install
 from tests.harness import debian
 
 # What `cloud-init schema` imports beyond our own dependencies. Without jsonschema it would pass anything.
@@ -35,8 +35,8 @@ def chroot_rights():
 
 def _cloud_init():
     package = debian.unpacked("cloud-init")
-    folder = install.cache() / f"cloud-init-libraries-{install.digest(*LIBRARIES, sys.version)}"
-    with install.locked(folder.with_suffix(".lock")):
+    folder = cache.root() / f"cloud-init-libraries-{cache.digest(*LIBRARIES, sys.version)}"
+    with cache.locked(folder.with_suffix(".lock")):
         if not (folder / ".installed").exists():
             shutil.rmtree(folder, ignore_errors=True)
             target = ("--python", sys.executable, "--target", folder)

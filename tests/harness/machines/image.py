@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from moorage.frontends.cluster.downloads import PYTHON_IMAGE
-from moorage.sandbox import debian, install
+from moorage.sandbox import cache, debian
 from moorage.sandbox.inside import namespaces
 from moorage.sandbox.mirror import images, oci
 from tests import ROOT
@@ -24,7 +24,7 @@ def build(folder):
     archive = folder / "moorage.tar"
     with tempfile.TemporaryDirectory(dir=folder) as work, namespaces.entered(_FIRST_NETWORK):
         base = Path(work, "base.tar")
-        oci.Store(images.registry(install.quiet)).write_archive(PYTHON_IMAGE, base)
+        oci.Store(images.registry(cache.quiet)).write_archive(PYTHON_IMAGE, base)
         # buildah's own images stay in the folder, on any file system.
         flags = [
             f"--root={work}/storage",

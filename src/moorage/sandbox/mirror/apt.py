@@ -6,8 +6,8 @@ import tempfile
 from email.utils import formatdate
 from pathlib import Path
 
-from moorage.sandbox import debian, guest, install
-from moorage.sandbox.install import Progress
+from moorage.sandbox import cache, debian, guest
+from moorage.sandbox.cache import Progress
 
 # The sources of Debian's cloud image name all of these, and their source packages too.
 _POCKETS = ("", "-updates", "-security", "-backports")
@@ -18,7 +18,7 @@ def archive(progress: Progress) -> Path:
     """Returns the cached folder that holds `dists` and `pool`."""
     packages, key = guest.packages(progress), guest.signing_key(progress)
     inputs = [Path(__file__).read_text(), str(packages.stat().st_mtime_ns)]  # each new disk has a new key
-    return install.cached("mirror-apt", inputs, lambda folder: _build(folder, packages, key), progress)
+    return cache.cached("mirror-apt", inputs, lambda folder: _build(folder, packages, key), progress)
 
 
 def _build(folder: Path, packages: Path, key: Path) -> None:

@@ -4,8 +4,8 @@ import platform
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage.sandbox import install
-from moorage.sandbox.install import Progress
+from moorage.sandbox import cache
+from moorage.sandbox.cache import Progress
 from moorage.sandbox.mirror import apt, images, releases, wheels
 from moorage.support.errors import UserError
 
@@ -17,7 +17,7 @@ _PARTS = {
 }
 
 
-def contents(progress: Progress = install.quiet) -> Path:
+def contents(progress: Progress = cache.quiet) -> Path:
     """Returns the cached folder to serve. It builds the machines' disk too, from which the apt archive follows."""
     if platform.machine() != "x86_64":
         raise UserError("the sandbox's machines need an x86-64 host")
@@ -29,4 +29,4 @@ def contents(progress: Progress = install.quiet) -> Path:
         for name, part in parts.items():
             (folder / name).symlink_to(f"../{part.name}")
 
-    return install.cached("mirror", [part.name for part in parts.values()], link, progress)
+    return cache.cached("mirror", [part.name for part in parts.values()], link, progress)

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from moorage.frontends.cluster import downloads
-from moorage.sandbox import debian, install
-from moorage.sandbox.install import Progress
+from moorage.sandbox import cache, debian, install
+from moorage.sandbox.cache import Progress
 from moorage.sandbox.mirror import layers, oci, releases
 
 BUSYBOX = "busybox:1"
@@ -31,7 +31,7 @@ def registry(progress: Progress) -> Path:
         with tempfile.TemporaryDirectory(dir=folder) as work:
             _build(oci.Store(folder), Path(work), kubernetes, coredns)
 
-    return install.cached("mirror-images", inputs, build, progress)
+    return cache.cached("mirror-images", inputs, build, progress)
 
 
 def _build(store: oci.Store, work: Path, kubernetes: Path, coredns: Path) -> None:

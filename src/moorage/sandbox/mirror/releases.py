@@ -8,8 +8,8 @@ from pathlib import Path
 
 from moorage.frontends.cluster import downloads
 from moorage.frontends.cluster.spec import Spec
-from moorage.sandbox import install
-from moorage.sandbox.install import Progress
+from moorage.sandbox import cache, install
+from moorage.sandbox.cache import Progress
 
 KUBERNETES = "kubernetes"
 CNI_PLUGINS = "cni-plugins"
@@ -30,7 +30,7 @@ def files(progress: Progress) -> Path:
 
     texts = [Path(__file__).read_text(), _MANIFEST.read_text()]
     inputs = [*texts, str(programs), str(plugins), _plugins_path()]
-    return install.cached("mirror-releases", inputs, build, progress)
+    return cache.cached("mirror-releases", inputs, build, progress)
 
 
 def kubernetes_version(programs: Path) -> str:

@@ -1,16 +1,12 @@
 """A Python package index with the wheels that a cluster's cloud controller installs."""
 
 import re
-import subprocess
-import sys
 from importlib import resources
 from pathlib import Path
 
-from moorage.sandbox import install
-from moorage.sandbox.install import Progress
-from moorage.support.errors import UserError
+from moorage.sandbox import cache, installers
+from moorage.sandbox.cache import Progress
 
-_PIP = "pip==25.2"  # uv cannot download without installing, and Moorage's own environment may have no pip
 _PLATFORMS = ("manylinux2014_x86_64", *(f"manylinux_2_{glibc}_x86_64" for glibc in range(17, 37)))
 
 
@@ -25,7 +21,7 @@ def index(progress: Progress) -> Path:
         _download(folder / "requirements.txt", folder / "wheels")
         write_pages(folder)
 
-    return install.cached("mirror-wheels", [Path(__file__).read_text(), requirements], build, progress)
+    return cache.cached("mirror-wheels", [Path(__file__).read_text(), requirements], build, progress)
 
 
 def write_pages(folder: Path) -> None:
@@ -38,12 +34,7 @@ def write_pages(folder: Path) -> None:
 
 
 def _download(requirements: Path, folder: Path) -> None:
-    from uv import find_uv_bin
-
-    command = [find_uv_bin(), "--quiet", "tool", "run", "--python", sys.executable, _PIP, "download"]
-    command += ["--quiet", "--no-deps", "--require-hashes", "--only-binary=:all:", "--python-version=3.11"]
-    command += [f"--platform={name}" for name in _PLATFORMS]
-    command += [f"--requirement={requirements}", f"--dest={folder}"]
-    result = subprocess.run(command, cwd="/", capture_output=True, text=True)
-    if result.returncode:
-        raise UserError(f"cannot download the cloud controller's wheels:\n{result.stderr.strip()}")
+    options = ["--quiet", "--no-deps", "--require-hashes", "--only-binary=:all:", "--python-version=3.11"]
+    options += [f"--platform={name}" for name in _PLATFORMS]
+    options += [f"--requirement={requirements}", f"--dest={folder}"]
+    installers.pip("download the cloud controller's wheels", "download", *options)

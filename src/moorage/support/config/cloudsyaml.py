@@ -8,7 +8,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from moorage.support.config import values, yamltext
+from moorage.support.config import values, vendors, yamltext
 from moorage.support.config.credentials import Credentials, Tls, is_plugin
 from moorage.support.config.files import Files, decode, is_blank
 from moorage.support.errors import UserError
@@ -171,8 +171,4 @@ def _profile(files: Files, name: str) -> Entry:
         profiles = _clouds(files.text(path, "clouds-public.yaml"), path, "public-clouds")
         if name in profiles:
             return _normal(profiles[name])
-    if "://" in name:
-        return _normal(None)  # the SDK would fetch it, without our timeout or CA
-    from openstack.config import vendors  # loads much of the SDK
-
-    return _normal(vendors.get_profile(name))
+    return _normal(vendors.profile(name))
