@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Many images set this. The tests start hundreds of Pythons, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo bench quick test test-machines simulate lint image setup pin
+.PHONY: demo docs bench quick test test-machines simulate lint image setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
@@ -39,6 +39,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(READY)
+	$(BIN)/python -m tests.harness.troubleshooting
 
 # An OCI archive, built without a daemon: make image BASE=mirror.example.com/python:3.11-slim
 ARCHIVE ?= dist/moorage.tar

@@ -7,6 +7,7 @@ import subprocess
 from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.model.outcome import Blocked, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.support.telemetry.prometheus import PrometheusMetrics
 from tests.harness import debian
 from tests.harness.deploy import Rendered
@@ -46,7 +47,7 @@ def healthy(metrics):
 
 def ailing(metrics):
     metrics.leading("lease", False)
-    metrics.owner_state("Service", "a", Blocked("QuotaExceeded", ""))
+    metrics.owner_state("Service", "a", Blocked(Reason.QUOTA_EXCEEDED, ""))
     metrics.owner_state("Node", "b", Waiting("CloudUnavailable", ""))
     metrics.api_call("loadbalancer_get", 0.1, True)
     metrics.drift_repaired("pool")

@@ -9,6 +9,7 @@ from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER, PROVIDER
 from moorage.model.ledger import Entry
 from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
 from moorage.model.refusal import Meaning
 from tests.harness.planner import (
     NODES,
@@ -35,7 +36,7 @@ PIECE_BY_PIECE = [
     "later: set members pool-80",
     "later: create listener listener-80",
 ]
-NO_SUBNET = Blocked("NotFound", "There is no such subnet.")
+NO_SUBNET = Blocked(Reason.NOT_FOUND, "There is no such subnet.")
 ON_USERS_PORT = stack(wanted(vip=Vip(port_id="users-port")))
 
 

@@ -6,6 +6,7 @@ from moorage.model.balancer import Address, Aspect, Vip
 from moorage.model.kinds.octavia import MEMBER
 from moorage.model.ledger import Entry
 from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
 from tests.harness.planner import (
     NODES,
     PUBLIC,
@@ -32,7 +33,7 @@ WEB = stack(wanted())
 ONE_MORE = (*NODES, "10.0.0.13")
 NEVER_WORKED = {"loadbalancer/lb": Entry("lb", fresh=True)}
 OFFICE = ["192.0.2.0/24"]
-MISSPELT = Blocked("InvalidSetting", "An annotation cannot be read.")
+MISSPELT = Blocked(Reason.INVALID_SETTINGS, "An annotation cannot be read.")
 
 
 @cases(
@@ -363,13 +364,13 @@ RESTRICTED = [*LB, listener(80, allowed_cidrs=OFFICE), *pool(80)]
             unsure(Aspect.SOURCES, port(80, nodes=ONE_MORE, allowed_cidrs=[])),
             RESTRICTED,
             ["set members pool-80"],
-            ["InvalidSetting"],
+            ["InvalidSettings"],
         ),
         "an unreadable protocol stays": Case(
-            unsure(Aspect.PROTOCOL, port(80, "HTTP")), SERVING, problems=["InvalidSetting"]
+            unsure(Aspect.PROTOCOL, port(80, "HTTP")), SERVING, problems=["InvalidSettings"]
         ),
         "an unreadable monitor stays": Case(
-            unsure(Aspect.MONITOR), [*SERVING, monitor(80)], problems=["InvalidSetting"]
+            unsure(Aspect.MONITOR), [*SERVING, monitor(80)], problems=["InvalidSettings"]
         ),
         "in doubt, no port opens, no range widens and no floating IP is attached": Case(
             unsure(
@@ -377,13 +378,13 @@ RESTRICTED = [*LB, listener(80, allowed_cidrs=OFFICE), *pool(80)]
             ),
             RESTRICTED,
             ["later: create floatingip fip"],
-            ["InvalidSetting"],
+            ["InvalidSettings"],
         ),
         "an unreadable layout stays, and its pools follow their members": Case(
             unsure(Aspect.LAYOUT, port(80, nodes=ONE_MORE), port(8080)),
             [*SERVING, *serving(443)],
             ["set members pool-80"],
-            ["InvalidSetting"],
+            ["InvalidSettings"],
         ),
     }
 )

@@ -15,6 +15,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Entry, Ledger, slot
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.model.step import Action, Record, Step
 
@@ -82,7 +83,7 @@ class Bookkeeper:
             self._memory.ledger = None
             raise Halt(
                 Blocked(
-                    "WrongProject",
+                    Reason.WRONG_PROJECT,
                     f"Its resources are in project {known.project}, region {known.region or '(none)'}, and these "
                     f"credentials are for project {identity.project_id}, region {identity.region or '(none)'}.",
                     "Go back to credentials for that project. To abandon those resources, remove the ledger.",

@@ -6,31 +6,35 @@ import msgspec
 
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Outcome, Problem, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 from moorage.plan.ownership import READER_REMEDY
 
 _WAITING = {
-    Meaning.BUSY: "Busy",
-    Meaning.STALE: "Busy",
-    Meaning.THROTTLED: "Throttled",
-    Meaning.UNAVAILABLE: "CloudUnavailable",
-    Meaning.UNKNOWN_RESULT: "UnknownResult",
+    Meaning.BUSY: Reason.BUSY,
+    Meaning.STALE: Reason.BUSY,
+    Meaning.THROTTLED: Reason.THROTTLED,
+    Meaning.UNAVAILABLE: Reason.CLOUD_UNAVAILABLE,
+    Meaning.UNKNOWN_RESULT: Reason.UNKNOWN_RESULT,
 }
 
 _BLOCKED = {
-    Meaning.BROKEN: ("InError", "Ask the cloud's operator to repair it."),
-    Meaning.DUPLICATE: ("Conflict", "Something else has taken it. Free it, or ask for another."),
-    Meaning.IN_USE: ("InUse", "Delete what uses it, or move that elsewhere."),
-    Meaning.GONE: ("NotFound", "Check the ids in the settings."),
-    Meaning.HIDDEN: ("CannotReadBack", READER_REMEDY),
-    Meaning.QUOTA: ("QuotaExceeded", "Have the quota raised, or free some of it."),
-    Meaning.UNAUTHENTICATED: ("LoginFailed", "Correct the credentials; `moorage doctor` checks them."),
-    Meaning.FORBIDDEN: ("Forbidden", "The credential lacks a role, or the cloud's policy forbids this."),
-    Meaning.INVALID: ("Refused", "Correct the setting that the cloud names."),
-    Meaning.NO_ROUTE: ("NoRoute", "Attach the subnet to a router whose gateway is on the external network."),
+    Meaning.BROKEN: (Reason.IN_ERROR, "Ask the cloud's operator to repair it."),
+    Meaning.DUPLICATE: (Reason.CONFLICT, "Something else has taken it. Free it, or ask for another."),
+    Meaning.IN_USE: (Reason.IN_USE, "Delete what uses it, or move that elsewhere."),
+    Meaning.GONE: (Reason.NOT_FOUND, "Check the ids in the settings."),
+    Meaning.HIDDEN: (Reason.CANNOT_READ_BACK, READER_REMEDY),
+    Meaning.QUOTA: (Reason.QUOTA_EXCEEDED, "Have the quota raised, or free some of it."),
+    Meaning.UNAUTHENTICATED: (Reason.LOGIN_FAILED, "Correct the credentials; `moorage doctor` checks them."),
+    Meaning.FORBIDDEN: (Reason.FORBIDDEN, "The credential lacks a role, or the cloud's policy forbids this."),
+    Meaning.INVALID: (Reason.REFUSED, "Correct the setting that the cloud names."),
+    Meaning.NO_ROUTE: (
+        Reason.NO_ROUTE,
+        "Attach the subnet to a router whose gateway is on the external network.",
+    ),
     Meaning.UNSUPPORTED: (
-        "Unsupported",
+        Reason.UNSUPPORTED,
         "Do without the feature, or choose a provider or cloud that has it.",
     ),
 }
@@ -51,8 +55,10 @@ def of_step(step: Step, error: CloudError | None, tries: int) -> Problem:
     if error is None:
         message = f"Still have to {step} ({step.reason}), though the cloud has accepted that before."
         if tries <= _BENEFIT_OF_DOUBT:
-            return Waiting("Retrying", message)
-        return Blocked("NotConverging", message, "The cloud fails this change later, or something undoes it.")
+            return Waiting(Reason.RETRYING, message)
+        return Blocked(
+            Reason.NOT_CONVERGING, message, "The cloud fails this change later, or something undoes it."
+        )
     message = _sentence(f"Could not {step}: {error.detail}")
     if (
         step.kind is LOAD_BALANCER
@@ -67,7 +73,7 @@ def _problem(error: CloudError, message: str, tries: int) -> Problem:
     if reason := _WAITING.get(error.meaning):
         return Waiting(reason, message, pause=error.retry_after)
     if error.meaning in _OFTEN_PASSING and tries < _BENEFIT_OF_DOUBT:
-        return Waiting("Retrying", message)
+        return Waiting(Reason.RETRYING, message)
     reason, remedy = _BLOCKED[error.meaning]
     return Blocked(reason, message, remedy, pause=error.retry_after)
 
@@ -80,7 +86,7 @@ def overall(problems: Sequence[Problem]) -> Outcome:
     """The problem that the user most needs to hear of, due again when the first of them all is."""
     if not problems:
         return Ready()
-    worst = min(problems, key=lambda each: (isinstance(each, Waiting), each.reason == "Provisioning"))
+    worst = min(problems, key=lambda each: (isinstance(each, Waiting), each.reason == Reason.PROVISIONING))
     pause = min((each.pause for each in problems if each.pause is not None), default=None)
     if isinstance(worst, Blocked):
         return msgspec.structs.replace(worst, pause=pause)

@@ -18,6 +18,7 @@ from moorage.engine.parts import Parts
 from moorage.model import ledger
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Problem, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.report import Report
 from moorage.model.snapshot import ById
@@ -96,7 +97,7 @@ class Pass:
             self._notices += plan.notices
             if plan.steps and self._job.paused():
                 paused = Waiting(
-                    "Paused", f"Writes are paused, with {len(plan.steps)} to make.", watched=True
+                    Reason.PAUSED, f"Writes are paused, with {len(plan.steps)} to make.", watched=True
                 )
                 return self._report(plan, [paused])
             if not due:
@@ -111,7 +112,7 @@ class Pass:
             if len(accepted) == len(due) and all(step.cycle and step.lane for step in due):
                 return self._await_cycles(plan, due, problems)
             self._refresh()
-        return Report(Waiting("Retrying", "The cloud keeps changing.", pause=1), done=tuple(self._done))
+        return Report(Waiting(Reason.RETRYING, "The cloud keeps changing.", pause=1), done=tuple(self._done))
 
     def _refresh(self, since: float = -math.inf) -> None:
         self._fresh = True
@@ -183,7 +184,7 @@ class Pass:
             self._parts.metrics.drift_repaired(step.kind.name)
             # Nothing says who did it: a person, the cloud itself, or a write of ours that arrived late.
             self._notices.append(
-                Notice("DriftRepaired", f"Changed in the cloud. Had to {step}: {step.reason}.")
+                Notice(Reason.DRIFT_REPAIRED, f"Changed in the cloud. Had to {step}: {step.reason}.")
             )
 
     def _await_cycles(self, plan: Plan, sent: list[Step], problems: list[Problem]) -> Report:
@@ -191,7 +192,7 @@ class Pass:
         self._watch((*plan.watch, *(ById(LOAD_BALANCER, str(step.lane)) for step in sent)))
         self._memory.routine = all(step.action is Action.BATCH for step in sent)
         message = f"Octavia is working to {sent[0]}."
-        report = self._report(plan, [*problems, Waiting("Provisioning", message, watched=True)])
+        report = self._report(plan, [*problems, Waiting(Reason.PROVISIONING, message, watched=True)])
         return replace(report, remaining=tuple(step for step in plan.steps if step not in sent))
 
     def _watch(self, things: tuple[ById, ...]) -> None:
@@ -207,7 +208,7 @@ class Pass:
         if plan.steps and not problems:
             step = plan.steps[0]
             first = f", after {' and '.join(step.waits_for())}" if step.waits_for() else ""
-            problems = [Waiting("StepsRemain", f"Has yet to {step}{first}.")]
+            problems = [Waiting(Reason.STEPS_REMAIN, f"Has yet to {step}{first}.")]
         outcome = outcomes.overall(problems)
         others = [
             Notice(each.reason, f"{each.message} {each.remedy}")

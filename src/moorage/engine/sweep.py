@@ -8,6 +8,7 @@ from moorage.engine.job import Job, Unstored
 from moorage.model.kind import Kind
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
@@ -38,7 +39,7 @@ def teardown(
     def build(snapshot: Snapshot) -> Stack:
         if returned(holding):
             message = "An owner of this name has appeared, and inherits what is left."
-            raise Halt(Blocked("OwnerReturned", message))
+            raise Halt(Blocked(Reason.OWNER_RETURNED, message))
         return stack
 
     return Job(holding.owner, build, Unstored(), wake, leaving=True, paused=lambda: returned(holding))

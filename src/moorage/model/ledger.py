@@ -11,6 +11,7 @@ from msgspec import Struct
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner, short
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 
 VERSION = 1
 SIZE_LIMIT = 1_000_000
@@ -67,7 +68,7 @@ def decode(text: str | None, owner: Owner) -> Ledger | None:
         if version > VERSION:
             raise Halt(
                 Blocked(
-                    "NewerLedger",
+                    Reason.NEWER_LEDGER,
                     f"The ledger has format {version}, and this release reads up to {VERSION}.",
                     "Run the release of Moorage that wrote it, or a later one.",
                 )

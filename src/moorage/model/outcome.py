@@ -1,6 +1,9 @@
 """How a pass over one owner ended. Only the work queue turns this into a time for the next pass."""
 
 from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from moorage.model.reasons import Reason
 
 
 class Ready(Struct, frozen=True, tag="ready", tag_field="state"):
@@ -10,7 +13,7 @@ class Ready(Struct, frozen=True, tag="ready", tag_field="state"):
 class Waiting(Struct, frozen=True, tag="waiting", tag_field="state"):
     """Time alone is expected to help."""
 
-    reason: str  # one CamelCase word
+    reason: Reason
     message: str
     since: float = 0.0  # seconds since the epoch
     watched: bool = False  # the engine will ask for the next pass when the wait is over
@@ -20,11 +23,15 @@ class Waiting(Struct, frozen=True, tag="waiting", tag_field="state"):
 class Blocked(Struct, frozen=True, tag="blocked", tag_field="state"):
     """Somebody has to act. It is tried again all the same: quota gets raised."""
 
-    reason: str
+    reason: Reason
     message: str
-    remedy: str = ""
+    remedy: str = ""  # by default the reason's
     since: float = 0.0
     pause: float | None = None
+
+    def __post_init__(self) -> None:
+        if not self.remedy:
+            force_setattr(self, "remedy", self.reason.remedy)
 
 
 Problem = Waiting | Blocked
@@ -34,7 +41,7 @@ Outcome = Ready | Problem
 class Notice(Struct, frozen=True):
     """Something that the user should hear of once, and that does not keep an owner from being ready."""
 
-    reason: str
+    reason: Reason
     message: str
 
 

@@ -9,6 +9,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.ledger import slot
 from moorage.model.marks import short
+from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
 from moorage.model.snapshot import Query
@@ -65,7 +66,7 @@ def plan_address(
 
     if current and wanted.address not in (None, current["floating_ip_address"]) and held:
         draft.notice(
-            "LeftAsFound",
+            Reason.LEFT_AS_FOUND,
             f"The address is {current['floating_ip_address']}, not {wanted.address} as asked. It was so "
             "before Moorage took over, and moves when the owner is next edited.",
         )
@@ -136,7 +137,7 @@ def _move_to_chosen(
         _create(draft, key, wanted, None if allocate_only else port_id, after)
     elif target is None:
         draft.block(
-            "AddressUnavailable",
+            Reason.ADDRESS_UNAVAILABLE,
             f"The project has no floating IP {wanted.address}, and there is no external network to ask for it.",
             "Allocate that address to the project, or ask for another.",
         )
@@ -145,13 +146,13 @@ def _move_to_chosen(
     ):
         holder = f"attached to port {target['port_id']}" if target["port_id"] else "held by another owner"
         draft.block(
-            "AddressUnavailable",
+            Reason.ADDRESS_UNAVAILABLE,
             f"The floating IP {wanted.address} is {holder}.",
             "Free it, or ask for another address.",
         )
     elif not ownership.is_ours(draft, target, key) and _is_reserved(wanted, target):
         draft.block(
-            "AddressUnavailable",
+            Reason.ADDRESS_UNAVAILABLE,
             f"The floating IP {wanted.address} is kept for an owner in another namespace.",
             "Ask for another address. To hand this one over, remove it from that owner and clear its description.",
         )
@@ -224,7 +225,9 @@ def withdraw(draft: Draft, port_id: str, ours: Sequence[Row]) -> None:
         del draft.notes[_BORROWED]
     for row in detach_borrowed(draft, port_id, ours):
         subject = f"The {rows.title(FLOATING_IP, row)}"
-        draft.notice("LeftAsFound", f"{subject} is not this owner's, and makes it reachable from outside.")
+        draft.notice(
+            Reason.LEFT_AS_FOUND, f"{subject} is not this owner's, and makes it reachable from outside."
+        )
 
 
 def in_use(draft: Draft) -> tuple[str, ...]:
@@ -271,7 +274,7 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
             draft.going[key] = -1
         elif moved:
             draft.notice(
-                "LeftBehind",
+                Reason.LEFT_BEHIND,
                 f"The {rows.title(FLOATING_IP, row)} was moved to port {row['port_id']}, and is left there.",
             )
             removal.release(draft, FLOATING_IP, key, row, lane)

@@ -9,6 +9,7 @@ from moorage.model.balancer import Served
 from moorage.model.kind import Kind, MarkIn, Row
 from moorage.model.ledger import Entry, slot
 from moorage.model.outcome import Blocked, Notice, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref, Unknown
 from moorage.model.refusal import Meaning
 from moorage.model.rows import State
@@ -60,13 +61,13 @@ class Draft:
         if all(each.message != problem.message for each in (*self.problems, *self.stack.problems)):
             self.problems.append(problem)
 
-    def block(self, reason: str, message: str, remedy: str) -> None:
+    def block(self, reason: Reason, message: str, remedy: str = "") -> None:
         self.problems.append(Blocked(reason, message, remedy))
 
-    def wait(self, reason: str, message: str, pause: float | None = None) -> None:
+    def wait(self, reason: Reason, message: str, pause: float | None = None) -> None:
         self.problems.append(Waiting(reason, message, pause=pause))
 
-    def notice(self, reason: str, message: str) -> None:
+    def notice(self, reason: Reason, message: str) -> None:
         self.notices.append(Notice(reason, message))
 
     def found(self, key: str, row: Row, *, ready: bool = True) -> None:
@@ -112,7 +113,7 @@ class Draft:
             limit = f"{self.context.stuck_after / 60:g} minutes"
             self.problems.append(
                 Blocked(
-                    "Stuck",
+                    Reason.STUCK,
                     f"{subject} has been {doing} for more than {limit}.{cause}",
                     "Only the cloud's operator can free it. Moorage carries on once that is done.",
                     since,
@@ -120,4 +121,4 @@ class Draft:
             )
         else:
             self.watch.append(ById(kind, row["id"]))
-            self.problems.append(Waiting("Provisioning", f"{subject} is {doing}.", since, watched=True))
+            self.problems.append(Waiting(Reason.PROVISIONING, f"{subject} is {doing}.", since, watched=True))

@@ -2,6 +2,7 @@
 
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan.ownership import require_sight
@@ -22,7 +23,7 @@ def not_found(snapshot: Snapshot, kind: Kind, what: str) -> Halt:
     identity = snapshot.identity
     return Halt(
         Blocked(
-            "NotFound",
+            Reason.NOT_FOUND,
             f"Project {identity.project_name} ({identity.project_id}) cannot see a {kind.label} {what}.",
             f"Correct the setting, or have the {kind.label} shared with the project.",
         )

@@ -12,6 +12,7 @@ from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.ledger import Entry, deletion_slot, slot
 from moorage.model.marks import Mark, short
 from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Claim
@@ -111,7 +112,7 @@ def refuse_if_restored(draft: Draft, kind: Kind, pointed: Iterable[Row]) -> None
             if mark.owner == draft.owner.hash and key_of(draft, row) is None and not copy_leaves:
                 raise Halt(
                     Blocked(
-                        "NeedsAdoption",
+                        Reason.NEEDS_ADOPTION,
                         f"The {rows.title(kind, row)} that this owner names was made for it by another cluster.",
                         f"After a restore, run `moorage adopt --from-scope {mark.scope}`. If that cluster still "
                         f"runs, {otherwise}.",
@@ -123,11 +124,13 @@ def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) ->
     """Read your write: something that we made and cannot read is not therefore gone."""
     left = entry.until - draft.context.now
     if left > 0:
-        draft.wait("NotVisibleYet", f"The new {kind.label} {entry.id} cannot be read back yet.", min(left, 1))
+        draft.wait(
+            Reason.NOT_VISIBLE_YET, f"The new {kind.label} {entry.id} cannot be read back yet.", min(left, 1)
+        )
         return False
     if missing is Missing.HIDDEN:
         draft.block(
-            "CannotReadBack",
+            Reason.CANNOT_READ_BACK,
             f"The {kind.label} {entry.id} was made for this owner, and this credential cannot read it. "
             "Nothing more is created.",
             READER_REMEDY,
@@ -155,7 +158,7 @@ def await_arrival(draft: Draft, name: str) -> bool:
         return False
     cause = draft.context.history.last_refusal.get(name, f"No reply to a write of {name} was seen.")
     waiting = Waiting(
-        "UnknownResult",
+        Reason.UNKNOWN_RESULT,
         f"{cause} Waiting in case it takes effect late.",
         pause=min(entry.until - draft.context.now, 3),
     )
@@ -182,7 +185,7 @@ def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
     left = max((seconds for by, seconds in doubts.items() if own or by != draft.owner.tag), default=0)
     if left > 0:
         message = f"A write to the {rows.title(kind, row)} had no reply, and may take effect late."
-        draft.wait("UnknownResult", message, left)
+        draft.wait(Reason.UNKNOWN_RESULT, message, left)
     return left > 0
 
 
@@ -194,7 +197,7 @@ def require_sight(snapshot: Snapshot) -> None:
         identity = snapshot.identity
         raise Halt(
             Blocked(
-                "CannotReadBack",
+                Reason.CANNOT_READ_BACK,
                 f"Neutron hides the resources of project {identity.project_name} from this credential, whose "
                 f"roles are {', '.join(sorted(identity.roles)) or 'unknown'}. Nothing is created or deleted.",
                 READER_REMEDY,

@@ -6,11 +6,16 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from moorage.model.outcome import Blocked, Halt, Problem
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 
 T = TypeVar("T")
 
-_LASTING = {Meaning.UNSUPPORTED: "Unsupported", Meaning.FORBIDDEN: "Forbidden", Meaning.INVALID: "Refused"}
+_LASTING = {
+    Meaning.UNSUPPORTED: Reason.UNSUPPORTED,
+    Meaning.FORBIDDEN: Reason.FORBIDDEN,
+    Meaning.INVALID: Reason.REFUSED,
+}
 
 
 def attempt(part: Callable[[], T]) -> T | Problem:

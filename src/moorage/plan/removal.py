@@ -18,6 +18,7 @@ from moorage.model.kinds.neutron import (
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.ledger import of_kind, slot
 from moorage.model.marks import short
+from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.snapshot import Missing
 from moorage.model.step import Action, Record, Step
@@ -63,7 +64,8 @@ def remove_twin(draft: Draft, kind: Kind, key: str, twin: Row) -> None:
     held = any(twin.get(field) for field in ("device_id", "port_id", "attachments", "subnets", "members"))
     if held or (kind is SECRET and _listeners_with(draft, twin)):
         draft.notice(
-            "TwinInUse", f"The {rows.title(kind, twin)} is a second copy, and is left because it is in use."
+            Reason.TWIN_IN_USE,
+            f"The {rows.title(kind, twin)} is a second copy, and is left because it is in use.",
         )
     elif rows.state(kind, twin) is State.DELETING:
         draft.wait_for(kind, twin)
@@ -108,7 +110,7 @@ def is_undeletable(draft: Draft, kind: Kind, row: Row) -> bool:
     failed = rows.status(row) == "error_deleting"
     if failed:
         draft.block(
-            "InError",
+            Reason.IN_ERROR,
             f"The cloud has failed to delete the {rows.title(kind, row)}.",
             "Only the cloud's operator can reset its state. Moorage carries on once that is done.",
         )
@@ -148,7 +150,7 @@ def _free_secret(draft: Draft, secret: Row) -> bool:
     users = _listeners_with(draft, secret)
     if users and (not balancer or users[0].get("loadbalancer_id") != balancer["id"]):
         draft.block(
-            "InUse",
+            Reason.IN_USE,
             f"The {rows.title(SECRET, secret)} is used by {rows.title(LISTENER, users[0])}.",
             "Give that listener another certificate.",
         )
@@ -212,7 +214,7 @@ def _name_blockers(draft: Draft, kind: Kind, row: Row, ports: Sequence[Row]) -> 
     ]
     more = f" and {len(ports) - len(names)} more" if len(ports) > len(names) else ""
     draft.block(
-        "InUse",
+        Reason.IN_USE,
         f"The {rows.title(kind, row)} cannot be deleted while it is used by {', '.join(names)}{more}.",
         "What uses it is not this owner's, so Moorage leaves it alone. Delete that, or move it elsewhere.",
     )

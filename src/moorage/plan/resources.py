@@ -6,6 +6,7 @@ from moorage.model import marks, rows
 from moorage.model.kind import Change, Kind, MarkIn, Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import ADD_INTERFACE, PORT, ROUTER, SECURITY_GROUP
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.refusal import Service
 from moorage.model.rows import State
@@ -50,7 +51,7 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
 def _may_be_made(draft: Draft, resource: Resource) -> bool:
     if server := _running(draft, resource.part_of):
         draft.block(
-            "PartMissing",
+            Reason.PART_MISSING,
             f"The {rows.title(SERVER, server)} has lost its {resource.kind.label} {resource.fields['name']}.",
             "A server is given it only when it is made, so replace the server.",
         )
@@ -99,10 +100,12 @@ def _failed(draft: Draft, resource: Resource, row: Row, *, replace: bool) -> Non
     fault = (row.get("fault") or {}).get("message")
     message = f"The {rows.title(kind, row)} is in ERROR{f': {fault}' if fault else '.'}"
     if replace:
-        draft.notice("Replacing", f"{message} It is being replaced.")
+        draft.notice(Reason.REPLACING, f"{message} It is being replaced.")
         draft.add(Step(Action.DELETE, kind, resource.key, "it is in ERROR", row["id"]))
     else:
-        draft.block("InError", message, "It has been in use, so it is left alone. Repair it, or delete it.")
+        draft.block(
+            Reason.IN_ERROR, message, "It has been in use, so it is left alone. Repair it, or delete it."
+        )
 
 
 def _update(draft: Draft, resource: Resource, wanted: Fields, row: Row) -> None:
@@ -132,7 +135,7 @@ def _attach(draft: Draft, key: str, port: Row, name: str, wanted: Sequence[objec
 
 def report_fixed(draft: Draft, kind: Kind, row: Row, name: str, wanted: object) -> None:
     draft.notice(
-        "CannotChangeInPlace",
+        Reason.CANNOT_CHANGE_IN_PLACE,
         f"The {rows.title(kind, row)} has {name} {row[name]}, not {wanted}. The cloud cannot change that in "
         "place, so it stays until the resource is made anew.",
     )

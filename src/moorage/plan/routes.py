@@ -11,6 +11,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.neutron import INTERFACE_OWNERS, PORT, ROUTER
 from moorage.model.ledger import slot
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Query, Snapshot
 from moorage.model.stack import Route, RouteAttachment
@@ -26,7 +27,7 @@ def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
     extensions = snapshot.features(Service.NETWORK).extensions
     if extensions.isdisjoint(("extraroute", "extraroute-atomic")):
         remedy = "Remove router-id from cloud.conf, and use a network plugin that needs no routes."
-        raise Halt(Blocked("Unsupported", "This Neutron has no extra routes.", remedy))
+        raise Halt(Blocked(Reason.UNSUPPORTED, "This Neutron has no extra routes.", remedy))
     router = lookups.require(snapshot, ROUTER, wanted.router_id, "router-id")
     draft.found("router", router)
 
@@ -45,13 +46,13 @@ def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
     for route in stale:
         ports = (hops.ports(route) or hops.confirmed(route)) if hops else ()
         if ports is None:
-            draft.wait("NotVisibleYet", f"The {route.key} stays until the router's ports can be read.")
+            draft.wait(Reason.NOT_VISIBLE_YET, f"The {route.key} stays until the router's ports can be read.")
         else:
             _remove(draft, router, route, held[route], ports)
     for route in routed:
         if not _inside(route.destination, wanted.ranges):
             draft.notice(
-                "LeftBehind", f"The {route.key} is outside --cluster-cidr: it will never be removed."
+                Reason.LEFT_BEHIND, f"The {route.key} is outside --cluster-cidr: it will never be removed."
             )
         # With two routes to one destination, half of the traffic would take the old one.
         after = tuple(old.key for old in stale if old.destination == route.destination)
@@ -75,13 +76,13 @@ def _ensure(
         confirmed = hops.confirmed(route)
         if confirmed is None:
             # Calling the route missing would keep Pods off every Node at once.
-            draft.wait("NotVisibleYet", f"The {route.key} is in place, and its port cannot be read.")
+            draft.wait(Reason.NOT_VISIBLE_YET, f"The {route.key} is in place, and its port cannot be read.")
             draft.ready.add(route.key)
             return
         ports = confirmed
     if hops and len(ports) != 1:
         draft.block(
-            "Conflict" if ports else "NotFound",
+            Reason.CONFLICT if ports else Reason.NOT_FOUND,
             f"The {route.key} needs one port with that address on the router's networks, which have "
             f"{len(ports) or 'none'}.",
             "The Node's first InternalIP has to be on a subnet of the router; see address-sort-order.",

@@ -12,6 +12,7 @@ from moorage.model import rows
 from moorage.model.kind import Kind, MarkIn, Row
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MONITOR, POOL
 from moorage.model.marks import Mark
+from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.snapshot import ById, Missing, Query
 from moorage.model.stack import Transfer
@@ -28,7 +29,7 @@ def plan_transfer(draft: Draft, transfer: Transfer) -> None:
     for row in balancers:
         if rows.state(LOAD_BALANCER, row) is State.FAILED and _former_mark(draft, transfer, row):
             draft.block(
-                "InError",
+                Reason.IN_ERROR,
                 f"The {rows.title(LOAD_BALANCER, row)} is in ERROR, and takes no change to its mark.",
                 "Ask the cloud's operator for a failover.",
             )
@@ -52,7 +53,9 @@ def plan_transfer(draft: Draft, transfer: Transfer) -> None:
 def _read(draft: Draft, kind: Kind, id: str) -> Row | None:
     row = draft.snapshot.get(kind, id)
     if row is Missing.HIDDEN:
-        draft.block("CannotReadBack", f"The {kind.label} {id} cannot be read.", ownership.READER_REMEDY)
+        draft.block(
+            Reason.CANNOT_READ_BACK, f"The {kind.label} {id} cannot be read.", ownership.READER_REMEDY
+        )
     return None if isinstance(row, Missing) else row
 
 

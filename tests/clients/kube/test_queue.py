@@ -7,6 +7,7 @@ import pytest
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.queue import WorkQueue
 from moorage.model.outcome import Blocked, Ready, Waiting
+from moorage.model.reasons import Reason
 from tests.harness.virtual import VirtualClock
 
 
@@ -35,7 +36,7 @@ async def running(outcomes=(), seconds=0, **settings):
         task.cancel()
 
 
-WAIT, BLOCK = Waiting("Pending", ""), Blocked("Quota", "")
+WAIT, BLOCK = Waiting("Pending", ""), Blocked(Reason.QUOTA_EXCEEDED, "")
 
 
 @pytest.mark.parametrize(
@@ -46,7 +47,7 @@ WAIT, BLOCK = Waiting("Pending", ""), Blocked("Quota", "")
         ([BLOCK] * 6, [5, 10, 20, 40, 60, 60]),
         ([BLOCK, BLOCK, WAIT, BLOCK, WAIT], [5, 10, 1, 20, 2]),
         ([Waiting("Pending", "", watched=True)], []),
-        ([Waiting("Late", "", pause=17), Blocked("Quota", "", pause=0)], [17, 0.05]),
+        ([Waiting("Late", "", pause=17), Blocked(Reason.QUOTA_EXCEEDED, "", pause=0)], [17, 0.05]),
         ([KubeError(Failure.CONFLICT, "")] * 2, [1, 2]),
         ([ValueError(), asyncio.CancelledError()], [5, 10]),
     ],

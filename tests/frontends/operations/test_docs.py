@@ -5,32 +5,29 @@ import re
 import msgspec
 
 from moorage.frontends.operations import adoption, garbage, planning, scopes, status
-from tests.harness import reasons
+from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
+from tests import ROOT
+from tests.harness import troubleshooting
 
 
 def table(page):
-    rows = re.findall(r"^\| (.+?) \| (.+) \|$", (reasons.ROOT / "docs" / page).read_text(), re.MULTILINE)
+    rows = re.findall(r"^\| (.+?) \| (.+) \|$", (ROOT / "docs" / page).read_text(), re.MULTILINE)
     return dict(rows)
 
 
-def test_every_reason_in_the_source_has_its_remedy():
-    found, listed = reasons.in_source(), table("troubleshooting.md")
-    assert {
-        "Busy",
-        "QuotaExceeded",
-        "Stuck",
-        "DriftRepaired",
-        "SyncLoadBalancerFailed",
-        "Waiting",
-    } <= found.keys()
-    missing = [
-        f"| `{reason}` | <what it means> | <the remedy> |    (from {place})"
-        for reason, place in sorted(found.items())
-        if f"`{reason}`" not in listed
-    ]
-    assert not missing, "\n".join(
-        ["Add to docs/troubleshooting.md, under Waiting, Blocked, Warning Events or From commands:", *missing]
-    )
+def test_the_troubleshooting_page_is_what_make_docs_writes():
+    assert troubleshooting.PAGE.read_text() == troubleshooting.page()
+
+
+def test_no_reason_is_documented_that_nothing_gives():
+    source = "".join(path.read_text() for path in (ROOT / "src").rglob("*.py"))
+    assert set(re.findall(r"\bReason\.([A-Z_]+)", source)) == set(Reason.__members__)
+
+
+def test_a_problem_with_no_remedy_of_its_own_has_that_of_its_reason():
+    assert Blocked(Reason.QUOTA_EXCEEDED, "No ports are left.").remedy == Reason.QUOTA_EXCEEDED.remedy != ""
+    assert Blocked(Reason.QUOTA_EXCEEDED, "No ports are left.", "Free a port.").remedy == "Free a port."
 
 
 def test_every_field_of_the_json_reports_is_documented():

@@ -1,4 +1,5 @@
 from moorage.model.outcome import Blocked, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.support.telemetry.metrics import Metrics
 from moorage.support.telemetry.prometheus import PrometheusMetrics
 
@@ -33,13 +34,13 @@ def test_dashboards_made_for_occm_find_its_names():
 def test_an_owner_counts_once_under_its_latest_state():
     metrics = PrometheusMetrics()
     metrics.owner_state("Service", "a", Waiting("Pending", ""))
-    metrics.owner_state("Service", "a", Blocked("Quota", ""))
-    metrics.owner_state("Service", "b", Blocked("Quota", ""))
+    metrics.owner_state("Service", "a", Blocked(Reason.QUOTA_EXCEEDED, ""))
+    metrics.owner_state("Service", "b", Blocked(Reason.QUOTA_EXCEEDED, ""))
     metrics.owner_state("Service", "c", Ready())
     metrics.owner_state("Ingress", "c", Ready())
     metrics.owner_state("Ingress", "c", None)
     assert lines(metrics, "moorage_owners") == [
-        'moorage_owners{kind="Service",reason="Quota",state="blocked"} 2.0',
+        'moorage_owners{kind="Service",reason="QuotaExceeded",state="blocked"} 2.0',
         'moorage_owners{kind="Service",reason="",state="ready"} 1.0',
     ]
 

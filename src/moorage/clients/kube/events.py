@@ -10,6 +10,7 @@ from typing import Any
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.objects import EVENTS, Meta, Object, ResourceType
+from moorage.model.reasons import Reason
 from moorage.support.clock import Clock
 from moorage.support.telemetry.text import printable, shortened
 
@@ -49,7 +50,7 @@ class Recorder:
         self._record("Normal", type, about, reason, message, source)
 
     def warning(
-        self, type: ResourceType[Any], about: Object, reason: str, message: str, source: str = "moorage"
+        self, type: ResourceType[Any], about: Object, reason: Reason, message: str, source: str = "moorage"
     ) -> None:
         self._record("Warning", type, about, reason, message, source)
 

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from moorage.clients.kube.errors import BugHandler, Failure, KubeError, log_bug
 from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.support.clock import Clock
 from moorage.support.errors import UserError
 
@@ -133,7 +134,9 @@ class WorkQueue:
             routine = isinstance(error, KubeError) and error.meaning in (Failure.CONFLICT, Failure.NOT_FOUND)
             level = logging.DEBUG if routine else logging.WARNING
             log.log(level, "%s; trying again", error, extra={"queue": self._name, "owner": key})
-            return (Waiting if isinstance(error, KubeError) else Blocked)(type(error).__name__, str(error))
+            if isinstance(error, KubeError):
+                return Waiting(Reason.KUBERNETES_REFUSED, str(error))
+            return Blocked(Reason.INVALID_SETTINGS, str(error))
         except asyncio.CancelledError as error:
             if (task := asyncio.current_task()) and task.cancelling():
                 raise
@@ -143,7 +146,7 @@ class WorkQueue:
         except Exception as error:
             bug = error
         self._on_bug(f"a pass over {self._name} {key}", bug)
-        return Blocked("InternalError", type(bug).__name__)
+        return Blocked(Reason.INTERNAL_ERROR, type(bug).__name__)
 
     def _pause(self, entry: _Entry, outcome: Outcome | None) -> float | None:
         if outcome is None or isinstance(outcome, Ready):

@@ -10,6 +10,7 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import REMOVE_INTERFACE
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.rows import State
 from moorage.model.step import Action, Step
@@ -123,7 +124,7 @@ async def delete(trail: Trail, step: Step, above: Above) -> None:
                 return
             if accepted == _DELETES:
                 message = f"Octavia has failed {accepted} times to delete {rows.title(step.kind, row)}."
-                raise Halt(Blocked("InError", message, "Ask the cloud's operator to repair it."))
+                raise Halt(Blocked(Reason.IN_ERROR, message, "Ask the cloud's operator to repair it."))
             if step.kind is not LOAD_BALANCER:
                 await tries.ready()
             elif rows.state(LOAD_BALANCER, row) is State.FAILED:

@@ -11,6 +11,7 @@ from moorage.engine.direct.errand import Errand
 from moorage.engine.direct.members import Batches
 from moorage.engine.parts import Parts
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 
 _LAST_LOOK = 20.0  # seconds beyond an errand's end, to learn what its create has made
@@ -34,7 +35,7 @@ class Direct:
     async def running(self, errand: Errand, seconds: float) -> AsyncIterator[None]:
         """Limits the errand's time, and turns whatever the cloud does wrong into a `Halt`."""
         if self._stopped:
-            raise Halt(Blocked("Interrupted", "Interrupted before anything was sent."))
+            raise Halt(Blocked(Reason.INTERRUPTED, "Interrupted before anything was sent."))
         deadline = asyncio.timeout(seconds)
         try:
             async with deadline:
@@ -43,10 +44,10 @@ class Direct:
         except TimeoutError:
             if self._stopped:
                 raise Halt(
-                    Blocked("Interrupted", f"Interrupted while waiting for {errand.waiting}.")
+                    Blocked(Reason.INTERRUPTED, f"Interrupted while waiting for {errand.waiting}.")
                 ) from None
             message = f"Still waiting after {seconds:g} s for {errand.waiting}."
-            raise Halt(Blocked("TimedOut", message, "Try again, or allow more time.")) from None
+            raise Halt(Blocked(Reason.TIMED_OUT, message, "Try again, or allow more time.")) from None
         except CloudError as error:
             raise Halt(outcomes.of_read(error)) from None
         finally:

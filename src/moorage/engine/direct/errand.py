@@ -14,6 +14,7 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER
 from moorage.model.outcome import Halt
+from moorage.model.reasons import Reason
 from moorage.model.refusal import Meaning, Service
 from moorage.model.step import Action, Step
 from moorage.plan import ownership
@@ -77,7 +78,7 @@ class Errand(Trail):
                 "and stays if that is repaired."
             )
         except Halt as halt:
-            if halt.outcome.reason != "NotFound" or not await self._gone(step):
+            if halt.outcome.reason != Reason.NOT_FOUND or not await self._gone(step):
                 raise
 
     async def _gone(self, step: Step) -> bool:

@@ -10,6 +10,7 @@ from moorage.engine import reads
 from moorage.engine.parts import Parts
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning, Service
 from moorage.model.snapshot import Missing, Query
 from moorage.model.step import Step
@@ -99,12 +100,12 @@ class Trail:
 def present(kind: Kind, id: str, answer: Row | Missing) -> Row | None:
     if answer is Missing.HIDDEN:
         message = f"This credential may not read {kind.label} {id}, so it cannot tell whether it exists."
-        raise Halt(Blocked("CannotReadBack", message, f"It may be another project's. {READER_REMEDY}"))
+        raise Halt(Blocked(Reason.CANNOT_READ_BACK, message, f"It may be another project's. {READER_REMEDY}"))
     return None if isinstance(answer, Missing) else answer
 
 
 def absent(kind: Kind, id: str) -> Halt:
-    return Halt(Blocked("NotFound", f"There is no {kind.label} {id} in this project and region."))
+    return Halt(Blocked(Reason.NOT_FOUND, f"There is no {kind.label} {id} in this project and region."))
 
 
 def _claim(step: Step, row: Row) -> str:

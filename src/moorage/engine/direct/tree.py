@@ -7,6 +7,7 @@ from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.rows import State
 from moorage.model.snapshot import ById, Missing
@@ -31,7 +32,9 @@ class Locked(Halt):
     def __init__(self, kind: Kind, row: Row) -> None:
         self.parent = rows.title(kind, row)
         remedy = "Replace it, or ask the cloud's operator to repair it."
-        super().__init__(Blocked("InError", f"The {self.parent} is in ERROR, and takes no changes.", remedy))
+        super().__init__(
+            Blocked(Reason.IN_ERROR, f"The {self.parent} is in ERROR, and takes no changes.", remedy)
+        )
 
 
 def in_tree(kind: Kind) -> bool:
@@ -117,4 +120,6 @@ async def failed_parent(trail: Trail, above: dict[Kind, str]) -> tuple[Kind, Row
 def check_health(kind: Kind, row: Row) -> None:
     if rows.state(kind, row) is State.FAILED:
         message = f"Octavia accepted the change and then failed it: {rows.title(kind, row)} is in ERROR."
-        raise Halt(Blocked("InError", message, "Try again. The cause is in the log of Octavia's worker."))
+        raise Halt(
+            Blocked(Reason.IN_ERROR, message, "Try again. The cause is in the log of Octavia's worker.")
+        )

@@ -18,6 +18,7 @@ from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.frontends.shared.doctor import quota
 from moorage.model.outcome import Blocked, Notice
+from moorage.model.reasons import Reason
 from moorage.model.step import Step
 from moorage.support.errors import UserError
 from moorage.support.telemetry.text import shortened
@@ -137,7 +138,7 @@ async def _plan(
         ids = ("0" * 36,) * 2
         manifest = boots.controller_manifest(spec, record, session.config.credentials, ground, *ids)
     elif (origin := daemonset.origin(spec)) != record.controller_image:
-        notices.append(Notice("ControllerImage", f"The cloud controller will run {origin}."))
+        notices.append(Notice(Reason.CONTROLLER_IMAGE, f"The cloud controller will run {origin}."))
     address = str(ipaddress.ip_network(spec.network.cidr)[-2])
     roster = Roster.of(
         machines.wanted(spec), found, await quota.server_group_limit(session.engine.parts.cloud)
@@ -166,8 +167,12 @@ def _consequences(spec: Spec, changes: Changes) -> list[Notice]:
         return f"{slot.name(spec.name)} will be drained{etcd}"
 
     return [
-        *(Notice("Replacing", f"{leaves(slot)} and replaced.") for slot in changes.lost if slot.is_node),
-        *(Notice("Removing", f"{leaves(slot)} and deleted.") for slot in changes.surplus if slot.is_node),
+        *(Notice(Reason.REPLACING, f"{leaves(slot)} and replaced.") for slot in changes.lost if slot.is_node),
+        *(
+            Notice(Reason.REMOVING, f"{leaves(slot)} and deleted.")
+            for slot in changes.surplus
+            if slot.is_node
+        ),
     ]
 
 
@@ -183,7 +188,7 @@ def _outdated(spec: Spec, found: dict[Slot, Machine], changes: Changes) -> list[
         f"The image, size or SSH keys have changed since {counted(len(names), 'server')} "
         f"({shortened(', '.join(names), 200)}) got theirs. Only new servers get the new ones."
     )
-    return [Notice("CannotChangeInPlace", message)] if names else []
+    return [Notice(Reason.CANNOT_CHANGE_IN_PLACE, message)] if names else []
 
 
 async def _credential_job(session: Session, spec: Spec, record: Record) -> list[Job]:
@@ -221,7 +226,7 @@ async def _carry_out(
             await session.settle(job)
         except UserError:
             outcome = session.progress.outcome
-            if isinstance(outcome, Blocked) and outcome.reason == "Forbidden":
+            if isinstance(outcome, Blocked) and outcome.reason == Reason.FORBIDDEN:
                 raise stopped(Blocked(outcome.reason, outcome.message, _NO_CREDENTIAL)) from None
             raise
 

@@ -20,6 +20,7 @@ from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, Resource, Stack
@@ -33,7 +34,9 @@ _ALL_BUT_ETCD = ((1, 2378), (2382, 65535))
 _IP_IN_IP = "4"  # Calico's tunnel
 _AMPHORA = ("", "amphora", "amphorav2", "octavia")
 _MONITOR = api.Monitor(delay=5, timeout=4, max_retries=1)  # `kubeadm init` waits for its first answer
-_NOT_NOW = Blocked("NotFound", "A server has just been deleted.", "Run the command again to replace it.")
+_NOT_NOW = Blocked(
+    Reason.NOT_FOUND, "A server has just been deleted.", "Run the command again to replace it."
+)
 
 
 def cluster_id(name: str) -> str:

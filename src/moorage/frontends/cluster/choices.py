@@ -13,6 +13,7 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR
 from moorage.model.kinds.neutron import NETWORK, SUBNET
 from moorage.model.outcome import Halt
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
 from moorage.plan.balancer.providers import offered_providers
 
@@ -116,11 +117,11 @@ def _found(snapshot: Snapshot, kind: Kind, name: str, path: Path, lookup: Callab
     try:
         return lookup()
     except Halt as halt:
-        if halt.outcome.reason == "Ambiguous":
+        if halt.outcome.reason == Reason.AMBIGUOUS:
             raise Mistake(
                 path, f"is {values.shown(name)}, which names more than one {kind.label}; give its id"
             ) from None
-        if halt.outcome.reason != "NotFound":
+        if halt.outcome.reason != Reason.NOT_FOUND:
             raise
     external = {"router:external": "true"} if path[-1] == "externalNetwork" else {}
     known = (

@@ -12,6 +12,7 @@ from moorage.model import rows
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Notice, Ready
+from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.rows import State
 from moorage.model.stack import Claim, Stack
@@ -77,7 +78,7 @@ async def delete(session: Session, *, yes: bool) -> None:
         named = builder.credential_name(state.name, record) if record else f"moorage-{state.name}-*"
         title = next(listed, f"application credential {named}")
         message = f"The {title} remains: only its own user, logged in with a password, can delete it."
-        session.progress.notice(Notice("LeftBehind", message))
+        session.progress.notice(Notice(Reason.LEFT_BEHIND, message))
     state.remove()
     say(f"{state.name} is deleted.")
 

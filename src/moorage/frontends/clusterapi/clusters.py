@@ -22,6 +22,7 @@ from moorage.model.kinds.neutron import NETWORK, SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Halt, Outcome, Problem, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
@@ -93,7 +94,7 @@ class Clusters(ContractLoop[OpenStackCluster]):
         if names := [each.metadata.name for each in machines if each.metadata.finalizers]:
             more = f" and {len(names) - 5} more" if len(names) > 5 else ""
             message = f"It goes after its OpenStackMachines: {', '.join(names[:5])}{more}."
-            raise Halt(Waiting("MachinesRemain", message, watched=True))
+            raise Halt(Waiting(Reason.MACHINES_REMAIN, message, watched=True))
         self.check_scope(target, snapshot, _published(target))
         return cluster_stack.nothing(target, self.owner(target), self.family, snapshot)
 
@@ -164,4 +165,4 @@ def _published(target: OpenStackCluster) -> list[tuple[Kind, str]]:
 
 
 def _not_yet(outcome: Outcome) -> Outcome:
-    return Waiting("Provisioning", "It has yet to be made.") if isinstance(outcome, Ready) else outcome
+    return Waiting(Reason.PROVISIONING, "It has yet to be made.") if isinstance(outcome, Ready) else outcome

@@ -20,6 +20,7 @@ from moorage.model.kinds.octavia import FLAVOR, LISTENER, LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.members import Backend
 from moorage.model.outcome import Notice, Problem
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import PortAddress
 from moorage.plan.balancer.providers import offered_providers
@@ -76,7 +77,7 @@ class Endpoint:
         published, snapshot = self._target.status.api_server_managed_load_balancer, self._snapshot
         if published is None:
             # After an edit of a fixed field, the host may be another than the one that is in use.
-            movable = self._host and problem.reason != "ImmutableField" and self._floating()
+            movable = self._host and problem.reason != Reason.IMMUTABLE_FIELD and self._floating()
             held = movable and snapshot.where(FLOATING_IP, floating_ip_address=self._host or "")
             address = Address(network_id=None, address=self._host)
             return Part(addresses=(self._on_a_machine(address),) if held else ())
@@ -151,7 +152,9 @@ class Endpoint:
             site = network.Site(existing["vip_network_id"], existing["vip_subnet_id"])
         if existing and not set(self._names.tags) <= set(existing.get("tags", self._names.tags)):
             self._notices.append(
-                Notice("CannotChangeInPlace", "The load balancer keeps the tags that it was made with.")
+                Notice(
+                    Reason.CANNOT_CHANGE_IN_PLACE, "The load balancer keeps the tags that it was made with."
+                )
             )
         if site is None:
             raise references.invalid("The load balancer has no network, and neither has the cluster.")
@@ -196,7 +199,7 @@ class Endpoint:
         ]
         if any(":" in each for each in asked):
             self._notices.append(
-                Notice("AllowedCIDRsIgnored", "Only the IPv4 ranges of allowedCIDRs are used.")
+                Notice(Reason.ALLOWED_CIDRS_IGNORED, "Only the IPv4 ranges of allowedCIDRs are used.")
             )
         addresses = router_addresses(ground.router) if ground.router else []
         if self._spec.bastion_wanted:
@@ -230,7 +233,7 @@ class Endpoint:
         offered = offered_providers(self._snapshot) or ([asked] if asked else [])
         if asked and asked not in offered:
             self._notices.append(
-                Notice("ProviderNotFound", f"Octavia has no provider {asked}, so its default is used.")
+                Notice(Reason.PROVIDER_NOT_FOUND, f"Octavia has no provider {asked}, so its default is used.")
             )
         if existing:
             return str(existing["provider"])
@@ -240,6 +243,6 @@ class Endpoint:
         found = self._snapshot.where(FLAVOR, name=asked) if asked else ()
         if asked and not found:
             self._notices.append(
-                Notice("FlavorNotFound", f"Octavia has no flavor {asked}, so its default is used.")
+                Notice(Reason.FLAVOR_NOT_FOUND, f"Octavia has no flavor {asked}, so its default is used.")
             )
         return str(found[0]["id"]) if found else None

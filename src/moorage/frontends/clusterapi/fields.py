@@ -13,6 +13,7 @@ from moorage.frontends.clusterapi.specs import ClusterSpec, MachineSpec, Referen
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import digest
 from moorage.model.outcome import Blocked, Notice, Outcome, Ready
+from moorage.model.reasons import Reason
 
 PROVISIONED_AS = "moorage/provisioned-as"  # a stored format: a version, and a hash of each fixed field
 
@@ -20,7 +21,12 @@ HONOURED = "moorage/SpecHonoured"  # the type of a condition
 
 Target = OpenStackCluster | OpenStackMachine
 
-_NOT_AS_ASKED = ("AllowedCIDRsIgnored", "CannotChangeInPlace", "FlavorNotFound", "ProviderNotFound")
+_NOT_AS_ASKED = (
+    Reason.ALLOWED_CIDRS_IGNORED,
+    Reason.CANNOT_CHANGE_IN_PLACE,
+    Reason.FLAVOR_NOT_FOUND,
+    Reason.PROVIDER_NOT_FOUND,
+)
 _SHAPES = {shape: inspect.type_info(shape) for shape in (ClusterSpec, MachineSpec)}
 
 
@@ -29,7 +35,7 @@ def unreadable(target: Target) -> Blocked | None:
         msgspec.convert(target.document["spec"], type(target.spec))
     except msgspec.ValidationError as error:
         return Blocked(
-            "InvalidSpec", f"The spec cannot be read: {error}.".replace("`$", "`spec"), "Correct it."
+            Reason.INVALID_SPEC, f"The spec cannot be read: {error}.".replace("`$", "`spec"), "Correct it."
         )
     return None
 
@@ -54,7 +60,7 @@ def honoured(left: Sequence[str], notices: Iterable[Notice] = ()) -> Outcome:
     """The condition that names the fields that are `left`, and those to which the cloud does not rise."""
     sentences = [f"Moorage does not honour {', '.join(left)}."] if left else []
     sentences += [each.message for each in notices if each.reason in _NOT_AS_ASKED]
-    return Blocked("Unsupported", " ".join(sentences)) if sentences else Ready()
+    return Blocked(Reason.UNSUPPORTED, " ".join(sentences)) if sentences else Ready()
 
 
 def of_machine(stored: object, spec: MachineSpec, path: str = "spec") -> list[str]:
@@ -160,7 +166,7 @@ def edited(target: Target) -> Blocked | None:
     if before.version != now.version or not names:
         return None
     return Blocked(
-        "ImmutableField",
+        Reason.IMMUTABLE_FIELD,
         f"{', '.join(f'spec.{name}' for name in names)} cannot change after provisioning.",
         f"Put it back. To have it applied, whatever that deletes, remove the annotation {PROVISIONED_AS}.",
     )

@@ -13,6 +13,7 @@ from moorage.clients.kube.queue import WorkQueue
 from moorage.frontends.clusterapi.identities import SECRET_NAMES
 from moorage.frontends.shared.controller.process import Process
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 
 FINALIZER = "moorage/identity"
 
@@ -49,7 +50,7 @@ class Holds:
                 raise
             message = f"The Secret {key} cannot be held for the teardown: {error}."
             remedy = "Let Moorage's ServiceAccount patch Secrets, which CAPO's role does not allow."
-            raise Halt(Blocked("Forbidden", message, remedy)) from None
+            raise Halt(Blocked(Reason.FORBIDDEN, message, remedy)) from None
 
     def review(self) -> None:
         """Call it when an object may have stopped needing its Secret."""

@@ -16,6 +16,7 @@ from moorage.frontends.shared.controller import discovery
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.support.config import Credentials, credentials_from_untrusted_yaml
 from moorage.support.config.files import Files
 from moorage.support.errors import UserError
@@ -159,4 +160,4 @@ def _version(secret: Object) -> tuple[str, str]:
 
 
 def _invalid(message: str) -> Halt:
-    return Halt(Blocked("InvalidIdentity", message, "Correct it, or spec.identityRef."))
+    return Halt(Blocked(Reason.INVALID_IDENTITY, message, "Correct it, or spec.identityRef."))

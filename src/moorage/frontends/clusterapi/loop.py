@@ -26,6 +26,7 @@ from moorage.frontends.shared.controller.runtime import Known, Runtime
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
@@ -34,10 +35,12 @@ SCOPE = "moorage/cluster-id"
 _PAUSED = ("cluster.x-k8s.io/paused", "clusterctl.cluster.x-k8s.io/delete-for-move")
 _WATCH_FILTER = "cluster.x-k8s.io/watch-filter"
 _SERVER_FINALIZER = "openstackserver.infrastructure.cluster.x-k8s.io"
-_NOT_LOGGED_IN = ("LoginFailed", "InvalidIdentity")
+_NOT_LOGGED_IN = (Reason.LOGIN_FAILED, Reason.INVALID_IDENTITY)
 _AUTHENTICATED = "OpenStackAuthenticationSucceeded"
-_CHECKING = Waiting("Provisioning", "The credential works, and its resources are being brought up to date.")
-_DELETING = Waiting("Deleting", "Its resources are being deleted.")
+_CHECKING = Waiting(
+    Reason.PROVISIONING, "The credential works, and its resources are being brought up to date."
+)
+_DELETING = Waiting(Reason.DELETING, "Its resources are being deleted.")
 
 Target = TypeVar("Target", bound=OpenStackCluster | OpenStackMachine)
 
@@ -115,10 +118,12 @@ class ContractLoop(OwnerLoop[Target]):
         identity = self.identity(target)
         if identity is None and target.metadata.deletion_timestamp:
             message = "Its OpenStackCluster is gone, and with it the credentials for deleting its server."
-            raise Halt(Blocked("InvalidIdentity", message, "Give it a spec.identityRef of its own."))
+            raise Halt(Blocked(Reason.INVALID_IDENTITY, message, "Give it a spec.identityRef of its own."))
         if identity is None or not self.scope(target):
             raise Halt(
-                Waiting("WaitingForClusterInfrastructure", "It has no OpenStackCluster yet.", watched=True)
+                Waiting(
+                    Reason.WAITING_FOR_CLUSTER_INFRASTRUCTURE, "It has no OpenStackCluster yet.", watched=True
+                )
             )
         engine = await self.identities.engine(self.owner(target), target.metadata.namespace, identity)
         await self.holds.take(self.secret_key(target))
@@ -195,7 +200,7 @@ class ContractLoop(OwnerLoop[Target]):
             if any(mark.owner == owner.hash and mark.scope != owner.scope for mark in marks):
                 raise Halt(
                     Blocked(
-                        "WrongScope",
+                        Reason.WRONG_SCOPE,
                         f"Its {kind.label} {id} was made under another value of the annotation {SCOPE}.",
                         "Put that value back. The OpenStackCluster and each OpenStackMachine hold a copy.",
                     )
@@ -232,7 +237,7 @@ class ContractLoop(OwnerLoop[Target]):
         held = status.conditions
         for type, outcome in outcomes.items():
             held = conditions.with_outcome(held, type, outcome, now, generation)
-        pause = Ready() if self.on_hold(target) else Waiting("NotPaused", "")
+        pause = Ready() if self.on_hold(target) else Waiting(Reason.NOT_PAUSED, "")
         held = conditions.with_outcome(held, "Paused", pause, now, generation)
         held = tuple(
             replace(c, reason="Paused") if (c.type, c.status) == ("Paused", "True") else c for c in held

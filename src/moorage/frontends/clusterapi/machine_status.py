@@ -9,6 +9,7 @@ from moorage.model import rows
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.outcome import Blocked, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.rows import State
 
 RUNNING = ("ACTIVE", "MIGRATING", "PASSWORD", "VERIFY_RESIZE")
@@ -18,8 +19,8 @@ _IN_TRANSITION = ("REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "REVERT_RESIZE",
 def not_running(server: Row) -> Problem:
     message = f"Its server {server['id']} is {server['status']}."
     if server["status"] in _IN_TRANSITION:
-        return Waiting("InstanceNotReady", message)
-    return Blocked("InstanceNotReady", message, "Start it.")
+        return Waiting(Reason.INSTANCE_NOT_READY, message)
+    return Blocked(Reason.INSTANCE_NOT_READY, message, "Start it.")
 
 
 def observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> MachineStatus:

@@ -24,13 +24,16 @@ from moorage.model.kinds.compute import SERVER, VOLUME
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Resource, Stack
 
 KEY = "server"
 
-_NO_CLUSTER = Waiting("WaitingForClusterInfrastructure", "Its cluster is not provisioned.", watched=True)
+_NO_CLUSTER = Waiting(
+    Reason.WAITING_FOR_CLUSTER_INFRASTRUCTURE, "Its cluster is not provisioned.", watched=True
+)
 
 
 class Machines(ContractLoop[OpenStackMachine]):
@@ -80,7 +83,7 @@ class Machines(ContractLoop[OpenStackMachine]):
         if target.server_id:
             # Its bootstrap data is spent, and a second server would join as a stranger with the same name.
             message = f"Its server {target.server_id} has been deleted, or is not this machine's."
-            return Blocked("InstanceDeleted", message, "Delete the Machine to have it replaced.")
+            return Blocked(Reason.INSTANCE_DELETED, message, "Delete the Machine to have it replaced.")
         cluster, ours, owner = (
             self.family.cluster(target),
             self.family.infrastructure(target),
@@ -97,9 +100,11 @@ class Machines(ContractLoop[OpenStackMachine]):
                 if name
                 else "Its Machine has no bootstrap data yet."
             )
-            return Waiting("WaitingForBootstrapData", what, watched=True)
+            return Waiting(Reason.WAITING_FOR_BOOTSTRAP_DATA, what, watched=True)
         if "value" not in secret.data:
-            return Blocked("InvalidSpec", f"The bootstrap Secret {name} has no key value.", "Correct it.")
+            return Blocked(
+                Reason.INVALID_SPEC, f"The bootstrap Secret {name} has no key value.", "Correct it."
+            )
         return secret.data["value"]
 
     def build(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
@@ -135,7 +140,7 @@ class Machines(ContractLoop[OpenStackMachine]):
                 f" The OpenStackCluster says: {state.message}" if state and state.status == "False" else ""
             )
             message = f"It is still a member of the API load balancer.{cause}"
-            raise Halt(Waiting("WaitingForLoadBalancer", message, watched=True))
+            raise Halt(Waiting(Reason.WAITING_FOR_LOAD_BALANCER, message, watched=True))
         return self._nothing(target, snapshot)
 
     def _nothing(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
@@ -206,7 +211,9 @@ class Machines(ContractLoop[OpenStackMachine]):
             and (cluster := self._balancing(target))
             and (roster := self._clusters.rosters.get(cluster.key))
         ):
-            waiting = Waiting("WaitingForLoadBalancer", "It is not a member of the API load balancer.")
+            waiting = Waiting(
+                Reason.WAITING_FOR_LOAD_BALANCER, "It is not a member of the API load balancer."
+            )
             outcomes["APIServerIngressReady"] = Ready() if target.metadata.uid in roster.members else waiting
         await self.write_status(target, status, outcomes | self.common_conditions(target, report))
 

@@ -8,6 +8,7 @@ from moorage.frontends.clusterapi.specs import Reference, SubnetReference
 from moorage.frontends.shared.infrastructure import lookups
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
 from moorage.plan.lookups import require
 
@@ -15,7 +16,7 @@ _HYPHENATED = ("tags_any", "not_tags", "not_tags_any")
 
 
 def invalid(message: str) -> Halt:
-    return Halt(Blocked("InvalidSpec", message, "Correct the spec."))
+    return Halt(Blocked(Reason.INVALID_SPEC, message, "Correct the spec."))
 
 
 def follow(snapshot: Snapshot, kind: Kind, ref: Reference | SubnetReference, source: str, **more: str) -> Row:

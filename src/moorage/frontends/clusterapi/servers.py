@@ -16,6 +16,7 @@ from moorage.frontends.shared.infrastructure.part import Id, Label, given
 from moorage.model.kinds.compute import SERVER, SERVER_GROUP, VOLUME
 from moorage.model.kinds.neutron import NETWORK, PORT, SECURITY_GROUP, SUBNET
 from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim
@@ -137,7 +138,7 @@ def _distinct(values: Iterable[str]) -> tuple[str, ...]:
 def _boot(snapshot: Snapshot, spec: MachineSpec, user_data: bytes, path: str) -> Boot:
     if unsupported := fields.unsupported(spec, path):
         raise Halt(
-            Blocked("Unsupported", f"Moorage cannot honour {', '.join(unsupported)}.", "Do without it.")
+            Blocked(Reason.UNSUPPORTED, f"Moorage cannot honour {', '.join(unsupported)}.", "Do without it.")
         )
     devices = [each.name for each in spec.additional_block_devices]
     if len({"", "root", *devices}) != len(devices) + 2:

@@ -14,6 +14,7 @@ from moorage.model.balancer import (
 )
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import SUBNET
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
 from moorage.plan import lookups
 from moorage.plan.problems import Problems
@@ -66,7 +67,8 @@ class Addressing:
         if balancing.is_internal(given, self._conf, asked=internal):
             if asked:
                 given.notice(
-                    "AnnotationIgnored", f"{given.full('floatingip')} needs {given.full('internal')}: false."
+                    Reason.ANNOTATION_IGNORED,
+                    f"{given.full('floatingip')} needs {given.full('internal')}: false.",
                 )
             return None
         meanwhile = "its address stays as it is"
@@ -79,7 +81,7 @@ class Addressing:
             return Address(network_id=None)
         if config.ingress and not self._conf.floating_network_id:
             given.notice(
-                "LoadBalancerFloatingIPSkipped",
+                Reason.LOAD_BALANCER_FLOATING_IP_SKIPPED,
                 "octavia.floating-network-id is not set, so none is allocated.",
             )
             floating = Address(network_id=None, address=address)

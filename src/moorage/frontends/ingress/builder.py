@@ -35,6 +35,7 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.members import Backend
 from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.refusal import Service as Api
 from moorage.model.snapshot import Snapshot
@@ -92,7 +93,9 @@ class Builder:
             remedy = (
                 "Name another as octavia.provider in the file of --config, which applies to Ingresses alone."
             )
-            problems.obstacles.append(Blocked("Unsupported", "The provider ovn cannot route HTTP.", remedy))
+            problems.obstacles.append(
+                Blocked(Reason.UNSUPPORTED, "The provider ovn cannot route HTTP.", remedy)
+            )
         api = self._snapshot.features(Api.LOAD_BALANCER).version
         addressing = Addressing(self._ingress, given, self._around, self._snapshot, problems)
         vip, subnet, version = addressing.subnets()
@@ -156,7 +159,7 @@ class Builder:
         table, hidden = problems.part(lambda: routes.of(self._ingress.spec), meanwhile) or ([], [])
         for route in hidden:
             self._given.notice(
-                "RouteHidden", f"{route} is listed twice; the first wins over {route.backend}."
+                Reason.ROUTE_HIDDEN, f"{route} is listed twice; the first wins over {route.backend}."
             )
         forbidden = protection.forbids_http(self._ingress.metadata.annotations)
         if forbidden and not self._ingress.spec.tls:
@@ -195,11 +198,13 @@ class Builder:
                 self._names.secret(name),
             )
             if bundle is None:
-                raise Halt(Waiting("Provisioning", f"The Secret {name} has yet to be read.", pause=0))
+                raise Halt(Waiting(Reason.PROVISIONING, f"The Secret {name} has yet to be read.", pause=0))
             if isinstance(bundle, str):
                 message = f"The Secret {name} {bundle}. A certificate that is being served stays."
-                self._given.notice("CertificateRefused", message)
-                self._problems.lasting.append(Blocked("CertificateRefused", message, "Correct the Secret."))
+                self._given.notice(Reason.CERTIFICATE_REFUSED, message)
+                self._problems.lasting.append(
+                    Blocked(Reason.CERTIFICATE_REFUSED, message, "Correct the Secret.")
+                )
                 certificates.append(Certificate(called, None))
                 continue
             fields = {
@@ -218,7 +223,7 @@ class Builder:
         targets = [Target.of(each, self._around.service(namespace, each.name)) for each in backends]
         for target in targets:
             if target.problem and target.backend in named:
-                self._given.notice("BackendUnavailable", f"{target.problem}. Its routes answer 503.")
+                self._given.notice(Reason.BACKEND_UNAVAILABLE, f"{target.problem}. Its routes answer 503.")
         return targets
 
     def _pool(self, target: Target, nodes: frozenset[Backend] | None, subnet_id: str | None) -> Pool:

@@ -7,6 +7,7 @@ from moorage.frontends.ingress.annotations import KNOWN, PREFIX, RANGES
 from moorage.frontends.shared.controller import balancing, guards
 from moorage.frontends.shared.controller.annotations import Annotations
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.plan import compare
 
 ALLOW_HTTP = "kubernetes.io/ingress.allow-http"
@@ -60,5 +61,5 @@ def source_ranges(
     ranges = balancing.source_ranges(given.items(source), source, version)
     if compare.restricts(ranges) and not enforced:
         message = "This Octavia cannot restrict sources, so everybody could connect."
-        raise Halt(Blocked("CannotProtect", message, f"Remove {source}."))
+        raise Halt(Blocked(Reason.CANNOT_PROTECT, message, f"Remove {source}."))
     return ranges

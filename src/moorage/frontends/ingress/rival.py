@@ -12,6 +12,7 @@ from moorage.frontends.ingress.classes import OLD_ANNOTATION, OPENSTACK
 from moorage.frontends.ingress.objects import INGRESSES, SOURCED_EVENTS, Event, Ingress
 from moorage.frontends.shared.controller.process import Process
 from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.reasons import Reason
 
 PROBE = "moorage/probe"  # it stays for as long as the question is open, so a restart asks again
 COMPONENT = "openstack-ingress-controller"
@@ -51,7 +52,7 @@ class Rival:
                 await self._events.synced.wait()
         except TimeoutError:
             message = "Events cannot be listed, and they show whether octavia-ingress-controller is running."
-            raise Halt(Waiting("AwaitingSilence", message)) from None
+            raise Halt(Waiting(Reason.AWAITING_SILENCE, message)) from None
         never_asked = self._asked_at == -math.inf
         gap = LONGEST_GAP if self._at_work else self._gap
         due = max(self._asked_at, self._heard_at) + gap - self._clock.monotonic()
@@ -61,14 +62,16 @@ class Rival:
         if self._evident(target) or (left > 0 and self._heard_at > -math.inf):
             raise Halt(
                 Blocked(
-                    "OtherController",
+                    Reason.OTHER_CONTROLLER,
                     "octavia-ingress-controller is running, and manages this Ingress.",
                     "Stop it. Until then nothing is changed in the cloud.",
                     pause=max(left if left > 0 else min(due, self._gap), 1),
                 )
             )
         if left > 0:
-            raise Halt(Waiting("Provisioning", "Making sure that no other controller serves it.", pause=left))
+            raise Halt(
+                Waiting(Reason.PROVISIONING, "Making sure that no other controller serves it.", pause=left)
+            )
         self._suspected, self._gap = False, FIRST_GAP / 2
 
     async def _ask(self, target: Ingress) -> None:
@@ -82,7 +85,7 @@ class Rival:
             if self._clock.monotonic() - began < PATIENCE / 2:  # or too little time is left to listen
                 self._asked_at, self._gap = began, min(2 * self._gap, LONGEST_GAP)
                 return
-        raise Halt(Waiting("Provisioning", "Making sure that no other controller serves it.", pause=1))
+        raise Halt(Waiting(Reason.PROVISIONING, "Making sure that no other controller serves it.", pause=1))
 
     def _event(self, old: Event | None, new: Event | None) -> None:
         if new and new.source.component == COMPONENT:

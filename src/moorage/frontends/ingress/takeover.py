@@ -18,6 +18,7 @@ from moorage.model.kinds.neutron import FLOATING_IP, SECURITY_GROUP
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, POOL
 from moorage.model.marks import Owner
 from moorage.model.outcome import Notice
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Children, Missing, Snapshot
 from moorage.model.stack import Claim
 from moorage.plan.balancer import certificates, locate
@@ -73,7 +74,7 @@ class Inheritance:
     def differences(self, table: Sequence[Route], wanted: Balancer) -> Iterator[Notice]:
         for row in self._strays:
             yield Notice(
-                "LeftBehind",
+                Reason.LEFT_BEHIND,
                 f"The {rows.title(LOAD_BALANCER, row)} has this Ingress's name and not its address, so it is left "
                 "alone. If octavia-ingress-controller left it half built, delete it.",
             )
@@ -83,7 +84,8 @@ class Inheritance:
         if not wanted.floating:
             for row in self._snapshot.where(FLOATING_IP, port_id=balancer["vip_port_id"]):
                 yield Notice(
-                    "LeftAsFound", f"The Ingress is internal, and has the {rows.title(FLOATING_IP, row)}."
+                    Reason.LEFT_AS_FOUND,
+                    f"The Ingress is internal, and has the {rows.title(FLOATING_IP, row)}.",
                 )
         ports = [each.fields["protocol_port"] for each in wanted.listeners]
         for listener in self._listeners([balancer]):
@@ -92,7 +94,8 @@ class Inheritance:
             if (port := listener["protocol_port"]) != ports[0]:
                 fate = "follows moorage/plain-http" if port == 80 else "closes"
                 yield Notice(
-                    "RouteChanges", f"Port {ports[0]} opens, as the Ingress asks, and port {port} {fate}."
+                    Reason.ROUTE_CHANGES,
+                    f"Port {ports[0]} opens, as the Ingress asks, and port {port} {fate}.",
                 )
             yield from self._changed_routes(table, self._as_served(balancer, listener))
 
@@ -130,7 +133,7 @@ class Inheritance:
         ]
         if before[-1][1] != after[-1][1]:
             yield Notice(
-                "RouteChanges", f"The default backend changes from {before[-1][1]} to {after[-1][1]}."
+                Reason.ROUTE_CHANGES, f"The default backend changes from {before[-1][1]} to {after[-1][1]}."
             )
         for route in table:
             changes = [
@@ -140,7 +143,7 @@ class Inheritance:
             ]
             if changes:
                 yield Notice(
-                    "RouteChanges", f"{route} matches differently: {'; '.join(changes[:_EXAMPLES])}."
+                    Reason.ROUTE_CHANGES, f"{route} matches differently: {'; '.join(changes[:_EXAMPLES])}."
                 )
 
 

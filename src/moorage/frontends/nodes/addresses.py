@@ -7,6 +7,7 @@ from moorage.clients.kube.objects import Node, NodeAddress
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import NETWORK, PORT
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Query, Snapshot
 from moorage.plan import ownership
 from moorage.support.config.sections import Networking
@@ -61,7 +62,7 @@ def of(node: Node, server: Row, snapshot: Snapshot, conf: Networking) -> tuple[N
 def _no_internal_network(named: Sequence[str], others: set[str]) -> Halt:
     return Halt(
         Blocked(
-            "InvalidSettings",
+            Reason.INVALID_SETTINGS,
             f"The server has no address on the internal-network-name {', '.join(map(repr, named))[:200]}; "
             f"it is on {', '.join(map(repr, sorted(others)))}.",
             "Correct internal-network-name in the [Networking] section of cloud.conf, or remove it.",
@@ -115,7 +116,7 @@ def _provided_first(addresses: list[NodeAddress], provided: str) -> tuple[NodeAd
         if not matching:
             raise Halt(
                 Blocked(
-                    "InvalidSettings",
+                    Reason.INVALID_SETTINGS,
                     f"The kubelet's --node-ip {word[:100]} is none of the server's addresses "
                     f"({', '.join(each.address for each in addresses)}).",
                     "Correct --node-ip, or the [Networking] section of cloud.conf.",

@@ -15,6 +15,7 @@ from moorage.frontends.shared.controller.reporter import explained
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model.kinds.compute import SERVER
 from moorage.model.outcome import Blocked, Halt, Outcome, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan import lookups
 
@@ -74,7 +75,7 @@ class Initialiser(NodeLoop):
             self.process.metrics.owner_state("Node", node.key, problem)
         message = f"{problem.reason}: {explained(problem)}"
         if self.is_news(node.metadata.uid, message):
-            self.process.recorder.warning(NODES, node, "SyncFailed", message, source=_SOURCE)
+            self.process.recorder.warning(NODES, node, Reason.SYNC_FAILED, message, source=_SOURCE)
         return problem
 
     def _facts(self, node: Node, snapshot: Snapshot) -> _Facts:
@@ -85,7 +86,9 @@ class Initialiser(NodeLoop):
         region = config.credentials.region
         found = addresses.of(node, server, snapshot, config.networking)
         if is_new(node) and all(each.type == addresses.HOSTNAME for each in (*found, *node.status.addresses)):
-            raise Halt(Waiting("NotVisibleYet", f"The server {server['id']} shows no IP address to use yet."))
+            raise Halt(
+                Waiting(Reason.NOT_VISIBLE_YET, f"The server {server['id']} shows no IP address to use yet.")
+            )
         return _Facts(
             node.spec.provider_id or str(ProviderId(region if self._regional else "", server["id"])),
             labels.of(server, region, snapshot) if is_new(node) else {},

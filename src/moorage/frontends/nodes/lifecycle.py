@@ -18,6 +18,7 @@ from moorage.frontends.nodes.loop import NodeLoop
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model.kind import Row
 from moorage.model.outcome import Blocked, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot
 
 log = logging.getLogger(__name__)
@@ -182,7 +183,7 @@ class Lifecycle(NodeLoop):
     def _leave_to_user(self, node: Node, message: str) -> None:
         if self.is_news(node.metadata.uid, message):
             log.warning(message, extra={"owner": f"Node {node.key}"})
-            self.process.recorder.warning(NODES, node, "NodeNotDeleted", message, source=_SOURCE)
+            self.process.recorder.warning(NODES, node, Reason.NODE_NOT_DELETED, message, source=_SOURCE)
 
     def _places(self) -> set[Place | None]:
         """Where the cluster's servers are."""
@@ -203,7 +204,7 @@ class Lifecycle(NodeLoop):
         try:
             await api.delete(NODES, current)
         except KubeError as error:
-            recorder.warning(NODES, node, "DeletingNodeFailed", str(error), source=_SOURCE)
+            recorder.warning(NODES, node, Reason.DELETING_NODE_FAILED, str(error), source=_SOURCE)
             raise
 
 

@@ -18,6 +18,7 @@ from moorage.frontends.shared.controller.runtime import Known, Runtime
 from moorage.model.kinds.neutron import ROUTER
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.model.snapshot import Missing, Snapshot
@@ -51,7 +52,7 @@ def _cluster_ranges(text: str) -> tuple[str, ...]:
     else:
         return tuple(map(str, ranges))
     remedy = "Give the Pods' range, or do without routes by --configure-cloud-routes=false."
-    raise Halt(Blocked("InvalidSettings", problem, remedy))
+    raise Halt(Blocked(Reason.INVALID_SETTINGS, problem, remedy))
 
 
 def routes_of(node: Node | None) -> tuple[Route, ...]:
@@ -121,7 +122,7 @@ class Routes:
         def build(snapshot: Snapshot) -> Stack:
             ranges = _cluster_ranges(self._runtime.options.cluster_cidr)
             if not nodes:
-                raise Halt(Waiting("NoNodes", "No Node is visible, so the routes stay.", watched=True))
+                raise Halt(Waiting(Reason.NO_NODES, "No Node is visible, so the routes stay.", watched=True))
             spared = (
                 self._spared(snapshot, RouteAttachment(self._router_id, ranges, routes)) if patient else ()
             )
@@ -172,7 +173,9 @@ class Routes:
             self._told.add((node.metadata.uid, reason))
             if (node.metadata.uid, reason) not in before:
                 text = f"{reason}: {message}"
-                self._process.recorder.warning(NODES, node, "FailedToCreateRoute", text, source=_SOURCE)
+                self._process.recorder.warning(
+                    NODES, node, Reason.FAILED_TO_CREATE_ROUTE, text, source=_SOURCE
+                )
 
     async def _publish(self, node: Node, condition: dict[str, str]) -> None:
         if _has_condition(node, condition):

@@ -5,6 +5,7 @@ from moorage.frontends.shared.controller import provider_ids
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot
 
 
@@ -45,7 +46,7 @@ def _checked_id(node: Node, snapshot: Snapshot) -> str:
     else:
         return found.server_id
     remedy = "A providerID cannot be changed: correct the kubelet's --provider-id, and delete the Node."
-    raise Halt(Blocked("InvalidSettings", problem, remedy))
+    raise Halt(Blocked(Reason.INVALID_SETTINGS, problem, remedy))
 
 
 def _by_name(node: Node, snapshot: Snapshot) -> Row:
@@ -57,7 +58,7 @@ def _by_name(node: Node, snapshot: Snapshot) -> Row:
     project = snapshot.identity.project_name
     raise Halt(
         Blocked(
-            "Conflict" if found else "NotFound",
+            Reason.CONFLICT if found else Reason.NOT_FOUND,
             f"Project {project} has {len(found) or 'no'} servers named {name}.",
             "Give the Node's server that name and no other server, or start the kubelet with --provider-id.",
         )

@@ -30,6 +30,7 @@ from moorage.frontends.shared.controller.process import Process
 from moorage.frontends.shared.controller.reporter import explained
 from moorage.frontends.shared.controller.runtime import FrontEnd, Known, Runtime
 from moorage.model.outcome import Halt, Ready
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.support.clock import Clock
@@ -41,7 +42,7 @@ from moorage.support.telemetry.text import printable
 
 T = TypeVar("T")
 
-_OUTAGES = ("CloudUnavailable", "LoginFailed", "Throttled")
+_OUTAGES = (Reason.CLOUD_UNAVAILABLE, Reason.LOGIN_FAILED, Reason.THROTTLED)
 
 
 @dataclasses.dataclass(frozen=True)

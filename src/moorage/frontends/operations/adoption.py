@@ -24,6 +24,7 @@ from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import NETWORK
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Notice, Outcome, Ready
+from moorage.model.reasons import Reason
 from moorage.model.stack import Stack, Transfer
 from moorage.plan.census import Holding
 from moorage.plan.ownership import is_movable
@@ -163,8 +164,10 @@ def _spare(holding: Holding, known: Known, own: Holding | None, named: bool) -> 
 
 def _notices(holding: Holding, named: bool) -> Iterator[Notice]:
     if not named:
-        yield Notice("MatchedByName", "The object names none of these resources. Only its name matches.")
+        yield Notice(
+            Reason.MATCHED_BY_NAME, "The object names none of these resources. Only its name matches."
+        )
     for held in holding.resources:
         if not is_movable(held.kind):
             title = rows.title(held.kind, held.row)
-            yield Notice("CannotMove", f"The {title} cannot be renamed. The controller makes another.")
+            yield Notice(Reason.CANNOT_MOVE, f"The {title} cannot be renamed. The controller makes another.")

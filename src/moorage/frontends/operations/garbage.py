@@ -24,6 +24,7 @@ from moorage.model.balancer import HOLDER
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Notice, Ready
+from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.plan import census
 from moorage.plan.census import Census, Holding
@@ -185,12 +186,12 @@ def _staying(holding: Holding, request: Request) -> Iterator[Notice]:
     for row in holding.rows(LOAD_BALANCER):
         if [mark.key for mark in row["marks"]] != [HOLDER]:
             title = rows.title(LOAD_BALANCER, row)
-            yield Notice("Shared", f"The {title} is shared, and stays unless it is ours and unused.")
+            yield Notice(Reason.SHARED, f"The {title} is shared, and stays unless it is ours and unused.")
     kept = census.teardown(holding, keep_addresses=request.keep_addresses).keep
     for held in holding.resources:
         if held.kind is FLOATING_IP and held.mark.key in kept:
             yield Notice(
-                "Kept", f"The {rows.title(FLOATING_IP, held.row)} stays allocated, without its mark."
+                Reason.KEPT, f"The {rows.title(FLOATING_IP, held.row)} stays allocated, without its mark."
             )
 
 

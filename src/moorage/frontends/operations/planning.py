@@ -15,6 +15,7 @@ from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.plans import Change
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model.outcome import Blocked, Notice
+from moorage.model.reasons import Reason
 from moorage.model.report import Report
 
 Result = Literal["unchanged", "changes", "error"]
@@ -38,7 +39,7 @@ class OwnerPlan(Struct, frozen=True, kw_only=True):
     @classmethod
     def of(cls, known: Known, report: Report) -> "OwnerPlan":
         steps, problem = report.remaining, Problem.of(report.outcome)
-        if problem and problem.reason == "StepsRemain":
+        if problem and problem.reason == Reason.STEPS_REMAIN:
             problem = None
         failed = isinstance(report.outcome, Blocked) or not report.observed
         address = report.served.address if report.served else None

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from moorage.frontends.shared.display import plans
 from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
+from moorage.model.reasons import Reason
 
 VERSION = 1
 
@@ -25,7 +26,7 @@ class Problem(Struct, frozen=True):
     """An Outcome other than Ready, without what only a work queue needs."""
 
     state: Literal["waiting", "blocked"]
-    reason: str
+    reason: Reason
     message: str
     remedy: str = ""
     since: datetime | None = None
@@ -55,4 +56,6 @@ def moment(seconds: float) -> datetime:
 
 def timed_out(last: Outcome | None) -> Blocked:
     where = "" if last is None or isinstance(last, Ready) else f" {last.message}"
-    return Blocked("TimedOut", f"The time ran out.{where}", "Run the command again; it carries on from here.")
+    return Blocked(
+        Reason.TIMED_OUT, f"The time ran out.{where}", "Run the command again; it carries on from here."
+    )

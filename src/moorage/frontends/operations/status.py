@@ -23,6 +23,7 @@ from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECU
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Halt, Notice, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.plan import census
@@ -147,7 +148,7 @@ def _found(holding: Holding | None, report: Report) -> Iterator[Found]:
 def _status(known: Known, report: Report, tree: Sequence[Branch]) -> OwnerStatus:
     outcome, steps, paused = report.outcome, len(report.remaining), known.job.paused()
     if paused and steps:
-        outcome = Waiting("Paused", f"Writes are paused, with {steps} to make.")
+        outcome = Waiting(Reason.PAUSED, f"Writes are paused, with {steps} to make.")
     problem, told = Problem.of(outcome), None
     if condition := known.condition:
         ready = condition.status == "True"

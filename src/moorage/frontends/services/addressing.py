@@ -11,6 +11,7 @@ from moorage.frontends.shared.controller.backends import Backends
 from moorage.frontends.shared.controller.placement import NODES_OWN_SUBNET, Placement, no_subnet, nodes_subnet
 from moorage.model.balancer import Address, Vip
 from moorage.model.kinds.neutron import PORT, SUBNET
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
 from moorage.plan import lookups
 from moorage.plan.problems import Problems
@@ -59,7 +60,8 @@ class Addressing:
         )
         if version == 6 and not internal:
             self._given.notice(
-                "LoadBalancerFloatingIPSkipped", "Floating IPs are IPv4, so an IPv6 address has none."
+                Reason.LOAD_BALANCER_FLOATING_IP_SKIPPED,
+                "Floating IPs are IPv4, so an IPv6 address has none.",
             )
         if internal or version == 6:
             return replace(vip, address=address), None, version
@@ -98,7 +100,7 @@ class Addressing:
         guessed = vip.guessed and id == vip.subnet_id
         if not guessed and lookups.require(self._snapshot, SUBNET, id)["ip_version"] != self._version:
             self._given.notice(
-                "UnAvailableLoadBalancer",
+                Reason.UNAVAILABLE_LOAD_BALANCER,
                 f"The members are IPv{self._version}, and their subnet {id} is not. Set member-subnet-id.",
             )
         return id

@@ -21,6 +21,7 @@ from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.outcome import Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.refusal import Service as Api
 from moorage.model.snapshot import Snapshot
@@ -104,7 +105,7 @@ class Builder:
         if serving != configured and self._ranges_in_group() and compare.restricts(ranges) and given.text(ID):
             # A successor from another provider would hide its clients' addresses from the group.
             problems.obstacles.append(
-                Waiting("Retrying", "The load balancer that it names has just gone.", pause=1)
+                Waiting(Reason.RETRYING, "The load balancer that it names has just gone.", pause=1)
             )
         layout = Ports(
             service,
@@ -120,7 +121,8 @@ class Builder:
         problems.part(lambda: annotations.hostname(given), "its status stays as it is")
         if given.text("keep-floatingip", "false") not in ("true", "false"):
             self._given.notice(
-                "AnnotationIgnored", "keep-floatingip is not true or false; if in doubt, the address is kept."
+                Reason.ANNOTATION_IGNORED,
+                "keep-floatingip is not true or false; if in doubt, the address is kept.",
             )
 
         subnet_id = addressing.member_subnet(vip)

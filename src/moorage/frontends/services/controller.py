@@ -23,6 +23,7 @@ from moorage.model.balancer import Fellow, Served
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Notice, Ready
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.model.snapshot import Missing, Snapshot
@@ -40,7 +41,7 @@ _EVENTS = EventNames(
     members_updated="UpdatedLoadBalancer",
     deleting="DeletingLoadBalancer",
     deleted="DeletedLoadBalancer",
-    failed="SyncLoadBalancerFailed",
+    failed=Reason.SYNC_LOAD_BALANCER_FAILED,
 )
 
 
@@ -132,7 +133,7 @@ class Services(ExposedLoop[Service]):
         for row in snapshot.where(LOAD_BALANCER, name=claim.names[0]):
             if not row["marks"] and rows.created(row) >= claim.unserved_since:
                 yield Notice(
-                    "UnclaimedLoadBalancer",
+                    Reason.UNCLAIMED_LOAD_BALANCER,
                     f"OCCM may have begun the {rows.title(LOAD_BALANCER, row)} for this Service, but it could "
                     "be another cluster's, so it is neither used nor deleted.",
                 )

@@ -10,6 +10,7 @@ from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.model.balancer import Aspect, Listener, Members, Pool
 from moorage.model.members import Backend
 from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.plan.problems import Problems
 from moorage.support.config.sections import LoadBalancer
@@ -40,7 +41,7 @@ def check(service: Service, problems: Problems) -> None:
     spec = service.spec
     if lacking := [str(port.port) for port in spec.ports if not port.node_port]:
         problem = Blocked(
-            "NoNodePort",
+            Reason.NO_NODE_PORT,
             f"Octavia reaches a Service through node ports, and port {', '.join(lacking[:10])} has none.",
             "Remove allocateLoadBalancerNodePorts: false, or give each port a nodePort.",
         )
@@ -52,7 +53,7 @@ def check(service: Service, problems: Problems) -> None:
             f"The Service requires both IP families, and its load balancer has only IPv{ip_version(service)}."
         )
         remedy = "Use PreferDualStack, and a second Service for the other family."
-        problems.lasting.append(Blocked("Unsupported", message, remedy))
+        problems.lasting.append(Blocked(Reason.UNSUPPORTED, message, remedy))
 
 
 class Ports:
@@ -90,7 +91,7 @@ class Ports:
             self.unsure |= {Aspect.PROTOCOL, Aspect.EXPOSURE}
         if self._ovn and (self._proxy or self._forwarded or certificate) and _has_tcp(service):
             problem = Blocked(
-                "Unsupported",
+                Reason.UNSUPPORTED,
                 "The provider ovn only forwards packets, so it has no TLS, HTTP headers or PROXY protocol.",
                 "Remove the setting that asks for one, or use another provider.",
             )
@@ -167,7 +168,7 @@ class Ports:
             return "SOURCE_IP_PORT"  # its only way to spread connections, and it refuses the usual default
         if method not in _METHODS:
             message = f"{method[:80]!r} is none of Octavia's usual algorithms: {', '.join(_METHODS)}."
-            self._given.notice("LoadBalancerLbMethodUnknown", message)
+            self._given.notice(Reason.LOAD_BALANCER_LB_METHOD_UNKNOWN, message)
         return method
 
     def _monitor(self, index: int, port: ServicePort, *, http: bool) -> Fields:

@@ -9,6 +9,7 @@ from moorage.frontends.shared.controller import balancing, guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
 from moorage.plan import compare
 from moorage.support.config import values
@@ -43,7 +44,7 @@ def is_internal(service: Service, snapshot: Snapshot) -> bool:
             if snapshot.where(FLOATING_IP, floating_ip_address=address):
                 raise Halt(
                     Blocked(
-                        "CannotProtect",
+                        Reason.CANNOT_PROTECT,
                         f"{INTERNAL} is {text[:80]!r}, and the Service has the floating IP {address}.",
                         "Write exactly true to give that address up, or false to keep it.",
                     )
@@ -66,7 +67,7 @@ def source_ranges(service: Service, given: Annotations, version: int, *, enforce
     if compare.restricts(ranges) and not enforced:
         raise Halt(
             Blocked(
-                "CannotProtect",
+                Reason.CANNOT_PROTECT,
                 "This Octavia cannot restrict sources, so everybody could connect.",
                 "With OVN, set manage-security-groups. Otherwise remove the source ranges.",
             )

@@ -8,6 +8,7 @@ from moorage.model.kinds.barbican import CONTAINER, SECRET
 from moorage.model.kinds.octavia import LISTENER
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan import lookups
@@ -36,7 +37,7 @@ def check(ref: str, snapshot: Snapshot, owner: Owner, tag: str, own_prefixes: It
         if own_prefixes is None or _is_served(ref, snapshot, owner, tag):
             return ref
         message = "Barbican cannot say whose certificate default-tls-container-ref names."
-        raise Halt(Waiting("CloudUnavailable", message)) from None
+        raise Halt(Waiting(Reason.CLOUD_UNAVAILABLE, message)) from None
     if row is Missing.GONE:
         raise lookups.not_found(snapshot, kind, f"{found[2]} (from default-tls-container-ref)")
     if isinstance(row, Missing) or own_prefixes is None:
@@ -46,7 +47,7 @@ def check(ref: str, snapshot: Snapshot, owner: Owner, tag: str, own_prefixes: It
     if foreign and not _is_served(ref, snapshot, owner, tag):
         raise Halt(
             Blocked(
-                "SharingRefused",
+                Reason.SHARING_REFUSED,
                 f"default-tls-container-ref: the secret {found[2]} holds the key of another namespace's Ingress.",
                 "Put a certificate of your own into Barbican, and name that.",
             )

@@ -7,6 +7,7 @@ from moorage.model.balancer import Balancer, Listener, Members, Policy, Pool, Ru
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MONITOR, POOL
 from moorage.model.marks import digest
 from moorage.model.members import Backend
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref
 from moorage.model.refusal import Service
 from moorage.plan import compare
@@ -43,7 +44,7 @@ def backends(draft: Draft, wanted: Members, vip: str) -> frozenset[Backend]:
     if vip not in members.addresses(found):
         return found
     draft.notice(
-        "MemberRefused", f"{vip} is the load balancer's own address, and is left out of its members."
+        Reason.MEMBER_REFUSED, f"{vip} is the load balancer's own address, and is left out of its members."
     )
     return frozenset(backend for backend in found if backend.address != vip)
 

@@ -10,6 +10,7 @@ from moorage.model.balancer import Balancer, Listener
 from moorage.model.kind import Row
 from moorage.model.kinds.barbican import CONTAINER, SECRET
 from moorage.model.kinds.octavia import LISTENER
+from moorage.model.reasons import Reason
 from moorage.model.refs import Ref
 from moorage.model.snapshot import Missing
 from moorage.plan import inventory
@@ -46,7 +47,7 @@ def settle(draft: Draft, wanted: Balancer, present: Sequence[Row]) -> Balancer:
             )
             continue
         draft.block(
-            "NoCertificate",
+            Reason.NO_CERTIFICATE,
             f"Port {listener.fields['protocol_port']} has no usable certificate.",
             "Create or correct the Secret. Nothing is served without TLS in its place.",
         )
@@ -88,7 +89,7 @@ def report_deleted(draft: Draft, listeners: Sequence[Row]) -> bool:
             kind = CONTAINER if "/containers/" in ref else SECRET
             if attempt(partial(draft.snapshot.get, kind, id_of(ref))) is Missing.GONE:
                 draft.block(
-                    "NoCertificate",
+                    Reason.NO_CERTIFICATE,
                     f"The certificate of the {rows.title(LISTENER, row)} has been deleted, and Octavia can "
                     "change nothing without it, not even members.",
                     "Name another certificate.",
@@ -114,7 +115,8 @@ def restore(writer: Writer, wanted: Balancer | None) -> bool:
             writer.delete(LISTENER, row["id"], row, "a secret of it is gone")
             continue
         draft.notice(
-            "Repairing", f"A secret of the {rows.title(LISTENER, row)} is gone. All else waits for another."
+            Reason.REPAIRING,
+            f"A secret of the {rows.title(LISTENER, row)} is gone. All else waits for another.",
         )
         if fields := {name: listener.fields[name] for name in FIELDS if name in listener.fields}:
             writer.update(LISTENER, listener.key, row, draft.resolve(fields))

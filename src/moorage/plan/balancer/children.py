@@ -8,6 +8,7 @@ from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MEMBER, MONITOR, POOL
+from moorage.model.reasons import Reason
 from moorage.model.refs import Ref
 from moorage.model.rows import State
 from moorage.model.snapshot import Children
@@ -119,7 +120,7 @@ def remove_children(writer: Writer, going: dict[str, Keys], spare_pools: list[Ro
     doomed = set()
     for pool in spare_pools:
         if user := _foreign_user(writer, pool, going):
-            draft.notice("LeftBehind", f"The {rows.title(POOL, pool)} is left, since {user} uses it.")
+            draft.notice(Reason.LEFT_BEHIND, f"The {rows.title(POOL, pool)} is left, since {user} uses it.")
             continue
         doomed.add(pool["id"])
         after: Keys = ("its routes",) if tree.routed_to(pool["id"]) else ()

@@ -9,6 +9,7 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import PORT, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning, Service
 from moorage.model.step import Action, Record, Step
@@ -30,7 +31,7 @@ def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | N
     version = draft.snapshot.features(Service.LOAD_BALANCER).version
     if version < TAGS_SINCE:
         draft.block(
-            "Unsupported",
+            Reason.UNSUPPORTED,
             f"Octavia's API is version {version[0]}.{version[1]}, which has no tags to prove ownership with.",
             "Moorage needs version 2.5 (OpenStack Stein) or later.",
         )
@@ -161,7 +162,7 @@ def _check_port_suits_ovn(draft: Draft, wanted: Balancer, port_id: str) -> None:
     if wanted.floating and wanted.floating.network_id and not port["name"].startswith(_OVN_VIP_PREFIX):
         raise Halt(
             Blocked(
-                "Unsupported",
+                Reason.UNSUPPORTED,
                 f"The OVN provider would forward nothing from a floating IP on the {subject}.",
                 f"Give the port a name that begins with {_OVN_VIP_PREFIX}, or name no port.",
             )
@@ -169,7 +170,7 @@ def _check_port_suits_ovn(draft: Draft, wanted: Balancer, port_id: str) -> None:
     # The create is still tried, since any 500 looks the same, and the provider may be upgraded.
     if draft.refusals(LOAD_BALANCER, HOLDER, Meaning.UNKNOWN_RESULT) > 1:
         draft.block(
-            "Unsupported",
+            Reason.UNSUPPORTED,
             f"Octavia fails to make a load balancer on the {subject}, as the OVN provider does up to release 10.",
             "Name no port, or use another provider.",
         )
@@ -182,4 +183,6 @@ def _check_users_port(draft: Draft, port_id: str) -> None:
     if users or port["marks"] or not ownership.in_project(draft, port):
         other = "another owner" if port["marks"] else "another project"
         user = rows.title(LOAD_BALANCER, users[0]) if users else other
-        raise Halt(Blocked("InUse", f"The {rows.title(PORT, port)} is used by {user}.", "Name a free port."))
+        raise Halt(
+            Blocked(Reason.IN_USE, f"The {rows.title(PORT, port)} is used by {user}.", "Name a free port.")
+        )

@@ -8,6 +8,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.plan import addresses, compare, ownership
 from moorage.plan.draft import Draft
@@ -39,13 +40,13 @@ def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
     subject = f"The shared {rows.title(LOAD_BALANCER, row)}"
     if exposed and wanted.floating is None:
         problem = Blocked(
-            "SharingRefused",
+            Reason.SHARING_REFUSED,
             f"{subject} has a floating IP, and this owner is internal.",
             "Share an internal load balancer instead.",
         )
     elif not exposed and wanted.floating and wanted.floating.network_id:
         problem = Blocked(
-            "SharingRefused",
+            Reason.SHARING_REFUSED,
             f"{subject} has no floating IP, and only its first owner can give it one.",
             "Make this owner internal too, or give the load balancer a floating IP.",
         )
@@ -63,7 +64,7 @@ def check_heir(draft: Draft, row: Row, floating: Sequence[Row]) -> None:
         if address["id"] not in ours:
             raise Halt(
                 Blocked(
-                    "SharingRefused",
+                    Reason.SHARING_REFUSED,
                     f"The {rows.title(LOAD_BALANCER, row)} has passed to this owner, which is internal, with the "
                     f"{rows.title(FLOATING_IP, address)} on it.",
                     "Detach that floating IP.",

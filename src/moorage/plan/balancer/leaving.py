@@ -10,6 +10,7 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
+from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, ownership
@@ -58,7 +59,7 @@ def leave(draft: Draft, row: Row, ports: Sequence[Row], floating: Sequence[Row],
             delete(draft, row, "not wanted", (FLOATING,) if unmarked else ())
     elif failed:
         draft.block(
-            "InError",
+            Reason.IN_ERROR,
             f"The shared {rows.title(LOAD_BALANCER, row)} is in ERROR, so this owner's part cannot be removed.",
             "Ask the cloud's operator for a failover, or delete the load balancer if nobody needs it.",
         )
@@ -97,7 +98,7 @@ def _hand_over(
     elif holder:
         what = rows.title(LISTENER, found.foreign[0]) if found.foreign else "a mark on it"
         message = f"The {rows.title(LOAD_BALANCER, row)} is left, since {what} is not this owner's."
-        draft.notice("LeftBehind", message)
+        draft.notice(Reason.LEFT_BEHIND, message)
     tags = [tag for tag in row.get("tags") or () if tag != draft.stack.balancer_claim.tag]
     tags = marks.retagged(tags, others)
     if set(tags) == set(row.get("tags") or ()) - {""}:

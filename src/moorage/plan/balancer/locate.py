@@ -12,6 +12,7 @@ from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Claim
 from moorage.plan import inventory, ownership
@@ -81,7 +82,7 @@ def _is_namesakes(draft: Draft, row: Row) -> bool:
     if draft.stack.balancer:
         raise Halt(
             Blocked(
-                "NeedsAdoption",
+                Reason.NEEDS_ADOPTION,
                 f"The {rows.title(LOAD_BALANCER, row)} that this owner names has served an earlier owner of "
                 "the same name, perhaps in another cluster.",
                 "If that one still runs, create this owner again without its annotations. After a restore, "

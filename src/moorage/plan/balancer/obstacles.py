@@ -6,6 +6,7 @@ from moorage.model.balancer import Balancer
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.outcome import Blocked, Problem
+from moorage.model.reasons import Reason
 from moorage.plan.draft import Draft
 
 
@@ -24,4 +25,4 @@ def mention(draft: Draft) -> None:
     for each in draft.stack.refusals():
         if isinstance(each, Blocked) and each.message not in reported:
             message = f"{each.message} That matters only if the load balancer or its address is made anew."
-            draft.notice("StaleSetting", message)
+            draft.notice(Reason.STALE_SETTING, message)

@@ -19,6 +19,7 @@ from moorage.model import rows
 from moorage.model.balancer import Listener, Policy, Rule
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref, Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Children
@@ -144,7 +145,7 @@ class Routing:
         ]
         if not sound and len(candidates) == 1 and candidates[0].live:
             title = rows.title(L7_POLICY, candidates[0].row)
-            self._draft.notice("Replacing", f"The {title} stays in ERROR, and is being replaced.")
+            self._draft.notice(Reason.REPLACING, f"The {title} stays in ERROR, and is being replaced.")
             return None
         if held := next(iter(sound or candidates), None):
             self._spare.remove(held)

@@ -8,6 +8,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.octavia import MEMBER, MONITOR, POOL
 from moorage.model.marks import short
 from moorage.model.members import MemberList, Settings
+from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Query
@@ -48,7 +49,7 @@ def choose(writer: Writer, wanted: Pool, found: list[Row]) -> Row | None:
     for row in found:
         if rows.state(POOL, row) is State.FAILED and writer.beyond_repair(row["id"]):
             writer.draft.notice(
-                "Replacing", f"The {rows.title(POOL, row)} stays in ERROR, and is being replaced."
+                Reason.REPLACING, f"The {rows.title(POOL, row)} stays in ERROR, and is being replaced."
             )
         elif row["protocol"] == wanted.fields["protocol"]:
             fit.append(row)
@@ -119,7 +120,7 @@ def plan_members(
         )
         if held and any(each.weight != 1 or each.backup or not each.admin_state_up for each in listed.groups):
             draft.notice(
-                "LeftAsFound",
+                Reason.LEFT_AS_FOUND,
                 f"Members of the {rows.title(POOL, pool)} were drained or weighted before Moorage took over. "
                 "They are reset when the owner is next edited, or its members change.",
             )
@@ -131,7 +132,7 @@ def plan_members(
         if draft.stuck(row):
             draft.wait_for(MEMBER, row)
         else:
-            draft.wait("Provisioning", f"The {rows.title(MEMBER, row)} is {rows.status(row)}.", pause=2)
+            draft.wait(Reason.PROVISIONING, f"The {rows.title(MEMBER, row)} is {rows.status(row)}.", pause=2)
             return same, False
     if failed:
         writer.report_failure(MEMBER, failed[0], repaired_through=f"{pool['id']}/members")

@@ -11,6 +11,7 @@ from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import slot
 from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Missing
@@ -57,7 +58,9 @@ def plan_balancer(draft: Draft) -> None:
             _remove_twin(draft, row, home)
         elif home and not locate.is_published(draft, home):
             draft.wait(
-                "Provisioning", f"It stays on the {rows.title(LOAD_BALANCER, row)} until the next serves.", 5
+                Reason.PROVISIONING,
+                f"It stays on the {rows.title(LOAD_BALANCER, row)} until the next serves.",
+                5,
             )
         else:
             own_ports = [port for port in ports if port["id"] == row["vip_port_id"]]
@@ -93,7 +96,7 @@ def _lingering(draft: Draft, wanted: Balancer, located: Located) -> list[Row]:
     ]
     for row in found:
         draft.notice(
-            "Replacing", f"The {rows.title(LOAD_BALANCER, row)} is slow to go, so it is not waited for."
+            Reason.REPLACING, f"The {rows.title(LOAD_BALANCER, row)} is slow to go, so it is not waited for."
         )
     return found
 
@@ -130,7 +133,7 @@ def _home(draft: Draft, located: Located) -> Row | None:
         if pointed is Missing.GONE and claim.id_is_ours and not draft.entry(LOAD_BALANCER, GUEST).id:
             return located.visited[0] if located.visited else None
         problem = Blocked(
-            "NotFound",
+            Reason.NOT_FOUND,
             f"The load balancer {claim.id} that this owner names does not exist, or is another project's.",
             "Name another, or remove the annotation to have a new one made.",
         )
@@ -138,7 +141,7 @@ def _home(draft: Draft, located: Located) -> Row | None:
     if pointed:
         if refusal := locate.refusal_to_join(draft, pointed):
             remedy = "Name another load balancer, or remove the annotation."
-            return _present_host(draft, located, Blocked("SharingRefused", refusal, remedy))
+            return _present_host(draft, located, Blocked(Reason.SHARING_REFUSED, refusal, remedy))
         return pointed
     named = [row for row in located.visited if row["id"] == claim.id]
     return next(iter(named or located.visited), None)
@@ -171,7 +174,7 @@ def _remove_twin(draft: Draft, twin: Row, kept: Row) -> None:
     )
     if reachable or not leaving.is_alone(draft, twin, tree.read(draft, twin, holder=True)):
         message = f"The {rows.title(LOAD_BALANCER, twin)} is a second copy, and is left because it is in use."
-        draft.notice("TwinInUse", message)
+        draft.notice(Reason.TWIN_IN_USE, message)
     else:
         leaving.delete(draft, twin, "it is a second copy")
 
@@ -211,7 +214,7 @@ def _sweep_ports(draft: Draft, ports: Sequence[Row], in_use: Sequence[str]) -> N
             message = (
                 f"The {rows.title(PORT, port)} is left, since {rows.title(LOAD_BALANCER, users[0])} uses it."
             )
-            draft.notice("LeftBehind", message)
+            draft.notice(Reason.LEFT_BEHIND, message)
             removal.release(draft, PORT, VIP_PORT, port)
         else:
             reason = "no load balancer uses it"

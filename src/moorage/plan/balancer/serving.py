@@ -8,6 +8,7 @@ from moorage.model.kind import Change, Row
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER
 from moorage.model.ledger import Entry, slot
 from moorage.model.outcome import Halt
+from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
 from moorage.plan import addresses, compare, ownership, resources
@@ -51,7 +52,7 @@ def plan_serving(
         draft.notes[creation.LAST_VIP] = row["vip_address"]
     if misdirected and holder:
         draft.block(
-            "SharingRefused",
+            Reason.SHARING_REFUSED,
             f"This owner has its own {rows.title(LOAD_BALANCER, row)}, which goes on serving. Moving to "
             f"{draft.stack.balancer_claim.id} would drop its traffic.",
             "Put the id back, or delete the owner and create it again with the new id.",
@@ -110,7 +111,9 @@ def _plan_tree(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, fresh:
         kind, child = moving[0]
         if holder and fresh and draft.stuck(child) and leaving.is_alone(draft, row, found):
             draft.notes[creation.PIECEWISE] = "true"
-            draft.notice("Replacing", f"The {rows.title(kind, child)} hangs. Starting again, piece by piece.")
+            draft.notice(
+                Reason.REPLACING, f"The {rows.title(kind, child)} hangs. Starting again, piece by piece."
+            )
             leaving.delete(draft, row, "a child of it hangs")
             return False
         draft.wait_for(kind, child)
@@ -144,7 +147,7 @@ def _lost_ports(draft: Draft, wanted: Balancer, found: Tree) -> list[Listener]:
     for listener in lost:
         protocol, port = socket(listener.fields)
         draft.block(
-            "PortConflict",
+            Reason.PORT_CONFLICT,
             f"Port {port}/{protocol} is taken by {rows.title(LISTENER, taken[protocol, port])}, which is not "
             "this owner's.",
             "Use another port, or another load balancer. If the id of this one came with a copied or restored "
@@ -165,7 +168,7 @@ def _plan_root(draft: Draft, wanted: Balancer, row: Row, *, holder: bool, held: 
         message = (
             f"The shared {rows.title(LOAD_BALANCER, row)} is disabled, and is not this owner's to enable."
         )
-        draft.block("SharingRefused", message, "Enable it, or name another load balancer.")
+        draft.block(Reason.SHARING_REFUSED, message, "Enable it, or name another load balancer.")
     unmarked = ownership.key_of(draft, row) is None
     if unmarked or mark.owner_tag not in tags:
         others = [*locate.other_owners(draft, row), *takeover.marks_of_fellows(draft, row, mark)]
@@ -199,12 +202,12 @@ def _failed(
     subject = f"The {rows.title(LOAD_BALANCER, row)}"
     alone = holder and leaving.is_alone(draft, row, tree.read(draft, row, holder=True))
     if alone and (fresh or (wanted.replace_on_error and not obstacles.to_creation(draft, wanted, floating))):
-        draft.notice("Replacing", f"{subject} is in ERROR, and is being replaced.")
+        draft.notice(Reason.REPLACING, f"{subject} is in ERROR, and is being replaced.")
         leaving.delete(draft, row, "it is in ERROR")
         return
     replace = ", or allow its replacement with the annotation moorage/replace-on-error" if alone else ""
     draft.block(
-        "InError",
+        Reason.IN_ERROR,
         f"{subject} is in ERROR. It may still be forwarding traffic, so it is left alone.",
         f"Ask the cloud's operator for a failover{replace}.",
     )

@@ -8,6 +8,7 @@ from moorage.model import rows
 from moorage.model.balancer import Address, Balancer
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.reasons import Reason
 from moorage.plan import addresses, ownership
 from moorage.plan.balancer import locate, takeover
 from moorage.plan.draft import Draft
@@ -33,7 +34,7 @@ def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequen
     if not changes:
         return wanted
     draft.block(
-        "SharingRefused",
+        Reason.SHARING_REFUSED,
         f"Other owners share the {rows.title(LOAD_BALANCER, row)}, so its address stays as it is.",
         "Undo the change, or first take the others off it.",
     )

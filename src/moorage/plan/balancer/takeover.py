@@ -7,6 +7,7 @@ from moorage.model.balancer import GUEST, HOLDER, Aspect, Balancer, Pool
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MONITOR, POOL
 from moorage.model.marks import Mark
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.plan import compare, ownership
 from moorage.plan.balancer.tree import Tree, socket
@@ -60,7 +61,7 @@ def with_hand_edits(draft: Draft, kind: Kind, row: Row, fields: Fields) -> Field
     kept = {name: row[name] for name in _NEVER_COMPARED if name in differing}
     for name, value in kept.items():
         difference = "is disabled" if name == "admin_state_up" else f"has {name} {value}, not {fields[name]}"
-        draft.notice("LeftAsFound", f"The {rows.title(kind, row)} {difference}. {_UNTIL}")
+        draft.notice(Reason.LEFT_AS_FOUND, f"The {rows.title(kind, row)} {difference}. {_UNTIL}")
     return {**fields, **kept}
 
 
@@ -76,7 +77,7 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
 
     def left(kind: Kind, row: Row, difference: str) -> None:
         if held:
-            draft.notice("LeftAsFound", f"The {rows.title(kind, row)} has {difference}. {_UNTIL}")
+            draft.notice(Reason.LEFT_AS_FOUND, f"The {rows.title(kind, row)} has {difference}. {_UNTIL}")
 
     def edited(kind: Kind, row: Row, fields: Fields) -> Fields:
         return with_hand_edits(draft, kind, row, fields) if held and not row["marks"] else fields
@@ -85,7 +86,9 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
         row = present.get(socket(listener.fields))
         if row is None:
             if held and listener.novel:
-                draft.notice("LeftAsFound", f"Port {listener.fields['protocol_port']} is closed. {_UNTIL}")
+                draft.notice(
+                    Reason.LEFT_AS_FOUND, f"Port {listener.fields['protocol_port']} is closed. {_UNTIL}"
+                )
                 del listeners[listener.key]
             elif Aspect.EXPOSURE in aspects:
                 del listeners[listener.key]

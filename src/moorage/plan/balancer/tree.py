@@ -9,6 +9,7 @@ from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MONITOR, POOL
 from moorage.model.outcome import Halt, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.snapshot import Query
 from moorage.plan import ownership
@@ -107,7 +108,7 @@ def _require_all(draft: Draft, balancer: Row, listed: list[str]) -> None:
     unseen = [id for id in balancer["child_ids"] if id not in listed]
     if unseen and abs(draft.context.now - rows.changed(balancer)) < draft.context.read_grace:
         message = f"A new part of the {rows.title(LOAD_BALANCER, balancer)} cannot be read back yet."
-        raise Halt(Waiting("NotVisibleYet", message, pause=1))
+        raise Halt(Waiting(Reason.NOT_VISIBLE_YET, message, pause=1))
 
 
 def _is_ours(draft: Draft, balancer: Row, child: Row, holder: bool) -> bool:

@@ -6,6 +6,7 @@ from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.octavia import LISTENER, POOL
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
@@ -74,9 +75,9 @@ class Writer:
         subject = f"The {rows.title(kind, row)} is in ERROR"
         if self.beyond_repair(repaired_through or row["id"]):
             self.draft.block(
-                "InError",
+                Reason.IN_ERROR,
                 f"{subject}, and writing it again has not helped.",
                 "Moorage keeps trying. Octavia's worker log has the cause; ask the cloud's operator.",
             )
         else:
-            self.draft.notice("Repairing", f"{subject}, and is being written again.")
+            self.draft.notice(Reason.REPAIRING, f"{subject}, and is being written again.")

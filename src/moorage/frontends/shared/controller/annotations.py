@@ -7,6 +7,7 @@ from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 from moorage.model.outcome import Blocked, Halt, Notice
+from moorage.model.reasons import Reason
 from moorage.support.config import values
 
 T = TypeVar("T")
@@ -15,7 +16,7 @@ _GREATEST = 2**31 - 1
 
 
 def invalid(message: str) -> Halt:
-    return Halt(Blocked("InvalidSettings", message, "Correct it."))
+    return Halt(Blocked(Reason.INVALID_SETTINGS, message, "Correct it."))
 
 
 def ip_address(text: str, source: str) -> str:
@@ -36,7 +37,7 @@ class Annotations:
         self._annotations = {name: value for name, value in annotations.items() if name not in ignored}
         self.unreadable: set[str] = set()
         self.notices = [
-            Notice("UnknownAnnotation", f"The annotation {name} means nothing, and is ignored.")
+            Notice(Reason.UNKNOWN_ANNOTATION, f"The annotation {name} means nothing, and is ignored.")
             for name in unknown
         ]
 
@@ -66,7 +67,7 @@ class Annotations:
         # The replaced tools ignore it, so a load balancer that runs may have been made without it.
         self.unreadable.add(name)
         self.notice(
-            "AnnotationIgnored",
+            Reason.ANNOTATION_IGNORED,
             f"{self.full(name)}: {value[:80]!r} counts as {loose} only for what is new. Write exactly {loose}.",
         )
         return meanings[loose]
@@ -90,7 +91,7 @@ class Annotations:
     def ignore(self, name: str, why: str) -> None:
         self.unreadable.add(name)
         value = self._annotations[self.full(name)][:80]
-        self.notice("AnnotationIgnored", f"{self.full(name)}: {value!r} {why}, and is ignored.")
+        self.notice(Reason.ANNOTATION_IGNORED, f"{self.full(name)}: {value!r} {why}, and is ignored.")
 
-    def notice(self, reason: str, message: str) -> None:
+    def notice(self, reason: Reason, message: str) -> None:
         self.notices.append(Notice(reason, message))

@@ -14,6 +14,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.members import Backend
 from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.stack import GroupAttachment, Resource, Stack
 from moorage.plan.problems import Problems
@@ -36,8 +37,8 @@ def report_members(given: Annotations, problems: Problems, backends: frozenset[B
     what = (
         "No Node can be a member, so the members stay" if backends is None else "node-selector fits no Node"
     )
-    given.notice("UnAvailableLoadBalancer", f"{what}.")
-    problems.lasting.append(Blocked("NoMembers", f"{what}.", "Check the Nodes and their labels."))
+    given.notice(Reason.UNAVAILABLE_LOAD_BALANCER, f"{what}.")
+    problems.lasting.append(Blocked(Reason.NO_MEMBERS, f"{what}.", "Check the Nodes and their labels."))
 
 
 def reserved_for_others(namespace: str) -> str:
@@ -65,7 +66,8 @@ def is_internal(given: Annotations, conf: LoadBalancer, *, asked: bool) -> bool:
     """`asked`: the owner itself wants no floating IP."""
     if conf.internal_lb and not asked:
         given.notice(
-            "LoadBalancerForcedInternal", "cloud.conf sets internal-lb, which no annotation overrides."
+            Reason.LOAD_BALANCER_FORCED_INTERNAL,
+            "cloud.conf sets internal-lb, which no annotation overrides.",
         )
     return asked or conf.internal_lb
 
@@ -77,10 +79,14 @@ def appliance(given: Annotations, conf: LoadBalancer, api: tuple[int, int]) -> F
     zone = given.text("availability-zone", conf.availability_zone)
     if flavor and (ovn or api < FLAVORS_SINCE):
         flavor = ""
-        given.notice("LoadBalancerFlavorIgnored", "This Octavia has no flavors, so flavor-id is ignored.")
+        given.notice(
+            Reason.LOAD_BALANCER_FLAVOR_IGNORED, "This Octavia has no flavors, so flavor-id is ignored."
+        )
     if zone and (ovn or api < ZONES_SINCE):
         zone = ""
-        given.notice("LoadBalancerAvailabilityZonesIgnored", "This Octavia has no availability zones.")
+        given.notice(
+            Reason.LOAD_BALANCER_AVAILABILITY_ZONES_IGNORED, "This Octavia has no availability zones."
+        )
     return {
         "provider": conf.lb_provider or None,
         "flavor_id": flavor or None,

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
 
 _DENIALS = ("", "false", "no", "off", "0", "none", "external", "internet-facing")
 _LIKENESS = 0.85
@@ -45,5 +46,7 @@ def _alike(text: str, meant: str) -> bool:
 
 def unhonoured(name: str, remedy: str) -> Blocked:
     return Blocked(
-        "CannotProtect", f"The annotation {name} asks for protection that Moorage would not give.", remedy
+        Reason.CANNOT_PROTECT,
+        f"The annotation {name} asks for protection that Moorage would not give.",
+        remedy,
     )

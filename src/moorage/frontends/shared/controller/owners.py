@@ -22,6 +22,7 @@ from moorage.model import ledger
 from moorage.model.ledger import Ledger
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready
+from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
@@ -264,12 +265,12 @@ def _lasting(error: Exception) -> Blocked | None:
     """None for what passes by itself, such as a conflict or an API server that is away."""
     if isinstance(error, KubeError) and error.meaning in (Failure.FORBIDDEN, Failure.INVALID):
         remedy = "Correct the value that it names, or the controller's RBAC, or the admission policy."
-        return Blocked("KubernetesRefused", f"{str(error).rstrip('.')}.", remedy)
+        return Blocked(Reason.KUBERNETES_REFUSED, f"{str(error).rstrip('.')}.", remedy)
     if isinstance(error, UserError):
         return None
     # Nobody has checked its text for secrets.
     message = f"Moorage has met a fault of its own ({type(error).__name__})."
-    return Blocked("InternalError", message, "Report it, with the traceback from the controller's log.")
+    return Blocked(Reason.INTERNAL_ERROR, message, "Report it, with the traceback from the controller's log.")
 
 
 class _Annotation(Generic[T]):

@@ -13,6 +13,7 @@ from moorage.model.balancer import Address, Vip
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import NETWORK, PORT, SUBNET
 from moorage.model.outcome import Blocked, Halt, Problem
+from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan import lookups, ownership
 from moorage.plan.problems import Problems, attempt
@@ -34,7 +35,7 @@ def no_subnet(snapshot: Snapshot) -> Halt:
     ownership.require_sight(snapshot)
     return Halt(
         Blocked(
-            "NotFound",
+            Reason.NOT_FOUND,
             "No subnet is configured, and no Node has a port that would show which to use.",
             "Set subnet-id in the controller's configuration.",
         )
@@ -72,7 +73,7 @@ class Placement:
             home = lookups.require(self._snapshot, SUBNET, subnet_id, "subnet-id")["network_id"]
             if first_subnet and network_id not in ("", home):
                 message = f"network-id {network_id[:80]} is ignored, since subnet-id is in network {home}."
-                self._given.notice("AnnotationIgnored", message)
+                self._given.notice(Reason.ANNOTATION_IGNORED, message)
             # A later source's subnet only narrows an earlier one's network.
             if first_subnet or network_id == home:
                 return Vip(subnet_id=subnet_id, address=address)
@@ -132,7 +133,7 @@ class Placement:
             ):
                 return str(network["id"])
         self._given.notice(
-            "LoadBalancerExternalNetworkSearchFailed",
+            Reason.LOAD_BALANCER_EXTERNAL_NETWORK_SEARCH_FAILED,
             "The cloud has no external network with an IPv4 subnet, so there is no floating IP.",
         )
         return None

@@ -8,6 +8,7 @@ from msgspec import Struct
 from moorage.clients.kube.objects import Object, ResourceType
 from moorage.frontends.shared.controller.process import Process
 from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.step import Action
 from moorage.support.telemetry.text import shortened
@@ -27,12 +28,12 @@ class EventNames(Struct, frozen=True, kw_only=True):
     members_updated: str = "Updated"
     deleting: str = "Deleting"
     deleted: str = "Deleted"
-    failed: str = "Failed"
+    failed: Reason = Reason.FAILED
 
 
 class _Story(Struct):
     uid: str
-    told: dict[tuple[str, str], float] = {}
+    told: dict[tuple[Reason, str], float] = {}
     phase: str = ""  # the Event that opened the work that is under way
     batches: bool = False
 
@@ -43,7 +44,7 @@ def explained(outcome: Waiting | Blocked) -> str:
 
 def is_routine(outcome: Outcome) -> bool:
     """A wait that is simply how long the cloud takes."""
-    return isinstance(outcome, Waiting) and outcome.reason in ("Provisioning", "NotVisibleYet")
+    return isinstance(outcome, Waiting) and outcome.reason in (Reason.PROVISIONING, Reason.NOT_VISIBLE_YET)
 
 
 class Reporter:
@@ -72,7 +73,7 @@ class Reporter:
                 (rest[0].reason, f"There are {len(rest)} more warnings; `moorage status` has them all.")
             )
         if not isinstance(outcome, Ready) and not is_routine(outcome):
-            reason = names.failed if isinstance(outcome, Blocked) else "Waiting"
+            reason = names.failed if isinstance(outcome, Blocked) else Reason.WAITING
             warnings.append((reason, f"{outcome.reason}: {explained(outcome)}"))
             story.phase = phase
         self._warn(target, story, warnings, forget_others=isinstance(outcome, Ready))
@@ -95,7 +96,7 @@ class Reporter:
         self._process.recorder.normal(self._type, target, reason, message, source=self._names.source)
 
     def _warn(
-        self, target: Object, story: _Story, warnings: list[tuple[str, str]], *, forget_others: bool
+        self, target: Object, story: _Story, warnings: list[tuple[Reason, str]], *, forget_others: bool
     ) -> None:
         now = self._process.clock.monotonic()
         story.told = {

@@ -9,6 +9,7 @@ from moorage.model.balancer import Address, Aspect, Balancer, Listener, Members,
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.members import Backend
 from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref
 from moorage.model.refusal import Service
 from moorage.model.snapshot import Snapshot
@@ -79,7 +80,7 @@ def api_balancer(snapshot: Snapshot, spec: ApiBalancer) -> Part:
 def _unenforceable(provider: str | None) -> Blocked:
     which = "Octavia's OVN provider" if provider == "ovn" else "Octavia before API 2.12"
     return Blocked(
-        "Unsupported",
+        Reason.UNSUPPORTED,
         f"{which} cannot restrict the API to the allowed ranges. No load balancer or port is opened, and one "
         "that is open already lets everybody in.",
         "Do without the ranges and filter elsewhere, or use amphora on Octavia 2.12 or later.",

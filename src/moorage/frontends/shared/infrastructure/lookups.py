@@ -9,6 +9,7 @@ from moorage.model.kind import Kind, Row
 from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR, VOLUME_ZONE, ZONE
 from moorage.model.kinds.neutron import NETWORK
 from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.snapshot import Query, Snapshot
 from moorage.plan.lookups import not_found, require
@@ -25,7 +26,7 @@ def only(snapshot: Snapshot, kind: Kind, found: Sequence[Row], what: str, source
     if len(found) > 1:
         ids = ", ".join(row["id"] for row in sorted(found, key=rows.seniority)[:5])
         message = f"There is more than one {kind.label} {what} (from {source}): {ids}."
-        raise Halt(Blocked("Ambiguous", message, "Give the id of the one that is meant."))
+        raise Halt(Blocked(Reason.AMBIGUOUS, message, "Give the id of the one that is meant."))
     return found[0]
 
 
@@ -87,4 +88,4 @@ def or_obstacle(lookup: Callable[[], T]) -> T | Waiting | Blocked:
     except Halt as halt:
         return halt.outcome
     except CloudError as error:
-        return Waiting("CloudUnavailable", error.detail, pause=error.retry_after)
+        return Waiting(Reason.CLOUD_UNAVAILABLE, error.detail, pause=error.retry_after)

@@ -11,6 +11,7 @@ from moorage.model.balancer import Address
 from moorage.model.kinds.compute import SERVER, VOLUME
 from moorage.model.kinds.neutron import PORT
 from moorage.model.outcome import Blocked, Waiting
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref
 from moorage.model.stack import PortAddress, Resource
 
@@ -82,7 +83,7 @@ def machine(spec: Machine) -> Part:
     boot = spec.boot
     if isinstance(boot, Boot) and len(base64.b64encode(boot.user_data)) > USER_DATA_LIMIT:
         boot = Blocked(
-            "Refused",
+            Reason.REFUSED,
             f"The user data of {spec.name} is {len(boot.user_data)} bytes, and Nova takes "
             f"{USER_DATA_LIMIT // 4 * 3}.",
             "Make it smaller, or compress it with gzip.",
