@@ -153,7 +153,7 @@ def test_sharing(case):
         "a holder passes its port and address to a guest": Case(
             stack(),
             [*WITH_GUEST, vip_port(), floating_ip()],
-            ["update port vip: description", "update floatingip fip: description"],
+            ["update port vip: description", "update floatingip fip: tags"],
         ),
         "a user's listener keeps the load balancer alive": Case(
             stack(),
@@ -209,7 +209,7 @@ def taking_over(balancer, revision="1", **claim):
         "its floating IP is known by its description": Case(
             taking_over(wanted(floating=PUBLIC_NETWORK), floating_description="for web"),
             [*UNMARKED, floating_ip(by=None, description="for web")],
-            [MARK, "update floatingip fip: description"],
+            [MARK, "update floatingip fip: tags"],
         ),
         "members follow at once": Case(
             taking_over(wanted(port(80, nodes=NODES[:1]))), UNMARKED, [MARK, "set members pool-80"]

@@ -255,9 +255,9 @@ def keeping(key: str, row: Row, reason: str, lane: str, *, detach: bool = False)
     With its old description, a later owner of the same name would adopt it, and then delete it.
     """
     plain = marks.as_suffix(row["description"], None).removesuffix(_KEPT)
-    body: dict[str, object] = {"port_id": None} if detach and row["port_id"] else {}
-    if body or (row["marks"] and row["description"] != plain + _KEPT):
-        body["description"] = plain[: marks.TEXT_LIMIT - len(_KEPT)] + _KEPT
+    description = plain[: marks.TEXT_LIMIT - len(_KEPT)] + _KEPT
+    if (detach and row["port_id"]) or (row["marks"] and row["description"] != description):
+        body = {"port_id": None, "description": description} if detach else {"description": description}
         return Step(Action.UPDATE, FLOATING_IP, key, reason, row["id"], body=body, lane=lane)
     return ownership.marking(FLOATING_IP, key, row, None, reason, lane) if row["marks"] else None
 
