@@ -7,7 +7,7 @@ import tempfile
 
 import yaml
 
-from moorage.sandbox.cache import program
+from moorage.sandbox.install import program
 from tests import ROOT
 
 CHART = ROOT / "charts/moorage"

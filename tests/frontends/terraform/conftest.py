@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from moorage.frontends.terraform import install
-from moorage.sandbox.cache import program
+from moorage.sandbox.install import program
 from tests.harness.terraform.cli import UPSTREAM, Tofu
 from tests.harness.terraform.stage import Stage
 

@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from moorage.sandbox.cache import program
+from moorage.sandbox.install import program
 from tests.fakes.kube import OCCM_RULES
 from tests.harness.e2e import eventually
 from tests.harness.takeover import free_port, served
