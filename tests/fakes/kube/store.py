@@ -60,6 +60,12 @@ class Store:
         self._complete(kind, new, None)
         return self._commit(kind, key, None, new)
 
+    def restore(self, found):
+        """Stores an object as it is, with its UID and status, as a restore of etcd does."""
+        kind, meta = found["kind"], found["metadata"]
+        key = key_of(meta.get("namespace", ""), meta["name"])
+        self._commit(kind, key, self.objects[kind].get(key), copied(found))
+
     def update(self, kind, key, body, subresource=""):
         old, new = self.read(kind, key), copied(body)
         before, meta = old["metadata"], new["metadata"]
