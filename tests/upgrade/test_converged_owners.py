@@ -81,6 +81,8 @@ async def test_a_cluster_and_its_machines_cost_no_write_and_leave_nothing():
 
 
 async def test_nodes_and_their_routes_cost_no_write():
-    async with RouteWorld(controllers=("cloud-node", "cloud-node-lifecycle", "route"), running=False) as world:
+    async with RouteWorld(
+        controllers=("cloud-node", "cloud-node-lifecycle", "route"), running=False
+    ) as world:
         assert await upgrade(world, "nodes") == ([], [])
         assert len(world.routes()) == 2

@@ -16,10 +16,8 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Entry, Ledger, slot
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Record, Step
-
-_DELETES_AT_ONCE = (Service.NETWORK, Service.KEY_MANAGER, Service.IDENTITY)
 
 
 class Bookkeeper:
@@ -116,7 +114,7 @@ class Bookkeeper:
         return step.record is Record.NOTHING or self._clock.monotonic() - self._announced_at <= self._leeway
 
     def enter(self, step: Step, row: Row | None, error: CloudError | None) -> None:
-        gone = step.action is Action.DELETE and not error and step.kind.service in _DELETES_AT_ONCE
+        gone = step.action is Action.DELETE and not error and step.kind.api.deletes_at_once
         if gone and self.ledger.entries.get(name := slot(step.kind, step.key), Entry()).id == step.id:
             self._set(name, None)
         if step.record is Record.NOTHING:

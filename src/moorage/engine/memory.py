@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from moorage.engine.attempts import Attempts
 from moorage.engine.drift import Drift
+from moorage.model.apis import CloudApi
 from moorage.model.kind import Kind
 from moorage.model.kinds.octavia import LOAD_BALANCER, POOL
 from moorage.model.ledger import Ledger
 from moorage.model.marks import Owner
 from moorage.model.outcome import Outcome, Problem, Ready
-from moorage.model.refusal import Service
 from moorage.model.snapshot import ById
 from moorage.model.step import Action, Step
 from moorage.support.clock import Clock
@@ -29,7 +29,7 @@ class Memory:
         self.watching: tuple[ById, ...] = ()
         self.polled_at = -math.inf
         self.requested: Callable[[], None] = lambda: None
-        self._floors: dict[Kind | Service | None, float] = {}
+        self._floors: dict[Kind | CloudApi | None, float] = {}
 
     def wake(self) -> None:
         self.requested()
@@ -44,7 +44,7 @@ class Memory:
     def floor(self, kind: Kind) -> float:
         """A read from before our last write to a resource is never used to plan for it."""
         get = self._floors.get
-        return max(get(None, -math.inf), get(kind.service, -math.inf), get(kind, -math.inf))
+        return max(get(None, -math.inf), get(kind.api, -math.inf), get(kind, -math.inf))
 
     def distrust(self, moment: float) -> None:
         """Uses no read from before this moment."""
@@ -53,7 +53,7 @@ class Memory:
     def wrote(self, step: Step, moment: float) -> None:
         if step.action is Action.BATCH:
             self._floors[LOAD_BALANCER] = self._floors[POOL] = moment
-        elif step.kind is LOAD_BALANCER or step.kind.service is Service.COMPUTE:
+        elif step.kind.side_effects:
             self.distrust(moment)  # these also make, bind and free ports and volumes
         else:
-            self._floors[step.kind.service] = moment
+            self._floors[step.kind.api] = moment

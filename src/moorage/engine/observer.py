@@ -11,9 +11,10 @@ from moorage.clients.openstack.cloud import Cloud
 from moorage.engine.children import ChildCache
 from moorage.engine.table import Answer, Table
 from moorage.engine.timeline import Timeline
+from moorage.model.apis import CloudApi
 from moorage.model.cloud import Features, Identity
 from moorage.model.kind import Kind
-from moorage.model.refusal import CloudError, Service
+from moorage.model.refusal import CloudError
 from moorage.model.snapshot import ById, Children, Query, Question, Snapshot, Unread
 
 T = TypeVar("T")
@@ -29,7 +30,7 @@ class Observer:
         self._cloud = cloud
         self._timeline = timeline
         self._tables: dict[Kind, Table] = {}
-        self._features: dict[Service, Features] = {}
+        self._features: dict[CloudApi, Features] = {}
         self._identity: Identity | None = None
         self.children = ChildCache(cloud, timeline, audits_per_minute)
 
@@ -65,7 +66,7 @@ class Observer:
             return answer.value
 
         def known(question: Question) -> Any:
-            if isinstance(question, Service):
+            if isinstance(question, CloudApi):
                 return self._features.get(question)
             if isinstance(question, Children):
                 return self.children.known(question)
@@ -82,7 +83,7 @@ class Observer:
 
         async def read(question: Question) -> Any:
             try:
-                if isinstance(question, Service):
+                if isinstance(question, CloudApi):
                     return self._features.setdefault(question, await self._cloud.features(question))
                 routine = floor(question.kind) <= horizon
                 if isinstance(question, Children):

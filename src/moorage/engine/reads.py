@@ -8,15 +8,14 @@ from typing import Any
 
 from moorage.clients.openstack.cloud import Cloud, Decoder
 from moorage.model import marks, rows
-from moorage.model.kind import PARENT, Kind, MarkIn, Row
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.kind import USER, Kind, MarkIn, NameFilter, Row
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Missing, Query
 
 
 async def collection(cloud: Cloud, kind: Kind, parent: str = "") -> tuple[str, ...]:
-    if not parent and PARENT in kind.path and kind.service is Service.IDENTITY:
-        parent = (await cloud.identity()).user_id
-    return kind.collection(parent)
+    user = (await cloud.identity()).user_id if USER in kind.path else ""
+    return kind.collection(parent, user)
 
 
 async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Missing:
@@ -24,7 +23,7 @@ async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Miss
     if "/" in id or id in (".", "..") or len(id) > marks.TEXT_LIMIT:
         return Missing.GONE
     try:
-        body = await cloud.get(kind.service, (*await collection(cloud, kind, parent), id))
+        body = await cloud.get(kind.api, (*await collection(cloud, kind, parent), id))
     except CloudError as error:
         if error.meaning is Meaning.GONE:
             return Missing.GONE
@@ -38,7 +37,7 @@ def unwrapped(kind: Kind, body: dict[str, Any]) -> dict[str, Any]:
     raw = body.get(kind.singular) if kind.singular else body
     if not isinstance(raw, dict):
         problem = f"the reply holds no {kind.label}; a proxy may have answered"
-        raise CloudError(Meaning.UNAVAILABLE, kind.service, problem)
+        raise CloudError(Meaning.UNAVAILABLE, kind.api, problem)
     return raw
 
 
@@ -61,18 +60,11 @@ async def select(
         wanted.setdefault(name, []).append(value)
     filters = _filters(kind, wanted)
     # An administrator's token lists every project unless it is told not to.
-    if (
-        not any_project
-        and kind.indexes
-        and kind.indexes >= wanted.keys()
-        and kind.service in (Service.NETWORK, Service.LOAD_BALANCER)
-    ):
+    if not any_project and kind.indexes and kind.indexes >= wanted.keys() and kind.api.lists_all_projects:
         wanted["project_id"] = filters["project_id"] = [(await cloud.identity()).project_id]
     path = await collection(cloud, kind, query.parent) + (("detail",) if kind.detail else ())
     decoder = decoder or decoder_for(kind)
-    ask = functools.partial(
-        cloud.list, kind.service, path, kind.plural, background=background, decoder=decoder
-    )
+    ask = functools.partial(cloud.list, kind.api, path, kind.plural, background=background, decoder=decoder)
     if names := filters.pop("named", None):
         lists = await asyncio.gather(*(ask({**filters, "name": [each]}) for each in _patterns(names)))
         found = list({row["id"]: row for each in lists for row in each}.values())
@@ -82,20 +74,15 @@ async def select(
     return [row for row in found if all(_matches(row, name, values) for name, values in wanted.items())]
 
 
-def can_filter_by_owner(kind: Kind) -> bool:
-    return kind.mark is MarkIn.TAGS or kind.service is Service.KEY_MANAGER
-
-
 def _filters(kind: Kind, wanted: dict[str, list[str]]) -> dict[str, list[str]]:
     filters = dict(wanted)
     owner = filters.pop("owner", None)
-    if kind.service is Service.KEY_MANAGER and (owner or not wanted):
-        filters["name"] = [f"%{owner[0] if owner else marks.PREFIX}%"]  # SQL's LIKE
-    elif kind.mark is MarkIn.TAGS and owner:
-        filters["tags"] = owner
-    elif kind.name == "server" and not wanted:
-        filters["tags"] = [marks.FORMAT_TAG]  # a project can hold thousands that are not ours
-    if kind.name == "server" and "name" in wanted:
+    if kind.filters_by_mark and (owner or (kind.numerous and not wanted)):
+        if kind.mark is MarkIn.TAGS:
+            filters["tags"] = owner or [marks.FORMAT_TAG]
+        else:
+            filters["name"] = [f"%{owner[0] if owner else marks.PREFIX}%"]
+    if kind.name_filter is NameFilter.REGEX and "name" in wanted:
         filters["name"] = ["^" + re.sub(r"[][\\^$.|?*+(){}]", r"\\\g<0>", wanted["name"][0]) + "$"]
     return filters
 

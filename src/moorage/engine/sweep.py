@@ -18,8 +18,8 @@ from moorage.plan.census import Census, Holding
 _GROUND = (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.CLUSTER)  # the others have ports on their networks
 
 
-async def survey(engine: Engine, kinds: Sequence[Kind] = census.ROOTS, *, fresh: bool = True) -> Census:
-    """Every marked resource of these kinds in the project. Raises `Halt` or `CloudError`."""
+async def survey(engine: Engine, kinds: Sequence[Kind] | None = None, *, fresh: bool = True) -> Census:
+    """Every marked resource in the project, of these kinds or of all. Raises `Halt` or `CloudError`."""
     return await engine.observe(lambda snapshot: census.take(snapshot, kinds), fresh=fresh)
 
 

@@ -14,16 +14,12 @@ from moorage.clients.openstack.cloud import Cloud
 from moorage.engine import reads
 from moorage.engine.timeline import Timeline
 from moorage.model.kind import Kind, Row
-from moorage.model.refusal import CloudError, Service
+from moorage.model.refusal import CloudError
 from moorage.model.snapshot import ById, Query
 
 GATHER = 0.01  # seconds for more questions to arrive
 OVERLAP = 0.2  # the longest that questions wait for earlier reads, one of which may hang
 ROWS_PER_CALL = 100  # listing this many costs about as much as one more call
-_ANY_OF = {  # filters that take many values at once
-    Service.NETWORK: ("device_id", "id", "name", "network_id", "security_groups"),
-    Service.COMPUTE: ("named",),
-}
 
 Asked = Query | ById
 Flight = asyncio.Task[CloudError | None]
@@ -125,8 +121,7 @@ class Table:
 
     def _needs_list(self, question: Asked) -> bool:
         return isinstance(question, Query) and (
-            not question.filters
-            or (question.filters[0][0] == "owner" and not reads.can_filter_by_owner(self._kind))
+            not question.filters or (question.filters[0][0] == "owner" and not self._kind.filters_by_mark)
         )
 
     def _flight_for(self, question: Asked, since: float) -> Flight | None:
@@ -165,7 +160,7 @@ class Table:
         cost = 1 + len(self._listing.rows) / ROWS_PER_CALL if self._listing else 2
         if len(listable) >= cost or any(queue[each].routine or self._needs_list(each) for each in listable):
             launch(listable, self._list(began), [self._everything])
-        for name in _ANY_OF.get(self._kind.service, ()):
+        for name in self._kind.api.any_of_filters:
             alike = [
                 q for q in queue if isinstance(q, Query) and len(q.filters) == 1 and q.filters[0][0] == name
             ]

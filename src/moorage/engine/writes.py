@@ -50,7 +50,7 @@ async def _path(cloud: Cloud, step: Step) -> tuple[str, ...]:
 
 async def _call(cloud: Cloud, step: Step, guard: Guard | None) -> Reply:
     return await cloud.write(
-        step.kind.service,
+        step.kind.api,
         _METHODS[step.action],
         await _path(cloud, step),
         _envelope(step),
@@ -66,26 +66,26 @@ def _envelope(step: Step) -> Any:
         return {kind.plural: body}
     if body is None or step.verb or not kind.singular:
         return body
-    beside = {name: value for name, value in body.items() if name.startswith("os:")}  # Nova's scheduler hints
+    beside = {name: value for name, value in body.items() if name in kind.unwrapped}
     return {kind.singular: {name: value for name, value in body.items() if name not in beside}, **beside}
 
 
 async def _edit_list(cloud: Cloud, step: Step, guard: Guard | None) -> Reply:
     """Adds or removes our entries in a list that others write too, without ever undoing a write of theirs."""
     kind, path, adding = step.kind, await _path(cloud, step), step.action is Action.ATTACH
-    if "routes" in step.body and "extraroute-atomic" in (await cloud.features(kind.service)).extensions:
+    if "routes" in step.body and "extraroute-atomic" in (await cloud.features(kind.api)).extensions:
         verb = "add_extraroutes" if adding else "remove_extraroutes"
-        return await cloud.write(kind.service, "PUT", (*path, verb), {kind.singular: step.body}, guard=guard)
+        return await cloud.write(kind.api, "PUT", (*path, verb), {kind.singular: step.body}, guard=guard)
 
     races = 0
     while True:
-        held = reads.unwrapped(kind, await cloud.get(kind.service, path))
+        held = reads.unwrapped(kind, await cloud.get(kind.api, path))
         lists = {name: _edited(held.get(name) or [], entries, adding) for name, entries in step.body.items()}
         if all(entries == (held.get(name) or []) for name, entries in lists.items()):
-            return Reply({kind.singular: held}, "")
+            return Reply({kind.singular: held})
         try:
             body, revision = {kind.singular: lists}, held.get("revision_number")
-            return await cloud.write(kind.service, "PUT", path, body, if_match=revision, guard=guard)
+            return await cloud.write(kind.api, "PUT", path, body, if_match=revision, guard=guard)
         except CloudError as error:
             races += 1
             if error.meaning is not Meaning.STALE or races == _RACES:

@@ -2,20 +2,12 @@
 
 from enum import StrEnum
 
-
-class Service(StrEnum):
-    """The catalog types of the services that we call."""
-
-    IDENTITY = "identity"
-    NETWORK = "network"
-    LOAD_BALANCER = "load-balancer"
-    KEY_MANAGER = "key-manager"
-    COMPUTE = "compute"
-    IMAGE = "image"
-    VOLUME = "block-storage"
+from moorage.model.apis import CloudApi
 
 
 class Meaning(StrEnum):
+    """What a refusal says about the cloud. `moorage.engine.retry` has what each one costs."""
+
     BUSY = "busy"  # locked by a change in progress; Octavia says the same of a parent in ERROR
     BROKEN = "broken"  # the cloud says that the resource is in ERROR
     STALE = "stale"  # If-Match lost to another writer
@@ -40,7 +32,7 @@ class CloudError(Exception):
     def __init__(
         self,
         meaning: Meaning,
-        service: Service,
+        api: CloudApi,
         detail: str,
         *,
         request_id: str = "",
@@ -48,7 +40,7 @@ class CloudError(Exception):
     ) -> None:
         super().__init__(detail)
         self.meaning = meaning
-        self.service = service
+        self.api = api
         self.detail = detail
         self.request_id = request_id
         self.retry_after = retry_after

@@ -2,34 +2,20 @@
 
 import sys
 from datetime import UTC, datetime
-from enum import Enum, auto
 from typing import Any
 
 from moorage.model import marks
 from moorage.model.kind import Kind, MarkIn, Row
-from moorage.model.refusal import Service
+from moorage.model.kind import State as State
 
 Roster = tuple[int, int]
 """The number of a row's children and a hash of their ids: enough to see that one came or went."""
 
 
-class State(Enum):
-    SETTLED = auto()
-    PENDING = auto()
-    DELETING = auto()
-    FAILED = auto()
-    SOFT_DELETED = auto()  # a server that Nova keeps, with its ports and volumes, so that it can be restored
-
-
-_VOLUME_AT_REST = {"available", "in-use"}
-
-
 def trim(kind: Kind, raw: dict[str, Any]) -> Row:
-    """The described fields, with `id` and `marks`. Octavia's lists of links become plain fields:
+    """Returns the row for a resource in a reply: its described fields, with `id` and `marks`.
 
-    `loadbalancer_id` and `pool_id` name the parent, `listener_ids` the listeners that use a pool, and `roster`
-    stands for a pool's members, a listener's policies or a policy's rules. `child_ids` are a load balancer's
-    listeners and pools.
+    Lists of links become plain fields, as the kind's `parents`, `links` and `child_list` say.
     """
     row = {
         # Statuses, protocols and project ids repeat in every row.
@@ -37,22 +23,17 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
         for name in kind.fields
         if name in raw and name not in kind.secret
     }
-    row["id"] = raw.get("id") or (raw.get("secret_ref") or raw.get("container_ref") or "").rpartition("/")[2]
+    id = str(raw.get(kind.id_field) or "")
+    row["id"] = id.rpartition("/")[2] if "://" in id else id
     row["marks"] = _marks(kind, raw)
-    if kind.service is Service.LOAD_BALANCER:
-        for links, parent in (("loadbalancers", "loadbalancer_id"), ("pools", "pool_id")):
-            if parent in kind.fields and raw.get(links):
-                row[parent] = raw[links][0]["id"]
-        if kind.name == "pool":
-            row["listener_ids"] = tuple(link["id"] for link in raw.get("listeners") or ())
-        if kind.name == "loadbalancer":
-            row["child_ids"] = tuple(
-                link["id"] for key in ("listeners", "pools") for link in raw.get(key) or ()
-            )
-        for links in ("members", "l7policies", "rules"):
-            if links in raw:
-                ids = frozenset([link["id"] for link in raw[links] or ()])
-                row["roster"] = (len(ids), hash(ids))
+    for parent in kind.parents:
+        if raw.get(parent.links):
+            row[parent.field] = raw[parent.links][0]["id"]
+    for name, lists in kind.links.items():
+        row[name] = tuple(link["id"] for each in lists for link in raw.get(each) or ())
+    if kind.child_list in raw:
+        ids = frozenset([link["id"] for link in raw[kind.child_list] or ()])
+        row["roster"] = (len(ids), hash(ids))
     return row
 
 
@@ -64,51 +45,23 @@ def _marks(kind: Kind, raw: dict[str, Any]) -> tuple[marks.Mark, ...]:
 
 
 def status(row: Row) -> str:
+    """Returns the cloud's own word for how far it has got. Octavia's operating status is no part of this."""
     return str(row.get("provisioning_status") or row.get("status") or "")
 
 
 def state(kind: Kind, row: Row) -> State:
-    """Whether the cloud has finished with it. Neutron's and Octavia's operating statuses are no part of this."""
-    word = status(row)
-    if kind.service is Service.LOAD_BALANCER:
-        if word in ("PENDING_DELETE", "DELETED"):
-            return State.DELETING
-        pending = word.startswith("PENDING")
-    elif kind.service is Service.COMPUTE:
-        if row.get("OS-EXT-STS:task_state") in ("deleting", "soft-deleting") or word == "DELETED":
-            return State.DELETING
-        if word == "SOFT_DELETED":
-            return State.SOFT_DELETED
-        pending = word == "BUILD"
-    elif kind.service is Service.VOLUME:
-        if word == "deleting":
-            return State.DELETING
-        # An attached volume goes on serving while it is backed up, retyped, extended or migrated.
-        serving = bool(row.get("attachments")) and word != "detaching"
-        pending = word not in _VOLUME_AT_REST and not serving
-    else:
-        return State.SETTLED
-    if word.upper().startswith("ERROR"):
-        return State.FAILED
-    return State.PENDING if pending else State.SETTLED
+    states = kind.states
+    return states.exception(row) or states.by_status.get(status(row), states.otherwise)
 
 
 def moving(kind: Kind, row: Row) -> bool:
+    """Says whether the resource cannot be used until the cloud has finished making, changing or deleting it."""
     return state(kind, row) in (State.PENDING, State.DELETING)
 
 
-def forgotten(kind: Kind, row: Row, balancer: Row) -> bool:
-    """Whether this is a listener that stays in PENDING_UPDATE until it is written, though nothing works on it.
-
-    The OVN provider leaves the listeners out of its report on an update of a monitor or a pool.
-    """
-    at_rest = balancer.get("provider") == "ovn" and status(balancer) == "ACTIVE"
-    return at_rest and kind.name == "listener" and status(row) == "PENDING_UPDATE"
-
-
-def server_of(port: Row) -> str:
-    """Returns the id of the server that Nova has bound this port to, or an empty string."""
-    return str(port.get("device_id") or "") if (port.get("device_owner") or "").startswith("compute:") else ""
+def forgotten(kind: Kind, row: Row, lock: Row) -> bool:
+    """Says whether the resource stays pending until it is written, though nothing works on it."""
+    return kind.states.abandoned(row, lock)
 
 
 def created(row: Row) -> float:

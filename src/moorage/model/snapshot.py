@@ -10,11 +10,12 @@ from typing import Any, cast
 
 from msgspec import Struct
 
+from moorage.model.apis import CloudApi
 from moorage.model.cloud import Features, Identity
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import L7_RULE, MEMBER
 from moorage.model.members import MemberList
-from moorage.model.refusal import CloudError, Service
+from moorage.model.refusal import CloudError
 from moorage.model.rows import Roster
 
 
@@ -57,7 +58,7 @@ class Children(Struct, frozen=True):
         return cls(kind, parent["id"], parent.get("roster", (-1, 0)))
 
 
-Question = Query | ById | Children | Service
+Question = Query | ById | Children | CloudApi
 
 
 class Unread(Exception):
@@ -102,7 +103,7 @@ class Snapshot:
     def rules(self, policy: Row) -> Sequence[Row]:
         return cast(Sequence[Row], self._answer(Children.of(L7_RULE, policy)))
 
-    def features(self, service: Service) -> Features:
+    def features(self, service: CloudApi) -> Features:
         return cast(Features, self._answer(service))
 
     def _answer(self, question: Question) -> Any:

@@ -8,7 +8,6 @@ from msgspec import Struct
 from moorage.model import refs, rows
 from moorage.model.kind import Kind
 from moorage.model.refs import Unknown
-from moorage.model.refusal import Service
 
 
 class Action(StrEnum):
@@ -63,7 +62,7 @@ class Step(Struct, frozen=True):
     @property
     def cycle(self) -> bool:
         """Whether it locks a load balancer until Octavia has finished with it."""
-        return self.kind.service is Service.LOAD_BALANCER
+        return self.kind.lock is not None
 
     def waits_for(self) -> tuple[str, ...]:
         """The keys that keep it from being sent now."""

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from msgspec import Struct
 
 from moorage.model import marks, rows
+from moorage.model.apis import NEUTRON
 from moorage.model.balancer import HOLDER, VIP_PORT, BalancerClaim, Sharing
 from moorage.model.kind import Kind, Row
+from moorage.model.kinds import marked
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER, SERVER_GROUP, VOLUME
-from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
-from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MONITOR, POOL
+from moorage.model.kinds.neutron import FLOATING_IP, PORT, SECURITY_GROUP
+from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Mark, Owner, OwnerKind
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Query, Snapshot
 from moorage.model.stack import GroupAttachment, Stack
 from moorage.plan import ownership
@@ -21,8 +22,6 @@ from moorage.plan.addresses import KEEP_TAG
 
 # All that a Service or Ingress can have.
 BALANCING = (LOAD_BALANCER, FLOATING_IP, PORT, SECURITY_GROUP, SECRET)
-ROOTS = (NETWORK, SUBNET, ROUTER, *BALANCING, SERVER_GROUP, SERVER, VOLUME, APPLICATION_CREDENTIAL)
-CHILDREN = (LISTENER, POOL, MONITOR, L7_POLICY)
 
 # The tools that we replace name a listener or pool after its load balancer, with a role or a number added.
 _NAMED_AFTER = r"(?:(?:listener|pool)_(?:\d+_)?)?{name}(?:[_-]\d+)?"
@@ -63,11 +62,14 @@ class Census(Struct, frozen=True):
         return [holding for holding in self.holdings if holding.owner.scope == scope]
 
 
-def take(snapshot: Snapshot, kinds: Sequence[Kind] = ROOTS) -> Census:
+def take(snapshot: Snapshot, kinds: Sequence[Kind] | None = None) -> Census:
     """Raises `Halt` if Neutron hides things from this credential, since the census would then look complete."""
     project = snapshot.identity.project_id
-    queries = {kind: Query.of(PORT, project_id=project) if kind is PORT else Query(kind) for kind in kinds}
-    snapshot.need([Service.NETWORK, *queries.values()])
+    queries = {
+        kind: Query(kind) if kind.indexes else Query.of(kind, project_id=project)
+        for kind in kinds or marked()
+    }
+    snapshot.need([NEUTRON, *queries.values()])
     ownership.require_sight(snapshot)
     found: dict[str, list[Held]] = {}
     unlisted = []
@@ -92,7 +94,7 @@ def take(snapshot: Snapshot, kinds: Sequence[Kind] = ROOTS) -> Census:
 def teardown(holding: Holding, *, keep_addresses: bool = False) -> Stack:
     """The Stack that wants nothing, as the owner's own front end would have built it."""
     resources = holding.resources
-    kinds = (held.kind for held in resources if held.mark.key != VIP_PORT and held.kind not in CHILDREN)
+    kinds = (held.kind for held in resources if held.mark.key != VIP_PORT and not held.kind.parents)
     # These put their groups on Nodes' ports. Any other group is on a port only by somebody else's wish.
     attaches = holding.kind in (OwnerKind.SERVICE, OwnerKind.INGRESS)
     return Stack(

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import PORT, SECURITY_GROUP, SECURITY_GROUP_RULE
+from moorage.model.networking import rule_content
 from moorage.model.refs import Ref, Unknown
 from moorage.model.snapshot import ById, Missing
 from moorage.model.stack import GroupAttachment, Resource
 from moorage.model.step import Action, Step
-from moorage.plan.compare import rule_content
 from moorage.plan.draft import Draft
 
 

@@ -3,7 +3,6 @@
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
-from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan.ownership import require_sight
 
@@ -18,7 +17,7 @@ def require(snapshot: Snapshot, kind: Kind, id: str, source: str = "") -> Row:
 
 def not_found(snapshot: Snapshot, kind: Kind, what: str) -> Halt:
     """Blames the credential instead, if it can see nothing at all."""
-    if kind.service is Service.NETWORK:
+    if kind.api.hides_silently:
         require_sight(snapshot)
     identity = snapshot.identity
     return Halt(

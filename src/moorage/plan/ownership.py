@@ -7,13 +7,13 @@ is created unless `find` came back empty and `may_create` agrees.
 from collections.abc import Iterable, Sequence
 
 from moorage.model import marks, rows
+from moorage.model.apis import NEUTRON
 from moorage.model.kind import Kind, MarkIn, Row
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.ledger import Entry, deletion_slot, slot
 from moorage.model.marks import Mark, short
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
-from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Claim
 from moorage.model.step import Action, Step
@@ -89,7 +89,7 @@ def with_row(found: Sequence[Row], row: Row) -> list[Row]:
 
 def is_movable(kind: Kind) -> bool:
     """Whether its mark can change. Secrets, server groups and application credentials take no update."""
-    return kind.mark is not MarkIn.NAME and kind.service is not Service.IDENTITY
+    return kind.mark_can_change
 
 
 def refuse_if_restored(draft: Draft, kind: Kind, pointed: Iterable[Row]) -> None:
@@ -144,7 +144,7 @@ def may_create(draft: Draft, kind: Kind, key: str) -> bool:
     name = slot(kind, key)
     # With a natural key, the cloud itself refuses the second of two.
     allowed = bool(kind.natural_key) or not await_arrival(draft, name)
-    if kind.service is Service.NETWORK:
+    if kind.api.hides_silently:
         require_sight(draft.snapshot)
         if allowed and name in draft.entries:
             look_twice(draft, name)
@@ -191,7 +191,7 @@ def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
 
 def require_sight(snapshot: Snapshot) -> None:
     """Neutron gives a credential without `reader` empty lists, and no error. Every project has a default group."""
-    if "security-group" not in snapshot.features(Service.NETWORK).extensions:
+    if "security-group" not in snapshot.features(NEUTRON).extensions:
         return
     if not snapshot.where(SECURITY_GROUP, name="default", project_id=snapshot.identity.project_id):
         identity = snapshot.identity
@@ -253,6 +253,6 @@ def marking(kind: Kind, key: str, row: Row, mark: Mark | None, reason: str, lane
         return Step(Action.UPDATE, kind, key, reason, row["id"], body=body, revision=revision, lane=lane)
     if kind.mark is MarkIn.TAGS:
         tags = {"tags": marks.retagged(row.get("tags") or (), [mark] if mark else [])}
-        verb = "tags" if kind.service is Service.COMPUTE else ""
+        verb = "tags" if kind.api.tags_call else ""
         return Step(Action.UPDATE, kind, key, reason, row["id"], body=tags, verb=verb, lane=lane)
     return None

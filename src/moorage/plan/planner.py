@@ -7,7 +7,6 @@ from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import DELETION
 from moorage.model.marks import short
-from moorage.model.refusal import Service
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Stack
 from moorage.plan import (
@@ -69,7 +68,7 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
     removal.sweep(draft, kinds)
 
     if not (stack.resources or stack.balancer):
-        _confirm_absence(draft, neutron=floating or any(kind.service is Service.NETWORK for kind in kinds))
+        _confirm_absence(draft, neutron=floating or any(kind.api.hides_silently for kind in kinds))
     for name, entry in list(draft.entries.items()):
         if not entry.id and entry.until <= context.now:
             del draft.entries[name]

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 
-from moorage.model import rows
+from moorage.model import networking, rows
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.compute import FORCED_DELETION, SERVER
 from moorage.model.kinds.neutron import (
-    INTERFACE_OWNERS,
     PORT,
     REMOVE_INTERFACE,
     ROUTER,
     SECURITY_GROUP,
     SUBNET,
+    is_interface,
+    server_of,
 )
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.ledger import of_kind, slot
@@ -22,7 +23,7 @@ from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.snapshot import Missing
 from moorage.model.step import Action, Record, Step
-from moorage.plan import compare, groups, inventory, ownership
+from moorage.plan import groups, inventory, ownership
 from moorage.plan.balancer import certificates
 from moorage.plan.draft import Draft
 
@@ -101,7 +102,7 @@ def force_deletion(draft: Draft, key: str, server: Row) -> None:
 
 def is_left_bound(draft: Draft, port: Row) -> bool:
     """Says whether the port's server is gone. If Nova fails to unbind a port, it never tries again."""
-    server_id = rows.server_of(port)
+    server_id = server_of(port)
     return bool(server_id) and draft.snapshot.get(SERVER, server_id) is Missing.GONE
 
 
@@ -131,10 +132,10 @@ def _make_free(draft: Draft, kind: Kind, key: str, row: Row) -> bool:
             _name_blockers(draft, kind, row, ports)
         return not ports
     if kind is ROUTER:
-        ports = [p for p in draft.snapshot.where(PORT, device_id=row["id"]) if _is_interface(p)]
+        ports = [p for p in draft.snapshot.where(PORT, device_id=row["id"]) if is_interface(p)]
         _name_blockers(draft, kind, row, ports)
         return not ports
-    if kind is PORT and rows.server_of(row) and not is_left_bound(draft, row):
+    if kind is PORT and server_of(row) and not is_left_bound(draft, row):
         _name_blockers(draft, kind, row, [row])
         return False
     return True
@@ -170,11 +171,11 @@ def _free_subnet(draft: Draft, key: str, subnet: Row) -> bool:
         and port.get("device_owner") not in _NEUTRONS_OWN
     ]
     # The router stays for as long as anybody else is on the subnet, whose traffic it carries.
-    if others := [port for port in ports if not (_is_interface(port) or _is_for_probes(port, subnet))]:
+    if others := [port for port in ports if not (is_interface(port) or _is_for_probes(port, subnet))]:
         _name_blockers(draft, SUBNET, subnet, others)
         return False
     for port in ports:
-        if _is_interface(port):
+        if is_interface(port):
             _remove_interface(draft, key, subnet, port["device_id"])
         else:
             reason = "the OVN provider has left it on a subnet with nothing to probe"
@@ -192,16 +193,12 @@ def _remove_interface(draft: Draft, key: str, subnet: Row, router_id: str) -> No
     reason = "its subnet is being deleted"
     # Neutron keeps an interface for as long as a route leads through it.
     routes = [] if isinstance(router, Missing) else router.get("routes") or []
-    if dead := [route for route in routes if compare.inside(route["nexthop"], subnet["cidr"])]:
+    if dead := [route for route in routes if networking.inside(route["nexthop"], subnet["cidr"])]:
         draft.add(Step(Action.DETACH, ROUTER, key, reason, router_id, body={"routes": dead}, lane=router_id))
     else:
         body = {"subnet_id": subnet["id"]}
         verb = REMOVE_INTERFACE
         draft.add(Step(Action.UPDATE, ROUTER, key, reason, router_id, body=body, verb=verb, lane=router_id))
-
-
-def _is_interface(port: Row) -> bool:
-    return port.get("device_owner") in INTERFACE_OWNERS
 
 
 def _name_blockers(draft: Draft, kind: Kind, row: Row, ports: Sequence[Row]) -> None:

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 from moorage.model import marks, rows
-from moorage.model.kind import Change, Kind, MarkIn, Row
+from moorage.model.kind import Change, Kind, Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import ADD_INTERFACE, PORT, ROUTER, SECURITY_GROUP
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
-from moorage.model.refusal import Service
 from moorage.model.rows import State
 from moorage.model.stack import Claim, Interface, Resource
 from moorage.model.step import Action, Record, Step
@@ -70,7 +69,7 @@ def _running(draft: Draft, key: str) -> Row | None:
 def _create(draft: Draft, resource: Resource, wanted: Fields) -> None:
     kind, key = resource.kind, resource.key
     body = draft.marked(kind, key, wanted)
-    if kind.service is Service.NETWORK:
+    if not kind.api.tags_in_create:
         body.pop("tags", None)  # refused or dropped in a create; the next plan adds them
     after = tuple(other for other in resource.after if other not in draft.ready)
     if kind is SERVER:
@@ -145,7 +144,7 @@ def add_tags(draft: Draft, kind: Kind, key: str, row: Row, wanted: Sequence[str]
     """Tags that others have put there stay."""
     held = row.get("tags") or ()
     missing = [tag for tag in marks.retagged(wanted, ()) if tag not in held]
-    if missing and "tags" in row and (kind.mark is MarkIn.TAGS or kind.service is Service.NETWORK):
+    if missing and "tags" in row and kind.api.tags_call:
         body = {"tags": [*held, *missing]}
         lane = row["id"] if kind.later_marks_in_tags else ""  # the tags may hold its mark
         draft.add(

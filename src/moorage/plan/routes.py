@@ -7,16 +7,17 @@ too: it is ours only while a route says so. So the route is the first of the two
 import ipaddress
 from collections.abc import Sequence
 
+from moorage.model import networking
+from moorage.model.apis import NEUTRON
 from moorage.model.kind import Row
-from moorage.model.kinds.neutron import INTERFACE_OWNERS, PORT, ROUTER
+from moorage.model.kinds.neutron import PORT, ROUTER, is_interface
 from moorage.model.ledger import slot
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
-from moorage.model.refusal import Service
 from moorage.model.snapshot import Query, Snapshot
 from moorage.model.stack import Route, RouteAttachment
 from moorage.model.step import Action, Record, Step
-from moorage.plan import compare, lookups, ownership
+from moorage.plan import lookups, ownership
 from moorage.plan.draft import Draft
 
 _PAIRS = "allowed_address_pairs"
@@ -24,7 +25,7 @@ _PAIRS = "allowed_address_pairs"
 
 def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
     snapshot = draft.snapshot
-    extensions = snapshot.features(Service.NETWORK).extensions
+    extensions = snapshot.features(NEUTRON).extensions
     if extensions.isdisjoint(("extraroute", "extraroute-atomic")):
         remedy = "Remove router-id from cloud.conf, and use a network plugin that needs no routes."
         raise Halt(Blocked(Reason.UNSUPPORTED, "This Neutron has no extra routes.", remedy))
@@ -144,7 +145,7 @@ class _Hops:
 
         Neutron gives an empty list to a credential that lacks `reader`, even if only for a moment.
         """
-        inner = (port for port in self._own if port.get("device_owner") in INTERFACE_OWNERS)
+        inner = (port for port in self._own if is_interface(port))
         queries = [Query.of(PORT, network_id=id) for id in sorted({port["network_id"] for port in inner})]
         self._snapshot.need(queries)
         if not self._own or not all(self._snapshot.rows(query) for query in queries):
@@ -167,11 +168,11 @@ class _Hops:
 
 
 def _route(entry: Row) -> Route:
-    return Route(compare.network(entry["destination"]), str(ipaddress.ip_address(entry["nexthop"])))
+    return Route(networking.network(entry["destination"]), str(ipaddress.ip_address(entry["nexthop"])))
 
 
 def _pairs(port: Row, route: Route) -> list[Row]:
-    return [p for p in port.get(_PAIRS) or () if compare.network(p["ip_address"]) == route.destination]
+    return [p for p in port.get(_PAIRS) or () if networking.network(p["ip_address"]) == route.destination]
 
 
 def _inside(destination: str, ranges: Sequence[str]) -> bool:

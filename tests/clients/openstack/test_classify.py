@@ -3,7 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorage.clients.openstack.classify import classify
-from moorage.model.refusal import Meaning, Service
+from moorage.model.apis import BARBICAN, CINDER, GLANCE, KEYSTONE, NEUTRON, NOVA, OCTAVIA
+from moorage.model.refusal import Meaning
 from tests.harness.openstack.scripted import keystone, neutron, octavia, reply
 
 M = Meaning
@@ -21,8 +22,9 @@ def titled(status, text):
     return reply(status, {"code": status, "title": "Not Found", "description": text})
 
 
+APIS = (KEYSTONE, NEUTRON, OCTAVIA, BARBICAN, NOVA, GLANCE, CINDER)
 CASES = {
-    Service.LOAD_BALANCER: [
+    OCTAVIA: [
         ("PUT", octavia(409, "Load Balancer 1 is immutable and cannot be updated."), M.BUSY),
         ("DELETE", octavia(409, "Invalid state PENDING_DELETE of loadbalancer resource 1"), M.BUSY),
         ("POST", neutron(409, "StateInvalid", "Invalid state PENDING_UPDATE of loadbalancer"), M.BUSY),
@@ -52,7 +54,7 @@ CASES = {
         ("DELETE", octavia(500, "Load Balancer 1 not found."), M.UNKNOWN_RESULT),
         ("POST", octavia(500, "Quota exceeded"), M.UNKNOWN_RESULT),
     ],
-    Service.NETWORK: [
+    NEUTRON: [
         ("GET", neutron(404, "PortNotFound"), M.GONE),
         ("PUT", neutron(404, "RouterInterfaceNotFoundForSubnet"), M.GONE),
         ("PUT", neutron(404, "HTTPNotFound", "The resource could not be found."), M.HIDDEN),
@@ -76,7 +78,7 @@ CASES = {
         ("POST", neutron(400, "InvalidIpForSubnet"), M.INVALID),
         ("POST", keystone(503, "The Keystone service is temporarily unavailable."), M.UNAVAILABLE),
     ],
-    Service.COMPUTE: [
+    NOVA: [
         ("GET", nova(404, "itemNotFound", "Instance 1 could not be found."), M.GONE),
         ("GET", nova(404, "itemNotFound", "The resource could not be found."), M.UNAVAILABLE),
         ("POST", nova(403, "forbidden", "Quota exceeded for cores: Requested 4"), M.QUOTA),
@@ -84,11 +86,11 @@ CASES = {
         ("DELETE", nova(409, "conflictingRequest", "Cannot detach while it is in vm_state error"), M.BROKEN),
         ("DELETE", nova(409, "conflictingRequest", "Cannot detach while it is in vm_state building"), M.BUSY),
     ],
-    Service.VOLUME: [
+    CINDER: [
         ("POST", nova(413, "overLimit", "VolumeLimitExceeded: Maximum number of volumes allowed"), M.QUOTA),
         ("DELETE", nova(400, "badRequest", "Invalid volume: Volume status must be available"), M.IN_USE),
     ],
-    Service.KEY_MANAGER: [
+    BARBICAN: [
         ("GET", titled(404, "Secret not found."), M.GONE),
         ("GET", titled(404, "Not Found. Sorry but your secret is in another castle."), M.GONE),
         ("POST", titled(403, "Quota reached for project 1. Only 5 secrets are allowed."), M.QUOTA),
@@ -105,7 +107,7 @@ def test_a_reply_has_its_meaning(service, method, response, meaning):
     assert classify(service, method, response)[0] is meaning
 
 
-@pytest.mark.parametrize("service", Service)
+@pytest.mark.parametrize("service", APIS)
 def test_url_1_a_gateways_404_never_means_gone(service):
     for response in [
         gateway(404, "The API does not exist or has not been published in the environment"),
@@ -125,6 +127,6 @@ BODIES = st.recursive(
 
 
 @settings(derandomize=True, max_examples=100, deadline=None, database=None)
-@given(st.sampled_from(Service), st.sampled_from([500, 502, 503, 504]), BODIES | st.binary())
+@given(st.sampled_from(APIS), st.sampled_from([500, 502, 503, 504]), BODIES | st.binary())
 def test_a_server_error_with_any_body_leaves_a_write_unknown(service, status, body):
     assert classify(service, "POST", reply(status, body))[0] is M.UNKNOWN_RESULT

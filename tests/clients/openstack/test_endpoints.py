@@ -3,10 +3,11 @@ import asyncio
 import pytest
 
 from moorage.clients.openstack.network import proxy_for
-from moorage.model.refusal import Meaning, Service
+from moorage.model.apis import BARBICAN, CINDER, GLANCE, KEYSTONE, NEUTRON, NOVA, OCTAVIA
+from moorage.model.refusal import Meaning
 from tests.harness.openstack.scripted import CATALOG, Scripted, failure, reply
 
-NET, LB, NOVA = Service.NETWORK, Service.LOAD_BALANCER, Service.COMPUTE
+NET, LB, NOVA = NEUTRON, OCTAVIA, NOVA
 OK = reply(200, {})
 NO_API = reply(404, {"error_code": "APIGW.0101", "error_msg": "The API does not exist", "request_id": "1"})
 
@@ -47,9 +48,9 @@ async def test_users_text_stays_text_in_paths_and_filters():
         ("network", NET, "https://h/api/v1/network/", "https://h/api/v1/network/v2.0"),
         ("network", NET, "https://v2", "https://v2/v2.0"),
         ("compute", NOVA, "https://h/compute/v2.1/%(tenant_id)s", "https://h/compute/v2.1/p1"),
-        ("volumev3", Service.VOLUME, "https://h/volume", "https://h/volume/v3/p1"),
-        ("block-storage", Service.VOLUME, "https://h/v3", "https://h/v3"),
-        ("identity", Service.IDENTITY, "https://h/v2.0", "https://h/v3"),
+        ("volumev3", CINDER, "https://h/volume", "https://h/volume/v3/p1"),
+        ("block-storage", CINDER, "https://h/v3", "https://h/v3"),
+        ("identity", KEYSTONE, "https://h/v2.0", "https://h/v3"),
     ],
 )
 async def test_url_2_catalog_urls_work_with_or_without_version_prefix_and_project(kind, service, url, base):
@@ -67,9 +68,9 @@ async def test_url_4_the_interface_applies_to_every_service_and_an_override_beat
     inside = [(kind, "internal", region, url.replace(".test", ".inside")) for kind, _, region, url in CATALOG]
     wire = Scripted(catalog=CATALOG + inside)
     cloud = wire.connect(interface="internalURL", endpoint_overrides={"image": "https://mirror.test"})
-    for service in (NET, LB, NOVA, Service.KEY_MANAGER):
+    for service in (NET, LB, NOVA, BARBICAN):
         assert ".inside" in await cloud.endpoint(service)
-    assert await cloud.endpoint(Service.IMAGE) == "https://mirror.test/v2"
+    assert await cloud.endpoint(GLANCE) == "https://mirror.test/v2"
 
 
 async def test_one_of_several_regions_is_never_picked_by_chance():

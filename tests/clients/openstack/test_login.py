@@ -3,13 +3,14 @@ import json
 
 import pytest
 
+from moorage.model.apis import NEUTRON, OCTAVIA
 from moorage.model.cloud import Identity
-from moorage.model.refusal import Meaning, Service
+from moorage.model.refusal import Meaning
 from moorage.support.config import Credentials
 from moorage.support.http import TransportError
 from tests.harness.openstack.scripted import AUTH, Scripted, failure, keystone, reply
 
-NET, LB = Service.NETWORK, Service.LOAD_BALANCER
+NET, LB = NEUTRON, OCTAVIA
 OK = reply(200, {})
 URL = {"auth_url": "https://id.test/identity/"}
 ANN = {"name": "ann", "domain": {"id": "default"}}
@@ -98,7 +99,7 @@ async def test_auth_2_a_service_that_refuses_every_token_causes_no_login_storm()
     wire = Scripted(lambda request: keystone(401) if "lb.test" in request.url else OK)
     cloud = wire.connect()
     error = await failure(cloud.get(LB, ("lbaas", "pools", "a")))
-    assert (error.meaning, error.service, len(wire.logins)) == (Meaning.UNAUTHENTICATED, LB, 2)
+    assert (error.meaning, error.api, len(wire.logins)) == (Meaning.UNAUTHENTICATED, LB, 2)
     for _ in range(600):
         await asyncio.gather(*(failure(cloud.get(LB, ("lbaas", "pools", "a"))) for _ in range(2)))
         await cloud.get(NET, ("ports", "a"))

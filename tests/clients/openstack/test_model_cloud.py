@@ -5,13 +5,14 @@ import asyncio
 import pytest
 
 from moorage.clients.openstack.cloud import connect
-from moorage.model.refusal import Meaning, Service
+from moorage.model.apis import BARBICAN, NEUTRON, OCTAVIA
+from moorage.model.refusal import Meaning
 from moorage.support.config import Credentials, Settings
 from tests.fakes.cloud import FakeCloud
 from tests.harness.openstack.scripted import failure
 from tests.harness.virtual import VirtualClock
 
-NET, LB = Service.NETWORK, Service.LOAD_BALANCER
+NET, LB = NEUTRON, OCTAVIA
 
 
 def world(profile="amphora"):
@@ -33,7 +34,7 @@ async def test_page_1_to_4_every_service_is_read_whole_with_its_filter(paging):
     for service, path in [
         (NET, ("ports",)),
         (LB, ("lbaas", "loadbalancers")),
-        (Service.KEY_MANAGER, ("secrets",)),
+        (BARBICAN, ("secrets",)),
     ]:
         assert [row["name"] for row in await cloud.list(service, path, path[-1], {"name": "a"})] == ["a"] * 5
     assert not model.strays

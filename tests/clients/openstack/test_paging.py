@@ -5,12 +5,13 @@ import pytest
 
 from moorage.clients.openstack.decoding import Decoder, json_object
 from moorage.clients.openstack.paging import Pager
-from moorage.model.refusal import Meaning, Service
+from moorage.model.apis import BARBICAN, KEYSTONE, NEUTRON, OCTAVIA
+from moorage.model.refusal import Meaning
 from moorage.support.clock import Clock
 from moorage.support.http import Response
 from tests.harness.openstack.scripted import Scripted, failure, neutron, query_of, reply
 
-NET, LB = Service.NETWORK, Service.LOAD_BALANCER
+NET, LB = NEUTRON, OCTAVIA
 ROWS = [{"id": f"r{number}"} for number in range(7)]
 STYLES = {
     "links": lambda at: {
@@ -114,9 +115,7 @@ async def test_barbican_is_read_again_when_a_deletion_shifts_its_offsets():
         more = {"next": f"/v1/secrets?limit=100&offset={start + 100}"} if start + 100 < len(secrets) else {}
         return reply(200, {"secrets": secrets[start : start + 100], "total": len(secrets), **more})
 
-    found = (
-        await Scripted(answer).connect().list(Service.KEY_MANAGER, ("secrets",), "secrets", {"name": "ours"})
-    )
+    found = await Scripted(answer).connect().list(BARBICAN, ("secrets",), "secrets", {"name": "ours"})
     assert found == secrets
 
 
@@ -160,4 +159,4 @@ async def test_keystone_is_never_sent_a_limit_which_it_fails_on():
         assert "limit" not in query
         return json_object(json.dumps({"things": ROWS}).encode(), "things")
 
-    assert await Pager(Clock()).all(Service.IDENTITY, "things", {}, fetch, Decoder()) == ROWS
+    assert await Pager(Clock()).all(KEYSTONE, "things", {}, fetch, Decoder()) == ROWS

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 import pytest
 
 from moorage.clients.openstack.cloud import connect
-from moorage.model.refusal import Meaning, Service
+from moorage.model.apis import BARBICAN, GLANCE, KEYSTONE, NEUTRON, NOVA, OCTAVIA
+from moorage.model.refusal import Meaning
 from moorage.support.clock import Clock
 from moorage.support.config import Credentials, Settings, load
 from moorage.support.errors import UserError
@@ -17,7 +18,7 @@ from tests.harness.openstack.certificates import Authority
 from tests.harness.openstack.scripted import failure
 
 pytestmark = pytest.mark.sandbox
-NET, LB, KEYS = Service.NETWORK, Service.LOAD_BALANCER, Service.KEY_MANAGER
+NET, LB, KEYS = NEUTRON, OCTAVIA, BARBICAN
 
 
 @pytest.fixture(scope="module")
@@ -127,10 +128,10 @@ async def test_each_service_says_gone_of_a_resource_and_never_of_a_path_that_it_
         (LB, ("lbaas", "loadbalancers", absent)),
         (LB, ("lbaas", "pools", absent, "members", absent)),
         (KEYS, ("secrets", absent)),
-        (Service.COMPUTE, ("servers", absent)),
-        (Service.COMPUTE, ("os-server-groups", absent)),
-        (Service.IMAGE, ("images", absent)),
-        (Service.IDENTITY, ("users", project.user_id, "application_credentials", absent)),
+        (NOVA, ("servers", absent)),
+        (NOVA, ("os-server-groups", absent)),
+        (GLANCE, ("images", absent)),
+        (KEYSTONE, ("users", project.user_id, "application_credentials", absent)),
     ]
     async with logged_in(project) as cloud:
         for service, path in paths:

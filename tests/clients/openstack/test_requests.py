@@ -4,13 +4,14 @@ import email.utils
 import pytest
 
 from moorage.clients.openstack.labels import request_label
-from moorage.model.refusal import Meaning, Service
+from moorage.model.apis import NEUTRON, NOVA, OCTAVIA
+from moorage.model.refusal import Meaning
 from moorage.support.config import Settings
 from moorage.support.http import TransportError
 from moorage.support.telemetry.metrics import Metrics
 from tests.harness.openstack.scripted import Scripted, failure, keystone, neutron, reply
 
-NET, LB = Service.NETWORK, Service.LOAD_BALANCER
+NET, LB = NEUTRON, OCTAVIA
 OK = reply(200, {"ports": [], "listeners": []})
 BAD_GATEWAY = reply(502, b"<html><head><title>502 Bad Gateway</title></head><body>nginx</body></html>")
 RESET = TransportError("the connection broke", sent=True)
@@ -173,7 +174,7 @@ async def test_every_request_is_measured():
         (NET, "POST security-group-rules", "security_group_rule_create"),
         (NET, "DELETE ports/1/tags/any", "port_tag_delete"),
         (NET, "GET extensions", "network_extension_list"),
-        (Service.COMPUTE, "GET servers/detail", "server_list"),
+        (NOVA, "GET servers/detail", "server_list"),
     ],
 )
 def test_metric_labels_are_occms(service, call, label):

@@ -4,28 +4,9 @@ import re
 
 from msgspec import Struct
 
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.apis import CloudApi
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.config.credentials import Credentials, is_http_url
-
-NAMES = {
-    Service.IDENTITY: "Keystone",
-    Service.NETWORK: "Neutron",
-    Service.LOAD_BALANCER: "Octavia",
-    Service.KEY_MANAGER: "Barbican",
-    Service.COMPUTE: "Nova",
-    Service.IMAGE: "Glance",
-    Service.VOLUME: "Cinder",
-}
-_VERSIONS = {
-    Service.IDENTITY: "v3",
-    Service.NETWORK: "v2.0",
-    Service.LOAD_BALANCER: "v2.0",  # the one spelling that every release and gateway serves
-    Service.KEY_MANAGER: "v1",
-    Service.COMPUTE: "v2.1",
-    Service.IMAGE: "v2",
-    Service.VOLUME: "v3",
-}
-_ALIASES = {Service.VOLUME: ("volumev3", "block-store", "volume")}
 
 
 class CatalogEntry(Struct, frozen=True):
@@ -42,12 +23,13 @@ class Endpoint(Struct, frozen=True):
 
 
 def find(
-    service: Service, catalog: tuple[CatalogEntry, ...], credentials: Credentials, project: str
+    api: CloudApi, catalog: tuple[CatalogEntry, ...], credentials: Credentials, project: str
 ) -> Endpoint:
-    types = (service.value, *_ALIASES.get(service, ()))
+    """Returns the service's endpoint: the one that the credentials override it with, or else the catalog's."""
+    types = (api.type, *api.aliases)
     overrides = dict(credentials.endpoint_overrides)
     if override := next((overrides[name] for name in types if name in overrides), ""):
-        return endpoint(service, override, project)
+        return endpoint(api, override, project)
     region, interface = credentials.region, credentials.interface
     offered = [entry for name in types for entry in catalog if entry.type == name]
     usable = [entry for entry in offered if entry.interface == interface]
@@ -56,41 +38,34 @@ def find(
         entry for entry in usable if not entry.region
     ]
     regions = sorted({entry.region for entry in fitting} - {""})
-    if len(regions) > 1 and service is not Service.IDENTITY:
+    if len(regions) > 1 and api.regional:
         # The catalog's order is arbitrary, and to change region unawares would be to lose every resource.
-        problem = f"the catalog has {service} endpoints in the regions {', '.join(regions)}; set the region"
-        raise CloudError(Meaning.INVALID, service, problem)
+        problem = f"the catalog has {api} endpoints in the regions {', '.join(regions)}; set the region"
+        raise CloudError(Meaning.INVALID, api, problem)
     if not fitting:
         where = f"region {region}" if region else "any region"
         others = ", ".join(sorted({f"{entry.interface} in {entry.region}" for entry in offered}))
         raise CloudError(
             Meaning.UNSUPPORTED,
-            service,
-            f"the catalog has no {service} ({NAMES[service]}) endpoint with interface {interface} in {where}"
+            api,
+            f"the catalog has no {api} ({api.name}) endpoint with interface {interface} in {where}"
             + (f"; it has {others}" if others else ""),
         )
     if not is_http_url(fitting[0].url.strip()):
-        raise CloudError(Meaning.UNAVAILABLE, service, f"the catalog's {service} endpoint is not an HTTP URL")
-    return endpoint(service, fitting[0].url.strip(), project)
+        raise CloudError(Meaning.UNAVAILABLE, api, f"the catalog's {api} endpoint is not an HTTP URL")
+    return endpoint(api, fitting[0].url.strip(), project)
 
 
-def endpoint(service: Service, url: str, project: str = "") -> Endpoint:
+def endpoint(api: CloudApi, url: str, project: str = "") -> Endpoint:
+    """Splits a URL into its parts, and supplies those that it lacks."""
     url = re.sub(r"[%$]\((project|tenant)_id\)s", lambda _: project, url).rstrip("/")
     scoped = bool(project) and url.endswith(f"/{project}")
     root = url.removesuffix(f"/{project}") if scoped else url
-    version = _VERSIONS[service]
+    version = api.version
     if found := re.fullmatch(r"(.+://.+)/((v\d+)(?:\.\d+)?)", root):
         root = found[1]
         if found[3] == version.partition(".")[0]:
             version = found[2]
-    elif service is Service.VOLUME:
-        scoped = True  # optional only since Yoga
+    elif api.project_in_path:
+        scoped = True
     return Endpoint(root, version, f"{root}/{version}/{project}" if scoped else f"{root}/{version}")
-
-
-def region_in_use(catalog: tuple[CatalogEntry, ...], credentials: Credentials) -> str:
-    if credentials.region:
-        return credentials.region
-    usable = [entry for entry in catalog if entry.interface == credentials.interface and entry.region]
-    networks = [entry for entry in usable if entry.type == Service.NETWORK]
-    return min((entry.region for entry in networks or usable), default="")

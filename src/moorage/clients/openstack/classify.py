@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from moorage.clients.openstack.decoding import json_object
-from moorage.model.refusal import Meaning, Service
+from moorage.model.apis import CloudApi, ErrorBody
+from moorage.model.refusal import Meaning
 from moorage.support.http import Response
 from moorage.support.telemetry.text import shortened
 
@@ -16,19 +17,21 @@ from moorage.support.telemetry.text import shortened
 class Author(Enum):
     """Who wrote an error body, going by its shape."""
 
-    NEUTRON = auto()
+    TYPED = auto()  # a service that names its exception, as Neutron does
     SERVICE = auto()  # any other OpenStack service
     STRANGER = auto()  # a gateway, a proxy, or a web server that has no such route
 
 
 class Complaint(Struct, frozen=True):
+    """What the body of an error says."""
+
     author: Author
     text: str
-    kind: str = ""  # Neutron's exception type, or a gateway's code
+    code: str = ""  # Neutron's exception type, or a gateway's code
 
 
 # By Neutron's exception type; the first match wins.
-_NEUTRON = [
+_EXCEPTIONS = [
     (r"ExternalGatewayForFloatingIPNotFound", Meaning.NO_ROUTE),
     (r"^(HTTP)?NotFound$", Meaning.HIDDEN),
     (r"NotFound", Meaning.GONE),
@@ -55,7 +58,7 @@ _TEXTS = [
     # These two are said before the request is looked at. Any other 503 may come from a proxy, afterwards.
     ((503,), r"project is busy|keystone service is temporarily unavailable", Meaning.UNAVAILABLE),
 ]
-_HELD = r"in use|used by|has children|allocat|consumers|attached|status must be"
+_IN_USE = r"in use|used by|has children|allocat|consumers|attached|status must be"
 _STATUSES = {
     401: Meaning.UNAUTHENTICATED,
     405: Meaning.UNSUPPORTED,
@@ -71,8 +74,9 @@ _MISSING = r"\S not found|could not be found|could not find|no \w+ found|another
 _NO_SUCH_PATH = r"^(404 )?(not found|(the )?(requested )?(resource|url) (could not be|was not|not) found)\.?$"
 
 
-def classify(service: Service, method: str, response: Response) -> tuple[Meaning, Complaint]:
-    complaint = _complaint(service, response.body)
+def classify(api: CloudApi, method: str, response: Response) -> tuple[Meaning, Complaint]:
+    """Returns what a refusal means, and what it says."""
+    complaint = _complaint(api, response.body)
     return _meaning(method, response, complaint), complaint
 
 
@@ -86,16 +90,16 @@ def _meaning(method: str, response: Response, complaint: Complaint) -> Meaning:
         return _STATUSES[status]
     if status == 413 and response.headers.get("retry-after", "0") != "0" and says("rate"):
         return Meaning.THROTTLED
-    if complaint.author is Author.NEUTRON and status in (400, 404, 409):
-        for pattern, meaning in _NEUTRON:
-            if re.search(pattern, complaint.kind) and (status == 404) == ("NotFound" in pattern):
+    if complaint.author is Author.TYPED and status in (400, 404, 409):
+        for pattern, meaning in _EXCEPTIONS:
+            if re.search(pattern, complaint.code) and (status == 404) == ("NotFound" in pattern):
                 return meaning
     if status in (404, 410):
-        if complaint.author is Author.NEUTRON:
+        if complaint.author is Author.TYPED:
             return Meaning.HIDDEN
         named = complaint.author is Author.SERVICE and says(_MISSING) and not says(_NO_SUCH_PATH)
         return Meaning.GONE if named else Meaning.UNAVAILABLE
-    if status == 400 and method == "DELETE" and says(_HELD):
+    if status == 400 and method == "DELETE" and says(_IN_USE):
         return Meaning.IN_USE
     for statuses, pattern, meaning in _TEXTS:
         if status in statuses and says(pattern):
@@ -110,17 +114,17 @@ def _meaning(method: str, response: Response, complaint: Complaint) -> Meaning:
     return Meaning.UNAVAILABLE if method == "GET" else Meaning.UNKNOWN_RESULT
 
 
-def _complaint(service: Service, raw: bytes) -> Complaint:
+def _complaint(api: CloudApi, raw: bytes) -> Complaint:
     body = json_object(raw)
     if body is None:
         page = raw[:4096].decode(errors="replace")
         title = re.search(r"<title>([^<]*)", page, re.IGNORECASE)
         return Complaint(Author.STRANGER, title[1] if title else _without_markup(page))
-    neutron = body.get("NeutronError", body if service is Service.NETWORK and "type" in body else None)
-    if isinstance(neutron, dict):
-        return Complaint(Author.NEUTRON, str(neutron.get("message", "")), str(neutron.get("type", "")))
-    if neutron is not None:
-        return Complaint(Author.NEUTRON, str(neutron))
+    typed = body.get("NeutronError", body if api.errors is ErrorBody.TYPED and "type" in body else None)
+    if isinstance(typed, dict):
+        return Complaint(Author.TYPED, str(typed.get("message", "")), str(typed.get("type", "")))
+    if typed is not None:
+        return Complaint(Author.TYPED, str(typed))
     if "faultstring" in body:
         return Complaint(Author.SERVICE, str(body["faultstring"]))
     if "title" in body and "code" in body:  # Barbican, Glance, and Octavia for a missing parent
@@ -128,7 +132,7 @@ def _complaint(service: Service, raw: bytes) -> Complaint:
             Author.SERVICE, _without_markup(str(body.get("description") or body.get("message", "")))
         )
     if len(body) == 1 and isinstance(inner := next(iter(body.values())), dict):
-        ours = "title" in inner if "error" in body else service in (Service.COMPUTE, Service.VOLUME)
+        ours = "title" in inner if "error" in body else api.errors is ErrorBody.WRAPPED
         return Complaint(Author.SERVICE if ours else Author.STRANGER, str(inner.get("message", "")))
     text = body.get("error_msg") or body.get("message") or body.get("error") or ""
     return Complaint(Author.STRANGER, _without_markup(str(text)), str(body.get("error_code", "")))
@@ -139,7 +143,7 @@ def _without_markup(text: str) -> str:
 
 
 def one_line(text: str, secrets: Iterable[str] = ()) -> str:
-    """A server's words, made fit for a log line or an Event. Validation errors repeat what was sent."""
+    """Returns a server's words as one short line without these secrets, which validation errors repeat."""
     for secret in secrets:
         for form in (secret, repr(secret)[1:-1], msgspec.json.encode(secret).decode()[1:-1]):
             # Only whole words: blanking a short password inside other words would give it away.

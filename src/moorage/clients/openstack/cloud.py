@@ -6,34 +6,29 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from msgspec import Struct
-
 from moorage import __version__
 from moorage.clients.openstack import urls, versions
 from moorage.clients.openstack.decoding import Decoder as Decoder
+from moorage.clients.openstack.keystone.login import KeystoneLogin, Login
 from moorage.clients.openstack.labels import request_label
 from moorage.clients.openstack.limiter import Limiter
-from moorage.clients.openstack.login import KeystoneLogin, Login
 from moorage.clients.openstack.paging import Pager
 from moorage.clients.openstack.session import Session
+from moorage.clients.openstack.urls import Params as Params
 from moorage.clients.openstack.urls import Path as Path
-from moorage.clients.openstack.urls import Query as Query
-from moorage.clients.openstack.wire import Answer, Call, Wire
+from moorage.clients.openstack.wire import Call, Wire
+from moorage.clients.openstack.wire import Reply as Reply
+from moorage.model.apis import CloudApi, Discovery
 from moorage.model.cloud import Features, Identity
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.clock import Clock
 from moorage.support.config import Credentials, Settings, Tls
 from moorage.support.http import Transport
 from moorage.support.telemetry.metrics import Metrics
 
 
-class Reply(Struct):
-    body: dict[str, Any]  # {} when there is none
-    request_id: str
-
-
 class Cloud:
-    """Share one for each set of credentials: the limit on requests and the back-off of logins live here.
+    """The client for one set of credentials. Share it: it limits requests, and backs off from failed logins.
 
     A `path` is the segments below the service's versioned root. A call that has begun keeps the credentials
     that it began with, so no list is half of one project and half of another.
@@ -60,54 +55,53 @@ class Cloud:
     async def identity(self) -> Identity:
         return (await self._client.session.tokens.current()).identity
 
-    async def endpoint(self, service: Service) -> str:
-        """The versioned root, for showing and for references that are URLs."""
-        return (await self._client.session.endpoint(service)).base
+    async def endpoint(self, api: CloudApi) -> str:
+        """Returns the versioned root, for showing and for references that are URLs."""
+        return (await self._client.session.endpoint(api)).base
 
-    async def features(self, service: Service) -> Features:
-        """Raises UNSUPPORTED only if the catalog lacks the service. A failure is never cached."""
-        return await self._client.features(service)
+    async def features(self, api: CloudApi) -> Features:
+        """Returns what the service offers, or raises UNSUPPORTED if the catalog lacks it. No failure is cached."""
+        return await self._client.features(api)
 
-    async def get(self, service: Service, path: Path, query: Query | None = None) -> dict[str, Any]:
-        return (await self._client.send(service, "GET", path, query)).body
+    async def get(self, api: CloudApi, path: Path, query: Params | None = None) -> dict[str, Any]:
+        return (await self._client.send(api, "GET", path, query)).body
 
     async def list(
         self,
-        service: Service,
+        api: CloudApi,
         path: Path,
         collection: str,
-        query: Query | None = None,
+        query: Params | None = None,
         *,
         background: bool = False,
         decoder: Decoder | None = None,
     ) -> builtins.list[dict[str, Any]]:
-        """Every row under the key `collection`, from all pages. Background reads queue behind all others.
+        """Returns every row under the key `collection`, from all pages. Background reads queue behind all others.
 
         `decoder` converts each row as its page arrives, so that a large list is never held whole.
         """
-        return await self._client.list(service, path, collection, query or {}, background, decoder)
+        return await self._client.list(api, path, collection, query or {}, background, decoder)
 
     async def write(
         self,
-        service: Service,
+        api: CloudApi,
         method: str,
         path: Path,
         body: object = None,
         *,
-        query: Query | None = None,
+        query: Params | None = None,
         if_match: int | None = None,
         guard: Callable[[], None] | None = None,
     ) -> Reply:
-        """Takes effect at most once. Of its errors, only UNKNOWN_RESULT leaves open whether it did.
+        """Sends a write, which takes effect at most once. Only UNKNOWN_RESULT leaves open whether it did.
 
         `guard` runs immediately before each sending, with no wait in between, and may raise to prevent it.
         """
         headers = {} if if_match is None else {"If-Match": f"revision_number={if_match}"}
-        answer = await self._client.send(service, method, path, query, body, headers, guard=guard)
-        return Reply(answer.body, answer.request_id)
+        return await self._client.send(api, method, path, query, body, headers, guard=guard)
 
     def replace_credentials(self, credentials: Credentials) -> None:
-        """Later calls log in afresh. If this raises a UserError, the old credentials stay."""
+        """Has later calls log in with these. If this raises a UserError, the old credentials stay."""
         if credentials != self._client.session.credentials:
             self._client = self._client_for(credentials)
 
@@ -123,7 +117,9 @@ class Cloud:
         )
         login: Login = KeystoneLogin(credentials, wire)
         if credentials.needs_plugin:
-            from moorage.clients.openstack.plugin import PluginLogin  # loads keystoneauth and requests
+            from moorage.clients.openstack.keystone.plugin import (
+                PluginLogin,
+            )  # loads keystoneauth and requests
 
             login = PluginLogin(credentials, wire)
         return _Client(Session(credentials, login, wire, self._limiter))
@@ -135,80 +131,82 @@ class _Client:
     def __init__(self, session: Session) -> None:
         self.session = session
         self._pager = Pager(session.wire.clock)
-        self._features: dict[Service, Features] = {}
-        self._lookups: dict[Service, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._failed_lookups: dict[Service, CloudError] = {}
+        self._features: dict[CloudApi, Features] = {}
+        self._lookups: dict[CloudApi, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._failed_lookups: dict[CloudApi, CloudError] = {}
 
-    async def features(self, service: Service) -> Features:
-        earlier = self._failed_lookups.get(service)
-        async with self._lookups[service]:
-            if service not in self._features:
+    async def features(self, api: CloudApi) -> Features:
+        earlier = self._failed_lookups.get(api)
+        async with self._lookups[api]:
+            if api not in self._features:
                 # Callers that queued behind a failing lookup share its error, rather than each taking a turn.
-                if (failure := self._failed_lookups.get(service)) and failure is not earlier:
+                if (failure := self._failed_lookups.get(api)) and failure is not earlier:
                     raise failure
                 try:
-                    self._features[service] = await self._look_up(service)
+                    self._features[api] = await self._look_up(api)
                 except CloudError as error:
-                    self._failed_lookups[service] = error
+                    self._failed_lookups[api] = error
                     raise
-        return self._features[service]
+        return self._features[api]
 
-    async def _look_up(self, service: Service) -> Features:
-        await self.session.endpoint(service)
-        match service:
-            case Service.LOAD_BALANCER:
-                return Features(version=await versions.octavia_version(self.session))
-            case Service.COMPUTE:
-                return Features(version=await versions.nova_microversion(self.session))
-            case Service.VOLUME:
-                return Features(version=(3, 0))  # nothing that we send needs a microversion
-            case Service.NETWORK:
-                try:
-                    rows = await self.list(service, ("extensions",), "extensions", {}, False, None)
-                except CloudError as error:
-                    if error.meaning not in (Meaning.UNSUPPORTED, Meaning.GONE, Meaning.HIDDEN):
-                        raise
-                    raise CloudError(Meaning.UNAVAILABLE, service, error.detail) from None
-                return Features(extensions=frozenset(row.get("alias", "") for row in rows))
-        return Features()
+    async def _look_up(self, api: CloudApi) -> Features:
+        await self.session.endpoint(api)
+        match api.discovery:
+            case Discovery.VERSIONS:
+                return Features(version=await versions.newest(self.session, api))
+            case Discovery.MICROVERSIONS:
+                return Features(version=await versions.microversion(self.session, api))
+            case Discovery.EXTENSIONS:
+                return Features(extensions=await self._extensions(api))
+            case Discovery.NONE:
+                return Features(version=api.microversion)
+
+    async def _extensions(self, api: CloudApi) -> frozenset[str]:
+        try:
+            rows = await self.list(api, ("extensions",), "extensions", {}, False, None)
+        except CloudError as error:
+            if error.meaning not in (Meaning.UNSUPPORTED, Meaning.GONE, Meaning.HIDDEN):
+                raise
+            # The service is in the catalog, so this must not be taken to mean that the cloud lacks it.
+            raise CloudError(Meaning.UNAVAILABLE, api, error.detail) from None
+        return frozenset(row.get("alias", "") for row in rows)
 
     async def list(
         self,
-        service: Service,
+        api: CloudApi,
         path: Path,
         collection: str,
-        query: Query,
+        query: Params,
         background: bool,
         decoder: Decoder | None,
     ) -> builtins.list[dict[str, Any]]:
-        async def fetch(page: Query) -> dict[str, Any]:
+        async def fetch(page: Params) -> dict[str, Any]:
             return (
-                await self.send(service, "GET", path, page, collection=collection, background=background)
+                await self.send(api, "GET", path, page, collection=collection, background=background)
             ).body
 
-        urls.target(service, path, query)  # an empty list of values must be refused before it is split
-        return await self._pager.all(service, collection, query, fetch, decoder or Decoder())
+        urls.target(api, path, query)  # an empty list of values must be refused before it is split
+        return await self._pager.all(api, collection, query, fetch, decoder or Decoder())
 
     async def send(
         self,
-        service: Service,
+        api: CloudApi,
         method: str,
         path: Path,
-        query: Query | None,
+        query: Params | None,
         body: object = None,
         headers: dict[str, str] | None = None,
         *,
         collection: str = "",
         background: bool = False,
         guard: Callable[[], None] | None = None,
-    ) -> Answer:
-        target = urls.target(service, path, query)
+    ) -> Reply:
+        target = urls.target(api, path, query)
         headers = dict(headers or {})
-        if service is Service.COMPUTE and (version := (await self.features(service)).version) > (2, 0):
-            number = f"{version[0]}.{version[1]}"
-            headers |= {"OpenStack-API-Version": f"compute {number}", "X-OpenStack-Nova-API-Version": number}
-        url = (await self.session.endpoint(service)).base + target
-        call = Call(service, method, url, request_label(service, method, path), body, headers, collection)
+        if api.discovery is Discovery.MICROVERSIONS:
+            headers |= versions.headers(api, (await self.features(api)).version)
+        url = (await self.session.endpoint(api)).base + target
+        call = Call(api, method, url, request_label(api, method, path), body, headers, collection)
         return await self.session.send(call, background=background, guard=guard)
 
 
@@ -221,7 +219,7 @@ def connect(
     *,
     user_agents: Sequence[str] = (),
 ) -> Cloud:
-    """Sends nothing yet. Without `transport`, uses the network, with the credentials' TLS settings."""
+    """Returns a client, which has sent nothing yet. Without `transport`, it uses the network."""
 
     def transport_for(tls: Tls) -> Transport:
         if transport is not None:

@@ -14,7 +14,7 @@ _TEXTS = msgspec.json.Decoder(list[msgspec.Raw])
 
 
 def json_object(raw: bytes | msgspec.Raw, collection: str = "") -> dict[str, Any] | None:
-    """None if it is not one. The items of a list under the key `collection` are left as `msgspec.Raw`."""
+    """Decodes a JSON object, or returns None. The items of a list under `collection` are left as text."""
     try:
         if collection:
             return {name: _value(text, name == collection) for name, text in _FIELDS.decode(raw).items()}
@@ -32,20 +32,22 @@ class Decoder:
     """Turns the texts of one list into rows. Kept for the next read, it converts only those that have changed."""
 
     def __init__(self, convert: Convert = lambda row: row) -> None:
+        """A converted row has its id, if any, under `id`."""
         self._convert = convert
         self._earlier: dict[bytes, tuple[str, Row]] = {}
         self._current: dict[bytes, tuple[str, Row]] = {}
 
     def begin(self) -> None:
+        """Starts the next read of the list. Rows that it lacks are forgotten at the one after."""
         self._earlier, self._current = self._current, {}
 
     def row(self, text: msgspec.Raw) -> tuple[str, Row] | None:
-        """What identifies it, and the converted row. None if the text is not an object."""
+        """Returns what identifies the row, and the row converted; None if the text is not an object."""
         digest = hashlib.sha256(text).digest()
         if not (found := self._earlier.pop(digest, None)):
             if (raw := json_object(text)) is None:
                 return None
-            key = raw.get("id") or raw.get("secret_ref") or raw.get("container_ref") or raw
-            found = str(key), self._convert(raw)
+            row = self._convert(raw)
+            found = str(row.get("id") or raw), row
         self._current[digest] = found
         return found

@@ -1,7 +1,7 @@
 """The `request` label of the API metrics, as OCCM spells it. No id ever gets into one."""
 
 from moorage.clients.openstack.urls import Path
-from moorage.model.refusal import Service
+from moorage.model.apis import CloudApi
 
 _NOUNS = {
     "floatingips": "floating_ip",
@@ -11,20 +11,22 @@ _NOUNS = {
     "metadata": "metadata",
     "status": "status",
 }
+_IRREGULAR = {("PUT", "members"): "loadbalancer_members_update"}  # by method and last segment
 _NOT_IDS = ("detail", "details")
 
 
-def request_label(service: Service, method: str, path: Path) -> str:
-    if path[0] == "lbaas" and len(path) > 1:
+def request_label(api: CloudApi, method: str, path: Path) -> str:
+    """Returns the label for a call, such as `floating_ip_list`."""
+    if irregular := _IRREGULAR.get((method, path[-1])):
+        return irregular
+    if path[0] == api.path_prefix and len(path) > 1:
         path = path[1:]
     path = tuple(segment for segment in path if segment not in _NOT_IDS) or path
     # Collections and ids alternate.
     nouns = [_NOUNS.get(name) or name.removeprefix("os-").removesuffix("s") for name in path[::2]]
     one = len(path) % 2 == 0
-    if service is Service.LOAD_BALANCER:
-        nouns = ["loadbalancer"] + [noun for noun in nouns[-1:] if noun != "loadbalancer"]
-        if (nouns[-1], method, one) == ("member", "PUT", False):
-            return "loadbalancer_members_update"
+    if prefix := api.metric_prefix:
+        nouns = [prefix] + [noun for noun in nouns[-1:] if noun != prefix]
     listing = "get" if one or nouns[-1] == "status" else "list"
     verb = {"GET": listing, "POST": "create", "DELETE": "delete"}.get(method, "update")
     return "_".join([*nouns, verb]).replace("-", "_")

@@ -9,7 +9,7 @@ from moorage.support.clock import Clock
 from moorage.support.http import Response
 
 LONGEST_PAUSE = 600.0  # a wrong Retry-After must not stop us for a day
-COURTESY = 1.0  # seconds after an urgent request in which the next one is expected
+URGENT_GAP = 1.0  # seconds after an urgent request in which the next one is expected
 
 
 class Limiter:
@@ -24,7 +24,7 @@ class Limiter:
         self._background: deque[asyncio.Future[None]] = deque()
         self._resume_at = 0.0
         self._urgent_until = 0.0
-        self._strikes = 0
+        self._throttlings = 0
 
     @property
     def pause(self) -> float:
@@ -32,8 +32,9 @@ class Limiter:
         return max(0.0, round(self._resume_at - self._clock.monotonic(), 2))
 
     async def acquire(self, background: bool) -> None:
+        """Waits for a slot. Background requests get one only when no other is waiting."""
         if not background:
-            self._urgent_until = self._clock.monotonic() + COURTESY
+            self._urgent_until = self._clock.monotonic() + URGENT_GAP
         turn = asyncio.get_running_loop().create_future()
         (self._background if background else self._urgent).append(turn)
         self._admit()
@@ -49,15 +50,17 @@ class Limiter:
         self._admit()
 
     def served(self) -> None:
+        """Notes a good reply."""
         if not self.pause:
-            self._strikes = 0
+            self._throttlings = 0
             self._limit = min(self._most, self._limit + 1 / self._limit)
 
     def throttled(self, retry_after: float | None) -> None:
+        """Notes that the cloud has throttled a request."""
         if not self.pause:  # the refusals of one burst count once
-            self._strikes += 1
+            self._throttlings += 1
             self._limit = max(1.0, self._limit / 2)
-        pause = max(retry_after, 0.1) if retry_after else self._clock.backoff(self._strikes, 1.0, 30.0)
+        pause = max(retry_after, 0.1) if retry_after else self._clock.backoff(self._throttlings, 1.0, 30.0)
         self._resume_at = max(self._resume_at, self._clock.monotonic() + pause)
 
     def _admit(self) -> None:
@@ -68,13 +71,16 @@ class Limiter:
                 turn.set_result(None)
 
     def _slots(self) -> int:
-        """Background replies at full rate take all the CPU, and slow each step of what a user is waiting for."""
+        """Returns how many requests may be in flight: fewer background ones while a user is waiting.
+
+        Their replies at full rate take all the CPU, and would slow each step of what the user waits for.
+        """
         sparing = not self._urgent and self._clock.monotonic() < self._urgent_until
         return max(1, int(self._limit / (4 if sparing else 1)))
 
 
 def retry_after(response: Response, clock: Clock) -> float | None:
-    """The header holds seconds or a date."""
+    """Returns the seconds that `Retry-After` asks for, whether it holds a number or a date."""
     header = response.headers.get("retry-after", "").strip()
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header):
         return min(float(header), LONGEST_PAUSE)

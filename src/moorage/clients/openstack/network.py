@@ -14,7 +14,7 @@ def transport_for(tls: Tls) -> Transport:
 
 
 def proxy_for(origin: str) -> str | None:
-    """Follows `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY`, in either case."""
+    """Returns the proxy that `HTTPS_PROXY`, `HTTP_PROXY` and `NO_PROXY` choose, in either case."""
     proxies = urllib.request.getproxies_environment()
     url = urlsplit(origin)
     proxy = proxies.get(url.scheme)
@@ -27,7 +27,7 @@ def proxy_for(origin: str) -> str | None:
 
 
 def _exempts(rule: str, host: str, host_and_port: str) -> bool:
-    """Clusters put CIDRs into NO_PROXY, which Go understands and urllib does not."""
+    """Says whether an entry of NO_PROXY covers the host. Clusters put CIDRs there, which urllib ignores."""
     try:
         return ipaddress.ip_address(host) in ipaddress.ip_network(rule, strict=False)
     except ValueError:

@@ -9,13 +9,13 @@ from urllib.parse import parse_qs
 
 from msgspec import Raw
 
-from moorage.clients.openstack.catalog import NAMES
 from moorage.clients.openstack.decoding import Decoder, Row, json_object
-from moorage.clients.openstack.urls import Query, as_list
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.clients.openstack.urls import Params, as_list
+from moorage.model.apis import CloudApi, Paging
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.clock import Clock
 
-Fetch = Callable[[Query], Awaitable[dict[str, Any]]]
+Fetch = Callable[[Params], Awaitable[dict[str, Any]]]
 
 _POSITION = ("marker", "offset", "limit")
 _VALUES_PER_REQUEST = 80  # ids that fit well into the 8 kB that web servers allow a request line
@@ -28,50 +28,52 @@ class _Shifted(Exception):
 
 
 class Pager:
+    """Follows lists from page to page, and learns which endpoints give no link to the next."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._silent: dict[tuple[Service, str], tuple[bool, float]] = {}
-        self._probing: dict[tuple[Service, str], asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._silent: dict[tuple[CloudApi, str], tuple[bool, float]] = {}
+        self._probing: dict[tuple[CloudApi, str], asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def all(
-        self, service: Service, collection: str, query: Query, fetch: Fetch, decoder: Decoder
+        self, api: CloudApi, collection: str, query: Params, fetch: Fetch, decoder: Decoder
     ) -> list[Row]:
+        """Returns every row, and starts again if the collection changes under it."""
         rows: dict[object, Row] = {}
         decoder.begin()
-        for part in _parts(service, _prepared(service, collection, query)):
+        for part in _parts(api, _prepared(api, collection, query)):
             for _ in range(_RESTARTS):
                 try:
-                    rows |= await self._walk(service, collection, part, fetch, decoder)
+                    rows |= await self._walk(api, collection, part, fetch, decoder)
                     break
                 except _Shifted:
                     continue
             else:
-                problem = f"{NAMES[service]} gave no complete list of {collection}; it changed at each try"
-                raise CloudError(Meaning.UNAVAILABLE, service, problem)
+                problem = f"{api.name} gave no complete list of {collection}; it changed at each try"
+                raise CloudError(Meaning.UNAVAILABLE, api, problem)
         return list(rows.values())
 
     async def _walk(
-        self, service: Service, collection: str, query: Query, fetch: Fetch, decoder: Decoder
+        self, api: CloudApi, collection: str, query: Params, fetch: Fetch, decoder: Decoder
     ) -> dict[object, Row]:
         rows: dict[object, Row] = {}
         body = await fetch(query)
         total = body.get("total")
-        asked: list[Query] = []
+        miscounted = any(name in query for name in api.miscounted_filters)
+        asked: list[Params] = []
         while True:
-            page, before = _rows(service, collection, body), len(rows)
-            rows.update(decoder.row(text) or _no_list(service, collection) for text in page)
-            if service is Service.KEY_MANAGER and body.get("total") != total:
-                raise _Shifted  # Barbican pages by offset
+            page, before = _rows(api, collection, body), len(rows)
+            rows.update(decoder.row(text) or _no_list(api, collection) for text in page)
+            if api.paging is Paging.OFFSET and body.get("total") != total:
+                raise _Shifted
             position = _next_position(collection, body)
             if position is None and len(rows) > before and "id" in (last := json_object(page[-1]) or {}):
-                # Octavia counts a row once for each of `tags-any` that it has, and may then omit the link.
-                uneven = service is Service.LOAD_BALANCER and "tags-any" in query
-                unlinked = bool(asked) and self._known_silent(service, collection)
-                if (
-                    uneven
-                    or unlinked
-                    or (not asked and await self._is_silent(service, collection, page, query, fetch))
-                ):
+                link_omitted = miscounted or (
+                    self._known_silent(api, collection)
+                    if asked
+                    else await self._is_silent(api, collection, page, query, fetch)
+                )
+                if link_omitted:
                     position = {"marker": [str(last["id"])]}
             # An endpoint that ignores the marker repeats itself for ever.
             if position is None or position in asked or (page and len(rows) == before):
@@ -88,49 +90,50 @@ class Pager:
                     raise _Shifted from None  # the marker's row was deleted
                 raise
 
-    def _known_silent(self, service: Service, collection: str) -> bool:
-        return self._silent.get((service, collection), (False, 0.0))[0]
+    def _known_silent(self, api: CloudApi, collection: str) -> bool:
+        return self._silent.get((api, collection), (False, 0.0))[0]
 
     async def _is_silent(
-        self, service: Service, collection: str, page: list[Raw], query: Query, fetch: Fetch
+        self, api: CloudApi, collection: str, page: list[Raw], query: Params, fetch: Fetch
     ) -> bool:
-        """Whether this endpoint cuts a list short without a link. To find out, ask for one row of several."""
-        if service is Service.IDENTITY:
-            return False  # Keystone has no pages, and answers 500 to a `limit` on application credentials
-        key = service, collection
+        """Says whether this endpoint cuts a list short without a link, by asking for one row of several."""
+        if api.paging is Paging.NONE:
+            return False
+        key = api, collection
         if len(page) >= 2 and self._is_unknown(key):
             # At a start, the members of hundreds of pools are listed at once. One of them asks for all.
             async with self._probing[key]:
                 if self._is_unknown(key):
-                    silent = await _omits_link(service, collection, query, fetch)
+                    silent = await _omits_link(api, collection, query, fetch)
                     self._silent[key] = silent, self._clock.monotonic() + _STYLE_LIFETIME
-        return self._known_silent(service, collection)
+        return self._known_silent(api, collection)
 
-    def _is_unknown(self, key: tuple[Service, str]) -> bool:
+    def _is_unknown(self, key: tuple[CloudApi, str]) -> bool:
         return key not in self._silent or self._silent[key][1] <= self._clock.monotonic()
 
 
-async def _omits_link(service: Service, collection: str, query: Query, fetch: Fetch) -> bool:
+async def _omits_link(api: CloudApi, collection: str, query: Params, fetch: Fetch) -> bool:
     try:
         body = await fetch({**query, "limit": "1"})
     except CloudError as error:
         if error.meaning is not Meaning.INVALID:
             raise
         return False  # it knows no limit, and so no pages
-    return len(_rows(service, collection, body)) == 1 and _next_position(collection, body) is None
+    return len(_rows(api, collection, body)) == 1 and _next_position(collection, body) is None
 
 
-def _prepared(service: Service, collection: str, query: Query) -> Query:
+def _prepared(api: CloudApi, collection: str, query: Params) -> Params:
+    """Returns the query with what paging needs: the id among the fields, a page size and a fixed order."""
     if "fields" in query and "id" not in (fields := as_list(query["fields"])):
         query = {**query, "fields": [*fields, "id"]}
-    if service is Service.KEY_MANAGER:  # 10 a page by default, and in no fixed order
-        query = {"limit": "100", **({"sort": "created:asc"} if collection == "secrets" else {}), **query}
-    return query
+    size = {"limit": str(api.page_size)} if api.page_size else {}
+    order = {"sort": api.sort_orders[collection]} if collection in api.sort_orders else {}
+    return {**size, **order, **query}
 
 
-def _parts(service: Service, query: Query) -> list[Query]:
-    """Neutron reads a repeated filter as "any of", so a long one can be spread over several requests."""
-    if service is not Service.NETWORK:
+def _parts(api: CloudApi, query: Params) -> list[Params]:
+    """Splits a query whose "any of" filters are too long for one request."""
+    if not api.repeats_mean_any:
         return [query]
     choices = []
     for key, value in query.items():
@@ -140,17 +143,18 @@ def _parts(service: Service, query: Query) -> list[Query]:
     return [dict(zip(query, choice, strict=True)) for choice in itertools.product(*choices)]
 
 
-def _rows(service: Service, collection: str, body: dict[str, Any]) -> list[Raw]:
+def _rows(api: CloudApi, collection: str, body: dict[str, Any]) -> list[Raw]:
     page = body.get(collection)
-    return page if isinstance(page, list) else _no_list(service, collection)
+    return page if isinstance(page, list) else _no_list(api, collection)
 
 
-def _no_list(service: Service, collection: str) -> NoReturn:
-    problem = f"{NAMES[service]}'s reply holds no list of {collection}; a proxy may have answered"
-    raise CloudError(Meaning.UNAVAILABLE, service, problem)
+def _no_list(api: CloudApi, collection: str) -> NoReturn:
+    problem = f"{api.name}'s reply holds no list of {collection}; a proxy may have answered"
+    raise CloudError(Meaning.UNAVAILABLE, api, problem)
 
 
 def _next_position(collection: str, body: dict[str, Any]) -> dict[str, list[str]] | None:
+    """Returns the parameters that ask for the next page, in whichever way the reply gives them."""
     links = body.get(f"{collection}_links") or body.get("links")
     link = body.get("next")
     if isinstance(links, dict):  # Keystone

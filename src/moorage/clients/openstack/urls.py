@@ -3,23 +3,22 @@
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote, urlencode
 
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.apis import CloudApi
+from moorage.model.refusal import CloudError, Meaning
 
 Path = tuple[str, ...]
-Query = Mapping[str, str | Sequence[str]]
+Params = Mapping[str, str | Sequence[str]]
 
 
-def target(service: Service, path: Path, query: Query | None) -> str:
-    """What follows the versioned root. An empty id or filter would address the whole collection."""
+def target(api: CloudApi, path: Path, query: Params | None) -> str:
+    """Returns what follows the versioned root. An empty id or filter would address the whole collection."""
     if not path or any(not segment or segment in (".", "..") for segment in path):
-        raise CloudError(
-            Meaning.INVALID, service, f"not sent: the path {path!r} has an empty or relative part"
-        )
+        raise CloudError(Meaning.INVALID, api, f"not sent: the path {path!r} has an empty or relative part")
     pairs = []
     for key, value in (query or {}).items():
         values = as_list(value)
         if not values or not all(values):
-            raise CloudError(Meaning.INVALID, service, f"not sent: the filter {key!r} on {path[-1]} is empty")
+            raise CloudError(Meaning.INVALID, api, f"not sent: the filter {key!r} on {path[-1]} is empty")
         pairs += [(key, each) for each in values]
     encoded = "".join("/" + quote(segment, safe="") for segment in path)
     return f"{encoded}?{urlencode(pairs, quote_via=quote)}" if pairs else encoded

@@ -3,38 +3,46 @@
 import re
 from typing import Any
 
-from moorage.clients.openstack.catalog import NAMES
 from moorage.clients.openstack.session import Session
 from moorage.clients.openstack.wire import Call, Refusal
-from moorage.model.refusal import CloudError, Meaning, Service
-
-# Has server tags (2.52) and volume types in a create (2.67). From 2.69 on, lists may hold partial servers.
-NOVA_MICROVERSION = (2, 67)
+from moorage.model.apis import CloudApi
+from moorage.model.refusal import CloudError, Meaning
 
 
-async def octavia_version(session: Session) -> tuple[int, int]:
-    """The list is not in numerical order everywhere, and 2.9 is older than 2.10."""
-    versions = await _versions(session, Service.LOAD_BALANCER)
-    return max(number for version in versions if (number := _number(version.get("id"))))
+async def newest(session: Session, api: CloudApi) -> tuple[int, int]:
+    """Returns the service's newest version. The list is not in order everywhere, and 2.9 is older than 2.10."""
+    return max(number for version in await _versions(session, api) if (number := _number(version.get("id"))))
 
 
-async def nova_microversion(session: Session) -> tuple[int, int]:
-    """(2, 0) stands for an endpoint without microversions."""
-    served = _number((await session.endpoint(Service.COMPUTE)).version)
-    for version in await _versions(session, Service.COMPUTE):
-        if _number(version.get("id")) == served and (newest := _number(version.get("version"))):
-            return max(min(newest, NOVA_MICROVERSION), _number(version.get("min_version")) or (2, 1))
-    return (2, 0)
+async def microversion(session: Session, api: CloudApi) -> tuple[int, int]:
+    """Returns the newest microversion that both sides speak; x.0 for an endpoint that has none."""
+    major = api.microversion[0]
+    served = _number((await session.endpoint(api)).version)
+    for version in await _versions(session, api):
+        if _number(version.get("id")) == served and (highest := _number(version.get("version"))):
+            lowest = _number(version.get("min_version")) or (major, 1)
+            return max(min(highest, api.microversion), lowest)
+    return (major, 0)
 
 
-async def _versions(session: Session, service: Service) -> list[dict[str, Any]]:
-    endpoint = await session.endpoint(service)
+def headers(api: CloudApi, version: tuple[int, int]) -> dict[str, str]:
+    """Returns the headers that ask for this microversion."""
+    major, minor = version
+    if not minor:
+        return {}
+    legacy = {api.legacy_version_header: f"{major}.{minor}"} if api.legacy_version_header else {}
+    return {"OpenStack-API-Version": f"{api.type} {major}.{minor}", **legacy}
+
+
+async def _versions(session: Session, api: CloudApi) -> list[dict[str, Any]]:
+    """Returns the listed versions that have the major number which we speak."""
+    endpoint, major = await session.endpoint(api), _major(api.version)
     problem = ""
     # Below a prefix, some web servers want a slash here and some gateways refuse one.
     roots = [endpoint.root] if endpoint.root.count("/") > 2 else []
     for url in [*roots, f"{endpoint.root}/", f"{endpoint.root}/{endpoint.version}"]:
         try:
-            body = (await session.send(Call(service, "GET", url, "version_list"))).body
+            body = (await session.send(Call(api, "GET", url, "version_list"))).body
         except Refusal as refusal:
             if refusal.transient:
                 raise
@@ -42,11 +50,16 @@ async def _versions(session: Session, service: Service) -> list[dict[str, Any]]:
             continue
         listed = body.get("versions") or [body.get("version")]
         listed = listed.get("values") if isinstance(listed, dict) else listed
-        found = [v for v in listed or () if isinstance(v, dict) and (_number(v.get("id")) or (0,))[0] == 2]
+        found = [v for v in listed or () if isinstance(v, dict) and _major(v.get("id")) == major]
         if found:
             return found
-    problem = problem or f"{endpoint.root} lists no version 2"
-    raise CloudError(Meaning.UNAVAILABLE, service, f"cannot tell {NAMES[service]}'s API version: {problem}")
+    problem = problem or f"{endpoint.root} lists no version {major}"
+    raise CloudError(Meaning.UNAVAILABLE, api, f"cannot tell {api.name}'s API version: {problem}")
+
+
+def _major(text: object) -> int | None:
+    number = _number(text)
+    return number[0] if number else None
 
 
 def _number(text: object) -> tuple[int, int] | None:

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct
 
-from moorage.clients.openstack.catalog import NAMES
 from moorage.clients.openstack.classify import classify, one_line
 from moorage.clients.openstack.decoding import json_object
 from moorage.clients.openstack.limiter import retry_after
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.apis import CloudApi
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.clock import Clock
 from moorage.support.http import Request, Response, Transport, TransportError
 from moorage.support.telemetry.metrics import Metrics
@@ -20,10 +20,12 @@ _SECRET_FIELDS = ("password", "secret", "payload", "user_data", "adminPass")
 
 
 class Call(Struct, frozen=True):
-    service: Service
+    """A request to a service, before it is authorised."""
+
+    api: CloudApi
     method: str
     url: str
-    label: str
+    label: str  # in metrics
     body: object = None
     headers: Mapping[str, str] = {}
     collection: str = ""  # the key of the reply's rows, if it is a list
@@ -32,10 +34,12 @@ class Call(Struct, frozen=True):
         return f"{self.method} {urlsplit(self.url).path or '/'}"
 
 
-class Answer(Struct, frozen=True):
-    body: dict[str, Any]
-    headers: Mapping[str, str]
-    request_id: str
+class Reply(Struct, frozen=True):
+    """A successful reply."""
+
+    body: dict[str, Any]  # {} when there is none
+    headers: Mapping[str, str] = {}
+    request_id: str = ""
 
 
 class Refusal(CloudError):
@@ -57,7 +61,8 @@ class Wire(Struct, frozen=True):
     timeout: float
     user_agent: str
 
-    async def send(self, call: Call, authorization: Mapping[str, str]) -> Answer:
+    async def send(self, call: Call, authorization: Mapping[str, str]) -> Reply:
+        """Sends the call once, and returns its reply or raises a `Refusal`."""
         headers = {"Accept": "application/json", "User-Agent": self.user_agent}
         body = None
         if call.body is not None:
@@ -68,22 +73,22 @@ class Wire(Struct, frozen=True):
         )
         started = self.clock.monotonic()
         try:
-            answer = self._read(call, await self._exchange(call, request), authorization)
+            reply = self._read(call, await self._exchange(call, request), authorization)
         except Refusal:
             self.metrics.api_call(call.label, self.clock.monotonic() - started, True)
             raise
         self.metrics.api_call(call.label, self.clock.monotonic() - started, False)
-        return answer
+        return reply
 
     async def _exchange(self, call: Call, request: Request) -> Response:
         try:
             return await self.transport.send(request)
         except TransportError as error:
             meaning = Meaning.UNKNOWN_RESULT if error.sent and call.method != "GET" else Meaning.UNAVAILABLE
-            detail = f"{NAMES[call.service]} at {urlsplit(call.url).netloc} did not answer {call!r}: {error}"
-            raise Refusal(meaning, call.service, one_line(detail)) from None
+            detail = f"{call.api.name} at {urlsplit(call.url).netloc} did not answer {call!r}: {error}"
+            raise Refusal(meaning, call.api, one_line(detail)) from None
 
-    def _read(self, call: Call, response: Response, authorization: Mapping[str, str]) -> Answer:
+    def _read(self, call: Call, response: Response, authorization: Mapping[str, str]) -> Reply:
         status, headers = response.status, response.headers
         request_id = one_line(
             headers.get("x-openstack-request-id") or headers.get("x-compute-request-id", "")
@@ -92,19 +97,19 @@ class Wire(Struct, frozen=True):
             body = json_object(response.body, call.collection)
             bodiless = call.method != "GET" and (status in (202, 204) or not response.body.strip())
             if (body is not None or bodiless) and (status < 300 or call.label == "version_list"):
-                return Answer(body or {}, headers, request_id)
+                return Reply(body or {}, headers, request_id)
             meaning = Meaning.UNAVAILABLE if call.method == "GET" else Meaning.UNKNOWN_RESULT
             text = "the reply is not what the API defines; a proxy may have answered"
         else:
-            meaning, complaint = classify(call.service, call.method, response)
-            text = f"{complaint.kind}: {complaint.text}" if complaint.kind else complaint.text
+            meaning, complaint = classify(call.api, call.method, response)
+            text = f"{complaint.code}: {complaint.text}" if complaint.code else complaint.text
             if 300 < status < 400:
                 text = f"a redirect to {headers.get('location', 'nowhere')}, which is not followed"
         text = one_line(text, [*_secrets(call.body), *authorization.values()])
         refusal = Refusal(
             meaning,
-            call.service,
-            f"{NAMES[call.service]} answered {status} to {call!r}" + (f": {text}" if text else ""),
+            call.api,
+            f"{call.api.name} answered {status} to {call!r}" + (f": {text}" if text else ""),
             request_id=request_id,
             retry_after=retry_after(response, self.clock),
         )

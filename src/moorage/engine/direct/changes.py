@@ -35,7 +35,7 @@ async def create(trail: Trail, step: Step, above: Above) -> None:
         try:
             await send(step, [(trail, doubt)])
             if not await keys.recover(trail):  # the reply to a router interface holds no resource
-                raise CloudError(Meaning.UNKNOWN_RESULT, step.kind.service, "the reply names no resource")
+                raise CloudError(Meaning.UNKNOWN_RESULT, step.kind.api, "the reply names no resource")
         except CloudError as error:
             if trail.doubt and not keys.natural_key(step):
                 await keys.await_candidates(trail, step, sent)

@@ -9,13 +9,14 @@ from moorage.engine.direct.members import Batches
 from moorage.engine.direct.sending import Refused
 from moorage.engine.direct.trail import Trail
 from moorage.engine.parts import Parts
+from moorage.model.apis import NEUTRON
 from moorage.model.cloud import Identity
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER
 from moorage.model.outcome import Halt
 from moorage.model.reasons import Reason
-from moorage.model.refusal import Meaning, Service
+from moorage.model.refusal import Meaning
 from moorage.model.step import Action, Step
 from moorage.plan import ownership
 
@@ -39,7 +40,7 @@ class Errand(Trail):
 
     async def region(self) -> str:
         """Fails if none is configured and the catalog has several."""
-        await self.patiently(lambda: self.parts.cloud.endpoint(Service.NETWORK))
+        await self.patiently(lambda: self.parts.cloud.endpoint(NEUTRON))
         return (await self.identity()).region
 
     async def await_second_look(self, kind: Kind) -> None:
@@ -49,7 +50,7 @@ class Errand(Trail):
         """
         self.waiting = f"a second look at the {kind.label}, which seems to be gone"
         await asyncio.sleep(self._second_looks.pause())
-        if kind.service is Service.NETWORK:
+        if kind.api.hides_silently:
             floor = self.parts.timeline.stamp()
             await self.patiently(lambda: self.parts.observer.run(ownership.require_sight, lambda _: floor))
 

@@ -4,31 +4,17 @@ import ipaddress
 from typing import Any
 
 from moorage.engine.direct.trail import Trail
-from moorage.model import rows
+from moorage.model import networking, rows
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import (
     ADD_INTERFACE,
-    FLOATING_IP,
     INTERFACE_OWNERS,
     PORT,
     SECURITY_GROUP_RULE,
 )
-from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, POOL
+from moorage.model.kinds.octavia import LISTENER, POOL
 from moorage.model.step import Action, Step
-from moorage.plan import compare
 
-# Values that a user may choose, and that the cloud then gives to one resource only.
-_CHOSEN = {
-    FLOATING_IP: ("floating_network_id", "floating_ip_address"),
-    PORT: ("network_id", "mac_address"),
-    LOAD_BALANCER: ("vip_subnet_id", "vip_address"),
-    POOL: ("listener_id",),
-}
-# The fields that every release can filter by. The rest of a key is compared here.
-_FILTERS = (
-    *("name", "network_id", "floating_network_id", "security_group_id", "device_id", "port_id"),
-    *("loadbalancer_id", "pool_id", "listener_id"),
-)
 _ADDRESSES = ("address", "ip_address", "vip_address", "floating_ip_address", "fixed_ip_address")
 _CLOCK_SKEW = 60.0
 
@@ -42,13 +28,9 @@ def natural_key(step: Step) -> dict[str, Any]:
     kind, body = step.kind, step.body
     if step.verb:
         return {"device_id": step.id}
-    if kind is SECURITY_GROUP_RULE:
-        return {"security_group_id": body["security_group_id"]}  # and its content, whatever that leaves out
-    if kind is PORT and any("ip_address" in each for each in body.get("fixed_ips", ())):
-        return {"network_id": body["network_id"]}
-    for names in (kind.natural_key, _CHOSEN.get(kind, ())):
-        if names and all(body.get(name) for name in names):
-            return {name: body[name] for name in (*names, "fixed_ip_address") if name in body}
+    for key in filter(None, (kind.natural_key, *kind.alternative_keys)):
+        if all(body.get(name) for name in key.fields) and key.applies(body):
+            return {name: body[name] for name in (*key.fields, *key.optional) if name in body}
     return {}
 
 
@@ -60,7 +42,7 @@ async def holders(trail: Trail, step: Step) -> list[Row]:
     if step.kind is POOL:
         default = (await trail.need(LISTENER, key["listener_id"])).get("default_pool_id")
         return [row] if default and (row := await trail.read(POOL, default)) else []
-    found = await trail.find(PORT if step.verb else step.kind, _filters(key), str(step.parent))
+    found = await trail.find(PORT if step.verb else step.kind, _filters(step, key), str(step.parent))
     return [row for row in found if holds(step, row)]
 
 
@@ -71,7 +53,7 @@ def holds(step: Step, row: Row) -> bool:
         asked_for = row["id"] == body.get("port_id") or body.get("subnet_id") in subnets
         return asked_for and row["device_owner"] in INTERFACE_OWNERS
     if step.kind is SECURITY_GROUP_RULE:
-        return compare.rule_content(body) == compare.rule_content(row)
+        return networking.rule_content(body) == networking.rule_content(row)
     if step.kind is PORT and not _addresses(body) <= _addresses(row):
         return False
     return _agrees(natural_key(step), row)
@@ -94,13 +76,12 @@ def adopt(trail: Trail, found: list[Row]) -> None:
 async def candidates(trail: Trail, step: Step) -> list[Row]:
     """All that looks like what the create asked for, newest first. Looking alike proves nothing."""
     described = step.kind.whole.fields
-    # Octavia moves a policy whose position is too high, and any later policy shifts it.
     plain: Row = {
         name: value
         for name, value in step.body.items()
-        if name in described and isinstance(value, str | int) and name != "position"
+        if name in described and isinstance(value, str | int) and name not in step.kind.shifting
     }
-    filters = _filters(plain)
+    filters = _filters(step, plain)
     if "project_id" in described and not (step.parent or filters.keys() - {"name"}):
         filters["project_id"] = plain.get("project_id") or (await trail.parts.cloud.identity()).project_id
     alike = [
@@ -122,8 +103,8 @@ async def await_candidates(trail: Trail, step: Step, sent: float) -> None:
         await trail.pause(attempt, f"the {step.kind.label} to show up, as its create got no answer")
 
 
-def _filters(values: dict[str, Any]) -> dict[str, str]:
-    return {name: value for name, value in values.items() if name in _FILTERS and value}
+def _filters(step: Step, values: dict[str, Any]) -> dict[str, str]:
+    return {name: value for name, value in values.items() if name in step.kind.api.filters and value}
 
 
 def _agrees(values: dict[str, Any], row: Row) -> bool:
@@ -138,7 +119,7 @@ def _normal(name: str, value: Any) -> Any:
     if not value:
         return None
     if name == "cidr":
-        return compare.network(value)
+        return networking.network(value)
     if name in _ADDRESSES:
         try:
             return ipaddress.ip_address(value)

@@ -12,10 +12,11 @@ import contextlib
 from moorage.engine.direct import keys, tree
 from moorage.engine.direct.sending import Tries, Withdrawn, send
 from moorage.engine.direct.trail import Doubt, Trail
+from moorage.model.apis import OCTAVIA
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER
 from moorage.model.outcome import Halt
-from moorage.model.refusal import CloudError, Service
+from moorage.model.refusal import CloudError
 from moorage.model.step import Action, Step
 
 _ADDITIVE_SINCE = (2, 11)  # an older Octavia ignores the flag, and would delete every other member
@@ -35,7 +36,7 @@ class Batches:
 
     async def join(self, trail: Trail, step: Step, above: dict[Kind, str]) -> None:
         """Sets `trail.made`, if a batch could make the member."""
-        features = await trail.patiently(lambda: trail.parts.cloud.features(Service.LOAD_BALANCER))
+        features = await trail.patiently(lambda: trail.parts.cloud.features(OCTAVIA))
         if features.version < _ADDITIVE_SINCE:
             return
         pool = str(step.parent)

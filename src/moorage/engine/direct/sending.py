@@ -12,7 +12,7 @@ from moorage.model.kind import Kind
 from moorage.model.kinds.neutron import REMOVE_INTERFACE
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Halt
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 
 _UNKNOWN_RESULTS = 6  # a service that answers every try with a 500 is not going to stop
@@ -103,7 +103,7 @@ class Tries:
         if meaning is Meaning.IN_USE:
             waited = self._trail.parts.clock.monotonic() - self._began
             removing = step.action is Action.DELETE or step.verb == REMOVE_INTERFACE
-            return removing and step.kind.service is Service.NETWORK and waited < _RELEASE
+            return removing and step.kind.api.frees_late and waited < _RELEASE
         if meaning in _LAGGING:
             named = (step.id, step.parent, *(step.body.values() if isinstance(step.body, dict) else ()))
             return any(isinstance(value, str) and self._trail.fresh(value) for value in named)

@@ -11,7 +11,7 @@ from moorage.engine.parts import Parts
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Missing, Query
 from moorage.model.step import Step
 from moorage.plan.ownership import READER_REMEDY
@@ -19,8 +19,6 @@ from moorage.plan.ownership import READER_REMEDY
 T = TypeVar("T")
 
 PASSING = (Meaning.UNAVAILABLE, Meaning.THROTTLED)
-_READS = 8  # about a minute of back-off
-_LOGINS = 3  # a wrong auth URL looks like an outage, and is the likelier cause
 
 
 class Doubt(Struct, frozen=True):
@@ -68,8 +66,7 @@ class Trail:
             try:
                 return await read()
             except CloudError as error:
-                limit = _LOGINS if error.service is Service.IDENTITY else _READS
-                if error.meaning not in PASSING or attempt >= limit:
+                if error.meaning not in PASSING or attempt >= error.api.read_attempts:
                     raise
                 await self.pause(attempt, f"the cloud to answer ({error.detail})", error.retry_after)
 

@@ -5,25 +5,13 @@ import asyncio
 from moorage.engine.direct.trail import PASSING, Trail, absent, present
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL
+from moorage.model.kinds.octavia import L7_POLICY, LOAD_BALANCER, POOL
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.rows import State
 from moorage.model.snapshot import ById, Missing
 from moorage.model.step import Step
-
-Link = tuple[Kind, str]
-
-# What each kind hangs from, and the field that names it. Members and rules have their parent in the path.
-_ABOVE: dict[Kind, tuple[Link, ...]] = {
-    LISTENER: ((LOAD_BALANCER, "loadbalancer_id"),),
-    POOL: ((LOAD_BALANCER, "loadbalancer_id"), (LISTENER, "listener_id")),
-    MEMBER: ((POOL, ""),),
-    MONITOR: ((POOL, "pool_id"),),
-    L7_POLICY: ((LISTENER, "listener_id"),),
-    L7_RULE: ((L7_POLICY, ""),),
-}
 
 
 class Locked(Halt):
@@ -38,7 +26,7 @@ class Locked(Halt):
 
 
 def in_tree(kind: Kind) -> bool:
-    return kind is LOAD_BALANCER or kind in _ABOVE
+    return kind.lock is not None
 
 
 async def ancestors(trail: Trail, step: Step) -> dict[Kind, str]:
@@ -47,13 +35,13 @@ async def ancestors(trail: Trail, step: Step) -> dict[Kind, str]:
     found: dict[Kind, str] = {}
     if kind is LOAD_BALANCER and step.id:
         return {kind: str(step.id)}
-    while kind in _ABOVE:
+    while kind.parents:
         if kind is step.kind and step.parent:
-            above, id = _ABOVE[kind][0][0], str(step.parent)
+            above, id = kind.parents[0].kind, str(step.parent)
         else:
             id = found.get(kind) or str(step.id)
             row = await trail.need(kind, id) if id else step.body
-            above, id = next((above, row[name]) for above, name in _ABOVE[kind] if row.get(name))
+            above, id = next((each.kind, row[each.field]) for each in kind.parents if row.get(each.field))
         kind, found[above] = above, id
     return found
 

@@ -15,9 +15,9 @@ from moorage.frontends.shared.doctor import quota
 from moorage.frontends.shared.doctor.examine import Needs, examine
 from moorage.frontends.shared.doctor.report import Finding, Report, Status
 from moorage.model import ledger
+from moorage.model.apis import CloudApi
 from moorage.model.kinds.compute import SERVER, SERVER_FLAVOR, VOLUME, ZONE
 from moorage.model.kinds.neutron import ROUTER
-from moorage.model.refusal import Service
 from moorage.model.snapshot import Snapshot
 from moorage.model.step import Action, Step
 from moorage.support.config.sections import LoadBalancer, Route
@@ -92,9 +92,9 @@ async def permitted(session: Session, steps: Sequence[Step]) -> None:
 async def room_for(session: Session, steps: Sequence[Step]) -> None:
     flavors = {row["id"]: row for row in await session.observe(lambda seen: seen.where(SERVER_FLAVOR))}
     amounts: Counter[str] = Counter()
-    services = set[Service]()
+    services = set[CloudApi]()
     for step in (step for step in steps if step.action is Action.CREATE):
-        services.add(step.kind.service)
+        services.add(step.kind.api)
         name = _QUOTAS.get(step.kind.name, step.kind.name.replace("-", "_"))
         amounts[name] += len(step.body) if isinstance(step.body, list) else 1
         if step.kind is SERVER:
@@ -106,7 +106,11 @@ async def room_for(session: Session, steps: Sequence[Step]) -> None:
     identity = await cloud.identity()
     _heed(
         session,
-        [f for each in sorted(services) async for f in quota.headroom(cloud, identity, each, amounts)],
+        [
+            f
+            for each in sorted(services, key=str)
+            async for f in quota.headroom(cloud, identity, each, amounts)
+        ],
     )
 
 

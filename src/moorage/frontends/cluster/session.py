@@ -18,7 +18,7 @@ from moorage.frontends.cluster.state import Record, State
 from moorage.frontends.shared.display.terminal import counted, duration
 from moorage.model import rows
 from moorage.model.kinds.compute import SERVER
-from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.neutron import PORT, server_of
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Ready, Waiting
 from moorage.model.refusal import CloudError
@@ -73,7 +73,7 @@ class Session:
 
         That list leaves out soft-deleted servers, and those of a cell that does not answer, with no error.
         """
-        bound = {rows.server_of(each.row) for each in listed if each.kind is PORT}
+        bound = {server_of(each.row) for each in listed if each.kind is PORT}
         ids = sorted(bound - {"", *(each.row["id"] for each in listed if each.kind is SERVER)})
 
         def read(snapshot: Snapshot) -> tuple[Held, ...]:

@@ -9,8 +9,8 @@ from moorage.frontends.clusterapi.objects import OpenStackMachine
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT
 from moorage.model.members import Backend
+from moorage.model.networking import inside
 from moorage.model.snapshot import Missing, Snapshot
-from moorage.plan.compare import inside
 
 
 class Roster(Struct, frozen=True):

@@ -19,6 +19,7 @@ from moorage.frontends.shared.controller.annotations import invalid
 from moorage.frontends.shared.controller.backends import Choice, selector_of
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
+from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import (
     FLOATING,
     Aspect,
@@ -37,7 +38,6 @@ from moorage.model.members import Backend
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
-from moorage.model.refusal import Service as Api
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import GroupAttachment, Resource, Stack
 from moorage.plan.problems import Problems
@@ -96,7 +96,7 @@ class Builder:
             problems.obstacles.append(
                 Blocked(Reason.UNSUPPORTED, "The provider ovn cannot route HTTP.", remedy)
             )
-        api = self._snapshot.features(Api.LOAD_BALANCER).version
+        api = self._snapshot.features(OCTAVIA).version
         addressing = Addressing(self._ingress, given, self._around, self._snapshot, problems)
         vip, subnet, version = addressing.subnets()
         floating = addressing.floating(self._names.floating_description) if version == 4 else None

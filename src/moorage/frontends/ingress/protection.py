@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from moorage.frontends.ingress.annotations import KNOWN, PREFIX, RANGES
 from moorage.frontends.shared.controller import balancing, guards
 from moorage.frontends.shared.controller.annotations import Annotations
+from moorage.model import networking
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
-from moorage.plan import compare
 
 ALLOW_HTTP = "kubernetes.io/ingress.allow-http"
 
@@ -59,7 +59,7 @@ def source_ranges(
         ):
             raise Halt(guards.unhonoured(name, f"Set {RANGES} instead."))
     ranges = balancing.source_ranges(given.items(source), source, version)
-    if compare.restricts(ranges) and not enforced:
+    if networking.restricts(ranges) and not enforced:
         message = "This Octavia cannot restrict sources, so everybody could connect."
         raise Halt(Blocked(Reason.CANNOT_PROTECT, message, f"Remove {source}."))
     return ranges

@@ -15,6 +15,7 @@ from moorage.frontends.nodes import absences, addresses, servers
 from moorage.frontends.shared.controller.provider_ids import is_foreign
 from moorage.frontends.shared.controller.reporter import explained
 from moorage.frontends.shared.controller.runtime import Known, Runtime
+from moorage.model import networking
 from moorage.model.kinds.neutron import ROUTER
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
@@ -23,7 +24,6 @@ from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Route, RouteAttachment, Stack
-from moorage.plan import compare
 from moorage.plan.routes import unwanted_destinations
 
 log = logging.getLogger(__name__)
@@ -61,7 +61,7 @@ def routes_of(node: Node | None) -> tuple[Route, ...]:
     internal = (addresses.parsed(a.address) for a in node.status.addresses if a.type == addresses.INTERNAL)
     first = {ip.version: str(ip) for ip in reversed(list(internal)) if ip}
     return tuple(
-        Route(compare.network(cidr), first.get(6 if ":" in cidr else 4, ""), servers.server_id(node))
+        Route(networking.network(cidr), first.get(6 if ":" in cidr else 4, ""), servers.server_id(node))
         for cidr in node.spec.pod_cidrs
     )
 

@@ -128,7 +128,7 @@ async def _of_one_project(
 
 async def _trees(engine: Engine, owners: Sequence[Known], reports: Sequence[Report]) -> list[list[Branch]]:
     machines = (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.OPENSTACK_MACHINE)
-    kinds = census.ROOTS if any(each.job.owner.hash[0] in machines for each in owners) else census.BALANCING
+    kinds = None if any(each.job.owner.hash[0] in machines for each in owners) else census.BALANCING
     holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, fresh=False)).holdings}
 
     async def tree(known: Known, report: Report) -> list[Branch]:

@@ -15,6 +15,8 @@ from moorage.frontends.shared.controller.annotations import invalid
 from moorage.frontends.shared.controller.backends import Backends, Choice, selector_of
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
+from moorage.model import networking
+from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import FLOATING, Aspect, Balancer, BalancerClaim, Members, Sharing
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.neutron import SECURITY_GROUP
@@ -23,10 +25,8 @@ from moorage.model.marks import Owner
 from moorage.model.outcome import Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
-from moorage.model.refusal import Service as Api
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, GroupAttachment, Stack
-from moorage.plan import compare
 from moorage.plan.problems import Problems
 from moorage.support.config import CloudConfig
 
@@ -96,13 +96,18 @@ class Builder:
             problems,
             self._names.floating_description,
         )
-        api = self._snapshot.features(Api.LOAD_BALANCER).version
+        api = self._snapshot.features(OCTAVIA).version
         vip, floating, vip_version = addressing.front()
         if addressing.in_doubt:
             self._unsure.add(Aspect.EXPOSURE)
         on_listeners = conf.lb_provider != "ovn" and api >= ALLOWED_CIDRS_SINCE
         ranges = self._ranges(vip_version, enforced=on_listeners or self._ranges_in_group())
-        if serving != configured and self._ranges_in_group() and compare.restricts(ranges) and given.text(ID):
+        if (
+            serving != configured
+            and self._ranges_in_group()
+            and networking.restricts(ranges)
+            and given.text(ID)
+        ):
             # A successor from another provider would hide its clients' addresses from the group.
             problems.obstacles.append(
                 Waiting(Reason.RETRYING, "The load balancer that it names has just gone.", pause=1)

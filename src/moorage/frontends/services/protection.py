@@ -7,11 +7,11 @@ from moorage.frontends.services import annotations
 from moorage.frontends.services.annotations import INTERNAL, KNOWN, PREFIX, SOURCE_RANGES
 from moorage.frontends.shared.controller import balancing, guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
+from moorage.model import networking
 from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
-from moorage.plan import compare
 from moorage.support.config import values
 
 MOST_RANGES_ON_PORTS = 20_000  # each is a row of a listener, or a rule of a security group
@@ -64,7 +64,7 @@ def source_ranges(service: Service, given: Annotations, version: int, *, enforce
         raise invalid(
             f"The Service's source ranges times its ports exceed the limit of {MOST_RANGES_ON_PORTS}."
         )
-    if compare.restricts(ranges) and not enforced:
+    if networking.restricts(ranges) and not enforced:
         raise Halt(
             Blocked(
                 Reason.CANNOT_PROTECT,

@@ -20,8 +20,8 @@ from moorage.model.kinds.neutron import (
     SECURITY_GROUP_RULE,
     SUBNET,
 )
+from moorage.model.networking import inside, rule_content
 from moorage.model.step import Action, Step
-from moorage.plan.compare import inside, rule_content
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:

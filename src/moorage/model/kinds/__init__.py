@@ -1,6 +1,10 @@
-"""Every kind of resource that we read or write, each described once."""
+"""Every kind of resource that we read or write, each described once.
 
-from moorage.model.kind import Kind
+A `Kind` in one of these modules is registered by being there. Code that needs "all kinds that ..." asks the
+functions below each time, and keeps no list of its own.
+"""
+
+from moorage.model.kind import Kind, MarkIn, Parent
 from moorage.model.kinds import barbican, compute, neutron, octavia
 
 BY_NAME: dict[str, Kind] = {
@@ -9,3 +13,18 @@ BY_NAME: dict[str, Kind] = {
     for kind in vars(module).values()
     if isinstance(kind, Kind)
 }
+"""The registry. A test adds a kind with `monkeypatch.setitem(kinds.BY_NAME, kind.name, kind)`."""
+
+
+def every() -> list[Kind]:
+    return list(BY_NAME.values())
+
+
+def marked() -> list[Kind]:
+    """Returns the kinds to list in order to find all that owners have: those with a mark and no parent."""
+    return [kind for kind in every() if kind.mark is not MarkIn.NOWHERE and not kind.parents]
+
+
+def children(kind: Kind) -> list[tuple[Kind, Parent]]:
+    """Returns the kinds directly below this one, each with its link to it."""
+    return [(each, each.parents[0]) for each in every() if each.parents and each.parents[0].kind is kind]

@@ -1,18 +1,21 @@
 """The kinds of Barbican. It has neither tags nor descriptions, so the mark ends the name."""
 
-from moorage.model.kind import Kind, MarkIn, fields
-from moorage.model.refusal import Service
+from moorage.model.apis import BARBICAN
+from moorage.model.kind import Kind, MarkIn, NameFilter, fields
 
 SECRET = Kind(
     name="secret",
     label="secret",
-    service=Service.KEY_MANAGER,
+    api=BARBICAN,
     path=("secrets",),
     singular="",
     plural="secrets",
+    id_field="secret_ref",
     mark=MarkIn.NAME,
     secret=frozenset({"payload"}),
     indexes=frozenset({"owner"}),
+    name_filter=NameFilter.LIKE,
+    numerous=True,
     rank=1,
     vital=True,
     fields=fields(
@@ -30,9 +33,10 @@ SECRET = Kind(
 CONTAINER = Kind(
     name="container",
     label="certificate container",
-    service=Service.KEY_MANAGER,
+    api=BARBICAN,
     path=("containers",),
     singular="",
     plural="containers",
+    id_field="container_ref",
     fields=fields(computed={"name": str, "container_ref": str}),
 )

@@ -1,12 +1,39 @@
 """The kinds of Nova, and those of Glance, Cinder and Keystone that servers need."""
 
-from moorage.model.kind import PARENT, Kind, MarkIn, fields
-from moorage.model.refusal import Service
+from moorage.model.apis import CINDER, GLANCE, KEYSTONE, NOVA
+from moorage.model.kind import PARENT, USER, Key, Kind, MarkIn, NameFilter, Row, State, States, fields
+
+
+def _server_being_deleted(server: Row) -> State | None:
+    """Nova shows a delete as a task, and leaves the status as it was."""
+    return State.DELETING if server.get("OS-EXT-STS:task_state") in ("deleting", "soft-deleting") else None
+
+
+def _volume_still_serving(volume: Row) -> State | None:
+    """An attached volume goes on serving while it is backed up, retyped, extended or migrated."""
+    status = volume.get("status") or ""
+    leaving = status in ("detaching", "deleting") or status.startswith("error")
+    return State.SETTLED if volume.get("attachments") and not leaving else None
+
+
+SERVER_GROUP = Kind(
+    name="server-group",
+    label="server group",
+    api=NOVA,
+    path=("os-server-groups",),
+    singular="server_group",
+    plural="server_groups",
+    mark=MarkIn.NAME,
+    indexes=frozenset({"owner"}),
+    in_use_if="members",
+    rank=1,
+    fields=fields(given={"name": str, "policy": str, "policies": list}, computed={"members": list}),
+)
 
 SERVER = Kind(
     name="server",
     label="server",
-    service=Service.COMPUTE,
+    api=NOVA,
     path=("servers",),
     singular="server",
     plural="servers",
@@ -14,6 +41,30 @@ SERVER = Kind(
     secret=frozenset({"user_data"}),
     detail=True,
     indexes=frozenset({"id", "owner"}),
+    name_filter=NameFilter.REGEX,
+    numerous=True,
+    unwrapped=frozenset({"os:scheduler_hints"}),
+    states=States(
+        # One that is being rebooted, resized or migrated is none of these, and no reason to replace it.
+        at_rest={
+            "ACTIVE",
+            "SHUTOFF",
+            "PAUSED",
+            "SUSPENDED",
+            "RESCUE",
+            "SHELVED",
+            "SHELVED_OFFLOADED",
+            "VERIFY_RESIZE",
+        },
+        pending={"BUILD"},
+        deleting={"DELETED"},
+        failed={"ERROR"},
+        soft_deleted={"SOFT_DELETED"},
+        exception=_server_being_deleted,
+        deletable_while_pending=True,
+    ),
+    side_effects=True,
+    takes_parts=True,
     fields=fields(
         mutable={"tags": set},
         given={
@@ -49,30 +100,18 @@ SERVER = Kind(
 FORCED_DELETION = Kind(
     name="forced-deletion",
     label="request to force a server's deletion",
-    service=Service.COMPUTE,
+    api=NOVA,
     path=("servers", PARENT, "action"),
     singular="",
     plural="",
+    side_effects=True,
     fields={},
-)
-
-SERVER_GROUP = Kind(
-    name="server-group",
-    label="server group",
-    service=Service.COMPUTE,
-    path=("os-server-groups",),
-    singular="server_group",
-    plural="server_groups",
-    mark=MarkIn.NAME,
-    indexes=frozenset({"owner"}),
-    rank=1,
-    fields=fields(given={"name": str, "policy": str, "policies": list}, computed={"members": list}),
 )
 
 SERVER_FLAVOR = Kind(
     name="flavor",
     label="flavor",
-    service=Service.COMPUTE,
+    api=NOVA,
     path=("flavors",),
     singular="flavor",
     plural="flavors",
@@ -85,7 +124,7 @@ SERVER_FLAVOR = Kind(
 ZONE = Kind(
     name="zone",
     label="availability zone",
-    service=Service.COMPUTE,
+    api=NOVA,
     path=("os-availability-zone",),
     singular="",
     plural="availabilityZoneInfo",
@@ -95,10 +134,17 @@ ZONE = Kind(
 IMAGE = Kind(
     name="image",
     label="image",
-    service=Service.IMAGE,
+    api=GLANCE,
     path=("images",),
     singular="",
     plural="images",
+    states=States(
+        at_rest={"active", "deactivated"},
+        deleting={"pending_delete", "deleted"},
+        failed={"killed"},
+        otherwise=State.PENDING,
+        deletable_while_pending=True,
+    ),
     fields=fields(
         computed={"name": str, "status": str, "tags": set, "min_disk": int, "os_type": str, "created_at": str}
     ),
@@ -107,13 +153,30 @@ IMAGE = Kind(
 VOLUME = Kind(
     name="volume",
     label="volume",
-    service=Service.VOLUME,
+    api=CINDER,
     path=("volumes",),
     singular="volume",
     plural="volumes",
     mark=MarkIn.DESCRIPTION,
     detail=True,
     indexes=frozenset({"id", "owner"}),
+    states=States(
+        at_rest={"available", "in-use"},
+        deleting={"deleting"},
+        failed={
+            "error",
+            "error_deleting",
+            "error_backing-up",
+            "error_restoring",
+            "error_extending",
+            "error_managing",
+            "error_unmanaging",
+        },
+        otherwise=State.PENDING,
+        exception=_volume_still_serving,
+        undeletable={"error_deleting"},
+    ),
+    in_use_if="attachments",
     rank=1,
     fields=fields(
         mutable={"description": str},
@@ -125,23 +188,22 @@ VOLUME = Kind(
 VOLUME_ZONE = Kind(
     name="volume-zone",
     label="availability zone of volumes",
-    service=Service.VOLUME,
+    api=CINDER,
     path=("os-availability-zone",),
     singular="",
     plural="availabilityZoneInfo",
     fields=ZONE.fields,
 )
 
-# Its parent is the user whom we are logged in as.
 APPLICATION_CREDENTIAL = Kind(
     name="application-credential",
     label="application credential",
-    service=Service.IDENTITY,
-    path=("users", PARENT, "application_credentials"),
+    api=KEYSTONE,
+    path=("users", USER, "application_credentials"),
     singular="application_credential",
     plural="application_credentials",
     mark=MarkIn.DESCRIPTION,
-    natural_key=("name",),
+    natural_key=Key(("name",)),
     secret=frozenset({"secret"}),
     indexes=frozenset({"owner"}),
     rank=1,

@@ -1,21 +1,63 @@
 """The kinds of Neutron. It takes no tags in a create, so the mark ends the description."""
 
-from moorage.model.kind import Kind, MarkIn, fields
-from moorage.model.refusal import Service
+from moorage.model import networking
+from moorage.model.apis import NEUTRON
+from moorage.model.kind import Key, Kind, ListVerbs, MarkIn, Row, Verb, fields
+from moorage.model.refs import Fields
 
 _DESCRIBED = {"description": str, "tags": set}
 _NAMED = {"name": str, **_DESCRIBED}
 _STANDARD = {"project_id": str, "revision_number": int, "created_at": str}
 
+# An interface is a port, which only these calls on its router make and remove.
+ADD_INTERFACE, REMOVE_INTERFACE = "add_router_interface", "remove_router_interface"
+INTERFACE_OWNERS = (
+    "network:router_interface",
+    "network:router_interface_distributed",
+    "network:ha_router_replicated_interface",
+)
+
+
+def is_interface(port: Row) -> bool:
+    """Says whether a port is a router's interface, and not its gateway or a distributed router's port for SNAT."""
+    return port.get("device_owner") in INTERFACE_OWNERS
+
+
+def server_of(port: Row) -> str:
+    """Returns the id of the server that Nova has bound this port to, or an empty string."""
+    return str(port.get("device_id") or "") if (port.get("device_owner") or "").startswith("compute:") else ""
+
+
+def _is_the_interface(request: Fields, port: Row) -> bool:
+    subnets = [each["subnet_id"] for each in port["fixed_ips"]]
+    return is_interface(port) and (
+        port["id"] == request.get("port_id") or request.get("subnet_id") in subnets
+    )
+
+
+def _addresses(port: Fields) -> set[str]:
+    given = (each.get("ip_address") for each in port.get("fixed_ips", ()))
+    return {networking.address(address) for address in given if address}
+
+
+def _has_addresses(wanted: Fields, port: Row) -> bool:
+    return _addresses(wanted) <= _addresses(port)
+
+
+def _is_the_rule(wanted: Fields, rule: Row) -> bool:
+    return networking.rule_content(wanted) == networking.rule_content(rule)
+
+
 NETWORK = Kind(
     name="network",
     label="network",
-    service=Service.NETWORK,
+    api=NEUTRON,
     path=("networks",),
     singular="network",
     plural="networks",
     mark=MarkIn.DESCRIPTION,
     indexes=frozenset({"owner"}),
+    in_use_if="subnets",
     rank=5,
     fields=fields(
         mutable={
@@ -45,12 +87,12 @@ NETWORK = Kind(
 SUBNET = Kind(
     name="subnet",
     label="subnet",
-    service=Service.NETWORK,
+    api=NEUTRON,
     path=("subnets",),
     singular="subnet",
     plural="subnets",
     mark=MarkIn.DESCRIPTION,
-    natural_key=("network_id", "cidr"),
+    natural_key=Key(("network_id", "cidr")),
     indexes=frozenset({"owner"}),
     rank=3,
     fields=fields(
@@ -77,42 +119,42 @@ SUBNET = Kind(
     ),
 )
 
-ROUTER = Kind(
-    name="router",
-    label="router",
-    service=Service.NETWORK,
-    path=("routers",),
-    singular="router",
-    plural="routers",
+FLOATING_IP = Kind(
+    name="floatingip",
+    label="floating IP",
+    api=NEUTRON,
+    path=("floatingips",),
+    singular="floatingip",
+    plural="floatingips",
     mark=MarkIn.DESCRIPTION,
-    indexes=frozenset({"owner"}),
-    rank=4,
+    later_marks_in_tags=True,  # at each update ML2/OVN deletes the NAT rule, and then adds it again
+    natural_key=Key(("floating_network_id", "port_id"), optional=("fixed_ip_address",)),
+    alternative_keys=(Key(("floating_network_id", "floating_ip_address"), optional=("fixed_ip_address",)),),
+    in_use_if="port_id",
+    indexes=frozenset({"id", "owner", "port_id", "floating_ip_address"}),
     fields=fields(
-        mutable={**_NAMED, "admin_state_up": bool, "external_gateway_info": dict, "routes": set},
-        given={"availability_zone_hints": list},
+        mutable={**_DESCRIBED, "port_id": str, "fixed_ip_address": str},
+        fixed={"floating_network_id": str, "floating_ip_address": str},
+        given={"subnet_id": str},
         computed={**_STANDARD, "status": str},
     ),
-    rare=fields(fixed={"distributed": bool, "flavor_id": str}),
+    rare=fields(fixed={"dns_name": str, "dns_domain": str}),
 )
 
-# An interface is a port, which only these calls on its router make and remove. A router has other ports too: its
-# gateway, and if it is distributed, one for SNAT beside each interface.
-ADD_INTERFACE, REMOVE_INTERFACE = "add_router_interface", "remove_router_interface"
-INTERFACE_OWNERS = (
-    "network:router_interface",
-    "network:router_interface_distributed",
-    "network:ha_router_replicated_interface",
-)
-
-# Ports have no indexes: a project can hold thousands that are not ours.
 PORT = Kind(
     name="port",
     label="port",
-    service=Service.NETWORK,
+    api=NEUTRON,
     path=("ports",),
     singular="port",
     plural="ports",
     mark=MarkIn.DESCRIPTION,
+    alternative_keys=(
+        Key(("network_id",), applies=lambda body: bool(_addresses(body)), matches=_has_addresses),
+        Key(("network_id", "mac_address")),
+    ),
+    numerous=True,
+    in_use_if="device_id",
     rank=1,
     fields=fields(
         mutable={
@@ -139,58 +181,64 @@ PORT = Kind(
     ),
 )
 
-FLOATING_IP = Kind(
-    name="floatingip",
-    label="floating IP",
-    service=Service.NETWORK,
-    path=("floatingips",),
-    singular="floatingip",
-    plural="floatingips",
+ROUTER = Kind(
+    name="router",
+    label="router",
+    api=NEUTRON,
+    path=("routers",),
+    singular="router",
+    plural="routers",
     mark=MarkIn.DESCRIPTION,
-    later_marks_in_tags=True,  # at each update ML2/OVN deletes the NAT rule, and then adds it again
-    natural_key=("floating_network_id", "port_id"),
-    indexes=frozenset({"id", "owner", "port_id", "floating_ip_address"}),
+    indexes=frozenset({"owner"}),
+    verbs={
+        ADD_INTERFACE: Verb(creates=PORT, key=Key(("device_id",), matches=_is_the_interface)),
+        REMOVE_INTERFACE: Verb(removes=True),
+    },
+    list_verbs={"routes": ListVerbs("extraroute-atomic", "add_extraroutes", "remove_extraroutes")},
+    rank=4,
     fields=fields(
-        mutable={**_DESCRIBED, "port_id": str, "fixed_ip_address": str},
-        fixed={"floating_network_id": str, "floating_ip_address": str},
-        given={"subnet_id": str},
+        mutable={**_NAMED, "admin_state_up": bool, "external_gateway_info": dict, "routes": set},
+        given={"availability_zone_hints": list},
         computed={**_STANDARD, "status": str},
     ),
-    rare=fields(fixed={"dns_name": str, "dns_domain": str}),
+    rare=fields(fixed={"distributed": bool, "flavor_id": str}),
 )
 
 SECURITY_GROUP = Kind(
     name="security-group",
     label="security group",
-    service=Service.NETWORK,
+    api=NEUTRON,
     path=("security-groups",),
     singular="security_group",
     plural="security_groups",
     mark=MarkIn.DESCRIPTION,
     indexes=frozenset({"owner", "name"}),
+    always_present=("default", "security-group"),
     rank=2,
     fields=fields(mutable={**_NAMED, "stateful": bool}, computed={**_STANDARD, "security_group_rules": set}),
 )
 
-_RULE = {
-    "security_group_id": str,
-    "direction": str,
-    "ethertype": str,
-    "protocol": str,
-    "port_range_min": int,
-    "port_range_max": int,
-    "remote_ip_prefix": str,
-    "remote_group_id": str,
-    "remote_address_group_id": str,
-}
-
 SECURITY_GROUP_RULE = Kind(
     name="security-group-rule",
     label="security group rule",
-    service=Service.NETWORK,
+    api=NEUTRON,
     path=("security-group-rules",),
     singular="security_group_rule",
     plural="security_group_rules",
-    natural_key=tuple(_RULE),
-    fields=fields(fixed={**_RULE, "description": str}, computed=_STANDARD),
+    natural_key=Key(("security_group_id",), matches=_is_the_rule),
+    fields=fields(
+        fixed={
+            "security_group_id": str,
+            "direction": str,
+            "ethertype": str,
+            "protocol": str,
+            "port_range_min": int,
+            "port_range_max": int,
+            "remote_ip_prefix": str,
+            "remote_group_id": str,
+            "remote_address_group_id": str,
+            "description": str,
+        },
+        computed=_STANDARD,
+    ),
 )

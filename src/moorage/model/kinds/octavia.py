@@ -1,7 +1,12 @@
 """The kinds of Octavia."""
 
-from moorage.model.kind import PARENT, Kind, MarkIn, fields
-from moorage.model.refusal import Service
+from dataclasses import replace
+
+from moorage.model import networking
+from moorage.model.apis import OCTAVIA
+from moorage.model.kind import PARENT, Batch, Key, Kind, MarkIn, Parent, Repair, Row, States, fields
+from moorage.model.members import MemberList
+from moorage.model.refusal import Meaning
 
 _COMMON = {"admin_state_up": bool, "tags": set}
 _NAMED = {"name": str, "description": str, **_COMMON}
@@ -14,15 +19,43 @@ _STATUS = {
     "updated_at": str,
 }
 
+_STATES = States(
+    pending={"PENDING_CREATE", "PENDING_UPDATE"}, deleting={"PENDING_DELETE", "DELETED"}, failed={"ERROR"}
+)
+
+# Octavia stores new values before it tries them, and tries again at any later write. A load balancer in ERROR
+# takes no write at all: only the operator's failover repairs it.
+REWRITE = Repair(field="admin_state_up", tries=2)
+
+
+def _left_pending_by_ovn(listener: Row, balancer: Row) -> bool:
+    """The OVN provider leaves the listeners out of its report on an update of a monitor or a pool."""
+    finished = balancer.get("provider") == "ovn" and balancer.get("provisioning_status") == "ACTIVE"
+    return finished and listener.get("provisioning_status") == "PENDING_UPDATE"
+
+
+def _same_headers(wanted: Row | None, actual: Row | None) -> bool:
+    """Unlike other mappings, this one comes back with no keys added, so a key too many is a difference."""
+    return (wanted or {}) == (actual or {})
+
+
 LOAD_BALANCER = Kind(
     name="loadbalancer",
     label="load balancer",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "loadbalancers"),
     singular="loadbalancer",
     plural="loadbalancers",
     mark=MarkIn.TAGS,
+    alternative_keys=(Key(("vip_subnet_id", "vip_address")),),
     indexes=frozenset({"id", "owner", "name"}),
+    states=_STATES,
+    side_effects=True,
+    locks=True,
+    failure_blocks_children=True,
+    cascade_flag="cascade",
+    hints={Meaning.UNKNOWN_RESULT: "Some clouds answer so when the port quota is full."},
+    links={"child_ids": ("listeners", "pools")},
     fields=fields(
         mutable={**_NAMED, "vip_qos_policy_id": str},
         fixed={
@@ -42,13 +75,18 @@ LOAD_BALANCER = Kind(
 LISTENER = Kind(
     name="listener",
     label="listener",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "listeners"),
     singular="listener",
     plural="listeners",
     mark=MarkIn.TAGS,
-    natural_key=("loadbalancer_id", "protocol", "protocol_port"),
+    natural_key=Key(("loadbalancer_id", "protocol", "protocol_port")),
     indexes=frozenset({"id", "loadbalancer_id"}),
+    states=replace(_STATES, abandoned=_left_pending_by_ovn),
+    repair=REWRITE,
+    parents=(Parent(LOAD_BALANCER, "loadbalancer_id", links="loadbalancers"),),
+    child_list="l7policies",
+    equality={"allowed_cidrs": networking.same_ranges, "insert_headers": _same_headers},
     fields=fields(
         mutable={
             **_NAMED,
@@ -82,12 +120,22 @@ LISTENER = Kind(
 POOL = Kind(
     name="pool",
     label="pool",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "pools"),
     singular="pool",
     plural="pools",
     mark=MarkIn.TAGS,
+    alternative_keys=(Key(("listener_id",)),),
     indexes=frozenset({"id", "loadbalancer_id"}),
+    states=_STATES,
+    repair=REWRITE,
+    parents=(
+        Parent(LOAD_BALANCER, "loadbalancer_id", links="loadbalancers"),
+        Parent(LISTENER, "listener_id", child_field="default_pool_id"),
+    ),
+    failure_blocks_children=True,
+    links={"listener_ids": ("listeners",)},
+    child_list="members",
     fields=fields(
         mutable={**_NAMED, "lb_algorithm": str, "session_persistence": dict},
         fixed={"loadbalancer_id": str, "protocol": str},
@@ -108,11 +156,15 @@ POOL = Kind(
 MEMBER = Kind(
     name="member",
     label="member",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "pools", PARENT, "members"),
     singular="member",
     plural="members",
-    natural_key=("address", "protocol_port"),
+    natural_key=Key(("address", "protocol_port")),
+    batch=Batch(pack=MemberList.of, additive_flag="additive_only", additive_since=(2, 11)),
+    states=_STATES,
+    repair=REWRITE,
+    parents=(Parent(POOL),),
     fields=fields(
         mutable={
             **_COMMON,
@@ -130,13 +182,16 @@ MEMBER = Kind(
 MONITOR = Kind(
     name="healthmonitor",
     label="health monitor",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "healthmonitors"),
     singular="healthmonitor",
     plural="healthmonitors",
     mark=MarkIn.TAGS,
-    natural_key=("pool_id",),
+    natural_key=Key(("pool_id",)),
     indexes=frozenset({"id", "pool_id"}),
+    states=_STATES,
+    repair=REWRITE,
+    parents=(Parent(POOL, "pool_id", links="pools", child_field="healthmonitor_id"),),
     fields=fields(
         mutable={
             **_COMMON,
@@ -158,12 +213,18 @@ MONITOR = Kind(
 L7_POLICY = Kind(
     name="l7policy",
     label="L7 policy",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "l7policies"),
     singular="l7policy",
     plural="l7policies",
     mark=MarkIn.TAGS,
     indexes=frozenset({"id", "listener_id"}),
+    states=_STATES,
+    repair=REWRITE,
+    parents=(Parent(LISTENER, "listener_id"),),
+    failure_blocks_children=True,
+    child_list="rules",
+    shifting=frozenset({"position"}),  # one that is too high is lowered, and any later policy moves it
     fields=fields(
         mutable={
             **_NAMED,
@@ -182,10 +243,13 @@ L7_POLICY = Kind(
 L7_RULE = Kind(
     name="l7rule",
     label="L7 rule",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "l7policies", PARENT, "rules"),
     singular="rule",
     plural="rules",
+    states=_STATES,
+    repair=REWRITE,
+    parents=(Parent(L7_POLICY),),
     fields=fields(
         mutable={**_COMMON, "type": str, "compare_type": str, "key": str, "value": str, "invert": bool},
         computed=_STATUS,
@@ -195,11 +259,11 @@ L7_RULE = Kind(
 FLAVOR = Kind(
     name="loadbalancer-flavor",
     label="load balancer flavor",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "flavors"),
     singular="flavor",
     plural="flavors",
-    natural_key=("name",),
+    natural_key=Key(("name",)),
     fields=fields(
         mutable={"name": str, "description": str, "enabled": bool}, fixed={"flavor_profile_id": str}
     ),
@@ -208,7 +272,7 @@ FLAVOR = Kind(
 FLAVOR_PROFILE = Kind(
     name="loadbalancer-flavor-profile",
     label="flavor profile",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "flavorprofiles"),
     singular="flavorprofile",
     plural="flavorprofiles",
@@ -219,7 +283,7 @@ FLAVOR_PROFILE = Kind(
 QUOTA = Kind(
     name="loadbalancer-quota",
     label="load balancer quota",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "quotas"),
     singular="quota",
     plural="quotas",
@@ -233,7 +297,7 @@ QUOTA = Kind(
 PROVIDER = Kind(
     name="provider",
     label="load balancer provider",
-    service=Service.LOAD_BALANCER,
+    api=OCTAVIA,
     path=("lbaas", "providers"),
     singular="provider",
     plural="providers",

@@ -2,15 +2,14 @@
 
 from typing import Any
 
-from moorage.model import members
+from moorage.model import members, networking
+from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import Balancer, Listener, Members, Policy, Pool, Rule
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MONITOR, POOL
 from moorage.model.marks import digest
 from moorage.model.members import Backend
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref
-from moorage.model.refusal import Service
-from moorage.plan import compare
 from moorage.plan.draft import Draft
 
 Body = dict[str, Any]
@@ -26,7 +25,7 @@ def given(fields: Fields) -> Body:
 
 def listener(draft: Draft, wanted: Listener) -> Body:
     fields = {"admin_state_up": True, **draft.resolve(given(wanted.fields))}
-    if not compare.restricts(fields.get("allowed_cidrs")):
+    if not networking.restricts(fields.get("allowed_cidrs")):
         fields.pop("allowed_cidrs", None)
     return draft.marked(LISTENER, wanted.key, fields, root=False)
 
@@ -78,7 +77,7 @@ def rule(wanted: Rule) -> Body:
 def whole_tree(draft: Draft, wanted: Balancer, vip: str) -> Body:
     """The `listeners` and `pools` of a fully populated create, in which a pool is known by its name alone."""
     names = {each.key: {"name": each.fields["name"]} for each in wanted.pools}
-    nested_cidrs = draft.snapshot.features(Service.LOAD_BALANCER).version >= _NESTED_CIDRS
+    nested_cidrs = draft.snapshot.features(OCTAVIA).version >= _NESTED_CIDRS
 
     pools = []
     for each in wanted.pools:

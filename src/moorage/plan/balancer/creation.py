@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from moorage.model import rows
+from moorage.model import networking, rows
+from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import HOLDER, VIP_PORT, Balancer
 from moorage.model.cloud import TAGS_SINCE
 from moorage.model.kind import Kind, Row
@@ -11,7 +12,7 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
-from moorage.model.refusal import Meaning, Service
+from moorage.model.refusal import Meaning
 from moorage.model.step import Action, Record, Step
 from moorage.plan import compare, inventory, lookups, ownership
 from moorage.plan.balancer import bodies, certificates, children, providers
@@ -28,7 +29,7 @@ _OVN_VIP_PREFIX = "ovn-lb-vip-"  # the provider follows the floating IPs of no o
 
 def plan_create(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | None:
     """`ports` are our VIP ports. Returns the one that the load balancer is to have, if it exists."""
-    version = draft.snapshot.features(Service.LOAD_BALANCER).version
+    version = draft.snapshot.features(OCTAVIA).version
     if version < TAGS_SINCE:
         draft.block(
             Reason.UNSUPPORTED,
@@ -123,7 +124,7 @@ def _last_vip(draft: Draft, subnet: Row, kind: Kind, key: str) -> str | None:
     address = draft.notes.get(LAST_VIP)
     taken = draft.refusals(kind, key, Meaning.DUPLICATE, Meaning.INVALID, Meaning.FORBIDDEN)
     try:
-        return address if address and not taken and compare.inside(address, subnet["cidr"]) else None
+        return address if address and not taken and networking.inside(address, subnet["cidr"]) else None
     except ValueError:  # users can edit the note
         return None
 

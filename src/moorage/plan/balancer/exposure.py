@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from moorage.model import rows
+from moorage.model import networking, rows
 from moorage.model.balancer import GUEST, Aspect, Balancer
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
@@ -10,7 +10,7 @@ from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
-from moorage.plan import addresses, compare, ownership
+from moorage.plan import addresses, ownership
 from moorage.plan.draft import Draft
 
 
@@ -26,7 +26,7 @@ def may_attach(draft: Draft, wanted: Balancer, row: Row, *, fresh: bool) -> bool
         return True  # it is public already, so this is a repair or a move
     if Aspect.EXPOSURE in wanted.unsure:
         return False
-    if fresh or not any(compare.restricts(each.fields.get("allowed_cidrs")) for each in wanted.listeners):
+    if fresh or not any(networking.restricts(each.fields.get("allowed_cidrs")) for each in wanted.listeners):
         return True
     # One edit can make it public and restrict its sources. The listeners have to be restricted first.
     return state is State.SETTLED and not any(step.kind is LISTENER for step in draft.steps)

@@ -1,10 +1,10 @@
 """Which of Octavia's providers a new load balancer will get. No call tells which one is the cloud's default."""
 
+from moorage.model import networking
 from moorage.model.balancer import Balancer
 from moorage.model.kinds.octavia import PROVIDER
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Snapshot
-from moorage.plan import compare
 
 OVN = "ovn"
 
@@ -39,6 +39,7 @@ def choose(snapshot: Snapshot, wanted: Balancer) -> tuple[str | None, bool]:
 
 def _is_beyond_ovn(wanted: Balancer) -> bool:
     return any(
-        each.fields["protocol"] not in _OVN_PROTOCOLS or compare.restricts(each.fields.get("allowed_cidrs"))
+        each.fields["protocol"] not in _OVN_PROTOCOLS
+        or networking.restricts(each.fields.get("allowed_cidrs"))
         for each in wanted.listeners
     )

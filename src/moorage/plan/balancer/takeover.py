@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from moorage.model import rows
+from moorage.model import networking, rows
 from moorage.model.balancer import GUEST, HOLDER, Aspect, Balancer, Pool
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MONITOR, POOL
@@ -97,7 +97,7 @@ def as_found(draft: Draft, wanted: Balancer, tree: Tree, *, held: bool) -> Balan
             continue
         unread = [name for aspect in aspects for name in _FIELDS.get(aspect, ())]
         # One edit may give up source ranges in favour of the very protection that cannot be had.
-        if Aspect.EXPOSURE in aspects and compare.admits_more(
+        if Aspect.EXPOSURE in aspects and networking.admits_more(
             listener.fields.get("allowed_cidrs"), row.get("allowed_cidrs")
         ):
             unread.append("allowed_cidrs")

@@ -12,11 +12,11 @@ from msgspec import Struct
 from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import EXCLUDED, Node
 from moorage.frontends.shared.controller import provider_ids
+from moorage.model import networking
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import PORT
 from moorage.model.members import Backend
 from moorage.model.snapshot import Query, Snapshot
-from moorage.plan import compare
 from moorage.support.clock import Clock
 
 _LEAVING = (  # taints
@@ -153,7 +153,7 @@ class Backends:
 def _address(member: Member, choice: Choice) -> str:
     addresses = member.addresses[choice.version]
     return next(
-        (each for each in addresses if choice.within and compare.inside(each, choice.within)), addresses[0]
+        (each for each in addresses if choice.within and networking.inside(each, choice.within)), addresses[0]
     )
 
 

@@ -13,7 +13,7 @@ from rich.tree import Tree
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds import BY_NAME
+from moorage.model.kinds import BY_NAME, marked
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, ROUTER, SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL
@@ -51,10 +51,10 @@ class Branch(Struct, frozen=True):
 
 
 def of_owners(
-    snapshot: Snapshot, owners: Sequence[Owner], kinds: Sequence[Kind] = census.ROOTS
+    snapshot: Snapshot, owners: Sequence[Owner], kinds: Sequence[Kind] | None = None
 ) -> list[Branch]:
     """All that has the mark of one of these. `census.BALANCING` is enough for Services and Ingresses."""
-    tags = {owner.tag for owner in owners}
+    tags, kinds = {owner.tag for owner in owners}, kinds or marked()
     holdings = (each for each in census.take(snapshot, kinds).holdings if each.owner.tag in tags)
     found = [(held.kind, held.row) for holding in holdings for held in holding.resources]
     return branches(snapshot, sorted(found, key=lambda each: kinds.index(each[0])), owners)

@@ -2,8 +2,9 @@
 
 from moorage.clients.openstack.cloud import Cloud
 from moorage.frontends.shared.doctor.report import Finding, Findings, ok, problem, warning
+from moorage.model.apis import NEUTRON
 from moorage.model.cloud import Identity
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.config import Credentials
 
 _GET_READER = (
@@ -35,7 +36,7 @@ async def visibility(cloud: Cloud, identity: Identity) -> Findings:
     query = {"project_id": identity.project_id, "fields": "id"}
     for collection in ("security_groups", "networks"):
         try:
-            rows = await cloud.list(Service.NETWORK, (collection.replace("_", "-"),), collection, query)
+            rows = await cloud.list(NEUTRON, (collection.replace("_", "-"),), collection, query)
         except CloudError as error:
             if error.meaning is Meaning.HIDDEN:  # a cloud without security groups
                 continue

@@ -8,7 +8,8 @@ from msgspec import Struct
 from moorage.clients.openstack.cloud import Cloud
 from moorage.frontends.shared.doctor import access, networks, quota, services
 from moorage.frontends.shared.doctor.report import Finding, Findings, Report, Status, ok, problem, warning
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.apis import CINDER, GLANCE, NEUTRON, NOVA, OCTAVIA
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.config import CloudConfig
 
 _REMEDIES = {
@@ -44,11 +45,11 @@ async def examine(cloud: Cloud, config: CloudConfig, needs: Needs | None = None)
     findings += [access.login(identity, config.credentials), access.roles(identity)]
 
     wanted = {
-        Service.NETWORK: True,
-        Service.LOAD_BALANCER: needs.load_balancers,
-        Service.COMPUTE: needs.compute,
-        Service.IMAGE: needs.compute,
-        Service.VOLUME: needs.volumes,
+        NEUTRON: True,
+        OCTAVIA: needs.load_balancers,
+        NOVA: needs.compute,
+        GLANCE: needs.compute,
+        CINDER: needs.volumes,
     }
     used = [service for service in wanted if wanted[service]]
     offers = await asyncio.gather(*(_run("catalog", services.offered(cloud, each)) for each in used))
@@ -59,9 +60,9 @@ async def examine(cloud: Cloud, config: CloudConfig, needs: Needs | None = None)
         findings += await _run("catalog", services.key_manager(cloud, config.load_balancer))
 
     checks: list[tuple[str, Findings]] = []
-    if Service.LOAD_BALANCER in working:
+    if OCTAVIA in working:
         checks.append(("octavia", services.octavia(cloud, identity, config.load_balancer)))
-    if Service.NETWORK in working:
+    if NEUTRON in working:
         visibility = await _run("visibility", access.visibility(cloud, identity))
         findings += visibility
         if visibility[0].status is not Status.PROBLEM:  # else every network would seem to be missing

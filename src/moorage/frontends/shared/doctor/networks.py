@@ -4,9 +4,10 @@ from typing import Any
 
 from moorage.clients.openstack.cloud import Cloud
 from moorage.frontends.shared.doctor.report import Finding, Findings, ok, problem, warning
+from moorage.model.apis import NEUTRON
 from moorage.model.cloud import Identity
 from moorage.model.kinds.neutron import INTERFACE_OWNERS
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.config import CloudConfig
 from moorage.support.config.sections import LoadBalancerClass, Networking
 
@@ -47,7 +48,7 @@ async def _node_networks(cloud: Cloud, identity: Identity, section: Networking) 
         "public-network-name": section.public_network_name,
     }
     for key, names in keys.items():
-        rows = await cloud.list(Service.NETWORK, ("networks",), "networks", {"name": names}) if names else []
+        rows = await cloud.list(NEUTRON, ("networks",), "networks", {"name": names}) if names else []
         found = {row["name"] for row in rows} & set(names)
         for name in names:
             if name in found:
@@ -113,10 +114,10 @@ async def _route(cloud: Cloud, identity: Identity, subnet: Row, external: Row) -
     query = {"network_id": subnet["network_id"], "device_owner": INTERFACE_OWNERS}
     ids = [
         port["device_id"]
-        for port in await cloud.list(Service.NETWORK, ("ports",), "ports", query)
+        for port in await cloud.list(NEUTRON, ("ports",), "ports", query)
         if port["device_id"] and any(address["subnet_id"] == subnet["id"] for address in port["fixed_ips"])
     ]
-    routers = await cloud.list(Service.NETWORK, ("routers",), "routers", {"id": ids}) if ids else []
+    routers = await cloud.list(NEUTRON, ("routers",), "routers", {"id": ids}) if ids else []
     ends = f"subnet {_name(subnet)} to external network {_name(external)}"
     for router in routers:
         gateways = [router.get("external_gateway_info") or {}, *router.get("external_gateways", ())]
@@ -135,7 +136,7 @@ async def _route(cloud: Cloud, identity: Identity, subnet: Row, external: Row) -
 
 
 async def _first_external(cloud: Cloud) -> Row | None:
-    for network in await cloud.list(Service.NETWORK, ("networks",), "networks", {"router:external": "true"}):
+    for network in await cloud.list(NEUTRON, ("networks",), "networks", {"router:external": "true"}):
         for subnet_id in network.get("subnets", ()):
             subnet = await _find(cloud, "subnet", subnet_id)
             if not subnet or subnet.get("ip_version") == 4:  # policy often hides an external subnet
@@ -145,7 +146,7 @@ async def _first_external(cloud: Cloud) -> Row | None:
 
 async def _find(cloud: Cloud, kind: str, wanted: str) -> Row | None:
     try:
-        row: Row | None = (await cloud.get(Service.NETWORK, (f"{kind}s", wanted))).get(kind)
+        row: Row | None = (await cloud.get(NEUTRON, (f"{kind}s", wanted))).get(kind)
     except CloudError as error:
         if error.meaning in (Meaning.GONE, Meaning.HIDDEN, Meaning.FORBIDDEN, Meaning.INVALID):
             return None

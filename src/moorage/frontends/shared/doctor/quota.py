@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from moorage.clients.openstack.catalog import NAMES
 from moorage.clients.openstack.cloud import Cloud
 from moorage.frontends.shared.doctor.report import Findings, ok, problem, warning
+from moorage.model.apis import CINDER, NEUTRON, NOVA, OCTAVIA, CloudApi
 from moorage.model.cloud import Identity
-from moorage.model.refusal import CloudError, Service
+from moorage.model.refusal import CloudError
 from moorage.support.config.sections import LoadBalancer
 
 Usage = dict[str, tuple[int, int]]
@@ -15,13 +15,13 @@ _NEUTRON = ("network", "subnet", "router", "port", "floatingip", "security_group
 _OCTAVIA = ("load_balancer", "listener", "pool", "health_monitor", "member")
 # Nova's and Cinder's /limits: the keys of the limit and of the use.
 _LIMITS = {
-    Service.COMPUTE: {
+    NOVA: {
         "instances": ("maxTotalInstances", "totalInstancesUsed"),
         "cores": ("maxTotalCores", "totalCoresUsed"),
         "ram": ("maxTotalRAMSize", "totalRAMUsed"),
         "server_groups": ("maxServerGroups", "totalServerGroupsUsed"),
     },
-    Service.VOLUME: {
+    CINDER: {
         "volumes": ("maxTotalVolumes", "totalVolumesUsed"),
         "gigabytes": ("maxTotalVolumeGigabytes", "totalGigabytesUsed"),
     },
@@ -46,9 +46,9 @@ def for_one_more(settings: LoadBalancer) -> dict[str, int]:
 
 
 async def headroom(
-    cloud: Cloud, identity: Identity, service: Service, amounts: Mapping[str, int]
+    cloud: Cloud, identity: Identity, service: CloudApi, amounts: Mapping[str, int]
 ) -> Findings:
-    known = {Service.NETWORK: _NEUTRON, Service.LOAD_BALANCER: _OCTAVIA, **_LIMITS}.get(service, ())
+    known = {NEUTRON: _NEUTRON, OCTAVIA: _OCTAVIA, **_LIMITS}.get(service, ())
     needed = {name: amounts[name] for name in known if amounts.get(name)}
     if not needed:
         return
@@ -56,7 +56,7 @@ async def headroom(
         usage = await _usage(cloud, service, identity.project_id, list(needed))
     except CloudError as error:
         remedy = "Look at `openstack quota show --usage`, or ask the cloud's operator."
-        yield warning("quota", f"{NAMES[service]}'s quota is unchecked: {error}", remedy)
+        yield warning("quota", f"{service.name}'s quota is unchecked: {error}", remedy)
         return
     roomy = []
     for name, amount in needed.items():
@@ -66,28 +66,28 @@ async def headroom(
             roomy.append(f"{name} unlimited")
         elif used + amount > limit:
             remedy = f"Delete what is unused, or ask for a {name} quota of at least {used + amount}."
-            yield problem("quota", f"{NAMES[service]}: {state}, and {amount} more needed", remedy)
+            yield problem("quota", f"{service.name}: {state}, and {amount} more needed", remedy)
         elif used >= limit * _NEARLY_FULL:
-            yield warning("quota", f"{NAMES[service]}: {state}", f"Ask for a higher {name} quota soon.")
+            yield warning("quota", f"{service.name}: {state}", f"Ask for a higher {name} quota soon.")
         else:
             roomy.append(state)
     if roomy:
-        yield ok("quota", f"{NAMES[service]}: {', '.join(roomy)}")
+        yield ok("quota", f"{service.name}: {', '.join(roomy)}")
 
 
 async def server_group_limit(cloud: Cloud) -> int:
     """Returns the most servers that a server group may have, or Nova's default if it does not say."""
     try:
-        absolute = (await cloud.get(Service.COMPUTE, ("limits",))).get("limits", {}).get("absolute", {})
+        absolute = (await cloud.get(NOVA, ("limits",))).get("limits", {}).get("absolute", {})
     except CloudError:
         return _SERVER_GROUP_MEMBERS
     return int(absolute.get("maxServerGroupMembers", _SERVER_GROUP_MEMBERS))
 
 
-async def _usage(cloud: Cloud, service: Service, project: str, names: list[str]) -> Usage:
-    if service is Service.LOAD_BALANCER:
+async def _usage(cloud: Cloud, service: CloudApi, project: str, names: list[str]) -> Usage:
+    if service is OCTAVIA:
         return await _octavia(cloud, project, names)
-    if service is Service.NETWORK:
+    if service is NEUTRON:
         details = (await cloud.get(service, ("quotas", project, "details"))).get("quota", {})
         return {name: (row["limit"], row["used"] + row.get("reserved", 0)) for name, row in details.items()}
     absolute = (await cloud.get(service, ("limits",))).get("limits", {}).get("absolute", {})
@@ -99,7 +99,7 @@ async def _usage(cloud: Cloud, service: Service, project: str, names: list[str])
 
 async def _octavia(cloud: Cloud, project: str, names: list[str]) -> Usage:
     """Octavia reports limits and not use, so we count."""
-    service = Service.LOAD_BALANCER
+    service = OCTAVIA
     limits = (await cloud.get(service, ("lbaas", "quotas", project))).get("quota", {})
     if any(limits.get(name) is None for name in names):  # null stands for the default
         defaults = (await cloud.get(service, ("lbaas", "quotas", "defaults"))).get("quota", {})

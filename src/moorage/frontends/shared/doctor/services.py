@@ -2,16 +2,16 @@
 
 from typing import Any
 
-from moorage.clients.openstack.catalog import NAMES
 from moorage.clients.openstack.cloud import Cloud
 from moorage.frontends.shared.doctor.report import Findings, ok, problem, warning
+from moorage.model.apis import BARBICAN, NEUTRON, NOVA, OCTAVIA, CloudApi
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE, TAGS_SINCE, Identity
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.config.sections import LoadBalancer
 
 _UPGRADE = "Ask the cloud's operator for an upgrade."
 # Tags carry the marks of ownership.
-_NEEDED = {Service.LOAD_BALANCER: TAGS_SINCE, Service.COMPUTE: (2, 52)}
+_NEEDED = {OCTAVIA: TAGS_SINCE, NOVA: (2, 52)}
 _EXTENSIONS = {
     "standard-attr-description": (problem, "resources cannot be marked as ours"),
     "router": (warning, "there are no routers and no floating IPs"),
@@ -19,16 +19,16 @@ _EXTENSIONS = {
 _OVN_METHODS = ("SOURCE_IP_PORT", "SOURCE_IP")
 
 
-async def offered(cloud: Cloud, service: Service) -> Findings:
+async def offered(cloud: Cloud, service: CloudApi) -> Findings:
     """The first finding says whether the service answers."""
-    features, name = await cloud.features(service), NAMES[service]
+    features, name = await cloud.features(service), service.name
     version = ", API {}.{}".format(*features.version) if any(features.version) else ""
     yield ok("catalog", f"{name} at {await cloud.endpoint(service)}{version}")
     if features.version < (needed := _NEEDED.get(service, (0, 0))):
         yield problem("versions", "{} has no tags before API {}.{}".format(name, *needed), _UPGRADE)
-    if service is Service.LOAD_BALANCER and needed <= features.version < ALLOWED_CIDRS_SINCE:
+    if service is OCTAVIA and needed <= features.version < ALLOWED_CIDRS_SINCE:
         yield warning("versions", "Octavia cannot enforce source ranges before API 2.12", _UPGRADE)
-    if service is Service.NETWORK:
+    if service is NEUTRON:
         for alias, (finding, effect) in _EXTENSIONS.items():
             if alias not in features.extensions:
                 message = f"Neutron lacks the extension {alias}, so {effect}"
@@ -37,7 +37,7 @@ async def offered(cloud: Cloud, service: Service) -> Findings:
 
 async def key_manager(cloud: Cloud, settings: LoadBalancer) -> Findings:
     try:
-        yield ok("catalog", f"Barbican at {await cloud.endpoint(Service.KEY_MANAGER)}")
+        yield ok("catalog", f"Barbican at {await cloud.endpoint(BARBICAN)}")
     except CloudError as error:
         needed = settings.default_tls_container_ref and settings.container_store != "external"
         if needed or error.meaning is not Meaning.UNSUPPORTED:
@@ -47,7 +47,7 @@ async def key_manager(cloud: Cloud, settings: LoadBalancer) -> Findings:
 
 async def octavia(cloud: Cloud, identity: Identity, settings: LoadBalancer) -> Findings:
     query = {"project_id": identity.project_id, "fields": "id"}
-    found = await cloud.list(Service.LOAD_BALANCER, ("lbaas", "loadbalancers"), "loadbalancers", query)
+    found = await cloud.list(OCTAVIA, ("lbaas", "loadbalancers"), "loadbalancers", query)
     yield ok("octavia", f"load balancers can be listed; the project has {len(found)}")
     choices = [
         ("lb-provider", settings.lb_provider, "providers", "name"),
@@ -75,6 +75,6 @@ async def octavia(cloud: Cloud, identity: Identity, settings: LoadBalancer) -> F
 
 async def _choices(cloud: Cloud, collection: str) -> list[dict[str, Any]] | None:
     try:
-        return await cloud.list(Service.LOAD_BALANCER, ("lbaas", collection.replace("_", "")), collection)
+        return await cloud.list(OCTAVIA, ("lbaas", collection.replace("_", "")), collection)
     except CloudError:  # Octavia has just answered, so it is policy, its age or a gateway that hides these
         return None

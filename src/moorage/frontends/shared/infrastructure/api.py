@@ -5,13 +5,13 @@ from msgspec.structs import asdict
 
 from moorage.frontends.shared.infrastructure.network import Site
 from moorage.frontends.shared.infrastructure.part import Id, Label, Part
+from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import Address, Aspect, Balancer, Listener, Members, Pool, Vip
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.members import Backend
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref
-from moorage.model.refusal import Service
 from moorage.model.snapshot import Snapshot
 
 _ANYWHERE = "0.0.0.0/0"
@@ -46,7 +46,7 @@ class ApiBalancer(Struct, frozen=True, kw_only=True):
 
 
 def restricts_sources(snapshot: Snapshot, provider: str | None) -> bool:
-    return provider != "ovn" and snapshot.features(Service.LOAD_BALANCER).version >= ALLOWED_CIDRS_SINCE
+    return provider != "ovn" and snapshot.features(OCTAVIA).version >= ALLOWED_CIDRS_SINCE
 
 
 def api_balancer(snapshot: Snapshot, spec: ApiBalancer) -> Part:

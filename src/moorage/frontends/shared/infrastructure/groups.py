@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from moorage.frontends.shared.infrastructure.part import Id, Label, Part, given
+from moorage.model.apis import NOVA
 from moorage.model.kinds.compute import SERVER_GROUP
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.refs import Fields
-from moorage.model.refusal import Service
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Resource
 
@@ -46,6 +46,6 @@ def security_group(key: str, label: Label, rules: Iterable[Fields]) -> Part:
 
 
 def server_group(snapshot: Snapshot, key: str, name: str) -> Part:
-    modern = snapshot.features(Service.COMPUTE).version >= _ONE_POLICY
+    modern = snapshot.features(NOVA).version >= _ONE_POLICY
     fields = {"name": name, **({"policy": _SPREAD} if modern else {"policies": [_SPREAD]})}
     return Part(resources=(Resource(SERVER_GROUP, key, fields),))

@@ -13,9 +13,10 @@ from moorage.clients.openstack import catalog
 from moorage.clients.openstack.catalog import CatalogEntry
 from moorage.clients.openstack.classify import one_line
 from moorage.clients.openstack.limiter import http_date
-from moorage.clients.openstack.wire import Answer, Call, Refusal, Wire
+from moorage.clients.openstack.wire import Call, Refusal, Reply, Wire
+from moorage.model.apis import KEYSTONE, NEUTRON
 from moorage.model.cloud import Identity
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.config import Credentials
 
 
@@ -31,7 +32,7 @@ class Token(Struct, frozen=True, eq=False):
 
 class Login(Protocol):
     async def __call__(self) -> Token:
-        """One attempt. Raises a CloudError that means UNAUTHENTICATED, THROTTLED or UNAVAILABLE."""
+        """Tries once to log in. Raises a CloudError that means UNAUTHENTICATED, THROTTLED or UNAVAILABLE."""
 
 
 class KeystoneLogin:
@@ -41,34 +42,37 @@ class KeystoneLogin:
 
     async def __call__(self) -> Token:
         credentials = self._credentials
-        url = catalog.endpoint(Service.IDENTITY, credentials["auth_url"]).base + "/auth/tokens"
+        url = catalog.endpoint(KEYSTONE, credentials["auth_url"]).base + "/auth/tokens"
         scope, given = _scope(credentials), credentials["token"]
         try:
             if credentials.method == "token" and not scope:
                 # Exchanging the token would drop its scope, so ask what it is good for and use it as it is.
-                call = Call(Service.IDENTITY, "GET", url, "token_get", headers={"X-Subject-Token": given})
-                return self._token(await self._wire.send(call, {"X-Auth-Token": given}), given, fresh=False)
+                call = Call(KEYSTONE, "GET", url, "token_get", headers={"X-Subject-Token": given})
+                return self._token(
+                    await self._wire.send(call, {"X-Auth-Token": given}), given, just_issued=False
+                )
             identity = {"methods": [credentials.method], credentials.method: _proof(credentials)}
             body = {"auth": {"identity": identity, **({"scope": scope} if scope else {})}}
-            answer = await self._wire.send(Call(Service.IDENTITY, "POST", url, "token_create", body), {})
+            reply = await self._wire.send(Call(KEYSTONE, "POST", url, "token_create", body), {})
         except Refusal as refusal:
             raise self._failure(refusal) from None
-        return self._token(answer, answer.headers.get("x-subject-token", ""), fresh=True)
+        return self._token(reply, reply.headers.get("x-subject-token", ""), just_issued=True)
 
-    def _token(self, answer: Answer, secret: str, fresh: bool) -> Token:
+    def _token(self, reply: Reply, secret: str, just_issued: bool) -> Token:
         try:
-            token = answer.body["token"]
-            issued = token.get("issued_at") if fresh else None
-            now = _seconds(issued) if issued else http_date(answer.headers.get("date", ""))
+            token = reply.body["token"]
+            issued = token.get("issued_at") if just_issued else None
+            now = _seconds(issued) if issued else http_date(reply.headers.get("date", ""))
             lifetime = _seconds(token["expires_at"]) - (now or self._wire.clock.now())
             if secret:
                 return token_from(token, {"X-Auth-Token": secret}, lifetime, self._credentials)
         except (LookupError, TypeError, ValueError, AttributeError):
             pass
         problem = f"cannot log in: {self._credentials['auth_url']} does not answer as Keystone v3 does"
-        raise CloudError(Meaning.UNAVAILABLE, Service.IDENTITY, problem)
+        raise CloudError(Meaning.UNAVAILABLE, KEYSTONE, problem)
 
     def _failure(self, refusal: Refusal) -> Refusal:
+        """Returns the refusal as a failure to log in, with advice."""
         credentials = self._credentials
         meaning, advice = Meaning.UNAUTHENTICATED, credentials.quoting_hint or _ADVICE[credentials.method]
         if refusal.meaning is Meaning.THROTTLED:
@@ -81,7 +85,7 @@ class KeystoneLogin:
         detail = f"cannot log in: {one_line(refusal.detail, [credentials['token']])}"
         failure = Refusal(
             meaning,
-            Service.IDENTITY,
+            KEYSTONE,
             f"{detail.rstrip('.')}; {advice}" if advice else detail,
             request_id=refusal.request_id,
             retry_after=refusal.retry_after,
@@ -100,11 +104,11 @@ _ADVICE = {
 def token_from(
     body: Mapping[str, Any], headers: Mapping[str, str], lifetime: float, given: Credentials
 ) -> Token:
-    """`body` is the `token` object of a Keystone v3 reply."""
+    """Builds a Token from `body`, the `token` object of a Keystone v3 reply."""
     if not body.get("project"):
         raise CloudError(
             Meaning.UNAUTHENTICATED,
-            Service.IDENTITY,
+            KEYSTONE,
             "the login works, but names no project; set tenant-id or tenant-name "
             "(project_id or project_name in clouds.yaml)",
         )
@@ -119,10 +123,19 @@ def token_from(
         project_id=body["project"]["id"],
         project_name=body["project"].get("name", ""),
         user_id=body["user"]["id"],
-        region=catalog.region_in_use(entries, given),
+        region=region_in_use(entries, given),
         roles=frozenset(role["name"] for role in body.get("roles", ())),
     )
     return Token(headers, lifetime, entries, identity)
+
+
+def region_in_use(entries: tuple[CatalogEntry, ...], credentials: Credentials) -> str:
+    """Returns the configured region, or else the one in which the catalog has Neutron, which every owner needs."""
+    if credentials.region:
+        return credentials.region
+    usable = [entry for entry in entries if entry.interface == credentials.interface and entry.region]
+    networks = [entry for entry in usable if entry.type == NEUTRON.type]
+    return min((entry.region for entry in networks or usable), default="")
 
 
 def _seconds(timestamp: str) -> float:

@@ -3,9 +3,10 @@
 import asyncio
 import logging
 
-from moorage.clients.openstack.login import Login, Token
+from moorage.clients.openstack.keystone.login import Login, Token
 from moorage.clients.openstack.wire import Refusal
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.apis import CloudApi
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.clock import Clock
 
 log = logging.getLogger(__name__)
@@ -40,9 +41,10 @@ class Tokens:
         self._token: Token | None = None
         self._renew_at = self._expires_at = 0.0
         self._failure: tuple[CloudError, _Backoff] | None = None
-        self._distrustful: dict[Service, _Backoff] = {}
+        self._rejecting: dict[CloudApi, _Backoff] = {}  # the services that refuse even a new token
 
     async def current(self) -> Token:
+        """Returns a valid token, and logs in if there is none or it is about to expire."""
         # While one caller renews early, the others carry on with the old token.
         if self._token and self._clock.monotonic() < (
             self._expires_at if self._lock.locked() else self._renew_at
@@ -58,22 +60,23 @@ class Tokens:
                     return self._token
                 raise
 
-    def rejected(self, token: Token, service: Service, again: bool) -> bool:
+    def rejected(self, token: Token, api: CloudApi, again: bool) -> bool:
         """Notes a 401, and says whether the request is worth sending with another token.
 
         A service that refuses a new token as well is at fault itself. For a while its 401s cause no login,
         and the token stays in use for the other services.
         """
         if again:
-            self._distrustful.setdefault(service, _Backoff(self._clock)).fail(5.0, 300.0)
-        if service in self._distrustful and self._distrustful[service].remaining:
+            self._rejecting.setdefault(api, _Backoff(self._clock)).fail(5.0, 300.0)
+        if api in self._rejecting and self._rejecting[api].remaining:
             return False
         if token is self._token:
             self._token = None
         return True
 
-    def accepted(self, service: Service) -> None:
-        self._distrustful.pop(service, None)
+    def accepted(self, api: CloudApi) -> None:
+        """Notes that the service has taken a token."""
+        self._rejecting.pop(api, None)
 
     async def _renew(self) -> Token:
         if self._failure and self._failure[1].remaining:
@@ -110,7 +113,7 @@ class Tokens:
 
 
 def _repeated(error: CloudError, backoff: _Backoff) -> CloudError:
-    """A new exception for each caller, and a plain one, so that no request takes it for its own refusal."""
+    """Returns a plain copy of the error for one caller, so that no request takes it for its own refusal."""
     return CloudError(
-        error.meaning, error.service, error.detail, request_id=error.request_id, retry_after=backoff.remaining
+        error.meaning, error.api, error.detail, request_id=error.request_id, retry_after=backoff.remaining
     )

@@ -6,13 +6,13 @@ from typing import Any
 
 from keystoneauth1 import exceptions, loading, session
 
-from moorage.clients.openstack import catalog
 from moorage.clients.openstack.catalog import CatalogEntry
 from moorage.clients.openstack.classify import one_line
-from moorage.clients.openstack.login import Token, token_from
+from moorage.clients.openstack.keystone.login import Token, region_in_use, token_from
 from moorage.clients.openstack.wire import Wire
+from moorage.model.apis import KEYSTONE
 from moorage.model.cloud import Identity
-from moorage.model.refusal import CloudError, Meaning, Service
+from moorage.model.refusal import CloudError, Meaning
 from moorage.support.config import Credentials
 from moorage.support.errors import UserError
 
@@ -34,7 +34,7 @@ class PluginLogin:
             meaning = Meaning.UNAVAILABLE if isinstance(error, _TRANSIENT) else Meaning.UNAUTHENTICATED
             text = one_line(str(error) or type(error).__name__, self._credentials.secrets)
             detail = f"cannot log in with {self._credentials.method}: {text}"
-            raise CloudError(meaning, Service.IDENTITY, detail) from None
+            raise CloudError(meaning, KEYSTONE, detail) from None
 
     def _log_in(self) -> Token:
         given, tls, plugin = self._credentials, self._credentials.tls, self._plugin
@@ -65,7 +65,7 @@ class PluginLogin:
             for key, url in at.items()
             if key.endswith("URL")
         )
-        region = catalog.region_in_use(entries, given)
+        region = region_in_use(entries, given)
         roles = frozenset(access.role_names)
         identity = Identity(access.project_id, access.project_name, access.user_id, region, roles)
         return Token(headers, lifetime, entries, identity)

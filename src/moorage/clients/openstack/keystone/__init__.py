@@ -1,0 +1,1 @@
+"""Logging in to Keystone, and keeping its token."""
