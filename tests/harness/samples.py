@@ -5,9 +5,10 @@ import datetime
 import functools
 
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.serialization import pkcs12
+
+from moorage.support.certificates import TEN_YEARS, self_signed
 
 NOWHERE = "00000000-0000-4000-a000-000000000000"
 HTTP_POOL = {"protocol": "HTTP", "lb_algorithm": "ROUND_ROBIN"}
@@ -97,10 +98,14 @@ class Server:
 
 @functools.cache
 def bundle():
-    """A certificate and its key as Barbican takes them."""
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=web.example")
-    dates = datetime.datetime(2020, 1, 1), datetime.datetime(2120, 1, 1)
-    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *dates).sign(key, hashes.SHA256())
+    """Returns the fields of a Barbican secret that holds a certificate, valid on virtual time too, and its key."""
+    since = datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC).timestamp()
+    return bundle_of(self_signed("web.example", since, 10 * TEN_YEARS))
+
+
+def bundle_of(pair):
+    key = serialization.load_pem_private_key(pair.private.encode(), None)
+    certificate = x509.load_pem_x509_certificate(pair.public.encode())
     return binary(
         pkcs12.serialize_key_and_certificates(None, key, certificate, None, serialization.NoEncryption())
     )

@@ -1,34 +1,23 @@
 """Real requests through a real HAProxy."""
 
-import base64
-import datetime
+import ssl
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import pkcs12
 
 from moorage.sandbox.inside.haproxy_config import localise
 from moorage.sandbox.traffic import visit
+from moorage.support.certificates import self_signed
+from tests.harness.samples import bundle_of
 
 
 def upload_certificate(project, host):
     """Returns the secret's reference, and the certificate as a visitor gets it."""
-    key = ec.generate_private_key(ec.SECP256R1())
-    name, now = x509.Name.from_rfc4514_string(f"CN={host}"), datetime.datetime.now(datetime.UTC)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + datetime.timedelta(days=1))
-    certificate = builder.sign(key, hashes.SHA256())
-    bundle = pkcs12.serialize_key_and_certificates(None, key, certificate, None, serialization.NoEncryption())
-    secret = {
-        "payload": base64.b64encode(bundle).decode(),
-        "payload_content_type": "application/octet-stream",
-        "payload_content_encoding": "base64",
-    }
-    reference = project.api.barbican.post("/secrets", secret)["secret_ref"]
-    return reference, certificate.public_bytes(serialization.Encoding.DER)
+    pair = self_signed(host, time.time())
+    reference = project.api.barbican.post("/secrets", bundle_of(pair))["secret_ref"]
+    return reference, ssl.PEM_cert_to_DER_cert(pair.public)
 
 
 @pytest.mark.sandbox

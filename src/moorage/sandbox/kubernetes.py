@@ -13,12 +13,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from moorage.sandbox import cache, install
 from moorage.sandbox.client import Client
 from moorage.sandbox.folder import Folder
+from moorage.support.certificates import private_pem
 from moorage.support.errors import UserError
 
 PROCESSES = ("etcd", "kube-apiserver", "kube-controller-manager")
@@ -68,7 +68,7 @@ class Kubernetes:
         etcd, peer = f"http://127.0.0.1:{etcd_port}", f"http://127.0.0.1:{peer_port}"
         (self._data / "etcd.url").write_text(etcd)
         (self._data / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-        (self._data / "signing.key").write_bytes(_signing_key())
+        (self._data / "signing.key").write_text(private_pem(ec.generate_private_key(ec.SECP256R1())))
         self._spawn(
             "etcd",
             {
@@ -176,14 +176,6 @@ class Kubernetes:
 
 def _encoded(key: str) -> str:
     return base64.b64encode(key.encode()).decode()
-
-
-def _signing_key() -> bytes:
-    return ec.generate_private_key(ec.SECP256R1()).private_bytes(
-        serialization.Encoding.PEM,
-        serialization.PrivateFormat.TraditionalOpenSSL,
-        serialization.NoEncryption(),
-    )
 
 
 def _free_ports(count: int) -> list[int]:

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import sys
+import time
 from pathlib import Path
 
 import msgspec
@@ -12,6 +13,7 @@ import msgspec
 from moorage.sandbox import bootstrap, cache, ovn, settings
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.layout import CLOUD_ADDRESS, COMPUTE, SERVICES, STATE, Layout, Secrets, new_key
+from moorage.support.certificates import self_signed
 from moorage.support.errors import UserError
 
 HERE = Path(__file__).parent
@@ -120,6 +122,9 @@ def _new_data(data: Path) -> None:
     for index in "01":
         (data / "keys" / index).write_text(new_key())
     (data / "secrets.json").write_bytes(msgspec.json.encode(Secrets()))
+    amphora_ca = self_signed("sandbox amphora CA", time.time(), authority=True)  # Octavia signs with it
+    (data / "amphora-ca.pem").write_text(amphora_ca.public)
+    (data / "amphora-ca.key").write_text(amphora_ca.private)
 
 
 def _configure(path: Path, layout: Layout, venv: Path) -> None:

@@ -14,9 +14,9 @@ from moorage.clients.kube.api import Api
 from moorage.clients.kube.connect import connect
 from moorage.clients.kube.errors import KubeError
 from moorage.clients.kube.objects import NODES
-from moorage.frontends.shared.controller.serving import self_signed_pair
 from moorage.support.clock import Clock
 from moorage.support.errors import UserError
+from tests.harness.openstack.certificates import self_signed_pair
 
 pytestmark = pytest.mark.sockets
 

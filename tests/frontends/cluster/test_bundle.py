@@ -19,6 +19,7 @@ import pytest
 import moorage
 from moorage.frontends.cluster import bundle
 from tests.harness.cluster import tools
+from tests.harness.openstack.certificates import Authority
 
 PACKAGE = Path(moorage.__file__).parent
 
@@ -82,18 +83,16 @@ def index(tmp_path):
         archive.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1\n")
         archive.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         archive.writestr("tiny-1.dist-info/RECORD", "")
-    key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", tmp_path / "key")
-    names = ("-subj", "/CN=index", "-addext", "subjectAltName=IP:127.0.0.1")
-    tools.run("openssl", "req", "-x509", *key, *names, "-out", tmp_path / "ca")
+    authority = Authority(tmp_path)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "ca", tmp_path / "key")
+    tls.load_cert_chain(authority.issue("index"))
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "www")
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         url = f"https://127.0.0.1:{server.server_port}/simple"
         pin = f"tiny==1 --hash=sha256:{hashlib.sha256(wheel.read_bytes()).hexdigest()}"
-        yield {"PYTHON_INDEX": url, "MIRROR_CA": (tmp_path / "ca").read_text()}, pin
+        yield {"PYTHON_INDEX": url, "MIRROR_CA": (authority.file).read_text()}, pin
         server.shutdown()
 
 

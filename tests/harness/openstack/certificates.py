@@ -1,41 +1,37 @@
-"""A private certificate authority for one test."""
+"""Certificates for servers and clients on loopback."""
 
-import datetime
 import ipaddress
+import time
 
 from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
-PEM = serialization.Encoding.PEM
+from moorage.support import certificates
+
+DAY = 86400
+
+
+def self_signed_pair():
+    """Returns a certificate for localhost and its key, as the bytes of one PEM file."""
+    pair = certificates.self_signed("moorage", time.time(), host="localhost")
+    return (pair.public + pair.private).encode()
 
 
 class Authority:
+    """A private certificate authority for one test."""
+
     def __init__(self, folder):
         self._folder = folder
-        self._key = ec.generate_private_key(ec.SECP256R1())
-        self.pem = self._sign("authority", self._key, x509.BasicConstraints(ca=True, path_length=None))
+        self._pair = certificates.self_signed("authority", time.time(), authority=True)
+        self.pem = self._pair.public
         self.file = folder / "ca.pem"
         self.file.write_text(self.pem)
 
     def issue(self, name):
-        """A file with a certificate for 127.0.0.1, and its key."""
-        key = ec.generate_private_key(ec.SECP256R1())
+        """Returns a file with a certificate for 127.0.0.1, and its key."""
         address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-        secret = key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-        path = self._folder / f"{name}.pem"
-        path.write_text(self._sign(name, key, address) + secret.decode())
-        return path
-
-    def _sign(self, name, key, extension):
-        now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-        builder = x509.CertificateBuilder(
-            issuer_name=x509.Name.from_rfc4514_string("CN=authority"),
-            subject_name=x509.Name.from_rfc4514_string(f"CN={name}"),
-            public_key=key.public_key(),
-            serial_number=x509.random_serial_number(),
-            not_valid_before=now - day,
-            not_valid_after=now + day,
+        pair = certificates.issue(
+            self._pair, x509.Name.from_rfc4514_string(f"CN={name}"), address, time.time(), DAY
         )
-        certificate = builder.add_extension(extension, critical=False).sign(self._key, hashes.SHA256())
-        return certificate.public_bytes(PEM).decode()
+        path = self._folder / f"{name}.pem"
+        path.write_text(pair.public + pair.private)
+        return path

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorage.support.config import cloudconf, gcfg
+from moorage.support.config import cloudconf, files, gcfg
 from moorage.support.config.sections import LoadBalancerClass
 from moorage.support.errors import UserError
 
@@ -10,7 +10,7 @@ seeded = settings(derandomize=True, max_examples=150, deadline=None, database=No
 
 
 def password(written):
-    return cloudconf.parse(f"[Global]\npassword{written}").global_.password
+    return cloudconf.parse(files.decode(f"[Global]\npassword{written}".encode(), "f")).global_.password
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_an_error_gives_its_line_and_cause_and_never_the_text(text, line, cause)
 
 def test_sections_merge_and_keys_are_typed():
     config = cloudconf.parse(
-        """\ufeff; written by a tool
+        """; written by a tool
         [loadbalancer]
         Create-Monitor
         internal-lb = YES
@@ -150,7 +150,7 @@ def test_any_quoted_and_escaped_password_is_read_exactly(secret):
 def test_any_text_parses_or_is_refused_and_alike_with_a_bom_and_crlf(text):
     def outcome(text):
         try:
-            return gcfg.parse("[Global]\n".join(text), "f")
+            return gcfg.parse(files.decode("[Global]\n".join(text).encode(), "f"), "f")
         except UserError as error:
             return str(error)
 

@@ -44,7 +44,7 @@ def test_os_password_completes_a_cloud_that_has_no_secret_and_no_other(monkeypat
     assert from_yaml(YAML) == ANN
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
 def test_files_as_people_save_them_give_the_same_credentials(encoding, line_end):
     assert load(saved("cloud.conf", CONF.replace("\n", line_end).encode(encoding))).credentials == ANN
@@ -134,7 +134,7 @@ def test_a_quoted_password_that_looks_like_yaml_is_parsed_once(secret):
         (YAML + "    cacert: clouds.yaml", "no PEM certificate"),
         (YAML + "    cert: clouds.yaml", "matching PEM pair"),
         (YAML.encode("latin-1"), "line 8: this is not UTF-8"),
-        (YAML.encode("utf-16-le").replace(b"\xfc", b"u"), "not UTF-8"),
+        (YAML + "\0", "not valid YAML"),
         ("- hunter2", 'no "clouds:" mapping'),
         ("#" * (2**20 + 1), "limit of 1 MiB"),
         ("[" * 2000, "nested too deeply"),
@@ -171,11 +171,11 @@ def test_a_tenants_yaml_cannot_make_us_read_files_or_the_environment(monkeypatch
     saved("clouds-public.yaml", "public-clouds: {acme: {auth: {user_id: ours}}}")
     ca = Authority(Path())
     text = YAML + f"    profile: acme\n    cacert: {ca.file}\n    cert: {ca.issue('ours')}\n"
-    assert credentials_from_untrusted_yaml(text, "prod") == ANN
+    assert credentials_from_untrusted_yaml(text.encode(), "prod") == ANN
     assert credentials_from_untrusted_yaml(text.encode(), "prod", ca.pem).tls == Tls(ca_pem=ca.pem)
     for plugin in ("v3oidcaccesstoken", "v3"):
         with pytest.raises(UserError, match="auth_type must be"):
-            credentials_from_untrusted_yaml(YAML + f"    auth_type: {plugin}", "prod")
+            credentials_from_untrusted_yaml(f"{YAML}    auth_type: {plugin}".encode(), "prod")
 
 
 def test_the_common_logins_load_no_openstack_library():
@@ -221,6 +221,15 @@ def test_a_renewed_client_certificate_makes_the_credentials_differ():
     assert load(conf).credentials != before
 
 
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r")])
+def test_certificates_are_read_however_they_were_saved(tmp_path, encoding, line_end):
+    ca = Authority(tmp_path)
+    for name, text in {"ca.pem": f"# Főtanúsítvány\n{ca.pem}", "me.pem": ca.issue("me").read_text()}.items():
+        saved(name, text.replace("\n", line_end).encode(encoding))
+    tls = from_yaml(YAML + "    cacert: ca.pem\n    cert: me.pem\n").tls
+    assert tls.cert_file == "me.pem" and len(tls.context().get_ca_certs()) == 1
+
+
 def test_a_vendors_profile_supplies_the_auth_url_unless_it_would_have_to_be_fetched():
     without_url = YAML.replace("      auth_url: https://id.test\n", "")
     assert "elastx" in from_yaml(without_url + "    profile: elastx")["auth_url"]
@@ -246,7 +255,7 @@ def test_what_stops_occm_is_refused_with_its_line(text):
 
 @pytest.mark.parametrize("blank", ["\n", "\r\n", " ", "\ufeff\n", "\u00a0"])
 def test_a_blank_ca_or_other_value_counts_as_none_in_every_format(blank, monkeypatch):
-    assert credentials_from_untrusted_yaml(YAML, "prod", blank) == ANN
+    assert credentials_from_untrusted_yaml(YAML.encode(), "prod", blank) == ANN
     saved("blank.pem", blank)
     assert load(saved("cloud.conf", CONF + "ca-file=blank.pem\ncert-file=blank.pem\n")).credentials == ANN
     assert from_yaml(YAML + "    cacert: blank.pem\n") == ANN
@@ -260,7 +269,7 @@ def test_a_blank_ca_or_other_value_counts_as_none_in_every_format(blank, monkeyp
 
 def test_a_ca_that_is_neither_blank_nor_a_certificate_is_refused():
     with pytest.raises(UserError, match="holds no PEM certificate"):
-        credentials_from_untrusted_yaml(YAML, "prod", "-----BEGIN CERTIFICATE-----\n")
+        credentials_from_untrusted_yaml(YAML.encode(), "prod", "-----BEGIN CERTIFICATE-----\n")
 
 
 def test_a_no_break_space_in_clouds_yaml_is_named_at_the_start_and_when_the_login_fails():
@@ -268,4 +277,4 @@ def test_a_no_break_space_in_clouds_yaml_is_named_at_the_start_and_when_the_logi
     saved("clouds.yaml", text)
     said = "project_name holds an invisible character, such as a no-break space"
     assert load(None, "prod").warnings == (f"in the credentials, {said}",)
-    assert credentials_from_untrusted_yaml(text, "prod").quoting_hint == said
+    assert credentials_from_untrusted_yaml(text.encode(), "prod").quoting_hint == said

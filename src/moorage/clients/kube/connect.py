@@ -15,9 +15,10 @@ from urllib.request import getproxies, proxy_bypass
 
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.kubeconfig import Identity, Kubeconfig
-from moorage.clients.kube.pem import load_pair
 from moorage.clients.kube.wire import Connection
+from moorage.support import pem
 from moorage.support.clock import Clock
+from moorage.support.config.files import decode
 from moorage.support.errors import UserError
 from moorage.support.http.network import NetworkTransport
 
@@ -74,7 +75,7 @@ def _absent(path: Path) -> bool:
 async def _in_cluster(url: str, clock: Clock) -> Connection:
     def read(name: str) -> str:
         try:
-            return (SERVICE_ACCOUNT / name).read_text("ascii", errors="ignore")
+            return decode((SERVICE_ACCOUNT / name).read_bytes(), str(SERVICE_ACCOUNT / name))
         except OSError as error:
             raise UserError(
                 f"cannot read {SERVICE_ACCOUNT / name}: {error.strerror}; "
@@ -93,7 +94,7 @@ async def _in_cluster(url: str, clock: Clock) -> Connection:
 
 def _trusting(authority: str, source: str) -> ssl.SSLContext:
     try:
-        tls = ssl.create_default_context(cadata=authority or None)
+        tls = ssl.create_default_context(cadata=pem.for_ssl(authority) if authority else None)
     except (ssl.SSLError, ValueError):
         raise UserError(f"the certificate authority of {source} is not a PEM certificate") from None
     tls.verify_flags &= ~ssl.VERIFY_X509_STRICT  # older clusters' certificates lack key identifiers
@@ -178,7 +179,7 @@ class _Login:
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         if certificate:
             try:
-                load_pair(tls, f"{certificate}\n{key}".encode())
+                pem.load_pair(tls, f"{certificate}\n{key}".encode())
             except ssl.SSLError:
                 raise UserError("the kubeconfig's client certificate and key are not a PEM pair") from None
         return tls

@@ -145,18 +145,18 @@ class Kubeconfig:
         raise UserError(f"{self.name} defines no {kind} {name!r}")
 
     def _text(self, data: str, file: str, folder: Path) -> str:
-        try:
-            raw = (
-                base64.b64decode(data)
-                if data
-                else _contents(folder / file, files.SIZE_LIMIT)
-                if file
-                else b""
-            )
-        except ValueError:
-            raise UserError(f"{self.name} has a certificate or key that is not base64") from None
-        files.check_size(raw, f"a certificate or key in {self.name}")
-        return raw.decode("ascii", errors="ignore").strip()  # also drops a byte order mark
+        """Returns a certificate, key or token that is given inline as base64, or else in a file, or not at all."""
+        if data:
+            try:
+                raw = base64.b64decode(data)
+            except ValueError:
+                raise UserError(f"{self.name} has a certificate or key that is not base64") from None
+            return files.decode(raw, f"a certificate or key in {self.name}").strip()
+        return (
+            files.decode(_contents(folder / file, files.SIZE_LIMIT), str(folder / file)).strip()
+            if file
+            else ""
+        )
 
     async def _run(self, plugin: _Plugin, folder: Path) -> Identity:
         what = f"the exec plugin {plugin.command!r} of {self.name}"

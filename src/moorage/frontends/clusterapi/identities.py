@@ -18,7 +18,7 @@ from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.support.config import Credentials, credentials_from_untrusted_yaml
-from moorage.support.config.files import Files
+from moorage.support.config.files import Files, decode
 from moorage.support.errors import UserError
 
 SECRET_NAMES = SECRETS.metadata_only()  # the only form in which Secrets are cached
@@ -114,7 +114,7 @@ class Identities:
                 f"The Secret {source.secret} {'has no key clouds.yaml' if secret else 'does not exist'}."
             )
         try:
-            ca = secret.data.get("cacert", b"").decode(errors="replace")
+            ca = decode(secret.data.get("cacert", b""), "cacert")
             # CAPO's scripts write one newline for a cloud that has no private CA.
             ca = ca if ca.strip() else self._default_ca
             credentials = credentials_from_untrusted_yaml(secret.data["clouds.yaml"], source.cloud, ca)

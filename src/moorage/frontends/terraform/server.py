@@ -2,10 +2,10 @@
 
 import asyncio
 import base64
-import datetime
 import functools
 import os
 import signal
+import ssl
 import sys
 import tempfile
 from pathlib import Path
@@ -90,24 +90,8 @@ async def _until_orphaned(ended: asyncio.Event) -> None:
 
 def _certificate() -> tuple[bytes, bytes, str]:
     """A key, a certificate for it, and that certificate as the handshake carries it."""
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes
-    from cryptography.hazmat.primitives.asymmetric import ec
-    from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+    from moorage.support.certificates import self_signed  # loads cryptography
 
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "localhost")])
-    now = datetime.datetime.fromtimestamp(Clock().now(), datetime.UTC)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - datetime.timedelta(hours=1))
-        .not_valid_after(now + datetime.timedelta(days=365))
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
-        .sign(key, hashes.SHA256())
-    )
-    return (
-        key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()),
-        certificate.public_bytes(Encoding.PEM),
-        base64.b64encode(certificate.public_bytes(Encoding.DER)).decode().rstrip("="),
-    )
+    pair = self_signed("localhost", Clock().now(), host="localhost", authority=True)
+    announced = base64.b64encode(ssl.PEM_cert_to_DER_cert(pair.public)).decode().rstrip("=")
+    return pair.private.encode(), pair.public.encode(), announced

@@ -1,12 +1,10 @@
 """The Kubernetes objects that the demo applies."""
 
 import base64
-from datetime import UTC, datetime, timedelta
+import time
 from typing import Any
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
+from moorage.support.certificates import self_signed
 
 Manifest = dict[str, Any]
 
@@ -44,15 +42,7 @@ def ingress(name: str, routes: dict[str, str]) -> Manifest:
 
 def certificate(name: str) -> tuple[Manifest, str]:
     """A TLS Secret with a self-signed certificate, and that certificate."""
-    key, subject = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string(f"CN={HOST}")
-    now, day = datetime.now(UTC), timedelta(days=1)
-    builder = x509.CertificateBuilder(
-        subject, subject, key.public_key(), x509.random_serial_number(), now - day, now + day
-    ).add_extension(x509.SubjectAlternativeName([x509.DNSName(HOST)]), critical=False)
-    pem = serialization.Encoding.PEM
-    files = {
-        "tls.crt": builder.sign(key, hashes.SHA256()).public_bytes(pem),
-        "tls.key": key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()),
-    }
-    data = {file: base64.b64encode(content).decode() for file, content in files.items()}
-    return _object("v1", "Secret", name, type="kubernetes.io/tls", data=data), files["tls.crt"].decode()
+    pair = self_signed(HOST, time.time(), host=HOST)
+    files = {"tls.crt": pair.public, "tls.key": pair.private}
+    data = {file: base64.b64encode(text.encode()).decode() for file, text in files.items()}
+    return _object("v1", "Secret", name, type="kubernetes.io/tls", data=data), pair.public

@@ -2,7 +2,6 @@
 """Makes each service's database, at the first start of an installation."""
 
 import contextlib
-import datetime
 import json
 import os
 import sqlite3
@@ -66,7 +65,6 @@ def octavia() -> None:
     with _from_models(base_models.BASE.metadata, "octavia").begin() as database:
         for model, names in enumerations.items():
             database.execute(model.__table__.insert(), [{"name": name} for name in set(names)])
-    _amphora_authority()
 
 
 def glance() -> None:
@@ -98,22 +96,3 @@ def _from_models(metadata: Any, name: str) -> Any:
                 index = f'"{table.name}.{column}" ON "{table.name}" ("{column}")'
                 database.exec_driver_sql(f"CREATE INDEX {index}")
     return engine
-
-
-def _amphora_authority() -> None:
-    """Writes the CA with which Octavia signs a certificate for each amphora."""
-    from cryptography import x509
-    from cryptography.hazmat.primitives import hashes, serialization
-    from cryptography.hazmat.primitives.asymmetric import rsa
-
-    key = rsa.generate_private_key(65537, 2048)
-    name = x509.Name.from_rfc4514_string("CN=sandbox amphora CA")
-    now = datetime.datetime.now(datetime.UTC)
-    builder = x509.CertificateBuilder(
-        name, name, key.public_key(), 1, now, now + datetime.timedelta(days=3650)
-    )
-    pem = serialization.Encoding.PEM
-    Path("data/amphora-ca.pem").write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(pem))
-    Path("data/amphora-ca.key").write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from cryptography import x509
 
-from moorage.frontends.cluster import pki
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.mirror import oci, releases
+from moorage.support import certificates
 from moorage.support.errors import UserError
 
 # In the sandbox's folder.
@@ -82,9 +82,11 @@ def publish_file(folder_path: Path, name: str, file: Path) -> None:
 
 def _write_certificates(folder_path: Path, address: str) -> None:
     """The mirror has an authority of its own, as a company's would. That one's key is not kept."""
-    authority = pki.new_authority("Moorage sandbox mirror CA", time.time())
+    authority = certificates.self_signed("Moorage sandbox mirror CA", time.time(), authority=True)
     names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))])
-    server = pki.issue(authority, x509.Name.from_rfc4514_string("CN=mirror"), names, time.time(), _YEAR)
+    server = certificates.issue(
+        authority, x509.Name.from_rfc4514_string("CN=mirror"), names, time.time(), _YEAR
+    )
     (folder_path / CA).write_text(authority.public)
     (folder_path / _CERTIFICATE).write_text(server.public + server.private)
 

@@ -85,11 +85,10 @@ def credentials_from_entry(entry: Entry, source: str, files: Files, ca_pem: str 
     )
 
 
-def credentials_from_untrusted_yaml(text: str | bytes, cloud_name: str, ca_pem: str = "") -> Credentials:
+def credentials_from_untrusted_yaml(data: bytes, cloud_name: str, ca_pem: str = "") -> Credentials:
     """For a tenant's clouds.yaml. Paths and profiles in it are ignored, and plugins refused."""
     source = "clouds.yaml"
-    content = decode(text.encode(errors="replace") if isinstance(text, str) else text, source)
-    entry = _pick(_clouds(content, source), cloud_name, source)
+    entry = _pick(_clouds(decode(data, source), source), cloud_name, source)
     source = f"cloud {cloud_name!r} of {source}"
     if _wants_plugin(entry):
         raise UserError(f"{source}: auth_type must be password, v3applicationcredential or token")

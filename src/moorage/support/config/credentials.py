@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from moorage.support import pem
 from moorage.support.config.files import INVISIBLE, Files, is_blank
 from moorage.support.errors import UserError
 
@@ -69,16 +70,17 @@ class Tls(Struct, frozen=True, kw_only=True):
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if self.ca_pem or self.ca_file:
             try:
-                # Bundles name their authorities in comments, and `ssl` takes only ASCII.
-                context.load_verify_locations(cadata=self.ca_pem.encode("ascii", "ignore").decode())
+                context.load_verify_locations(cadata=pem.for_ssl(self.ca_pem))
             except (ssl.SSLError, ValueError):
                 raise UserError(f"{self.ca_file or 'the inline CA'} holds no PEM certificate") from None
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # as in Go, an intermediate will do
         else:
             context.load_default_certs()
         if self.cert_file:
+            paths = filter(None, (self.key_file, self.cert_file))  # of two keys, OpenSSL takes the first
+            texts = [Files().text(path, "the client certificate or key") for path in paths]
             try:
-                context.load_cert_chain(self.cert_file, self.key_file or None, password="")
+                pem.load_pair(context, "\n".join(texts).encode())
             except OSError:
                 raise UserError(
                     f"the client certificate {self.cert_file} and its key must be a matching PEM pair "

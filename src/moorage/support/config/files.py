@@ -1,6 +1,7 @@
 """Reads configuration files as people save them, and remembers which were read."""
 
-import codecs
+import io
+import json
 import re
 from collections.abc import Sized
 from pathlib import Path
@@ -46,14 +47,10 @@ def is_blank(text: str) -> bool:
 
 
 def decode(data: bytes, source: str, limit: int = SIZE_LIMIT) -> str:
-    """UTF-8, or UTF-16 with a byte order mark, which is what Windows PowerShell's `>` writes."""
+    """Returns the text of a file in a Unicode encoding, without a byte order mark and with plain line ends."""
     check_size(data, source, limit)
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
-        text = data.decode(encoding)
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise UserError(f"{source}, line {line}: this is not UTF-8 text; save the file as UTF-8") from None
-    if "\0" in text:
-        raise UserError(f"{source} is not UTF-8 text (it holds NUL characters); save the file as UTF-8")
-    return text if "\n" in text else text.replace("\r", "\n")

@@ -47,7 +47,7 @@ def parse(text: str, source: str) -> list[Section]:
         raise UserError(
             f"{source} has more than {MOST_LINES:,} lines, or {MOST_QUOTES:,} quotes and backslashes"
         )
-    return _Parser(text.removeprefix("\ufeff").replace("\r", ""), source).sections()
+    return _Parser(text, source).sections()
 
 
 class _Parser:

@@ -8,6 +8,7 @@ from moorage.support.errors import UserError
 from moorage.support.http import Request, TransportError
 from moorage.support.http.network import NetworkTransport
 from moorage.support.telemetry.prometheus import PrometheusMetrics
+from tests.harness.openstack.certificates import self_signed_pair
 from tests.harness.takeover import free_port
 
 pytestmark = pytest.mark.sockets
@@ -47,7 +48,7 @@ async def test_health_readiness_and_metrics_are_served_over_tls(port):
 
 
 async def test_a_replaced_certificate_is_served_and_a_broken_one_is_not(port, tmp_path):
-    file, old, new = tmp_path / "pair", serving.self_signed_pair(), serving.self_signed_pair()
+    file, old, new = tmp_path / "pair", self_signed_pair(), self_signed_pair()
     file.write_bytes(old)
     application = serving.diagnostics(PrometheusMetrics(), lambda: True)
     async with serving.listening(application, "127.0.0.1", port, serving.tls_from_files(file, file)):

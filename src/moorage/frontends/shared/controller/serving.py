@@ -6,18 +6,16 @@ import logging
 import os
 import socket
 import ssl
+import time
 from collections.abc import AsyncIterator, Callable
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from aiohttp import web
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
-from moorage.clients.kube.pem import load_pair
+from moorage.support.certificates import self_signed
 from moorage.support.config.files import read_bytes
 from moorage.support.errors import UserError
+from moorage.support.pem import load_pair
 from moorage.support.telemetry.prometheus import CONTENT_TYPE, PrometheusMetrics
 
 log = logging.getLogger(__name__)
@@ -97,23 +95,8 @@ def tls_from_files(certificate: Path, key: Path) -> ssl.SSLContext:
 
 
 def self_signed_tls() -> ssl.SSLContext:
-    return _context(self_signed_pair())
-
-
-def self_signed_pair() -> bytes:
-    """A certificate for localhost and its key, as PEM."""
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "moorage")])
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number())
-        .not_valid_before(now - timedelta(hours=1))
-        .not_valid_after(now + timedelta(days=3650))
-        .add_extension(x509.SubjectAlternativeName([x509.DNSName("localhost")]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    return certificate.public_bytes(pem) + private
+    pair = self_signed("moorage", time.time(), host="localhost")
+    return _context((pair.public + pair.private).encode())
 
 
 def _context(pem: bytes) -> ssl.SSLContext:
