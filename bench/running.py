@@ -12,7 +12,7 @@ from bench import results
 from bench.clouds import ModelCloud, RealCloud
 from bench.stage import Stage, Turn
 from moorage.sandbox.folder import Folder
-from moorage.sandbox.sandbox import Sandbox
+from tests.harness.sandbox import Sandbox
 
 
 class Runner:

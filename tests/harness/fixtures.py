@@ -44,7 +44,7 @@ def pytest_configure(config):
 @pytest.fixture(scope="session")
 def sandbox(pytestconfig):
     """OpenStack with Nova. Other tests are using it too: watch and disturb only your `project`."""
-    from moorage.sandbox.sandbox import Sandbox
+    from tests.harness.sandbox import Sandbox
 
     if running := os.environ.get("MOORAGE_SANDBOX"):
         sandbox = Sandbox(Path(running))
@@ -85,7 +85,7 @@ def backends():
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory):
     from moorage.sandbox.folder import Folder
-    from moorage.sandbox.kubernetes import Kubernetes
+    from tests.harness.sandbox import Kubernetes
 
     folder = Folder(tmp_path_factory.mktemp("kubernetes"))
     folder.create()

@@ -9,13 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from moorage.sandbox import mirror
 from moorage.sandbox.layout import CLOUD_ADDRESS
 from tests.harness import footprint
 from tests.harness.cluster.keys import PUBLIC_KEY
 from tests.harness.deploy import CHART, helm
 from tests.harness.e2e import eventually
-from tests.harness.machines import image, traffic
+from tests.harness.machines import image, publishing, traffic
 from tests.harness.machines.cluster import FRIEND, STRANGER, answer, connects
 
 pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
@@ -28,7 +27,7 @@ CLASS = "example.com/chart"
 @pytest.fixture(scope="module")
 def cluster(sandbox, new_cluster):
     cluster = new_cluster("ovn.test")
-    mirror.publish(sandbox.path, f"moorage:{TAG}", image.build(cluster.folder))
+    publishing.publish(sandbox.path, f"moorage:{TAG}", image.build(cluster.folder))
     (key := cluster.folder / "key.pub").write_text(PUBLIC_KEY)
     cluster.create(
         *sandbox.mirror_flags,

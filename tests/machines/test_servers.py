@@ -6,6 +6,7 @@ from moorage.sandbox import mirror
 from moorage.sandbox.bootstrap import GUEST_IMAGE
 from moorage.sandbox.layout import CLOUD_ADDRESS
 from tests.harness.e2e import eventually
+from tests.harness.machines import publishing
 from tests.harness.machines.cluster import KOPS_FLAGS, answer, connects, mirror_flags
 from tests.harness.machines.servers import boot
 
@@ -73,7 +74,7 @@ def test_create_fails_with_the_cause_from_the_console_if_a_download_is_damaged(
 ):
     for name, text in {"kubeadm": "half a file", "kubeadm.sha256": "0" * 64}.items():
         (tmp_path / name).write_text(text)
-        mirror.publish_file(sandbox.path, f"damaged/v1.34.3/bin/linux/amd64/{name}", tmp_path / name)
+        publishing.publish_file(sandbox.path, f"damaged/v1.34.3/bin/linux/amd64/{name}", tmp_path / name)
     damaged = {"--kubernetes-releases": f"{mirror.url(sandbox.path, CLOUD_ADDRESS)}/damaged"}
     cluster = new_cluster("damaged.test")
 

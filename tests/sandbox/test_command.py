@@ -7,9 +7,9 @@ import pytest
 
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.inside import pids
-from moorage.sandbox.sandbox import Sandbox
 from moorage.support.errors import UserError
 from tests.harness.e2e import eventually
+from tests.harness.sandbox import Sandbox
 
 
 @pytest.mark.sandbox

@@ -21,6 +21,7 @@ from moorage.sandbox.folder import Folder
 from moorage.sandbox.mirror import oci, wheels
 from moorage.sandbox.mirror.inside import vxlan
 from moorage.support.errors import UserError
+from tests.harness.machines import publishing
 
 pytestmark = pytest.mark.sockets
 
@@ -69,7 +70,7 @@ class Mirror:
 
 
 def add_image(folder, reference, text):
-    store = oci.Store(folder / "registry")
+    store = publishing.Store(folder / "registry")
     (folder / "tree").mkdir(exist_ok=True)
     (folder / "tree/file").write_text(text)
     store.add_image(reference, [store.add_layer(folder / "tree")], {})
@@ -124,14 +125,14 @@ def test_pip_downloads_from_the_index(served, tmp_path):
 def test_a_published_image_replaces_its_tag_in_that_sandbox_only(two, tmp_path):
     for text in ("first", "second"):
         add_image(tmp_path, "built:1", text).write_archive("built:1", tmp_path / "image.tar")
-        mirror.publish(two[0].path, "registry.invalid:5000/team/app:1", tmp_path / "image.tar")
+        publishing.publish(two[0].path, "registry.invalid:5000/team/app:1", tmp_path / "image.tar")
         assert two[0].pull("team/app", "1") == text
     assert two[1].get("/v2/team/app/manifests/1").status == 404
 
 
 def test_a_published_file_is_served_in_that_sandbox_only(two, tmp_path):
     (tmp_path / "file").write_text("kind: List")
-    mirror.publish_file(two[0].path, "more/network.yaml", tmp_path / "file")
+    publishing.publish_file(two[0].path, "more/network.yaml", tmp_path / "file")
     assert two[0].get("/more/network.yaml").body == b"kind: List"
     assert two[1].get("/more/network.yaml").status == 404
 
@@ -140,13 +141,13 @@ def test_what_cannot_be_published_is_refused_with_the_reason(served, tmp_path):
     archive, text = tmp_path / "image.tar", tmp_path / "tree/file"
     add_image(tmp_path, "built:1", "text").write_archive("built:1", archive)
     with pytest.raises(UserError, match="not an OCI archive"):
-        mirror.publish(served.path, "app:1", text)
+        publishing.publish(served.path, "app:1", text)
     with pytest.raises(UserError, match="name and tag"):
-        mirror.publish(served.path, "app", archive)
+        publishing.publish(served.path, "app", archive)
     with pytest.raises(UserError, match="has no mirror"):
-        mirror.publish(tmp_path, "app:1", archive)
+        publishing.publish(tmp_path, "app:1", archive)
     with pytest.raises(UserError, match="not a path below"):
-        mirror.publish_file(served.path, "../ca.crt", text)
+        publishing.publish_file(served.path, "../ca.crt", text)
 
 
 def test_nothing_else_in_the_sandboxs_folder_is_served(served):

@@ -139,23 +139,6 @@ class Kubernetes:
         path.write_text(json.dumps(config, indent=2) + "\n")
         return path
 
-    def snapshot(self) -> dict[str, str]:
-        """All that etcd holds, for `restore`."""
-        everything = {"key": _encoded("/registry/"), "range_end": _encoded("/registry0")}
-        return {entry["key"]: entry["value"] for entry in self._etcd.post("/range", everything)["kvs"]}
-
-    def restore(self, snapshot: Mapping[str, str]) -> None:
-        """Undoes every change since `snapshot`. It writes to etcd, so no finalizer can hold it up."""
-        current = self.snapshot()
-        for key in current.keys() - snapshot.keys():
-            self._etcd.post("/deleterange", {"key": key})
-        for key, value in snapshot.items() - current.items():
-            self._etcd.post("/put", {"key": key, "value": value})
-
-    @property
-    def _etcd(self) -> Client:
-        return Client((self._data / "etcd.url").read_text() + "/v3/kv")
-
     def _client(self, server: str, token: str) -> Client:
         tls = ssl.create_default_context(cafile=self._certificate)
         return Client(server, lambda: {"Authorization": f"Bearer {token}"}, tls)
@@ -172,10 +155,6 @@ class Kubernetes:
                 return False
 
         self.folder.wait_until(name, answers)
-
-
-def _encoded(key: str) -> str:
-    return base64.b64encode(key.encode()).decode()
 
 
 def _free_ports(count: int) -> list[int]:

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -51,12 +51,57 @@ class Project(Controls):
         self.api = Login(layout.direct, self.auth)  # behind the gateway: neither recorded nor disturbed
         self._sandbox = sandbox
 
+    @classmethod
+    def create(cls, layout: Layout, admin: Login, sandbox: Path, name: str | None = None) -> Self:
+        """Makes a project with a user, a network and a router. Without a name, it is numbered."""
+        with cache.locked(sandbox / "run/projects.lock"):
+            (sandbox / "projects").mkdir(exist_ok=True)
+            number = len(list((sandbox / "projects").iterdir()))
+            name = name or f"project-{number}"
+            (sandbox / "projects" / name).mkdir()
+
+        def make(service: str, kind: str, **fields: object) -> str:
+            return str(admin.client(service).post(f"/{kind}s", {kind: {"name": name, **fields}})[kind]["id"])
+
+        password, cidr = secrets.token_hex(12), layout.project_range(number)
+        project = make("keystone", "project", domain_id="default")
+        user = make("keystone", "user", domain_id="default", password=password)
+        for role in admin.keystone.get("/roles")["roles"]:
+            if role["name"] in TENANT_ROLES:
+                admin.keystone.put(f"/projects/{project}/users/{user}/roles/{role['id']}")
+
+        external = _external_network(admin)
+        network = make("neutron", "network", project_id=project)
+        subnet = make(
+            "neutron",
+            "subnet",
+            project_id=project,
+            network_id=network,
+            cidr=cidr,
+            ip_version=4,
+            enable_dhcp=layout.machines,  # Neutron takes loopback addresses only without it
+        )
+        router = make("neutron", "router", project_id=project, external_gateway_info={"network_id": external})
+        admin.neutron.put(f"/routers/{router}/add_router_interface", {"subnet_id": subnet})
+
+        record = Record(
+            id=project,
+            name=name,
+            user_id=user,
+            password=password,
+            cidr=cidr,
+            network_id=network,
+            subnet_id=subnet,
+            router_id=router,
+            external_network_id=external,
+        )
+        (sandbox / "projects" / name / "project.json").write_bytes(msgspec.json.encode(record))
+        made = cls(layout, admin, sandbox, name)
+        made.use(made.auth)
+        return made
+
     def __repr__(self) -> str:
         return f"<Project {self.name}>"
-
-    def login(self, auth: Auth | None = None) -> Login:
-        """Clients that go through the gateway, like any other program."""
-        return Login(self.layout.public, auth or self.auth)
 
     def environment(self) -> dict[str, str]:
         return {"OS_CLIENT_CONFIG_FILE": str(self.clouds_yaml), "OS_CLOUD": self.name}
@@ -130,66 +175,13 @@ class Project(Controls):
         """Has each load balancer that is made or changed from now on run a real HAProxy."""
         if not self.layout.haproxy:
             raise UserError("real traffic needs haproxy, which was not on PATH when the sandbox started")
-        self._steer("carry_traffic")
+        self._tell_worker("carry_traffic")
 
     def port(self, listener_port: int) -> int:
         """Where a listener really listens. Without root, a port below 1024 is shifted."""
         return shifted(listener_port, self.layout.port_shift)
 
-    def release(self) -> None:
-        """Ends the project's faults, delay and traffic. Its resources stay, and cost nothing."""
-        self.clear_faults()
-        self._steer("release")
 
-
-def create(layout: Layout, admin: Login, sandbox: Path, name: str | None) -> Project:
-    with cache.locked(sandbox / "run/projects.lock"):
-        (sandbox / "projects").mkdir(exist_ok=True)
-        number = len(list((sandbox / "projects").iterdir()))
-        name = name or f"project-{number}"
-        (sandbox / "projects" / name).mkdir()
-
-    def make(service: str, kind: str, **fields: object) -> str:
-        return str(admin.client(service).post(f"/{kind}s", {kind: {"name": name, **fields}})[kind]["id"])
-
-    password, cidr = secrets.token_hex(12), layout.project_range(number)
-    project = make("keystone", "project", domain_id="default")
-    user = make("keystone", "user", domain_id="default", password=password)
-    for role in admin.keystone.get("/roles")["roles"]:
-        if role["name"] in TENANT_ROLES:
-            admin.keystone.put(f"/projects/{project}/users/{user}/roles/{role['id']}")
-
-    external = external_network(admin)
-    network = make("neutron", "network", project_id=project)
-    subnet = make(
-        "neutron",
-        "subnet",
-        project_id=project,
-        network_id=network,
-        cidr=cidr,
-        ip_version=4,
-        enable_dhcp=layout.machines,  # Neutron takes loopback addresses only without it
-    )
-    router = make("neutron", "router", project_id=project, external_gateway_info={"network_id": external})
-    admin.neutron.put(f"/routers/{router}/add_router_interface", {"subnet_id": subnet})
-
-    record = Record(
-        id=project,
-        name=name,
-        user_id=user,
-        password=password,
-        cidr=cidr,
-        network_id=network,
-        subnet_id=subnet,
-        router_id=router,
-        external_network_id=external,
-    )
-    (sandbox / "projects" / name / "project.json").write_bytes(msgspec.json.encode(record))
-    made = Project(layout, admin, sandbox, name)
-    made.use(made.auth)
-    return made
-
-
-def external_network(admin: Login) -> str:
+def _external_network(admin: Login) -> str:
     query: dict[str, Any] = {"name": bootstrap.EXTERNAL_NETWORK, "router:external": True, "fields": "id"}
     return str(admin.neutron.get("/networks", **query)["networks"][0]["id"])

@@ -2,12 +2,11 @@
 
 import contextlib
 import functools
-import os
 import shlex
-import signal
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Self
 
 from moorage.sandbox import (
     bootstrap,
@@ -19,7 +18,6 @@ from moorage.sandbox import (
     mirror,
     openstack,
     ovn,
-    project,
 )
 from moorage.sandbox.controls import Controls
 from moorage.sandbox.folder import Folder
@@ -66,7 +64,7 @@ class Sandbox(Controls):
         seeded: bool = True,
         delay: float = 0,
         progress: cache.Progress = cache.quiet,
-    ) -> "Sandbox":
+    ) -> Self:
         """Returns the sandbox that runs in `path`, or else starts a fresh one.
 
         Unless `seeded`, it is only OpenStack: no Kubernetes, no `demo` project and no Nodes. With `machines` it
@@ -108,17 +106,10 @@ class Sandbox(Controls):
         with namespaces.network_of(self._pid("gateway")) as network, namespaces.entered(network):
             yield
 
-    def cut_power(self, server_id: str) -> None:
-        """Ends a machine at once. As when a hypervisor dies, Nova still calls it ACTIVE; a reboot starts it."""
-        os.kill(self._pid(f"server-{server_id}"), signal.SIGKILL)
-
     def _pid(self, name: str) -> int:
         if pid := self.folder.pid(name):
             return pid
         raise UserError(f"{name} does not run in the sandbox in {self.path}")
-
-    def down(self) -> None:
-        down(self.path)
 
     @property
     def seeded(self) -> bool:
@@ -128,9 +119,6 @@ class Sandbox(Controls):
     def demo(self) -> Project:
         """The project that holds the Nodes of `kube`."""
         return Project(self.layout, self.admin, self.path, DEMO)
-
-    def new_project(self) -> Project:
-        return project.create(self.layout, self.admin, self.path, None)
 
     @property
     def mirror_flags(self) -> list[str]:
@@ -168,7 +156,7 @@ def _start(folder: Folder, nova: bool, seeded: bool, progress: cache.Progress) -
         layout = openstack.start(folder, venv, progress, nova=nova, machines=False)
         if kube_started:
             progress(f"Making the project {DEMO}, its network and {DEMO_NODES} Nodes")
-            demo = project.create(layout, bootstrap.administrator(layout), folder.path, DEMO)
+            demo = Project.create(layout, bootstrap.administrator(layout), folder.path, DEMO)
             if layout.haproxy:
                 demo.carry_traffic()
             kube_started.result()
@@ -191,7 +179,7 @@ def _start_with_machines(folder: Folder, progress: cache.Progress) -> None:
         mirror.start(folder, served.result(), CLOUD_ADDRESS)
         layout = openstack.start(folder, venv, progress, nova=True, machines=True)
         progress(f"Making the project {DEMO} and its network")
-        project.create(layout, bootstrap.administrator(layout), folder.path, DEMO)
+        Project.create(layout, bootstrap.administrator(layout), folder.path, DEMO)
     _link_programs(folder.path)
 
 

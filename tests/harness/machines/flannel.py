@@ -9,6 +9,7 @@ from pathlib import Path
 
 from moorage.sandbox import mirror
 from moorage.sandbox.layout import CLOUD_ADDRESS
+from tests.harness.machines import publishing
 
 MANIFEST = "kube-flannel.yml"
 
@@ -19,6 +20,6 @@ def changed_flags(sandbox):
         return {}
     folder = Path(given)
     for name, tag in set(re.findall(r"image: [^/]+/(\S+):(\S+)", (folder / MANIFEST).read_text())):
-        mirror.publish(sandbox.path, f"{name}:{tag}", folder / f"{Path(name).name}.tar")
-    mirror.publish_file(sandbox.path, MANIFEST, folder / MANIFEST)
+        publishing.publish(sandbox.path, f"{name}:{tag}", folder / f"{Path(name).name}.tar")
+    publishing.publish_file(sandbox.path, MANIFEST, folder / MANIFEST)
     return {"--networking-manifest": f"{mirror.url(sandbox.path, CLOUD_ADDRESS)}/{MANIFEST}"}

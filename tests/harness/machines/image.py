@@ -9,8 +9,9 @@ from pathlib import Path
 from moorage.frontends.cluster.downloads import PYTHON_IMAGE
 from moorage.sandbox import cache, debian
 from moorage.sandbox.inside import namespaces
-from moorage.sandbox.mirror import images, oci
+from moorage.sandbox.mirror import images
 from tests import ROOT
+from tests.harness.machines import publishing
 
 # Opened before any test enters the sandbox's network, whose mirror has only the cloud controller's wheels.
 _FIRST_NETWORK = namespaces.network_of(os.getpid())
@@ -24,7 +25,7 @@ def build(folder):
     archive = folder / "moorage.tar"
     with tempfile.TemporaryDirectory(dir=folder) as work, namespaces.entered(_FIRST_NETWORK):
         base = Path(work, "base.tar")
-        oci.Store(images.registry(cache.quiet)).write_archive(PYTHON_IMAGE, base)
+        publishing.Store(images.registry(cache.quiet)).write_archive(PYTHON_IMAGE, base)
         # buildah's own images stay in the folder, on any file system.
         flags = [
             f"--root={work}/storage",

@@ -80,40 +80,6 @@ class Store:
         }
         self._tag(reference, self._add_json(manifest)["digest"])
 
-    def add_archive(self, reference: str, path: Path) -> None:
-        """Stores the first image of an OCI archive."""
-        try:
-            with tarfile.open(path) as archive:
-                members = {each.name.removeprefix("./"): each for each in archive if each.isfile()}
-                files = {name: file for name in members if (file := archive.extractfile(members[name]))}
-                digest = json.load(files["index.json"])["manifests"][0]["digest"]
-                stored = [
-                    self._add_blob(files[name])["digest"] for name in files if name.startswith("blobs/")
-                ]
-        except (OSError, tarfile.TarError, LookupError, ValueError) as error:
-            raise UserError(f"{path} is not an OCI archive: {error}") from error
-        if digest not in stored:
-            raise UserError(f"{path} lacks its manifest, {digest}")
-        self._tag(reference, digest)
-
-    def write_archive(self, reference: str, path: Path) -> None:
-        """Writes one image as an OCI archive."""
-        digest = (self.path / tag_path(reference)).read_text()
-        data = (self.path / blob_path(digest)).read_bytes()
-        manifest = json.loads(data)
-        entry: dict[str, Any] = {"mediaType": MANIFEST, "digest": digest, "size": len(data)}
-        documents = {
-            "oci-layout": {"imageLayoutVersion": "1.0.0"},
-            "index.json": {"schemaVersion": 2, "manifests": [entry]},
-        }
-        with tarfile.open(path, "w") as archive:
-            for name, document in documents.items():
-                member, data = tarfile.TarInfo(name), json.dumps(document).encode()
-                member.size = len(data)
-                archive.addfile(member, io.BytesIO(data))
-            for part in (entry, manifest["config"], *manifest["layers"]):
-                archive.add(self.path / blob_path(part["digest"]), blob_path(part["digest"]))
-
     def _add_json(self, document: Mapping[str, Any]) -> dict[str, Any]:
         return self._add_blob(io.BytesIO(json.dumps(document).encode()))
 

@@ -1,8 +1,7 @@
-"""The mirror of one sandbox: starts it, tells a cluster where it is, and adds to it."""
+"""The mirror of one sandbox: starts it, and tells a cluster where it is."""
 
 import ipaddress
 import os
-import shutil
 import socket
 import ssl
 import sys
@@ -12,7 +11,7 @@ from pathlib import Path
 from cryptography import x509
 
 from moorage.sandbox.folder import Folder
-from moorage.sandbox.mirror import oci, releases
+from moorage.sandbox.mirror import releases
 from moorage.support import certificates
 from moorage.support.errors import UserError
 
@@ -20,14 +19,14 @@ from moorage.support.errors import UserError
 CA = "mirror/ca.crt"
 _CERTIFICATE = "mirror/server.pem"
 _PORT = "mirror/port"
-_PUBLISHED = "mirror/published"
+PUBLISHED = "mirror/published"  # what is put here is served too, in preference
 
 _YEAR = 365 * 24 * 3600
 
 
 def start(folder: Folder, contents: Path, address: str, port: int = 443) -> None:
     """Serves `contents` at that address of the caller's network namespace. Port 0 is any free one."""
-    (folder.path / _PUBLISHED).mkdir(parents=True)
+    (folder.path / PUBLISHED).mkdir(parents=True)
     _write_certificates(folder.path, address)
     try:
         listener = socket.create_server((address, port))
@@ -37,7 +36,7 @@ def start(folder: Folder, contents: Path, address: str, port: int = 443) -> None
         port = listener.getsockname()[1]
         command = [sys.executable, "-m", "moorage.sandbox.mirror.server", str(listener.fileno())]
         folder.spawn(
-            "mirror", [*command, _CERTIFICATE, _PUBLISHED, contents], {"PATH": os.defpath}, [listener]
+            "mirror", [*command, _CERTIFICATE, PUBLISHED, contents], {"PATH": os.defpath}, [listener]
         )
     (folder.path / _PORT).write_text(str(port))
     folder.wait_until("mirror", lambda: _answers(address, port, folder.path / CA))
@@ -63,23 +62,6 @@ def flags(folder_path: Path, address: str) -> list[str]:
     return [word for pair in values.items() for word in pair]
 
 
-def publish(folder_path: Path, name_and_tag: str, oci_archive: Path) -> None:
-    """Adds an image to this sandbox's mirror only. A Pod may name it with any registry's host, or with none."""
-    oci.Store(_published(folder_path) / "registry").add_archive(name_and_tag, oci_archive)
-
-
-def publish_file(folder_path: Path, name: str, file: Path) -> None:
-    """Adds a file to this sandbox's mirror only, at the path `name` below its `url`."""
-    published = _published(folder_path)
-    path = (published / name).resolve()
-    if published not in path.parents:
-        raise UserError(f"{name!r} is not a path below the mirror's URL")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{path.name}.partial")
-    shutil.copyfile(file, partial)
-    partial.replace(path)
-
-
 def _write_certificates(folder_path: Path, address: str) -> None:
     """The mirror has an authority of its own, as a company's would. That one's key is not kept."""
     authority = certificates.self_signed("Moorage sandbox mirror CA", time.time(), authority=True)
@@ -89,12 +71,6 @@ def _write_certificates(folder_path: Path, address: str) -> None:
     )
     (folder_path / CA).write_text(authority.public)
     (folder_path / _CERTIFICATE).write_text(server.public + server.private)
-
-
-def _published(folder_path: Path) -> Path:
-    if not (folder_path / _PUBLISHED).is_dir():
-        raise UserError(f"the sandbox in {folder_path} has no mirror; start it with --machines")
-    return (folder_path / _PUBLISHED).resolve()
 
 
 def _answers(address: str, port: int, authority: Path) -> bool:
