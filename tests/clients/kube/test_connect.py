@@ -236,6 +236,22 @@ async def test_in_a_pod_the_rotated_authority_is_picked_up(tmp_path, monkeypatch
     assert len(requests) == 1
 
 
+async def test_a_kubeconfigs_new_authority_is_picked_up_unless_it_is_another_clusters(tmp_path, monkeypatch):
+    monkeypatch.setattr(module, "REREAD_SECONDS", 0)
+    async with api_server(tmp_path) as (port, requests):
+        path, ca = saved(tmp_path / "config", kubeconfig(port)), tmp_path / "ca.crt"
+        right = ca.read_bytes()
+        ca.write_bytes(self_signed_pair())
+        await call(path, lambda: ca.write_bytes(right))
+
+        def overwrite():
+            ca.write_bytes(self_signed_pair())
+            saved(tmp_path / "config", kubeconfig(1))
+
+        await call(path, overwrite)
+    assert len(requests) == 2
+
+
 @pytest.mark.parametrize(
     ("document", "message"),
     [

@@ -155,3 +155,32 @@ def test_any_text_parses_or_is_refused_and_alike_with_a_bom_and_crlf(text):
             return str(error)
 
     assert outcome(("", text)) == outcome(("\ufeff", text.replace("\n", "\r\n")))
+
+
+@pytest.mark.parametrize(
+    ("text", "meant"),
+    [
+        ("[LoadBalancer]\ninternallb = true", "internal-lb"),
+        ("[LoadBalancer]\ninternal", "internal-lb"),
+        ("[Global]\ninternal-lb = true", "internal-lb"),
+        ("[LB]\ninternal-lb = yes", "internal-lb"),
+        ('[LoadBalancerClass "private"]\ninternal-lb = true', "internal-lb"),
+        ("[LoadBalancer]\ndefault-tls-container = https://keys.test/1", "default-tls-container-ref"),
+    ],
+)
+def test_a_protective_key_that_would_be_ignored_is_refused(text, meant):
+    with pytest.raises(UserError, match=f"line 2: this looks like {meant}.*exposed"):
+        cloudconf.parse(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[Global]\ninternal-lb = false",
+        "[Global]\ninternal-lb = true\n[LoadBalancer]\ninternal-lb = true",
+        '[Global]\ndefault-tls-container-ref = ""',
+        "[Networking]\ninternal-network-name = private",
+    ],
+)
+def test_an_ignored_key_that_exposes_nothing_is_let_through(text):
+    assert cloudconf.parse(text).load_balancer.internal_lb is ("[LoadBalancer]" in text)

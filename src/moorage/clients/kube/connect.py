@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import math
 import os
 import re
@@ -21,6 +22,8 @@ from moorage.support.clock import Clock
 from moorage.support.config.files import decode
 from moorage.support.errors import UserError
 from moorage.support.http.network import NetworkTransport
+
+log = logging.getLogger(__name__)
 
 SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REREAD_SECONDS = 60.0  # the kubelet replaces a token when a fifth of its life, two minutes or more, is left
@@ -47,11 +50,20 @@ async def connect(kubeconfig: str | None, clock: Clock, server: str | None = Non
         None, lambda origin: cluster.proxy_url or _proxy(origin), cluster.tls_server_name or None
     )
 
-    async def read() -> tuple[str, Identity]:
+    def read_authority() -> str:
         now = config.again()
-        return now.authority, await now.identity()
+        if now.authority != config.authority and now.cluster.server != cluster.server:
+            raise UserError(f"{config.name} now describes another cluster")
+        return now.authority
 
-    login = _Login(read, config.name, transport, clock, verify=not cluster.insecure_skip_tls_verify)
+    login = _Login(
+        read_authority,
+        lambda: config.again().identity(),
+        config.name,
+        transport,
+        clock,
+        verify=not cluster.insecure_skip_tls_verify,
+    )
     await login.renew()
     return Connection(url, transport, login)
 
@@ -82,12 +94,12 @@ async def _in_cluster(url: str, clock: Clock) -> Connection:
                 "mount the service account (automountServiceAccountToken) or pass --kubeconfig"
             ) from None
 
-    async def account() -> tuple[str, Identity]:
+    async def account() -> Identity:
         reread_at = datetime.fromtimestamp(clock.now() + REREAD_SECONDS, UTC)
-        return read("ca.crt"), Identity(read("token"), expiration_timestamp=reread_at)
+        return Identity(read("token"), expiration_timestamp=reread_at)
 
     transport = NetworkTransport(None, _proxy)
-    login = _Login(account, "the service account", transport, clock)
+    login = _Login(lambda: read("ca.crt"), account, "the service account", transport, clock)
     await login.renew()
     return Connection(_address(url), transport, login)
 
@@ -129,18 +141,24 @@ def _proxy(origin: str) -> str | None:
 
 
 class _Login:
-    """Reads the certificate authority and the identity again when the identity expires or is refused."""
+    """Keeps the credentials and the certificate authority current.
+
+    The credentials are read again when they expire or are refused. The authority is also read every minute, since a
+    server with a new one cannot be reached to refuse anything.
+    """
 
     def __init__(
         self,
-        read: Callable[[], Awaitable[tuple[str, Identity]]],
+        read_authority: Callable[[], str],
+        read_identity: Callable[[], Awaitable[Identity]],
         source: str,
         transport: NetworkTransport,
         clock: Clock,
         *,
         verify: bool = True,
     ) -> None:
-        self._read = read
+        self._read_authority = read_authority
+        self._read_identity = read_identity
         self._source = source
         self._transport = transport
         self._clock = clock
@@ -148,6 +166,7 @@ class _Login:
         self._certificates: tuple[str, str, str] | None = None
         self._identity = Identity()
         self._good_until = 0.0
+        self._reread_authority_at = 0.0
         self._reading = asyncio.Lock()
 
     async def authorization(self) -> str | None:
@@ -157,21 +176,31 @@ class _Login:
                     await self.renew()
                 except UserError as error:
                     raise KubeError(Failure.UNAUTHENTICATED, str(error)) from None
+            elif self._clock.now() >= self._reread_authority_at:
+                try:
+                    self._set_certificates(self._identity)
+                except UserError as error:
+                    log.warning("keeping the old certificate authority: %s", error)
         return f"Bearer {self._identity.token.strip()}" if self._identity.token else None
 
     def rejected(self) -> None:
         self._good_until = 0.0
 
     async def renew(self) -> None:
-        authority, found = await self._read()
+        found = await self._read_identity()
         if not re.fullmatch("[!-~]*", found.token.strip()):
             raise UserError("the Kubernetes token holds spaces or unprintable characters")
-        certificates = authority, found.client_certificate_data, found.client_key_data
+        self._set_certificates(found)
+        self._identity, expiry = found, found.expiration_timestamp
+        self._good_until = expiry.timestamp() - 10 if expiry else math.inf
+
+    def _set_certificates(self, identity: Identity) -> None:
+        """Reads the authority, and has new connections use it and the identity's client certificate."""
+        self._reread_authority_at = self._clock.now() + REREAD_SECONDS
+        certificates = self._read_authority(), identity.client_certificate_data, identity.client_key_data
         if certificates != self._certificates:
             # A context of its own, since a connection that is kept alive goes on with the old certificate.
             self._transport.tls, self._certificates = self._context(*certificates), certificates
-        self._identity, expiry = found, found.expiration_timestamp
-        self._good_until = expiry.timestamp() - 10 if expiry else math.inf
 
     def _context(self, authority: str, certificate: str, key: str) -> ssl.SSLContext:
         tls = _trusting(authority, self._source)

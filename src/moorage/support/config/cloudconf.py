@@ -4,7 +4,7 @@ import difflib
 import functools
 import typing
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from moorage.support.config import gcfg, sections, values
@@ -25,6 +25,8 @@ _USUAL_VALUES = {
     "container-store": ("barbican", "external"),
     "tls-insecure": ("true", "false"),
 }
+# Ignoring one of these would serve publicly, or in the clear, what was meant to be private.
+_PROTECTIVE_KEYS = ("internal-lb", "default-tls-container-ref")
 _MOST_WARNINGS = 20
 _MOST_GUESSES = 500  # at what an unknown name was meant to be; each costs a comparison with every known one
 
@@ -32,9 +34,11 @@ _MOST_GUESSES = 500  # at what an unknown name was meant to be; each costs a com
 def parse(text: str, source: str = "cloud.conf") -> CloudConfig:
     """Everything but `credentials` and `files`, which take other files to work out."""
     reader = _Reader(source)
-    for section in gcfg.parse(text, source):
+    written = gcfg.parse(text, source)
+    for section in written:
         reader.read(section)
     found = reader.found
+    _refuse_ignored_protection(written, found["LoadBalancer", ""], source)
     # OCCM reads a timeout of 0 as "use the default".
     if timeout := found["Metadata", ""].get("request_timeout"):
         found["Moorage", ""].setdefault("request_timeout", timeout)
@@ -50,6 +54,22 @@ def parse(text: str, source: str = "cloud.conf") -> CloudConfig:
         moorage=sections.Settings(**found["Moorage", ""]),
         warnings=tuple(reader.warnings),
     )
+
+
+def _refuse_ignored_protection(
+    written: Iterable[gcfg.Section], in_effect: Container[str], source: str
+) -> None:
+    """Raises if a protective key is asked for but not in effect, because it is misspelt or in the wrong section."""
+    unset = [key for key in _PROTECTIVE_KEYS if key.replace("-", "_") not in in_effect]
+    for section in written:
+        for entry in section.entries:
+            if entry.value is not None and (is_blank(entry.value) or entry.value.lower() in values.FALSE):
+                continue
+            if meant := difflib.get_close_matches(entry.key[:64], unset, n=1, cutoff=0.83):
+                raise UserError(
+                    f"{source}, line {entry.line}: this looks like {meant[0]}, but would be ignored and leave "
+                    f"Services exposed; write {meant[0]} under [LoadBalancer], or remove the line"
+                )
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 import re
 
+FALSE = ("false", "no", "off", "0")
 _UNITS = {"ns": 1e-9, "us": 1e-6, "\u00b5s": 1e-6, "\u03bcs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _TERM = rf"([0-9]{{1,18}}(?:\.[0-9]{{0,18}})?|\.[0-9]{{1,18}})({'|'.join(_UNITS)})"
 
@@ -9,7 +10,7 @@ _TERM = rf"([0-9]{{1,18}}(?:\.[0-9]{{0,18}})?|\.[0-9]{{1,18}})({'|'.join(_UNITS)
 def boolean(text: str) -> bool:
     if text.lower() in ("true", "yes", "on", "1"):
         return True
-    if text.lower() in ("false", "no", "off", "0"):
+    if text.lower() in FALSE:
         return False
     raise ValueError("true or false")
 
