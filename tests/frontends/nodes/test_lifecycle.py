@@ -44,6 +44,20 @@ async def test_a_node_is_tainted_while_its_server_is_shut_off():
         assert world.taints("a") == []
 
 
+async def test_soft_deleted_servers_lose_their_nodes_after_a_second_look_unless_they_are_restored():
+    world, servers = cluster()
+    async with world:
+        world.cloud.soft_delete = True
+        for name, server in zip("ab", servers, strict=True):
+            world.project.delete("server", server["id"])
+            world.set_ready(name, "Unknown")
+        await world.wait(15)
+        assert world.taints("a") == world.taints("b") == ["shutdown"]
+        world.project.call("POST", "compute", f"/servers/{servers[1]['id']}/action", {"restore": None})
+        await world.wait(60)
+        assert not world.node("a") and world.node("b")
+
+
 async def test_a_renamed_server_is_not_a_missing_one():
     world, (server, _) = cluster()
     async with world:

@@ -16,7 +16,9 @@ def test_a_node_is_initialised_routed_tainted_and_deleted(project, kube, moorage
     (other,) = project.add_nodes(kube, 1)  # routes stay while there is no Node at all
     theirs = {"destination": "192.0.2.0/24", "nexthop": other.address}
     neutron.put(router, {"router": {"routes": [theirs]}})
-    takeover.configure(project, f"[Route]\nrouter-id={project.router_id}")
+    takeover.configure(
+        project, f'[Route]\nrouter-id={project.router_id}\n[Networking]\ninternal-network-name=""'
+    )
     controller = moorage(
         "controller",
         *takeover.occm_flags(project, takeover.occm_account(kube, tmp_path / "kubeconfig")),
@@ -65,3 +67,21 @@ def test_a_node_is_initialised_routed_tainted_and_deleted(project, kube, moorage
     eventually(lambda: told <= {event["reason"] for event in events(kube)})
     assert warnings(kube) == []
     assert controller.stop() == 0 and "forbidden" not in controller.output.lower()
+
+
+def test_a_misspelt_network_keeps_the_taint_and_a_soft_deleted_server_loses_its_node(
+    sandbox, project, kube, moorage, tmp_path
+):
+    takeover.configure(project, "[Networking]\ninternal-network-name=misspelt")
+    (node,) = project.add_nodes(kube, 1, servers=True, initialized=False)
+    path, server = f"/api/v1/nodes/{node.name}", f"/servers/{node.server_id}"
+    moorage("controller", *takeover.occm_flags(project, takeover.occm_account(kube, tmp_path / "kubeconfig")))
+    eventually(lambda: any("internal-network-name 'misspelt'" in each["message"] for each in events(kube)))
+    assert "node.cloudprovider.kubernetes.io/uninitialized" in str(kube.api.get(path)["spec"]["taints"])
+
+    kube.api.patch(path, {"spec": {"providerID": f"openstack:///{node.server_id}"}})
+    (sandbox.path / f"run/soft-delete-{project.id}").touch()
+    project.api.nova.delete(server)
+    eventually(lambda: project.api.nova.get(server)["server"]["status"] == "SOFT_DELETED")
+    kube.api.patch(f"{path}/status", {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})
+    eventually(lambda: kube.api.request("GET", path).status == 404)

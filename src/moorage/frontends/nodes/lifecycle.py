@@ -16,7 +16,9 @@ from moorage.clients.kube.objects import NODES, Node, Taint
 from moorage.frontends.nodes import absences, labels, servers
 from moorage.frontends.nodes.loop import NodeLoop
 from moorage.frontends.shared.controller.runtime import Runtime
-from moorage.model.kind import Row
+from moorage.model import rows
+from moorage.model.kind import Row, State
+from moorage.model.kinds.compute import SERVER
 from moorage.model.outcome import Blocked, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot
@@ -111,12 +113,15 @@ class Lifecycle(NodeLoop):
         place, server = await engine.observe(lambda seen: self._look(node, seen), fresh=True)
         if await engine.observe(Place.of) != place:
             return  # the credentials changed under the read
-        if server is not Missing.GONE:
+        soft_deleted = not isinstance(server, Missing) and rows.state(SERVER, server) is State.SOFT_DELETED
+        if server is not Missing.GONE and not soft_deleted:
             self._absences.forget(node.metadata.uid)
         if not isinstance(server, Missing):
             node = await self._record(node, place)
-            if server["status"] == "SHUTOFF":
+            if server["status"] == "SHUTOFF" or soft_deleted:
                 await edit(api, NODES, node, _with_taint)
+            if soft_deleted and not is_ready(node) and self._has_had_second_look(node):
+                await self._delete(node)
         elif is_ready(node):
             await self._record(node, ELSEWHERE)
             self._looked_at[node.metadata.uid] = self.process.clock.monotonic()
@@ -149,16 +154,20 @@ class Lifecycle(NodeLoop):
         self._leave_to_user(node, message)
         return False
 
+    def _has_had_second_look(self, node: Node) -> bool:
+        """Notes that the server is missing, and says whether for long enough. A lone Node needs no pause."""
+        missed_for = self._absences.note(node.metadata.uid)
+        others = (each for each in self.nodes.items() if each.key != node.key)
+        return missed_for >= absences.PAUSE or all(map(is_ready, others))
+
     async def _is_certain(self, node: Node, place: Place) -> bool:
         """Whether more than one answer of Nova's shows that the server is gone."""
         engine, id = self.runtime.engine, servers.server_id(node)
-        missed_for = self._absences.note(node.metadata.uid)
-        others = (each for each in self.nodes.items() if each.key != node.key)
-        if missed_for < absences.PAUSE and not all(map(is_ready, others)):
+        if not self._has_had_second_look(node):
             return False
         if await engine.observe(lambda seen: absences.ports_are_gone(seen, id), fresh=True):
             return True
-        if missed_for < absences.LONG_PAUSE:
+        if self._absences.note(node.metadata.uid) < absences.LONG_PAUSE:
             return False
         if await engine.observe(lambda seen: self._sees_another(seen, place), fresh=True):
             # Nova may have recovered between the two reads.

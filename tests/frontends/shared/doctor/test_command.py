@@ -74,6 +74,22 @@ def test_a_missing_route_a_full_quota_and_an_unknown_provider_each_get_a_remedy(
     assert all(words in problem for words, problem in zip(expected, found, strict=True))
 
 
+def test_a_misspelt_internal_network_is_a_problem_and_an_empty_name_is_none(doctor):
+    names = '[Networking]\ninternal-network-name=""\ninternal-network-name=misspelt'
+    [problem] = problems(doctor(names, "-o", "json"))
+    assert "sees no network named 'misspelt'" in problem
+
+
+def test_a_no_break_space_in_clouds_yaml_is_named_beside_the_failed_login(project, moorage, tmp_path):
+    auth = {**project.auth, "auth_url": project.auth_url, "project_name": f"{project.name}\u00a0"}
+    (path := tmp_path / "clouds.yaml").write_text(json.dumps({"clouds": {"a": {"auth": auth}}}))
+    process = moorage("doctor", env={"OS_CLIENT_CONFIG_FILE": str(path), "OS_CLOUD": "a"})
+    assert process.wait() == 1
+    assert (
+        "project_name holds an invisible character" in process.stdout and "PROBLEM  login" in process.stdout
+    )
+
+
 def test_a_wrong_password_gives_one_message(doctor):
     process = doctor("[Global]\npassword=hunter2")
     assert process.returncode == 1 and process.stdout.count("PROBLEM") == 1
