@@ -81,6 +81,44 @@ async def test_an_old_copy_of_the_state_removes_no_node_that_it_does_not_know(tm
     assert set(site.servers()) == {"control-plane-1", "nodes-1"}
 
 
+@pytest.mark.parametrize(("old", "new"), [("count: 4", "count: 2"), ("- 0.0.0.0/0", "- 192.0.2.0/24")])
+async def test_an_old_copy_of_the_state_undoes_no_change_until_it_has_caught_up(tmp_path, old, new):
+    site = await running(tmp_path / "state", node_count=4)
+    shutil.copytree(site.state.path, tmp_path / "copy")
+    site.edit(old, new)
+    await site.update()
+    shutil.copytree(tmp_path / "copy", site.state.path, dirs_exist_ok=True)
+    site.cloud.forget()
+    for flags in ({"yes": False}, {}, {"node_count": 0}):
+        with pytest.raises(UserError, match=r"is an old copy .* changed from another copy"):
+            await site.update(**flags)
+
+    site.edit(old, new)
+    await site.update()
+    assert site.cloud.writes() == []
+    site.edit(new, old)
+    await site.update()
+    assert [len(row["tags"]) for row in site.project.rows("security_group") if row["tags"]] == [1]
+
+
+async def test_a_command_that_dies_as_it_tags_the_cloud_does_not_make_its_own_folder_old(tmp_path):
+    site = await running(tmp_path)
+    assert await site.killed(site.update(node_count=2), 1)
+    await site.update(node_count=0)
+    assert list(site.servers()) == ["control-plane-1"]
+
+
+async def test_a_control_plane_that_is_still_joining_finishes_before_it_is_removed(tmp_path):
+    site = await running(tmp_path)
+    growing = asyncio.ensure_future(site.update(control_plane_count=3))
+    while site.servers().get("control-plane-2", {}).get("status") != "ACTIVE":
+        await asyncio.sleep(1)
+    growing.cancel()
+    await asyncio.wait([growing])
+    await site.update(control_plane_count=1)
+    assert [what for what, _ in site.guests.history] == ["joined", "left etcd", "server deleted"]
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

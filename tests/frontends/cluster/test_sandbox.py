@@ -41,6 +41,12 @@ class Operator:
         assert [call for call in self.project.calls() if call.fault] == []
         return process.output
 
+    def refusal(self, *arguments):
+        """Returns the output of a command that has to fail without a write."""
+        with self.start(arguments, self.project.cloud_conf) as process:
+            assert (process.wait(600), self.writes()) == (1, []), process.output
+        return process.output
+
     def writes(self):
         return [
             call
@@ -126,7 +132,10 @@ def test_url_1_two_clusters_are_made_and_deleted_and_one_is_killed_at_every_writ
     of_b = operator.held() - of_a
     assert kinds(of_b) == WHOLE
 
+    names_that_the_cloud_lacks_are_refused(operator)
+    shutil.copytree(operator.state / A, tmp_path / "copy")
     a_worker_is_added_in_spite_of_ctrl_c(operator)
+    an_old_copy_of_the_state_is_refused(operator, tmp_path / "copy")
     shutil.rmtree(operator.state / A)
     operator.run("delete", A, "--yes")
     deletes = len(operator.writes()) - 2  # the added worker's server and port
@@ -165,7 +174,7 @@ def the_cloud_controllers_credential_works(operator):
 def a_worker_is_added_in_spite_of_ctrl_c(operator):
     project, before = operator.project, operator.held()
     grow = ("update", A, "--node-count=2", "--yes", "--wait=0")
-    project.hold_write(2)  # the server
+    project.hold_write(3)  # the server, after the tag of the settings and the port
     with operator.start(grow, project.cloud_conf) as process:
         eventually(project.holding, "the server's create")
         process.signal(signal.SIGINT)
@@ -174,3 +183,21 @@ def a_worker_is_added_in_spite_of_ctrl_c(operator):
     project.clear_faults("hold")
     operator.run(*grow)
     assert (operator.writes(), kinds(operator.held() - before)) == ([], {"server": 1, "port": 1})
+
+
+def names_that_the_cloud_lacks_are_refused(operator):
+    path = operator.state / A / "cluster.yaml"
+    text = path.read_text()
+    for old, new, kind in (
+        ("image: blank", "image: blanc", "image"),
+        ("size: small", "size: smal", "flavor"),
+    ):
+        path.write_text(text.replace(old, new))
+        assert f"sees no such {kind}" in operator.refusal("update", A, "--yes")
+    path.write_text(text)
+
+
+def an_old_copy_of_the_state_is_refused(operator, copy):
+    shutil.copytree(copy, operator.state / A, dirs_exist_ok=True)
+    assert "knows nothing of 1 server (nodes-2" in operator.refusal("update", A, "--yes")
+    assert "changed from another copy" in operator.refusal("update", A, "--node-count=3", "--yes")

@@ -5,7 +5,7 @@ import ipaddress
 from msgspec import Struct
 
 from moorage.engine.job import Job
-from moorage.frontends.cluster import boots, builder, checks, choices, daemonset, machines, specfile
+from moorage.frontends.cluster import boots, builder, checks, choices, copies, daemonset, machines, specfile
 from moorage.frontends.cluster.access import Access
 from moorage.frontends.cluster.machines import FOUNDER, Changes, Machine, Slot
 from moorage.frontends.cluster.rollout import Rollout
@@ -17,6 +17,7 @@ from moorage.frontends.cluster.state import CLUSTER_FILE, Record
 from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.frontends.shared.doctor import quota
+from moorage.model.kind import Row
 from moorage.model.outcome import Blocked, Notice
 from moorage.model.reasons import Reason
 from moorage.model.step import Step
@@ -57,7 +58,7 @@ async def update(session: Session, flags: Flags, wishes: Wishes) -> None:
 
 async def _apply(session: Session, file: SpecFile, wishes: Wishes, *, creating: bool) -> None:
     try:
-        spec, record, found = await _prepare(session, file, creating)
+        spec, record, found, group = await _prepare(session, file, creating)
         changes = machines.changes(spec, found, record)
         _require_stated(file, changes.surplus)
         steps, notices = await _plan(session, spec, record, found, changes)
@@ -68,7 +69,8 @@ async def _apply(session: Session, file: SpecFile, wishes: Wishes, *, creating: 
         if wishes.yes:
             for notice in notices:
                 session.progress.notice(notice)
-            await _carry_out(session, spec, record, found, changes, wishes)
+            tag = copies.SettingsTag(session, spec, record, group)
+            await _carry_out(session, spec, record, found, changes, wishes, tag)
         else:
             _show(session, spec, steps, notices)
     except Mistake as mistake:
@@ -77,7 +79,7 @@ async def _apply(session: Session, file: SpecFile, wishes: Wishes, *, creating: 
 
 async def _prepare(
     session: Session, file: SpecFile, creating: bool
-) -> tuple[Spec, Record, dict[Slot, Machine]]:
+) -> tuple[Spec, Record, dict[Slot, Machine], Row | None]:
     state, record = session.state, session.state.record()
     if file.spec.name != state.name:
         raise Mistake(("name",), f"must be {state.name}, as its folder is; a cluster cannot be renamed")
@@ -112,11 +114,13 @@ async def _prepare(
             raise Mistake(tuple(key.split(".")), problem)
 
     found = machines.recognise(resources, (*record.booted, *(slot.key for slot in machines.wanted(spec))))
-    checks.state_is_current(session, spec, record, found)
+    group = copies.tagged_group(resources)
+    copies.require_known_servers(session, spec, record, found)
+    copies.require_known_settings(session, spec, record, group)
     await session.observe(lambda snapshot: checks.settings_exist(snapshot, spec, found))
     record.booted.update(slot.key for slot, machine in found.items() if machine.has_run)
     record.condemned &= {slot.key for slot, machine in found.items() if machine.server}
-    return spec, record, found
+    return spec, record, found, group
 
 
 def _require_stated(file: SpecFile, surplus: list[Slot]) -> None:
@@ -216,7 +220,13 @@ def _show(session: Session, spec: Spec, steps: list[Step], notices: list[Notice]
 
 
 async def _carry_out(
-    session: Session, spec: Spec, record: Record, found: dict[Slot, Machine], changes: Changes, wishes: Wishes
+    session: Session,
+    spec: Spec,
+    record: Record,
+    found: dict[Slot, Machine],
+    changes: Changes,
+    wishes: Wishes,
+    tag: copies.SettingsTag,
 ) -> None:
     jobs = await _credential_job(session, spec, record)
     session.state.keep(record)
@@ -231,8 +241,9 @@ async def _carry_out(
             raise
 
     async with Access(session, record) as access:
-        rollout = Rollout(session, access, spec, record, found, cloud_only=wishes.cloud_only)
+        rollout = Rollout(session, access, spec, record, found, tag, cloud_only=wishes.cloud_only)
         await rollout.run(changes)
+        await tag.finish()
         session.progress.say(f"The cloud has all of {spec.name}. Its API is at {record.api_url()}.")
         if wishes.wait:
             await rollout.await_cluster(wishes.wait)

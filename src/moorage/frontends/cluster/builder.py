@@ -123,7 +123,8 @@ def _network(spec: Spec, ground: Ground) -> network.Network:
     )
 
 
-def _role(group: str) -> Ref:
+def security_group(group: str) -> Ref:
+    """Returns the security group of this group's servers. All workers share one."""
     return Ref(f"sg.{group if group in (CONTROL_PLANE, BASTION) else _NODES}")
 
 
@@ -137,9 +138,9 @@ def _server_group(slot: Slot, roster: Roster) -> str:
 
 def _security_groups(spec: Spec, provider: str, *, bastion: bool) -> Iterator[Part]:
     """Between Nodes only etcd is closed, so that any CNI works."""
-    control, nodes, inside = _role(CONTROL_PLANE), _role(_NODES), spec.network.cidr
+    control, nodes, inside = security_group(CONTROL_PLANE), security_group(_NODES), spec.network.cidr
     from_outside = [ingress("tcp", 22, cidr=each) for each in spec.ssh.access if spec.ssh.public_keys]
-    ssh = [ingress("tcp", 22, group=_role(BASTION))] if spec.ssh.bastion else from_outside
+    ssh = [ingress("tcp", 22, group=security_group(BASTION))] if spec.ssh.bastion else from_outside
     # OVN has no `allowed_cidrs`, and keeps the client's address, so the servers do the filtering.
     clients = spec.api.access if provider == "ovn" else ()
     rules: dict[str, list[Fields]] = {
@@ -165,7 +166,7 @@ def _security_groups(spec: Spec, provider: str, *, bastion: bool) -> Iterator[Pa
         rules[CONTROL_PLANE] += [ingress(protocol, cidr=pods) for protocol in ("udp", "icmp")]
     for role, own in rules.items():
         yield groups.security_group(
-            _role(role).key, Label(f"{role}.{spec.name}"), [*groups.open_egress(), *own]
+            security_group(role).key, Label(f"{role}.{spec.name}"), [*groups.open_egress(), *own]
         )
 
 
@@ -178,7 +179,11 @@ def _machine(
         key=slot.key,
         name=name,
         boot=_NOT_NOW,
-        ports=(machine.Port(label=Label(f"port-{name}"), site=site, security_groups=(_role(slot.group),)),),
+        ports=(
+            machine.Port(
+                label=Label(f"port-{name}"), site=site, security_groups=(security_group(slot.group),)
+            ),
+        ),
         floating=Address(network_id=ground.external_network, description=f"fip-{name}") if public else None,
     )
     if (user_data := roster.launching.get(slot)) is None:

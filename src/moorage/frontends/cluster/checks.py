@@ -5,12 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from moorage.frontends.cluster import builder, choices, machines
+from moorage.frontends.cluster import builder, choices
 from moorage.frontends.cluster.machines import Machine, Slot
 from moorage.frontends.cluster.session import Session
 from moorage.frontends.cluster.spec import Mistake, Spec
-from moorage.frontends.cluster.state import CLUSTER_FILE, Record
-from moorage.frontends.shared.display.terminal import counted
 from moorage.frontends.shared.doctor import quota
 from moorage.frontends.shared.doctor.examine import Needs, examine
 from moorage.frontends.shared.doctor.report import Finding, Report, Status
@@ -22,7 +20,6 @@ from moorage.model.snapshot import Snapshot
 from moorage.model.step import Action, Step
 from moorage.support.config.sections import LoadBalancer, Route
 from moorage.support.errors import UserError
-from moorage.support.telemetry.text import shortened
 
 # Kinds whose quota has another name than their own.
 _QUOTAS = {
@@ -57,24 +54,6 @@ def settings_exist(snapshot: Snapshot, spec: Spec, found: Mapping[Slot, Machine]
         choices.check_zones(spec, name, sorted(zones))
         if spec.server_settings(name) not in used:
             choices.hardware(snapshot, spec, name)
-
-
-def state_is_current(session: Session, spec: Spec, record: Record, found: Mapping[Slot, Machine]) -> None:
-    """Refuses to remove a server that this state folder has never heard of: a newer copy of it made that."""
-    stored = ledger.decode(session.state.load(), builder.owner(spec.name, record.uid))
-    sent = stored.entries if stored else {}
-    unknown = [
-        slot.name(spec.name)
-        for slot in sorted(set(found) - set(machines.wanted(spec)))
-        if found[slot].server and slot.key not in record.booted and ledger.slot(SERVER, slot.key) not in sent
-    ]
-    if unknown:
-        raise UserError(
-            f"{session.state.path} is an old copy of the cluster's state: it knows nothing of "
-            f"{counted(len(unknown), 'server')} ({shortened(', '.join(unknown), 200)}), which this would delete. "
-            f"Nothing was changed. Use the newest copy. If that is lost, add the servers to {CLUSTER_FILE}, check "
-            "its other settings, and run `update --yes`; after that they can be removed"
-        )
 
 
 async def permitted(session: Session, steps: Sequence[Step]) -> None:

@@ -106,6 +106,18 @@ class Etcd:
         await self._kubernetes.until("the control planes", started)
         await self._patiently(voting, "etcd is not healthy, so no control plane is added")
 
+    async def await_vote(self, name: str) -> None:
+        """Returns once this control plane's member votes, healthy or not."""
+
+        async def votes() -> None:
+            members = await self._members(self._others(name))
+            if not any(each.name == name and not each.learner for each in members):
+                raise NotYet(
+                    "its server runs, and may yet join. If it never will, stop or delete it", node=name
+                )
+
+        await self._kubernetes.until(f"{name} to finish joining etcd, before it is removed", votes)
+
     async def check_removal(self, name: str, address: str) -> tuple[Member | None, list[Member]]:
         """Returns this control plane's member, if it still has one, and then the healthy members."""
         hosts = self._others(name)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from moorage.engine.job import Job
 from moorage.frontends.cluster import boots, builder, choices, daemonset, delivery, machines, pools, tokens
 from moorage.frontends.cluster.access import Access
+from moorage.frontends.cluster.copies import SettingsTag
 from moorage.frontends.cluster.etcd import Etcd
 from moorage.frontends.cluster.kubernetes import Kubernetes, NotYet, some
 from moorage.frontends.cluster.logs import Logs
@@ -34,6 +35,7 @@ class Rollout:
         spec: Spec,
         record: Record,
         found: dict[Slot, Machine],
+        tag: SettingsTag,
         *,
         cloud_only: bool,
     ) -> None:
@@ -42,6 +44,7 @@ class Rollout:
         self._spec = spec
         self._record = record
         self._found = found
+        self._tag = tag
         self._cloud_only = cloud_only
         self._say = session.progress.say
         self._owner = builder.owner(spec.name, record.uid)
@@ -125,7 +128,16 @@ class Rollout:
         for slot in coming:
             await self._add_control_plane(slot)
         for slot in going:
+            await self._await_join(slot)
+        for slot in going:
             await self._retire_control_plane(slot)
+
+    async def _await_join(self, slot: Slot) -> None:
+        """Lets a control plane finish joining, since one that got its vote as its server went would cost the quorum."""
+        name = slot.name(self._spec.name)
+        if not machines.is_stopped(self._servers.get(name)):
+            joining = (await self._etcd()).await_vote(name)
+            await self._logs.explaining(joining, (await self._access.kubernetes()).api, lambda: [name])
 
     async def _add_control_plane(self, slot: Slot) -> None:
         await (await self._etcd()).await_members(self._control_planes())
@@ -263,7 +275,9 @@ class Rollout:
         def build(snapshot: Snapshot) -> Stack:
             return builder.build(snapshot, self._spec, self._record, self._roster)
 
-        return await self._session.settle(Job(self._owner, build, self._session.state), note_booted)
+        job = Job(self._owner, build, self._session.state)
+        await self._tag.before(job)
+        return await self._session.settle(job, note_booted)
 
     def _note_addresses(self, report: Report) -> None:
         assert report.served

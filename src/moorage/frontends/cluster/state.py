@@ -38,6 +38,7 @@ class Record(Struct, kw_only=True):
     booted: set[str] = set()  # machines whose servers have run, and so may be Nodes and members of etcd
     condemned: set[str] = set()  # control planes that may have left etcd, and so cannot stay
     awaited: set[str] = set()  # new workers that must be able to take Pods before others are drained
+    settings_tags: set[str] = set()  # of the settings that this folder has last applied; see `copies`
     built: bool = False  # every server of the first creation has run
     deleting: bool = False
 
