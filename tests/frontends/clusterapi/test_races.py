@@ -74,15 +74,18 @@ async def test_an_endpoint_that_was_free_a_moment_ago_stays_with_whoever_has_tak
         assert floating["port_id"] == vip["id"]
 
 
-async def test_a_member_that_a_late_batch_brings_back_is_removed_again():
+@pytest.mark.parametrize("others", [(), ("cp-1",)])
+async def test_a_server_outlasts_a_late_write_that_makes_it_a_member(others):
     async with Management() as world:
-        await world.build("cp-1")
+        await world.build(*others)
         late = world.cloud.inject(faults.late(25, reset=True), "PUT", "load-balancer", "members")
         world.add_machine("cp-2")
         await world.until(lambda: late.hits)
         world.delete("cp-2")
-        await world.until(lambda: not world.machine("cp-2") and "cp-2" in world.members())
-        await world.until(lambda: world.members() == ["cp-1"], limit=70)
+        await world.until(lambda: "cp-2" in world.members())
+        assert world.named("server", "cp-2")["status"] == "ACTIVE"
+        await world.until(lambda: not world.machine("cp-2"))
+        assert world.members() == list(others)
 
 
 async def test_no_server_is_made_on_a_port_whose_delete_may_still_arrive():

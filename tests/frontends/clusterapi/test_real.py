@@ -60,7 +60,10 @@ def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, 
     capacity = tenant.until(lambda: tenant.listed("OpenStackMachineTemplate")["md"]["status"]["capacity"])
     assert capacity == {"cpu": "2", "memory": "2Gi", "storage": "10Gi"}
 
-    # One more worker, and a successor for a machine of the control plane.
+    # One more worker, and a successor for a machine of the control plane, in spite of an edit that is refused.
+    moved = {"apiServer": {"managedLoadBalancer": {"availabilityZone": "other"}}}
+    kube.api.patch(tenant.path("OpenStackCluster", "demo"), {"spec": moved})
+    tenant.says("ImmutableField")
     tenant.add_machines("cp-4", "md-4")
     tenant.serving("cp-1", "cp-2", "cp-3", "cp-4", "md-1", "md-2", "md-3", "md-4")
     project.settle()
@@ -74,6 +77,7 @@ def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, 
     project.delay(0)
     tenant.serving("cp-2", "cp-3", "cp-4", "md-2", "md-3", "md-4")
     assert len(project.api.nova.get("/servers")["servers"]) == 6
+    tenant.says("ImmutableField")
     assert (len(accepted(project, "POST", "/servers")), len(accepted(project, "POST", "/loadbalancers"))) == (
         8,
         1,
@@ -119,6 +123,28 @@ def test_vis_1_without_reader_nothing_is_made_twice_across_restarts_and_a_new_cr
     network = project.api.neutron.get(f"/networks/{cluster['status']['network']['id']}")["network"]
     assert network["name"] == f"k8s-clusterapi-cluster-{tenant.namespace}-demo"
     tenant.delete_everything()
+    tenant.is_left_with_nothing()
+    had_no_trouble(process)
+
+
+def test_conditions_are_true_while_a_pass_is_held_up(provider, kube, project):
+    process = provider.start(settings="request-timeout=600s")
+    tenant = Tenant(kube, project, auth={**project.auth, "auth_url": "nowhere"})
+    tenant.add_cluster(
+        managedSecurityGroups=None, apiServer={"fixedIP": "127.6.0.9"}, enableExternalNetwork=False
+    )
+    tenant.says("InvalidIdentity")
+
+    def says_during_a_write(reason, cause):
+        project.hold_write(1)
+        cause()
+        tenant.until(project.holding)
+        assert manifests.condition(tenant.cluster())["reason"] == reason
+        project.clear_faults()
+
+    says_during_a_write("Provisioning", lambda: tenant.use(project.auth))
+    tenant.until(lambda: manifests.condition(tenant.cluster())["status"] == "True")
+    says_during_a_write("Deleting", tenant.delete_everything)
     tenant.is_left_with_nothing()
     had_no_trouble(process)
 

@@ -67,6 +67,85 @@ async def test_a_renamed_subnet_stops_neither_members_nor_narrower_ranges_nor_th
         assert len(world.rows("security_group_rule")) == rules
 
 
+@pytest.mark.parametrize(
+    ("edit", "lost"),
+    [
+        (balancer(availabilityZone="other"), {"listener", "pool", "interface", "server"}),
+        (balancer(allowedCIDRs=["a;b"]), {"pool", "interface", "server"}),
+        ({"controlPlaneEndpoint": {"port": 443}}, {"interface", "server"}),
+        ({"managedSecurityGroups": None}, {"listener", "pool", "interface", "server"}),
+        (
+            {"managedSecurityGroups": {"workerNodesSecurityGroupRules": [BAD_RULE]}},
+            {"listener", "rule", "server"},
+        ),
+        ({"managedSubnets": [{"cidr": "10.7.0.0/24"}]}, {"listener", "pool", "rule", "server"}),
+        ({"bastion": {"floatingIP": "nowhere"}}, {"listener", "pool", "rule", "interface"}),
+    ],
+)
+async def test_what_does_not_depend_on_the_wrong_field_is_repaired(edit, lost):
+    async with Management() as world:
+        project = world.project
+        await world.build("cp-1", bastion={"spec": SMALL}, **balancer(allowedCIDRs=[OFFICE]))
+        status = world.cluster()["status"]
+        kinds = (
+            "listener",
+            "pool",
+            "member",
+            "healthmonitor",
+            "security_group_rule",
+            "port",
+            "server",
+            "floatingip",
+        )
+        before, ranges = [len(world.rows(kind)) for kind in kinds], world.one("listener")["allowed_cidrs"]
+        world.edit(**edit)
+        await world.until(lambda: world.condition()["status"] == "False")
+
+        for kind in sorted(lost & {"listener", "pool"}):
+            project.delete(kind, world.one(kind)["id"])
+        if "server" in lost:
+            project.delete("server", status["bastion"]["id"])
+        if "rule" in lost:
+            group = status["controlPlaneSecurityGroup"]["id"]
+            project.delete(
+                "security_group_rule", project.rows("security_group_rule", security_group_id=group)[-1]["id"]
+            )
+        if "interface" in lost:
+            for floating in world.rows("floatingip"):
+                project.update("floatingip", floating["id"], port_id=None)
+            path, subnet = (
+                f"/routers/{status['router']['id']}/remove_router_interface",
+                status["network"]["subnets"][0],
+            )
+            project.call("PUT", "network", path, {"subnet_id": subnet["id"]})
+        await world.wait(300)
+        assert [len(world.rows(kind)) for kind in kinds] == before
+        assert world.cloud.row("port", world.one("loadbalancer")["vip_port_id"])["id"] in {
+            row["port_id"] for row in world.rows("floatingip")
+        }
+        assert (world.one("listener")["allowed_cidrs"], world.members()) == (ranges, ["cp-1"])
+        assert world.cluster()["status"]["bastion"]["id"] == world.named("server", "bastion")["id"]
+        await world.stays_quiet()
+        await world.leaves_nothing()
+
+
+async def test_a_lost_listener_stays_shut_while_its_ranges_cannot_be_read_and_the_bastion_can_be_closed():
+    async with Management() as world:
+        await world.build("cp-1", bastion={"spec": SMALL}, **balancer(allowedCIDRs=[OFFICE]))
+        world.edit(**balancer(allowedCIDRs=["a;b"]), bastion={"enabled": False})
+        await world.says("InvalidSpec")
+        world.project.delete("listener", world.one("listener")["id"])
+        await world.wait(300)
+        assert (world.rows("listener"), world.one("server")["name"], len(world.rows("floatingip"))) == (
+            [],
+            "cp-1",
+            1,
+        )
+        world.edit(**balancer(allowedCIDRs=[OFFICE]))
+        await world.ready()
+        assert world.members() == ["cp-1"]
+
+
 async def test_without_a_load_balancer_the_address_still_moves_and_asking_for_one_holds_no_machine():
     async with Management() as world:
         await world.build("cp-1", "cp-2", "cp-3", apiServer={})

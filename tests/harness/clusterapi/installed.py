@@ -100,7 +100,8 @@ class Tenant:
         kind = {} if "password" in auth else {"auth_type": "v3applicationcredential"}
         cloud = {"auth": {"auth_url": self.project.auth_url, **auth}, **kind}
         text = yaml.safe_dump({"clouds": {"openstack": cloud}})
-        return manifests.secret("cloud", {"clouds.yaml": text}, self.namespace)
+        # CAPO's scripts write one newline for a cloud that has no private CA.
+        return manifests.secret("cloud", {"clouds.yaml": text, "cacert": "\n"}, self.namespace)
 
     def use(self, auth):
         self.api.patch(self.path("Secret", "cloud"), {"data": self._secret(auth)["data"]})
@@ -145,6 +146,9 @@ class Tenant:
         except AssertionError as error:
             found = self.listed("OpenStackCluster") | self.listed("OpenStackMachine")
             raise AssertionError({name: manifests.condition(each) for name, each in found.items()}) from error
+
+    def says(self, reason):
+        self.until(lambda: manifests.condition(self.cluster()).get("reason") == reason)
 
     def serving(self, *names):
         """Waits until these are all the machines, each is provisioned, and the control plane are the members."""

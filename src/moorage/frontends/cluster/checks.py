@@ -12,7 +12,6 @@ from moorage.frontends.cluster.spec import Mistake, Spec
 from moorage.frontends.shared.doctor import quota
 from moorage.frontends.shared.doctor.examine import Needs, examine
 from moorage.frontends.shared.doctor.report import Finding, Report, Status
-from moorage.model import ledger
 from moorage.model.apis import CloudApi
 from moorage.model.kinds.compute import SERVER, SERVER_FLAVOR, VOLUME, ZONE
 from moorage.model.kinds.neutron import ROUTER

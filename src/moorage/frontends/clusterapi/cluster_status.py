@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from moorage.frontends.clusterapi import endpoint, names, statuses
 from moorage.frontends.clusterapi.adoption import BASTION_ADDRESS, ENDPOINT
-from moorage.frontends.clusterapi.cluster_stack import Built, bastion_key
-from moorage.frontends.clusterapi.ground import Borrowed
+from moorage.frontends.clusterapi.cluster_stack import Built, Section, bastion_key
+from moorage.frontends.clusterapi.ground import Borrowed, Ground
 from moorage.frontends.clusterapi.specs import ClusterSpec
 from moorage.frontends.clusterapi.statuses import ClusterStatus
 from moorage.frontends.shared.infrastructure import network
@@ -48,36 +48,51 @@ def readiness(spec: ClusterSpec, built: Built, report: Report) -> dict[str, bool
 
 
 def observed(spec: ClusterSpec, before: ClusterStatus, built: Built, report: Report) -> ClusterStatus:
-    """What cannot be seen just now stays published: it may be all that points at an adopted resource."""
-    rows, ground = report.rows, built.ground
-    wanted = {each.key for each in built.stack.resources}
+    """Returns the status with what the pass saw of each section that is not frozen.
+
+    What cannot be seen just now stays published: it may be all that points at an adopted resource.
+    """
+    status = before
+    if Section.NETWORK not in built.frozen:
+        status = _with_network(status, built.ground, report)
+    if Section.GROUPS not in built.frozen:
+        status = _with_groups(status, built, report)
+    if Section.BASTION not in built.frozen:
+        may_exist = spec.bastion_wanted or report.remaining
+        status = replace(status, bastion=_bastion(spec, report) or (before.bastion if may_exist else None))
+    if Section.ENDPOINT not in built.frozen:
+        balancer = _balancer(spec, before.api_server_managed_load_balancer, built, report)
+        status = replace(status, api_server_managed_load_balancer=balancer)
+    return status
+
+
+def _with_network(status: ClusterStatus, ground: Ground, report: Report) -> ClusterStatus:
+    rows = report.rows
     own = rows.get(network.NETWORK) or (ground.borrowed and ground.borrowed.network)
     subnets = ground.borrowed.subnets if ground.borrowed and not ground.managed else ()
     subnets = (rows[network.SUBNET],) if network.SUBNET in rows else subnets
-    router = rows.get(network.ROUTER) or ground.router
-    tidy = not report.remaining
+    if own:
+        status = replace(status, network=_network(Borrowed(own, subnets)))
+    if router := rows.get(network.ROUTER) or ground.router:
+        addresses = tuple(endpoint.router_addresses(router))
+        status = replace(status, router=statuses.Router(*_tagged(router), addresses))
+    external = statuses.Tagged(*_tagged(ground.external)) if ground.external else None
+    return replace(status, external_network=external, failure_domains=ground.domains)
+
+
+def _with_groups(status: ClusterStatus, built: Built, report: Report) -> ClusterStatus:
+    wanted = {each.key for each in built.stack.resources}
 
     def group(role: str) -> statuses.Group | None:
-        if row := rows.get(role):
+        if row := report.rows.get(role):
             return statuses.Group(row["id"], row["name"])
-        return before.group(role) if role in wanted or not tidy else None
+        return status.group(role) if role in wanted or report.remaining else None
 
-    bastion = _bastion(spec, report)
     return replace(
-        before,
-        network=_network(Borrowed(own, subnets)) if own else before.network,
-        external_network=statuses.Tagged(*_tagged(ground.external)) if ground.external else None,
-        router=statuses.Router(*_tagged(router), tuple(endpoint.router_addresses(router)))
-        if router
-        else before.router,
-        api_server_managed_load_balancer=_balancer(
-            spec, before.api_server_managed_load_balancer, built, report
-        ),
+        status,
         control_plane_security_group=group("controlplane"),
         worker_security_group=group("worker"),
         bastion_security_group=group("bastion"),
-        bastion=bastion or (before.bastion if spec.bastion_wanted or not tidy else None),
-        failure_domains=ground.domains,
     )
 
 
@@ -103,7 +118,7 @@ def _balancer(
         return before if spec.balancer else None
     floating, listener = report.rows.get(FLOATING), report.rows.get(f"listener-{endpoint.port(spec)}")
     allowed = listener.get("allowed_cidrs") if listener else before and before.allowed_cidrs
-    own = built.ground.balancer_ground
+    own = built.balancer_network
     return statuses.LoadBalancer(
         id=row["id"],
         name=row["name"],

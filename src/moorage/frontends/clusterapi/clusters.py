@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
-from moorage.frontends.clusterapi import cluster_stack, cluster_status, endpoint, fields, upkeep
+from moorage.frontends.clusterapi import cluster_stack, cluster_status, endpoint
 from moorage.frontends.clusterapi.cluster_stack import Built
 from moorage.frontends.clusterapi.family import Family
 from moorage.frontends.clusterapi.holds import Holds
 from moorage.frontends.clusterapi.identities import Identities
 from moorage.frontends.clusterapi.loop import ContractLoop
-from moorage.frontends.clusterapi.members import Roster
+from moorage.frontends.clusterapi.members import Roster, was_member
 from moorage.frontends.clusterapi.objects import PROVISIONED, OpenStackCluster
 from moorage.frontends.clusterapi.specs import Identity
 from moorage.frontends.shared.controller.reporter import is_routine
@@ -21,13 +21,12 @@ from moorage.model.kind import Kind
 from moorage.model.kinds.neutron import NETWORK, SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
 from moorage.model.marks import OwnerKind
-from moorage.model.outcome import Halt, Outcome, Problem, Ready, Waiting
+from moorage.model.outcome import Halt, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
-from moorage.plan.problems import attempt
 
 MANAGED_BY = "cluster.x-k8s.io/managed-by"
 
@@ -46,6 +45,9 @@ class Clusters(ContractLoop[OpenStackCluster]):
         self._built: dict[str, Built] = {}  # by the running pass
         self.rosters: dict[str, Roster] = {}  # as the load balancers were last seen to have them
         self._on_roster = on_roster
+        self._departures: dict[
+            str, dict[str, float]
+        ] = {}  # by cluster and machine's UID, when each is certain
 
     def identity(self, target: OpenStackCluster) -> Identity:
         return target.spec.identity_ref
@@ -74,17 +76,11 @@ class Clusters(ContractLoop[OpenStackCluster]):
         super().abandon(key)
         self._built.pop(key, None)
         self.rosters.pop(key, None)
+        self._departures.pop(key, None)
 
     def build(self, target: OpenStackCluster, snapshot: Snapshot) -> Stack:
         self.check_scope(target, snapshot, _published(target))
-        owner = self.owner(target)
-        built: Built | Problem | None = fields.edited(target)
-        if built is None:
-            built = attempt(lambda: cluster_stack.build(target, owner, self.family, snapshot))
-        if not isinstance(built, Built):
-            if not target.status.initialization.provisioned:
-                raise Halt(built)
-            built = upkeep.build(target, owner, self.family, snapshot, built)
+        built = cluster_stack.Builder(target, self.owner(target), self.family, snapshot).build()
         self._built[target.key] = built
         return built.stack
 
@@ -105,16 +101,15 @@ class Clusters(ContractLoop[OpenStackCluster]):
             if leaving:
                 return
         outcomes = {"Ready": outcome, **self.common_conditions(target, report)}
-        if built and built.whole and report.observed and not leaving:
+        if built and report.observed and not leaving:
             spec = target.spec
             status = cluster_status.observed(spec, status, built, report)
-            parts = cluster_status.readiness(spec, built, report)
+            parts = cluster_status.readiness(spec, built, report) if built.whole else {}
             outcomes |= {type: Ready() if ready else _not_yet(outcome) for type, ready in parts.items()}
-            if all(parts.values()):
+            if parts and all(parts.values()):
                 target = await self._set_endpoint(target, cluster_status.host(spec, report))
                 target = await self.record_provisioned(target)
                 status = replace(status, initialization=PROVISIONED)
-        if built and report.observed and not leaving:
             self._note_roster(target, built, report)
         # A member that joins is no news about a cluster.
         was_ready = (condition := self.condition(target)) and condition.status == "True"
@@ -146,12 +141,28 @@ class Clusters(ContractLoop[OpenStackCluster]):
             and not is_routine(report.outcome)
             and not any(step.kind in (MEMBER, POOL) for step in (*report.done, *report.remaining))
         ):
-            roster = built.roster
+            roster = self._without_late_joiners(target, built.roster)
         else:
             return
         if self.rosters.get(target.key) != roster:
             self.rosters[target.key] = roster
             self._on_roster(target)
+
+    def _without_late_joiners(self, target: OpenStackCluster, roster: Roster) -> Roster:
+        """Returns the roster, in which a machine has not departed while a write could still make it a member.
+
+        That holds for one whose server runs, and which was never seen to be a member.
+        """
+        settings, now = self.runtime.config.moorage, self.runtime.process.clock.monotonic()
+        # The write has to have arrived, and the shared reads have to be newer than that.
+        delay = settings.request_timeout + settings.late_arrival + self.runtime.options.resync_period
+        before, known = self.rosters.get(target.key, Roster()), self._departures.get(target.key, {})
+        certain_at = self._departures[target.key] = {}
+        for machine in self.family.control_plane(target):
+            if (uid := machine.metadata.uid) in roster.departed:
+                joining = machine.status.addresses and uid not in before.members and not was_member(machine)
+                certain_at[uid] = known.get(uid, now + delay if joining else now)
+        return replace(roster, departed=frozenset(uid for uid, at in certain_at.items() if at <= now))
 
 
 def _published(target: OpenStackCluster) -> list[tuple[Kind, str]]:

@@ -4,7 +4,7 @@ from msgspec.structs import asdict, replace
 
 from moorage.frontends.clusterapi import members, references
 from moorage.frontends.clusterapi.adoption import BASTION_ADDRESS, ENDPOINT
-from moorage.frontends.clusterapi.ground import Ground
+from moorage.frontends.clusterapi.ground import Borrowed, Ground, borrow
 from moorage.frontends.clusterapi.members import Roster
 from moorage.frontends.clusterapi.names import Names
 from moorage.frontends.clusterapi.objects import OpenStackCluster, OpenStackMachine
@@ -25,6 +25,8 @@ from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import PortAddress
 from moorage.plan.balancer.providers import offered_providers
 from moorage.plan.problems import attempt
+
+FIXED_FIELDS = {"apiServer", "controlPlaneEndpoint"}  # that say where the endpoint is
 
 _PATH = "spec.apiServer"
 
@@ -58,6 +60,7 @@ class Endpoint:
         self._snapshot = snapshot
         self._host = references.address_or_none(self._spec.control_plane_endpoint.host)
         self._notices: list[Notice] = []
+        self.own_network: Borrowed | None = None  # of the load balancer, if it is not the cluster's
         self.roster: Roster | None = None  # None: the members are left as they are
 
     def part(self) -> Part:
@@ -72,37 +75,47 @@ class Endpoint:
             )
         return Part()
 
-    def as_found(self, problem: Problem) -> Part:
-        """Returns the endpoint that the status names, which goes on following the control plane's machines."""
+    def as_found(self, problem: Problem, edited: set[str]) -> Part:
+        """Returns the endpoint where the status says it is, with as much of the spec as can still be applied.
+
+        `problem` is why `part` cannot be used, and `edited` names the fixed fields that were edited.
+        """
         published, snapshot = self._target.status.api_server_managed_load_balancer, self._snapshot
         if published is None:
             # After an edit of a fixed field, the host may be another than the one that is in use.
-            movable = self._host and problem.reason != Reason.IMMUTABLE_FIELD and self._floating()
+            movable = self._host and not edited & FIXED_FIELDS and self._floating()
             held = movable and snapshot.where(FLOATING_IP, floating_ip_address=self._host or "")
             address = Address(network_id=None, address=self._host)
             return Part(addresses=(self._on_a_machine(address),) if held else ())
 
-        existing, site = self._existing() or {}, self._ground.site
-        listeners = snapshot.where(LISTENER, loadbalancer_id=existing["id"]) if existing else ()
-        allowed = attempt(lambda: self._allowed(self._spec.balancer or LoadBalancer()))
-        ranges = allowed if isinstance(allowed, tuple) else ()
+        existing, site, wanted = self._existing() or {}, self._ground.site, self._spec.balancer
+        unsure = set[Aspect]()
+        ranges = attempt(lambda: self._allowed(wanted)) if wanted else None
+        if not isinstance(ranges, tuple):
+            ranges, unsure = (), {Aspect.SOURCES, Aspect.EXPOSURE}
+        if wanted and "controlPlaneEndpoint" not in edited:
+            ports = (port(self._spec), *wanted.additional_ports)
+        else:
+            listeners = snapshot.where(LISTENER, loadbalancer_id=existing["id"]) if existing else ()
+            ports = tuple(sorted(row["protocol_port"] for row in listeners))
+            unsure.add(Aspect.LAYOUT)
+        apart = site and site.network_id != existing.get("vip_network_id")
         spec = ApiBalancer(
             label=self._names.balancer,
             site=network.Site(existing.get("vip_network_id", ""), existing.get("vip_subnet_id")),
-            ports=tuple(sorted(row["protocol_port"] for row in listeners)),
+            ports=ports,
             floating=Address(network_id=None),
             allowed_cidrs=ranges,
+            allowed_routers=self._own_routers(),
             backends=self._backends(),
-            member_subnet_id=site.subnet_id
-            if site and site.network_id != existing.get("vip_network_id")
-            else None,
+            member_subnet_id=site.subnet_id if site and apart else None,
+            monitor=_monitor(wanted or LoadBalancer()),
             provider=existing.get("provider"),
         )
         found = api_balancer(snapshot, spec)
         assert found.balancer
-        # Ranges are changed, but never dropped, on the word of a spec that is wrong.
-        unsure = found.balancer.unsure | {Aspect.LAYOUT} | (set() if ranges else {Aspect.SOURCES})
-        return replace(found, balancer=replace(found.balancer, unsure=unsure, obstacles=(problem,)))
+        balancer = replace(found.balancer, unsure=found.balancer.unsure | unsure, obstacles=(problem,))
+        return replace(found, balancer=balancer)
 
     def _floating(self) -> Address | None:
         spec, external = self._spec, self._ground.external
@@ -144,7 +157,8 @@ class Endpoint:
         return PortAddress(ENDPOINT, serving[0], floating, takes_from=(taken,) if taken else ())
 
     def _balancer(self, wanted: LoadBalancer, floating: Address | None) -> Part:
-        ground, own = self._ground, self._ground.balancer_ground
+        ground, source = self._ground, f"{_PATH}.managedLoadBalancer"
+        own = self.own_network = borrow(self._snapshot, wanted.network, wanted.subnets, source)
         site = own.site(own.subnets[0] if wanted.subnets else None) if own else ground.site
         existing = self._existing()
         if existing and not own and self._spec.primary_subnet:
@@ -160,8 +174,6 @@ class Endpoint:
             raise references.invalid("The load balancer has no network, and neither has the cluster.")
         apart = own and ground.site and site.network_id != ground.site.network_id
         fixed = references.address(self._spec.api_server.fixed_ip, f"{_PATH}.fixedIP")
-        given = {} if wanted.monitor is None else {k: v for k, v in asdict(wanted.monitor).items() if v}
-        own_router = ground.managed and isinstance(ground.managed.router, network.Router)
         spec = ApiBalancer(
             label=self._names.balancer,
             site=site,
@@ -169,16 +181,20 @@ class Endpoint:
             floating=floating,
             vip_address=fixed or (None if floating else self._internal_host()),
             allowed_cidrs=self._allowed(wanted),
-            allowed_routers=(network.ROUTER,) if own_router else (),
+            allowed_routers=self._own_routers(),
             backends=self._backends(),
             member_subnet_id=ground.site.subnet_id if apart and ground.site else None,
-            monitor=Monitor(**given),
+            monitor=_monitor(wanted),
             provider=self._provider(wanted.provider, existing),
             flavor_id=self._flavor(wanted.flavor),
             zone=wanted.availability_zone or None,
             replace_on_error=self._target.metadata.annotations.get(REPLACE_ON_ERROR, "").lower() == "true",
         )
         return api_balancer(self._snapshot, spec)
+
+    def _own_routers(self) -> tuple[str, ...]:
+        managed = self._ground.managed
+        return (network.ROUTER,) if managed and isinstance(managed.router, network.Router) else ()
 
     def _internal_host(self) -> str | None:
         published = self._target.status.api_server_managed_load_balancer
@@ -246,3 +262,8 @@ class Endpoint:
                 Notice(Reason.FLAVOR_NOT_FOUND, f"Octavia has no flavor {asked}, so its default is used.")
             )
         return str(found[0]["id"]) if found else None
+
+
+def _monitor(wanted: LoadBalancer) -> Monitor:
+    given = asdict(wanted.monitor) if wanted.monitor else {}
+    return Monitor(**{name: value for name, value in given.items() if value})

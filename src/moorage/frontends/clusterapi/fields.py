@@ -153,17 +153,22 @@ def _pinned(target: Target) -> set[str]:
     return {name for name, value in same.items() if value}
 
 
-def edited(target: Target) -> Blocked | None:
-    """CAPO's webhook refuses these edits. Where nothing does, they must not cost a cluster its load balancer."""
+def edited_fields(target: Target) -> set[str]:
+    """Returns the names of the fixed fields that have been edited since it was provisioned."""
     try:
         before = msgspec.json.decode(target.metadata.annotations.get(PROVISIONED_AS, ""), type=_Fingerprint)
     except (msgspec.MsgspecError, RecursionError):
-        return None
+        return set()
     now = msgspec.json.decode(fingerprint(target.spec), type=_Fingerprint)
     changed = {name for name in before.fields | now.fields if before.fields.get(name) != now.fields.get(name)}
     # A field that was unset meant something of our own, which an id would turn into something borrowed.
-    names = sorted(changed - (_pinned(target) & before.fields.keys()))
-    if before.version != now.version or not names:
+    spelt_out = _pinned(target) & before.fields.keys()
+    return changed - spelt_out if before.version == now.version else set()
+
+
+def edited(target: Target) -> Blocked | None:
+    """Returns the refusal of any edit of a fixed field, which could cost a cluster its load balancer."""
+    if not (names := sorted(edited_fields(target))):
         return None
     return Blocked(
         Reason.IMMUTABLE_FIELD,

@@ -7,7 +7,7 @@ from moorage.frontends.clusterapi.names import Names
 from moorage.frontends.clusterapi.objects import OpenStackCluster
 from moorage.frontends.clusterapi.references import follow, invalid
 from moorage.frontends.clusterapi.specs import ClusterSpec, ManagedNetwork, Reference, SubnetReference
-from moorage.frontends.clusterapi.statuses import FailureDomain, Group
+from moorage.frontends.clusterapi.statuses import ClusterStatus, FailureDomain, Group
 from moorage.frontends.shared.infrastructure import lookups
 from moorage.frontends.shared.infrastructure.network import Network, Router, Site
 from moorage.model.kind import Row
@@ -30,7 +30,6 @@ class Ground(Struct, frozen=True, kw_only=True):
     router: Row | None  # a borrowed one
     external: Row | None
     site: Site | None  # where a VIP goes; None if every machine names its own networks
-    balancer_ground: Borrowed | None  # if the load balancer has a network of its own
     domains: tuple[FailureDomain, ...]
 
     @property
@@ -66,25 +65,42 @@ def survey(target: OpenStackCluster, names: Names, snapshot: Snapshot) -> Ground
         )
         managed = _managed(spec, names, snapshot, borrowed, router, external)
         site = managed.site
-    elif borrowed := _borrowed(snapshot, network_ref, spec.subnets, "spec"):
+    elif borrowed := borrow(snapshot, network_ref, spec.subnets, "spec"):
         primary, within = spec.primary_subnet, borrowed.network["id"]
         site = borrowed.site(
             follow(snapshot, SUBNET, primary, "spec.primarySubnet", network_id=within) if primary else None
         )
 
-    balancer, source = spec.balancer, "spec.apiServer.managedLoadBalancer"
     return Ground(
         managed=managed,
         borrowed=borrowed,
         router=router,
         external=external,
         site=site,
-        balancer_ground=_borrowed(snapshot, balancer.network, balancer.subnets, source) if balancer else None,
         domains=_domains(target, snapshot),
     )
 
 
-def _borrowed(
+def as_published(status: ClusterStatus) -> Ground:
+    """Returns the networks that the status names, for a running cluster whose spec does not lead to them."""
+    borrowed = None
+    if network := status.network:
+        subnets = (
+            {"id": s.id, "cidr": s.cidr, "ip_version": 6 if ":" in s.cidr else 4} for s in network.subnets
+        )
+        borrowed = Borrowed({"id": network.id}, tuple(subnets))
+    outward = [{"ip_address": each} for each in (status.router.ips if status.router else ())]
+    return Ground(
+        managed=None,
+        borrowed=borrowed,
+        router={"external_gateway_info": {"external_fixed_ips": outward}},
+        external={"id": status.external_network.id} if status.external_network else None,
+        site=borrowed.site() if borrowed else None,
+        domains=status.failure_domains,
+    )
+
+
+def borrow(
     snapshot: Snapshot, ref: Reference | None, subnet_refs: tuple[SubnetReference, ...], path: str
 ) -> Borrowed | None:
     network = follow(snapshot, NETWORK, ref, f"{path}.network") if ref else None

@@ -10,6 +10,7 @@ from moorage.frontends.clusterapi.cluster_stack import names_of
 from moorage.frontends.clusterapi.cluster_status import ports_of
 from moorage.frontends.clusterapi.clusters import Clusters
 from moorage.frontends.clusterapi.loop import ContractLoop
+from moorage.frontends.clusterapi.members import MEMBERSHIP
 from moorage.frontends.clusterapi.names import Names
 from moorage.frontends.clusterapi.objects import PROVISIONED, OpenStackCluster, OpenStackMachine
 from moorage.frontends.clusterapi.servers import Problem, Setting
@@ -139,7 +140,7 @@ class Machines(ContractLoop[OpenStackMachine]):
             cause = (
                 f" The OpenStackCluster says: {state.message}" if state and state.status == "False" else ""
             )
-            message = f"It is still a member of the API load balancer.{cause}"
+            message = f"It is still a member of the API load balancer, or a write may yet make it one.{cause}"
             raise Halt(Waiting(Reason.WAITING_FOR_LOAD_BALANCER, message, watched=True))
         return self._nothing(target, snapshot)
 
@@ -214,7 +215,7 @@ class Machines(ContractLoop[OpenStackMachine]):
             waiting = Waiting(
                 Reason.WAITING_FOR_LOAD_BALANCER, "It is not a member of the API load balancer."
             )
-            outcomes["APIServerIngressReady"] = Ready() if target.metadata.uid in roster.members else waiting
+            outcomes[MEMBERSHIP] = Ready() if target.metadata.uid in roster.members else waiting
         await self.write_status(target, status, outcomes | self.common_conditions(target, report))
 
     async def _set_provider_id(self, target: OpenStackMachine, id: str) -> OpenStackMachine:

@@ -12,12 +12,19 @@ from moorage.model.members import Backend
 from moorage.model.networking import inside
 from moorage.model.snapshot import Missing, Snapshot
 
+MEMBERSHIP = "APIServerIngressReady"  # the type of a machine's condition
+
 
 class Roster(Struct, frozen=True):
     """The UIDs of the control plane's machines."""
 
     members: frozenset[str] = frozenset()
     departed: frozenset[str] = frozenset()  # those being deleted, which are no members
+
+
+def was_member(machine: OpenStackMachine) -> bool:
+    """Says whether the machine was last reported to be a member of the API load balancer."""
+    return any((each.type, each.status) == (MEMBERSHIP, "True") for each in machine.status.conditions)
 
 
 def backends(

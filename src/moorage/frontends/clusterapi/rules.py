@@ -3,33 +3,27 @@
 from collections.abc import Iterator, Sequence
 
 from moorage.frontends.clusterapi import references
-from moorage.frontends.clusterapi.names import Names
 from moorage.frontends.clusterapi.specs import ClusterSpec, ManagedGroups, Rule
-from moorage.frontends.shared.infrastructure.groups import ingress, open_egress, security_group
-from moorage.frontends.shared.infrastructure.part import Part, given
+from moorage.frontends.shared.infrastructure.groups import ingress, open_egress
+from moorage.frontends.shared.infrastructure.part import given
 from moorage.model.refs import Fields, Ref
 
 _NODES = (Ref("controlplane"), Ref("worker"))
 _NODE_PORTS = (30000, 32767)
 
 
-def managed_groups(spec: ClusterSpec, names: Names, cidrs: Sequence[str]) -> list[Part]:
-    """Each group's key is its role. `cidrs` are those of the cluster's subnets."""
-    managed = spec.managed_security_groups
-    if managed is None:
-        return []
-    bastion = spec.bastion_wanted is not None
+def of_role(role: str, spec: ClusterSpec, cidrs: Sequence[str], *, bastion: bool) -> list[Fields]:
+    """Returns all rules of one managed group. `cidrs` are those of the cluster's subnets."""
+    managed, egress = spec.managed_security_groups, open_egress("Full open")
+    assert managed is not None
+    if role == "bastion":
+        return [*egress, ingress("tcp", 22, description="SSH")]
     shared = [*_between_nodes(managed, bastion), *_users(managed.cluster_nodes_security_group_rules, bastion)]
-    control_plane = _users(managed.control_plane_nodes_security_group_rules, bastion)
-    rules = {
-        "controlplane": [*shared, *_control_plane(spec, managed), *control_plane],
-        "worker": [*shared, *_node_ports(cidrs), *_users(managed.worker_nodes_security_group_rules, bastion)],
-        **({"bastion": [ingress("tcp", 22, description="SSH")]} if bastion else {}),
-    }
-    return [
-        security_group(role, names.group(role), [*open_egress("Full open"), *own])
-        for role, own in rules.items()
-    ]
+    if role == "controlplane":
+        stock, own = _control_plane(spec, managed), managed.control_plane_nodes_security_group_rules
+    else:
+        stock, own = _node_ports(cidrs), managed.worker_nodes_security_group_rules
+    return [*egress, *shared, *stock, *_users(own, bastion)]
 
 
 def _between_nodes(managed: ManagedGroups, bastion: bool) -> Iterator[Fields]:

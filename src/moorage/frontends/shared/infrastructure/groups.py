@@ -40,9 +40,10 @@ def open_egress(description: str = "") -> list[Fields]:
     return [given(direction="egress", ethertype=each, description=description) for each in ("IPv4", "IPv6")]
 
 
-def security_group(key: str, label: Label, rules: Iterable[Fields]) -> Part:
-    """It has these rules and no others. They may name any group of the Stack, itself included."""
-    return Part(resources=(Resource(SECURITY_GROUP, key, label.fields(), rules=tuple(rules)),))
+def security_group(key: str, label: Label, rules: Iterable[Fields] | None) -> Part:
+    """Returns a group with these rules and no others, or with None those that it has. They may name any group."""
+    exact = None if rules is None else tuple(rules)
+    return Part(resources=(Resource(SECURITY_GROUP, key, label.fields(), rules=exact),))
 
 
 def server_group(snapshot: Snapshot, key: str, name: str) -> Part:
