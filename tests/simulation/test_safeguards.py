@@ -7,7 +7,7 @@ import pytest
 from moorage.engine.memory import Memory
 from moorage.model.marks import Owner
 from moorage.plan import ownership
-from moorage.plan.balancer import leaving, tree
+from moorage.plan.balancer import sharing, tree
 from tests.simulation import plays
 
 _find = ownership.find
@@ -24,7 +24,7 @@ SAFEGUARDS = {
     "read your write": (ownership, "_accept_absence", lambda *_: True, ("duplicate", "leak")),
     "mark test before delete": (Owner, "made", lambda *_: True, ("collateral",)),
     "mark test on children": (tree, "_is_ours", lambda *_: True, ("collateral",)),
-    "last owner deletes": (leaving, "is_alone", lambda *_: True, ("collateral",)),
+    "last owner deletes": (sharing, "is_alone", lambda *_: True, ("collateral",)),
     "no stale snapshot": (Memory, "floor", lambda *_: -math.inf, ("duplicate", "leak", "collateral")),
 }
 

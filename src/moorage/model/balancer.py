@@ -65,6 +65,12 @@ class Policy(Struct, frozen=True, kw_only=True):
     fields: Fields  # `action`, and its target: `redirect_pool_id` is a Ref to a Pool
     behind: frozenset[int] = frozenset()  # the earlier policies that must stay before it, and theirs too
 
+    @property
+    def pool(self) -> str | None:
+        """The key of the wanted pool that it leads to, if it leads to one."""
+        target = self.fields.get("redirect_pool_id")
+        return target.key if isinstance(target, Ref) else None
+
 
 class Certificate(Struct, frozen=True):
     name: str  # of its secret, which a renewal keeps

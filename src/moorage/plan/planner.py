@@ -21,7 +21,7 @@ from moorage.plan import (
     transfer,
     workload,
 )
-from moorage.plan.balancer import root
+from moorage.plan.balancer import plan_balancer
 from moorage.plan.context import Context, Plan
 from moorage.plan.draft import Draft
 
@@ -59,7 +59,7 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
     if stack.routes:
         routes.plan_routes(draft, stack.routes)
     if balancing:
-        root.plan_balancer(draft)
+        plan_balancer(draft)
         groups.keep_node_ports_open(draft)
     if floating:
         _plan_port_addresses(draft)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from moorage.model import networking, rows
+from moorage.model import certificates, networking, rows
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
@@ -24,7 +24,6 @@ from moorage.model.rows import State
 from moorage.model.snapshot import Missing
 from moorage.model.step import Action, Record, Step
 from moorage.plan import groups, inventory, ownership
-from moorage.plan.balancer import certificates
 from moorage.plan.draft import Draft
 
 _NEUTRONS_OWN = ("network:dhcp", "network:distributed", "network:router_centralized_snat")

@@ -10,7 +10,7 @@ from moorage.frontends.ingress.routes import Route
 from moorage.frontends.shared.controller import exposed, patterns
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owners import LEDGER
-from moorage.model import ledger, rows
+from moorage.model import certificates, ledger, rows
 from moorage.model.balancer import Balancer, Rule
 from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
@@ -21,7 +21,7 @@ from moorage.model.outcome import Notice
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Children, Missing, Snapshot
 from moorage.model.stack import Claim
-from moorage.plan.balancer import certificates, locate
+from moorage.plan.balancer import locate
 
 _NO_ANSWER = "no backend"
 _EXAMPLES = 3

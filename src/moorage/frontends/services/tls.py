@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from moorage.frontends.shared.controller.annotations import invalid
+from moorage.model import certificates
 from moorage.model.kinds.barbican import CONTAINER, SECRET
 from moorage.model.kinds.octavia import LISTENER
 from moorage.model.marks import Owner
@@ -12,7 +13,6 @@ from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan import lookups
-from moorage.plan.balancer import certificates
 
 _OF_AN_INGRESS = "kube_ingress_"
 

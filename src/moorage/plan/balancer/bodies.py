@@ -1,4 +1,4 @@
-"""The request bodies of a load balancer's parts, which are the same nested in its create as on their own."""
+"""Builds the request bodies of a load balancer's children, for their own creates or for a fully populated one."""
 
 from typing import Any
 
@@ -9,36 +9,37 @@ from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MONITOR, POOL
 from moorage.model.marks import digest
 from moorage.model.members import Backend
 from moorage.model.reasons import Reason
-from moorage.model.refs import Fields, Ref
+from moorage.model.refs import Fields
 from moorage.plan.draft import Draft
 
 Body = dict[str, Any]
 
 # Octavia 15 mended `allowed_cidrs` in a fully populated create; the first API version after that is this one.
-_NESTED_CIDRS = (2, 29)
+_NESTED_CIDRS_SINCE = (2, 29)
 
 
-def given(fields: Fields) -> Body:
-    """Without the fields that are to be empty: older clouds refuse some even then."""
+def without_empty(fields: Fields) -> Body:
+    """Returns the fields that have a value. Older clouds refuse some fields even when they are empty."""
     return {name: value for name, value in fields.items() if value not in (None, [], (), {})}
 
 
 def listener(draft: Draft, wanted: Listener) -> Body:
-    fields = {"admin_state_up": True, **draft.resolve(given(wanted.fields))}
+    fields = {"admin_state_up": True, **draft.resolve(without_empty(wanted.fields))}
     if not networking.restricts(fields.get("allowed_cidrs")):
         fields.pop("allowed_cidrs", None)
     return draft.marked(LISTENER, wanted.key, fields, root=False)
 
 
 def pool(draft: Draft, wanted: Pool) -> Body:
-    return draft.marked(POOL, wanted.key, given(wanted.fields), root=False)
+    return draft.marked(POOL, wanted.key, without_empty(wanted.fields), root=False)
 
 
 def monitor(draft: Draft, wanted: Pool) -> Body:
-    return draft.marked(MONITOR, wanted.key, given(wanted.monitor or {}), root=False)
+    return draft.marked(MONITOR, wanted.key, without_empty(wanted.monitor or {}), root=False)
 
 
 def backends(draft: Draft, wanted: Members, vip: str) -> frozenset[Backend]:
+    """Returns the backends that may be members: one for each address, and not the load balancer itself."""
     found = members.distinct(wanted.backends)
     if vip not in members.addresses(found):
         return found
@@ -49,7 +50,7 @@ def backends(draft: Draft, wanted: Members, vip: str) -> frozenset[Backend]:
 
 
 def member_list(draft: Draft, wanted: Members, vip: str) -> list[Body]:
-    shared = given(
+    shared = without_empty(
         {
             "protocol_port": wanted.port,
             "monitor_port": wanted.monitor_port,
@@ -63,11 +64,14 @@ def member_list(draft: Draft, wanted: Members, vip: str) -> list[Body]:
 
 
 def policy_key(wanted: Policy) -> str:
+    """Returns a policy's logical key, which follows from its rules alone."""
     return "route-" + digest(repr(sorted(wanted.rules)), 10)
 
 
 def policy(draft: Draft, wanted: Policy) -> Body:
-    return draft.marked(L7_POLICY, policy_key(wanted), draft.resolve(given(wanted.fields)), root=False)
+    return draft.marked(
+        L7_POLICY, policy_key(wanted), draft.resolve(without_empty(wanted.fields)), root=False
+    )
 
 
 def rule(wanted: Rule) -> Body:
@@ -75,39 +79,39 @@ def rule(wanted: Rule) -> Body:
 
 
 def whole_tree(draft: Draft, wanted: Balancer, vip: str) -> Body:
-    """The `listeners` and `pools` of a fully populated create, in which a pool is known by its name alone."""
+    """Returns the `listeners` and `pools` of a fully populated create, where a pool is known by its name alone."""
     names = {each.key: {"name": each.fields["name"]} for each in wanted.pools}
-    nested_cidrs = draft.snapshot.features(OCTAVIA).version >= _NESTED_CIDRS
+    takes_cidrs = draft.snapshot.features(OCTAVIA).version >= _NESTED_CIDRS_SINCE
+    pools = [_nested_pool(draft, each, vip) for each in wanted.pools]
+    listeners = [_nested_listener(draft, each, names, takes_cidrs=takes_cidrs) for each in wanted.listeners]
+    return without_empty({"listeners": listeners, "pools": pools})
 
-    pools = []
-    for each in wanted.pools:
-        body = pool(draft, each)
-        if each.members:
-            body["members"] = member_list(draft, each.members, vip)
-        if each.monitor:
-            body["healthmonitor"] = monitor(draft, each)
-        pools.append(body)
 
-    listeners = []
-    for one in wanted.listeners:
-        body = listener(draft, one)
-        if "allowed_cidrs" in body and not nested_cidrs:
-            # It stays shut until the next plan gives it its ranges.
-            del body["allowed_cidrs"]
-            body["admin_state_up"] = False
-        if one.pool:
-            body["default_pool"] = names[one.pool]
-        if one.policies:
-            body["l7policies"] = [
-                _nested_policy(draft, each, position, names) for position, each in enumerate(one.policies, 1)
-            ]
-        listeners.append(body)
-    return given({"listeners": listeners, "pools": pools})
+def _nested_pool(draft: Draft, wanted: Pool, vip: str) -> Body:
+    body = pool(draft, wanted)
+    if wanted.members:
+        body["members"] = member_list(draft, wanted.members, vip)
+    if wanted.monitor:
+        body["healthmonitor"] = monitor(draft, wanted)
+    return body
+
+
+def _nested_listener(draft: Draft, wanted: Listener, pools: dict[str, Body], *, takes_cidrs: bool) -> Body:
+    body = listener(draft, wanted)
+    if "allowed_cidrs" in body and not takes_cidrs:
+        del body["allowed_cidrs"]
+        body["admin_state_up"] = False  # until the next plan gives it its ranges
+    if wanted.pool:
+        body["default_pool"] = pools[wanted.pool]
+    if wanted.policies:
+        numbered = enumerate(wanted.policies, 1)
+        body["l7policies"] = [_nested_policy(draft, each, position, pools) for position, each in numbered]
+    return body
 
 
 def _nested_policy(draft: Draft, wanted: Policy, position: int, pools: dict[str, Body]) -> Body:
     body = {**policy(draft, wanted), "position": position, "rules": [rule(each) for each in wanted.rules]}
-    if isinstance(target := wanted.fields.get("redirect_pool_id"), Ref):
+    if wanted.pool:
         del body["redirect_pool_id"]
-        body["redirect_pool"] = pools[target.key]
+        body["redirect_pool"] = pools[wanted.pool]
     return body

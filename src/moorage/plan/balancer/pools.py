@@ -1,182 +1,235 @@
-"""A pool, its members and its monitor."""
+"""Matches an owner's wanted pools to those that exist, and plans each with its members and its monitor."""
 
 from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.model import rows
-from moorage.model.balancer import Balancer, Members, Pool
+from moorage.model.balancer import Balancer, Members, Pool, Rule
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import MEMBER, MONITOR, POOL
 from moorage.model.marks import short
-from moorage.model.members import MemberList, Settings
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
-from moorage.model.snapshot import Query
+from moorage.model.snapshot import Children
 from moorage.model.step import Action
 from moorage.plan import ownership
-from moorage.plan.balancer import bodies
-from moorage.plan.balancer.tree import Tree, socket
+from moorage.plan.balancer import bodies, l7, members
+from moorage.plan.balancer.members import Health
+from moorage.plan.balancer.tree import Socket, socket
 from moorage.plan.balancer.writer import Keys, Writer
-from moorage.plan.draft import Draft
+
+_LABELS = ("name", "description", "tags")
+
+_Route = tuple[Socket, frozenset[Rule] | None]
+"""A way for requests to reach a pool: a listener, and the rules of its policy or None for its default."""
 
 
-def candidates(draft: Draft, tree: Tree, balancer: Balancer) -> dict[str, list[Row]]:
-    """Returns the pools made for each key. An adopted one has no mark, and is known by its listener or its name."""
-    marked, named, unmarked = defaultdict(list), defaultdict(list), {}
-    # Names go stale when ports are reordered, so they count only for pools that no listener has as its default.
-    defaults = {socket(row): row.get("default_pool_id") for row in tree.listeners}
-    attached = set() if balancer.named_pools else set(defaults.values())
-    for row in tree.pools:
-        if row["marks"]:
-            marked[ownership.key_of(draft, row)].append(row)
-        elif row["id"] in attached:
-            unmarked[row["id"]] = row
-        else:
-            named[row["name"]].append(row)
-    behind: dict[str | None, dict[str, Row]] = defaultdict(dict)
-    for listener in balancer.listeners:
-        if adopted := unmarked.get(defaults.get(socket(listener.fields))):
-            behind[listener.pool][adopted["id"]] = adopted
-    return {
-        pool.key: [*marked[short(pool.key)], *behind[pool.key].values(), *named[pool.fields["name"]]]
-        for pool in balancer.pools
-    }
+class PoolPlan(Struct, frozen=True):
+    """What the listeners and the removal need to know once the wanted pools are planned."""
+
+    unready: set[str]  # the keys of the wanted pools that cannot take traffic yet
+    unwanted: list[Row]  # the pools that no wanted one is matched to
 
 
-def choose(writer: Writer, wanted: Pool, found: list[Row]) -> Row | None:
-    """The pool to keep. One that cannot become what is wanted serves on until its successor takes over."""
-    fit = []
-    for row in found:
-        if rows.state(POOL, row) is State.FAILED and writer.beyond_repair(row["id"]):
-            writer.draft.notice(
-                Reason.REPLACING, f"The {rows.title(POOL, row)} stays in ERROR, and is being replaced."
-            )
-        elif row["protocol"] == wanted.fields["protocol"]:
-            fit.append(row)
-    if len(fit) < 2:
-        return fit[0] if fit else None
-    return min(fit, key=lambda row: (not writer.tree.serves(row["id"]), rows.seniority(row)))
+def plan_pools(writer: Writer, wanted: Balancer, *, frozen: bool) -> PoolPlan:
+    """Creates or updates every wanted pool. It deletes none, since a listener may still be using it."""
+    tree = writer.tree
+    candidates = _candidates(writer, wanted)
+    matched = {pool.key: row for pool in wanted.pools if (row := _choose(writer, pool, candidates[pool.key]))}
+    if wanted.named_pools:
+        matched |= _reuse(writer, wanted, candidates)
+    writer.draft.snapshot.need(Children.of(MEMBER, matched[p.key]) for p in wanted.pools if p.key in matched)
+
+    unready = set()
+    awaited_listeners = _listeners_to_switch(writer, wanted, matched) if tree.ovn else {}
+    for pool in wanted.pools:
+        row, monitor_after = matched.get(pool.key), awaited_listeners.get(pool.key, ())
+        if row is None:
+            # On a cloud where every new pool fails, each is cleared away before the next is tried.
+            failed_tries = tuple(each["id"] for each in candidates[pool.key] if not tree.uses(each["id"]))
+            _create(writer, pool, failed_tries, monitor_after)
+            unready.add(pool.key)
+        elif not _update(writer, pool, row, monitor_after, serial=wanted.serial, frozen=frozen):
+            unready.add(pool.key)
+
+    matched_ids = {row["id"] for row in matched.values()}
+    return PoolPlan(unready, unwanted=[row for row in tree.pools if row["id"] not in matched_ids])
 
 
-def plan_pool(
-    writer: Writer,
-    wanted: Pool,
-    row: Row | None,
-    *,
-    after: Keys,
-    monitor_after: Keys,
-    serial: bool,
-    held: bool,
-) -> bool:
-    """Says whether the pool is fit to be given traffic. It is created `after` those keys."""
+def _create(writer: Writer, wanted: Pool, after: Keys, monitor_after: Keys) -> None:
     draft, key = writer.draft, wanted.key
-    if row is None:
-        writer.create(POOL, key, {**bodies.pool(draft, wanted), "loadbalancer_id": writer.tree.id}, after)
-        if wanted.members and wanted.members.backends:
-            _batch(writer, key, Unknown(key), wanted.members, "it has none")
-        if wanted.monitor:
-            writer.create(
-                MONITOR, key, {**bodies.monitor(draft, wanted), "pool_id": Unknown(key)}, monitor_after
-            )
-        return False
+    writer.create(POOL, key, {**bodies.pool(draft, wanted), "loadbalancer_id": writer.tree.id}, after)
+    if wanted.members and wanted.members.backends:
+        members.batch(writer, key, Unknown(key), wanted.members, "it has none")
+    if wanted.monitor:
+        writer.create(MONITOR, key, {**bodies.monitor(draft, wanted), "pool_id": Unknown(key)}, monitor_after)
 
+
+def _update(
+    writer: Writer, wanted: Pool, row: Row, monitor_after: Keys, *, serial: bool, frozen: bool
+) -> bool:
+    """Plans an existing pool with its members and its monitor. Says whether it is ready to take traffic."""
+    draft, key = writer.draft, wanted.key
     draft.found(key, row)
     writer.update(POOL, key, row, wanted.fields)
     if rows.state(POOL, row) is not State.SETTLED:
         return False  # a pool in ERROR refuses all writes to its members and its monitor
 
-    # A monitor of the wrong type, pointed at the members' new port, would mark them all down.
+    # A monitor of the wrong type, pointed at the members' new port, would mark them all down. So it goes first.
     monitor = writer.tree.monitors.get(row["id"])
-    obsolete = monitor is not None and (wanted.monitor is None or wanted.monitor["type"] != monitor["type"])
-    if monitor and obsolete:
+    after: Keys = ()
+    if monitor and (wanted.monitor is None or wanted.monitor["type"] != monitor["type"]):
         writer.delete(MONITOR, key, monitor, "not wanted" if wanted.monitor is None else "its type differs")
-    old_monitor: Keys = (f"the old monitor of {key}",) if obsolete else ()
+        monitor, after = None, (f"the old monitor of {key}",)
 
-    same, well = True, True
-    if wanted.members is not None:
-        same, well = plan_members(writer, key, row, wanted.members, old_monitor, serial=serial, held=held)
-    if wanted.monitor and monitor and not obsolete:
+    if wanted.members is None:
+        ready = rows.has_roster(row)
+    else:
+        health = members.plan_members(writer, key, row, wanted.members, after, serial=serial, frozen=frozen)
+        ready = health is Health.READY
+        if health is Health.DIFFERENT:
+            after += (f"the members of {key}",)
+
+    if wanted.monitor and monitor:
         writer.update(MONITOR, key, monitor, wanted.monitor)
     elif wanted.monitor:
-        body = {**bodies.monitor(draft, wanted), "pool_id": row["id"]}
         writer.create(
-            MONITOR, key, body, monitor_after + old_monitor + (() if same else (f"the members of {key}",))
+            MONITOR, key, {**bodies.monitor(draft, wanted), "pool_id": row["id"]}, monitor_after + after
         )
-    return same and well and (wanted.members is not None or rows.has_roster(row))
+    return ready
 
 
-def plan_members(
-    writer: Writer, key: str, pool: Row, wanted: Members, after: Keys, *, serial: bool, held: bool
-) -> tuple[bool, bool]:
-    """Whether the members are the wanted ones, and whether they are all ACTIVE."""
-    draft = writer.draft
-    listed = draft.snapshot.members(pool)
-    backends = bodies.backends(draft, wanted, writer.tree.vip)
-    target = MemberList({Settings(wanted.port, wanted.monitor_port): backends} if backends else {})
-    same = listed.groups == target.groups
-    if not same and (held or serial) and listed.endpoints() == target.endpoints():
-        same = held or all(
-            settings == Settings(wanted.port, wanted.monitor_port) for settings in listed.groups
-        )
-        if held and any(each.weight != 1 or each.backup or not each.admin_state_up for each in listed.groups):
-            draft.notice(
-                Reason.LEFT_AS_FOUND,
-                f"Members of the {rows.title(POOL, pool)} were drained or weighted before Moorage took over. "
-                "They are reset when the owner is next edited, or its members change.",
-            )
+def _listeners_to_switch(writer: Writer, wanted: Balancer, matched: Mapping[str, Row]) -> dict[str, Keys]:
+    """Returns, for each pool that an existing listener has yet to be pointed at, that listener's key.
 
-    failed = [row for row in listed.unwell if rows.state(MEMBER, row) is State.FAILED]
-    for row in listed.unwell:
-        if row in failed:
-            continue
-        if draft.stuck(row):
-            draft.wait_for(MEMBER, row)
+    OVN gives a monitor its address when the monitor or the listener is created, and not when a listener is updated.
+    """
+    defaults = writer.tree.default_pool_ids()
+    switching: dict[str, Keys] = {}
+    for listener in wanted.listeners:
+        if listener.pool and socket(listener.fields) in defaults:
+            row = matched.get(listener.pool)
+            if row is None or row["id"] != defaults[socket(listener.fields)]:
+                switching[listener.pool] = (listener.key,)
+    return switching
+
+
+# Which existing pool stands for which wanted one.
+
+
+def _candidates(writer: Writer, wanted: Balancer) -> dict[str, list[Row]]:
+    """Returns the pools that were made for each wanted key.
+
+    Ours are known by their mark. An adopted one is known by the listener whose default it is, or else by its name:
+    the replaced tool numbers the names, so they go stale when ports are reordered.
+    """
+    defaults = writer.tree.default_pool_ids()
+    by_mark, by_name, by_id = defaultdict(list), defaultdict(list), {}
+    for row in writer.tree.pools:
+        if row["marks"]:
+            by_mark[ownership.key_of(writer.draft, row)].append(row)
+        elif not wanted.named_pools and row["id"] in defaults.values():
+            by_id[row["id"]] = row
         else:
-            draft.wait(Reason.PROVISIONING, f"The {rows.title(MEMBER, row)} is {rows.status(row)}.", pause=2)
-            return same, False
-    if failed:
-        writer.report_failure(MEMBER, failed[0], repaired_through=f"{pool['id']}/members")
-    if (failed or not same) and serial:
-        _one_by_one(writer, key, pool, wanted, after)
-    elif failed or not same:
-        reason = (
-            f"{len(listed)} members are to be {len(target)}" if len(listed) != len(target) else "they differ"
-        )
-        _batch(
-            writer, key, pool["id"], wanted, "a member is in ERROR" if same else reason, after, bool(failed)
-        )
-    return same, not failed
+            by_name[row["name"]].append(row)
 
-
-def _batch(
-    writer: Writer,
-    key: str,
-    pool_id: str | Unknown,
-    wanted: Members,
-    reason: str,
-    after: Keys = (),
-    repair: bool = False,
-) -> None:
-    body = bodies.member_list(writer.draft, wanted, writer.tree.vip)
-    writer.write(Action.BATCH, MEMBER, key, reason, after, parent=pool_id, body=body, repair=repair)
-
-
-def _one_by_one(writer: Writer, key: str, pool: Row, wanted: Members, after: Keys) -> None:
-    """New members come before old ones go, so that the pool is never empty in between."""
-    held = {
-        (row["address"], row["protocol_port"]): row
-        for row in writer.draft.snapshot.rows(Query(MEMBER, parent=pool["id"]))
+    by_listener: dict[str | None, dict[str, Row]] = defaultdict(dict)
+    for listener in wanted.listeners:
+        if default := by_id.get(defaults.get(socket(listener.fields))):
+            by_listener[listener.pool][default["id"]] = default
+    return {
+        pool.key: [*by_mark[short(pool.key)], *by_listener[pool.key].values(), *by_name[pool.fields["name"]]]
+        for pool in wanted.pools
     }
-    settings = {"weight": 1, "backup": False, "monitor_port": wanted.monitor_port, "monitor_address": None}
-    members = bodies.member_list(writer.draft, wanted, writer.tree.vip)
-    kept = 0
-    for body in members:
-        name = f"{key} {body['address']}"
-        if row := held.pop((body["address"], body["protocol_port"]), None):
-            kept += 1
-            writer.update(MEMBER, name, row, settings, after, parent=pool["id"])
-        else:
-            writer.create(MEMBER, name, body, after, parent=pool["id"])
-    successors = (f"the members of {key}",) if members and not kept else ()
-    for row in held.values():
-        writer.delete(MEMBER, f"{key} {row['address']}", row, after=after + successors, parent=pool["id"])
+
+
+def _choose(writer: Writer, wanted: Pool, candidates: Sequence[Row]) -> Row | None:
+    """Returns the candidate to keep: of those that can become what is wanted, one in use, or else the oldest."""
+    usable = []
+    for row in candidates:
+        if rows.state(POOL, row) is State.FAILED and writer.beyond_repair(row["id"]):
+            writer.draft.notice(
+                Reason.REPLACING, f"The {rows.title(POOL, row)} stays in ERROR, and is being replaced."
+            )
+        elif row["protocol"] == wanted.fields["protocol"]:
+            usable.append(row)
+    if len(usable) == 1:
+        return usable[0]  # nearly always, and `uses` walks every policy
+    return min(usable, key=lambda row: (not writer.tree.uses(row["id"]), rows.seniority(row)), default=None)
+
+
+def _reuse(writer: Writer, wanted: Balancer, candidates: Mapping[str, Sequence[Row]]) -> dict[str, Row]:
+    """Renames each pool whose routes all go over to one new backend, and returns those pools by their new keys.
+
+    That costs two cycles, where a new pool costs four. It is done only while no route comes or goes, or a request
+    would meanwhile reach a backend that it is not for.
+    """
+    tree = writer.tree
+    taken = {row["id"] for found in candidates.values() for row in found}
+    spare = [row for row in tree.pools if row["id"] not in taken and rows.state(POOL, row) is State.SETTLED]
+    missing = [pool for pool in wanted.pools if not candidates[pool.key] and pool.members]
+    if not spare or not missing or tree.foreign or not l7.has_wanted_rules(writer, wanted):
+        return {}
+
+    reused = {}
+    for pool in missing:
+        routes = _wanted_routes(wanted, pool)
+        if routes and (row := next((row for row in spare if _actual_routes(writer, row) == routes), None)):
+            body = {name: value for name, value in bodies.pool(writer.draft, pool).items() if name in _LABELS}
+            writer.write(
+                Action.UPDATE, POOL, pool.key, "its routes have a new backend", id=row["id"], body=body
+            )
+            reused[pool.key] = row
+    return reused
+
+
+def _wanted_routes(wanted: Balancer, pool: Pool) -> set[_Route]:
+    routes: set[_Route] = {(socket(each.fields), None) for each in wanted.listeners if each.pool == pool.key}
+    return routes | {
+        (socket(each.fields), frozenset(policy.rules))
+        for each in wanted.listeners
+        for policy in each.policies
+        if policy.pool == pool.key
+    }
+
+
+def _actual_routes(writer: Writer, pool: Row) -> set[_Route]:
+    tree = writer.tree
+    routes: set[_Route] = {(port, None) for port, id in tree.default_pool_ids().items() if id == pool["id"]}
+    return routes | {
+        (socket(row), l7.rules_of(writer, policy))
+        for row in tree.listeners
+        for policy in tree.policies.get(row["id"], ())
+        if policy.get("redirect_pool_id") == pool["id"]
+    }
+
+
+# Pools that serve on while what should replace them is held back.
+
+
+def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row]) -> None:
+    """Repairs these pools and gives them the present backends, and changes nothing else about them."""
+    if not serving:
+        return
+    writer.draft.snapshot.need(Children.of(MEMBER, row) for row in serving)
+    candidates = _candidates(writer, wanted)
+    members_by_id = {row["id"]: pool.members for pool in wanted.pools for row in candidates[pool.key]}
+    for row in serving:
+        key = f"the serving pool {row['id']}"
+        asked = members_by_id.get(row["id"]) or wanted.nodes
+        if rows.state(POOL, row) is State.FAILED:
+            writer.update(POOL, key, row, {})
+        elif asked and (present := _at_present_ports(writer, row, asked)).port:
+            members.plan_members(writer, key, row, present, serial=wanted.serial)
+
+
+def _at_present_ports(writer: Writer, pool: Row, wanted: Members) -> Members:
+    """Returns these members with the port that the pool's monitor probes now, and its own port if they name none."""
+    actual = next(iter(writer.draft.snapshot.members(pool).groups), None)
+    if actual is None:
+        return wanted
+    return replace(wanted, port=wanted.port or actual.protocol_port, monitor_port=actual.monitor_port)

@@ -1,4 +1,4 @@
-"""Which of Octavia's providers a new load balancer will get. No call tells which one is the cloud's default."""
+"""Chooses the Octavia provider of a new load balancer. No call tells which one is the cloud's default."""
 
 from moorage.model import networking
 from moorage.model.balancer import Balancer
@@ -14,7 +14,7 @@ _NOT_SHOWN = (Meaning.FORBIDDEN, Meaning.UNSUPPORTED, Meaning.HIDDEN, Meaning.GO
 
 
 def offered_providers(snapshot: Snapshot) -> list[str]:
-    """Returns their names, or none if the cloud keeps them to itself."""
+    """Returns the names of the cloud's providers, or none if the cloud keeps them to itself."""
     try:
         return sorted(row["name"] for row in snapshot.where(PROVIDER))
     except CloudError as error:
@@ -38,6 +38,7 @@ def choose(snapshot: Snapshot, wanted: Balancer) -> tuple[str | None, bool]:
 
 
 def _is_beyond_ovn(wanted: Balancer) -> bool:
+    """Says whether a listener needs a protocol or source ranges that the OVN provider lacks."""
     return any(
         each.fields["protocol"] not in _OVN_PROTOCOLS
         or networking.restricts(each.fields.get("allowed_cidrs"))

@@ -1,37 +1,126 @@
-"""All owners of a load balancer publish its one address, so none of them may change it alone."""
+"""The rules for several owners on one load balancer: who may join it, and what none of them may change alone.
 
+They all publish its one address. So nobody may take that address from the others, or make theirs public.
+"""
+
+import re
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from moorage.model import rows
-from moorage.model.balancer import Address, Balancer
+from moorage.model.balancer import GUEST, HOLDER, Address, Balancer, Listener, Sharing
 from moorage.model.kind import Row
-from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.kinds.neutron import FLOATING_IP
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
+from moorage.model.marks import Mark
+from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.plan import addresses, ownership
-from moorage.plan.balancer import locate, takeover
+from moorage.plan.balancer import takeover
+from moorage.plan.balancer.tree import Tree, socket
 from moorage.plan.draft import Draft
 
 
-def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) -> Balancer:
-    """What its holder wants, less any change that would drop the others' traffic or put it on the internet."""
-    if not locate.other_owners(draft, row):
-        return wanted
-    published = draft.stack.balancer_claim.addresses
-    attached = [each["floating_ip_address"] for each in addresses.on_port(draft, row["vip_port_id"])]
-    if wanted.floating is None:
-        ours = (*addresses.in_use(draft), *(each["floating_ip_address"] for each in floating))
-        changes = any(address in ours for address in attached)
-    elif attached:
-        held = takeover.is_held(draft, adopting=ownership.key_of(draft, row) is None)
-        changes = wanted.floating.address not in (None, *attached) and not held
+def other_owners(draft: Draft, row: Row) -> list[Mark]:
+    return sorted(mark for mark in row["marks"] if not draft.owner.made(mark))
+
+
+def is_alone(draft: Draft, row: Row, tree: Tree) -> bool:
+    """Says whether nobody else has a mark or a listener on the load balancer. Only then may it be deleted."""
+    return not tree.foreign and not other_owners(draft, row)
+
+
+def refusal_to_join(draft: Draft, row: Row) -> str | None:
+    """Returns why this owner may not put listeners on a load balancer that it names, or None if it may."""
+    terms = draft.stack.balancer_claim.sharing
+    subject = f"The {rows.title(LOAD_BALANCER, row)}"
+    if terms is None:
+        return f"{subject} is not this owner's."
+    if any(mark.scope != draft.owner.scope for mark in row["marks"]):
+        return f"{subject} belongs to another cluster."
+    if any(mark.owner[0] != draft.owner.hash[0] for mark in row["marks"]):
+        return f"{subject} belongs to another kind of owner."
+    if not row["marks"] and re.fullmatch(terms.closed, row.get("name") or "", re.DOTALL):
+        return f"{subject} was made by a controller for somebody else."
+    if not takeover.has_tag(draft, row) and not _holder_consents(terms, row):
+        return (
+            f"{subject} belongs to a Service of another namespace, whose annotation moorage/share-with does not "
+            "name this one. Its id may have come with a copied or restored manifest."
+        )
+    users = [tag for tag in row.get("tags") or () if tag.startswith(terms.tag_prefix)]
+    if draft.stack.balancer_claim.tag not in users and len(users) >= terms.limit:
+        return f"{subject} is already shared by {len(users)} owners, which is the limit."
+    return None
+
+
+def _holder_consents(terms: Sharing, row: Row) -> bool:
+    """Says whether the holder lets this owner in. A load balancer that the user made has none, and is open."""
+    if holders := [mark for mark in row["marks"] if mark.key == HOLDER]:
+        return any(host.owner.made(mark) for host in terms.hosts for mark in holders)
+    name, tags = row.get("name") or "", row.get("tags") or ()
+    if not (name and re.fullmatch(terms.made, name, re.DOTALL)):
+        return True
+    # OCCM keeps the name of the first Service after that has gone, and then those that stay decide.
+    first_has_gone = name not in tags
+    return any(name in host.names or (first_has_gone and host.tag in tags) for host in terms.hosts)
+
+
+def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
+    """Refuses a guest that wants to be public on an internal load balancer, or internal on a public one.
+
+    A guest never attaches or detaches a floating IP, so it has to want what is there.
+    """
+    public = bool(addresses.on_port(draft, row["vip_port_id"]))
+    if not public:
+        ownership.require_sight(draft.snapshot)
+    subject = f"The shared {rows.title(LOAD_BALANCER, row)}"
+    if public and wanted.floating is None:
+        problem = Blocked(
+            Reason.SHARING_REFUSED,
+            f"{subject} has a floating IP, and this owner is internal.",
+            "Share an internal load balancer instead.",
+        )
+    elif not public and wanted.floating and wanted.floating.network_id:
+        problem = Blocked(
+            Reason.SHARING_REFUSED,
+            f"{subject} has no floating IP, and only its first owner can give it one.",
+            "Make this owner internal too, or give the load balancer a floating IP.",
+        )
     else:
-        # A hostname in the status does not say which address it stands for.
-        unsure = not (published or floating or draft.stack.balancer_claim.unserved_since)
-        internal = row["vip_address"] in published or unsure
-        changes = internal and bool(wanted.floating.network_id or wanted.floating.address)
-    if not changes:
+        return
+    if ownership.key_of(draft, row) is None or draft.entry(LOAD_BALANCER, GUEST).fresh:
+        raise Halt(problem)
+    draft.problems.append(problem)  # it is serving already, and its members still have to be kept right
+
+
+def check_heir(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) -> None:
+    """Refuses an internal guest that has never served, and has inherited a public load balancer.
+
+    A floating IP that the former holder left on it is not this owner's to detach.
+    """
+    never_served = draft.entry(LOAD_BALANCER, GUEST).fresh and not addresses.in_use(draft)
+    if wanted.floating or not never_served:
+        return
+    ours = {each["id"] for each in floating}
+    for address in addresses.on_port(draft, row["vip_port_id"]):
+        if address["id"] not in ours:
+            raise Halt(
+                Blocked(
+                    Reason.SHARING_REFUSED,
+                    f"The {rows.title(LOAD_BALANCER, row)} has passed to this owner, which is internal, with the "
+                    f"{rows.title(FLOATING_IP, address)} on it.",
+                    "Detach that floating IP.",
+                )
+            )
+
+
+def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) -> Balancer:
+    """Returns what a holder wants, less a change of address that would cut its guests off or make them public."""
+    if not other_owners(draft, row):
+        return wanted
+    attached = [each["floating_ip_address"] for each in addresses.on_port(draft, row["vip_port_id"])]
+    if not _changes_address(draft, wanted.floating, row, attached, floating):
         return wanted
     draft.block(
         Reason.SHARING_REFUSED,
@@ -39,3 +128,36 @@ def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequen
         "Undo the change, or first take the others off it.",
     )
     return replace(wanted, floating=Address(network_id=None) if attached else None)
+
+
+def _changes_address(
+    draft: Draft, wanted: Address | None, row: Row, attached: Sequence[str], floating: Sequence[Row]
+) -> bool:
+    """Says whether the holder's wish would detach a floating IP, exchange it, or attach the first."""
+    if wanted is None:
+        ours = (*addresses.in_use(draft), *(each["floating_ip_address"] for each in floating))
+        return any(address in ours for address in attached)
+    if attached:
+        frozen = takeover.update_frozen(draft, adopting=ownership.key_of(draft, row) is None)
+        return wanted.address not in (None, *attached) and not frozen
+    claim = draft.stack.balancer_claim
+    # An owner that has been served and shows no address has published a hostname, which may stand for the VIP.
+    may_be_internal = not (claim.addresses or floating or claim.unserved_since)
+    internal = row["vip_address"] in claim.addresses or may_be_internal
+    return internal and bool(wanted.network_id or wanted.address)
+
+
+def report_port_conflicts(draft: Draft, wanted: Balancer, tree: Tree) -> list[Listener]:
+    """Reports and returns the wanted listeners whose port somebody else has."""
+    taken = {socket(row): row for row in tree.foreign}
+    conflicting = [listener for listener in wanted.listeners if socket(listener.fields) in taken]
+    for listener in conflicting:
+        protocol, port = socket(listener.fields)
+        draft.block(
+            Reason.PORT_CONFLICT,
+            f"Port {port}/{protocol} is taken by {rows.title(LISTENER, taken[protocol, port])}, which is not "
+            "this owner's.",
+            "Use another port, or another load balancer. If the id of this one came with a copied or restored "
+            "manifest, remove the annotation load-balancer-id.",
+        )
+    return conflicting

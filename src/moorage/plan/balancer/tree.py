@@ -1,4 +1,4 @@
-"""What hangs from a load balancer, sorted into what is this owner's and what is not."""
+"""Reads the children of a load balancer, and sorts them into what is this owner's and what is not."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,116 +13,151 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.snapshot import Query
 from moorage.plan import ownership
+from moorage.plan.balancer import providers, takeover
 from moorage.plan.draft import Draft
+
+Socket = tuple[str, int]
+"""A transport protocol and a port: what no two listeners of a load balancer can share."""
+
+
+def socket(listener: Fields) -> Socket:
+    """Returns what a listener listens on, given its row or its wanted fields."""
+    protocol = listener["protocol"]
+    return protocol if protocol in ("UDP", "SCTP") else "TCP", listener["protocol_port"]
+
+
+def is_enabled(row: Fields) -> bool:
+    return bool(row.get("admin_state_up", True))
 
 
 class Tree(Struct, frozen=True):
+    """This owner's children of one load balancer, and the listeners that others have there."""
+
     id: str | Unknown  # of the load balancer
     shared: bool = False  # it can outlive this owner
     vip: str = ""
     ovn: bool = False
-    forgotten: frozenset[str] = (
-        frozenset()
-    )  # the ids of listeners that only a write takes out of PENDING_UPDATE
     listeners: Sequence[Row] = ()
     foreign: Sequence[Row] = ()  # the listeners of others
     pools: Sequence[Row] = ()
     monitors: dict[str, Row] = {}  # by pool id
     policies: dict[str, list[Row]] = {}  # by listener id, in the order of their positions
+    # The ids of listeners that OVN has left in PENDING_UPDATE, and that only a write takes out of it.
+    left_pending: frozenset[str] = frozenset()
 
-    def children(self) -> Iterator[tuple[Kind, Row]]:
+    @property
+    def has_children(self) -> bool:
+        return bool(self.listeners or self.pools)
+
+    def listeners_by_socket(self) -> dict[Socket, Row]:
+        return {socket(row): row for row in self.listeners}
+
+    def default_pool_ids(self) -> dict[Socket, str | None]:
+        return {socket(row): row.get("default_pool_id") for row in self.listeners}
+
+    def routes_to(self, pool_id: str) -> bool:
+        """Says whether one of our policies sends requests to this pool."""
+        return any(
+            row.get("redirect_pool_id") == pool_id for listed in self.policies.values() for row in listed
+        )
+
+    def uses(self, pool_id: str) -> bool:
+        """Says whether one of our listeners sends requests to this pool, by default or by a policy."""
+        return any(row.get("default_pool_id") == pool_id for row in self.listeners) or self.routes_to(pool_id)
+
+    def pending_child(self) -> tuple[Kind, Row] | None:
+        """Returns the first child that the cloud is working on, if there is one."""
+        for kind, row in self._children():
+            if rows.moving(kind, row) and row["id"] not in self.left_pending:
+                return kind, row
+        return None
+
+    def _children(self) -> Iterator[tuple[Kind, Row]]:
         yield from ((LISTENER, row) for row in self.listeners)
         yield from ((POOL, row) for row in self.pools)
         yield from ((MONITOR, row) for row in self.monitors.values())
-        yield from ((L7_POLICY, row) for found in self.policies.values() for row in found)
-
-    def routed_to(self, pool_id: str) -> bool:
-        """Whether one of our policies sends requests to this pool."""
-        return any(
-            row.get("redirect_pool_id") == pool_id for found in self.policies.values() for row in found
-        )
-
-    def serves(self, pool_id: str) -> bool:
-        return any(row.get("default_pool_id") == pool_id for row in self.listeners) or self.routed_to(pool_id)
+        yield from ((L7_POLICY, row) for listed in self.policies.values() for row in listed)
 
 
-def socket(listener: Fields) -> tuple[str, int]:
-    """What no two listeners of a load balancer can share."""
-    protocol = listener["protocol"]
-    return protocol if protocol in ("UDP", "SCTP") else "TCP", listener["protocol_port"]
-
-
-def read(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
+def read_tree(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
+    """Returns the children of a load balancer. Members and L7 rules cost more, and are read where they are needed."""
     snapshot = draft.snapshot
-    by_balancer = (("loadbalancer_id", balancer["id"]),)
-    queries = Query(LISTENER, by_balancer), Query(POOL, by_balancer)
+    queries = [Query.of(kind, loadbalancer_id=balancer["id"]) for kind in (LISTENER, POOL)]
     snapshot.need(queries)
-    _require_all(draft, balancer, [row["id"] for query in queries for row in snapshot.rows(query)])
+    all_listeners, all_pools = map(snapshot.rows, queries)
+    _require_all_listed(draft, balancer, [*all_listeners, *all_pools])
 
     listeners: list[Row] = []
     foreign: list[Row] = []
-    for row in snapshot.rows(Query(LISTENER, by_balancer)):
+    for row in all_listeners:
         (listeners if _is_ours(draft, balancer, row, holder) else foreign).append(row)
-    routing = {
-        row["id"]: Query(L7_POLICY, (("listener_id", row["id"]),))
-        for row in listeners
-        if rows.has_roster(row)
-    }
-
-    ours, theirs = {row["id"] for row in listeners}, {row["id"] for row in foreign}
-    defaults = {row.get("default_pool_id") for row in listeners}
     pools = [
         row
-        for row in snapshot.rows(Query(POOL, by_balancer))
-        if _is_ours(draft, balancer, row, holder)
-        or (
-            not row["marks"]
-            and ours.intersection(row["listener_ids"])
-            and theirs.isdisjoint(row["listener_ids"])
-            and (row["id"] in defaults or not draft.stack.balancer_claim.additions_stay)
-        )
+        for row in all_pools
+        if _is_ours(draft, balancer, row, holder) or _goes_with_our_listeners(draft, row, listeners, foreign)
     ]
-    monitoring = {
-        row["id"]: Query(MONITOR, (("pool_id", row["id"]),)) for row in pools if row.get("healthmonitor_id")
-    }
-    snapshot.need([*routing.values(), *monitoring.values()])
 
+    policies = {
+        row["id"]: Query.of(L7_POLICY, listener_id=row["id"]) for row in listeners if rows.has_roster(row)
+    }
+    monitors = {
+        row["id"]: Query.of(MONITOR, pool_id=row["id"]) for row in pools if row.get("healthmonitor_id")
+    }
+    snapshot.need([*policies.values(), *monitors.values()])
     return Tree(
         id=balancer["id"],
         shared=not holder or bool(foreign) or len(balancer["marks"]) > 1,
         vip=balancer["vip_address"],
-        ovn=balancer.get("provider") == "ovn",
-        forgotten=frozenset(row["id"] for row in listeners if rows.forgotten(LISTENER, row, balancer)),
+        ovn=balancer.get("provider") == providers.OVN,
         listeners=listeners,
         foreign=foreign,
         pools=pools,
-        monitors={id: row for id, query in monitoring.items() for row in snapshot.rows(query)},
+        monitors={id: row for id, query in monitors.items() for row in snapshot.rows(query)},
         policies={
-            id: sorted(snapshot.rows(query), key=lambda row: row["position"]) for id, query in routing.items()
+            id: sorted(snapshot.rows(query), key=lambda row: row["position"])
+            for id, query in policies.items()
         },
+        left_pending=frozenset(row["id"] for row in listeners if rows.forgotten(LISTENER, row, balancer)),
     )
 
 
-def _require_all(draft: Draft, balancer: Row, listed: list[str]) -> None:
-    """Read your write, for children: one that the lists lack would be made again, or left behind."""
-    unseen = [id for id in balancer["child_ids"] if id not in listed]
-    if unseen and abs(draft.context.now - rows.changed(balancer)) < draft.context.read_grace:
+def _require_all_listed(draft: Draft, balancer: Row, listed: Sequence[Row]) -> None:
+    """Raises `Halt` while the lists lack a new child: it would be made again, or left behind."""
+    unlisted = set(balancer["child_ids"]) - {row["id"] for row in listed}
+    if unlisted and abs(draft.context.now - rows.changed(balancer)) < draft.context.read_grace:
         message = f"A new part of the {rows.title(LOAD_BALANCER, balancer)} cannot be read back yet."
         raise Halt(Waiting(Reason.NOT_VISIBLE_YET, message, pause=1))
 
 
 def _is_ours(draft: Draft, balancer: Row, child: Row, holder: bool) -> bool:
+    """Says whether a listener or pool has our mark, or else the replaced tool's tag or name for this owner's.
+
+    Adoption marks the load balancer alone, so its children go on being known by what that tool called them.
+    """
     if child["marks"]:
         return ownership.key_of(draft, child) is not None
-    # Adoption marks the root alone, so children go on being known by what the replaced tool called them.
-    claim = draft.stack.balancer_claim
-    tags = child.get("tags") or ()
-    if claim.tag in tags:
+    if takeover.has_tag(draft, child):
         return True
-    if not claim.children or (
-        claim.sharing and any(tag.startswith(claim.sharing.tag_prefix) for tag in tags)
-    ):
+    claim, tags = draft.stack.balancer_claim, child.get("tags") or ()
+    tagged_for_another = claim.sharing and any(tag.startswith(claim.sharing.tag_prefix) for tag in tags)
+    if tagged_for_another or not claim.children:
         return False
     names = (*claim.names, balancer["name"]) if holder else claim.names
     pattern = claim.children.replace("{name}", f"(?:{'|'.join(map(re.escape, names))})")
     return re.fullmatch(pattern, child.get("name") or "") is not None
+
+
+def _goes_with_our_listeners(draft: Draft, pool: Row, ours: Sequence[Row], foreign: Sequence[Row]) -> bool:
+    """Says whether an unmarked pool counts as ours because only our listeners use it.
+
+    Where the user may add policies, it has to be a default pool: one behind a policy is the user's.
+    """
+    users = pool["listener_ids"]
+    if (
+        pool["marks"]
+        or any(row["id"] in users for row in foreign)
+        or all(row["id"] not in users for row in ours)
+    ):
+        return False
+    is_default = any(row.get("default_pool_id") == pool["id"] for row in ours)
+    return is_default or not draft.stack.balancer_claim.additions_stay

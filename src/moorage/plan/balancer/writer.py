@@ -1,8 +1,9 @@
-"""Steps on the children of one load balancer."""
+"""Adds the steps on one load balancer's children to a draft, with what all such steps have in common."""
 
 from typing import Any
 
 from moorage.model import rows
+from moorage.model.certificates import REF_FIELDS
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.octavia import LISTENER, POOL
@@ -10,26 +11,33 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
-from moorage.plan import compare
-from moorage.plan.balancer.tree import Tree
+from moorage.plan import compare, ownership
+from moorage.plan.balancer.tree import Tree, is_enabled
 from moorage.plan.draft import Draft
 
-REWRITES = 2  # of something in ERROR, before rewriting is taken to be no help
-_TLS = {"default_tls_container_ref", "sni_container_refs"}
+_REWRITES = 2  # of something in ERROR, before rewriting is taken to be no help
 
 Keys = tuple[str, ...]
+"""What a step has to wait for, as in `Step.after`."""
 
 
 class Writer:
+    """Plans writes in the lane of the tree's load balancer. Every one waits for the keys in `after`."""
+
     def __init__(self, draft: Draft, tree: Tree, after: Keys = ()) -> None:
-        """Every step comes after those of the keys in `after`."""
         self.draft = draft
         self.tree = tree
         self._after = after
 
+    def key_of(self, row: Row) -> str:
+        """Returns the key for a step on a child that is not wanted: that of its mark, or else its id."""
+        return ownership.key_of(self.draft, row) or str(row["id"])
+
     def write(self, action: Action, kind: Kind, key: str, reason: str, after: Keys = (), **rest: Any) -> None:
-        if kind is LISTENER and SECRET in self.draft.stack.kinds and _TLS & set(rest.get("body", ())):
-            rest["record"] = Record.DOUBT  # the secrets that it names have to outlast a late arrival
+        """Plans a write as it is given. `rest` holds the other fields of its Step."""
+        names_secrets = kind is LISTENER and any(name in rest.get("body", ()) for name in REF_FIELDS)
+        if names_secrets and SECRET in self.draft.stack.kinds:
+            rest["record"] = Record.DOUBT  # they have to outlast a late arrival
         self.draft.add(Step(action, kind, key, reason, lane=self.tree.id, after=self._after + after, **rest))
 
     def create(
@@ -48,30 +56,35 @@ class Writer:
 
     def update(
         self, kind: Kind, key: str, row: Row, wanted: Fields, after: Keys = (), parent: str = ""
-    ) -> None:
-        """Plans a write if the row differs, is in ERROR or was left pending."""
+    ) -> bool:
+        """Plans a write if the row differs, is in ERROR or was left pending, and says whether it has."""
         changes = compare.differences(kind, {"admin_state_up": True, **wanted}, row)
         # Octavia stores the new values before it tries them, so a failed change looks like a finished one.
         failed = rows.state(kind, row) is State.FAILED
         if failed:
             self.report_failure(kind, row)
-        elif not changes and row["id"] not in self.tree.forgotten:
-            return
-        reason = (
-            "it is in ERROR" if failed else compare.described(changes) if changes else "OVN left it pending"
-        )
+            reason = "it is in ERROR"
+        elif changes:
+            reason = compare.described(changes)
+        elif row["id"] in self.tree.left_pending:
+            reason = "OVN left it pending"
+        else:
+            return False
         body = changes or {"admin_state_up": True}
         if kind is POOL and self.tree.ovn:
             # Without this field, OVN fails a change of persistence, and leaves the listener pending after others.
-            body = {"admin_state_up": wanted.get("admin_state_up", True), **body}
+            body = {"admin_state_up": is_enabled(wanted), **body}
         self.write(
             Action.UPDATE, kind, key, reason, after, id=row["id"], parent=parent, body=body, repair=failed
         )
+        return True
 
     def beyond_repair(self, id: str) -> bool:
-        return self.draft.context.history.repairs[id] >= REWRITES
+        """Says whether something in ERROR has been written again so often that another write will not help."""
+        return self.draft.context.history.repairs[id] >= _REWRITES
 
     def report_failure(self, kind: Kind, row: Row, repaired_through: str = "") -> None:
+        """Tells the user of a child in ERROR. Its repairs are counted under its id, or `repaired_through`."""
         subject = f"The {rows.title(kind, row)} is in ERROR"
         if self.beyond_repair(repaired_through or row["id"]):
             self.draft.block(

@@ -1,0 +1,380 @@
+"""Changes the L7 policies of one listener under traffic.
+
+Every step leaves each request going either where it went before or where it is to go in the end:
+
+1. Wanted policies are put in place from the first to the last, each directly behind the one before it. So whatever
+   a new policy catches, no wanted one before it had a claim to.
+2. The listener's default pool changes. What reaches it by now is what no wanted policy matches.
+3. Unwanted policies go from the last to the first, so that none uncovers another.
+
+Editing a rule in place both adds and removes a route, so it is safe only between the last of 1 and the first of 3.
+A policy is *live* if it can match a request: it is enabled, and has a rule.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from moorage.model import rows
+from moorage.model.balancer import Balancer, Listener, Policy, Rule
+from moorage.model.kind import Row
+from moorage.model.kinds.octavia import L7_POLICY, L7_RULE
+from moorage.model.reasons import Reason
+from moorage.model.refs import Fields, Unknown
+from moorage.model.rows import State
+from moorage.model.snapshot import Children
+from moorage.model.step import Action
+from moorage.plan import compare, ownership
+from moorage.plan.balancer import bodies
+from moorage.plan.balancer.tree import socket
+from moorage.plan.balancer.writer import Keys, Writer
+
+_PLAIN_RULE = {"invert": False, "admin_state_up": True}
+
+
+class _Actual(Struct, frozen=True, eq=False):
+    """A policy that exists, with its rules."""
+
+    row: Row
+    rule_rows: list[Row]
+    rules: frozenset[Rule]
+
+    @property
+    def id(self) -> str:
+        return str(self.row["id"])
+
+    @property
+    def position(self) -> int:
+        return int(self.row["position"])
+
+    @property
+    def live(self) -> bool:
+        return bool(self.row["admin_state_up"] and self.rules)
+
+    def repeated_rules(self) -> list[Row]:
+        """Returns the rules that say what an older one says. A create that arrived late leaves such a rule."""
+        oldest = {_rule(row): row for row in sorted(self.rule_rows, key=rows.seniority, reverse=True)}
+        return [row for row in self.rule_rows if oldest[_rule(row)] is not row]
+
+    def failed(self) -> list[Row]:
+        """Returns those of the policy and its rules that are in ERROR."""
+        return [row for row in (self.row, *self.rule_rows) if rows.state(L7_POLICY, row) is State.FAILED]
+
+
+class _Placement(Struct, frozen=True):
+    """A wanted policy that needs a write, and its neighbours in the final order, as `Routing._order` names them."""
+
+    wanted: Policy
+    actual: _Actual | None
+    moves: bool
+    previous: str | None
+    following: str | None
+
+
+class Routing:
+    """Plans one listener's policies. Call `add`, then plan the default pool `after` it, then call `remove`."""
+
+    def __init__(
+        self, writer: Writer, wanted: Listener, row: Row | None, unready_pools: Collection[str]
+    ) -> None:
+        """`row` is the listener, if it exists. `unready_pools` cannot take traffic yet."""
+        self._writer = writer
+        self._draft = writer.draft
+        self._wanted = wanted.policies
+        self._unready_pools = unready_pools
+        self._listener_id = row["id"] if row else Unknown(wanted.key)
+        self.after: Keys = ()  # what the next step has to wait for
+
+        policies_are_ours = not self._draft.stack.balancer_claim.additions_stay
+        listed = writer.tree.policies.get(row["id"], []) if row and policies_are_ours else []
+        # The listener's policies as they will stand after the steps so far: by id, and a new one by its key.
+        self._order = [each["id"] for each in listed]
+        self._unwanted = _read(writer, listed)  # all at first, until each wanted one has taken its match
+        self._matches = [self._take_match(policy) for policy in wanted.policies]
+        # This one would be the first to go, so it alone may be edited into a wanted one instead.
+        self._editable = next((each for each in reversed(self._unwanted) if each.live), None)
+        self._placements = self._arrange()
+
+    @property
+    def complete(self) -> bool:
+        """Says whether every wanted policy is whole, in its place and leading where it should."""
+        return not self._placements
+
+    def add(self, *, default_stays: bool, redirects_after: Keys) -> None:
+        """Repairs the wanted policies, and puts them in place from the first to the last.
+
+        A policy takes effect only when what it leads to is ready: its pool, or else the keys in `redirects_after`.
+        """
+        for policy, match in zip(self._wanted, self._matches, strict=True):
+            if match:
+                self._repair(bodies.policy_key(policy), match)
+        for placement in self._placements:
+            wanted, actual = placement.wanted, placement.actual
+            destination = redirects_after
+            if wanted.pool:
+                destination = (wanted.pool,) if wanted.pool in self._unready_pools else ()
+            may_edit = default_stays and actual is None and placement is self._placements[-1]
+
+            if actual and actual.live:
+                position = self._move(actual.id, placement.previous) if placement.moves else {}
+                self._update(wanted, actual.id, {**self._changes(wanted, actual), **position}, destination)
+            elif may_edit and self._editable and self._differ_in_one_rule(wanted, self._editable):
+                self._edit(placement, self._editable)
+            else:
+                self._build(placement, destination)
+
+    def remove(self, after: Keys) -> None:
+        """Deletes the unwanted policies: live ones from the last to the first, and the others at any time."""
+        self.after += after
+        for actual in sorted(self._unwanted, key=lambda each: (not each.live, -each.position)):
+            key = self._writer.key_of(actual.row)
+            self._writer.delete(L7_POLICY, key, actual.row, after=self.after if actual.live else ())
+            if actual.live:
+                self.after = (key,)
+
+    def _take_match(self, wanted: Policy) -> _Actual | None:
+        """Takes from the unwanted, and returns, the policy that has these rules or that was begun for them."""
+        rules, key = frozenset(wanted.rules), bodies.policy_key(wanted)
+        whole = [each for each in self._unwanted if each.rules == rules]
+        begun = [
+            each
+            for each in self._unwanted
+            if not each.live and each.rules < rules and ownership.is_ours(self._draft, each.row, key)
+        ]
+        candidates = sorted(whole, key=lambda each: not each.live) + begun
+        repairable = [each for each in candidates if not self._beyond_repair(each)]
+        if not repairable and len(candidates) == 1 and candidates[0].live:
+            title = rows.title(L7_POLICY, candidates[0].row)
+            self._draft.notice(Reason.REPLACING, f"The {title} stays in ERROR, and is being replaced.")
+            return None
+        match = next(iter(repairable or candidates), None)
+        if match:
+            self._unwanted.remove(match)
+        return match
+
+    def _beyond_repair(self, actual: _Actual) -> bool:
+        return any(self._writer.beyond_repair(row["id"]) for row in actual.failed())
+
+    def _arrange(self) -> list[_Placement]:
+        """Works out the final order, and returns the policies in it that need a write."""
+        matched = {index: match for index, match in enumerate(self._matches) if match}
+        live = {index: match.position for index, match in matched.items() if match.live}
+        misplaced = _misplaced(self._wanted, live)
+        steady = {index: position for index, position in live.items() if index not in misplaced}
+        preferred = {index: match.position for index, match in matched.items()}
+        if self._editable:  # a new policy goes where the one stands that may be edited into it
+            preferred = dict.fromkeys(range(len(self._wanted)), self._editable.position) | preferred
+
+        order = _final_order(self._wanted, steady, preferred)
+        names = [matched[i].id if i in matched else bodies.policy_key(self._wanted[i]) for i in order]
+        placements = []
+        for index, previous, following in zip(order, [None, *names], [*names[1:], None], strict=False):
+            wanted, actual, moves = self._wanted[index], matched.get(index), index not in steady
+            if actual is None or moves or self._changes(wanted, actual):
+                placements.append(_Placement(wanted, actual, moves, previous, following))
+        return placements
+
+    def _changes(self, wanted: Policy, actual: _Actual) -> Fields:
+        """Returns the action and its target if either differs, since Octavia checks the two together."""
+        fields: Fields = self._draft.resolve(dict(wanted.fields))
+        return fields if compare.differences(L7_POLICY, fields, actual.row) else {}
+
+    def _move(self, name: str, previous: str | None) -> Fields:
+        """Puts a policy directly behind another in `_order`. Returns the field that does so, if it was elsewhere."""
+        was = self._order.index(name) if name in self._order else None
+        if was is not None:
+            del self._order[was]
+        index = self._order.index(previous) + 1 if previous else 0
+        self._order.insert(index, name)
+        return {} if index == was else {"position": index + 1}
+
+    def _repair(self, key: str, actual: _Actual) -> None:
+        """Writes again what is in ERROR, and deletes repeated rules."""
+        writer, failed = self._writer, actual.failed()
+        if actual.row in failed:  # it refuses all writes to its rules
+            writer.report_failure(L7_POLICY, actual.row)
+            body = {"admin_state_up": actual.row["admin_state_up"]}
+            writer.write(
+                Action.UPDATE, L7_POLICY, key, "it is in ERROR", id=actual.id, body=body, repair=True
+            )
+        else:
+            for row in actual.repeated_rules():
+                writer.delete(L7_RULE, f"{key} {row['type']}", row, "it is a second copy", parent=actual.id)
+            for row in failed:
+                writer.update(L7_RULE, f"{key} {row['type']}", row, {}, parent=actual.id)
+        if failed and not actual.live:
+            self.after = (key,)
+
+    def _update(
+        self, wanted: Policy, id: str | Unknown, body: Fields, after: Keys = (), reason: str = ""
+    ) -> None:
+        """Plans a policy's update as the next step in the order, unless there is nothing to write."""
+        if body:
+            key, reason = bodies.policy_key(wanted), reason or compare.described(body)
+            self._writer.write(Action.UPDATE, L7_POLICY, key, reason, self.after + after, id=id, body=body)
+            self.after = (key,)
+
+    def _build(self, placement: _Placement, destination: Keys) -> None:
+        """Makes or finishes a policy. It would match from its first rule on, so it is disabled until it is whole."""
+        writer, wanted, actual = self._writer, placement.wanted, placement.actual
+        key = bodies.policy_key(wanted)
+        id = actual.id if actual else Unknown(key)
+        position = self._move(actual.id if actual else key, placement.previous)
+        if actual:
+            if actual.row["admin_state_up"]:
+                self._update(wanted, id, {"admin_state_up": False}, reason="it is not whole")
+            last_changes = {**self._changes(wanted, actual), **position}
+        else:
+            body = {**bodies.policy(self._draft, wanted), **position, "listener_id": self._listener_id}
+            writer.create(L7_POLICY, key, {**body, "admin_state_up": False}, self.after)
+            last_changes = {}
+        for rule in wanted.rules:
+            if not actual or rule not in actual.rules:
+                writer.create(L7_RULE, f"{key} {rule.type}", bodies.rule(rule), self.after, parent=id)
+                self.after = (f"{key} {rule.type}",)
+        self._update(wanted, id, {**last_changes, "admin_state_up": True}, destination, "it is whole")
+
+    def _differ_in_one_rule(self, wanted: Policy, actual: _Actual) -> bool:
+        """Says whether editing one rule would turn a sound policy into the wanted one."""
+        old = [row for row in actual.rule_rows if _rule(row) not in wanted.rules]
+        new = set(wanted.rules) - actual.rules
+        return len(old) == len(new) == 1 and not actual.failed() and not self._changes(wanted, actual)
+
+    def _edit(self, placement: _Placement, actual: _Actual) -> None:
+        """Turns an unwanted policy into a wanted one by editing one rule.
+
+        It must never have its new rule while it stands further to the front than that rule belongs. So it moves
+        back before the edit, and forward only after it.
+        """
+        wanted, previous, following = placement.wanted, placement.previous, placement.following
+        self._unwanted.remove(actual)
+        place = self._order.index
+        if previous and place(previous) > place(actual.id):
+            self._update(wanted, actual.id, self._move(actual.id, previous))
+
+        old = next(row for row in actual.rule_rows if _rule(row) not in wanted.rules)
+        new = next(rule for rule in wanted.rules if rule not in actual.rules)
+        key, body = f"{bodies.policy_key(wanted)} {new.type}", {**bodies.rule(new), **_PLAIN_RULE}
+        reason = f"its value is to be {new.value}"
+        self._writer.write(
+            Action.UPDATE, L7_RULE, key, reason, self.after, id=old["id"], parent=actual.id, body=body
+        )
+        self.after = (key,)
+
+        if following and place(following) < place(actual.id):
+            self._update(wanted, actual.id, self._move(actual.id, previous))
+
+
+# The order. Only policies that can match the same request need one. Each is named by its index in `wanted`.
+
+
+def _misplaced(wanted: Sequence[Policy], positions: Mapping[int, int]) -> set[int]:
+    """Returns a few of the policies with these positions, whose moving leaves all others right where they are."""
+    inversions = [
+        (first, later)
+        for later, position in positions.items()
+        for first in wanted[later].behind
+        if positions.get(first, 0) > position
+    ]
+    moving = set()
+    while inversions:
+        counts = Counter(index for pair in inversions for index in pair)
+        # Of two, the more specific goes: that is where an edit in place leaves the edited one.
+        worst = min(counts, key=lambda index: (-counts[index], index))
+        moving.add(worst)
+        inversions = [pair for pair in inversions if worst not in pair]
+    return moving
+
+
+def _final_order(
+    wanted: Sequence[Policy], steady: Mapping[int, int], preferred: Mapping[int, int]
+) -> list[int]:
+    """Returns all policies in order. The steady keep their positions; the rest come as near theirs as they may."""
+    places: dict[int, float] = dict(steady)
+    for index, policy in enumerate(wanted):
+        if index not in steady:
+            earliest = max((places[first] for first in policy.behind), default=0)
+            latest = min(
+                (steady[later] for later in steady if index in wanted[later].behind), default=math.inf
+            )
+            places[index] = max(earliest, min(preferred.get(index, math.inf), latest))
+    return sorted(places, key=lambda index: (places[index], index))
+
+
+# Reading policies.
+
+
+def rules_of(writer: Writer, policy: Row) -> frozenset[Rule]:
+    return frozenset(map(_rule, writer.draft.snapshot.rules(policy)))
+
+
+def has_wanted_rules(writer: Writer, wanted: Balancer) -> bool:
+    """Says whether the enabled policies of all listeners have exactly the wanted rules, wherever they lead."""
+    tree = writer.tree
+    listed = [(socket(row), policy) for row in tree.listeners for policy in tree.policies.get(row["id"], ())]
+    writer.draft.snapshot.need(Children.of(L7_RULE, policy) for _, policy in listed)
+    actual = {(port, rules_of(writer, policy)) for port, policy in listed if policy["admin_state_up"]}
+    return actual == {
+        (socket(each.fields), frozenset(policy.rules))
+        for each in wanted.listeners
+        for policy in each.policies
+    }
+
+
+def _read(writer: Writer, policies: Sequence[Row]) -> list[_Actual]:
+    snapshot = writer.draft.snapshot
+    snapshot.need(Children.of(L7_RULE, row) for row in policies)
+    return [_Actual(row, list(snapshot.rules(row)), rules_of(writer, row)) for row in policies]
+
+
+def _rule(row: Row) -> Rule:
+    """Returns a rule as a value. One that somebody has inverted or disabled equals none that we want."""
+    plain = all(row.get(name, value) == value for name, value in _PLAIN_RULE.items())
+    return Rule(row["type"], row["compare_type"] if plain else "", row["value"])
+
+
+# Hosts that wait for a certificate.
+
+
+def with_hosts_as_found(writer: Writer, wanted: Listener, row: Row) -> Listener:
+    """Returns a plain listener in which the hosts that are to move to TLS keep the routes that they have now.
+
+    It is for as long as the TLS listener has no certificate. A redirect to that listener would have to wait, and
+    so would every change behind it in the order. Without the redirect, the other hosts' routes go on changing.
+    """
+    if not wanted.pool and all(map(_turns_host_away, wanted.policies)):
+        return wanted  # there are no other hosts, and everything waits for the first redirect
+    enabled = [each for each in writer.tree.policies.get(row["id"], ()) if each["admin_state_up"]]
+    serving = {each.rules: each.row for each in _read(writer, enabled)}
+
+    policies: list[Policy] = []
+    new_indexes: list[range] = []  # for each wanted policy, of itself or of those that stand in for it
+    for policy in wanted.policies:
+        start = len(policies)
+        behind = frozenset(new for old in policy.behind for new in new_indexes[old])
+        if _turns_host_away(policy) and frozenset(policy.rules) not in serving:
+            for route in _routes_of_host(policy, serving):
+                policies.append(replace(route, behind=behind.union(range(start, len(policies)))))
+        else:
+            policies.append(replace(policy, behind=behind))
+        new_indexes.append(range(start, len(policies)))
+    return replace(wanted, policies=tuple(policies))
+
+
+def _turns_host_away(policy: Policy) -> bool:
+    """Says whether a policy takes all requests for a host, as a redirect to HTTPS does. A route has a path too."""
+    return all(rule.type == "HOST_NAME" for rule in policy.rules)
+
+
+def _routes_of_host(host: Policy, serving: Mapping[frozenset[Rule], Row]) -> list[Policy]:
+    """Returns, as wanted policies, the serving ones that send a part of this host's requests to a pool."""
+    return [
+        Policy(
+            rules=tuple(sorted(rules)), fields={name: row[name] for name in ("action", "redirect_pool_id")}
+        )
+        for rules, row in serving.items()
+        if frozenset(host.rules) < rules and row.get("redirect_pool_id")
+    ]

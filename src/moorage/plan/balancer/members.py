@@ -1,0 +1,131 @@
+"""Sets the members of one pool: in one batch, or one by one where the provider takes no batches."""
+
+from enum import Enum, auto
+
+from moorage.model import rows
+from moorage.model.balancer import Members
+from moorage.model.kind import Row
+from moorage.model.kinds.octavia import MEMBER, POOL
+from moorage.model.members import MemberList, Settings
+from moorage.model.reasons import Reason
+from moorage.model.refs import Unknown
+from moorage.model.rows import State
+from moorage.model.snapshot import Query
+from moorage.model.step import Action
+from moorage.plan.balancer import bodies
+from moorage.plan.balancer.writer import Keys, Writer
+from moorage.plan.draft import Draft
+
+
+class Health(Enum):
+    """How a pool's members stand before the planned writes."""
+
+    READY = auto()  # they are the wanted ones, and the cloud has finished with them
+    UNWELL = auto()  # they are the wanted ones, but one is pending or in ERROR
+    DIFFERENT = auto()
+
+
+def plan_members(
+    writer: Writer,
+    key: str,
+    pool: Row,
+    wanted: Members,
+    after: Keys = (),
+    *,
+    serial: bool,
+    frozen: bool = False,
+) -> Health:
+    """Writes the members of an existing pool if they differ or one is in ERROR, and returns how they stand."""
+    draft = writer.draft
+    actual = draft.snapshot.members(pool)
+    backends = bodies.backends(draft, wanted, writer.tree.vip)
+    target = MemberList({Settings(wanted.port, wanted.monitor_port): backends} if backends else {})
+    same = _count_as_same(draft, pool, actual, target, serial=serial, frozen=frozen)
+    if _await_pending(draft, actual):
+        return Health.UNWELL if same else Health.DIFFERENT
+
+    failed = next((row for row in actual.unwell if rows.state(MEMBER, row) is State.FAILED), None)
+    if failed:
+        writer.report_failure(MEMBER, failed, repaired_through=f"{pool['id']}/members")
+    elif same:
+        return Health.READY
+
+    if serial:
+        _one_by_one(writer, key, pool, wanted, after)
+    else:
+        reason = "a member is in ERROR" if same else _difference(actual, target)
+        batch(writer, key, pool["id"], wanted, reason, after, repair=bool(failed))
+    return Health.UNWELL if same else Health.DIFFERENT
+
+
+def _count_as_same(
+    draft: Draft, pool: Row, actual: MemberList, target: MemberList, *, serial: bool, frozen: bool
+) -> bool:
+    """Says whether the members need no write.
+
+    For a frozen owner, only addresses and ports count. Without batches, a name is not worth a cycle.
+    """
+    if actual.groups == target.groups:
+        return True
+    if not (frozen or serial) or actual.endpoints() != target.endpoints():
+        return False
+    if not frozen:
+        return actual.groups.keys() == target.groups.keys()
+    if any(each.weight != 1 or each.backup or not each.admin_state_up for each in actual.groups):
+        draft.notice(
+            Reason.LEFT_AS_FOUND,
+            f"Members of the {rows.title(POOL, pool)} were drained or weighted before Moorage took over. "
+            "They are reset when the owner is next edited, or its members change.",
+        )
+    return True
+
+
+def _await_pending(draft: Draft, actual: MemberList) -> bool:
+    """Says whether to wait for a member that the cloud is working on. One that is stuck is only reported."""
+    for row in actual.unwell:
+        if rows.state(MEMBER, row) is State.FAILED:
+            continue
+        if not draft.stuck(row):
+            draft.wait(Reason.PROVISIONING, f"The {rows.title(MEMBER, row)} is {rows.status(row)}.", pause=2)
+            return True
+        draft.wait_for(MEMBER, row)
+    return False
+
+
+def _difference(actual: MemberList, target: MemberList) -> str:
+    return "they differ" if len(actual) == len(target) else f"{len(actual)} members are to be {len(target)}"
+
+
+def batch(
+    writer: Writer,
+    key: str,
+    pool_id: str | Unknown,
+    wanted: Members,
+    reason: str,
+    after: Keys = (),
+    *,
+    repair: bool = False,
+) -> None:
+    """Plans the one write that gives a pool exactly these members."""
+    body = bodies.member_list(writer.draft, wanted, writer.tree.vip)
+    writer.write(Action.BATCH, MEMBER, key, reason, after, parent=pool_id, body=body, repair=repair)
+
+
+def _one_by_one(writer: Writer, key: str, pool: Row, wanted: Members, after: Keys) -> None:
+    """Adds the new members and then deletes the old, so that the pool is never empty in between."""
+    actual = writer.draft.snapshot.rows(Query(MEMBER, parent=pool["id"]))
+    unmatched = {(row["address"], row["protocol_port"]): row for row in actual}
+    settings = {"weight": 1, "backup": False, "monitor_port": wanted.monitor_port, "monitor_address": None}
+    members = bodies.member_list(writer.draft, wanted, writer.tree.vip)
+    one_stays = False
+    for body in members:
+        member_key = f"{key} {body['address']}"
+        if row := unmatched.pop((body["address"], body["protocol_port"]), None):
+            one_stays = True
+            writer.update(MEMBER, member_key, row, settings, after, parent=pool["id"])
+        else:
+            writer.create(MEMBER, member_key, body, after, parent=pool["id"])
+    if members and not one_stays:
+        after += (f"the members of {key}",)
+    for row in unmatched.values():
+        writer.delete(MEMBER, f"{key} {row['address']}", row, after=after, parent=pool["id"])
