@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from moorage.model import marks
-from moorage.model.balancer import GUEST, HOLDER, Address, Fellow, Sharing
+from moorage.model.balancer import GUEST, HOLDER, Address, Sharer, Sharing
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Entry
@@ -30,7 +30,7 @@ from tests.harness.planner import (
 
 PUBLIC_NETWORK = Address(network_id="public")
 TERMS = Sharing(
-    tag_prefix="svc_", limit=2, closed="ingress_.*", hosts=(Fellow(OTHER, "svc_other", ("other",)),)
+    tag_prefix="svc_", limit=2, foreign_names="ingress_.*", hosts=(Sharer(OTHER, "svc_other", ("other",)),)
 )
 JOINS = {"id": "lb", "tag": "svc_web", "sharing": TERMS}
 THEIRS = [balancer(by=OTHER), *serving(22, by=OTHER)]

@@ -47,6 +47,8 @@ def _without_members(stack: Stack) -> Stack:
         return replace(pool, members=pool.members and replace(pool.members, backends=frozenset()))
 
     balancer = stack.balancer
-    balancer = balancer and replace(balancer, pools=tuple(map(emptied, balancer.pools)), nodes=None)
+    balancer = balancer and replace(
+        balancer, pools=tuple(map(emptied, balancer.pools)), fallback_members=None
+    )
     attachments = tuple(replace(each, port_ids=()) for each in stack.attachments)
     return replace(stack, balancer=balancer, attachments=attachments)

@@ -1,4 +1,4 @@
-"""A desired load balancer, with everything that hangs from it."""
+"""Describes a wanted load balancer with its children, how an owner finds its own, and what it then publishes."""
 
 from enum import Enum, auto
 
@@ -9,7 +9,7 @@ from moorage.model.members import Backend
 from moorage.model.outcome import Problem
 from moorage.model.refs import Fields, Ref
 
-# The logical keys of the load balancer itself, which its marks carry.
+# The logical keys in the marks on a load balancer, on its VIP port and on its floating IP.
 HOLDER = "lb"  # this owner made or inherited it, and deletes it if it is the last to leave
 GUEST = "guest"  # this owner only has listeners on it
 VIP_PORT = "vip"
@@ -17,7 +17,7 @@ FLOATING = "fip"
 
 
 class Address(Struct, frozen=True, kw_only=True):
-    """A floating IP on a port."""
+    """A wanted floating IP."""
 
     network_id: str | None  # None: keep any that is attached, and allocate none
     subnet_ids: tuple[str, ...] = ()  # tried in turn
@@ -30,6 +30,8 @@ class Address(Struct, frozen=True, kw_only=True):
 
 
 class Vip(Struct, frozen=True, kw_only=True):
+    """Where a load balancer's virtual IP is to be."""
+
     subnet_id: str | Ref | None = None
     network_id: str | Ref | None = None
     address: str | None = None
@@ -38,6 +40,8 @@ class Vip(Struct, frozen=True, kw_only=True):
 
 
 class Members(Struct, frozen=True, kw_only=True):
+    """All the members of a pool. They differ only in address and name."""
+
     backends: frozenset[Backend]
     ports: tuple[tuple[str, Ref], ...] = ()  # more backends: a name, and a port of the same Stack
     port: int
@@ -59,11 +63,13 @@ class Rule(Struct, frozen=True, order=True):
 
 
 class Policy(Struct, frozen=True, kw_only=True):
-    """Its rules are its identity."""
+    """An L7 policy. It is known by its rules, so one with other rules is another policy."""
 
     rules: tuple[Rule, ...]
     fields: Fields  # `action`, and its target: `redirect_pool_id` is a Ref to a Pool
-    behind: frozenset[int] = frozenset()  # the earlier policies that must stay before it, and theirs too
+    behind: frozenset[int] = (
+        frozenset()
+    )  # the indexes of all policies that must stay before it, even indirectly
 
     @property
     def pool(self) -> str | None:
@@ -73,6 +79,8 @@ class Policy(Struct, frozen=True, kw_only=True):
 
 
 class Certificate(Struct, frozen=True):
+    """A certificate that the same Stack stores in Barbican."""
+
     name: str  # of its secret, which a renewal keeps
     key: str | None  # of the Resource that holds it; None while there is no usable one
 
@@ -83,23 +91,25 @@ class Listener(Struct, frozen=True, kw_only=True):
     pool: str | None = None  # the key of its default pool
     policies: tuple[Policy, ...] = ()  # the first that matches wins
     certificates: tuple[Certificate, ...] | None = None  # the default first; it does not open without one
-    novel: bool = False  # the replaced tool would not have opened it, so a takeover does not
+    closed_at_takeover: bool = False  # the replaced tool would not have opened it
     allowed_routers: tuple[Ref, ...] = ()  # their external addresses are added to `allowed_cidrs`
 
 
 class Aspect(Enum):
-    """A side of a live load balancer that can stay as it is while the rest follows the Stack."""
+    """A part of an existing load balancer's settings that can stay as it is while the rest follows the Stack."""
 
-    PROTOCOL = auto()
-    AFFINITY = auto()
-    MONITOR = auto()
-    CERTIFICATE = auto()  # that which a listener's fields name
+    PROTOCOL = auto()  # of listeners and their pools, with the headers that go with it
+    AFFINITY = auto()  # session persistence
+    MONITOR = auto()  # whether a pool has one, its settings, and the port that it probes
+    CERTIFICATE = auto()  # the one that the user has stored, and that a listener's fields name
     SOURCES = auto()  # who may connect
     EXPOSURE = auto()  # no port is opened, no source range is widened, and no first floating IP is attached
     LAYOUT = auto()  # no listener, route, pool or monitor comes or goes
 
 
 class Balancer(Struct, frozen=True, kw_only=True):
+    """A wanted load balancer, or on a shared one, this owner's part of it."""
+
     fields: Fields  # name, description, tags, provider, flavor and zone
     vip: Vip
     listeners: tuple[Listener, ...] = ()
@@ -109,54 +119,55 @@ class Balancer(Struct, frozen=True, kw_only=True):
     replace_on_error: bool = False
     named_pools: bool = False  # a pool's name says where it leads, whichever listeners use it
     after: tuple[str, ...] = ()  # keys that must be ready before it is created
-    unsure: frozenset[Aspect] = frozenset()  # the user's wish could not be read, so what exists stays
+    unsure: frozenset[Aspect] = (
+        frozenset()
+    )  # the user's settings for these cannot be used, so what exists stays
     obstacles: tuple[Problem, ...] = ()  # why it cannot be made now; one that exists is kept up
-    nodes: Members | None = (
-        None  # for a pool that serves on though it is not wanted; port 0 stands for its own
-    )
+    # The members for a pool that serves on though it is not wanted. Port 0 stands for the one that it has.
+    fallback_members: Members | None = None
 
 
-class Fellow(Struct, frozen=True):
-    """Another owner that names the same load balancer, with what the replaced tool calls its own."""
+class Sharer(Struct, frozen=True):
+    """Another owner that may be on the same load balancer."""
 
     owner: Owner
-    tag: str
-    names: tuple[str, ...]
+    tag: str  # by which the replaced tool knows its resources
+    names: tuple[str, ...]  # that the replaced tool gives its load balancer
 
 
 class Sharing(Struct, frozen=True, kw_only=True):
     """The terms on which an owner may put listeners on a load balancer that is not its own."""
 
     tag_prefix: str  # tags that start with this count as its users
-    limit: int
-    closed: str  # a regular expression for the names of load balancers that belong to somebody else
-    made: str = ""  # and one for the names of those that were made for an owner like this one
-    hosts: tuple[Fellow, ...] = ()  # the owners that let this one in
+    limit: int  # of its users
+    foreign_names: str  # a regular expression for the names of load balancers that belong to somebody else
+    peer_names: str = ""  # and one for the names of those that were made for an owner like this one
+    hosts: tuple[Sharer, ...] = ()  # the owners that let this one in
 
 
 class BalancerClaim(Struct, frozen=True, kw_only=True):
     """Where an owner says that its load balancer is, and what the tool that we replace would have called it.
 
-    Users can edit what points, so it never proves anything alone: the name has to match too.
+    Users can edit the id and the addresses, so those never prove anything alone: the name has to match too.
     """
 
     id: str | None = None
     id_is_ours: bool = False  # a controller wrote the id back; if it is dead, build another
     addresses: tuple[str, ...] = ()  # as published
     unserved_since: float = 0  # when the owner was created, if its status shows that nothing has served it
-    names: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()  # of the load balancer; the present one comes first
     tag: str | None = None  # on the load balancer and on this owner's listeners
     children: str = ""  # a regular expression for the names of its listeners and pools, with {name} in it
     floating_description: str | None = None
     sharing: Sharing | None = None
-    fellows: tuple[Fellow, ...] = ()  # marked along with this owner, so that a takeover costs one cycle
+    sharers: tuple[Sharer, ...] = ()  # marked along with this owner, so that a takeover costs one cycle
     cascade: bool = True  # false: delete the children one by one first
     # The owner cannot ask for L7 policies or other headers, so they are the user's.
     additions_stay: bool = False
 
 
 class Served(Struct, frozen=True, kw_only=True):
-    """What a front end publishes."""
+    """The load balancer that serves an owner, as its front end is to publish it."""
 
     id: str  # empty while there is no load balancer
     claimed: str | None  # the claim's id when this was planned; a user may have edited it since

@@ -118,7 +118,7 @@ def _claim(holding: Holding) -> BalancerClaim:
         for tag in row.get("tags") or ():
             found = _ENDS_IN_OWNER.fullmatch(tag)
             if found and row["name"] and _named(holding.owner.hash, [(found[2], found[3])]):
-                sharing = Sharing(tag_prefix=found[1], limit=0, closed="")
+                sharing = Sharing(tag_prefix=found[1], limit=0, foreign_names="")
                 return BalancerClaim(names=(tag,), tag=tag, children=_NAMED_AFTER, sharing=sharing)
     # With no name to go by, the pattern would fit a stranger's unnamed listener.
     balancers = [held for held in holding.resources if held.kind is LOAD_BALANCER]

@@ -129,7 +129,7 @@ class Builder:
             named_pools=True,
             unsure=frozenset(self._unsure),
             obstacles=tuple(problems.obstacles),
-            nodes=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
+            fallback_members=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
         )
 
         stack = self._whereabouts(

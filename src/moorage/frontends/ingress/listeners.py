@@ -43,7 +43,7 @@ class Layout:
 
     def bare(self, certificates: tuple[Certificate, ...]) -> tuple[Listener, ...]:
         """Returns both listeners without routes, for a load balancer that is to keep those that it has."""
-        plain = replace(self._plain(None, ()), novel=False)
+        plain = replace(self._plain(None, ()), closed_at_takeover=False)
         return plain, self._secure((), certificates if self._spec.tls else None)
 
     def _secure(self, policies: tuple[Policy, ...], certificates: tuple[Certificate, ...] | None) -> Listener:
@@ -80,7 +80,9 @@ class Layout:
         beside_tls = bool(self._spec.tls)
         name = self._names.second_listener if beside_tls else self._names.balancer
         fields = self._fields(name, "HTTP", 80)
-        return Listener(key="http", fields=fields, pool=pool, policies=policies, novel=beside_tls)
+        return Listener(
+            key="http", fields=fields, pool=pool, policies=policies, closed_at_takeover=beside_tls
+        )
 
     def _fields(self, name: str, protocol: str, port: int) -> Fields:
         return {

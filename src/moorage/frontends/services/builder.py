@@ -57,8 +57,8 @@ def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -
             sharing=Sharing(
                 tag_prefix=names.PREFIX,
                 limit=conf.max_shared_lb,
-                closed=names.others(cluster),
-                made=names.MADE,
+                foreign_names=names.others(cluster),
+                peer_names=names.MADE,
             ),
             cascade=conf.cascade_delete,
             additions_stay=True,
@@ -149,7 +149,7 @@ class Builder:
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
             unsure=frozenset(self._unsure | layout.unsure),
             obstacles=tuple(problems.obstacles),
-            nodes=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
+            fallback_members=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
         )
         asked = sorted(annotations.settings_of(service.metadata.annotations).items())
         # Ledgers hold revisions, so a field that shapes nothing must not enter them.

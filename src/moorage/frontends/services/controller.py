@@ -19,7 +19,7 @@ from moorage.frontends.shared.controller.owners import LEDGER
 from moorage.frontends.shared.controller.reporter import EventNames, is_routine
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model import marks, rows
-from moorage.model.balancer import Fellow, Served
+from moorage.model.balancer import Served, Sharer
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Notice, Ready
@@ -107,11 +107,11 @@ class Services(ExposedLoop[Service]):
         stack = builder.Builder(target, config, cluster, self.backends, snapshot).stack(self.owner(target))
         sharing = stack.balancer_claim.sharing
         hosts = (
-            self._fellow(each) for each in self._sharers.besides(target) if annotations.admits(each, target)
+            self._sharer(each) for each in self._sharers.besides(target) if annotations.admits(each, target)
         )
         claim = replace(
             stack.balancer_claim,
-            fellows=tuple(self._fellows(target)),
+            sharers=tuple(self._other_sharers(target)),
             sharing=sharing and replace(sharing, hosts=tuple(hosts)),
         )
         balancer = stack.balancer
@@ -138,15 +138,15 @@ class Services(ExposedLoop[Service]):
                     "be another cluster's, so it is neither used nor deleted.",
                 )
 
-    def _fellows(self, target: Service) -> Iterable[Fellow]:
+    def _other_sharers(self, target: Service) -> Iterable[Sharer]:
         for other in self._sharers.besides(target):
             staying = self.wants(other) and not other.metadata.deletion_timestamp
             if staying and self.has_finalizer(other) and not self.paused(other):
-                yield self._fellow(other)
+                yield self._sharer(other)
 
-    def _fellow(self, service: Service) -> Fellow:
+    def _sharer(self, service: Service) -> Sharer:
         called = Names(service, self.runtime.options.cluster_name)
-        return Fellow(self.owner(service), called.balancer, (called.balancer, called.legacy_balancer))
+        return Sharer(self.owner(service), called.balancer, (called.balancer, called.legacy_balancer))
 
     def teardown(self, target: Service, snapshot: Snapshot) -> Stack:
         config, cluster = self.runtime.config, self.runtime.options.cluster_name

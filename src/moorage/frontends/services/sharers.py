@@ -61,7 +61,9 @@ def inheriting(stack: Stack, snapshot: Snapshot) -> Stack:
     if isinstance(row, Missing):
         return stack
     name, tags = row.get("name") or "", row.get("tags") or ()
-    founded_here = name.startswith(names.PREFIX) and not re.fullmatch(claim.sharing.closed, name, re.DOTALL)
+    founded_here = name.startswith(names.PREFIX) and not re.fullmatch(
+        claim.sharing.foreign_names, name, re.DOTALL
+    )
     taken = any(mark.key == HOLDER and not stack.owner.made(mark) for mark in row["marks"])
     if not founded_here or taken or name in tags or claim.tag not in tags:
         return stack

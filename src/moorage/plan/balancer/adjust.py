@@ -116,7 +116,7 @@ class _AsFound:
                 listeners.append(self._listener(listener, row))
                 if own_pool:
                     pools[own_pool] = self._default_pool(pools[own_pool], listener, row)
-            elif self._frozen and listener.novel:
+            elif self._frozen and listener.closed_at_takeover:
                 takeover.report_difference(self._draft, f"Port {listener.fields['protocol_port']} is closed.")
             elif Aspect.EXPOSURE not in self._aspects:
                 listeners.append(listener)

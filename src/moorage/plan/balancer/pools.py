@@ -220,7 +220,7 @@ def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row]) 
     members_by_id = {row["id"]: pool.members for pool in wanted.pools for row in candidates[pool.key]}
     for row in serving:
         key = f"the serving pool {row['id']}"
-        asked = members_by_id.get(row["id"]) or wanted.nodes
+        asked = members_by_id.get(row["id"]) or wanted.fallback_members
         if rows.state(POOL, row) is State.FAILED:
             writer.update(POOL, key, row, {})
         elif asked and (present := _at_present_ports(writer, row, asked)).port:

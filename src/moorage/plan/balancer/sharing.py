@@ -41,7 +41,7 @@ def refusal_to_join(draft: Draft, row: Row) -> str | None:
         return f"{subject} belongs to another cluster."
     if any(mark.owner[0] != draft.owner.hash[0] for mark in row["marks"]):
         return f"{subject} belongs to another kind of owner."
-    if not row["marks"] and re.fullmatch(terms.closed, row.get("name") or "", re.DOTALL):
+    if not row["marks"] and re.fullmatch(terms.foreign_names, row.get("name") or "", re.DOTALL):
         return f"{subject} was made by a controller for somebody else."
     if not takeover.has_tag(draft, row) and not _holder_consents(terms, row):
         return (
@@ -59,7 +59,7 @@ def _holder_consents(terms: Sharing, row: Row) -> bool:
     if holders := [mark for mark in row["marks"] if mark.key == HOLDER]:
         return any(host.owner.made(mark) for host in terms.hosts for mark in holders)
     name, tags = row.get("name") or "", row.get("tags") or ()
-    if not (name and re.fullmatch(terms.made, name, re.DOTALL)):
+    if not (name and re.fullmatch(terms.peer_names, name, re.DOTALL)):
         return True
     # OCCM keeps the name of the first Service after that has gone, and then those that stay decide.
     first_has_gone = name not in tags

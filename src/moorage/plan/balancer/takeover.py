@@ -76,7 +76,7 @@ def marks_for_sharers(draft: Draft, row: Row, ours: Mark) -> list[Mark]:
     has_no_holder = all(mark.key == GUEST for mark in present)
     return [
         sharer.owner.mark(HOLDER if has_no_holder and row.get("name") in sharer.names else GUEST)
-        for sharer in claim.fellows
+        for sharer in claim.sharers
         if sharer.tag in (row.get("tags") or ()) and not any(map(sharer.owner.made, present))
     ]
 
