@@ -7,15 +7,10 @@ import pytest
 from moorage.sandbox.traffic import visit
 from tests.fakes.kube import service
 from tests.harness import samples
-from tests.harness.e2e import Cluster, eventually
+from tests.harness.e2e import eventually
 from tests.harness.services import INTERNAL, noted
 
 pytestmark = pytest.mark.sandbox
-
-
-@pytest.fixture
-def cluster(project, kube, moorage):
-    return Cluster(project, kube, moorage)
 
 
 def test_a_service_from_its_first_cycle_to_nothing_left(cluster, project, kube):

@@ -132,9 +132,30 @@ class Cluster:
             *flags,
         )
 
-    def get(self, name):
-        reply = self.kube.api.request("GET", f"/api/v1/namespaces/default/services/{name}")
+    def get(self, name, namespace="default"):
+        reply = self.kube.api.request("GET", f"/api/v1/namespaces/{namespace}/services/{name}")
         return reply.body if reply.status == 200 else None
+
+    def says(self, reason, name, namespace="default"):
+        """Waits until the Service's condition has this reason, and returns its message."""
+
+        def conditions():
+            return [
+                each for each in self.get(name, namespace)["status"]["conditions"] if each["reason"] == reason
+            ]
+
+        return eventually(conditions, f"{name} to say {reason}")[0]["message"]
+
+    def replace_nodes(self):
+        """Adds a Node and deletes all others. Returns its address."""
+        old = [each["metadata"]["name"] for each in self.kube.api.get("/api/v1/nodes")["items"]]
+        [new] = self.project.add_nodes(self.kube, 1)
+        self.kube.kubectl("delete", "node", *old)
+        return new.address
+
+    def member_addresses(self):
+        """Returns those of all the project's pools, as a set."""
+        return {member["address"] for pool in self.listed("pools") for member in self.members(pool)}
 
     def patch(self, name, patch):
         self.kube.kubectl("patch", "service", name, "--type=merge", "-p", json.dumps(patch))

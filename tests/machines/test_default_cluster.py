@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from moorage.sandbox.layout import CLOUD_ADDRESS
+from tests.harness.e2e import eventually
 from tests.harness.machines import flannel, traffic
 from tests.harness.machines.cluster import FRIEND, STRANGER, answer, connects, mirror_flags
 from tests.harness.machines.probe import ApiProbe
@@ -16,6 +17,7 @@ from tests.harness.machines.probe import ApiProbe
 pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
 
 CONTROL_PLANES = ("control-plane-1", "control-plane-2", "control-plane-3")
+CLASS = "example.com/defaults"
 
 
 @pytest.fixture(scope="module")
@@ -71,8 +73,32 @@ def test_one_update_adds_a_worker_and_closes_the_api_to_strangers(cluster):
     assert not connects(cluster.api_address, 6443, STRANGER)
 
 
-def test_the_local_policy_reaches_only_nodes_that_have_a_pod(cluster):
-    traffic.local_policy_reaches_only_nodes_with_a_pod(cluster)
+def test_at_default_settings_no_request_goes_to_a_node_without_a_pod_or_to_a_dead_one(
+    sandbox, cluster, moorage
+):
+    """The cluster's own controller has `create-monitor`, so a second one, with only credentials, serves these."""
+    conf = cluster.folder / "credentials.conf"
+    conf.write_text(cluster.project.cloud_conf.read_text().partition("[LoadBalancer]")[0])
+    files = f"--cloud-config={conf}", f"--kubeconfig={cluster.kubeconfig}"
+    moorage("controller", *files, f"--load-balancer-class={CLASS}", "--leader-elect=false", "--secure-port=0")
+    cluster.expose("unmonitored", "web", type="LoadBalancer", loadBalancerClass=CLASS)
+    traffic.local_policy_reaches_only_nodes_with_a_pod(cluster, loadBalancerClass=CLASS)
+    address = cluster.published("unmonitored")
+    assert [each["operating_status"] for each in cluster.members("unmonitored")] == ["NO_MONITOR"] * 2
+
+    dead, taint = cluster.node("nodes-2"), "node.kubernetes.io/out-of-service=nodeshutdown:NoExecute"
+    server = cluster.server(dead)["id"]
+    sandbox.cut_power(server)
+    cluster.kubectl("taint", "node", dead, taint)
+    eventually(lambda: len(cluster.members("unmonitored")) == 1, "the dead Node to leave")
+    traffic.await_only(address, "web")
+
+    cluster.project.api.nova.post(f"/servers/{server}/action", {"reboot": {"type": "HARD"}})
+    cluster.kubectl("taint", "node", dead, f"{taint}-")
+    cluster.start_pod("revived", dead)
+    eventually(lambda: len(cluster.members("unmonitored")) == 2, "the Node to come back")
+    traffic.await_only(address, "web")
+    cluster.kubectl("delete", "pod/revived", "service/local", "service/unmonitored")
 
 
 def test_the_api_answers_while_one_control_plane_becomes_three(cluster):

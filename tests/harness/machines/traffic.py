@@ -38,9 +38,9 @@ def source_ranges_keep_strangers_out(cluster):
     assert answer(cluster.published("public"), source=STRANGER) == "web"
 
 
-def local_policy_reaches_only_nodes_with_a_pod(cluster):
+def local_policy_reaches_only_nodes_with_a_pod(cluster, **spec):
     """A Node without a Pod drops the request. So both must be members, and no request may fail."""
-    cluster.expose("local", "web", type="LoadBalancer", externalTrafficPolicy="Local")
+    cluster.expose("local", "web", type="LoadBalancer", externalTrafficPolicy="Local", **spec)
     address = cluster.published("local")
     eventually(lambda: len(cluster.members("local")) == 2, "both workers to be members")
     await_only(address, "web")
