@@ -7,10 +7,10 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 CYCLE = 2.0  # seconds for which a write keeps a load balancer pending
 LATENCY = 0.02  # seconds for a call to the model cloud
-PATIENCE = 1800.0
+TIMEOUT = 1800.0
 
 
-async def until(condition, limit=PATIENCE):
+async def until(condition, limit=TIMEOUT):
     """Waits for an async function to return something true. Looking costs at most 20 ms, or 1% of the wait."""
     began = time.monotonic()
     while not await condition():

@@ -1,4 +1,4 @@
-"""The two clouds, behind one face. Each counts on its own side, so no program reports on itself."""
+"""The model cloud and the real one, with one interface. Each counts calls itself, so no program reports on itself."""
 
 import asyncio
 import contextlib
@@ -18,11 +18,11 @@ NO_METADATA = "[Metadata]\nsearch-order=configDrive\n"
 
 
 def _members(calls, method):
-    """Calls with this method for all the members of a pool, by pool."""
+    """Counts, by pool, the calls with this method for all its members."""
     return Counter(path for verb, path in calls if verb == method and re.search(r"/members/?$", path))
 
 
-def _tally(calls, writes, cycles):
+def _counts(calls, writes, cycles):
     return {
         "calls": len(calls),
         "writes": writes,
@@ -43,7 +43,7 @@ class ModelCloud:
         process = await asyncio.create_subprocess_exec(*command, cwd=ROOT, stdin=pipe, stdout=pipe)
         try:
             cloud = cls(json.loads(await process.stdout.readline())["control"])
-            await cloud.pace(real=True)
+            await cloud.set_delays(real=True)
             yield cloud
             if errors := (await cloud._ask("counts"))["errors"]:
                 raise RuntimeError(f"the model cloud failed: {errors[0]}")
@@ -59,14 +59,16 @@ class ModelCloud:
         self.network_id, self.subnet_id = project["network_id"], project["subnet_id"]
         self.external_network_id = project["external_network_id"]
 
-    async def pace(self, *, real):
-        """Setting a case up need not wait."""
+    async def set_delays(self, *, real):
+        """Gives cycles and calls their usual duration, or with `real=False` none, for setting a case up."""
         await self._ask("set", cycle=CYCLE if real else 0, latency=LATENCY if real else 0)
 
     async def machines(self, names):
         each = [{"name": name, "network_id": self.network_id} for name in names]
         ports = await self._ask("create", kind="port", each=each, project=PROJECT)
-        return [nodes.Node(p["name"], p["fixed_ips"][0]["ip_address"], p["id"], p["id"]) for p in ports]
+        return [
+            nodes.SandboxNode(p["name"], p["fixed_ips"][0]["ip_address"], p["id"], p["id"]) for p in ports
+        ]
 
     async def rows(self, kind, **fields):
         return await self._ask("rows", kind=kind, **fields)
@@ -75,16 +77,16 @@ class ModelCloud:
         await self._ask("delete", kind="pool", id=id, project=PROJECT)
 
     async def progress(self):
-        """(calls, cycles, whether any is under way). It is cheap enough to ask for while a clock runs."""
+        """Returns (calls, cycles, whether any is under way). It is cheap enough to ask for during a measurement."""
         counts = await self._ask("counts")
         return counts["calls"], counts["cycles"], counts["busy"]
 
     async def forget(self):
         await self._ask("forget")
 
-    async def tally(self):
+    async def counts(self):
         counts, calls = await self._ask("counts"), await self._ask("calls")
-        return _tally([(method, path) for _, method, path in calls], counts["writes"], counts["cycles"])
+        return _counts([(method, path) for _, method, path in calls], counts["writes"], counts["cycles"])
 
     async def _ask(self, command, **arguments):
         return await asyncio.to_thread(self._control.post, f"/{command}", arguments)
@@ -99,7 +101,7 @@ class RealCloud:
         project = await asyncio.to_thread(sandbox.new_project)
         try:
             cloud = cls(project)
-            await cloud.pace(real=True)
+            await cloud.set_delays(real=True)
             yield cloud
         finally:
             project.release()
@@ -111,13 +113,13 @@ class RealCloud:
         self.network_id, self.subnet_id = project.network_id, project.subnet_id
         self.external_network_id = project.external_network_id
 
-    async def pace(self, *, real):
+    async def set_delays(self, *, real):
         await asyncio.to_thread(self._project.delay, CYCLE if real else 0)
 
     async def machines(self, names):
         own = self._project
         arguments = own.admin, own.api, own.id, own.network_id, len(names), False
-        return await asyncio.to_thread(nodes.make_machines, *arguments)
+        return await asyncio.to_thread(nodes.create, *arguments)
 
     async def rows(self, kind, **fields):
         plural = "l7policies" if kind == "l7policy" else f"{kind}s"
@@ -134,7 +136,7 @@ class RealCloud:
     async def forget(self):
         await asyncio.to_thread(self._project.forget_calls)
 
-    async def tally(self):
+    async def counts(self):
         calls = await asyncio.to_thread(self._project.calls)
         writes, cycles = sum(call.is_write for call in calls), sum(call.is_cycle for call in calls)
-        return _tally([(call.method, call.path) for call in calls], writes, cycles)
+        return _counts([(call.method, call.path) for call in calls], writes, cycles)

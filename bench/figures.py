@@ -27,7 +27,7 @@ class Run:
         return bool(self._phases)
 
     def __getitem__(self, path):
-        """Raises KeyError if it was not run."""
+        """Returns a figure, or raises KeyError if the case was not run."""
         phase, name = path.split(".")
         return self._phases[phase][name]
 
@@ -49,7 +49,7 @@ def runs_of(results, case):
 
 
 def number(value):
-    """Single runs do not justify more digits."""
+    """Formats a figure with no more digits than a single run justifies."""
     if isinstance(value, int) or value >= 100 or value == 0:
         return f"{value:,.0f}"
     return f"{value:.1f}" if value >= 1 else f"{value:.2f}"

@@ -15,6 +15,8 @@ WORKERS = 100  # what "raised" means: one for each Service or resource of the ti
 
 @dataclass(frozen=True)
 class Tool:
+    """A program to measure, with its default concurrency or a `raised` one."""
+
     key: str
     label: str
     variable: str = ""  # holds the path of its binary; empty for Moorage
@@ -22,7 +24,7 @@ class Tool:
 
     @property
     def command(self):
-        """None if it is not at hand."""
+        """The command that starts it, or None if its binary was not given."""
         if not self.variable:
             return MOORAGE_COMMAND
         path = os.environ.get(self.variable)
@@ -50,6 +52,7 @@ PROVIDER = Tool("provider", "terraform-provider-openstack", "MOORAGE_UPSTREAM_TE
 
 
 def service_controller(tool, cloud_conf, kubeconfig):
+    """Returns the command of a Service controller."""
     flags = [f"--cloud-config={cloud_conf}", f"--kubeconfig={kubeconfig}", "--controllers=service"]
     if tool is MOORAGE:
         return [*tool.command, "controller", *flags, *_on_loopback()]
@@ -60,7 +63,7 @@ def service_controller(tool, cloud_conf, kubeconfig):
 
 
 def ingress_controller(tool, config):
-    """Both read the same file. The upstream one listens on no port, and has no setting for its concurrency."""
+    """Returns the command of an Ingress controller. The upstream one has no port and no setting for its concurrency."""
     own = ["controller", "--controllers=ingress", *_on_loopback()] if not tool.variable else []
     return [*tool.command, *own, f"--config={config}"]
 
@@ -88,7 +91,7 @@ class Program:
         self.pid = self._child.pid
 
     def running(self):
-        """Raises if it has failed."""
+        """Returns whether it still runs, and raises if it has failed."""
         if self._stopped:
             return False
         if code := self._child.poll():
@@ -101,7 +104,7 @@ class Program:
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
     def children(self):
-        """Without those that have only just been forked, and still show the parent's memory."""
+        """Returns the pids of its children, except those that were just forked and still show the parent's memory."""
         found = []
         for path in Path(f"/proc/{self.pid}/task").glob("*/children"):
             with contextlib.suppress(OSError):  # threads come and go

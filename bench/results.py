@@ -15,7 +15,7 @@ PATH = ROOT / "bench/results.json"
 
 
 def load(path):
-    """{case: {tool: run}}"""
+    """Returns the stored runs as {case: {tool: run}}."""
     stored = json.loads(path.read_text() or "{}") if path.exists() else {}
     if stored.get("version", VERSION) != VERSION:
         raise SystemExit(f"{path} has format {stored['version']}, and this benchmark reads {VERSION}")
@@ -23,7 +23,7 @@ def load(path):
 
 
 def store(path, case, tool, run):
-    """A `run` of None removes the one that is stored."""
+    """Stores one run, or with None removes the one that is stored."""
     with path.open("a") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         cases = load(path)
@@ -32,8 +32,8 @@ def store(path, case, tool, run):
         path.write_text(json.dumps({"version": VERSION, "cases": cases}, indent=1, sort_keys=True) + "\n")
 
 
-def circumstances():
-    """What all the runs of one invocation share."""
+def environment():
+    """Returns when and where the runs of this invocation take place."""
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     gigabytes = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     return {

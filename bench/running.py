@@ -1,4 +1,4 @@
-"""Runs cases on tools: all at once as far as they sleep, and otherwise in turn."""
+"""Runs cases on tools: side by side while they only wait, and otherwise in turn."""
 
 import asyncio
 import contextlib
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import results
 from bench.clouds import ModelCloud, RealCloud
-from bench.stage import Stage, Turn
+from bench.testbed import CpuTurn, Testbed
 from moorage.sandbox.folder import Folder
 from tests.harness.sandbox import Sandbox
 
@@ -21,26 +21,26 @@ class Runner:
         self._path = path
         self._stack = stack
         self._lock = asyncio.Lock()
-        self._circumstances = results.circumstances()
+        self._environment = results.environment()
         self._sandbox = None
 
     async def run(self, case, tool):
-        """Says whether it came to an end. A failure is printed, and costs no other run its figures."""
-        turn = Turn(self._lock, sleepy=tool in case.sleepers)
+        """Runs one case on one tool, and returns whether it finished. A failure is printed, and stops no other run."""
+        turn = CpuTurn(self._lock, mostly_waits=tool in case.slow_tools)
         await turn.take()
         _say(case, tool, "begins")
         try:
             async with contextlib.AsyncExitStack() as stack:
                 folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="moorage-bench-")))
                 cloud = RealCloud.started(await self._real_services()) if case.real else ModelCloud.started()
-                stage = Stage(tool, await stack.enter_async_context(cloud), folder, turn, stack)
-                figures = await case.play(stage, **case.sizes)
+                testbed = Testbed(tool, await stack.enter_async_context(cloud), folder, turn, stack)
+                figures = await case.measure(testbed, **case.sizes)
         except Exception:
             _say(case, tool, f"failed\n{traceback.format_exc()}")
             return False
         finally:
-            turn.give_up()
-        run = {**self._circumstances, "version": tool.version(), "figures": figures}
+            turn.release()
+        run = {**self._environment, "version": tool.version(), "figures": figures}
         results.store(self._path, case.name, tool.key, run)
         _say(case, tool, f"ends: {figures}")
         return True
@@ -58,17 +58,17 @@ class Runner:
 
 
 async def run_all(runs, path):
-    """Says whether all of these (case, tool) came to an end."""
+    """Runs each (case, tool), and returns whether all finished."""
     with contextlib.ExitStack() as stack:
         runner = Runner(path, stack)
-        return all(await asyncio.gather(*(runner.run(*run) for run in sorted(runs, key=_place))))
+        return all(await asyncio.gather(*(runner.run(*run) for run in sorted(runs, key=_start_order))))
 
 
-def _place(run):
-    """Short runs have the machine to themselves. Then the sleepy ones start, and last through the rest."""
+def _start_order(run):
+    """Returns a sort key: short runs go first, alone, and then those that mostly wait, which last through the rest."""
     case, tool = run
-    return (3 if case.real else 1 if tool in case.sleepers else 2 if case.long else 0), not case.long
+    return (3 if case.real else 1 if tool in case.slow_tools else 2 if case.long else 0), not case.long
 
 
-def _say(case, tool, news):
-    print(f"{time.strftime('%H:%M:%S')} {case.name} on {tool.label} {news}", flush=True)
+def _say(case, tool, text):
+    print(f"{time.strftime('%H:%M:%S')} {case.name} on {tool.label} {text}", flush=True)

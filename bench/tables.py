@@ -3,8 +3,8 @@
 import math
 
 from bench import targets
+from bench.api_server import PORTS
 from bench.cases import CASES
-from bench.cluster import PORTS
 from bench.figures import Run, number, runs_of
 
 
@@ -56,7 +56,7 @@ _REAL = {
 
 
 def all_of(results):
-    """{name: Markdown}"""
+    """Returns the Markdown of each table, by name."""
     tables = {
         name: _table(("Tool", *by), _rows(results, case, by)) for name, (case, by) in _COMPARISONS.items()
     }
@@ -66,7 +66,7 @@ def all_of(results):
         ),
         "growth": _growth(results),
         "real": _real(results),
-        "circumstances": _circumstances(results),
+        "circumstances": _environment(results),
     }
 
 
@@ -86,7 +86,7 @@ def _shown(value):
 
 
 def _rows(results, case, columns):
-    """The best of a column is bold, whoever has it, unless all are level."""
+    """Returns rows in which the best of each column is bold, whoever has it, unless all are level."""
     runs = runs_of(results, case)
     for run in runs:
         if not run:
@@ -129,7 +129,7 @@ def _real(results):
     return _table(("Case", "Tool", *_work("")), rows, labels=2)
 
 
-def _circumstances(results):
+def _environment(results):
     labels = {tool.variable: tool.label for case in CASES.values() for tool in case.tools if not tool.raised}
     runs = [
         (tool, run) for name, case in CASES.items() for tool in case.tools

@@ -1,7 +1,7 @@
 """The project's targets. Each is a function of the results, which returns (what was measured, whether it is met)."""
 
 from bench import CYCLE
-from bench.cluster import PORTS
+from bench.api_server import PORTS
 from bench.figures import Run, number
 
 TARGETS = []
@@ -99,7 +99,7 @@ def _(results):
 
 
 def verdicts(results):
-    """Rows of (case, target, figure, verdict)."""
+    """Returns rows of (case, target, figure, verdict)."""
     for case, wording, judge in TARGETS:
         try:
             figure, met = judge(results)

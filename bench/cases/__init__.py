@@ -1,4 +1,4 @@
-"""The cases. Each is an async function of a `Stage` and some sizes, which returns figures by phase."""
+"""The cases. Each is an async function of a `Testbed` and some sizes, which returns figures by phase."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,10 +10,10 @@ from bench.programs import INGRESS, MOORAGE, OCCM, OCCM_RAISED, PROVIDER, Tool
 @dataclass(frozen=True)
 class Case:
     name: str
-    play: Callable
+    measure: Callable
     sizes: dict
     tools: tuple[Tool, ...]
-    sleepers: tuple[Tool, ...] = ()  # these spend minutes waiting for one thing at a time
+    slow_tools: tuple[Tool, ...] = ()  # these spend minutes waiting for one thing at a time
 
     @property
     def real(self):
@@ -22,7 +22,7 @@ class Case:
 
     @property
     def long(self):
-        return self.play is services.fleet
+        return self.measure is services.fleet
 
 
 _CONTROLLERS = (MOORAGE, OCCM, OCCM_RAISED)
@@ -48,7 +48,7 @@ CASES = {
         Case("real-join", services.join, _THREE, _CONTROLLERS),
         Case("real-burst", services.join, {**_THREE, "joining": 4, "within": 2}, _CONTROLLERS),
         # This restart has too few calls to overlook any, and is over long before the first audit.
-        Case("real-fleet", services.fleet, {**_THREE, "trickle": 0}, _CONTROLLERS),
+        Case("real-fleet", services.fleet, {**_THREE, "stray_calls": 0}, _CONTROLLERS),
         Case("real-ingress", ingress.create, {"paths": 2, "nodes": 3}, (MOORAGE, INGRESS)),
         Case("real-terraform", terraform.members, {"members": 5}, _PROVIDERS),
     )

@@ -4,16 +4,16 @@ import asyncio
 import json
 
 from bench import programs
-from bench.cluster import PORTS
+from bench.api_server import PORTS
 
 
-async def create(stage, paths, nodes):
-    cloud, backends = stage.cloud, [f"app-{number}" for number in range(paths)]
-    await stage.start_cluster(nodes)
-    await stage.cluster.add_services(backends, "NodePort", PORTS[:1])
+async def create(testbed, paths, nodes):
+    cloud, backends = testbed.cloud, [f"app-{number}" for number in range(paths)]
+    await testbed.start_cluster(nodes)
+    await testbed.cluster.add_services(backends, "NodePort", PORTS[:1])
     config = {
         "cluster-name": "bench",
-        "kubernetes": {"kubeconfig": str(stage.cluster.kubeconfig)},
+        "kubernetes": {"kubeconfig": str(testbed.cluster.kubeconfig)},
         "openstack": {"region": "RegionOne", **{k.replace("_", "-"): v for k, v in cloud.auth.items()}},
         "octavia": {
             "provider": "amphora",
@@ -21,13 +21,13 @@ async def create(stage, paths, nodes):
             "floating-network-id": cloud.external_network_id,
         },
     }
-    (path := stage.folder / "ingress.yaml").write_text(json.dumps(config))
-    stage.start(programs.ingress_controller(stage.tool, path))
+    (path := testbed.folder / "ingress.yaml").write_text(json.dumps(config))
+    testbed.start(programs.ingress_controller(testbed.tool, path))
     await asyncio.sleep(5)  # neither gives a sign on the cloud's side that it has started
 
-    async with stage.measured() as made:
-        await stage.cluster.add_ingress(backends)
-        await stage.until(stage.cluster.ingress_served)
+    async with testbed.measured() as made:
+        await testbed.cluster.add_ingress(backends)
+        await testbed.until(testbed.cluster.ingress_served)
     if len(policies := await cloud.rows("l7policy")) < paths:
         raise RuntimeError(f"the Ingress was published with {len(policies)} policies for {paths} paths")
     return {"made": made}

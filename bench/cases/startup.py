@@ -18,12 +18,12 @@ def imported(*arguments):
     return sorted(modules.intersection(LIBRARIES + CLIENTS))
 
 
-async def show_help(stage):
+async def show_help(testbed):
     def once():
         began = time.monotonic()
-        subprocess.run([*stage.tool.command, "--help"], capture_output=True, check=True)
+        subprocess.run([*testbed.tool.command, "--help"], capture_output=True, check=True)
         return time.monotonic() - began
 
     times = [await asyncio.to_thread(once) for _ in range(9)]
-    libraries = None if stage.tool.variable else await asyncio.to_thread(imported, "--help")
+    libraries = None if testbed.tool.variable else await asyncio.to_thread(imported, "--help")
     return {"shown": {"seconds": round(statistics.median(times), 3), "libraries": libraries}}

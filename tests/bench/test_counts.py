@@ -3,8 +3,8 @@
 The cases for 20 Nodes, an Ingress and Terraform are with the tests of those areas.
 """
 
+from bench.api_server import PORTS
 from bench.cases.startup import imported
-from bench.cluster import PORTS
 from tests.fakes.kube import service
 from tests.harness.services import LB
 from tests.harness.world import World

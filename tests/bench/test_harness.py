@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from bench import chart, manual, results, running, tables, targets
+from bench.api_server import ApiServer
 from bench.cases import CASES
-from bench.cluster import Cluster
 from bench.programs import MOORAGE
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.kubernetes import Kubernetes
@@ -55,7 +55,7 @@ def test_the_manual_shows_the_stored_figures():
 
 @pytest.mark.sandbox
 async def test_a_write_to_a_service_counts_even_if_it_changes_nothing(tmp_path):
-    async with Cluster.started(tmp_path / "kubernetes") as cluster:
+    async with ApiServer.started(tmp_path / "kubernetes") as cluster:
         api, web = Kubernetes(Folder(tmp_path / "kubernetes")).api, "/api/v1/namespaces/default/services/web"
         await cluster.add_services(["web"])
         before = await cluster.service_writes()

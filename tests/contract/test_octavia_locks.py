@@ -9,11 +9,11 @@ IMMUTABLE = "{} {} is immutable and cannot be updated."
 
 
 def test_even_a_change_of_tags_is_a_cycle_and_replaces_the_list(world, api, tree):
-    with world.held():
+    with world.kept_pending():
         answer = api.octavia(f"PUT {tree.lb}", {"loadbalancer": {"tags": ["all", "new"]}})
         assert (answer.status, api.state(tree.lb)) == (200, ["PENDING_UPDATE"])
     assert api.state(tree.lb) == ["ACTIVE"]
-    with world.held():
+    with world.kept_pending():
         assert api.octavia(f"PUT {tree.lb}", {"loadbalancer": {"tags": ["all"]}}).body["loadbalancer"][
             "tags"
         ] == ["all"]
@@ -55,14 +55,14 @@ def test_a_failed_pool_keeps_its_new_values_blocks_its_children_and_heals_by_a_p
         (f"PUT {tree.monitor}", {"healthmonitor": {"delay": 70}}),
     ]:
         refused(api.octavia(line, body), 409, IMMUTABLE.format("Pool", tree.web_id))
-    with world.held():
+    with world.kept_pending():
         assert api.octavia(f"PUT {tree.web}", {"pool": {"description": ""}}).status == 200
     assert api.state(tree.web) == ["ACTIVE"]
 
 
 def test_a_listener_or_policy_in_error_takes_a_put_but_the_policys_rules_do_not(world, api, tree):
     world.mark("listener", tree.listener_id, "ERROR")
-    with world.held():
+    with world.kept_pending():
         assert api.octavia(f"PUT {tree.listener}", {"listener": {"name": "http"}}).status == 200
     assert api.state(tree.listener) == ["ACTIVE"]
     world.mark("l7policy", tree.policy_id, "ERROR")
@@ -71,13 +71,13 @@ def test_a_listener_or_policy_in_error_takes_a_put_but_the_policys_rules_do_not(
         409,
         IMMUTABLE.format("L7Policy", tree.policy_id),
     )
-    with world.held():
+    with world.kept_pending():
         assert api.octavia(f"PUT {tree.policy}", {"l7policy": {"name": ""}}).status == 200
     assert api.state(tree.policy) == ["ACTIVE"]
 
 
 def test_a_member_write_holds_its_pool_and_listener_but_not_the_other_pools(world, api, tree):
-    with world.held():
+    with world.kept_pending():
         assert api.octavia(f"PUT {tree.member}", {"member": {"weight": 1}}).status == 200
         assert api.state(tree.lb, tree.listener, tree.web, tree.member, tree.api) == [
             *["PENDING_UPDATE"] * 4,
@@ -94,7 +94,7 @@ def test_a_failed_create_loses_its_port_and_can_only_be_deleted(world, api):
     assert api.state(path, f"/pools/{lb['pools'][0]['id']}") == ["ERROR", "PENDING_CREATE"]
     refused(api.neutron(f"GET /ports/{lb['vip_port_id']}"), 404, "PortNotFound")
     refused(api.octavia(f"PUT {path}/failover"), 403, "Policy does not allow this request to be performed.")
-    with world.held():
+    with world.kept_pending():
         assert api.octavia(f"DELETE {path}?cascade=true").status == 204
         refused(api.octavia(f"DELETE {path}?cascade=true"), 409, "Invalid state PENDING_DELETE")
         assert [row["id"] for row in api.read("/loadbalancers?provisioning_status=PENDING_DELETE")] == [id]

@@ -219,7 +219,7 @@ def test_a_batch_matches_by_address_and_port_and_a_repeat_heals_a_failed_one(wor
     path = f"{tree.api}/members"
 
     def batch(*members, query=""):
-        with world.held():
+        with world.kept_pending():
             answer = api.octavia(f"PUT {path}{query}", {"members": members})
             assert (answer.status, answer.body, api.state(tree.lb)) == (202, None, ["PENDING_UPDATE"])
         return {int(row["address"].rpartition(".")[2]): row for row in api.read(path)}

@@ -56,7 +56,7 @@ class Tree:
 
     def __init__(self, world):
         pool = {"name": "web", **POOL, "members": [portless(world)], "healthmonitor": MONITOR}
-        with world.held():
+        with world.kept_pending():
             self.reply = create(world, listeners=[{**LISTENER, "default_pool": pool}]).body["loadbalancer"]
             [pool], self.id = self.reply["pools"], self.reply["id"]
             self.listener_id = self.reply["listeners"][0]["id"]

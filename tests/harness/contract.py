@@ -84,8 +84,8 @@ class Api:
         return [self.read(path)["provisioning_status"] for path in paths]
 
 
-class World:
-    """`project` is the model's or the sandbox's. Both have the ids of the project and of its network."""
+class ContractWorld:
+    """What the model and the real cloud share. `project` has the ids of a project and of its network in either."""
 
     @cached_property
     def api(self):
@@ -101,6 +101,7 @@ class World:
 
     @contextmanager
     def marked(self, kind, id, status):
+        """Gives a resource this provisioning status meanwhile."""
         self.mark(kind, id, status)
         try:
             yield
@@ -109,6 +110,7 @@ class World:
 
     @contextmanager
     def quota(self, service, kind, limit):
+        """Gives the project this quota meanwhile."""
         self.set_quota(service, kind, limit)
         try:
             yield
@@ -116,8 +118,8 @@ class World:
             self.set_quota(service, kind, -1)
 
 
-class Model(World):
-    """Its clock stands still, so work stays pending until `settle`."""
+class Model(ContractWorld):
+    """The model cloud. Its clock stands still, so work stays pending until `settle`."""
 
     def __init__(self, *, ovn=False):
         """With `ovn` it is like the sandbox with machines, which has ML2/OVN and both providers."""
@@ -142,13 +144,15 @@ class Model(World):
 
     @cached_property
     def blind(self):
+        """A client whose credential lacks the reader role."""
         return Api(self, self.project.auth(self.project.credential(blind=True)))
 
     def set_quota(self, service, kind, limit):
         self.project.set_quota(**{kind: limit})
 
     @contextmanager
-    def held(self):
+    def kept_pending(self):
+        """Keeps what Octavia accepts meanwhile pending, and lets it finish at the end."""
         yield
         self.settle()
 
@@ -165,7 +169,9 @@ class Model(World):
         assert check()
 
 
-class Real(World):
+class Real(ContractWorld):
+    """The sandbox's real services."""
+
     until = staticmethod(eventually)
 
     def __init__(self, sandbox):
@@ -203,7 +209,7 @@ class Real(World):
         assert answer.status < 300, answer.body
 
     @contextmanager
-    def held(self):
+    def kept_pending(self):
         self.project.delay(600)
         try:
             yield

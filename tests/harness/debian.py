@@ -11,7 +11,7 @@ from moorage.sandbox import cache
 
 
 def unpacked(package):
-    """The folder that stands for `/`."""
+    """Unpacks a package into the cache, and returns the folder that stands for `/`."""
     if not shutil.which("apt-get"):
         pytest.skip(f"{package} is taken from Debian's or Ubuntu's packages")
     folder = cache.root() / f"debian-{package}"

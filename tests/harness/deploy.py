@@ -18,7 +18,7 @@ class HelmError(Exception):
 
 
 def helm(*arguments, **values):
-    """It sees none of the developer's own clusters or repositories."""
+    """Runs Helm, which sees none of the developer's own clusters or repositories."""
     with tempfile.TemporaryDirectory() as home:
         result = subprocess.run(
             [program("helm"), *arguments, "--values=-"],
@@ -53,7 +53,7 @@ class Rendered:
         return self.pod["containers"][0]
 
     def rights(self):
-        """{resource: verbs}, of the rules that hold for every name."""
+        """Returns {resource: verbs} for the rules that hold for every name."""
         found = {}
         for rule in self.one("ClusterRole")["rules"]:
             for resource in rule["resources"] if "resourceNames" not in rule else ():

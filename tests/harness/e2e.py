@@ -28,9 +28,9 @@ def eventually(check, what=None, timeout=DEADLINE):
 
 
 def events(kube, name=None):
-    """Of all objects, or of those with this name. The API server's own are left out.
+    """Returns the Events of all objects, or of those with this name, without the API server's own.
 
-    It audits cluster IPs and node ports on a timer, and warns of any Service whose allocation it finds half done.
+    That audits cluster IPs and node ports on a timer, and warns of any Service whose allocation it finds half done.
     """
     return [
         event

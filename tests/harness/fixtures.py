@@ -76,9 +76,9 @@ def project(new_project):
 
 @pytest.fixture
 def backends():
-    from moorage.sandbox.traffic import Backends
+    from moorage.sandbox.traffic import EchoServers
 
-    with Backends() as servers:
+    with EchoServers() as servers:
         yield servers
 
 

@@ -29,11 +29,11 @@ class NodeWorld(World):
         return self.project.add_server(name, address, **fields)
 
     def register(self, name, *, taints=(), **fields):
-        """As a kubelet does with --cloud-provider=external."""
+        """Registers a Node as a kubelet does with --cloud-provider=external."""
         self.kube.apply(node(name, taints=[*taints, UNINITIALIZED], **fields))
 
     def join(self, name, address=None, *, server_name=None, **fields):
-        """A server, and a Node that has been initialised. Returns the server."""
+        """Adds a server, and a Node that has been initialised. Returns the server."""
         server = self.boot(server_name or name, address)
         address = self.port(server)["fixed_ips"][0]["ip_address"]
         self.kube.apply(node(name, address, providerID=f"openstack:///{server['id']}", **fields))

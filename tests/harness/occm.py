@@ -13,7 +13,7 @@ class OccmWorld(World):
         super().__init__(profile, running=False, **more)
 
     def served(self, name, port=80, *, on=None, legacy=False, internal=False, group=False, **fields):
-        """A Service of one port, with a load balancer of its own or `on` another's. Returns that."""
+        """Adds a Service of one port, with a load balancer of its own or `on` another's, and returns that."""
         annotations = fields.pop("annotations", {})
         if internal:
             annotations[INTERNAL] = "true"
@@ -42,7 +42,7 @@ class OccmWorld(World):
         return balancer
 
     def deleted_by_occm(self, name):
-        """As OCCM deletes one of several Services on a load balancer."""
+        """Deletes one of several Services on a load balancer, as OCCM does."""
         tag = f"kube_service_kubernetes_default_{name}"
         (listener,) = [row for row in self.rows("listener") if tag in row["tags"]]
         balancer = listener.root()

@@ -1,4 +1,4 @@
-"""The resources that the cases share, because the real ones take seconds to make."""
+"""Resources for tests to share. The real ones take seconds to make."""
 
 import base64
 import datetime
@@ -57,7 +57,7 @@ class Tree:
             "listeners": [listener],
             "pools": pools,
         }
-        with world.held():
+        with world.kept_pending():
             answer = world.api.octavia("POST /loadbalancers", {"loadbalancer": {**body, **tags}})
         assert answer.status == 201, answer.body
         lb = self.reply = answer.body["loadbalancer"]
@@ -112,5 +112,6 @@ def bundle_of(pair):
 
 
 def binary(payload):
+    """Returns the fields of a Barbican secret with this payload."""
     encoding = {"payload_content_type": "application/octet-stream", "payload_content_encoding": "base64"}
     return {"payload": base64.b64encode(payload).decode(), **encoding}

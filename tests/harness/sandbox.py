@@ -9,12 +9,12 @@ from collections.abc import Mapping
 
 from moorage.sandbox import controls, kubernetes, project, sandbox
 from moorage.sandbox.client import Client
-from moorage.sandbox.faults import WRITES, Call, Rule
-from moorage.sandbox.login import Auth, Login
+from moorage.sandbox.faults import WRITES, FaultRule, RecordedCall
+from moorage.sandbox.login import Auth, Clients
 
 
 class Controls(controls.Controls):
-    def writes(self) -> list[Call]:
+    def writes(self) -> list[RecordedCall]:
         return [call for call in self.calls() if call.is_write]
 
     def cycles(self) -> int:
@@ -23,7 +23,7 @@ class Controls(controls.Controls):
     def hold_write(self, number: int, *, effect: bool = True) -> None:
         """Keeps back the reply to the `number`-th write from now, or with `effect=False` the write itself."""
         self.add_rule(
-            Rule(name="hold", methods=WRITES, skip=number - 1, times=1, effect=effect, action="hold")
+            FaultRule(name="hold", methods=WRITES, skip=number - 1, times=1, effect=effect, action="hold")
         )
 
     def holding(self) -> bool:
@@ -48,9 +48,9 @@ class Controls(controls.Controls):
 
 
 class Project(project.Project, Controls):
-    def login(self, auth: Auth | None = None) -> Login:
+    def login(self, auth: Auth | None = None) -> Clients:
         """Returns clients that go through the gateway, like any other program."""
-        return Login(self.layout.public, auth or self.auth)
+        return Clients(self.layout.public, auth or self.auth)
 
     def release(self) -> None:
         """Ends the project's faults, delay and traffic. Its resources stay, and cost nothing."""

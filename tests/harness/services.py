@@ -12,12 +12,12 @@ OVN = "lb-provider=ovn\nlb-method=SOURCE_IP_PORT\n"
 
 
 def noted(**annotations):
-    """OCCM's annotations, from keywords with `_` for `-`."""
+    """Returns OCCM's annotations, from keywords with `_` for `-`."""
     return {PREFIX + name.replace("_", "-"): value for name, value in annotations.items()}
 
 
 def joining(world, **more):
-    """The annotations of a Service that shares the first load balancer."""
+    """Returns the annotations of a Service that shares the first load balancer."""
     return {**noted(load_balancer_id=world.rows("loadbalancer")[0]["id"]), **more}
 
 
@@ -64,7 +64,7 @@ def written(world):
 
 
 def most_at_once(world, kind):
-    """A list that holds, after each call, how many of this kind exist."""
+    """Returns a list to which each call adds how many of this kind exist."""
     counts = []
     world.cloud.after.append(lambda call: counts.append(len(world.rows(kind))))
     return counts

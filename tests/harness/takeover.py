@@ -20,7 +20,7 @@ def kubeconfig_of(kube, path, account, namespace="kube-system"):
 
 
 def occm_account(kube, path):
-    """A kubeconfig with the rights that OCCM's manifests give."""
+    """Returns a kubeconfig with the rights that OCCM's manifests give."""
     name = "cloud-controller-manager"
     named = {"metadata": {"name": name}}
     rules = [
@@ -36,7 +36,7 @@ def occm_account(kube, path):
 
 
 def occm_flags(project, kubeconfig, lease=600):
-    """Those of OCCM's DaemonSet; then what a Pod would not need, and a Lease of this many seconds."""
+    """Returns the flags of OCCM's DaemonSet, those that a Pod would not need, and a Lease of this many seconds."""
     return [
         "--v=1",
         "--cluster-name=kubernetes",
@@ -64,7 +64,7 @@ def get_service(kube, name):
 
 
 def address(kube, name):
-    """Waits until one is published."""
+    """Waits until a Service's address is published, and returns it."""
     ingress = eventually(
         lambda: get_service(kube, name)["status"]["loadBalancer"]["ingress"], f"{name}'s address"
     )
@@ -72,7 +72,7 @@ def address(kube, name):
 
 
 def await_ready(kube, *names):
-    """Until Moorage itself has found these Services in order."""
+    """Waits until Moorage itself has found these Services in order."""
     for name in names:
         eventually(
             lambda name=name: (
@@ -106,7 +106,7 @@ def served(port, path):
 
 
 def join(project, kube, pod_cidr):
-    """A new server's Node, once a controller has initialised it and routed its Pods' range."""
+    """Adds a server and its Node, and waits until a controller has initialised it and routed its Pods' range."""
     (node,) = project.add_nodes(kube, 1, servers=True, initialized=False)
     path = f"/api/v1/nodes/{node.name}"
     eventually(

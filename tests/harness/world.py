@@ -90,7 +90,7 @@ class World:
         self._task = asyncio.create_task(self.controller())
 
     def kill(self):
-        """Like SIGKILL, and callable from a hook of the model."""
+        """Ends the controller as SIGKILL would. A hook of the model may call it."""
         if self._task:
             self._task.cancel()
 
@@ -126,7 +126,7 @@ class World:
         raise AssertionError(f"still writing after {limit} s: {self.cloud.writes()[-3:]}")
 
     async def until(self, condition, limit=600):
-        """The first true value of `condition`."""
+        """Waits for the first true value of `condition`, and returns it."""
         for _ in range(limit * 4):
             if value := condition():
                 return value
@@ -136,7 +136,7 @@ class World:
         )
 
     def add_node(self, **fields):
-        """A Node with a port. Returns its name."""
+        """Adds a Node with a port, and returns its name."""
         self._node_count += 1
         name = f"node-{self._node_count}"
         subnet = self.cloud.row("subnet", self.project.subnet_id)
@@ -156,7 +156,7 @@ class World:
         return self.kube.get("Service", f"default/{name}")
 
     def address(self, name, kind="Service"):
-        """What is published in its status, or None."""
+        """Returns the address in a Service's status, or None."""
         status = (self.kube.get(kind, f"default/{name}") or {}).get("status", {})
         ingress = status.get("loadBalancer", {}).get("ingress") or [{}]
         return ingress[0].get("ip") or ingress[0].get("hostname")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.sandbox.client import Refused
+from moorage.sandbox.client import HttpError
 from tests.fakes.kube import service
 from tests.harness.e2e import eventually, warnings
 
@@ -77,7 +77,7 @@ def test_restoring_kubernetes_removes_objects_with_finalizers_and_frees_their_no
     kube.apply(service)
     kube.restore(empty)
 
-    with pytest.raises(Refused, match="404"):
+    with pytest.raises(HttpError, match="404"):
         kube.api.get("/api/v1/namespaces/default/services/web")
     eventually(lambda: len(kube.api.get("/api/v1/services", resourceVersion="0")["items"]) == 1)
     assert (

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from moorage.sandbox import cache
 from moorage.sandbox.layout import PHYSICAL_NETWORK, REGION, SERVICES, TENANT_ROLES, Layout
-from moorage.sandbox.login import Login, password_auth
+from moorage.sandbox.login import Clients, password_auth
 
 HERE = Path(__file__).parent
 FLAVOR = "small"
@@ -18,13 +18,13 @@ EXTERNAL_NETWORK = "public"
 
 
 def saved_data(venv: Path, nova: bool, machines: bool) -> Path:
-    """The folder's name changes with the code that decides what is in it."""
+    """Returns where the first databases are saved. The name changes with the code that decides what is in them."""
     sources = [(HERE / name).read_text() for name in ("bootstrap.py", "settings.py", "inside/schemas.py")]
     return venv / f"data-{cache.digest(*sources, str(nova), str(machines))}"
 
 
-def administrator(layout: Layout) -> Login:
-    return Login(layout.direct, password_auth("admin", layout.secrets.admin))
+def administrator(layout: Layout) -> Clients:
+    return Clients(layout.direct, password_auth("admin", layout.secrets.admin))
 
 
 def _endpoints(layout: Layout) -> list[tuple[str, str, str]]:
@@ -57,6 +57,7 @@ def fill_keystone(layout: Layout) -> None:
 
 
 def fill_services(layout: Layout) -> None:
+    """Adds what a cloud operator would: templates for security groups, quotas, a flavor and images."""
     admin = administrator(layout)
     _add_rule_templates(admin)
     # Octavia keeps a port and a security group for every load balancer in the services' project.
@@ -71,7 +72,7 @@ def fill_services(layout: Layout) -> None:
         _add_image(admin, name=GUEST_IMAGE, os_distro="debian")
 
 
-def _add_image(admin: Login, **properties: str) -> None:
+def _add_image(admin: Clients, **properties: str) -> None:
     fields = {"visibility": "public", "disk_format": "raw", "container_format": "bare", **properties}
     image = admin.glance.post("/images", fields)["id"]
     admin.glance.expect(
@@ -80,7 +81,7 @@ def _add_image(admin: Login, **properties: str) -> None:
 
 
 def add_external_network(layout: Layout) -> None:
-    """It is not saved with the rest: its range is this sandbox's own, and OVN's databases start empty."""
+    """Creates the network `public`. It is not saved with the rest, since its range is this sandbox's own."""
     neutron = administrator(layout).neutron
     flat = {"provider:network_type": "flat", "provider:physical_network": PHYSICAL_NETWORK}
     wanted = {"name": EXTERNAL_NETWORK, "router:external": True, **(flat if layout.machines else {})}
@@ -89,8 +90,8 @@ def add_external_network(layout: Layout) -> None:
     neutron.post("/subnets", {"subnet": {**subnet, "network_id": network["id"]}})
 
 
-def _add_rule_templates(admin: Login) -> None:
-    """A migration inserts these on a real cloud. Without them, new security groups would have no rules."""
+def _add_rule_templates(admin: Clients) -> None:
+    """Adds the rules that new security groups start with, which on a real cloud a migration inserts."""
     egress = {"direction": "egress", "used_in_non_default_sg": True}
     ingress = {"direction": "ingress", "used_in_non_default_sg": False, "remote_group_id": "PARENT"}
     for ethertype in ("IPv4", "IPv6"):
@@ -124,4 +125,5 @@ def move_catalog(data: Path, layout: Layout) -> None:
 
 
 def database(path: Path) -> contextlib.closing[sqlite3.Connection]:
+    """Opens an SQLite database, for a `with` block."""
     return contextlib.closing(sqlite3.connect(path, timeout=120, isolation_level=None))

@@ -1,4 +1,4 @@
-"""A plain JSON client, with which tests see and change OpenStack and Kubernetes for themselves."""
+"""A plain JSON client for OpenStack and Kubernetes, independent of the ones that the engine uses."""
 
 import contextlib
 import http.client
@@ -13,21 +13,21 @@ from moorage.support.errors import UserError
 
 
 @dataclass(frozen=True)
-class Reply:
+class JsonReply:
     status: int
     body: Any  # decoded if it is JSON, else bytes
     headers: http.client.HTTPMessage
 
 
-class Refused(UserError):
-    def __init__(self, method: str, url: str, reply: Reply) -> None:
+class HttpError(UserError):
+    def __init__(self, method: str, url: str, reply: JsonReply) -> None:
         super().__init__(f"{method} {url} got {reply.status}: {reply.body}")
         self.status = reply.status
         self.body = reply.body
 
 
 class Client:
-    """`request` returns any reply. The other methods return the body, and raise `Refused` from 400 up."""
+    """Calls one base URL. `request` returns any reply; the verbs return its body, and raise `HttpError` from 400 up."""
 
     def __init__(
         self, url: str, headers: Callable[[], Mapping[str, str]] = dict, tls: ssl.SSLContext | None = None
@@ -36,7 +36,7 @@ class Client:
         self._headers = headers
         self._tls = tls
 
-    def request(self, method: str, path: str, body: Any = None, headers: Mapping[str, str] = {}) -> Reply:
+    def request(self, method: str, path: str, body: Any = None, headers: Mapping[str, str] = {}) -> JsonReply:
         url = urlsplit(self.url)
         sent = {"Accept": "application/json", **self._headers()}
         if body is not None and not isinstance(body, bytes):
@@ -51,12 +51,13 @@ class Client:
             response = connection.getresponse()
             content = response.read()
         is_json = content and "json" in response.headers.get("Content-Type", "")
-        return Reply(response.status, json.loads(content) if is_json else content, response.headers)
+        return JsonReply(response.status, json.loads(content) if is_json else content, response.headers)
 
-    def expect(self, method: str, path: str, body: Any = None, headers: Mapping[str, str] = {}) -> Reply:
+    def expect(self, method: str, path: str, body: Any = None, headers: Mapping[str, str] = {}) -> JsonReply:
+        """Returns the reply, or raises `HttpError` if its status is 400 or more."""
         reply = self.request(method, path, body, headers)
         if reply.status >= 400:
-            raise Refused(method, self.url + path, reply)
+            raise HttpError(method, self.url + path, reply)
         return reply
 
     def get(self, path: str, /, **query: Any) -> Any:

@@ -4,6 +4,7 @@ It runs in a process of its own, since py-rattler is in the sandbox's cache and 
 """
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -18,4 +19,6 @@ if __name__ == "__main__":
     try:
         asyncio.run(main(*sys.argv[1:]))
     except Exception as error:  # rattler's exceptions share no base class
-        sys.exit(str(error))
+        print(error, file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)  # rattler's threads can crash an interpreter that shuts down in the usual way

@@ -1,4 +1,4 @@
-"""Watching and disturbing one project, or all: the gateway's records and faults, and Octavia's worker."""
+"""Watches and disturbs one project, or all, through the gateway and Octavia's worker."""
 
 from typing import Any
 from urllib.parse import urlencode
@@ -6,21 +6,23 @@ from urllib.parse import urlencode
 import msgspec
 
 from moorage.sandbox.client import Client
-from moorage.sandbox.faults import RULES, Call, Rule
+from moorage.sandbox.faults import RULES, FaultRule, RecordedCall
 from moorage.sandbox.layout import Layout
 from moorage.support.errors import UserError
 
 
 class Controls:
+    """The recorded calls, faults and delay of one project, or of the whole sandbox if `project` is empty."""
+
     def __init__(self, layout: Layout, project: str = "") -> None:
         self.layout = layout
         self._project = project
         self._gateway = Client(layout.control)
         self._worker = Client(layout.direct["octavia"] + "/sandbox")
 
-    def calls(self) -> list[Call]:
-        """What went through the gateway since `forget_calls`, in the order in which it was answered."""
-        return msgspec.convert(self._gateway.get("/calls", project=self._project), list[Call])
+    def calls(self) -> list[RecordedCall]:
+        """Returns what went through the gateway since `forget_calls`, in the order in which it was answered."""
+        return msgspec.convert(self._gateway.get("/calls", project=self._project), list[RecordedCall])
 
     def forget_calls(self) -> None:
         self._gateway.delete(f"/calls?project={self._project}")
@@ -31,11 +33,11 @@ class Controls:
             raise UserError(f"the gateway has no fault called {name!r}; it has {', '.join(RULES)}")
         self.add_rule(msgspec.structs.replace(RULES[name], **changes))
 
-    def add_rule(self, rule: Rule) -> None:
+    def add_rule(self, rule: FaultRule) -> None:
         self._gateway.post("/rules", {**msgspec.to_builtins(rule), "project": self._project})
 
-    def rules(self) -> list[Rule]:
-        return msgspec.convert(self._gateway.get("/rules", project=self._project), list[Rule])
+    def rules(self) -> list[FaultRule]:
+        return msgspec.convert(self._gateway.get("/rules", project=self._project), list[FaultRule])
 
     def clear_faults(self, name: str = "") -> None:
         """Removes the rules of that name, or all, and releases what they hold."""

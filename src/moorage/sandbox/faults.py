@@ -8,7 +8,7 @@ import msgspec
 WRITES = ("POST", "PUT", "PATCH", "DELETE")
 
 
-class Call(msgspec.Struct, frozen=True):
+class RecordedCall(msgspec.Struct, frozen=True):
     service: str  # keystone, neutron, octavia, barbican, placement, glance or nova
     method: str
     path: str
@@ -20,16 +20,16 @@ class Call(msgspec.Struct, frozen=True):
 
     @property
     def is_write(self) -> bool:
-        """A login is a POST, but changes nothing."""
+        """Whether it asks for a change. A login is a POST, but changes nothing."""
         return self.method in WRITES and self.service != "keystone"
 
     @property
     def is_cycle(self) -> bool:
-        """Each write that Octavia accepts takes a load balancer through PENDING once."""
+        """Whether it took a load balancer through PENDING, as each write does that Octavia accepts."""
         return self.service == "octavia" and self.is_write and self.accepted and "/quotas" not in self.path
 
 
-class Rule(msgspec.Struct, kw_only=True):
+class FaultRule(msgspec.Struct, kw_only=True):
     """Disturbs the calls that match. Of several rules that match a call, the oldest applies."""
 
     name: str
@@ -66,6 +66,7 @@ class Rule(msgspec.Struct, kw_only=True):
 
     @property
     def spent(self) -> bool:
+        """Whether it has disturbed as many calls as it was to."""
         return self.times is not None and self.seen >= self.skip + self.times
 
 
@@ -80,7 +81,7 @@ _IMMUTABLE = "Load Balancer is immutable and cannot be updated."
 RULES = {
     rule.name: rule
     for rule in (
-        Rule(
+        FaultRule(
             name="busy",
             service="octavia",
             methods=WRITES,
@@ -88,27 +89,27 @@ RULES = {
             status=409,
             body=_octavia_error("Client", _IMMUTABLE),
         ),
-        Rule(
+        FaultRule(
             name="busy-500",
             service="octavia",
             methods=WRITES,
             path=_LOCKING,
             body=_octavia_error("Server", "Invalid state PENDING_UPDATE of loadbalancer resource"),
         ),
-        Rule(
+        FaultRule(
             name="delete-500",
             service="octavia",
             methods=("DELETE",),
             effect=True,
             body=_octavia_error("Server", "Internal Server Error"),
         ),
-        Rule(name="lost-reply", methods=("POST",), effect=True, action="drop"),
-        Rule(
+        FaultRule(name="lost-reply", methods=("POST",), effect=True, action="drop"),
+        FaultRule(
             name="trailing-slash",
             path=r"[a-z]/$",  # version documents, at / and /v2.0/, stay within reach
             status=404,
             body={"error_code": "APIGW.0101", "error_msg": "The API does not exist or is not published"},
         ),
-        Rule(name="unavailable", status=503, body={"message": "Service Unavailable"}),
+        FaultRule(name="unavailable", status=503, body={"message": "Service Unavailable"}),
     )
 }

@@ -35,6 +35,7 @@ class Folder:
             (self.path / name).mkdir()
 
     def remove(self) -> None:
+        """Stops the processes and deletes the folder. Raises if it holds something other than a sandbox."""
         if (self.path / MARKER).exists():
             self.stop()
             shutil.rmtree(self.path)
@@ -63,6 +64,7 @@ class Folder:
         pids.record(self.path / f"run/{name}.pid", self._children[name].pid)
 
     def pid(self, name: str) -> int | None:
+        """Returns the id of a spawned process, or None if it has ended."""
         return pids.living(self.path / f"run/{name}.pid")
 
     def wait_until(self, name: str, ready: Callable[[], bool]) -> None:

@@ -17,7 +17,7 @@ import msgspec
 from aiohttp import web
 from yarl import URL
 
-from moorage.sandbox.faults import Call, Rule
+from moorage.sandbox.faults import FaultRule, RecordedCall
 from moorage.sandbox.layout import Layout
 
 KEPT_CALLS = 100_000  # for each project
@@ -26,17 +26,20 @@ HOP_HEADERS = {"connection", "keep-alive", "transfer-encoding", "content-length"
 
 
 class Gateway:
+    """Forwards calls to the services, and keeps the record of calls and the fault rules."""
+
     def __init__(self, services: Mapping[str, str], session: aiohttp.ClientSession) -> None:
         self._services = services
         self._session = session
         self._projects: dict[str, str] = {}  # by token
-        self._rules: list[Rule] = []
+        self._rules: list[FaultRule] = []
         self._cleared = asyncio.Condition()
-        self._calls: dict[str, collections.deque[Call]] = collections.defaultdict(
+        self._calls: dict[str, collections.deque[RecordedCall]] = collections.defaultdict(
             lambda: collections.deque(maxlen=KEPT_CALLS)
         )
 
     async def proxy(self, service: str, request: web.BaseRequest) -> web.StreamResponse:
+        """Answers a client's call to `service`, as the oldest matching rule says or else by forwarding it."""
         body = await request.clone(client_max_size=LARGEST_BODY).read()
         project = self._projects.get(request.headers.get("X-Auth-Token", ""), "")
         rule = next(
@@ -58,7 +61,7 @@ class Gateway:
         dropped = rule is not None and rule.action == "drop"
 
         status, fault = 0 if dropped else reply.status, rule.name if rule else ""
-        call = Call(
+        call = RecordedCall(
             service, request.method, request.path, request.query_string, status, project, accepted, fault
         )
         for key in {"", project}:
@@ -93,13 +96,13 @@ class Gateway:
         self._projects[reply.headers["X-Subject-Token"]] = project
         return project
 
-    async def _hold(self, rule: Rule) -> None:
+    async def _hold(self, rule: FaultRule) -> None:
         rule.held += 1
         async with self._cleared:
             await self._cleared.wait_for(lambda: not any(rule is other for other in self._rules))
 
     async def control(self, request: web.BaseRequest) -> web.StreamResponse:
-        """GET and DELETE on /calls and /rules take `project`, without which they concern all."""
+        """Serves /calls and /rules. GET and DELETE take `project`, without which they concern all."""
         project, name = request.query.get("project", ""), request.query.get("name", "")
         chosen = [rule for rule in self._rules if project in ("", rule.project) and name in ("", rule.name)]
         result: object = None
@@ -111,7 +114,7 @@ class Gateway:
             case "GET", "/rules":
                 result = chosen
             case "POST", "/rules":
-                self._rules.append(msgspec.json.decode(await request.read(), type=Rule))
+                self._rules.append(msgspec.json.decode(await request.read(), type=FaultRule))
             case "DELETE", "/rules":
                 self._rules = [rule for rule in self._rules if rule not in chosen]
                 async with self._cleared:

@@ -17,7 +17,7 @@ def require_root() -> None:
 
 @contextlib.contextmanager
 def isolated(folder: Folder) -> Iterator[None]:
-    """What this thread starts meanwhile is in a new network, and in a group that `Folder.stop` empties."""
+    """Puts what this thread starts meanwhile into a new network, and into a group that `Folder.stop` empties."""
     before = cgroups.own()
     group = cgroups.below(before, f"moorage-{secrets.token_hex(6)}")
     services = cgroups.below(group, "services")

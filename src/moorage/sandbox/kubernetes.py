@@ -33,6 +33,8 @@ CONTROLLERS = (
 
 
 class Kubernetes:
+    """The etcd, API server and controller manager whose state is in one folder."""
+
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.kubeconfig = folder.path / "kubeconfig"
@@ -55,11 +57,12 @@ class Kubernetes:
         return result.stdout
 
     def apply(self, *manifests: str | Mapping[str, Any]) -> None:
-        """`kubectl apply` of YAML texts or objects."""
+        """Runs `kubectl apply` on YAML texts or objects."""
         texts = [each if isinstance(each, str) else json.dumps(each) for each in manifests]
         self.kubectl("apply", "--filename=-", stdin="".join(f"---\n{text}\n" for text in texts))
 
     def start(self, progress: cache.Progress = cache.quiet, node_ports: str = "30000-32767") -> None:
+        """Starts the three processes, and waits until objects can be created."""
         install.program("etcd", progress)
         progress("Starting etcd and Kubernetes")
         self._data.mkdir()
@@ -158,7 +161,7 @@ class Kubernetes:
 
 
 def _free_ports(count: int) -> list[int]:
-    """Ports below the kernel's own range, so that no outgoing connection takes one before its server does."""
+    """Returns free ports below the kernel's own range, where no outgoing connection can take one first."""
     ports: list[int] = []
     for port in random.SystemRandom().sample(range(20000, 30000), 200):
         with socket.socket() as probe:

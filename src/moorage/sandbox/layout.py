@@ -21,30 +21,33 @@ PHYSICAL_NETWORK = "external"
 MTU = 9000  # the userspace datapath spends its time on packets, not on bytes
 
 
-class Service(msgspec.Struct, frozen=True):
+class CatalogEntry(msgspec.Struct, frozen=True):
+    """How a service appears in Keystone's catalog."""
+
     type: str  # in the catalog
     path: str  # of the catalog's URL
-    base: str  # under which `Login` addresses its resources
+    base: str  # under which `Clients` addresses its resources
 
 
 SERVICES = {
-    "keystone": Service("identity", "/v3", "/v3"),
-    "neutron": Service("network", "", "/v2.0"),
-    "octavia": Service("load-balancer", "", "/v2/lbaas"),
-    "barbican": Service("key-manager", "", "/v1"),
-    "placement": Service("placement", "", ""),
-    "glance": Service("image", "", "/v2"),
-    "nova": Service("compute", "/v2.1", "/v2.1"),
+    "keystone": CatalogEntry("identity", "/v3", "/v3"),
+    "neutron": CatalogEntry("network", "", "/v2.0"),
+    "octavia": CatalogEntry("load-balancer", "", "/v2/lbaas"),
+    "barbican": CatalogEntry("key-manager", "", "/v1"),
+    "placement": CatalogEntry("placement", "", ""),
+    "glance": CatalogEntry("image", "", "/v2"),
+    "nova": CatalogEntry("compute", "/v2.1", "/v2.1"),
 }
 COMPUTE = ("placement", "glance", "nova")
 
 
 def new_key() -> str:
+    """Returns a random key in the form that Keystone and Barbican take."""
     return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
 
 
 class Secrets(msgspec.Struct):
-    """These go with the databases, which hold their hashes and what they encrypt."""
+    """The sandbox's passwords and key. They are saved with the databases, which hold their hashes."""
 
     admin: str = msgspec.field(default_factory=lambda: secrets.token_hex(12))
     service: str = msgspec.field(default_factory=lambda: secrets.token_hex(12))
@@ -55,7 +58,7 @@ class Secrets(msgspec.Struct):
 
 
 class Layout(msgspec.Struct, kw_only=True):
-    """Stored as sandbox.json, which the gateway and the services read too."""
+    """The addresses and settings of one sandbox. It is stored as sandbox.json, for the gateway and the services."""
 
     version: int = 1
     direct: dict[str, str]  # service: its own URL, which the other services use
@@ -76,6 +79,7 @@ class Layout(msgspec.Struct, kw_only=True):
         return EXTERNAL_RANGE if self.machines else f"127.{self.block}.0.0/16"
 
     def project_range(self, number: int) -> str:
+        """Returns the CIDR of the subnet of the project with this number."""
         high, low = divmod(number % (15 * 256), 256)
         return f"{10 if self.machines else 127}.{self.block + 1 + high}.{low}.0/24"
 

@@ -1,4 +1,4 @@
-"""A user's way into the OpenStack services: clients for this process, and files for other programs."""
+"""One user's access to the OpenStack services: clients for this process, and files for other programs."""
 
 import json
 import time
@@ -18,7 +18,7 @@ TOKEN_USE = 1800  # seconds; a token lasts for twice that
 
 
 def password_auth(name: str, password: str) -> Auth:
-    """Each user here has a project of the same name."""
+    """Returns the login of a user, whose project has the same name."""
     return {
         "username": name,
         "password": password,
@@ -28,8 +28,8 @@ def password_auth(name: str, password: str) -> Auth:
     }
 
 
-class Login:
-    """Clients whose paths start after the version, as in `neutron.get("/ports")`."""
+class Clients:
+    """One user's client for each service. Paths start after the version, as in `neutron.get("/ports")`."""
 
     def __init__(self, urls: Mapping[str, str], auth: Auth) -> None:
         self.auth = auth
@@ -98,7 +98,7 @@ def write_clouds_yaml(path: Path, auth_url: str, clouds: Mapping[str, Auth]) -> 
 
 
 def write_cloud_conf(path: Path, auth_url: str, auth: Auth, load_balancer: Mapping[str, str]) -> None:
-    """[LoadBalancer] comes last, so that settings can be appended to it."""
+    """Writes a cloud.conf whose last section is [LoadBalancer], so that settings can be appended to it."""
     login = {CLOUD_CONF_KEYS.get(key, key.replace("_", "-")): value for key, value in auth.items()}
     sections = {"Global": {"auth-url": auth_url, "region": REGION, **login}, "LoadBalancer": load_balancer}
     blocks = [
@@ -109,7 +109,7 @@ def write_cloud_conf(path: Path, auth_url: str, auth: Auth, load_balancer: Mappi
 
 
 def _replace(path: Path, text: str) -> None:
-    """A controller that watches the file never sees half of it."""
+    """Replaces a file in one step, so that a controller that watches it never sees half."""
     draft = path.with_name(path.name + ".new")
     draft.touch(0o600)
     draft.write_text(text)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from moorage.sandbox import bootstrap
-from moorage.sandbox.login import Login
+from moorage.sandbox.login import Clients
 from moorage.support.errors import UserError
 
 MARK = "a Node of the sandbox"
@@ -14,16 +14,19 @@ BOOT_TIMEOUT = 600.0
 
 
 @dataclass(frozen=True)
-class Node:
+class SandboxNode:
+    """The name, address, port and server of one Node."""
+
     name: str
     address: str
     port_id: str
     server_id: str  # made up, if there is only a port
 
 
-def make_machines(
-    admin: Login, user: Login, project: str, network: str, count: int, servers: bool
-) -> list[Node]:
+def create(
+    admin: Clients, user: Clients, project: str, network: str, count: int, servers: bool
+) -> list[SandboxNode]:
+    """Creates the ports of `count` further Nodes, and with `servers` a Nova server on each."""
     first = 1 + len(admin.neutron.get("/ports", network_id=network, description=MARK, fields="id")["ports"])
     wanted = []
     for number in range(first, first + count):
@@ -34,12 +37,12 @@ def make_machines(
     ports = admin.neutron.post("/ports", {"ports": wanted})["ports"]
     ids = _boot(user, ports) if servers else [port["device_id"] for port in ports]
     return [
-        Node(port["name"], port["fixed_ips"][0]["ip_address"], port["id"], server)
+        SandboxNode(port["name"], port["fixed_ips"][0]["ip_address"], port["id"], server)
         for port, server in zip(ports, ids, strict=True)
     ]
 
 
-def create_server(user: Login, name: str, port_id: str, image_name: str, **fields: Any) -> str:
+def create_server(user: Clients, name: str, port_id: str, image_name: str, **fields: Any) -> str:
     """Asks Nova for a server on an existing port, and returns its id without waiting for it."""
     [image] = user.glance.get("/images", name=image_name)["images"]
     server = {
@@ -51,7 +54,7 @@ def create_server(user: Login, name: str, port_id: str, image_name: str, **field
     return str(user.nova.post("/servers", {"server": server | fields})["server"]["id"])
 
 
-def _boot(user: Login, ports: list[dict[str, Any]]) -> list[str]:
+def _boot(user: Clients, ports: list[dict[str, Any]]) -> list[str]:
     """Creates a server on each port, and returns their ids once all are active."""
     ids = [
         create_server(user, port["name"], port["id"], bootstrap.IMAGE, metadata={"purpose": MARK})
@@ -68,7 +71,8 @@ def _boot(user: Login, ports: list[dict[str, Any]]) -> list[str]:
     return ids
 
 
-def manifest(node: Node, initialized: bool) -> dict[str, Any]:
+def manifest(node: SandboxNode, initialized: bool) -> dict[str, Any]:
+    """Returns the Node object, either as a cloud controller has initialised it or as a kubelet registers it."""
     addresses = [{"type": "InternalIP", "address": node.address}, {"type": "Hostname", "address": node.name}]
     taint = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "value": "true", "effect": "NoSchedule"}
     return {

@@ -29,7 +29,10 @@ sandbox = inside.network:MechanismDriver
 
 
 def start(folder: Folder, venv: Path, progress: cache.Progress, *, nova: bool, machines: bool) -> Layout:
-    """With `machines`, call it in the sandbox's own network, once OVN runs there."""
+    """Starts the services, waits until they answer, and returns where they are.
+
+    With `machines`, call it in the sandbox's own network, once OVN runs there.
+    """
     names = [name for name in SERVICES if nova or name not in COMPUTE]
     saved = bootstrap.saved_data(venv, nova, machines)
     first = not saved.exists()

@@ -49,11 +49,12 @@ PROCESSES = (*_DATABASES, "ovs-vswitchd", "ovn-northd", "ovn-controller")
 
 
 def software(progress: cache.Progress) -> Path:
+    """Returns the cached tree of Debian's network programs."""
     return debian.extracted("network", *debian.pinned("network"), progress)
 
 
 def start(folder: Folder, root: Path) -> None:
-    """Starts them in this thread's network, and gives the cloud its address on the external bridge."""
+    """Starts Open vSwitch and OVN in this thread's network, and gives the cloud its address on the external bridge."""
     _write_launchers(folder.path / TOOLS, root)
     (folder.path / "ovn").mkdir()
 
@@ -94,7 +95,7 @@ def start(folder: Folder, root: Path) -> None:
 
 
 def _write_launchers(tools: Path, root: Path) -> None:
-    """Each program runs on Debian's own loader and libraries, whatever the host's distribution is."""
+    """Writes a script for each program that runs it on Debian's own loader and libraries, whatever the host has."""
     tools.mkdir()
     loader = next(root.glob("usr/lib/*/ld-linux-*"))
     settings = {

@@ -12,14 +12,14 @@ from moorage.sandbox.controls import Controls
 from moorage.sandbox.inside.haproxy_config import shifted
 from moorage.sandbox.kubernetes import Kubernetes
 from moorage.sandbox.layout import TENANT_ROLES, Layout
-from moorage.sandbox.login import Auth, Login, password_auth, write_cloud_conf, write_clouds_yaml
+from moorage.sandbox.login import Auth, Clients, password_auth, write_cloud_conf, write_clouds_yaml
 from moorage.support.errors import UserError
 
 NEUTRON_KINDS = ("networks", "subnets", "routers", "ports", "floatingips", "security_groups")
 
 
-class Record(msgspec.Struct, kw_only=True):
-    """Stored as project.json."""
+class StoredProject(msgspec.Struct, kw_only=True):
+    """What project.json holds."""
 
     version: int = 1
     id: str
@@ -34,11 +34,11 @@ class Record(msgspec.Struct, kw_only=True):
 
 
 class Project(Controls):
-    """Its `Controls` see and disturb this project alone."""
+    """A project with its user and network. Its `Controls` see and disturb this project alone."""
 
-    def __init__(self, layout: Layout, admin: Login, sandbox: Path, name: str) -> None:
+    def __init__(self, layout: Layout, admin: Clients, sandbox: Path, name: str) -> None:
         self.path = sandbox / "projects" / name
-        record = msgspec.json.decode((self.path / "project.json").read_bytes(), type=Record)
+        record = msgspec.json.decode((self.path / "project.json").read_bytes(), type=StoredProject)
         super().__init__(layout, record.id)
         self.id, self.name, self.user_id = record.id, record.name, record.user_id
         self.cidr, self.network_id, self.subnet_id = record.cidr, record.network_id, record.subnet_id
@@ -48,11 +48,11 @@ class Project(Controls):
         self.cloud_conf = self.path / "cloud.conf"
         self.clouds_yaml = self.path / "clouds.yaml"
         self.admin = admin
-        self.api = Login(layout.direct, self.auth)  # behind the gateway: neither recorded nor disturbed
+        self.api = Clients(layout.direct, self.auth)  # behind the gateway: neither recorded nor disturbed
         self._sandbox = sandbox
 
     @classmethod
-    def create(cls, layout: Layout, admin: Login, sandbox: Path, name: str | None = None) -> Self:
+    def create(cls, layout: Layout, admin: Clients, sandbox: Path, name: str | None = None) -> Self:
         """Makes a project with a user, a network and a router. Without a name, it is numbered."""
         with cache.locked(sandbox / "run/projects.lock"):
             (sandbox / "projects").mkdir(exist_ok=True)
@@ -84,7 +84,7 @@ class Project(Controls):
         router = make("neutron", "router", project_id=project, external_gateway_info={"network_id": external})
         admin.neutron.put(f"/routers/{router}/add_router_interface", {"subnet_id": subnet})
 
-        record = Record(
+        record = StoredProject(
             id=project,
             name=name,
             user_id=user,
@@ -104,6 +104,7 @@ class Project(Controls):
         return f"<Project {self.name}>"
 
     def environment(self) -> dict[str, str]:
+        """Returns the variables that point OpenStack clients at this project."""
         return {"OS_CLIENT_CONFIG_FILE": str(self.clouds_yaml), "OS_CLOUD": self.name}
 
     def use(self, auth: Auth) -> None:
@@ -113,6 +114,7 @@ class Project(Controls):
         write_clouds_yaml(self.clouds_yaml, self.auth_url, {self.name: auth, "admin": self.admin.auth})
 
     def application_credential(self, *, reader: bool = True) -> Auth:
+        """Creates an application credential, which with `reader=False` lacks that role."""
         kind = "application_credential"
         made = self.api.keystone.post(
             f"/users/{self.user_id}/{kind}s", {kind: {"name": secrets.token_hex(6)}}
@@ -131,19 +133,19 @@ class Project(Controls):
 
     def add_nodes(
         self, kube: Kubernetes, count: int = 1, *, servers: bool = False, initialized: bool = True
-    ) -> list[nodes.Node]:
+    ) -> list[nodes.SandboxNode]:
         """Adds Ready Nodes, each with a port on the project's subnet, and a Nova server if asked.
 
         One that is not `initialized` is as a kubelet leaves it for a cloud controller: tainted, with no
         provider id and no address.
         """
-        made = nodes.make_machines(self.admin, self.api, self.id, self.network_id, count, servers)
+        made = nodes.create(self.admin, self.api, self.id, self.network_id, count, servers)
         for node in made:
             kube.api.post("/api/v1/nodes", nodes.manifest(node, initialized))
         return made
 
     def leftovers(self) -> list[str]:
-        """A line for everything in the project but its first network and router, and the Nodes' machines."""
+        """Returns a line for everything in the project but its first network and router, and the Nodes' machines."""
         given = {self.network_id, self.subnet_id, self.router_id}
         return [
             f"{kind} {item['id']} {item.get('name') or ''}".rstrip()
@@ -178,10 +180,10 @@ class Project(Controls):
         self._tell_worker("carry_traffic")
 
     def port(self, listener_port: int) -> int:
-        """Where a listener really listens. Without root, a port below 1024 is shifted."""
+        """Returns the port on which a listener really listens. Without root, one below 1024 is shifted."""
         return shifted(listener_port, self.layout.port_shift)
 
 
-def _external_network(admin: Login) -> str:
+def _external_network(admin: Clients) -> str:
     query: dict[str, Any] = {"name": bootstrap.EXTERNAL_NETWORK, "router:external": True, "fields": "id"}
     return str(admin.neutron.get("/networks", **query)["networks"][0]["id"])

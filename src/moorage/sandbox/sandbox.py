@@ -32,6 +32,7 @@ DEMO_NODES = 3
 
 
 def default_path() -> Path:
+    """Returns the state folder that is used without --dir."""
     return cache.root() / "sandbox"
 
 
@@ -113,6 +114,7 @@ class Sandbox(Controls):
 
     @property
     def seeded(self) -> bool:
+        """Whether it has a Kubernetes of its own, with Nodes in the `demo` project."""
         return self.kube.kubeconfig.exists()
 
     @functools.cached_property
@@ -122,10 +124,11 @@ class Sandbox(Controls):
 
     @property
     def mirror_flags(self) -> list[str]:
-        """With these, `moorage cluster create` has its machines download everything from the sandbox."""
+        """The flags with which `moorage cluster create` has its machines download everything from the sandbox."""
         return mirror.flags(self.path, CLOUD_ADDRESS)
 
     def environment(self) -> dict[str, str]:
+        """Returns the variables that point kubectl, openstack and moorage at this sandbox."""
         variables = {
             **self.demo.environment(),
             "KUBECONFIG": str(self.kube.kubeconfig if self.seeded else self.path / "cluster.kubeconfig"),

@@ -24,6 +24,7 @@ NEUTRON_QUOTAS = (
 
 
 def render(name: str, layout: Layout) -> str:
+    """Returns the text of one service's configuration file."""
     common: Sections = {
         "DEFAULT": {"transport_url": "fake://", "host": HOST, "state_path": "data", "use_stderr": True},
         "database": _database(name),
@@ -49,7 +50,7 @@ def _database(name: str) -> dict[str, object]:
 
 
 def _login(layout: Layout) -> dict[str, object]:
-    """The catalog's admin interface bypasses the gateway, which so records and disturbs only clients."""
+    """Returns a service's own login. It uses the admin interface, which bypasses the gateway's records and faults."""
     return {
         "auth_type": "password",
         "auth_url": layout.direct["keystone"] + "/v3",

@@ -1,4 +1,4 @@
-"""The two ends of real traffic: servers that stand in for Pods behind node ports, and a visitor."""
+"""The two ends of real traffic: servers that stand in for Pods behind node ports, and a client."""
 
 import asyncio
 import contextlib
@@ -13,11 +13,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from moorage.sandbox.nodes import Node
+from moorage.sandbox.nodes import SandboxNode
 from moorage.support.errors import UserError
 
 
-class Backends:
+class EchoServers:
     """HTTP servers in one background thread, for the length of a `with` block.
 
     Each answers every request with JSON: its `name` and `node`, the `method`, `path` and `headers` (in lower
@@ -36,7 +36,7 @@ class Backends:
         self._loop.call_soon_threadsafe(self._closing.set)
         self._thread.join()
 
-    def serve(self, name: str, nodes: Iterable[Node], port: int) -> None:
+    def serve(self, name: str, nodes: Iterable[SandboxNode], port: int) -> None:
         """Answers on each Node's address, as a node port does."""
         for node in nodes:
             handler = functools.partial(_answer, {"name": name, "node": node.name})
@@ -66,17 +66,19 @@ async def _answer(who: Mapping[str, str], reader: asyncio.StreamReader, writer: 
 
 
 @dataclass(frozen=True)
-class Answer:
+class Visit:
+    """What one request came back with."""
+
     status: int
     headers: http.client.HTTPMessage
-    seen: dict[str, Any]  # what one of the `Backends` said; empty if HAProxy itself answered
+    seen: dict[str, Any]  # what one of the `EchoServers` said; empty if HAProxy itself answered
     certificate: bytes | None  # the server's, in DER
 
 
 def visit(
     address: str, port: int, path: str = "/", *, host: str = "", tls: bool | ssl.SSLContext = False
-) -> Answer:
-    """One GET on a new connection. `host` is also the TLS server name. `tls=True` accepts any certificate."""
+) -> Visit:
+    """Sends one GET on a new connection. `host` is also the TLS server name. `tls=True` accepts any certificate."""
     if tls is True:
         tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
@@ -92,7 +94,7 @@ def visit(
         response = connection.getresponse()
         body = response.read()
     seen = json.loads(body) if response.headers.get_content_type() == "application/json" else {}
-    return Answer(response.status, response.headers, seen, certificate)
+    return Visit(response.status, response.headers, seen, certificate)
 
 
 def _loopback(address: str) -> str:

@@ -1,4 +1,4 @@
-"""The seam through which time and chance enter.
+"""The one source of the date and of chance, which simulations replace.
 
 Durations are measured on the event loop, so `asyncio.sleep` and `asyncio.timeout` follow a virtual loop by
 themselves. The date and the jitter do not, and come from here.
@@ -23,5 +23,5 @@ class Clock:
         return random.random()
 
     def backoff(self, attempt: int, first: float, longest: float) -> float:
-        """The pause after the `attempt`-th failure in a row: it doubles, less up to a quarter by chance."""
+        """Returns the pause after the `attempt`-th failure in a row. It doubles, less up to a quarter by chance."""
         return min(longest, first * 2.0 ** min(attempt - 1, 30)) * (1 - self.jitter() / 4)

@@ -13,7 +13,7 @@ from moorage.clients.kube.edits import add_finalizer, remove_finalizer
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.events import Recorder
 from moorage.clients.kube.informer import Informers
-from moorage.clients.kube.lease import Election, Terms
+from moorage.clients.kube.lease import Election, LeaseSettings
 from moorage.clients.kube.objects import (
     EVENTS,
     LEASES,
@@ -259,7 +259,7 @@ async def test_a_watch_carries_large_objects_odd_text_and_metadata_alone(server)
 
 async def test_of_racing_candidates_one_gets_the_lease_whether_it_is_new_or_released(server):
     async with server as api:
-        terms = Terms("kube-system", "race", duration=600, renew_deadline=300, retry_period=100)
+        terms = LeaseSettings("kube-system", "race", duration=600, renew_deadline=300, retry_period=100)
         for transitions in range(2):
             elections = [Election(api, clock, terms, f"{transitions}-{n}") for n in range(5)]
             tasks = {asyncio.create_task(each.acquire()): each for each in elections}

@@ -6,11 +6,11 @@ import pytest
 
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import LeaseLost
-from moorage.clients.kube.lease import Election, Terms
+from moorage.clients.kube.lease import Election, LeaseSettings
 from tests.fakes.kube import OCCM_RULES, FakeKube
 from tests.harness.virtual import VirtualClock
 
-TERMS = Terms("kube-system", "cloud-controller-manager")
+TERMS = LeaseSettings("kube-system", "cloud-controller-manager")
 KEY = "kube-system/cloud-controller-manager"
 clock = VirtualClock()
 

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from moorage.sandbox.faults import WRITES, Rule
+from moorage.sandbox.faults import WRITES, FaultRule
 from tests.harness.cluster.forked import Forked
 from tests.harness.cluster.guests import files_in
 from tests.harness.e2e import eventually
@@ -65,7 +65,7 @@ class Operator:
         while len(writes) < 50:
             self.project.hold_write(1)
             self.project.add_rule(
-                Rule(
+                FaultRule(
                     name="hold",
                     service="keystone",
                     methods=WRITES,

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from moorage.sandbox.faults import Rule
+from moorage.sandbox.faults import FaultRule
 from tests.harness.clusterapi import definitions, manifests
 from tests.harness.clusterapi.installed import Installed, Tenant
 from tests.harness.clusterapi.manifests import SMALL
@@ -104,7 +104,7 @@ def test_vis_1_without_reader_nothing_is_made_twice_across_restarts_and_a_new_cr
 
     # It goes blind with its network made, and the reply that would have told it so lost in a crash.
     project.add_rule(
-        Rule(name="hold", methods=("POST",), path="/networks$", times=1, effect=True, action="hold")
+        FaultRule(name="hold", methods=("POST",), path="/networks$", times=1, effect=True, action="hold")
     )
     tenant.use(project.application_credential())
     process = provider.start()
@@ -161,7 +161,7 @@ def test_a_crash_and_a_deletion_at_a_half_built_state_leave_nothing(provider, ku
     for stop in STOPS:
         tenant = tenants[stop] = Tenant(kube, new_project())
         tenant.project.add_rule(
-            Rule(name="hold", methods=("POST", "PUT"), path=f"/{stop}$", effect=True, action="hold")
+            FaultRule(name="hold", methods=("POST", "PUT"), path=f"/{stop}$", effect=True, action="hold")
         )
         tenant.add_cluster(**({} if stop == "security-group-rules" else {"managedSecurityGroups": None}))
     for stop, tenant in tenants.items():

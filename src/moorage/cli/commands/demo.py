@@ -7,11 +7,11 @@ from moorage.support.errors import UserError
 
 def command() -> None:
     """Start a sandbox, watch a Service and an Ingress get real load balancers, and stop it again."""
-    from moorage.sandbox.demo.story import play
+    from moorage.sandbox.demo.walkthrough import run_demo
 
     if sys.platform != "linux":
         raise UserError("the demo runs only on Linux")
     try:
-        play()
+        run_demo()
     except OSError as error:
         raise UserError(f"the demo could not go on: {error}") from error

@@ -127,22 +127,22 @@ def fault(
     clear
         End the named fault, or all.
     """
-    from moorage.sandbox import switchboard
+    from moorage.sandbox import fault_command
     from moorage.sandbox.sandbox import Sandbox
 
-    if name is not None and name not in switchboard.FAULTS:
-        raise UserError(f"there is no fault called {name!r}; there are {', '.join(switchboard.FAULTS)}")
+    if name is not None and name not in fault_command.FAULTS:
+        raise UserError(f"there is no fault called {name!r}; there are {', '.join(fault_command.FAULTS)}")
     if times and (clear or name is None):
         raise UserError("--times goes with the name of a fault to switch on")
     sandbox = Sandbox(_path(dir))
     with sandbox.entered():
         if clear:
-            switchboard.switch_off(sandbox, name)
+            fault_command.switch_off(sandbox, name)
         elif name:
-            switchboard.switch_on(sandbox, name, times)
-        active = switchboard.active(sandbox)
-    for each in [name] if name else switchboard.FAULTS:
-        print(f"{each:15} {'on ' if each in active else 'off'}  {switchboard.FAULTS[each]}")
+            fault_command.switch_on(sandbox, name, times)
+        active = fault_command.active(sandbox)
+    for each in [name] if name else fault_command.FAULTS:
+        print(f"{each:15} {'on ' if each in active else 'off'}  {fault_command.FAULTS[each]}")
 
 
 @command.command(sort_key=5)

@@ -11,7 +11,7 @@ import msgspec
 
 from moorage.clients.kube.errors import Failure, KubeError, refusal
 from moorage.clients.kube.objects import Model, Object, ResourceType, T, key_of, segment
-from moorage.clients.kube.wire import Connection, Wire
+from moorage.clients.kube.wire import Connection, Sender
 from moorage.support.clock import Clock
 
 PAGE_SIZE = 500
@@ -20,7 +20,7 @@ Json = Mapping[str, Any]  # its values may be structs
 D = TypeVar("D")
 
 
-class Change(Model, frozen=True):
+class WatchEvent(Model, frozen=True):
     """One line of a watch. Its object is decoded later, since that of an ERROR has another shape."""
 
     type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK", "ERROR"]
@@ -38,7 +38,10 @@ class _Page(Model, frozen=True):
 
 
 class Api:
-    """A write names its target by an object that was read, and never hits a successor with another UID."""
+    """Reads and writes Kubernetes objects.
+
+    A write names its target by an object that was read, and never hits a successor with another UID.
+    """
 
     def __init__(
         self,
@@ -50,7 +53,7 @@ class Api:
         guard: Callable[[], None] = lambda: None,
     ) -> None:
         """A `qps` of 0 leaves the rate to the server's own fairness. `guard` forbids a write by raising."""
-        self._wire = Wire(connection, clock, qps, burst)
+        self._sender = Sender(connection, clock, qps, burst)
         self._guard = guard
         self.observers: list[Callable[[ResourceType[Any], Object], None]] = []  # told of each object returned
 
@@ -58,7 +61,7 @@ class Api:
         return await self._one("get", "GET", type, namespace, name)
 
     async def fetch(self, type: ResourceType[T], namespace: str, name: str) -> T | None:
-        """Like `get`, but by a list, since OCCM's RBAC cannot get a Service. None if it does not exist."""
+        """Returns an object, or None if it does not exist. It lists by name, since OCCM's RBAC cannot get a Service."""
         _require_name(type, namespace, name)
         escaped = re.sub(r"([\\,=])", r"\\\1", name)
         for found in await self.list(type, namespace, fields=f"metadata.name={escaped}"):
@@ -67,16 +70,16 @@ class Api:
         return None
 
     async def refresh(self, type: ResourceType[T], target: Object) -> T:
-        """The same object as it is now."""
-        fresh = await self.fetch(type, target.metadata.namespace, target.metadata.name)
-        if fresh is None or fresh.metadata.uid != target.metadata.uid:
+        """Returns the same object as it is now. Raises if it has gone, even if another has its name."""
+        current = await self.fetch(type, target.metadata.namespace, target.metadata.name)
+        if current is None or current.metadata.uid != target.metadata.uid:
             raise KubeError(Failure.NOT_FOUND, f"{type.kind} {target.key} has been deleted")
-        return fresh
+        return current
 
     async def list(
         self, type: ResourceType[T], namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> Sequence[T]:
-        """All of them or an error, as of one moment, and never from a stale cache."""
+        """Returns all that match, as of one moment and never from a stale cache."""
         found: list[T] = []
         async for _, items in self.pages(type, namespace, labels, fields):
             found += [decode(item, type.struct) for item in items]
@@ -88,7 +91,10 @@ class Api:
         return decode(reply, type.struct)
 
     async def replace(self, type: ResourceType[T], target: T) -> T:
-        """Fails if the object has changed since. Fields that the struct lacks are lost: prefer `patch`."""
+        """Writes the whole object, unless it has changed since.
+
+        Fields that the struct lacks are lost: prefer `patch`.
+        """
         whole = {"apiVersion": type.api_version, "kind": type.kind, **msgspec.to_builtins(target)}
         return await self._one("update", "PUT", type, target.metadata.namespace, target.metadata.name, whole)
 
@@ -102,7 +108,7 @@ class Api:
         strategic: bool = False,
         if_unchanged: bool = False,
     ) -> T:
-        """A merge patch: None removes a field, and a list replaces the whole list.
+        """Sends a merge patch, in which None removes a field and a list replaces the whole list.
 
         A `strategic` one merges lists such as conditions by their key, but only for built-in types.
         """
@@ -124,7 +130,7 @@ class Api:
         return await self._one("patch", "PATCH", type, meta.namespace, meta.name, body, format, subresource)
 
     async def delete(self, type: ResourceType[Any], target: Object) -> None:
-        """Succeeds if the object has gone already."""
+        """Deletes an object. It succeeds if the object has gone already."""
         meta = target.metadata
         _require_name(type, meta.namespace, meta.name)
         path = f"{type.path(meta.namespace)}/{segment(meta.name)}"
@@ -150,7 +156,7 @@ class Api:
     async def pages(
         self, type: ResourceType[Any], namespace: str, labels: str, fields: str
     ) -> AsyncGenerator[tuple[str, Sequence[msgspec.Raw]], None]:
-        """The list's version and undecoded items, page by page."""
+        """Yields the list's version and its undecoded items, page by page."""
         query = {"labelSelector": labels, "fieldSelector": fields, "limit": str(PAGE_SIZE)}
         while True:
             path = _with_query(type.path(namespace), query)
@@ -162,15 +168,15 @@ class Api:
 
     async def watch(
         self, type: ResourceType[Any], namespace: str, labels: str, fields: str, version: str, seconds: int
-    ) -> AsyncGenerator[Change, None]:
-        """Changes after `version`, until the server ends the watch in about `seconds`."""
+    ) -> AsyncGenerator[WatchEvent, None]:
+        """Yields the changes after `version`, until the server ends the watch in about `seconds`."""
         query = {"labelSelector": labels, "fieldSelector": fields, "resourceVersion": version}
         query |= {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": str(seconds)}
         action = f"watch {type.plural}"
-        lines = self._wire.lines(action, _with_query(type.path(namespace), query), _accept(type))
+        lines = self._sender.lines(action, _with_query(type.path(namespace), query), _accept(type))
         async with contextlib.aclosing(lines):
             async for line in lines:
-                change = decode(line, Change)
+                change = decode(line, WatchEvent)
                 if change.type == "ERROR":
                     raise refusal(action, bytes(change.object))
                 yield change
@@ -206,9 +212,9 @@ class Api:
         many: bool = False,
     ) -> bytes:
         if method == "GET":
-            return await self._wire.send(action, method, path, _accept(type, many), None, lambda: None)
+            return await self._sender.send(action, method, path, _accept(type, many), None, lambda: None)
         headers = {**_accept(type), "Content-Type": f"application/{format}"}
-        return await self._wire.send(action, method, path, headers, msgspec.json.encode(body), self._guard)
+        return await self._sender.send(action, method, path, headers, msgspec.json.encode(body), self._guard)
 
     def _observed(self, type: ResourceType[T], found: T) -> T:
         for observer in self.observers:
@@ -229,7 +235,7 @@ _decoder: Callable[[type], "msgspec.json.Decoder[Any]"] = functools.cache(msgspe
 
 
 def _require_name(type: ResourceType[Any], namespace: str, name: str) -> None:
-    """Without these the path would be that of the whole collection."""
+    """Refuses an empty name or namespace, with which the path would be that of the whole collection."""
     if not name or (type.namespaced and not namespace):
         raise KubeError(Failure.INVALID, f"a {type.kind} needs a {'namespace' if name else 'name'}")
 

@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 from moorage.clients.kube.errors import Failure, KubeError
-from moorage.clients.kube.kubeconfig import Identity, Kubeconfig
+from moorage.clients.kube.kubeconfig import Kubeconfig, UserCredentials
 from moorage.clients.kube.wire import Connection
 from moorage.support import pem
 from moorage.support.clock import Clock
@@ -30,9 +30,9 @@ REREAD_SECONDS = 60.0  # the kubelet replaces a token when a fifth of its life, 
 
 
 async def connect(kubeconfig: str | None, clock: Clock, server: str | None = None) -> Connection:
-    """Tries `kubeconfig`, $KUBECONFIG, the Pod's service account, then ~/.kube/config. Sends nothing.
+    """Returns a connection from the first of `kubeconfig`, $KUBECONFIG, the Pod's account and ~/.kube/config.
 
-    `server` replaces the address. The caller closes the transport.
+    It sends nothing. `server` replaces the address. The caller closes the transport.
     """
     paths = [kubeconfig] if kubeconfig else os.environ.get("KUBECONFIG", "").split(os.pathsep)
     paths = [path for path in paths if path]
@@ -51,14 +51,14 @@ async def connect(kubeconfig: str | None, clock: Clock, server: str | None = Non
     )
 
     def read_authority() -> str:
-        now = config.again()
+        now = config.reread()
         if now.authority != config.authority and now.cluster.server != cluster.server:
             raise UserError(f"{config.name} now describes another cluster")
         return now.authority
 
-    login = _Login(
+    login = _Authenticator(
         read_authority,
-        lambda: config.again().identity(),
+        lambda: config.reread().identity(),
         config.name,
         transport,
         clock,
@@ -69,7 +69,7 @@ async def connect(kubeconfig: str | None, clock: Clock, server: str | None = Non
 
 
 def own_namespace() -> str | None:
-    """That of the Pod we run in, if any."""
+    """Returns the namespace of the Pod that we run in, if any."""
     try:
         return (SERVICE_ACCOUNT / "namespace").read_text().strip()
     except OSError:
@@ -77,7 +77,7 @@ def own_namespace() -> str | None:
 
 
 def _absent(path: Path) -> bool:
-    """One that we may not look at counts as there, so that reading it says what is wrong."""
+    """Whether a file is known not to exist. One that we may not look at is read, so that the error says why."""
     try:
         return not path.exists()
     except OSError:
@@ -94,12 +94,12 @@ async def _in_cluster(url: str, clock: Clock) -> Connection:
                 "mount the service account (automountServiceAccountToken) or pass --kubeconfig"
             ) from None
 
-    async def account() -> Identity:
+    async def account() -> UserCredentials:
         reread_at = datetime.fromtimestamp(clock.now() + REREAD_SECONDS, UTC)
-        return Identity(read("token"), expiration_timestamp=reread_at)
+        return UserCredentials(read("token"), expiration_timestamp=reread_at)
 
     transport = NetworkTransport(None, _proxy)
-    login = _Login(lambda: read("ca.crt"), account, "the service account", transport, clock)
+    login = _Authenticator(lambda: read("ca.crt"), account, "the service account", transport, clock)
     await login.renew()
     return Connection(_address(url), transport, login)
 
@@ -128,7 +128,7 @@ def _address(server: str) -> str:
 
 
 def _proxy(origin: str) -> str | None:
-    """From the environment as Go reads it: NO_PROXY may hold networks, and loopback is never proxied."""
+    """Returns the proxy from the environment as Go reads it: NO_PROXY may hold networks, and loopback has none."""
     parts = urlsplit(origin)
     host, proxies = parts.hostname or "", getproxies()
     if host == "localhost" or proxy_bypass(parts.netloc):
@@ -140,7 +140,7 @@ def _proxy(origin: str) -> str | None:
     return proxies.get(parts.scheme)
 
 
-class _Login:
+class _Authenticator:
     """Keeps the credentials and the certificate authority current.
 
     The credentials are read again when they expire or are refused. The authority is also read every minute, since a
@@ -150,7 +150,7 @@ class _Login:
     def __init__(
         self,
         read_authority: Callable[[], str],
-        read_identity: Callable[[], Awaitable[Identity]],
+        read_identity: Callable[[], Awaitable[UserCredentials]],
         source: str,
         transport: NetworkTransport,
         clock: Clock,
@@ -164,7 +164,7 @@ class _Login:
         self._clock = clock
         self._verify = verify
         self._certificates: tuple[str, str, str] | None = None
-        self._identity = Identity()
+        self._identity = UserCredentials()
         self._good_until = 0.0
         self._reread_authority_at = 0.0
         self._reading = asyncio.Lock()
@@ -194,7 +194,7 @@ class _Login:
         self._identity, expiry = found, found.expiration_timestamp
         self._good_until = expiry.timestamp() - 10 if expiry else math.inf
 
-    def _set_certificates(self, identity: Identity) -> None:
+    def _set_certificates(self, identity: UserCredentials) -> None:
         """Reads the authority, and has new connections use it and the identity's client certificate."""
         self._reread_authority_at = self._clock.now() + REREAD_SECONDS
         certificates = self._read_authority(), identity.client_certificate_data, identity.client_key_data

@@ -33,14 +33,14 @@ async def annotate(
     *,
     if_unchanged: bool = False,
 ) -> T:
-    """None removes an annotation. Nothing is sent if `target` shows them all as wanted."""
+    """Sets annotations, of which None removes one. Nothing is sent if `target` shows them all as wanted."""
     if all(target.metadata.annotations.get(name) == value for name, value in wanted.items()):
         return target
     return await api.patch(type, target, {"metadata": {"annotations": wanted}}, if_unchanged=if_unchanged)
 
 
 async def add_finalizer(api: Api, type: ResourceType[T], target: T, finalizer: str) -> T:
-    """Returns only if the finalizer is on. Go on with the result, which may be newer than `target`."""
+    """Adds a finalizer, or raises. Go on with the result, which may be newer than `target`."""
 
     def change(current: T) -> Json | None:
         if finalizer in current.metadata.finalizers:
@@ -53,7 +53,7 @@ async def add_finalizer(api: Api, type: ResourceType[T], target: T, finalizer: s
 
 
 async def remove_finalizer(api: Api, type: ResourceType[T], target: T, finalizer: str) -> None:
-    """Succeeds if the object has gone already."""
+    """Removes a finalizer. It succeeds if the object has gone already."""
 
     def change(current: T) -> Json | None:
         if finalizer not in current.metadata.finalizers:

@@ -26,6 +26,8 @@ class Failure(StrEnum):
 
 
 class KubeError(UserError):
+    """A call to Kubernetes has failed; `meaning` says how."""
+
     def __init__(self, meaning: Failure, detail: str) -> None:
         super().__init__(f"Kubernetes: {printable(shortened(detail, 1000))}")
         self.meaning = meaning
@@ -60,7 +62,7 @@ class _Status(Model, frozen=True):
 
 
 def refusal(action: str, body: bytes, code: int = 0) -> KubeError:
-    """Reads a Status: the body of a reply with this code, or the object of a watch's ERROR event."""
+    """Returns the error for a Status: the body of a reply with this code, or the object of a watch's ERROR event."""
     try:
         status = msgspec.json.decode(body, type=_Status)
     except (msgspec.DecodeError, UnicodeDecodeError):

@@ -33,6 +33,8 @@ class _Series:
 
 
 class Recorder:
+    """Queues Events, and counts one that repeats instead of sending it anew."""
+
     def __init__(self, api: Api, clock: Clock, host: str = "") -> None:
         self._api = api
         self._clock = clock
@@ -60,15 +62,15 @@ class Recorder:
 
     async def run(self) -> None:
         """Sends in rounds. What fails waits for the next, so it is neither lost nor in the way of the rest."""
-        setbacks = 0
+        failures = 0
         while True:
             await self._work.wait()
             due, self._unsent = self._unsent, OrderedDict()
             failed = [series for series in due if not await self._deliver(series)]
             self._unsent = OrderedDict.fromkeys([*failed, *self._unsent][-CAPACITY:])
-            setbacks = setbacks + 1 if failed else 0
+            failures = failures + 1 if failed else 0
             if failed:
-                await asyncio.sleep(self._clock.backoff(setbacks, 1, 15))
+                await asyncio.sleep(self._clock.backoff(failures, 1, 15))
             elif not self._unsent:
                 self._work.clear()
                 self._idle.set()
@@ -111,7 +113,7 @@ class Recorder:
         self._work.set()
 
     async def _deliver(self, series: _Series) -> bool:
-        """False if it is to be tried again."""
+        """Creates or updates an Event. Returns False if it is to be tried again."""
         counted = {"count": series.count, "lastTimestamp": _stamp(series.last)}
         try:
             if series.stored:

@@ -8,7 +8,7 @@ from typing import Any, Generic, Self
 
 import msgspec
 
-from moorage.clients.kube.api import Api, Change, decode
+from moorage.clients.kube.api import Api, WatchEvent, decode
 from moorage.clients.kube.errors import BugHandler, Failure, KubeError, log_bug
 from moorage.clients.kube.objects import Object, ResourceType, T, key_of
 from moorage.support.clock import Clock
@@ -20,7 +20,10 @@ HEALTHY_AFTER = 10.0  # a watch that lasted this long is resumed without a pause
 
 
 class Informer(Generic[T]):
-    """An object here is never older than one that `Api` has returned, so a pass reads its own writes."""
+    """A cache of the objects of one type.
+
+    An object here is never older than one that `Api` has returned, so a pass reads its own writes.
+    """
 
     def __init__(
         self,
@@ -53,21 +56,22 @@ class Informer(Generic[T]):
         return list(self._cache().values())
 
     def subscribe(self, handler: Callable[[T | None, T | None], None]) -> None:
-        """`handler(old, new)` hears of each change after the first list, once the cache holds it.
+        """Has `handler(old, new)` called for each change after the first list, once the cache holds it.
 
         An object replaced by one with another UID is reported as a deletion and then an addition.
         """
         self._handlers.append(handler)
 
     def observe(self, found: T) -> None:
-        """Takes in a reply that has overtaken the watch. It adds nothing: the object may have gone since."""
+        """Updates the cache from a reply that is ahead of the watch. It adds no object, which may have gone since."""
         old = self._objects.get(found.key)
         if old and old.metadata.uid == found.metadata.uid and _newer(found, old):
             self._ahead[found.key] = self._objects[found.key] = found
             self._notify(old, found)
 
     async def run(self) -> None:
-        failures = fruitless = 0
+        """Lists and watches until it is cancelled, and starts again after every failure."""
+        failures = empty_watches = 0
         while True:
             version = self._version
             started = None
@@ -84,9 +88,9 @@ class Informer(Generic[T]):
             if started is not None and self._clock.monotonic() - started >= HEALTHY_AFTER:
                 # One broken watch is routine. Several that brought nothing suggest a server out of reach, or
                 # one restored from a backup, which accepts a version from its future and then stays silent.
-                fruitless = fruitless + 1 if problem and self._version == version else 0
-                if fruitless == 3:
-                    self._version, fruitless = "", 0
+                empty_watches = empty_watches + 1 if problem and self._version == version else 0
+                if empty_watches == 3:
+                    self._version, empty_watches = "", 0
                 failures = 0
                 continue
             failures += 1
@@ -124,7 +128,7 @@ class Informer(Generic[T]):
             async for change in changes:
                 self._apply(change)
 
-    def _apply(self, change: Change) -> None:
+    def _apply(self, change: WatchEvent) -> None:
         head = decode(change.object, Object)
         self._version = head.metadata.resource_version
         if change.type == "DELETED":
@@ -143,7 +147,7 @@ class Informer(Generic[T]):
         return found
 
     def _decode(self, data: msgspec.Raw) -> T | None:
-        """One malformed object must neither stop the others nor look deleted, so its last good form stays."""
+        """Returns the object, or its last good form if it is malformed, so that it does not look deleted."""
         try:
             return decode(data, self.type.struct)
         except KubeError as error:
@@ -165,7 +169,7 @@ class Informer(Generic[T]):
 
 
 def _newer(one: Object, other: Object) -> bool:
-    """Versions of one resource type are decimal numbers of any length."""
+    """Whether `one` has the later version. Those of one resource type are decimal numbers of any length."""
     a, b = one.metadata.resource_version, other.metadata.resource_version
     return (len(a), a) > (len(b), b)
 
@@ -183,6 +187,7 @@ class Informers:
     def of(
         self, type: ResourceType[T], namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> Informer[T]:
+        """Returns the running informer for this selection."""
         key = (type, namespace, labels, fields)
         if key not in self._informers:
             self._informers[key] = informer = Informer(

@@ -22,7 +22,7 @@ SIZE_LIMIT = 8 * 2**20  # over 1,000 clusters with their certificates
 PLUGIN_SECONDS = 300.0  # it may wait for a person to log in
 
 
-class Cluster(Struct, frozen=True, rename="kebab"):
+class ClusterEntry(Struct, frozen=True, rename="kebab"):
     server: str = ""
     certificate_authority: str = ""
     certificate_authority_data: str = ""
@@ -80,8 +80,8 @@ class _File(Struct, frozen=True, rename="kebab"):
     users: list[_Entry] | None = None
 
 
-class Identity(Model, frozen=True):
-    """The status of an ExecCredential, which can express what a kubeconfig holds too."""
+class UserCredentials(Model, frozen=True):
+    """A token or a client certificate, in the form in which an exec plugin prints it."""
 
     token: str = ""
     client_certificate_data: str = ""  # PEM
@@ -89,18 +89,18 @@ class Identity(Model, frozen=True):
     expiration_timestamp: datetime | None = None
 
     def __repr__(self) -> str:
-        return "<Identity>"
+        return "<UserCredentials>"
 
 
 class _Credential(Model, frozen=True):
-    status: Identity
+    status: UserCredentials
 
 
 S = TypeVar("S", bound=Struct)
 
 
 class Kubeconfig:
-    """The current context. As in kubectl, the first file to define a thing wins."""
+    """The current context of one or more files. As in kubectl, the first file to define a thing wins."""
 
     def __init__(self, paths: Sequence[Path], context: str = "") -> None:
         self.name = f"the kubeconfig {os.pathsep.join(map(str, paths))}"
@@ -109,32 +109,33 @@ class Kubeconfig:
         if not self._current:
             raise UserError(f"{self.name} has no current-context")
         self._context, _ = self._find("context", self._current, _Context)
-        self.cluster, folder = self._find("cluster", self._context.cluster, Cluster)
+        self.cluster, folder = self._find("cluster", self._context.cluster, ClusterEntry)
         self.authority = self._text(
             self.cluster.certificate_authority_data, self.cluster.certificate_authority, folder
         )
 
-    def again(self) -> "Kubeconfig":
-        """As the files are now, but in the same context: another cluster's credentials must not go to ours."""
+    def reread(self) -> "Kubeconfig":
+        """Reads the files again, in the same context, so that another cluster's credentials do not go to ours."""
         paths = [path for path, _ in self._files]
         return Kubeconfig(paths, self._current) if all(map(os.path.isfile, paths)) else self  # such as a pipe
 
-    async def identity(self) -> Identity:
+    async def identity(self) -> UserCredentials:
+        """Returns the user's credentials, from the exec plugin if the file holds none itself."""
         if not self._context.user:
-            return Identity()
+            return UserCredentials()
         user, folder = self._find("user", self._context.user, _User)
         if user.impersonated:  # ignoring it would act with more rights than were meant
             raise UserError(f"{self.name} impersonates a user with `as`, which is not supported")
         provided = user.auth_provider.config if user.auth_provider else None
-        found = Identity(
+        found = UserCredentials(
             self._text("", user.token_file, folder) or user.token or (provided or {}).get("id-token", ""),
             self._text(user.client_certificate_data, user.client_certificate, folder),
             self._text(user.client_key_data, user.client_key, folder),
         )
-        return await self._run(user.exec, folder) if user.exec and found == Identity() else found
+        return await self._run(user.exec, folder) if user.exec and found == UserCredentials() else found
 
     def _find(self, kind: str, name: str, struct: type[S]) -> tuple[S, Path]:
-        """The entry, and the folder that its paths are relative to."""
+        """Returns an entry, and the folder that its paths are relative to."""
         for path, file in self._files:
             for entry in getattr(file, f"{kind}s") or ():
                 if entry.name == name:
@@ -158,7 +159,7 @@ class Kubeconfig:
             else ""
         )
 
-    async def _run(self, plugin: _Plugin, folder: Path) -> Identity:
+    async def _run(self, plugin: _Plugin, folder: Path) -> UserCredentials:
         what = f"the exec plugin {plugin.command!r} of {self.name}"
         interactive = plugin.interactive_mode != "Never" and os.isatty(0)
         spec: dict[str, object] = {"interactive": interactive}

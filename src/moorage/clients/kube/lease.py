@@ -16,7 +16,9 @@ from moorage.support.clock import Clock
 log = logging.getLogger(__name__)
 
 
-class Terms(Struct, frozen=True):
+class LeaseSettings(Struct, frozen=True):
+    """Which Lease to hold, and its times in seconds."""
+
     namespace: str
     name: str
     duration: float = 15.0  # others wait this long after the last renewal that they saw
@@ -25,54 +27,58 @@ class Terms(Struct, frozen=True):
 
 
 class Election:
-    """Uses get, create and update alone. Clocks may disagree, so no time in the Lease is ever read.
+    """Acquires, renews and releases the Lease for one replica.
 
-    Give it an `Api` of its own: a renewal must not queue behind other requests.
+    It uses get, create and update alone. Clocks may disagree, so no time in the Lease is ever read. Give it an `Api`
+    of its own: a renewal must not queue behind other requests.
     """
 
-    def __init__(self, api: Api, clock: Clock, terms: Terms, identity: str) -> None:
+    def __init__(self, api: Api, clock: Clock, settings: LeaseSettings, identity: str) -> None:
         self._api = api
         self._clock = clock
-        self._terms = terms
+        self._settings = settings
         self._identity = identity
-        self._key = f"{terms.namespace}/{terms.name}"
+        self._key = f"{settings.namespace}/{settings.name}"
         self._seen = LeaseSpec()
         self._seen_at = -math.inf
-        self._held: Lease | None = None  # as we last wrote it
+        self._last_written: Lease | None = None  # as we last wrote it
         self._deadline = -math.inf
 
     def check(self) -> None:
-        """Call this just before each write. The loop's clock runs on while the process is frozen."""
+        """Raises `LeaseLost` unless we still lead.
+
+        Call it just before each write, since the process may have been frozen.
+        """
         if self._clock.monotonic() >= self._deadline:
             raise LeaseLost(f"lost the Lease {self._key}; stopping, since another replica may be leading")
 
     async def acquire(self, standing_by: Callable[[], None] = lambda: None) -> None:
         """Returns once we lead. `standing_by` is called on seeing that another does."""
         announced = ""
-        while not await self._attempt(self._terms.renew_deadline):
+        while not await self._attempt(self._settings.renew_deadline):
             if (holder := self._seen.holder_identity) != announced:
                 announced = holder
                 log.info("standing by", extra={"lease": self._key, "holder": holder})
                 standing_by()
-            await asyncio.sleep(self._terms.retry_period * (1 + self._clock.jitter() / 5))
+            await asyncio.sleep(self._settings.retry_period * (1 + self._clock.jitter() / 5))
         log.info("leading", extra={"lease": self._key, "holder": self._identity})
 
     async def hold(self) -> None:
         """Renews until it is cancelled, or raises `LeaseLost`."""
         while True:
-            await asyncio.sleep(min(self._terms.retry_period, self._left()))
+            await asyncio.sleep(min(self._settings.retry_period, self._seconds_left()))
             self.check()
             # One hung connection must not use up all the time that is left.
-            await self._attempt(min(self._terms.renew_deadline / 2, self._left()))
+            await self._attempt(min(self._settings.renew_deadline / 2, self._seconds_left()))
 
     async def release(self) -> None:
-        """Lets a standby start at once. Call it only when nothing can write any more."""
-        leading, self._deadline = self._left() > 0, -math.inf
+        """Gives the Lease up, so that a standby starts at once. Call it only when nothing can write any more."""
+        leading, self._deadline = self._seconds_left() > 0, -math.inf
         if not leading:
             return
         try:
-            async with asyncio.timeout(self._terms.renew_deadline / 2):
-                lease = await self._api.get(LEASES, self._terms.namespace, self._terms.name)
+            async with asyncio.timeout(self._settings.renew_deadline / 2):
+                lease = await self._api.get(LEASES, self._settings.namespace, self._settings.name)
                 if lease.spec.holder_identity == self._identity:
                     vacant = structs.replace(lease.spec, holder_identity="", lease_duration_seconds=1)
                     await self._api.replace(LEASES, structs.replace(lease, spec=vacant))
@@ -81,29 +87,32 @@ class Election:
                 "the Lease is left to expire: %s", str(error) or "no reply", extra={"lease": self._key}
             )
 
-    def _left(self) -> float:
+    def _seconds_left(self) -> float:
         return max(0.0, self._deadline - self._clock.monotonic())
 
     async def _attempt(self, seconds: float) -> bool:
+        """Tries once to take or renew the Lease, and returns whether it is ours."""
         started = self._clock.monotonic()
-        held, self._held = self._held, None  # after any failure, read before writing
+        last_written, self._last_written = self._last_written, None  # after any failure, read before writing
         try:
             async with asyncio.timeout(seconds):
-                self._held = await self._write(held) if held else await self._contend()
+                self._last_written = (
+                    await self._write(last_written) if last_written else await self._read_and_claim()
+                )
         except TimeoutError:
             log.warning("no reply from Kubernetes within %.0f s", seconds, extra={"lease": self._key})
         except KubeError as error:
             if error.meaning not in (Failure.CONFLICT, Failure.EXISTS):
                 log.warning("%s", error, extra={"lease": self._key})
-        if self._held:
-            self._seen, self._seen_at = self._held.spec, started
-            self._deadline = started + self._terms.renew_deadline
-        return self._held is not None
+        if self._last_written:
+            self._seen, self._seen_at = self._last_written.spec, started
+            self._deadline = started + self._settings.renew_deadline
+        return self._last_written is not None
 
-    async def _contend(self) -> Lease | None:
+    async def _read_and_claim(self) -> Lease | None:
         lease: Lease | None
         try:
-            lease = await self._api.get(LEASES, self._terms.namespace, self._terms.name)
+            lease = await self._api.get(LEASES, self._settings.namespace, self._settings.name)
         except KubeError as error:
             if error.meaning is not Failure.NOT_FOUND:
                 raise
@@ -119,11 +128,14 @@ class Election:
                 return None
         if lease:
             return await self._write(lease)
-        body = {"metadata": {"name": self._terms.name}, "spec": self._claim(LeaseSpec(lease_transitions=-1))}
-        return await self._api.create(LEASES, self._terms.namespace, body)
+        body = {
+            "metadata": {"name": self._settings.name},
+            "spec": self._claim(LeaseSpec(lease_transitions=-1)),
+        }
+        return await self._api.create(LEASES, self._settings.namespace, body)
 
     async def _write(self, lease: Lease) -> Lease:
-        """The version that this carries is the whole lock: of two racing writers, one gets a conflict."""
+        """Writes our claim. It carries the version that was read, so of two racing writers one gets a conflict."""
         return await self._api.replace(LEASES, structs.replace(lease, spec=self._claim(lease.spec)))
 
     def _claim(self, old: LeaseSpec) -> LeaseSpec:
@@ -131,7 +143,7 @@ class Election:
         ours = old.holder_identity == self._identity
         return LeaseSpec(
             holder_identity=self._identity,
-            lease_duration_seconds=math.ceil(self._terms.duration),
+            lease_duration_seconds=math.ceil(self._settings.duration),
             acquire_time=old.acquire_time if ours else now,
             renew_time=now,
             lease_transitions=old.lease_transitions + (not ours),

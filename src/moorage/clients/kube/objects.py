@@ -50,10 +50,12 @@ class Object(Model, frozen=True):
 
 
 def key_of(namespace: str, name: str) -> str:
+    """Returns `namespace/name`, or the name alone for an object without a namespace."""
     return f"{namespace}/{name}" if namespace else name
 
 
 def split_key(key: str) -> tuple[str, str]:
+    """Returns the namespace and the name of a key."""
     namespace, _, name = key.rpartition("/")
     return namespace, name
 
@@ -63,6 +65,8 @@ T = TypeVar("T", bound=Object)
 
 @dataclasses.dataclass(frozen=True)
 class ResourceType(Generic[T]):
+    """Where a kind of object is in the API, and the struct that it is decoded into."""
+
     group: str
     version: str
     plural: str
@@ -88,13 +92,13 @@ class ResourceType(Generic[T]):
 
 
 def segment(name: str) -> str:
-    """A name as one element of a path. Names come from users' fields, so even dots are escaped."""
+    """Returns a name as one element of a path. Names come from users' fields, so even dots are escaped."""
     escaped = quote(name, safe="")
     return escaped.replace(".", "%2E") if name in (".", "..") else escaped
 
 
 class Condition(Model, frozen=True):
-    """Without heartbeat times, so a Node that only reported in equals its former self."""
+    """A condition without its heartbeat time, so that a Node that only reported in equals its former self."""
 
     type: str = ""
     status: str = ""

@@ -26,11 +26,13 @@ class _Entry:
     urgent: bool = False  # of the next pass
     timer: asyncio.TimerHandle | None = None
     # Counted for each reason, so a new obstacle starts with a short pause and two that alternate still slow.
-    setbacks: Counter[str] = dataclasses.field(default_factory=Counter)
+    failures: Counter[str] = dataclasses.field(default_factory=Counter)
 
 
 class WorkQueue:
-    """Each key has one pass at a time. Urgent keys go first, and background passes get half of the slots.
+    """Runs `handle` for the keys that are added, one pass at a time for each.
+
+    Urgent keys go first, and background passes get half of the slots.
 
     | `handle` returns | Next pass |
     |---|---|
@@ -128,6 +130,7 @@ class WorkQueue:
             del self._entries[key]
 
     async def _attempt(self, key: str) -> Outcome | None:
+        """Runs one pass, and turns whatever it raises into an Outcome."""
         try:
             return await self._handle(key)
         except UserError as error:
@@ -149,16 +152,17 @@ class WorkQueue:
         return Blocked(Reason.INTERNAL_ERROR, type(bug).__name__)
 
     def _pause(self, entry: _Entry, outcome: Outcome | None) -> float | None:
+        """Returns the seconds until the next pass, or None if the key waits to be added again."""
         if outcome is None or isinstance(outcome, Ready):
-            entry.setbacks.clear()
+            entry.failures.clear()
             return None
         if outcome.pause is not None:
             return outcome.pause
         if isinstance(outcome, Waiting) and outcome.watched:
             return None
-        entry.setbacks[outcome.reason] += 1
+        entry.failures[outcome.reason] += 1
         bounds = WAITING_BACKOFF if isinstance(outcome, Waiting) else BLOCKED_BACKOFF
-        return self._clock.backoff(entry.setbacks[outcome.reason], *bounds)
+        return self._clock.backoff(entry.failures[outcome.reason], *bounds)
 
 
 def _stop_timer(entry: _Entry) -> None:

@@ -17,9 +17,11 @@ IN_FLIGHT = 32  # each needs a connection of its own
 THROTTLED_TRIES = 5
 
 
-class Credentials(Protocol):
+class Authenticator(Protocol):
+    """Supplies the credentials for each request."""
+
     async def authorization(self) -> str | None:
-        """The Authorization header, if one is needed."""
+        """Returns the Authorization header, if one is needed."""
 
     def rejected(self) -> None:
         """The server has answered 401: read the credentials again before the next request."""
@@ -27,18 +29,22 @@ class Credentials(Protocol):
 
 @dataclasses.dataclass(frozen=True)
 class Connection:
+    """Where the API server is, and how to reach it and log in."""
+
     url: str
     transport: Transport
-    credentials: Credentials
+    credentials: Authenticator
 
 
-class Wire:
+class Sender:
+    """Sends requests within the limits on their rate and number."""
+
     def __init__(self, connection: Connection, clock: Clock, qps: float, burst: int) -> None:
         self._connection = connection
         self._clock = clock
         self._interval = 1 / qps if qps > 0 else 0.0
         self._burst = burst
-        self._paid_until = float("-inf")
+        self._next_send_at = float("-inf")
         self._slots = asyncio.Semaphore(IN_FLIGHT)
 
     async def send(
@@ -50,7 +56,10 @@ class Wire:
         body: bytes | None,
         before: Callable[[], None],
     ) -> bytes:
-        """Sends again only after 401 and 429, which had no effect. `before` runs after every wait."""
+        """Returns the body of a successful reply. `before` runs just before each sending.
+
+        A request is sent again only after 401 and 429, which had no effect.
+        """
         renewed, throttled = False, 0
         while True:
             await self._pace()
@@ -73,7 +82,7 @@ class Wire:
                 raise refusal(action, reply.body, reply.status)
 
     async def lines(self, action: str, path: str, headers: Mapping[str, str]) -> AsyncGenerator[bytes, None]:
-        """Splits on the byte alone: text may hold other line breaks, and a line may exceed a megabyte."""
+        """Yields the lines of a watch. Only the byte ends one, since text may hold other line breaks."""
         request = await self._request("GET", path, headers, None, WATCH_SILENCE)
         try:
             async with self._connection.transport.stream(request) as stream:
@@ -102,6 +111,6 @@ class Wire:
 
     async def _pace(self) -> None:
         now = self._clock.monotonic()
-        self._paid_until = max(self._paid_until, now) + self._interval
-        if (pause := self._paid_until - now - self._burst * self._interval) > 1e-6:
+        self._next_send_at = max(self._next_send_at, now) + self._interval
+        if (pause := self._next_send_at - now - self._burst * self._interval) > 1e-6:
             await asyncio.sleep(pause)

@@ -17,7 +17,7 @@ from moorage.frontends.operations.reports import VERSION, Problem, timed_out
 from moorage.frontends.operations.verdicts import Spared, names_of
 from moorage.frontends.shared.controller.runtime import Known
 from moorage.frontends.shared.display import plans
-from moorage.frontends.shared.display.plans import Change
+from moorage.frontends.shared.display.plans import PlannedChange
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model import ledger, marks, rows
 from moorage.model.kinds.compute import SERVER
@@ -37,7 +37,7 @@ class Move(Struct, frozen=True, kw_only=True):
     skipped: Spared | None = None
     problem: Problem | None = None
     notices: tuple[Notice, ...] = ()
-    steps: tuple[Change, ...] = ()
+    steps: tuple[PlannedChange, ...] = ()
 
     def shown(self) -> RenderableType:
         remarks = [line(self.skipped.message)] if self.skipped else []
@@ -123,7 +123,10 @@ async def _move(
     job = Job(owner, lambda snapshot: stack, Unstored())
     report = await engine.preview(job)
     move = Move(
-        owner=owner.label, result="movable", notices=notices, steps=tuple(map(Change.of, report.remaining))
+        owner=owner.label,
+        result="movable",
+        notices=notices,
+        steps=tuple(map(PlannedChange.of, report.remaining)),
     )
     if timeout is None:
         failed = isinstance(report.outcome, Blocked) or not report.observed
@@ -136,7 +139,7 @@ async def _move(
             outcome = (await engine.settle(job, reports.append)).outcome
     except TimeoutError:
         outcome = timed_out(reports[-1].outcome)
-    done = tuple(Change.of(step) for each in reports for step in each.done)
+    done = tuple(PlannedChange.of(step) for each in reports for step in each.done)
     result: Literal["moved", "failed"] = "moved" if isinstance(outcome, Ready) else "failed"
     return replace(move, result=result, problem=Problem.of(outcome), steps=done)
 

@@ -12,7 +12,7 @@ from moorage.frontends.operations.access import Access, together
 from moorage.frontends.operations.reports import VERSION, Problem
 from moorage.frontends.shared.controller.runtime import Known
 from moorage.frontends.shared.display import plans
-from moorage.frontends.shared.display.plans import Change
+from moorage.frontends.shared.display.plans import PlannedChange
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model.outcome import Blocked, Notice
 from moorage.model.reasons import Reason
@@ -32,7 +32,7 @@ class OwnerPlan(Struct, frozen=True, kw_only=True):
     address: str | None  # what it would publish; empty if that would be withdrawn, null if not known yet
     address_kept: bool
     cycles: int
-    steps: tuple[Change, ...]
+    steps: tuple[PlannedChange, ...]
     notices: tuple[Notice, ...]
     problem: Problem | None
 
@@ -54,7 +54,7 @@ class OwnerPlan(Struct, frozen=True, kw_only=True):
             address=address,
             address_kept=address in known.names,
             cycles=sum(step.cycle for step in steps),
-            steps=tuple(map(Change.of, steps)),
+            steps=tuple(map(PlannedChange.of, steps)),
             notices=report.notices,
             problem=problem,
         )
@@ -107,7 +107,7 @@ class Plan(Struct, frozen=True, kw_only=True):
         )
 
 
-def _distinct(owners: Iterable[OwnerPlan]) -> list[Change]:
+def _distinct(owners: Iterable[OwnerPlan]) -> list[PlannedChange]:
     """One write takes a shared load balancer over for all its owners, though each of them plans it."""
     steps = [step for each in owners for step in each.steps]
     marking = {step.id: step for step in steps if step.reason == _ADOPTED}

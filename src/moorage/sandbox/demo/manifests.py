@@ -21,7 +21,7 @@ def service(name: str, type: str, *ports: int) -> Manifest:
 
 
 def ingress(name: str, routes: dict[str, str]) -> Manifest:
-    """`routes` maps paths to Services."""
+    """Returns a public Ingress with TLS. `routes` maps paths to Services."""
     paths = [
         {
             "path": path,
@@ -41,7 +41,7 @@ def ingress(name: str, routes: dict[str, str]) -> Manifest:
 
 
 def certificate(name: str) -> tuple[Manifest, str]:
-    """A TLS Secret with a self-signed certificate, and that certificate."""
+    """Returns a TLS Secret with a self-signed certificate, and that certificate."""
     pair = self_signed(HOST, time.time(), host=HOST)
     files = {"tls.crt": pair.public, "tls.key": pair.private}
     data = {file: base64.b64encode(text.encode()).decode() for file, text in files.items()}

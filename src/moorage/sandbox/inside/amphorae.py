@@ -7,7 +7,7 @@ from typing import Any
 
 from . import namespaces, switch
 
-networks: dict[str, switch.Network] = {}  # by the amphora's compute id
+networks: dict[str, switch.NetworkNamespace] = {}  # by the amphora's compute id
 
 
 def plug_vip(machine: str, vip: str, request: Mapping[str, Any]) -> None:
@@ -33,7 +33,7 @@ def plug_network(machine: str, request: Mapping[str, Any]) -> None:
     _configure(network, network.interface(request["mac_address"]), request["fixed_ips"])
 
 
-def _configure(network: switch.Network, interface: str, subnets: list[Mapping[str, Any]]) -> None:
+def _configure(network: switch.NetworkNamespace, interface: str, subnets: list[Mapping[str, Any]]) -> None:
     for subnet in subnets:
         length = ipaddress.ip_network(subnet["subnet_cidr"]).prefixlen
         at_once = ["nodad"] if ":" in subnet["ip_address"] else []

@@ -8,6 +8,8 @@ ALL = ""  # in place of a project
 
 
 class Backlog:
+    """Counts each project's unfinished operations, and makes them wait for its delay."""
+
     def __init__(self) -> None:
         self._changed = threading.Condition()  # guards the next two
         self._delays = {ALL: 0.0}
@@ -28,6 +30,7 @@ class Backlog:
             self._pending[project] -= 1
 
     def delay(self, project: str, seconds: float | None) -> None:
+        """Sets a project's delay. None returns it to the delay of the whole sandbox."""
         with self._changed:
             if seconds is None and project != ALL:
                 self._delays.pop(project, None)

@@ -53,7 +53,7 @@ def mount_devices(console: str) -> None:
 
 
 def mount_proc() -> None:
-    """Of the kernel's settings, only those of the machine's own network can be written."""
+    """Mounts /proc so that, of the kernel's settings, only those of the machine's own network can be written."""
     mount("proc", "proc")
     bind("proc/sys/net", "proc/sys/net")
     bind("proc/sys", "proc/sys", read_only=True)
@@ -65,7 +65,7 @@ def mount_proc() -> None:
 
 
 def mount_sys() -> None:
-    """The machine sees its own control group as the root of each hierarchy."""
+    """Mounts /sys, with the machine's own control group as the root of each hierarchy."""
     unified, top = cgroups.is_unified(), "sys/fs/cgroup"
     mount("sysfs", "sys", flags=MS_RDONLY)
     if unified:

@@ -23,7 +23,7 @@ def is_unified() -> bool:
 
 
 def memberships() -> dict[str, str]:
-    """This process's path in each hierarchy, by its controllers. Those of cgroup v2 are the empty text."""
+    """Returns this process's path in each hierarchy, by its controllers. Those of cgroup v2 are the empty text."""
     lines = Path("/proc/self/cgroup").read_text().splitlines()
     return {controllers: path for _, controllers, path in (line.split(":", 2) for line in lines)}
 
@@ -33,6 +33,7 @@ def mount_name(controllers: str) -> str:
 
 
 def own() -> Group:
+    """Returns the group of this process."""
     if is_unified():
         return [MOUNTS / memberships()[""].lstrip("/")]
     folders = (MOUNTS / mount_name(name) / path.lstrip("/") for name, path in memberships().items())
@@ -44,6 +45,7 @@ def below(group: Group, name: str) -> Group:
 
 
 def recorded(state: Path) -> Group:
+    """Returns the group that a state folder names, which is empty without machines."""
     record = state / RECORD
     return [Path(line) for line in record.read_text().splitlines()] if record.exists() else []
 
@@ -57,7 +59,7 @@ def create(group: Group) -> None:
 
 
 def delegate(group: Group) -> None:
-    """Passes its controllers to the groups below it. cgroup v2 allows that only while it has no process."""
+    """Passes a group's controllers to those below it. cgroup v2 allows that only while it has no process."""
     if is_unified():
         [folder] = group
         controllers = (folder / "cgroup.controllers").read_text().split()
@@ -65,7 +67,7 @@ def delegate(group: Group) -> None:
 
 
 def weigh(group: Group, times: int) -> None:
-    """Gives it so many times a sibling's share of the processors, when they are all busy."""
+    """Gives a group so many times a sibling's share of the processors, when they are all busy."""
     for folder in group:
         for name, usual in (("cpu.shares", 1024), ("cpu.weight", 100)):
             if (folder / name).exists():
@@ -73,12 +75,13 @@ def weigh(group: Group, times: int) -> None:
 
 
 def join(group: Group) -> None:
+    """Moves this process into a group."""
     for folder in group:
         (folder / "cgroup.procs").write_text("0")
 
 
 def remove(group: Group) -> None:
-    """Kills every other process in it and below it, and removes its folders."""
+    """Kills every other process in a group and below it, and removes its folders."""
     deadline = time.monotonic() + REMOVAL_TIMEOUT
     while folders := [Path(path) for top in group for path, _, _ in os.walk(top, topdown=False)]:
         if time.monotonic() > deadline:

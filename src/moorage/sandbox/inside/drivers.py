@@ -14,19 +14,19 @@ from octavia.network import data_models
 from oslo_config import cfg
 
 from . import amphorae, switch
-from .haproxy import Balancer, fleet
+from .haproxy import HaproxyInstance, haproxies
 from .layout import layout
 
 
-class ThreadState(threading.local):
-    doomed = False  # the operation in this thread has been told to fail
+class OperationState(threading.local):
+    must_fail = False  # the operation in this thread has been told to fail
 
 
-thread = ThreadState()
+thread = OperationState()
 
 
-def fail_if_doomed() -> None:
-    if thread.doomed:
+def fail_if_asked() -> None:
+    if thread.must_fail:
         raise RuntimeError("the sandbox was asked to fail this operation")
 
 
@@ -38,15 +38,15 @@ class ComputeDriver(noop_compute.NoopComputeDriver):
     """Attaches and detaches ports in Neutron as Nova does. With machines, it connects them to OVN too."""
 
     def build(self, *arguments: Any, **options: Any) -> Any:
-        fail_if_doomed()
+        fail_if_asked()
         compute_id = super().build(*arguments, **options)
         if layout()["machines"]:
-            amphorae.networks[compute_id] = switch.Network()
+            amphorae.networks[compute_id] = switch.NetworkNamespace()
         return compute_id
 
     def delete(self, compute_id: str) -> None:
-        fail_if_doomed()
-        fleet().stop(compute_id)
+        fail_if_asked()
+        haproxies().stop(compute_id)
         for port in list(_neutron().ports(device_id=compute_id)):
             self.detach_port(compute_id, port.id)
         if network := amphorae.networks.pop(compute_id, None):
@@ -59,7 +59,9 @@ class ComputeDriver(noop_compute.NoopComputeDriver):
         binding = {"binding_host_id": cfg.CONF.host} if network else {}
         port = _neutron().update_port(port_id, device_id=compute_id, **binding)
         if network:
-            network.plug(switch.Port(port.id, port.mac_address, _neutron().get_network(port.network_id).mtu))
+            network.plug(
+                switch.VirtualPort(port.id, port.mac_address, _neutron().get_network(port.network_id).mtu)
+            )
         interface = data_models.Interface(port_id=port.id, fixed_ips=port.fixed_ips)
         interface.net_id = port.network_id  # Nova's name for it
         return interface
@@ -95,7 +97,7 @@ _template_driver = functools.cache(rest_api_driver.HaproxyAmphoraLoadBalancerDri
 
 
 def _real_driver(loadbalancer: Any) -> Any:
-    fail_if_doomed()
+    fail_if_asked()
     return _driver_with(ListenerAgent(loadbalancer))
 
 
@@ -126,19 +128,21 @@ class ListenerAgent(Agent):
         self._vip = loadbalancer.vip
 
     def get_info(self, amphora: Any, **_: object) -> dict[str, str]:
-        return {"haproxy_version": fleet().version}
+        return {"haproxy_version": haproxies().version}
 
     def upload_cert_pem(self, amphora: Any, id: str, name: str, pem: bytes) -> None:
-        if fleet().serves(self._project):
-            fleet().write_certificate(id, name, pem)
+        if haproxies().serves(self._project):
+            haproxies().write_certificate(id, name, pem)
 
     def upload_config(self, amphora: Any, id: str, config: str, **_: object) -> None:
         vip = self._vip
-        fleet().run(Balancer(id, self._project, amphora.compute_id, vip.ip_address, vip.port_id, config))
+        haproxies().run(
+            HaproxyInstance(id, self._project, amphora.compute_id, vip.ip_address, vip.port_id, config)
+        )
 
     def delete_listener(self, amphora: Any, id: str) -> None:
-        """Gets the load balancer's id when its last TCP listener goes."""
-        fleet().stop(id)
+        """Stops a load balancer's HAProxy. Octavia calls it with that id when the last TCP listener goes."""
+        haproxies().stop(id)
 
     def _ignore(self, *arguments: object, **options: object) -> None:
         pass

@@ -17,7 +17,9 @@ from .layout import layout
 
 
 @dataclass
-class Balancer:
+class HaproxyInstance:
+    """What the HAProxy of one load balancer is started from."""
+
     id: str
     project: str
     machine: str  # the amphora's compute id, which changes in a failover
@@ -26,23 +28,26 @@ class Balancer:
     config: str  # as Octavia wrote it
 
 
-class Fleet:
+class Haproxies:
+    """Starts, reloads and stops all HAProxy processes."""
+
     def __init__(self, program: str | None, port_shift: int, machines: bool) -> None:
         self.projects: set[str] = set()
         self._program = program or "haproxy"
         self._port_shift = port_shift
         self._machines = machines
-        self._balancers: dict[str, Balancer] = {}
+        self._balancers: dict[str, HaproxyInstance] = {}
         self._lock = threading.RLock()
 
     @functools.cached_property
     def version(self) -> str:
-        """Octavia's template depends on it."""
+        """The version of HAProxy, on which Octavia's template depends."""
         with contextlib.suppress(OSError):
             return subprocess.run([self._program, "-v"], capture_output=True, text=True).stdout.split()[2]
         return "2.6.0"
 
     def serves(self, project: str) -> bool:
+        """Whether this project's load balancers carry traffic."""
         return self._machines or project in self.projects
 
     def write_certificate(self, id: str, name: str, pem: bytes) -> None:
@@ -50,7 +55,7 @@ class Fleet:
             self._folder(id).mkdir(parents=True, exist_ok=True)
             (self._folder(id) / name).write_bytes(pem)
 
-    def run(self, balancer: Balancer) -> None:
+    def run(self, balancer: HaproxyInstance) -> None:
         """Starts or reloads. If HAProxy refuses the configuration this raises, and the old one serves on."""
         with self._lock:
             if self.serves(balancer.project):
@@ -74,7 +79,7 @@ class Fleet:
                     shutil.rmtree(self._folder(balancer.id))
                     del self._balancers[balancer.id]
 
-    def _localised(self, balancer: Balancer) -> str:
+    def _localised(self, balancer: HaproxyInstance) -> str:
         socket = str(self._folder(balancer.id) / "socket")
         if self._machines:
             return without_machine(balancer.config, socket)
@@ -84,7 +89,7 @@ class Fleet:
             floating = [address for (address,) in neutron.execute(query, (balancer.vip_port_id,))]
         return localise(balancer.config, socket, balancer.vip, floating, self._port_shift)
 
-    def _load(self, balancer: Balancer, config: str) -> None:
+    def _load(self, balancer: HaproxyInstance, config: str) -> None:
         folder = self._folder(balancer.id)
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "next.cfg").write_text(config)
@@ -123,5 +128,5 @@ class Fleet:
 
 
 @functools.cache
-def fleet() -> Fleet:
-    return Fleet(layout()["haproxy"], layout()["port_shift"], layout()["machines"])
+def haproxies() -> Haproxies:
+    return Haproxies(layout()["haproxy"], layout()["port_shift"], layout()["machines"])

@@ -20,11 +20,12 @@ LOWEST_FREE_PORT = 1024
 
 
 def shifted(port: int, shift: int) -> int:
+    """Returns the port to bind in place of one that is too low for this user."""
     return port + shift if port < LOWEST_FREE_PORT else port
 
 
 def without_machine(config: str, socket: str) -> str:
-    """The result needs none of an amphora's users or files. Its listeners and members are as Octavia wrote them."""
+    """Returns a configuration that needs none of an amphora's users or files, with the same listeners and members."""
 
     def lines() -> Iterator[str]:
         for line in config.splitlines():
@@ -43,7 +44,7 @@ def without_machine(config: str, socket: str) -> str:
 
 
 def localise(config: str, socket: str, vip: str, floating: Sequence[str], shift: int) -> str:
-    """The result binds and connects to loopback addresses only, and answers on the floating ones too."""
+    """Returns a configuration that uses loopback addresses only, and answers on the floating ones too."""
 
     def lines() -> Iterator[str]:
         for line in without_machine(config, socket).splitlines():

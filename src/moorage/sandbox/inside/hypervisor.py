@@ -9,20 +9,20 @@ from nova.compute import power_state
 from nova.virt import fake, hardware
 
 from . import switch
-from .machine import Machine
+from .machine import Container
 
 SOFT_REBOOT_GRACE = 120  # seconds, as with libvirt
 DEFAULT_DISK = 10  # GiB, for a flavor that names none
 
 
-def _port(vif: Any) -> switch.Port:
-    return switch.Port(vif["id"], vif["address"], vif["network"].get_meta("mtu"))
+def _port(vif: Any) -> switch.VirtualPort:
+    return switch.VirtualPort(vif["id"], vif["address"], vif["network"].get_meta("mtu"))
 
 
 class ContainerDriver(fake.FakeDriverWithoutFakeNodes):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._machines: dict[str, Machine] = {}
+        self._machines: dict[str, Container] = {}
 
     def spawn(
         self,
@@ -36,11 +36,14 @@ class ContainerDriver(fake.FakeDriverWithoutFakeNodes):
         *more: Any,
         **options: Any,
     ) -> None:
-        """An image with the property `os_distro` stands for the guest's files. Any other is a blank disk."""
+        """Creates and starts a server.
+
+        An image with `os_distro` stands for the guest's files; any other is a blank disk.
+        """
         given = (context, instance, image_meta, injected_files, admin_password, allocations, network_info)
         super().spawn(*given, *more, **options)
         metadata = InstanceMetadata(instance, content=injected_files, network_info=network_info)
-        machine = self._machines[instance.uuid] = Machine(instance.uuid)
+        machine = self._machines[instance.uuid] = Container(instance.uuid)
         machine.create(
             Path("guest") if image_meta.properties.get("os_distro") else None,
             instance.flavor.root_gb or DEFAULT_DISK,

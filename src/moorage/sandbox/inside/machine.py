@@ -16,8 +16,8 @@ CONSOLE_KEPT = 100 * 1024  # bytes, as with libvirt
 POWER_OFF = signal.SIGRTMIN + 4  # asks systemd to shut down
 
 
-class Machine:
-    """Its folder is servers/ID. Without a disk it has no operating system, and only its ports come up."""
+class Container:
+    """One server, whose folder is servers/ID. Without a disk it has no operating system, and only its ports come up."""
 
     def __init__(self, id: str) -> None:
         self._folder = Path("servers", id)
@@ -25,7 +25,7 @@ class Machine:
         self._group = cgroups.below(cgroups.recorded(Path()), id)
         self._console = self._folder / "console.log"
         self._watcher: threading.Thread | None = None
-        self.network: switch.Network | None = None  # while it is on
+        self.network: switch.NetworkNamespace | None = None  # while it is on
 
     def create(self, image: Path | None, gigabytes: int, drive: Iterable[tuple[str, str | bytes]]) -> None:
         (self._folder / "root").mkdir(parents=True)
@@ -38,9 +38,9 @@ class Machine:
             options = ("-q", "-t", "ext4", "-O", "^has_journal", "-E", "nodiscard,assume_storage_prezeroed=1")
             switch.run("mke2fs", *options, "-d", str(image), str(self._folder / "disk"), f"{gigabytes}G")
 
-    def start(self, ports: Iterable[switch.Port]) -> None:
-        """Each start has a new network namespace, since a power cut also loses routes and firewall rules."""
-        self.network = switch.Network()
+    def start(self, ports: Iterable[switch.VirtualPort]) -> None:
+        """Powers on, in a new network namespace, since a power cut also loses routes and firewall rules."""
+        self.network = switch.NetworkNamespace()
         for port in ports:
             self.network.plug(port)
         if (self._folder / "disk").exists():
@@ -66,7 +66,7 @@ class Machine:
     def console(self) -> bytes:
         return self._console.read_bytes()[-CONSOLE_KEPT:]
 
-    def _boot(self, network: switch.Network) -> None:
+    def _boot(self, network: switch.NetworkNamespace) -> None:
         cgroups.create(self._group)
         reader, console = os.openpty()
         unshare = ["unshare", "--mount", "--uts", "--ipc", "--pid", "--fork", "--kill-child"]
@@ -85,7 +85,7 @@ class Machine:
         self._watcher.start()
 
     def _copy_console(self, reader: int) -> None:
-        """Ends when nothing has the console open any more, which a terminal reports as an error."""
+        """Copies the console to its log, until nothing has it open any more, which a terminal reports as an error."""
         with (
             contextlib.suppress(OSError),
             os.fdopen(reader, "rb", 0) as terminal,
@@ -94,7 +94,7 @@ class Machine:
             shutil.copyfileobj(terminal, log)
 
     def _watch(self, process: "subprocess.Popen[bytes]", console: int) -> None:
-        """However the machine ends, its network goes too, or the kernel would go on answering for it."""
+        """Closes the machine's network however it ends, or the kernel would go on answering for it."""
         process.wait()
         self._release()
         os.close(console)

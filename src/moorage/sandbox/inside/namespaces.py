@@ -28,12 +28,16 @@ def new_network() -> BinaryIO:
 
 
 def network_of(pid: int) -> BinaryIO:
+    """Returns the namespace of a process."""
     return Path(f"/proc/{pid}/ns/net").open("rb")
 
 
 @contextlib.contextmanager
 def entered(network: BinaryIO) -> Iterator[None]:
-    """Moves this thread alone. The sockets, threads and processes that it makes meanwhile stay there."""
+    """Moves this thread alone into a namespace.
+
+    The sockets, threads and processes that it makes meanwhile stay there.
+    """
     with _restored():
         system_call("setns", network.fileno(), CLONE_NEWNET)
         yield

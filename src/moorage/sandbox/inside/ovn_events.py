@@ -13,15 +13,15 @@ from . import sqlite
 
 
 class Events(queue.Queue[Any]):
-    """Each event is handled between two requests, as if it were one."""
+    """A queue of OVN's events, each of which is handled between two requests."""
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
         item = super().get(block, timeout)
-        sqlite.turn.acquire()
+        sqlite.request_lock.acquire()
         return item
 
     def task_done(self) -> None:
-        sqlite.turn.release()
+        sqlite.request_lock.release()
         super().task_done()
 
 
@@ -30,7 +30,7 @@ def _notify(idl: Any, *change: Any, **more: Any) -> None:
     idl.notify_handler.notify(*change, **more)
 
 
-def take_all_in_turn() -> None:
+def handle_between_requests() -> None:
     """Has this one worker take every event. Call it before Neutron loads.
 
     Workers would share the events by a table in the database. That is written from the thread that talks to OVN,

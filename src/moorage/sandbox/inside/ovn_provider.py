@@ -19,7 +19,7 @@ from .layout import wait_for_catalog
 
 
 class GetHandler(driver_listener.GetRequestHandler):
-    """The provider reads while the API's request has the database's write lock."""
+    """Answers the provider's reads without the database's write lock, which the API's request has meanwhile."""
 
     def setup(self) -> None:
         sqlite.thread.read_only = True
@@ -58,7 +58,7 @@ class Requests(queue.Queue[Any]):
         super().put((item, project, time.monotonic()), block, timeout)
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
-        """Its one reader asks for the next request when it has finished the last."""
+        """Returns the next request, and counts the last as finished, since there is only one reader."""
         if self._working_for is not None:
             self._backlog.finish(self._working_for)
             self._working_for = None

@@ -4,7 +4,7 @@ from pathlib import Path
 
 
 def identity(pid: int) -> str | None:
-    """Tells this process from every other that had or will have its pid. None once it has ended."""
+    """Returns a text that tells this process from every other with its pid, or None once it has ended."""
     try:
         fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     except OSError:
@@ -20,7 +20,7 @@ def record(path: Path, pid: int) -> None:
 
 
 def living(path: Path) -> int | None:
-    """The recorded pid, provided that it still belongs to the recorded process."""
+    """Returns the recorded pid, provided that it still belongs to the recorded process."""
     try:
         pid, recorded = path.read_text().split()
         return int(pid) if identity(int(pid)) == recorded else None

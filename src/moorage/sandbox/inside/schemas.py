@@ -13,7 +13,7 @@ import sqlalchemy
 
 
 def is_new(name: str) -> bool:
-    """Makes the empty database if it is missing, in the mode in which readers do not block a writer."""
+    """Returns whether the database was missing. It is then made in WAL mode, where readers block no writer."""
     path = Path(f"data/{name}.db")
     new = not path.exists()
     with contextlib.closing(sqlite3.connect(path)) as database:
@@ -85,7 +85,7 @@ def nova() -> None:
 
 
 def _from_models(metadata: Any, name: str) -> Any:
-    """For services whose migrations alter constraints, which SQLite cannot do."""
+    """Creates a service's tables from its models, since its migrations alter constraints, which SQLite cannot do."""
     engine = sqlalchemy.create_engine(f"sqlite:///data/{name}.db")
     with engine.begin() as database:
         database.exec_driver_sql("PRAGMA synchronous=OFF")

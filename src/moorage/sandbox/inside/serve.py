@@ -14,14 +14,14 @@ from wsgiref.types import WSGIApplication
 
 from cheroot import wsgi
 
-from . import economy, schemas, sqlite
+from . import schemas, speedups, sqlite
 from .layout import layout, wait_for_catalog
 
 PIPELINES = "/proc/self/cwd/software/etc"  # Paste would expand a `%` in the real path
 
 
 def loopback_only(event: str, arguments: tuple[Any, ...]) -> None:
-    """An audit hook, so that a default that points off this machine fails instead of connecting."""
+    """Refuses connections that would leave loopback. It is an audit hook, against defaults that point elsewhere."""
     if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
         host = arguments[1][0]
         with contextlib.suppress(ValueError):
@@ -45,17 +45,17 @@ def keystone() -> WSGIApplication:
 
 def neutron() -> WSGIApplication:
     os.environ.update(OS_NEUTRON_CONFIG_DIR=".", OS_NEUTRON_CONFIG_FILES="neutron.conf")
-    economy.load_relations_by_key()
-    economy.remember_signatures()
+    speedups.load_relations_by_key()
+    speedups.remember_signatures()
     if schemas.is_new("neutron"):
         schemas.neutron()
     if layout()["machines"]:
         from . import ovn_events
 
-        ovn_events.take_all_in_turn()
-        with sqlite.turn:
+        ovn_events.handle_between_requests()
+        with sqlite.request_lock:
             return sqlite.one_at_a_time(load("neutron.wsgi.api"))
-    api = sqlite.one_at_a_time(economy.remember_reads(load("neutron.wsgi.api")))
+    api = sqlite.one_at_a_time(speedups.remember_reads(load("neutron.wsgi.api")))
     from .network import announce_floating_ips
 
     return announce_floating_ips(api)
@@ -65,8 +65,8 @@ def octavia() -> WSGIApplication:
     from oslo_config import cfg
     from oslo_service import backend
 
-    economy.load_relations_by_key()
-    economy.remember_signatures()
+    speedups.load_relations_by_key()
+    speedups.remember_signatures()
     backend.init_backend(backend.BackendType.THREADING)
     sys.argv += ["--config-file", "octavia.conf"]
     if layout()["machines"]:
@@ -78,9 +78,9 @@ def octavia() -> WSGIApplication:
     if schemas.is_new("octavia"):
         schemas.octavia()
     sqlite.queue_writers()
-    economy.keep_network_driver()
-    economy.keep_amphora_certificate()
-    economy.remember_sdk_fields()
+    speedups.keep_network_driver()
+    speedups.keep_amphora_certificate()
+    speedups.remember_sdk_fields()
     from .worker import Worker
 
     worker = Worker(api)
@@ -140,7 +140,9 @@ def nova() -> WSGIApplication:
     return api
 
 
-class Server(wsgi.Server):
+class WsgiServer(wsgi.Server):
+    """Serves an application on a socket that was inherited."""
+
     def __init__(self, listener: socket.socket, application: WSGIApplication) -> None:
         super().__init__(
             listener.getsockname(), application, numthreads=16, request_queue_size=512, timeout=120
@@ -165,12 +167,12 @@ def main() -> None:
     }
     sqlite.keep_connections()
     application = loaders[name]()
-    economy.load_policies_once()
+    speedups.load_policies_once()
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)
     gc.enable()
     Path(f"run/{name}.ready").touch()
-    Server(listener, application).start()
+    WsgiServer(listener, application).start()
 
 
 if __name__ == "__main__":

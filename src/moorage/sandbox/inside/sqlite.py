@@ -19,11 +19,11 @@ class ThreadState(threading.local):
 
 
 thread = ThreadState()
-turn = threading.Lock()  # held for a whole request by `one_at_a_time`
+request_lock = threading.Lock()  # held for a whole request by `one_at_a_time`
 
 
 def keep_connections() -> None:
-    """oslo.db opens one for each transaction, and SQLite then parses the schema and each statement anew."""
+    """Pools connections. oslo.db would open one for each transaction, and SQLite would parse the schema each time."""
     create = sqlalchemy.create_engine
 
     def create_engine(url: Any, **options: Any) -> Any:
@@ -46,7 +46,7 @@ def one_at_a_time(app: WSGIApplication) -> WSGIApplication:
     """Queues whole requests, for services that write only while they answer one."""
 
     def queued(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        with turn:
+        with request_lock:
             return app(environ, start_response)
 
     return queued

@@ -14,7 +14,7 @@ def run(*command: str) -> None:
 
 
 @dataclass(frozen=True)
-class Port:
+class VirtualPort:
     id: str
     mac: str
     mtu: int
@@ -25,12 +25,12 @@ class Port:
         return f"tap{self.id[:11]}"
 
 
-class Network:
+class NetworkNamespace:
     """The network namespace of one machine, with a veth pair for each of its Neutron ports."""
 
     def __init__(self) -> None:
         self.namespace = namespaces.new_network()
-        self._ports: dict[str, Port] = {}  # by the name of the interface
+        self._ports: dict[str, VirtualPort] = {}  # by the name of the interface
         self.run("ip", "link", "set", "lo", "up")
 
     def run(self, *command: str) -> None:
@@ -40,7 +40,7 @@ class Network:
     def interface(self, mac: str) -> str:
         return next(name for name, port in self._ports.items() if port.mac == mac)
 
-    def plug(self, port: Port) -> None:
+    def plug(self, port: VirtualPort) -> None:
         name = next(name for number in range(256) if (name := f"eth{number}") not in self._ports)
         there = f"/proc/{os.getpid()}/fd/{self.namespace.fileno()}"
         peer = ("peer", "name", name, "address", port.mac, "mtu", str(port.mtu), "netns", there)

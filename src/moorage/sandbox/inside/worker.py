@@ -1,5 +1,5 @@
 # mypy: disable-error-code="import-not-found, import-untyped", allow-subclassing-any, allow-untyped-decorators
-"""Octavia's own amphora worker, run in the API's process and steered by POST /sandbox/COMMAND."""
+"""Octavia's own amphora worker, run in the API's process and controlled by POST /sandbox/COMMAND."""
 
 import collections
 import json
@@ -18,7 +18,7 @@ from oslo_db.exception import DBError
 
 from . import drivers, sqlite
 from .backlog import ALL, Backlog
-from .haproxy import fleet
+from .haproxy import haproxies
 from .health import Heartbeats
 
 KINDS = {
@@ -63,7 +63,7 @@ class Worker:
             self.release,
         )
         self._commands: dict[str, Callable[..., object]] = {
-            each.__name__: each for each in (*commands, fleet().follow_floating_ips)
+            each.__name__: each for each in (*commands, haproxies().follow_floating_ips)
         }
         rpc.get_client = lambda *arguments, **options: self._outbox
 
@@ -91,7 +91,7 @@ class Worker:
             for key in ((project, operation), (ALL, operation)):
                 if self._failures[key] > 0:
                     self._failures[key] -= 1
-                    drivers.thread.doomed = True
+                    drivers.thread.must_fail = True
                     break
         self.backlog.wait(project, started)
         try:
@@ -113,6 +113,7 @@ class Worker:
         return reply
 
     def fail(self, project: str, operation: str, times: int) -> None:
+        """Makes a project's next operations of one kind fail."""
         operations = [name for name in vars(endpoints.Endpoints) if name != "target" and name[0] != "_"]
         if operation not in operations:
             raise ValueError(f"the operations are {', '.join(operations)}")
@@ -120,6 +121,7 @@ class Worker:
             self._failures[project, operation] = int(times)
 
     def mark(self, project: str, kind: str, id: str, status: str) -> None:
+        """Overwrites the provisioning status of a resource."""
         if kind not in KINDS:
             raise ValueError(f"the kinds are {', '.join(KINDS)}")
         with database.session().begin() as session:
@@ -127,10 +129,11 @@ class Worker:
                 raise ValueError(f"there is no {kind} {id}")
 
     def carry_traffic(self, project: str) -> None:
-        fleet().projects.add(project)
+        haproxies().projects.add(project)
 
     def release(self, project: str) -> None:
-        fleet().stop(project)
+        """Ends a project's traffic, delay and failures."""
+        haproxies().stop(project)
         self.backlog.delay(project, None)
         with self._failures_lock:
             for key in [key for key in self._failures if key[0] == project]:

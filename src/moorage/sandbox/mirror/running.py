@@ -43,6 +43,7 @@ def start(folder: Folder, contents: Path, address: str, port: int = 443) -> None
 
 
 def url(folder_path: Path, address: str) -> str:
+    """Returns the mirror's base URL."""
     port = int((folder_path / _PORT).read_text())
     return f"https://{address}" if port == 443 else f"https://{address}:{port}"
 
@@ -63,7 +64,10 @@ def flags(folder_path: Path, address: str) -> list[str]:
 
 
 def _write_certificates(folder_path: Path, address: str) -> None:
-    """The mirror has an authority of its own, as a company's would. That one's key is not kept."""
+    """Gives the mirror a certificate from an authority of its own, as a company's would have.
+
+    That one's key is not kept.
+    """
     authority = certificates.self_signed("Moorage sandbox mirror CA", time.time(), authority=True)
     names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(address))])
     server = certificates.issue(

@@ -14,7 +14,7 @@ from moorage.sandbox.mirror import oci
 from moorage.support.errors import UserError
 
 
-class Server:
+class MirrorServer:
     """Serves each path from the first of `roots` that has it."""
 
     def __init__(self, roots: Sequence[Path]) -> None:
@@ -62,7 +62,7 @@ def main(listener: str, certificate: str, *roots: str) -> None:
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(certificate)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
-    application = Server([Path(root) for root in roots]).application()
+    application = MirrorServer([Path(root) for root in roots]).application()
     sock = socket.socket(fileno=int(listener))
     web.run_app(application, sock=sock, ssl_context=tls, print=None, access_log_format='%a "%r" %s %b %Tf')
 

@@ -27,12 +27,12 @@ _USUAL_VALUES = {
 }
 # Ignoring one of these would serve publicly, or in the clear, what was meant to be private.
 _PROTECTIVE_KEYS = ("internal-lb", "default-tls-container-ref")
-_MOST_WARNINGS = 20
-_MOST_GUESSES = 500  # at what an unknown name was meant to be; each costs a comparison with every known one
+_MAX_WARNINGS = 20
+_MAX_GUESSES = 500  # at what an unknown name was meant to be; each costs a comparison with every known one
 
 
 def parse(text: str, source: str = "cloud.conf") -> CloudConfig:
-    """Everything but `credentials` and `files`, which take other files to work out."""
+    """Returns the settings and warnings of a file. `credentials` and `files` are left empty, for `load` to fill."""
     reader = _Reader(source)
     written = gcfg.parse(text, source)
     for section in written:
@@ -57,7 +57,7 @@ def parse(text: str, source: str = "cloud.conf") -> CloudConfig:
 
 
 def _refuse_ignored_protection(
-    written: Iterable[gcfg.Section], in_effect: Container[str], source: str
+    written: Iterable[gcfg.ParsedSection], in_effect: Container[str], source: str
 ) -> None:
     """Raises if a protective key is asked for but not in effect, because it is misspelt or in the wrong section."""
     unset = [key for key in _PROTECTIVE_KEYS if key.replace("-", "_") not in in_effect]
@@ -74,6 +74,7 @@ def _refuse_ignored_protection(
 
 @functools.cache
 def key_types(section: str) -> dict[str, Any]:
+    """Returns the type of each of a section's keys."""
     hints = typing.get_type_hints(SECTIONS[section])
     return {name.replace("_", "-"): hints[name] for name in SECTIONS[section].__struct_fields__}
 
@@ -85,7 +86,7 @@ class _Reader:
         self.warnings: list[str] = []
         self._guesses = 0
 
-    def read(self, section: gcfg.Section) -> None:
+    def read(self, section: gcfg.ParsedSection) -> None:
         name = _SECTION_NAMES.get(section.name)
         if name is None:
             # Other programs keep sections in the same file, so only a near miss is worth a word.
@@ -101,7 +102,7 @@ class _Reader:
                 else:
                     self._unknown(name, entry)
 
-    def _set(self, keys: dict[str, Any], section: str, entry: gcfg.Entry) -> None:
+    def _set(self, keys: dict[str, Any], section: str, entry: gcfg.Assignment) -> None:
         kind, attribute = key_types(section)[entry.key], entry.key.replace("-", "_")
         if kind not in _READERS:
             if entry.value is None:
@@ -114,14 +115,16 @@ class _Reader:
             except ValueError as expected:
                 problem = f"{entry.key} must be {expected}"
                 raise UserError(f"{self._source}, line {entry.line}: {problem}") from None
-        if suspicion := _suspicion(entry):
-            self._warn(entry.line, f"{entry.key} {suspicion}")
+        if mistake := _likely_mistake(entry):
+            self._warn(entry.line, f"{entry.key} {mistake}")
 
-    def _unknown(self, section: str, entry: gcfg.Entry) -> None:
-        """Never repeats the key: it may be the rest of a password that was broken across lines."""
-        homes = [name for name in SECTIONS if entry.key in key_types(name)]
-        if homes:
-            self._warn(entry.line, f"{entry.key} is ignored in [{section}]; it belongs in [{homes[0]}]")
+    def _unknown(self, section: str, entry: gcfg.Assignment) -> None:
+        """Warns of an unknown key without repeating it, since it may be the second line of a password."""
+        right_sections = [name for name in SECTIONS if entry.key in key_types(name)]
+        if right_sections:
+            self._warn(
+                entry.line, f"{entry.key} is ignored in [{section}]; it belongs in [{right_sections[0]}]"
+            )
         elif near := self._nearest(entry.key.replace("project-", "tenant-"), key_types(section)):
             self._warn(entry.line, f"the key is unknown and ignored; did you mean {near}?")
         elif section == "Moorage":
@@ -129,16 +132,16 @@ class _Reader:
 
     def _nearest(self, name: str, known: Iterable[str]) -> str:
         self._guesses += 1
-        if len(self.warnings) >= _MOST_WARNINGS or self._guesses > _MOST_GUESSES:
+        if len(self.warnings) >= _MAX_WARNINGS or self._guesses > _MAX_GUESSES:
             return ""
         return "".join(difflib.get_close_matches(name[:64], list(known), n=1, cutoff=0.85))
 
     def _warn(self, line: int, text: str) -> None:
-        if len(self.warnings) < _MOST_WARNINGS:
+        if len(self.warnings) < _MAX_WARNINGS:
             self.warnings.append(f"{self._source}, line {line}: {text}")
 
 
-def _value(kind: type, section: str, entry: gcfg.Entry) -> object:
+def _value(kind: type, section: str, entry: gcfg.Assignment) -> object:
     if entry.value is None:
         if kind is bool:
             return True
@@ -155,7 +158,8 @@ def _value(kind: type, section: str, entry: gcfg.Entry) -> object:
     return value
 
 
-def _suspicion(entry: gcfg.Entry) -> str:
+def _likely_mistake(entry: gcfg.Assignment) -> str:
+    """Says what looks mistyped in a value, if anything."""
     value = entry.value or ""
     if entry.cut_short:
         return 'looks cut short, since ";" and "#" begin a comment; put the value in double quotes'

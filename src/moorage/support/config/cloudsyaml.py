@@ -24,7 +24,7 @@ _LOGIN_KEYS = (
 
 
 def find_entry(files: Files, name: str, clouds_file: str = "") -> tuple[Entry, str]:
-    """The named cloud, or the only one if `name` is empty; and how to refer to it in a message."""
+    """Returns the named cloud, or the only one if `name` is empty, and how to refer to it in a message."""
     path = clouds_file or os.environ.get("OS_CLIENT_CONFIG_FILE") or _search("clouds")
     if not path:
         raise UserError(
@@ -36,7 +36,7 @@ def find_entry(files: Files, name: str, clouds_file: str = "") -> tuple[Entry, s
     secrets = _clouds(files.text(secure, "secure.yaml"), secure) if secure else {}
     if not name and len(clouds) == 1:
         [name] = clouds
-    entry = _merged(_pick(secrets | clouds, name, path), _normal(secrets.get(name)))
+    entry = _merged(_pick(secrets | clouds, name, path), _normalised(secrets.get(name)))
     if profile := text(entry, "profile", "cloud"):
         entry = _merged(_profile(files, profile), entry)
         if "auth_url" not in login_options(entry):
@@ -48,6 +48,7 @@ def find_entry(files: Files, name: str, clouds_file: str = "") -> tuple[Entry, s
 
 
 def environment_entry() -> Entry:
+    """Returns the `OS_*` variables as an entry of clouds.yaml."""
     entry: Entry = {name[3:].lower(): value for name, value in os.environ.items() if name.startswith("OS_")}
     entry.setdefault("token", entry.get("auth_token", ""))
     return entry | {"auth": dict(entry)} if _wants_plugin(entry) else entry
@@ -86,33 +87,36 @@ def credentials_from_entry(entry: Entry, source: str, files: Files, ca_pem: str 
 
 
 def credentials_from_untrusted_yaml(data: bytes, cloud_name: str, ca_pem: str = "") -> Credentials:
-    """For a tenant's clouds.yaml. Paths and profiles in it are ignored, and plugins refused."""
+    """Returns the credentials in a tenant's clouds.yaml. Paths and profiles in it are ignored, and plugins refused."""
     source = "clouds.yaml"
     entry = _pick(_clouds(decode(data, source), source), cloud_name, source)
     source = f"cloud {cloud_name!r} of {source}"
     if _wants_plugin(entry):
         raise UserError(f"{source}: auth_type must be password, v3applicationcredential or token")
-    harmless = {key: value for key, value in entry.items() if key not in ("cacert", "cert", "key")}
-    return credentials_from_entry(harmless, source, Files(), ca_pem)
+    without_paths = {key: value for key, value in entry.items() if key not in ("cacert", "cert", "key")}
+    return credentials_from_entry(without_paths, source, Files(), ca_pem)
 
 
 def text(entry: Entry, *keys: str) -> str:
-    """The first of these keys that holds text which is not blank."""
+    """Returns the text of the first of these keys that is not blank."""
     return next((v for v in map(entry.get, keys) if isinstance(v, str) and not is_blank(v)), "")
 
 
 def login_options(entry: Entry) -> dict[str, str]:
+    """Returns the options to log in with, from `auth` and from the top level of an entry."""
     options = {key: text(entry, key) for key in _LOGIN_KEYS}
     for key, value in entry.get("auth", {}).items():
         if isinstance(value, list) and key == "auth_methods":
             value = ",".join(method[:64] for method in value if isinstance(method, str))
         if not isinstance(value, str):
-            raise UserError(f"a value under auth in clouds.yaml is not text; put {_named(key)} in quotes")
+            raise UserError(
+                f"a value under auth in clouds.yaml is not text; put {_safe_to_name(key)} in quotes"
+            )
         options[key] = value or options.get(key, "")
     return {key: value for key, value in options.items() if value}
 
 
-def _named(key: str) -> str:
+def _safe_to_name(key: str) -> str:
     return key if key in _LOGIN_KEYS else "it"
 
 
@@ -123,7 +127,7 @@ def _wants_plugin(entry: Entry) -> bool:
 def _first_region(entry: Entry) -> str:
     regions = entry.get("regions")
     first = regions[0] if regions and isinstance(regions, list) else ""
-    return first if isinstance(first, str) else text(_normal(first), "name")
+    return first if isinstance(first, str) else text(_normalised(first), "name")
 
 
 def _search(stem: str) -> str:
@@ -152,13 +156,13 @@ def _pick(clouds: dict[str, Any], name: str, source: str) -> Entry:
         known = ", ".join(repr(known[:64]) for known in list(clouds)[:20]) or "none"
         wanted = f"has no cloud {name!r}" if name else "needs the name of a cloud"
         raise UserError(f"{source} {wanted}; it has {known}")
-    return _normal(clouds[name])
+    return _normalised(clouds[name])
 
 
-def _normal(entry: object, nested: bool = False) -> Entry:
-    """Keys may be written with `-` or `_`."""
+def _normalised(entry: object, nested: bool = False) -> Entry:
+    """Returns an entry with `_` for `-` in its keys, since either may be written."""
     keys = {key.replace("-", "_"): value for key, value in entry.items()} if isinstance(entry, dict) else {}
-    return keys if nested else keys | {"auth": _normal(keys.get("auth"), nested=True)}
+    return keys if nested else keys | {"auth": _normalised(keys.get("auth"), nested=True)}
 
 
 def _merged(under: Entry, over: Entry) -> Entry:
@@ -169,5 +173,5 @@ def _profile(files: Files, name: str) -> Entry:
     if path := _search("clouds-public"):
         profiles = _clouds(files.text(path, "clouds-public.yaml"), path, "public-clouds")
         if name in profiles:
-            return _normal(profiles[name])
-    return _normal(vendors.profile(name))
+            return _normalised(profiles[name])
+    return _normalised(vendors.profile(name))

@@ -34,6 +34,8 @@ _WRAPPERS = {"``": "backticks", "''": "single quotes", "\u201c\u201d": "typograp
 
 
 class Tls(Struct, frozen=True, kw_only=True):
+    """The authorities to trust, and the client certificate to present."""
+
     ca_pem: str = ""  # replaces the system's roots
     ca_file: str = ""  # where `ca_pem` came from, if from a file
     cert_file: str = ""
@@ -67,6 +69,7 @@ class Tls(Struct, frozen=True, kw_only=True):
         return tls
 
     def context(self) -> ssl.SSLContext:
+        """Returns an SSL context with these settings, or raises if a file is unusable."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         if self.ca_pem or self.ca_file:
             try:
@@ -93,7 +96,7 @@ class Tls(Struct, frozen=True, kw_only=True):
 
 
 class Credentials(Struct, frozen=True, kw_only=True):
-    """Equal credentials log in alike. Make them with `of`, which checks them."""
+    """All that it takes to log in; equal ones log in alike. Make them with `of`, which checks them."""
 
     method: str  # password, application_credential, token, or else the name of a keystoneauth plugin
     options: tuple[tuple[str, str], ...]  # under keystoneauth's names, sorted
@@ -114,7 +117,7 @@ class Credentials(Struct, frozen=True, kw_only=True):
         endpoint_overrides: Mapping[str, str] | None = None,
         source: str = "the credentials",
     ) -> "Credentials":
-        """`auth` is as in clouds.yaml: auth_url, username, password, project_name, trust_id and so on."""
+        """Returns checked credentials. `auth` is as in clouds.yaml: auth_url, username, password and so on."""
         auth = {name: value for name, value in auth.items() if name == "password" or not is_blank(value)}
         auth_type, region, interface = ("" if is_blank(v) else v for v in (auth_type, region, interface))
         options = {new: auth[old] for old, new in _OLD_NAMES.items() if auth.get(old)}
@@ -153,6 +156,7 @@ class Credentials(Struct, frozen=True, kw_only=True):
 
     @property
     def secrets(self) -> list[str]:
+        """The values that must never be shown."""
         return [value for name, value in self.options if re.search("pass|secret|token$|code$|key$", name)]
 
     @property

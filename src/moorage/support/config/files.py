@@ -13,10 +13,13 @@ INVISIBLE = re.compile(r"[^\S \t\r\n]|[\u200b-\u200f\ufeff]")  # what pasting fr
 
 
 class Files:
+    """Reads text files, and lists them in `read` so that they can be watched."""
+
     def __init__(self) -> None:
         self.read: list[Path] = []
 
     def text(self, path: Path | str, what: str) -> str:
+        """Returns the text of a file. `what` names it in the error if it cannot be read."""
         try:
             path = Path(path).expanduser()
             data = read_bytes(path)
@@ -42,7 +45,7 @@ def check_size(data: Sized, source: str, limit: int = SIZE_LIMIT) -> None:
 
 
 def is_blank(text: str) -> bool:
-    """Whether it shows nothing. `echo "$UNSET" | base64` and its like leave a line end for no value."""
+    """Whether a text shows nothing. `echo "$UNSET" | base64` and its like leave a line end for no value."""
     return not INVISIBLE.sub("", text).strip()
 
 

@@ -23,7 +23,7 @@ _ESCAPES = {"\\": "\\", '"': '"', "n": "\n", "t": "\t"}
 _QUOTING = 'put the value in double quotes, and write \\\\ for a backslash and \\" for a quote'
 
 
-class Entry(Struct, frozen=True):
+class Assignment(Struct, frozen=True):
     key: str  # in lower case
     value: str | None  # None for a key without "="
     line: int
@@ -31,18 +31,18 @@ class Entry(Struct, frozen=True):
     partly_quoted: bool = False  # quotes were removed from the middle of the value
 
     def __repr__(self) -> str:
-        return f"<Entry {self.key} on line {self.line}>"
+        return f"<Assignment {self.key} on line {self.line}>"
 
 
-class Section(Struct, frozen=True):
+class ParsedSection(Struct, frozen=True):
     name: str  # in lower case
     subsection: str
     line: int
-    entries: list[Entry]
+    entries: list[Assignment]
 
 
-def parse(text: str, source: str) -> list[Section]:
-    """The sections in the order of the file; one that is repeated there is repeated here."""
+def parse(text: str, source: str) -> list[ParsedSection]:
+    """Returns the sections in the order of the file; one that is repeated there is repeated here."""
     if text.count("\n") > MOST_LINES or text.count('"') + text.count("\\") > MOST_QUOTES:
         raise UserError(
             f"{source} has more than {MOST_LINES:,} lines, or {MOST_QUOTES:,} quotes and backslashes"
@@ -57,24 +57,26 @@ class _Parser:
         self._at = 0
         self._line = 1
 
-    def sections(self) -> list[Section]:
-        sections: list[Section] = []
+    def sections(self) -> list[ParsedSection]:
+        sections: list[ParsedSection] = []
         while self._at < len(self._text):
             line = self._line
             if self._take(_BLANK):
                 continue
             if header := self._take(_HEADER):
-                sections.append(Section(header[1].lower(), self._unescape(header[2] or ""), line, []))
+                sections.append(ParsedSection(header[1].lower(), self._unescape(header[2] or ""), line, []))
             elif key := self._take(_KEY):
                 if not sections:
                     raise self._error("a key comes before any section, such as [Global]", line)
                 name = key[1].lower()
-                sections[-1].entries.append(self._entry(name, line) if key[2] else Entry(name, None, line))
+                sections[-1].entries.append(
+                    self._entry(name, line) if key[2] else Assignment(name, None, line)
+                )
             else:
                 raise self._error(_diagnose(self._text[self._at :].partition("\n")[0].strip(" \t")))
         return sections
 
-    def _entry(self, key: str, line: int) -> Entry:
+    def _entry(self, key: str, line: int) -> Assignment:
         parts: list[str] = []
         padding = quoted = 0  # `padding` counts the unquoted blanks at the end so far
         while piece := self._take(_PIECE):
@@ -95,7 +97,7 @@ class _Parser:
         before, after = self._text[self._at - 1], self._text[self._at + 1 : self._at + 2]
         self._take(_BLANK)
         value = "".join(parts)
-        return Entry(
+        return Assignment(
             key,
             value[: len(value) - padding],
             line,
@@ -120,6 +122,7 @@ class _Parser:
 
 
 def _diagnose(line: str) -> str:
+    """Says what is wrong with a line that cannot be parsed."""
     name = line.partition("=")[0]
     if INVISIBLE.search(name):
         return "the line holds an invisible character, such as a no-break space; type it again"

@@ -17,11 +17,14 @@ _OCTAVIA = {
     "manage-security-groups": "manage-security-groups",
     "provider-requires-serial-api-calls": "provider-requires-serial-api-calls",
 }
-_MOST_WARNINGS = 20
+_MAX_WARNINGS = 20
 
 
 def parse(text: str, source: str) -> CloudConfig:
-    """Everything but `credentials` and `files`. Its `octavia` keys are the [LoadBalancer] section too."""
+    """Returns the file's settings, without `credentials` and `files`.
+
+    Its `octavia` keys are the [LoadBalancer] section too.
+    """
     reader = _Reader(source)
     top = reader.mapping(
         yamltext.parse(text, source), "", ("cluster-name", "kubernetes", "openstack", "octavia")
@@ -54,7 +57,10 @@ class _Reader:
         self.warnings: list[str] = []
 
     def mapping(self, value: Any, name: str, known: Collection[str]) -> dict[str, Any]:
-        """Keys ignore case. An unknown one is never repeated: it may be a piece of a password."""
+        """Returns the known keys in lower case.
+
+        A warning never repeats an unknown one, which may be a piece of a password.
+        """
         if not isinstance(value or {}, dict):
             raise UserError(f"{self._source}: {name or 'the file'} must hold keys and values")
         found = {}
@@ -63,7 +69,7 @@ class _Reader:
                 raise UserError(f"{self._source}: a key holds a no-break space or its like; use plain spaces")
             if key.lower() in known:
                 found[key.lower()] = item
-            elif len(self.warnings) < _MOST_WARNINGS:
+            elif len(self.warnings) < _MAX_WARNINGS:
                 near = difflib.get_close_matches(key[:64].lower().replace("tenant", "project"), known, 1, 0.8)
                 hint = f"; did you mean {near[0]}?" if near else ""
                 self.warnings.append(
@@ -83,7 +89,7 @@ class _Reader:
     def section(
         self, top: dict[str, Any], name: str, spellings: dict[str, str], types: dict[str, Any]
     ) -> dict[str, Any]:
-        """By attribute. `spellings` gives the key of cloud.conf for each of this file's."""
+        """Returns a section's values by attribute. `spellings` gives the key of cloud.conf for each of this file's."""
         found: dict[str, Any] = {}
         for key, value in self.mapping(top.get(name), name, spellings).items():
             text, attribute = self.scalar(value, f"{name}.{key}"), spellings[key].replace("-", "_")

@@ -27,7 +27,10 @@ def read_ingress_file(path: Path, files: Files) -> CloudConfig:
 def load(
     cloud_config: Path | None = None, os_cloud: str | None = None, ingress: Path | None = None
 ) -> CloudConfig:
-    """Credentials come from the first there is of `os_cloud`, cloud.conf, `ingress`, `OS_CLOUD` and `OS_*`."""
+    """Reads the settings and credentials.
+
+    The credentials come from the first there is of `os_cloud`, cloud.conf, `ingress`, `OS_CLOUD` and `OS_*`.
+    """
     files = Files()
     config = read_ingress_file(ingress, files) if ingress else CloudConfig()
     if cloud_config:
@@ -43,9 +46,8 @@ def load(
         if region := os.environ.get("OS_REGION_NAME"):
             entry["region_name"] = cloudsyaml.text(entry, "region_name") or region
         # The clouds.yaml that Horizon hands out names a user, and has no password.
-        if (password := os.environ.get("OS_PASSWORD")) and not _SECRETS & cloudsyaml.login_options(
-            entry
-        ).keys():
+        password = os.environ.get("OS_PASSWORD")
+        if password and _SECRETS.isdisjoint(cloudsyaml.login_options(entry)):
             entry["auth"]["password"] = password
         credentials = cloudsyaml.credentials_from_entry(entry, source, files)
     elif os.environ.get("OS_AUTH_URL") or os.environ.get("OS_AUTH_TYPE"):
@@ -57,8 +59,8 @@ def load(
             "or set OS_CLOUD, or OS_AUTH_URL and its companions"
         )
     # The reader of cloud.conf has named the line already.
-    news = () if any("invisible" in each for each in config.warnings) else credentials.warnings
-    warnings = (*config.warnings, *(f"in the credentials, {each}" for each in news))
+    unreported = () if any("invisible" in each for each in config.warnings) else credentials.warnings
+    warnings = (*config.warnings, *(f"in the credentials, {each}" for each in unreported))
     return structs.replace(config, credentials=credentials, files=tuple(files.read), warnings=warnings)
 
 

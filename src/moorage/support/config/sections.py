@@ -14,7 +14,7 @@ from moorage.support.config.credentials import Credentials
 
 
 class Global(Struct, frozen=True, kw_only=True):
-    """As written in the file. What logs in is `CloudConfig.credentials`."""
+    """The [Global] section as it is written. What logs in is `CloudConfig.credentials`."""
 
     auth_url: Key[str, "Keystone's URL, with or without `/v3`"] = ""
     region: Key[str, "Region whose endpoints are used; needed if the catalog has several"] = ""
@@ -138,6 +138,8 @@ class IngressFile(Struct, frozen=True, kw_only=True):
 
 
 class CloudConfig(Struct, frozen=True, kw_only=True):
+    """All settings and credentials, with the files that they came from and the warnings about those."""
+
     credentials: Credentials = Credentials(method="password", options=())
     global_: Global = Global()
     load_balancer: LoadBalancer = LoadBalancer()
@@ -152,5 +154,5 @@ class CloudConfig(Struct, frozen=True, kw_only=True):
 
     @property
     def rereadable(self) -> bool:
-        """A pipe, as from `--cloud-config <(...)`, can be read only once."""
+        """Whether the files can be read again. A pipe, as from `--cloud-config <(...)`, cannot."""
         return bool(self.files) and all(path.is_file() for path in self.files)

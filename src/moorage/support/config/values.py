@@ -23,7 +23,7 @@ def whole_number(text: str) -> int:
 
 
 def duration(text: str) -> float:
-    """Seconds."""
+    """Returns the seconds in a duration such as 1m30s."""
     if not re.fullmatch(rf"\+?(?:0|(?:{_TERM})++)", text):
         raise ValueError("a duration with a unit, such as 500ms, 5s or 1m30s")
     return round(sum((float(number) * _UNITS[unit] for number, unit in re.findall(_TERM, text)), 0.0), 9)

@@ -84,7 +84,7 @@ _resolve(_TypedLoader, "bool", *(form for word in _BOOLEANS for form in (word, w
 
 
 def parse(text: str, source: str, *, typed: bool = False) -> Any:
-    """Null reads as empty text. Errors give a line and never quote it.
+    """Returns a document whose scalars are all text, with null as empty text. Errors give a line and never quote it.
 
     With `typed`, booleans are booleans, and a key whose value is null is left out.
     """

@@ -1,4 +1,4 @@
-"""The seam through which HTTP enters. `network` uses real sockets; simulations bring their own."""
+"""The interface through which all HTTP goes. `network` uses real sockets; simulations bring their own."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager

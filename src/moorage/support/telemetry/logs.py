@@ -17,7 +17,7 @@ _STANDARD = frozenset(vars(logging.makeLogRecord({}))) | {"message", "asctime"}
 
 
 def configure(format: LogFormat = "text", verbosity: int = 0, stream: TextIO | None = None) -> None:
-    """Libraries stay at warnings whatever the verbosity: their debug output holds tokens."""
+    """Sets up logging. Libraries stay at warnings whatever the verbosity, since their debug output holds tokens."""
     handler = logging.StreamHandler(stream or sys.stderr)
     handler.setFormatter(JsonFormatter() if format == "json" else TextFormatter())
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)

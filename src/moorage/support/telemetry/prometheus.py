@@ -128,7 +128,7 @@ class PrometheusMetrics(Metrics):
 
 
 class _Owners(Collector):
-    """Counts when it is scraped, so a reason that no owner has any more leaves no series behind."""
+    """Counts the owners at each scrape, so that a reason that no owner has any more leaves no series behind."""
 
     def __init__(self) -> None:
         self.states: dict[tuple[str, str], tuple[str, str, str]] = {}

@@ -9,7 +9,7 @@ def printable(text: str) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """At most `limit` bytes of UTF-8, ending in "..." if anything was cut."""
+    """Returns at most `limit` bytes of UTF-8, ending in "..." if anything was cut."""
     data = text.encode(errors="replace")
     if len(data) <= limit:
         return data.decode()

@@ -16,7 +16,7 @@ from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import BugHandler, log_bug
 from moorage.clients.kube.events import Recorder
 from moorage.clients.kube.informer import Informers
-from moorage.clients.kube.lease import Election, Terms
+from moorage.clients.kube.lease import Election, LeaseSettings
 from moorage.clients.kube.wire import Connection
 from moorage.frontends.shared.controller.options import CAPO_LEASE, Options
 from moorage.support.clock import Clock
@@ -142,10 +142,10 @@ async def run(
         raise failure
 
 
-def _terms(options: Options, own_namespace: str | None) -> Terms:
+def _terms(options: Options, own_namespace: str | None) -> LeaseSettings:
     name = options.lease_name
     usual = own_namespace if own_namespace and name == CAPO_LEASE else "kube-system"
-    return Terms(
+    return LeaseSettings(
         options.leader_elect_resource_namespace or usual,
         name,
         options.leader_elect_lease_duration,

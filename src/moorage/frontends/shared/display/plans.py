@@ -26,7 +26,7 @@ _SIGNS = {
 _VERBS = {Action.BATCH: "set the", Action.ATTACH: "add to", Action.DETACH: "remove from"}
 
 
-class Change(Struct, frozen=True):
+class PlannedChange(Struct, frozen=True):
     """A Step in plain values, without secrets. Its JSON form is public."""
 
     action: Action
@@ -38,28 +38,30 @@ class Change(Struct, frozen=True):
     body: Any
 
     @classmethod
-    def of(cls, step: Step) -> "Change":
+    def of(cls, step: Step) -> "PlannedChange":
         target = step.parent if step.action is Action.BATCH else step.id
         id = target if isinstance(target, str) else ""
         return cls(step.action, step.kind.name, step.key, id, step.reason, step.cycle, step.shown_body())
 
 
-def plan(title: str, steps: Sequence[Step | Change], notices: Iterable[Notice] = (), *more: Text) -> Group:
-    """One owner's part of a plan: a heading, a line for each step, then its notices and `more`."""
+def plan(
+    title: str, steps: Sequence[Step | PlannedChange], notices: Iterable[Notice] = (), *more: Text
+) -> Group:
+    """Returns one owner's part of a plan: a heading, a line for each step, then its notices and `more`."""
     lines = [*map(step_line, steps), *map(notice_line, notices), *more]
     return Group(line((title, "bold")), *(Padding.indent(each, 2) for each in lines))
 
 
-def totals(steps: Iterable[Step | Change]) -> str:
-    """As in "2 to create, 1 to change, 0 to delete; 1 load balancer cycle"."""
+def totals(steps: Iterable[Step | PlannedChange]) -> str:
+    """Returns a summary such as "2 to create, 1 to change, 0 to delete; 1 load balancer cycle"."""
     steps = list(steps)
     created, deleted = (sum(s.action is action for s in steps) for action in (Action.CREATE, Action.DELETE))
     cycles = counted(sum(step.cycle for step in steps), "load balancer cycle")
     return f"{created} to create, {len(steps) - created - deleted} to change, {deleted} to delete; {cycles}"
 
 
-def step_line(step: Step | Change) -> Text:
-    change = Change.of(step) if isinstance(step, Step) else step
+def step_line(step: Step | PlannedChange) -> Text:
+    change = PlannedChange.of(step) if isinstance(step, Step) else step
     fields = change.body if isinstance(change.body, dict) else {}
     kind = BY_NAME[change.kind]
     label = kind.label
@@ -78,6 +80,7 @@ def step_line(step: Step | Change) -> Text:
 
 
 def _contents(action: Action, fields: dict[str, Any]) -> str:
+    """Describes what a create brings along, or which entries an attach or detach concerns."""
     if action in (Action.ATTACH, Action.DETACH):
         return f" ({'; '.join(f'{name} {_entries(entries)}' for name, entries in fields.items())})"
     if action is not Action.CREATE:
@@ -102,7 +105,7 @@ def notice_line(notice: Notice) -> Text:
 
 
 def outcome_line(outcome: Outcome, now: float = 0) -> Text:
-    """With `now`, it says for how long."""
+    """Returns an Outcome as a line. With `now`, it says for how long that has lasted."""
     if isinstance(outcome, Ready):
         return line(("Ready", "green"))
     age = f" for {duration(now - outcome.since)}" if now and outcome.since else ""

@@ -24,8 +24,8 @@ from moorage.plan import census
 
 Found = tuple[Kind, Row]
 
-_WELL = ("ACTIVE", "ONLINE", "available", "in-use")
-_UNWELL = ("ERROR", "error", "DEGRADED")
+_HEALTHY = ("ACTIVE", "ONLINE", "available", "in-use")
+_UNHEALTHY = ("ERROR", "error", "DEGRADED")
 
 
 class Branch(Struct, frozen=True):
@@ -53,7 +53,7 @@ class Branch(Struct, frozen=True):
 def of_owners(
     snapshot: Snapshot, owners: Sequence[Owner], kinds: Sequence[Kind] | None = None
 ) -> list[Branch]:
-    """All that has the mark of one of these. `census.BALANCING` is enough for Services and Ingresses."""
+    """Returns the trees of all resources of `kinds` that have the mark of one of these owners."""
     tags, kinds = {owner.tag for owner in owners}, kinds or marked()
     holdings = (each for each in census.take(snapshot, kinds).holdings if each.owner.tag in tags)
     found = [(held.kind, held.row) for holding in holdings for held in holding.resources]
@@ -61,7 +61,7 @@ def of_owners(
 
 
 def branches(snapshot: Snapshot, found: Iterable[Found], owners: Sequence[Owner]) -> list[Branch]:
-    """These resources, each under the one that it belongs to. What others have on a load balancer is left out."""
+    """Returns these resources, each under its parent. What others have on a load balancer is left out."""
     by_id = {row["id"]: (kind, row) for kind, row in found}
     vips = {row["vip_port_id"]: id for id, (kind, row) in by_id.items() if kind is LOAD_BALANCER}
     below: dict[str | None, list[Found]] = {}
@@ -78,7 +78,7 @@ def branches(snapshot: Snapshot, found: Iterable[Found], owners: Sequence[Owner]
     def branch(kind: Kind, row: Row) -> Branch:
         children = [branch(*each) for each in below.get(row["id"], ())]
         if kind is LOAD_BALANCER:
-            children += _Balancer(snapshot, row["id"], owners).children()
+            children += _BalancerContents(snapshot, row["id"], owners).children()
         elif kind is ROUTER:
             children += [
                 Branch("route", "", r["destination"], f"via {r['nexthop']}") for r in row.get("routes") or ()
@@ -88,7 +88,9 @@ def branches(snapshot: Snapshot, found: Iterable[Found], owners: Sequence[Owner]
     return [branch(*each) for each in below.get(None, ())]
 
 
-class _Balancer:
+class _BalancerContents:
+    """Reads the listeners, pools, members, monitors and routes that these owners have on one load balancer."""
+
     def __init__(self, snapshot: Snapshot, id: str, owners: Sequence[Owner]) -> None:
         def shown(row: Row) -> bool:
             return not row["marks"] or any(owner.made(mark) for owner in owners for mark in row["marks"])
@@ -121,7 +123,7 @@ class _Balancer:
             raise
 
     def children(self) -> list[Branch]:
-        """A default pool hangs from its listener. One that routes lead to stands beside it, once."""
+        """Returns the listeners, each with its default pool, and then the pools that only routes lead to."""
         pools = {row["id"]: self._pool(row) for row in sorted(self._pools, key=lambda row: row["name"])}
         listeners = []
         for row in sorted(self._listeners, key=lambda row: (row["protocol_port"], row["protocol"])):
@@ -166,23 +168,23 @@ def _detail(kind: Kind, row: Row) -> str:
 
 
 def tree(title: str | Text, found: Iterable[Branch], *, ids: bool = True) -> Tree:
-    """With `ids`, the resources at the top show theirs."""
+    """Returns the branches as a tree to print. With `ids`, the resources at the top show theirs."""
     root = Tree(line((title, "bold")) if isinstance(title, str) else title, guide_style="dim")
     for branch in found:
-        _grow(root, branch, ids)
+        _add_branch(root, branch, ids)
     return root
 
 
-def _grow(parent: Tree, branch: Branch, with_id: bool) -> None:
+def _add_branch(parent: Tree, branch: Branch, with_id: bool) -> None:
     label = BY_NAME[branch.kind].label if branch.kind in BY_NAME else branch.kind
     statuses = (_coloured(word) for word in (branch.status, branch.operating_status))
     id = branch.id if with_id else ""
     node = parent.add(line((label, "cyan"), branch.name, branch.detail, *statuses, (id, "dim")))
     for child in branch.children:
-        _grow(node, child, False)
+        _add_branch(node, child, False)
 
 
 def _coloured(status: str) -> tuple[str, str]:
     if status == "NO_MONITOR":
         return status, "dim"
-    return status, "green" if status in _WELL else "red" if status.startswith(_UNWELL) else "yellow"
+    return status, "green" if status in _HEALTHY else "red" if status.startswith(_UNHEALTHY) else "yellow"

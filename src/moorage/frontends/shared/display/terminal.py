@@ -14,19 +14,20 @@ _UNWRAPPED = 100_000
 
 
 def console(stream: TextIO | None = None) -> Console:
-    """In a pipe or a file, lines stay whole, for `grep`."""
+    """Returns a console on which lines stay whole in a pipe or a file, for `grep`."""
     stream = stream or sys.stdout
     width = None if stream.isatty() else _UNWRAPPED
     return Console(file=stream, width=width, markup=False, emoji=False, highlight=False)
 
 
 def line(*parts: Part) -> Text:
-    """The parts that are not empty, with spaces between them."""
+    """Joins the parts that are not empty with spaces."""
     styled = ((part, "") if isinstance(part, str) else part for part in parts)
     return Text(" ").join(Text(printable(text), style) for text, style in styled if text)
 
 
 def counted(number: int, noun: str) -> str:
+    """Returns a number with its noun, as in "2 pools"."""
     return f"{number} {noun if number == 1 else noun + 's'}"
 
 

@@ -1,43 +1,44 @@
-"""One run of one case on one tool: its own cloud, API server and folder, and its turn on the machine."""
+"""What one run of one case on one tool has: its own cloud, API server and folder, and its turn on the CPU."""
 
 import asyncio
 import contextlib
 import os
 import time
 
-from bench import PATIENCE, programs, until
-from bench.cluster import Cluster
+from bench import TIMEOUT, programs, until
+from bench.api_server import ApiServer
 from bench.programs import Program
 
-AFTERMATH = 3.0  # seconds for which calls are still counted, since a tool's last poll follows the last cycle
-LULL = 4.0  # seconds with no more than a call in each, after which a tool counts as idle
+GRACE_SECONDS = 3.0  # for which calls are still counted, since a tool's last poll follows the last cycle
+IDLE_SECONDS = 4.0  # with no more than a call in each, after which a tool counts as idle
 
 
-class Turn:
-    """Only one run at a time sets up or is timed. One that mostly waits lets the others go on meanwhile."""
+class CpuTurn:
+    """Lets only one run at a time set up or be timed. One that mostly waits lets the others go on meanwhile."""
 
-    def __init__(self, lock, *, sleepy):
+    def __init__(self, lock, *, mostly_waits):
         self._lock = lock
-        self._sleepy = sleepy
-        self._held = False
+        self._mostly_waits = mostly_waits
+        self._has_lock = False
 
     async def take(self):
         await self._lock.acquire()
-        self._held = True
+        self._has_lock = True
 
-    def give_up_if_sleepy(self):
-        if self._sleepy:
-            self.give_up()
+    def release_if_mostly_waiting(self):
+        if self._mostly_waits:
+            self.release()
 
-    def give_up(self):
-        if self._held:
+    def release(self):
+        if self._has_lock:
             self._lock.release()
-            self._held = False
+            self._has_lock = False
 
 
-class Stage:
+class Testbed:
+    """Starts and measures the programs of one run. What it starts ends with `stack`."""
+
     def __init__(self, tool, cloud, folder, turn, stack):
-        """What it starts ends with `stack`."""
         self.tool = tool
         self.cloud = cloud
         self.folder = folder
@@ -47,7 +48,7 @@ class Stage:
         self._machines = 0
 
     async def start_cluster(self, nodes):
-        self.cluster = await self._stack.enter_async_context(Cluster.started(self.folder / "kubernetes"))
+        self.cluster = await self._stack.enter_async_context(ApiServer.started(self.folder / "kubernetes"))
         for machine in await self.machines(nodes):
             await self.cluster.add_node(machine)
 
@@ -68,35 +69,38 @@ class Stage:
         await asyncio.to_thread(self.program.stop)
         await self.cluster.free_lease()
 
-    async def until(self, condition, limit=PATIENCE):
-        """Fails at once if the program does."""
+    async def until(self, condition, limit=TIMEOUT):
+        """Waits until `condition` is true, and fails at once if the program does."""
 
-        async def holds():
+        async def is_met():
             self.program.running()
             return await condition()
 
-        await until(holds, limit)
+        await until(is_met, limit)
 
-    async def lull(self, trickle=LULL):
-        """Waits until the tool has finished but for a `trickle` of calls. Returns the time of its last burst."""
+    async def until_idle(self, stray_calls=IDLE_SECONDS):
+        """Waits until the tool makes no more than `stray_calls` in `IDLE_SECONDS`.
+
+        Returns the time of its last burst.
+        """
         before, _, _ = await self.cloud.progress()
         recent = [(time.monotonic(), before)]
 
-        async def calm():
+        async def is_idle():
             await asyncio.sleep(0.25)
             calls, _, busy = await self.cloud.progress()
             now = time.monotonic()
-            recent[:] = [(at, then) for at, then in recent if calls - then <= trickle and not busy]
+            recent[:] = [(at, then) for at, then in recent if calls - then <= stray_calls and not busy]
             recent.append((now, calls))
-            return now - recent[0][0] >= LULL
+            return now - recent[0][0] >= IDLE_SECONDS
 
-        await self.until(calm)
+        await self.until(is_idle)
         return recent[0][0]
 
     @contextlib.asynccontextmanager
-    async def measured(self, aftermath=AFTERMATH):
+    async def measured(self, grace=GRACE_SECONDS):
         """Yields a dict, which afterwards holds the figures of the block."""
-        self.turn.give_up_if_sleepy()
+        self.turn.release_if_mostly_waiting()
         figures, earlier = {}, self.program
         await self.cloud.forget()
         spent = earlier.cpu_seconds() if earlier.running() else 0
@@ -104,9 +108,9 @@ class Stage:
         yield figures
         figures.setdefault("seconds", round(time.monotonic() - began, 2))
         figures["load"] = round(os.getloadavg()[0], 1)
-        await asyncio.sleep(aftermath)
+        await asyncio.sleep(grace)
         if self.program.running():
             since = spent if self.program is earlier else 0
             figures["cpu_seconds"] = round(self.program.cpu_seconds() - since, 2)
             figures["megabytes"] = programs.peak_megabytes(self.program.pid)
-        figures |= await self.cloud.tally()
+        figures |= await self.cloud.counts()

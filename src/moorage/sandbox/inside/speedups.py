@@ -16,7 +16,7 @@ MOST_READS = 1000
 
 
 def load_policies_once() -> None:
-    """oslo.policy looks for changed files before each check, and Neutron makes a check for each field."""
+    """Stops oslo.policy from looking for changed files before each check, of which Neutron makes one for each field."""
     from oslo_policy.policy import Enforcer
 
     load = Enforcer.load_rules
@@ -30,14 +30,17 @@ def load_policies_once() -> None:
 
 
 def load_relations_by_key() -> None:
-    """Some relations are loaded by subquery, which SQLAlchemy builds anew each time. Call before import."""
+    """Loads relations by key and not by subquery, which SQLAlchemy builds anew each time.
+
+    Call it before the models load.
+    """
     from sqlalchemy.orm import RelationshipProperty, strategies
 
     RelationshipProperty.strategy_for(lazy="subquery")(strategies._SelectInLoader)
 
 
 def remember_signatures() -> None:
-    """Pecan inspects several functions for each request, and defines a new class for each result."""
+    """Caches Pecan's inspection of functions, which it repeats for each request."""
     from pecan import util
 
     inspect = functools.lru_cache(maxsize=4096)(util._getargspec)
@@ -45,7 +48,7 @@ def remember_signatures() -> None:
 
 
 def keep_amphora_certificate() -> None:
-    """Octavia makes an RSA key for each amphora's agent, and the sandbox has no agents."""
+    """Reuses one certificate for all amphorae. Octavia would make an RSA key for each, though none is used."""
     from octavia.certificates.generator.local import LocalCertGenerator
 
     generate = functools.cache(LocalCertGenerator.generate_cert_key_pair)
@@ -53,14 +56,17 @@ def keep_amphora_certificate() -> None:
 
 
 def keep_network_driver() -> None:
-    """Octavia builds one for each task and each member, and each asks Neutron for its extensions."""
+    """Reuses one network driver.
+
+    Octavia would build one for each task and member, and each asks Neutron for its extensions.
+    """
     from octavia.common import utils
 
     utils.get_network_driver = functools.cache(utils.get_network_driver)
 
 
 def remember_sdk_fields() -> None:
-    """The SDK, with which Octavia calls Neutron, searches a class for its fields several times per object."""
+    """Caches the fields of each class of the SDK, which searches for them several times for each object."""
     sdk = importlib.import_module("openstack.resource").Resource
     search = sdk._attributes_iterator.__func__
     found: Any = functools.cache(lambda *arguments, **options: tuple(search(*arguments, **options)))
@@ -68,9 +74,10 @@ def remember_sdk_fields() -> None:
 
 
 def remember_reads(app: WSGIApplication) -> WSGIApplication:
-    """For a service that takes one request at a time, and whose data changes only by its own API.
+    """Wraps an API so that it repeats its answers to GETs until the next write.
 
-    Octavia asks Neutron for the same subnet once for each member.
+    Octavia asks Neutron for the same subnet once for each member. The service must take one request at a time, and
+    its data must change only by its own API.
     """
     answers: dict[object, tuple[float, Any]] = {}
 

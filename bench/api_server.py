@@ -18,7 +18,7 @@ PORTS = (80, 443, 8080)
 INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
 
 
-class Cluster:
+class ApiServer:
     @classmethod
     @contextlib.asynccontextmanager
     async def started(cls, path):
@@ -94,7 +94,7 @@ class Cluster:
         return bool(ingress["status"]["loadBalancer"].get("ingress"))
 
     async def free_lease(self):
-        """OCCM keeps its Lease when it stops, and waiting that out is no part of any case."""
+        """Deletes the Lease. OCCM keeps it when it stops, and waiting that out is no part of any case."""
         path = f"/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/{OCCM_LEASE}"
         await asyncio.to_thread(self._plain.delete, path)
 

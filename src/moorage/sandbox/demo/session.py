@@ -1,4 +1,4 @@
-"""What the demo's story stands on: a running controller, a view of the cloud, and a tally of what was used."""
+"""The demo's running controller, its view of the cloud, and its count of the calls that were made."""
 
 import asyncio
 import contextlib
@@ -25,10 +25,12 @@ from moorage.support.errors import UserError
 
 CLUSTER_ID = "demo"
 RESYNC = 5  # seconds; a minute by default, which is long to watch
-PATIENCE = 300.0
+TIMEOUT = 300.0
 
 
-class Stage:
+class Session:
+    """Prints the steps of the demo, and waits for the controller to carry each out."""
+
     def __init__(
         self, sandbox: Sandbox, console: Console, engine: Engine, controller: subprocess.Popen[bytes]
     ):
@@ -39,18 +41,18 @@ class Stage:
         self._engine = engine
         self._controller = controller
         self._log = sandbox.path / "log/controller.log"
-        self._scenes = 0
+        self._headings = 0
 
-    def scene(self, title: str) -> None:
-        self._scenes += 1
+    def heading(self, title: str) -> None:
+        self._headings += 1
         self.console.print()
-        self.console.print(line((f"{self._scenes}. {title}", "bold")))
+        self.console.print(line((f"{self._headings}. {title}", "bold")))
 
     def say(self, text: str, style: str = "") -> None:
         self.console.print(line(("   " + text, style)))
 
     def cost(self) -> str:
-        """What the controller has used since this was last asked, as the gateway before the cloud counted it."""
+        """Describes the writes and cycles since this was last called, as the gateway counted them."""
         calls = self.project.calls()
         self.project.forget_calls()
         writes, cycles = sum(call.is_write for call in calls), sum(call.is_cycle for call in calls)
@@ -60,11 +62,13 @@ class Stage:
         return f"{counted(writes, 'write')}, {counted(cycles, 'cycle')}"
 
     def get(self, path: str) -> dict[str, Any]:
+        """Returns a Kubernetes object, which is empty if it does not exist."""
         reply = self.kube.api.request("GET", path)
         return dict(reply.body) if reply.status == 200 else {}
 
     async def until(self, what: str, done: Callable[[], object]) -> None:
-        deadline = asyncio.get_running_loop().time() + PATIENCE
+        """Waits until `done()` is true. Raises if the controller ends first, or takes too long."""
+        deadline = asyncio.get_running_loop().time() + TIMEOUT
         while not done():
             await self._pause(what, deadline)
 
@@ -79,7 +83,7 @@ class Stage:
     ) -> None:
         """Shows an owner's resources as they change, until all are ACTIVE and `done` holds for them."""
         owner = Owner.of(CLUSTER_ID, kind, "default", name, "")
-        deadline = asyncio.get_running_loop().time() + PATIENCE
+        deadline = asyncio.get_running_loop().time() + TIMEOUT
         with Live(console=self.console, auto_refresh=False, transient=True) as live:
             while True:
                 found = await self._engine.observe(
@@ -97,7 +101,7 @@ class Stage:
     async def _pause(self, what: str, deadline: float) -> None:
         if self._controller.poll() is not None or asyncio.get_running_loop().time() > deadline:
             last = "\n".join(self._log.read_text(errors="replace").splitlines()[-10:])
-            raise UserError(f"the demo waited in vain for {what}. The controller's last words:\n{last}")
+            raise UserError(f"the demo waited in vain for {what}. The controller's log ends with:\n{last}")
         await asyncio.sleep(0.5)
 
 
@@ -106,7 +110,8 @@ def _flat(branches: Sequence[Branch]) -> list[Branch]:
 
 
 @contextlib.asynccontextmanager
-async def staged(sandbox: Sandbox, console: Console) -> AsyncIterator[Stage]:
+async def started(sandbox: Sandbox, console: Console) -> AsyncIterator[Session]:
+    """Runs a controller on the sandbox for the length of the block."""
     project = sandbox.demo
     with project.cloud_conf.open("a") as conf:
         conf.write("create-monitor=true\n")
@@ -141,7 +146,7 @@ async def staged(sandbox: Sandbox, console: Console) -> AsyncIterator[Stage]:
         controller = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
     try:
         async with Engine(cloud, Settings(), Clock()) as engine:
-            yield Stage(sandbox, console, engine, controller)
+            yield Session(sandbox, console, engine, controller)
     finally:
         controller.kill()
         controller.wait()

@@ -18,6 +18,7 @@ FAULTS = {
 
 
 def switch_on(sandbox: Sandbox, name: str, times: int | None) -> None:
+    """Starts a fault, which lasts for `times` calls or until it is switched off."""
     demo = sandbox.demo
     if name in RULES:
         sandbox.clear_faults(name)
@@ -31,7 +32,7 @@ def switch_on(sandbox: Sandbox, name: str, times: int | None) -> None:
 
 
 def switch_off(sandbox: Sandbox, name: str | None) -> None:
-    """None stands for all."""
+    """Ends the named fault, or all if `name` is None."""
     sandbox.clear_faults(name or "")
     if name in (None, "no-reader") and _lacks_reader(sandbox.demo):
         sandbox.demo.use(sandbox.demo.auth)
@@ -40,6 +41,7 @@ def switch_off(sandbox: Sandbox, name: str | None) -> None:
 
 
 def active(sandbox: Sandbox) -> set[str]:
+    """Returns the names of the faults that are on."""
     names = {rule.name for rule in sandbox.rules() if not rule.spent and not rule.project}
     if _lacks_reader(sandbox.demo):
         names.add("no-reader")
