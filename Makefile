@@ -59,7 +59,7 @@ $(READY): requirements.txt
 	touch $@
 
 # Rewrites the pins from pyproject.toml, and then the cloud controller's from those.
-CONTROLLER := src/moorage/frontends/cluster/controller-requirements
+CONTROLLER := src/moorage/frontends/cluster/controller/controller-requirements
 pin: $(READY)
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --python-version 3.11 --all-extras --group dev \
 		--output-file requirements.txt pyproject.toml

@@ -165,7 +165,7 @@ def test_a_port_that_is_taken_is_reported(served, contents, tmp_path):
 
 
 def test_each_package_of_the_user_data_is_on_the_disk_or_in_the_mirror():
-    script = resources.files("moorage.frontends.cluster").joinpath("bootstrap.sh").read_text()
+    script = resources.files("moorage.frontends.cluster.bootstrap").joinpath("bootstrap.sh").read_text()
     (wanted,) = re.findall(r"apt-get install --yes (.*)", script)
     pinned = {each.partition("=")[0] for name in ("machine", "node") for each in debian.pinned(name)[1]}
     assert set(wanted.split()) <= pinned

@@ -1,4 +1,4 @@
-{{- /* Generated: python -m moorage.frontends.clusterapi.crds */}}
+{{- /* Generated: python -m moorage.frontends.clusterapi.api.crds */}}
 {{- if and .Values.clusterAPI.enabled .Values.clusterAPI.installCRDs }}
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -47,9 +47,9 @@ def enabled(runtime: Runtime) -> list[FrontEnd]:
 
         found.append(Ingresses(runtime))
     if options.enabled("cluster-api"):
-        from moorage.frontends.clusterapi.provider import Provider
+        from moorage.frontends.clusterapi.provider import ClusterApiProvider
 
-        found.append(Provider(runtime))
+        found.append(ClusterApiProvider(runtime))
     if not found:
         raise UserError("no controller is enabled; see --controllers")
     return found

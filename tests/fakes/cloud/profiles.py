@@ -27,3 +27,5 @@ PROFILES = {
         release=4, api=5, busy_as_500=True, compute_api=72, without_extensions=("extraroute-atomic",)
     ),
 }
+
+OVN_FIRST = Profile(providers=("ovn", "amphora"), ml2_ovn=True)  # OVN is the default, beside amphora

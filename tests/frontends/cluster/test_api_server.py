@@ -11,9 +11,12 @@ import urllib.request
 import pytest
 import yaml
 
-from moorage.frontends.cluster import builder, daemonset, etcd, etcdctl, tokens
-from moorage.frontends.cluster.pods import Container, Pod, PodSpec
-from moorage.frontends.cluster.spec import Spec
+from moorage.frontends.cluster.cloud import builder
+from moorage.frontends.cluster.controller import daemonset
+from moorage.frontends.cluster.kube import etcd, etcdctl
+from moorage.frontends.cluster.kube.pods import Container, Pod, PodSpec
+from moorage.frontends.cluster.settings.spec import Spec
+from moorage.frontends.cluster.state import tokens
 from moorage.plan import compare
 from tests.fakes.cloud.server import serve
 from tests.harness.cluster import tools

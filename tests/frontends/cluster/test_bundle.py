@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 import moorage
-from moorage.frontends.cluster import bundle
+from moorage.frontends.cluster.controller import bundle
 from tests.harness.cluster import tools
 from tests.harness.openstack.certificates import Authority
 
@@ -41,8 +41,8 @@ def install(tmp_path, packed, **environment):
 def test_a_wheel_gives_the_same_bytes_as_the_clone_and_they_leave_room(request, tmp_path):
     build = (sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={tmp_path}")
     tools.run(*build, cwd=request.config.rootpath)
-    config_map = bundle.Bundle(zipfile.Path(next(tmp_path.glob("*.whl")), "moorage/")).config_map()
-    assert config_map == bundle.Bundle(PACKAGE).config_map()
+    config_map = bundle.CodeBundle(zipfile.Path(next(tmp_path.glob("*.whl")), "moorage/")).config_map()
+    assert config_map == bundle.CodeBundle(PACKAGE).config_map()
     assert len(base64.b64decode(config_map["binaryData"]["code.tar.xz"])) < 2**20 / 2
 
 
@@ -98,11 +98,11 @@ def index(tmp_path):
 
 def release(tmp_path, source, pin):
     package = tmp_path / "package"
-    (own := package / "frontends/cluster").mkdir(parents=True, exist_ok=True)
-    shutil.copy(PACKAGE / "frontends/cluster/installer.py", own)
+    (own := package / "frontends/cluster/controller").mkdir(parents=True, exist_ok=True)
+    shutil.copy(PACKAGE / "frontends/cluster/controller/installer.py", own)
     (own / "controller-requirements.txt").write_text(pin)
     (package / "__init__.py").write_text(source)
-    return bundle.Bundle(package)
+    return bundle.CodeBundle(package)
 
 
 @pytest.mark.sockets

@@ -4,10 +4,9 @@ import pytest
 
 from moorage.support.errors import UserError
 from tests.fakes.cloud import Profile, faults
-from tests.frontends.cluster.test_life import rules
-from tests.harness.cluster.site import Site, fail, joined, running
+from tests.fakes.cloud.profiles import OVN_FIRST
+from tests.harness.cluster.site import Site, fail, joined, rules, running
 
-OVN_FIRST = Profile(providers=("ovn", "amphora"), ml2_ovn=True)
 OFFICE = "192.0.2.0/24"
 
 

@@ -6,10 +6,10 @@ import json
 import pytest
 
 from moorage.cli.commands.cluster import Shape, command
-from moorage.frontends.cluster import commands
-from moorage.frontends.cluster.reports import Description
-from moorage.frontends.cluster.specfile import FLAGS
-from moorage.frontends.cluster.state import CLUSTER_FILE, State
+from moorage.frontends.cluster.commands import runner
+from moorage.frontends.cluster.commands.reports import Description
+from moorage.frontends.cluster.settings.specfile import FLAGS
+from moorage.frontends.cluster.state.folder import CLUSTER_FILE, StateFolder
 from moorage.frontends.shared.display.resources import Branch
 from moorage.support.errors import UserError
 
@@ -44,7 +44,7 @@ def test_bad_input_is_refused_and_leaves_no_state(tmp_path, arguments, message):
 
 
 def test_get_without_a_name_lists_the_state_folder(tmp_path, capsys):
-    with (state := State(tmp_path, "a.example.com")).locked():
+    with (state := StateFolder(tmp_path, "a.example.com")).locked():
         state.write(CLUSTER_FILE, "version: 1\n")
     run("get", "-o", "json", "--state", tmp_path)
     (listed,) = json.loads(capsys.readouterr().out)
@@ -54,7 +54,7 @@ def test_get_without_a_name_lists_the_state_folder(tmp_path, capsys):
 def test_a_json_report_is_ascii_whatever_the_clouds_names_are(capsys):
     name = "caf\xe9 \x9b2J \u202e"
     found = Description(name="a", phase="created", cluster_id="a", resources=[Branch("server", "1", name)])
-    commands.show(found, "json")
+    runner.show(found, "json")
     text = capsys.readouterr().out
     assert text.isascii()
     assert json.loads(text)["resources"][0]["name"] == name

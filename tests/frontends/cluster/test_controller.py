@@ -10,10 +10,10 @@ import yaml
 from msgspec.structs import replace
 
 import moorage
-from moorage.frontends.cluster import bundle
-from moorage.frontends.cluster.downloads import PYTHON_IMAGE
-from moorage.frontends.cluster.specfile import SpecFile
-from moorage.frontends.cluster.state import CLUSTER_FILE, RECORD
+from moorage.frontends.cluster.controller import bundle
+from moorage.frontends.cluster.settings.downloads import PYTHON_IMAGE
+from moorage.frontends.cluster.settings.specfile import SpecFile
+from moorage.frontends.cluster.state.folder import CLUSTER_FILE, RECORD
 from moorage.plan import compare
 from moorage.support.errors import UserError
 from tests.harness.cluster.site import Site, joined, running
@@ -83,7 +83,7 @@ async def test_a_new_release_brings_its_code_and_keeps_the_libraries(tmp_path, m
     site, old = await running(tmp_path / "state"), bundle.installed()
     package = shutil.copytree(Path(moorage.__file__).parent, tmp_path / "moorage")
     (package / "support/errors.py").write_text("# changed\n")
-    new = bundle.Bundle(package)
+    new = bundle.CodeBundle(package)
     monkeypatch.setattr(bundle, "installed", lambda: new)
     await site.update(yes=False)
     assert f"will run {new.code}" in site.output
@@ -114,6 +114,6 @@ async def test_the_files_of_release_0_1_0_open_whole_and_lead_to_a_controller_th
 
     # The released record is another cluster's, so it takes this one's identity.
     identity = ("uid", "keys", "fixed", "credential_secret", "credential_user", "addresses")
-    site.state.keep(replace(released, **{name: getattr(own, name) for name in identity}))
+    site.state.save_record(replace(released, **{name: getattr(own, name) for name in identity}))
     await site.update(wait=600)
     assert (images(site), site.cloud.writes()) == ([PYTHON_IMAGE] * 2, [])

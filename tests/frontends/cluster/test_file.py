@@ -5,9 +5,11 @@ import stat
 
 import pytest
 
-from moorage.frontends.cluster import commands, specfile, state
-from moorage.frontends.cluster.specfile import SpecFile
-from moorage.frontends.cluster.state import CLUSTER_FILE, RECORD, Record, State
+from moorage.frontends.cluster.commands import runner
+from moorage.frontends.cluster.settings import specfile
+from moorage.frontends.cluster.settings.specfile import SpecFile
+from moorage.frontends.cluster.state import folder
+from moorage.frontends.cluster.state.folder import CLUSTER_FILE, RECORD, ClusterRecord, StateFolder
 from moorage.support.errors import UserError
 from tests.harness.cluster.keys import PUBLIC_KEY
 
@@ -105,7 +107,7 @@ def test_a_mistake_in_a_flag_names_the_flag_and_never_shows_a_private_key():
     ],
 )
 def test_a_file_as_people_save_it_reads_the_same(tmp_path, saved):
-    folder = State(tmp_path, "a.example.com")
+    folder = StateFolder(tmp_path, "a.example.com")
     folder.path.mkdir()
     folder.cluster_file.write_bytes(saved)
     assert read(folder.read(CLUSTER_FILE)).spec == read(TEXT).spec
@@ -127,20 +129,20 @@ def test_a_flag_is_written_into_the_file_and_changes_nothing_else():
 @pytest.mark.parametrize("name", ["../other", "a/b", "a..b", "-a", "a b", "a" * 64, "\u00e4.example.com"])
 def test_a_name_must_be_a_dns_name(name):
     with pytest.raises(UserError, match="must be a DNS name"):
-        commands.state_of(name, "state")
+        runner.state_of(name, "state")
 
 
 def test_remote_state_is_refused(tmp_path):
-    assert state.root(f"file://{tmp_path}") == tmp_path
+    assert folder.root(f"file://{tmp_path}") == tmp_path
     with pytest.raises(UserError, match="no remote state"):
-        state.root("swift://kops")
+        folder.root("swift://kops")
 
 
 def test_the_folder_is_private_whatever_the_umask_or_an_editor_did(tmp_path):
-    folder, umask = State(tmp_path / "state", "a"), os.umask(0)
+    folder, umask = StateFolder(tmp_path / "state", "a"), os.umask(0)
     try:
         with folder.locked():
-            folder.keep(Record.new({}, 0))
+            folder.save_record(ClusterRecord.new({}, 0))
             folder.cluster_file.write_text(TEXT)
         with folder.locked():
             modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
@@ -150,8 +152,11 @@ def test_the_folder_is_private_whatever_the_umask_or_an_editor_did(tmp_path):
 
 
 def test_one_command_at_a_time_works_on_a_cluster(tmp_path):
-    with State(tmp_path, "a").locked(), State(tmp_path, "b").locked():
-        with pytest.raises(UserError, match="another command is at work"), State(tmp_path, "a").locked():
+    with StateFolder(tmp_path, "a").locked(), StateFolder(tmp_path, "b").locked():
+        with (
+            pytest.raises(UserError, match="another command is at work"),
+            StateFolder(tmp_path, "a").locked(),
+        ):
             pass
         assert (tmp_path / "a").exists()
 
@@ -160,7 +165,7 @@ def test_a_write_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     def full(descriptor):
         raise OSError(28, "No space left on device")
 
-    folder = State(tmp_path, "a")
+    folder = StateFolder(tmp_path, "a")
     with folder.locked():
         folder.write(CLUSTER_FILE, "old")
         monkeypatch.setattr(os, "fsync", full)
@@ -173,16 +178,16 @@ def test_a_write_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
     ("text", "message"), [('{"version": 2}', "has format 2"), ('{"vers', "is damaged"), ("", "is damaged")]
 )
 def test_a_record_that_cannot_be_read_is_never_taken_for_none(tmp_path, text, message):
-    folder = State(tmp_path, "a")
+    folder = StateFolder(tmp_path, "a")
     with folder.locked(), pytest.raises(UserError, match=message):
         folder.write(RECORD, text)
         folder.record()
 
 
 def test_removing_the_state_leaves_the_users_own_files(tmp_path):
-    folder = State(tmp_path, "a")
+    folder = StateFolder(tmp_path, "a")
     with folder.locked():
-        folder.keep(Record.new({}, 0))
+        folder.save_record(ClusterRecord.new({}, 0))
         (folder.path / "notes.txt").touch()
         folder.remove()
     assert [path.name for path in folder.path.iterdir()] == ["notes.txt"]

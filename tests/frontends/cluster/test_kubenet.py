@@ -10,8 +10,9 @@ import tomllib
 import pytest
 from msgspec.structs import replace
 
-from moorage.frontends.cluster import builder, userdata
-from moorage.frontends.cluster.spec import Downloads, Network, Spec
+from moorage.frontends.cluster.bootstrap import userdata
+from moorage.frontends.cluster.cloud import builder
+from moorage.frontends.cluster.settings.spec import DownloadSettings, NetworkSettings, Spec
 from moorage.support.config import load
 from tests.fakes.kube import node
 from tests.harness.cluster.guests import files_in
@@ -20,7 +21,7 @@ from tests.harness.cluster.site import NAME, running
 from tests.harness.world import World
 
 PODS = "10.64.0.0/16"
-SPEC = Spec(name="a", network=Network(networking="kubenet", pod_cidr=PODS))
+SPEC = Spec(name="a", network=NetworkSettings(networking="kubenet", pod_cidr=PODS))
 
 
 def test_containerd_gets_a_template_with_the_mtu_of_the_servers_link(tmp_path):
@@ -36,7 +37,7 @@ def test_containerd_gets_a_template_with_the_mtu_of_the_servers_link(tmp_path):
 
 
 def test_a_mirrors_manifest_brings_no_second_pod_network(tmp_path):
-    spec = replace(SPEC, downloads=Downloads(networking_manifest="https://mirror.invalid/flannel.yml"))
+    spec = replace(SPEC, downloads=DownloadSettings(networking_manifest="https://mirror.invalid/flannel.yml"))
     result = bash(tmp_path, userdata.for_node(boot(spec=spec), ""), 'echo "[$NETWORKING_MANIFEST]"')
     assert result.stdout == "[]\n"
 

@@ -5,23 +5,17 @@ import shutil
 
 import pytest
 
-from moorage.frontends.cluster import builder
+from moorage.frontends.cluster.cloud import builder
 from moorage.support.config import load
 from moorage.support.errors import UserError
 from tests.fakes.cloud import faults
 from tests.fakes.kube import service
 from tests.harness.cluster.guests import files_in
 from tests.harness.cluster.keys import PUBLIC_KEY
-from tests.harness.cluster.site import NAME, Site
+from tests.harness.cluster.site import NAME, Site, rules
 from tests.harness.world import World
 
 EVERYTHING = {"control_plane_count": 3, "node_count": 2, "bastion": True, "ssh_public_key": [PUBLIC_KEY]}
-
-
-def rules(site, group):
-    (row,) = [each for each in site.project.rows("security_group") if each["name"] == f"{group}.{NAME}"]
-    own = site.cloud.rows("security_group_rule", security_group_id=row["id"], direction="ingress")
-    return {(each["protocol"], each["port_range_min"], each["remote_ip_prefix"]) for each in own}
 
 
 @pytest.mark.parametrize(
@@ -32,7 +26,7 @@ def rules(site, group):
         ("amphora", {"api_loadbalancer_type": "internal", "node_volume_size": 20}),
     ],
 )
-async def test_url_1_it_is_planned_made_left_alone_and_deleted(tmp_path, profile, flags):
+async def test_it_is_planned_made_left_alone_and_deleted(tmp_path, profile, flags):
     site = Site(tmp_path, profile)
     await site.create(yes=False, **flags)
     assert site.cloud.writes() == []
@@ -92,7 +86,7 @@ async def test_ssh_is_closed_without_a_key_and_behind_the_bastion_with_one(tmp_p
     assert (set(site.servers()), len(site.project.rows("floatingip"))) == ({"control-plane-1", "nodes-1"}, 1)
 
 
-async def test_id_2_delete_leaves_clusters_with_similar_names_even_without_its_state(tmp_path):
+async def test_delete_leaves_clusters_with_similar_names_even_without_its_state(tmp_path):
     others = [Site(tmp_path, name="b.a.example.com")]
     others.append(Site(tmp_path, name="a-example.com", beside=others[0]))
     for other in others:
@@ -107,7 +101,7 @@ async def test_id_2_delete_leaves_clusters_with_similar_names_even_without_its_s
         await site.delete()
 
 
-async def test_id_1_a_living_cluster_is_not_adopted_or_rekeyed_from_another_folder(tmp_path):
+async def test_a_living_cluster_is_not_adopted_or_rekeyed_from_another_folder(tmp_path):
     site = Site(tmp_path / "one")
     await site.create()
     stale = shutil.copytree(tmp_path / "one", tmp_path / "stale")
@@ -138,7 +132,7 @@ async def test_under_another_projects_credentials_the_state_is_not_thrown_away(t
     assert (site.cloud.writes(), site.state.record().deleting) == ([], False)
 
 
-async def test_id_3_a_borrowed_network_stays(tmp_path):
+async def test_a_borrowed_network_stays(tmp_path):
     site = Site(tmp_path)
     await site.create(os_network=site.project.network_id, network_cidr="10.9.0.0/24")
     assert site.inventory()["network"] == site.before["network"]
@@ -146,7 +140,7 @@ async def test_id_3_a_borrowed_network_stays(tmp_path):
     assert site.inventory() == site.before
 
 
-async def test_del_3_its_cloud_controller_logs_in_and_what_that_made_goes_with_it(tmp_path):
+async def test_its_cloud_controller_logs_in_and_what_that_made_goes_with_it(tmp_path):
     site = Site(tmp_path / "state")
     await site.create(wait=600)
     items = json.loads(files_in(site.user_data("control-plane-1"))["cloud-controller.json"])["items"]
@@ -178,7 +172,7 @@ async def test_del_3_its_cloud_controller_logs_in_and_what_that_made_goes_with_i
     assert site.inventory() == site.before
 
 
-async def test_del_2_a_strangers_port_is_named_and_the_deletion_resumes(tmp_path):
+async def test_a_strangers_port_is_named_and_the_deletion_resumes(tmp_path):
     site = Site(tmp_path)
     await site.create()
     (network,) = site.inventory()["network"] - site.before["network"]
@@ -212,7 +206,7 @@ async def test_a_login_that_cannot_make_a_credential_builds_nothing_and_can_brin
     assert "LeftBehind" not in site.output
 
 
-async def test_auth_5_a_credential_that_cannot_be_deleted_is_reported(tmp_path):
+async def test_a_credential_that_cannot_be_deleted_is_reported(tmp_path):
     site = Site(tmp_path)
     await site.create()
     (made,) = site.inventory()["credential"]
@@ -243,7 +237,7 @@ async def test_an_administrators_role_is_not_passed_on_to_the_cluster(tmp_path):
     assert set(credential.private["roles"]) == set(site.project.roles) - {"admin"}
 
 
-async def test_vis_1_the_doctor_stops_a_blind_credential(tmp_path):
+async def test_the_doctor_stops_a_blind_credential(tmp_path):
     site = Site(tmp_path)
     site.project.blind()
     with pytest.raises(UserError, match="reader"):
@@ -251,7 +245,7 @@ async def test_vis_1_the_doctor_stops_a_blind_credential(tmp_path):
     assert site.cloud.writes() == []
 
 
-async def test_quota_4_the_plan_is_held_against_the_quota_before_any_write(tmp_path):
+async def test_the_plan_is_held_against_the_quota_before_any_write(tmp_path):
     site = Site(tmp_path)
     site.project.set_quota(server=2)
     with pytest.raises(UserError, match="instances 0 of 2 used, and 3 more needed"):
@@ -275,7 +269,7 @@ async def test_a_server_that_fails_to_build_is_replaced_and_one_that_always_does
     assert [row["status"] for row in site.servers().values()] == ["ACTIVE"] * 2
 
 
-async def test_pend_1_a_wait_ends_with_its_reason_and_the_next_run_resumes(tmp_path):
+async def test_a_wait_ends_with_its_reason_and_the_next_run_resumes(tmp_path):
     site = Site(tmp_path)
     site.cloud.stall("create_load_balancer")
     with pytest.raises(UserError, match=r"load balancer api.a.example.com .* PENDING_CREATE"):
@@ -287,7 +281,7 @@ async def test_pend_1_a_wait_ends_with_its_reason_and_the_next_run_resumes(tmp_p
     assert [len(site.project.rows(kind)) for kind in ("loadbalancer", "server")] == [1, 2]
 
 
-async def test_lost_1_when_every_reply_to_a_create_is_lost_nothing_is_made_twice(tmp_path):
+async def test_when_every_reply_to_a_create_is_lost_nothing_is_made_twice(tmp_path):
     plain = Site(tmp_path / "plain")
     await plain.create()
     site = Site(tmp_path / "lossy")

@@ -9,9 +9,10 @@ from pathlib import Path
 import pytest
 
 from moorage.cli.commands.cluster import Shape
-from moorage.frontends.cluster import specfile, userdata
-from moorage.frontends.cluster.pki import Keys
-from moorage.frontends.cluster.specfile import SpecFile
+from moorage.frontends.cluster.bootstrap import userdata
+from moorage.frontends.cluster.settings import specfile
+from moorage.frontends.cluster.settings.specfile import SpecFile
+from moorage.frontends.cluster.state.pki import Keys
 from moorage.support.errors import UserError
 from tests.harness.cluster import tools
 from tests.harness.cluster.guests import files_in

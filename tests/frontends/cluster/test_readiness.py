@@ -2,8 +2,9 @@
 
 import pytest
 
-from moorage.frontends.cluster import logs, userdata
-from moorage.frontends.cluster.pki import Keys
+from moorage.frontends.cluster.bootstrap import userdata
+from moorage.frontends.cluster.kube import logs
+from moorage.frontends.cluster.state.pki import Keys
 from moorage.support.errors import UserError
 from tests.fakes.cloud import faults
 from tests.harness.cluster.script import bash, boot

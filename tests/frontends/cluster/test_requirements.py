@@ -6,7 +6,7 @@ from importlib import metadata, resources
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-FOLDER = resources.files("moorage.frontends.cluster")
+FOLDER = resources.files("moorage.frontends.cluster.controller")
 NODE = {"python_version": "3.11", "python_full_version": "3.11.2", "sys_platform": "linux", "extra": ""}
 
 

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from moorage.clients.kube.objects import EXCLUDED
-from moorage.frontends.cluster import builder
+from moorage.frontends.cluster.cloud import builder
 from moorage.model import marks
 from moorage.model.marks import Owner, OwnerKind
 from moorage.support.errors import UserError

@@ -110,7 +110,7 @@ def creates(writes):
 @pytest.mark.sandbox
 @pytest.mark.long
 @pytest.mark.timeout(1800)
-def test_url_1_two_clusters_are_made_and_deleted_and_one_is_killed_at_every_write(project, tmp_path):
+def test_two_clusters_are_made_and_deleted_and_one_is_killed_at_every_write(project, tmp_path):
     project.fault("trailing-slash")
     project.delay(0)
     operator = Operator(project, tmp_path)

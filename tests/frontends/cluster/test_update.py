@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from moorage.frontends.cluster import builder
-from moorage.frontends.cluster.etcd import Member, objection
+from moorage.frontends.cluster.cloud import builder
+from moorage.frontends.cluster.kube.etcd import EtcdMember, objection
 from moorage.support.errors import UserError
 from tests.harness.cluster.guests import MIRROR, pod
 from tests.harness.cluster.site import Site, fail, joined, running
@@ -137,7 +137,7 @@ async def test_without_the_api_a_worker_goes_only_with_cloudonly_and_a_control_p
     assert site.cloud.writes() == []
 
 
-async def test_err_6_workers_that_failed_or_vanished_are_replaced_on_their_ports(tmp_path):
+async def test_workers_that_failed_or_vanished_are_replaced_on_their_ports(tmp_path):
     site = await running(tmp_path, node_count=3, node_volume_size=10)
     before, old = site.inventory(), {key: row["id"] for key, row in site.servers().items()}
     fail(site, "nodes-1")
@@ -150,7 +150,7 @@ async def test_err_6_workers_that_failed_or_vanished_are_replaced_on_their_ports
     assert await joined(site) == set(old)
 
 
-async def test_lost_1_a_second_copy_of_a_server_goes_and_the_running_one_stays(tmp_path):
+async def test_a_second_copy_of_a_server_goes_and_the_running_one_stays(tmp_path):
     site = await running(tmp_path)
     before, real = site.inventory(), site.servers()["nodes-1"]
     twin = site.project.add_server(real["name"], "10.0.9.9")
@@ -290,7 +290,7 @@ async def test_a_founder_that_ran_and_failed_unseen_is_not_taken_for_a_failed_bu
         await site.create()
 
 
-async def test_drift_1_a_deleted_load_balancer_comes_back_at_the_same_addresses(tmp_path):
+async def test_a_deleted_load_balancer_comes_back_at_the_same_addresses(tmp_path):
     site = await running(tmp_path)
     (old,) = site.project.rows("loadbalancer")
     site.project.call("DELETE", "load-balancer", f"/lbaas/loadbalancers/{old['id']}?cascade=true")
@@ -315,5 +315,7 @@ async def test_drift_1_a_deleted_load_balancer_comes_back_at_the_same_addresses(
     ],
 )
 def test_a_member_may_leave_only_if_a_healthy_majority_stays(voters, healthy, leaving, allowed):
-    members = {name: Member(ord(name), name) for name in voters} | {"learner": Member(1, learner=True)}
+    members = {name: EtcdMember(ord(name), name) for name in voters} | {
+        "learner": EtcdMember(1, learner=True)
+    }
     assert (objection(list(members.values()), set(healthy), members[leaving]) == "") is allowed

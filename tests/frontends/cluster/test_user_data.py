@@ -9,8 +9,11 @@ import tomllib
 import pytest
 import yaml
 
-from moorage.frontends.cluster import controller, userdata
-from moorage.frontends.cluster.spec import Downloads, Spec, Ssh
+from moorage.frontends.cluster.bootstrap import userdata
+from moorage.frontends.cluster.cloud.choices import NetworkIds
+from moorage.frontends.cluster.controller import manifest
+from moorage.frontends.cluster.settings.spec import DownloadSettings, Spec, SshSettings
+from moorage.frontends.cluster.state.folder import ClusterRecord
 from moorage.sandbox import install
 from moorage.support.config import Credentials, Tls, cloudconf
 from moorage.support.errors import UserError
@@ -85,16 +88,17 @@ def test_a_worker_knows_the_cluster_by_the_hash_of_its_authority(site):
 
 
 def test_users_text_stays_text_in_the_shell(tmp_path):
-    spec = Spec(name="a", downloads=Downloads(networking_manifest=AWKWARD))
+    spec = Spec(name="a", downloads=DownloadSettings(networking_manifest=AWKWARD))
     result = bash(tmp_path, userdata.for_node(boot(spec=spec), ""), 'echo "$NETWORKING_MANIFEST"')
     assert (result.stdout, result.stderr) == (AWKWARD + "\n", "")
 
 
-def test_conf_1_users_text_stays_text_in_cloud_conf():
+def test_users_text_stays_text_in_cloud_conf():
     auth = {"auth_url": "https://cloud.invalid", "user_id": "u", "password": "p"}
     cloud = Credentials.of(auth, region=AWKWARD, tls=Tls(ca_pem="one\r\ntwo\r\n"))
-    manifest = controller.manifest(Spec(name="a"), "id", controller.cloud_conf(cloud, {}, {}))
-    text = files_in(userdata.for_node(boot(founder=True), manifest))["cloud-controller.json"]
+    record, networks = ClusterRecord.new({}, 0), NetworkIds("", "", "", "")
+    controller = manifest.build(Spec(name="a"), record, cloud, networks, "", "")
+    text = files_in(userdata.for_node(boot(runs_init=True), controller))["cloud-controller.json"]
     read = cloudconf.parse(json.loads(text)["items"][0]["stringData"]["cloud.conf"]).global_
     assert (read.region, read.cafilecontents, read.password) == (AWKWARD, "one\ntwo\n", "")
 
@@ -177,7 +181,7 @@ def test_a_control_plane_ends_with_no_copy_of_its_user_data(site, tmp_path):
 
 
 def test_containerd_takes_the_pause_image_that_kubeadm_lists_for_the_mirror(tmp_path):
-    spec = Spec(name="a", downloads=Downloads(kubernetes_images="mirror.invalid/k8s"))
+    spec = Spec(name="a", downloads=DownloadSettings(kubernetes_images="mirror.invalid/k8s"))
     script = f"PATH={install.program('kubeadm').parent}:/usr/bin:/bin; containerd_settings"
     result = bash(tmp_path, userdata.for_node(boot(spec=spec), ""), script)
     settings = tomllib.loads(result.stdout)["plugins"]["io.containerd.grpc.v1.cri"]
@@ -185,18 +189,18 @@ def test_containerd_takes_the_pause_image_that_kubeadm_lists_for_the_mirror(tmp_
 
 
 def test_mirrors_replace_every_download_location():
-    mirrors = Downloads(
+    mirrors = DownloadSettings(
         kubernetes_releases="https://mirror.invalid/kubernetes",
         cni_plugins_releases="https://mirror.invalid/cni",
         kubernetes_images="mirror.invalid/k8s",
         networking_manifest="https://mirror.invalid/cni.yaml",
     )
-    text = userdata.for_node(boot(spec=Spec(name="a", downloads=mirrors), founder=True), "")
+    text = userdata.for_node(boot(spec=Spec(name="a", downloads=mirrors), runs_init=True), "")
     assert set(re.findall(r"https://([a-z.]+)", text)) == {"mirror.invalid"}
     assert text.count("mirror.invalid/k8s") == 2
 
 
 def test_user_data_beyond_novas_limit_is_refused():
-    spec = Spec(name="a", ssh=Ssh(public_keys=(PUBLIC_KEY,) * 600))
+    spec = Spec(name="a", ssh=SshSettings(public_keys=(PUBLIC_KEY,) * 600))
     with pytest.raises(UserError, match="Nova's limit is 65,535"):
         userdata.for_node(boot(spec=spec), "")

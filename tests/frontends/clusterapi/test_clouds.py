@@ -4,10 +4,9 @@ import base64
 
 import pytest
 
-from tests.fakes.cloud import Profile, faults
+from tests.fakes.cloud import faults
+from tests.fakes.cloud.profiles import OVN_FIRST
 from tests.harness.clusterapi.world import Management
-
-OVN_FIRST = Profile(providers=("ovn", "amphora"), ml2_ovn=True)
 
 
 async def test_a_soft_deleted_server_goes_with_its_machine_and_not_before():

@@ -6,9 +6,10 @@ import pytest
 import yaml
 from aiohttp.test_utils import TestClient, TestServer
 
-from moorage.frontends.clusterapi import crds, fields, webhook
-from moorage.frontends.clusterapi.conversion import GROUP, convert
-from moorage.frontends.clusterapi.objects import OpenStackCluster
+from moorage.frontends.clusterapi import webhook
+from moorage.frontends.clusterapi.api import crds, fields
+from moorage.frontends.clusterapi.api.conversion import GROUP, convert
+from moorage.frontends.clusterapi.api.objects import OpenStackCluster
 from tests.harness.clusterapi import definitions
 from tests.harness.clusterapi.world import Management
 from tests.harness.deploy import CHART, ROOT

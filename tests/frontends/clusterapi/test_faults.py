@@ -18,7 +18,7 @@ def never_more_than(world, limit, kind):
     world.cloud.after.append(lambda call: call.created and check(call))
 
 
-async def test_vis_1_without_reader_at_most_one_network_ever_exists_and_a_new_credential_finishes():
+async def test_without_reader_at_most_one_network_ever_exists_and_a_new_credential_finishes():
     async with Management() as world:
         never_more_than(world, 1, "network")
         world.use(world.project.auth(world.project.credential(blind=True)))
@@ -35,7 +35,7 @@ async def test_vis_1_without_reader_at_most_one_network_ever_exists_and_a_new_cr
         await world.leaves_nothing()
 
 
-async def test_vis_1_a_credential_that_goes_blind_makes_nothing_more_and_holds_the_finalizer():
+async def test_a_credential_that_goes_blind_makes_nothing_more_and_holds_the_finalizer():
     async with Management() as world:
         await world.build("cp-1")
         world.cloud.forget()
@@ -50,7 +50,7 @@ async def test_vis_1_a_credential_that_goes_blind_makes_nothing_more_and_holds_t
         await world.leaves_nothing()
 
 
-async def test_err_1_a_pool_in_error_is_repaired_and_takes_the_next_member():
+async def test_a_pool_in_error_is_repaired_and_takes_the_next_member():
     async with Management() as world:
         await world.build("cp-1")
         balancer = world.one("loadbalancer")["id"]
@@ -64,7 +64,7 @@ async def test_err_1_a_pool_in_error_is_repaired_and_takes_the_next_member():
         )
 
 
-async def test_err_2_and_err_5_a_new_load_balancer_in_error_is_replaced_and_has_one_address():
+async def test_a_new_load_balancer_in_error_is_replaced_and_has_one_address():
     async with Management() as world:
         never_more_than(world, 1, "loadbalancer")
         never_more_than(world, 1, "floatingip")
@@ -92,7 +92,7 @@ async def test_a_serving_load_balancer_in_error_is_replaced_only_on_request_and_
         assert (floating["port_id"], world.members()) == (balancer["vip_port_id"], ["cp-1"])
 
 
-async def test_err_3_and_err_4_a_load_balancer_that_failed_goes_before_its_network():
+async def test_a_load_balancer_that_failed_goes_before_its_network():
     async with Management() as world:
         world.cloud.fail("create_load_balancer", times=None)
         world.add_cluster()
@@ -102,7 +102,7 @@ async def test_err_3_and_err_4_a_load_balancer_that_failed_goes_before_its_netwo
         await world.leaves_nothing()
 
 
-async def test_err_6_a_server_in_error_is_replaced_only_if_it_never_worked_and_is_deleted_anyway():
+async def test_a_server_in_error_is_replaced_only_if_it_never_worked_and_is_deleted_anyway():
     async with Management() as world:
         never_more_than(world, 1, "server")
         world.cloud.fail("create_server", times=2)
@@ -131,7 +131,7 @@ async def test_a_volume_that_cinder_failed_to_delete_is_named_and_goes_once_it_i
         await world.leaves_nothing()
 
 
-async def test_part_1_a_subnet_without_a_route_is_named_and_costs_no_addresses():
+async def test_a_subnet_without_a_route_is_named_and_costs_no_addresses():
     async with Management() as world:
         never_more_than(world, 1, "floatingip")
         world.project.add_network("island", "10.9.0.0/24", routed=False)
@@ -148,7 +148,7 @@ async def test_part_1_a_subnet_without_a_route_is_named_and_costs_no_addresses()
         await world.leaves_nothing()
 
 
-async def test_part_2_groups_whose_rules_failed_are_completed_before_any_machine_is_made():
+async def test_groups_whose_rules_failed_are_completed_before_any_machine_is_made():
     async with Management() as world:
         never_more_than(world, 2, "security_group")
         rule = world.cloud.inject(
@@ -163,7 +163,7 @@ async def test_part_2_groups_whose_rules_failed_are_completed_before_any_machine
         assert len(world.cloud.rows("security_group_rule", port_range_min=2379)) == 1
 
 
-async def test_part_3_clusters_that_come_and_go_at_once_leave_no_address_though_none_was_tagged():
+async def test_clusters_that_come_and_go_at_once_leave_no_address_though_none_was_tagged():
     async with Management() as world:
         rule = world.cloud.inject(faults.error(503, "down"), "PUT", "network", "/tags", times=None)
         for name in "abc":
@@ -183,7 +183,7 @@ async def test_part_3_clusters_that_come_and_go_at_once_leave_no_address_though_
         ("block-storage", "/volumes", "volume"),
     ],
 )
-async def test_lost_3_a_create_that_arrives_late_is_not_sent_twice(service, path, kind):
+async def test_a_create_that_arrives_late_is_not_sent_twice(service, path, kind):
     async with Management() as world:
         never_more_than(world, 1, kind)
         rule = world.cloud.inject(faults.late(20, reset=True), "POST", service, f"{path}$")
@@ -195,7 +195,7 @@ async def test_lost_3_a_create_that_arrives_late_is_not_sent_twice(service, path
 
 
 @pytest.mark.parametrize("kind", ["network", "router", "floatingip"])
-async def test_quota_1_is_named_and_the_cluster_finishes_once_it_is_raised(kind):
+async def test_is_named_and_the_cluster_finishes_once_it_is_raised(kind):
     async with Management() as world:
         world.project.set_quota(**{kind: len(world.rows(kind))})
         world.add_cluster()
@@ -206,7 +206,7 @@ async def test_quota_1_is_named_and_the_cluster_finishes_once_it_is_raised(kind)
         assert len(world.made(kind)) == 1
 
 
-async def test_quota_2_a_bare_500_for_the_load_balancer_suggests_the_port_quota():
+async def test_a_bare_500_for_the_load_balancer_suggests_the_port_quota():
     async with Management() as world:
         never_more_than(world, 1, "loadbalancer")
         rule = world.cloud.inject(faults.error(500), "POST", "load-balancer", "/loadbalancers$", times=None)
@@ -216,7 +216,7 @@ async def test_quota_2_a_bare_500_for_the_load_balancer_suggests_the_port_quota(
         await world.ready()
 
 
-async def test_quota_3_a_port_that_goes_while_its_address_is_refused_leaves_no_request_without_an_id():
+async def test_a_port_that_goes_while_its_address_is_refused_leaves_no_request_without_an_id():
     async with Management() as world:
         world.project.set_quota(floatingip=0, server=0)
         world.add_cluster(
@@ -238,7 +238,7 @@ async def test_quota_3_a_port_that_goes_while_its_address_is_refused_leaves_no_r
         assert [url for url in urls if re.search(r"/(\?|$)|=(&|$)", url)] == []
 
 
-async def test_quota_4_the_port_of_a_server_that_was_refused_is_removed_too():
+async def test_the_port_of_a_server_that_was_refused_is_removed_too():
     async with Management() as world:
         world.project.set_quota(cores=0)
         world.add_cluster(bastion={"spec": SMALL})
@@ -248,7 +248,7 @@ async def test_quota_4_the_port_of_a_server_that_was_refused_is_removed_too():
         await world.leaves_nothing()
 
 
-async def test_del_2_a_strangers_port_is_named_and_keeps_its_router():
+async def test_a_strangers_port_is_named_and_keeps_its_router():
     async with Management() as world:
         await world.build()
         network = world.cluster()["status"]["network"]["id"]
@@ -260,7 +260,7 @@ async def test_del_2_a_strangers_port_is_named_and_keeps_its_router():
         await world.leaves_nothing()
 
 
-async def test_del_3_the_load_balancers_of_its_services_go_with_it():
+async def test_the_load_balancers_of_its_services_go_with_it():
     async with Management() as world:
         await world.build("cp-1")
         cluster = world.cluster()
@@ -274,7 +274,7 @@ async def test_del_3_the_load_balancers_of_its_services_go_with_it():
         await world.leaves_nothing()
 
 
-async def test_del_4_a_cluster_waits_for_its_machines_though_the_cloud_would_not_mind():
+async def test_a_cluster_waits_for_its_machines_though_the_cloud_would_not_mind():
     async with Management() as world:
         await world.build()
         world.add_machine(
@@ -291,7 +291,7 @@ async def test_del_4_a_cluster_waits_for_its_machines_though_the_cloud_would_not
         assert world.leftovers() == []
 
 
-async def test_del_1_and_del_5_deletes_that_are_refused_at_first_are_sent_again():
+async def test_deletes_that_are_refused_at_first_are_sent_again():
     async with Management() as world:
         await world.build("cp-1")
         in_use = faults.error(
@@ -308,7 +308,7 @@ async def test_del_1_and_del_5_deletes_that_are_refused_at_first_are_sent_again(
         assert [rule.hits for rule in rules] == [1, 1, 1]
 
 
-async def test_del_6_the_pool_of_a_port_that_is_no_longer_wanted_goes_before_its_listener():
+async def test_the_pool_of_a_port_that_is_no_longer_wanted_goes_before_its_listener():
     async with Management() as world:
         await world.build(apiServer={"managedLoadBalancer": {"additionalPorts": [8132]}})
         world.edit(apiServer={"managedLoadBalancer": {"additionalPorts": None}})
@@ -320,7 +320,7 @@ async def test_del_6_the_pool_of_a_port_that_is_no_longer_wanted_goes_before_its
         assert world.one("listener")["protocol_port"] == 6443
 
 
-async def test_del_7_and_fip_1_its_own_loose_address_goes_and_a_strangers_stays():
+async def test_its_own_loose_address_goes_and_a_strangers_stays():
     async with Management() as world:
         project = world.project
         port = world.cloud.rows("port", device_id=project.add_server("other", "10.0.0.7")["id"])[0]
@@ -341,7 +341,7 @@ async def test_del_7_and_fip_1_its_own_loose_address_goes_and_a_strangers_stays(
         assert world.rows("floatingip") == [theirs]
 
 
-async def test_id_1_and_id_2_two_clusters_of_one_name_share_a_project_and_nothing_else():
+async def test_two_clusters_of_one_name_share_a_project_and_nothing_else():
     async with Management() as first:
         await first.build("cp-1", bastion={"spec": SMALL})
         kept = first.project.inventory()
@@ -352,7 +352,7 @@ async def test_id_1_and_id_2_two_clusters_of_one_name_share_a_project_and_nothin
         assert first.project.inventory() == kept
 
 
-async def test_id_2_an_empty_filter_never_means_any():
+async def test_an_empty_filter_never_means_any():
     async with Management() as world:
         world.add_cluster(base={}, network={"filter": {}})
         assert "spec.network has neither an id nor a filter" in await world.says("InvalidSpec")
@@ -360,7 +360,7 @@ async def test_id_2_an_empty_filter_never_means_any():
         assert world.cloud.writes() == []
 
 
-async def test_url_3_a_cloud_without_octavia_says_so_and_can_still_be_left():
+async def test_a_cloud_without_octavia_says_so_and_can_still_be_left():
     async with Management() as world:
         world.cloud.catalog.remove("load-balancer")
         world.add_cluster()
@@ -370,7 +370,7 @@ async def test_url_3_a_cloud_without_octavia_says_so_and_can_still_be_left():
         await world.leaves_nothing()
 
 
-async def test_drift_1_a_deleted_pool_rule_and_interface_come_back():
+async def test_a_deleted_pool_rule_and_interface_come_back():
     async with Management() as world:
         await world.build(
             "cp-1",

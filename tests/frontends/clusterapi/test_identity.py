@@ -3,8 +3,8 @@
 import pytest
 
 from moorage.engine.engine import Engine
-from moorage.frontends.clusterapi.identities import selects
-from moorage.frontends.clusterapi.specs import Requirement, Selector
+from moorage.frontends.clusterapi.api.specs import Requirement, Selector
+from moorage.frontends.clusterapi.controllers.identities import selects
 from tests.fakes.cloud import faults
 from tests.harness.clusterapi import definitions, manifests
 from tests.harness.clusterapi.world import Management
@@ -49,7 +49,7 @@ async def test_a_secret_is_read_only_when_it_changes():
         assert reads() - before in (1, 2)  # the cluster and its machine may each ask
 
 
-async def test_auth_1_an_expired_token_is_renewed_once():
+async def test_an_expired_token_is_renewed_once():
     async with Management() as world:
         await world.build("cp-1")
         world.cloud.expire_tokens()
@@ -58,7 +58,7 @@ async def test_auth_1_an_expired_token_is_renewed_once():
         assert logins(world) == 2
 
 
-async def test_auth_2_a_service_that_refuses_every_token_is_reported_without_a_storm_of_logins():
+async def test_a_service_that_refuses_every_token_is_reported_without_a_storm_of_logins():
     async with Management() as world:
         rule = world.cloud.inject(faults.error(401, "Unauthorized"), None, "network", times=None)
         world.add_cluster()
@@ -69,7 +69,7 @@ async def test_auth_2_a_service_that_refuses_every_token_is_reported_without_a_s
         await world.ready()
 
 
-async def test_auth_3_another_users_credential_takes_over_at_once():
+async def test_another_users_credential_takes_over_at_once():
     async with Management() as world:
         await world.build("cp-1")
         world.use({**world.auth, "username": "removed"})
@@ -91,9 +91,7 @@ async def test_auth_3_another_users_credential_takes_over_at_once():
         ("wrong password", "LoginFailed", "credentials"),
     ],
 )
-async def test_auth_4_a_cluster_whose_credentials_never_worked_says_why_and_can_be_deleted(
-    data, reason, words
-):
+async def test_a_cluster_whose_credentials_never_worked_says_why_and_can_be_deleted(data, reason, words):
     async with Management() as world:
         world.kube.delete("Secret", "default/cloud")
         if isinstance(data, dict):
@@ -108,7 +106,7 @@ async def test_auth_4_a_cluster_whose_credentials_never_worked_says_why_and_can_
         assert "wrong password" not in str(world.kube.events())
 
 
-async def test_auth_4_a_cluster_that_has_resources_is_held_without_credentials():
+async def test_a_cluster_that_has_resources_is_held_without_credentials():
     async with Management() as world:
         await world.build()
         world.use({**world.auth, "password": "wrong"})

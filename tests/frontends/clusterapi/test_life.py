@@ -11,7 +11,7 @@ SIX = ("cp-1", "cp-2", "cp-3", "md-1", "md-2", "md-3")
 
 
 @pytest.mark.parametrize("version", ["v1beta1", "v1beta2"])
-async def test_drift_5_six_machines_are_provisioned_with_one_cycle_to_create_and_then_left_alone(version):
+async def test_six_machines_are_provisioned_with_one_cycle_to_create_and_then_left_alone(version):
     async with Management(version=version) as world:
         await world.build(tags=["team-a"])
         assert world.cloud.cycle_count() == 1
@@ -97,7 +97,7 @@ async def test_a_server_that_is_deleted_from_outside_is_reported_and_never_made_
         await world.leaves_nothing()
 
 
-async def test_busy_2_allowed_cidrs_and_more_ports_let_the_cluster_itself_in():
+async def test_allowed_cidrs_and_more_ports_let_the_cluster_itself_in():
     balancer = {"allowedCIDRs": ["192.0.2.7", "198.51.100.0/24"], "additionalPorts": [8132, 9345]}
     async with Management() as world:
         await world.build("cp-1", apiServer={"managedLoadBalancer": balancer}, bastion={"spec": SMALL})
@@ -152,7 +152,7 @@ async def test_without_a_load_balancer_the_floating_ip_follows_the_control_plane
         await world.leaves_nothing()
 
 
-async def test_id_3_a_borrowed_network_router_and_address_are_never_written_or_deleted():
+async def test_a_borrowed_network_router_and_address_are_never_written_or_deleted():
     async with Management() as world:
         project = world.project
         address = project.create("floatingip", floating_network_id=project.external_network_id)

@@ -88,7 +88,7 @@ def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, 
     had_no_trouble(process)
 
 
-def test_vis_1_without_reader_nothing_is_made_twice_across_restarts_and_a_new_credential_finishes(
+def test_without_reader_nothing_is_made_twice_across_restarts_and_a_new_credential_finishes(
     provider, kube, project
 ):
     tenant = Tenant(kube, project, auth=project.application_credential(reader=False))

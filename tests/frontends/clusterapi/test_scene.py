@@ -1,6 +1,6 @@
 """The simulation's checks of a cluster can fail."""
 
-from moorage.frontends.clusterapi.machines import Machines
+from moorage.frontends.clusterapi.controllers.machines import Machines
 from tests.simulation import plays
 
 

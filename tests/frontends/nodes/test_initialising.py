@@ -218,7 +218,7 @@ async def idle_traffic(strangers):
         return [(call.path, sorted(call.query)) for call in world.cloud.log]
 
 
-async def test_rate_4_idle_traffic_does_not_grow_with_servers_that_are_not_ours():
+async def test_idle_traffic_does_not_grow_with_servers_that_are_not_ours():
     alone = await idle_traffic(0)
     assert {path for path, _ in alone} == {"/servers/detail", "/ports"}
     assert await idle_traffic(1000) == alone

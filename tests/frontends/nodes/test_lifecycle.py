@@ -83,7 +83,7 @@ async def test_a_renamed_server_is_not_a_missing_one():
         faults.refused(),
     ],
 )
-async def test_url_1_no_answer_but_novas_own_deletes_a_node(fault):
+async def test_no_answer_but_novas_own_deletes_a_node(fault):
     world, (server, _) = cluster()
     async with world:
         await world.wait(1)

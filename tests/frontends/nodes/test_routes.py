@@ -36,7 +36,7 @@ async def test_routes_and_pairs_come_and_go_with_nodes_and_those_of_others_stay(
         assert world.pairs(a) == ["10.244.0.0/16", "10.0.0.250"]
 
 
-async def test_drift_5_routes_that_occm_made_cost_no_write_and_few_reads():
+async def test_routes_that_occm_made_cost_no_write_and_few_reads():
     world = RouteWorld()
     wanted = [(f"10.244.{number}.0/24", f"10.0.1.{number}") for number in range(1, 26)]
     for number, (cidr, address) in enumerate(wanted):

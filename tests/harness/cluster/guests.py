@@ -10,8 +10,8 @@ import yaml
 
 from moorage.clients.kube.objects import UNINITIALIZED
 from moorage.clients.kube.wire import Connection
-from moorage.frontends.cluster.delivery import DAEMON_SETS
-from moorage.frontends.cluster.pods import PODS
+from moorage.frontends.cluster.kube.delivery import DAEMON_SETS
+from moorage.frontends.cluster.kube.pods import PODS
 from moorage.support.http import Response, TransportError
 from tests.fakes.kube import FakeKube, node
 

@@ -4,9 +4,9 @@ import subprocess
 
 from msgspec.structs import replace
 
-from moorage.frontends.cluster.kubeadm import Boot
-from moorage.frontends.cluster.pki import Keys
-from moorage.frontends.cluster.spec import Spec
+from moorage.frontends.cluster.bootstrap.kubeadm import NodeConfig
+from moorage.frontends.cluster.settings.spec import Spec
+from moorage.frontends.cluster.state.pki import Keys
 from tests.harness.cluster import tools
 from tests.harness.cluster.guests import files_in
 
@@ -14,7 +14,7 @@ from tests.harness.cluster.guests import files_in
 def boot(**changes):
     given = {"name": "n", "group": "nodes", "address": "127.0.0.2", "token": "abcdef.0123456789abcdef"}
     return replace(
-        Boot(spec=Spec(name="a"), keys=Keys.new(0), api_addresses=("127.0.0.1",), **given), **changes
+        NodeConfig(spec=Spec(name="a"), keys=Keys.new(0), api_addresses=("127.0.0.1",), **given), **changes
     )
 
 

@@ -7,10 +7,10 @@ import re
 
 from moorage.clients.openstack.cloud import connect
 from moorage.engine.engine import Engine
-from moorage.frontends.cluster import apply, reports, teardown
+from moorage.frontends.cluster.commands import apply, reports, teardown
 from moorage.frontends.cluster.progress import Progress
-from moorage.frontends.cluster.session import Session
-from moorage.frontends.cluster.state import State
+from moorage.frontends.cluster.session import CommandSession
+from moorage.frontends.cluster.state.folder import StateFolder
 from moorage.frontends.shared.display import terminal
 from moorage.support.config import CloudConfig, Credentials
 from tests.fakes.cloud import FakeCloud
@@ -26,7 +26,7 @@ class Site:
         self.cloud = beside.cloud if beside else FakeCloud(VirtualClock(), profile, cycle=2.0, latency=0.02)
         self.project = beside.project if beside else self.cloud.project()
         self.auth = self.project.auth()
-        self.state = State(folder, name)
+        self.state = StateFolder(folder, name)
         self.before = self.inventory()
         self.guests = Guests(self)
         self.output = ""
@@ -39,18 +39,22 @@ class Site:
                 async with Engine(cloud, config.moorage, self.clock) as engine:
                     progress = Progress(terminal.console(stream))
                     return await work(
-                        Session(self.state, config, engine, self.clock, progress, self.guests.reach, 900)
+                        CommandSession(
+                            self.state, config, engine, self.clock, progress, self.guests.reach, 900
+                        )
                     )
         finally:
             self.output = stream.getvalue()
             assert not self.cloud.errors
 
     async def create(self, *, yes=True, wait=0, **flags):
-        await self.run(lambda session: apply.create(session, _typed(flags), apply.Wishes(yes=yes, wait=wait)))
+        await self.run(
+            lambda session: apply.create(session, _typed(flags), apply.ApplyOptions(yes=yes, wait=wait))
+        )
 
     async def update(self, *, yes=True, wait=0, cloud_only=False, **flags):
-        wishes = apply.Wishes(yes=yes, wait=wait, cloud_only=cloud_only)
-        await self.run(lambda session: apply.update(session, _typed(flags), wishes))
+        options = apply.ApplyOptions(yes=yes, wait=wait, cloud_only=cloud_only)
+        await self.run(lambda session: apply.update(session, _typed(flags), options))
 
     async def delete(self, *, yes=True):
         await self.run(lambda session: teardown.delete(session, yes=yes))
@@ -115,6 +119,13 @@ async def joined(site):
     site.guests.advance()
     await asyncio.sleep(site.guests.JOIN_SECONDS)
     return {name.removesuffix(site.node_name("")) for name in site.guests.nodes()}
+
+
+def rules(site, group):
+    """The protocol, first port and range of each rule that lets something in to this group."""
+    (row,) = [each for each in site.project.rows("security_group") if each["name"] == f"{group}.{NAME}"]
+    own = site.cloud.rows("security_group_rule", security_group_id=row["id"], direction="ingress")
+    return {(each["protocol"], each["port_range_min"], each["remote_ip_prefix"]) for each in own}
 
 
 def fail(site, key):

@@ -1,6 +1,6 @@
 """Turns what Moorage has made into what CAPO would have left: the same names, and no trace of ours."""
 
-from moorage.frontends.clusterapi import conversion
+from moorage.frontends.clusterapi.api import conversion
 from moorage.model import marks
 
 KINDS = ("network", "subnet", "router", "security_group", "port", "floatingip", "server", "volume")

@@ -8,7 +8,7 @@ import shutil
 
 import yaml
 
-from moorage.frontends.clusterapi import conversion
+from moorage.frontends.clusterapi.api import conversion
 from tests.harness.clusterapi import definitions, manifests
 from tests.harness.clusterapi.manifests import MANAGED, SMALL
 from tests.harness.e2e import eventually

@@ -2,7 +2,7 @@
 
 import base64
 
-from moorage.frontends.clusterapi import conversion
+from moorage.frontends.clusterapi.api import conversion
 
 CORE = "cluster.x-k8s.io/v1beta2"
 MANAGED = {

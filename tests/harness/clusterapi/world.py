@@ -4,7 +4,7 @@ import asyncio
 
 import yaml
 
-from moorage.frontends.clusterapi import objects
+from moorage.frontends.clusterapi.api import objects
 from moorage.support.config import cloudconf
 from tests.harness.clusterapi import manifests
 from tests.harness.clusterapi.manifests import MANAGED, SMALL

@@ -6,7 +6,7 @@ import ssl
 import tempfile
 from pathlib import Path
 
-from moorage.frontends.cluster.downloads import PYTHON_IMAGE
+from moorage.frontends.cluster.settings.downloads import PYTHON_IMAGE
 from moorage.sandbox import cache, debian
 from moorage.sandbox.inside import namespaces
 from moorage.sandbox.mirror import images

@@ -11,8 +11,8 @@ from cyclopts import App, Parameter
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.frontends.cluster.apply import Wishes
-    from moorage.frontends.cluster.session import Session
+    from moorage.frontends.cluster.commands.apply import ApplyOptions
+    from moorage.frontends.cluster.session import CommandSession
 
 T = TypeVar("T")
 
@@ -166,15 +166,15 @@ class Shape:
 
     def flags(self) -> dict[str, str | list[str]]:
         """Those that were given, as text: the cluster file's reader checks them."""
-        from moorage.frontends.cluster import commands
+        from moorage.frontends.cluster.commands import runner
 
         flags: dict[str, str | list[str]] = {}
         for name, value in vars(self).items():
             flag = "--" + name.replace("_", "-")
             if name == "ssh_public_key" and value:
-                flags[flag] = commands.public_keys(value)
+                flags[flag] = runner.public_keys(value)
             elif name == "mirror_ca" and value:
-                flags[flag] = commands.mirror_ca(value)
+                flags[flag] = runner.mirror_ca(value)
             elif name == "registry_mirror" and value:
                 flags[flag] = value  # a URL may hold a comma
             elif isinstance(value, list):
@@ -199,14 +199,14 @@ def create(
     os_kubelet_ignore_az: Annotated[bool, Parameter(show=False)] = False,
 ) -> None:
     """Write a cluster file and show the plan; with --yes, make the cluster. Run it again to resume."""
-    from moorage.frontends.cluster import apply
+    from moorage.frontends.cluster.commands import apply
 
     if not os_octavia:
         raise UserError("--os-octavia cannot be false: Octavia is the only load balancer service")
     if os_kubelet_ignore_az:
         print("--os-kubelet-ignore-az has no effect, since no volume driver is installed", file=sys.stderr)
-    flags, wishes = (shape or Shape()).flags(), _wishes(yes, wait)
-    _run(lambda session: apply.create(session, flags, wishes), name, place, timeout)
+    flags, options = (shape or Shape()).flags(), _options(yes, wait)
+    _run(lambda session: apply.create(session, flags, options), name, place, timeout)
 
 
 @command.command(sort_key=2)
@@ -235,13 +235,13 @@ def update(
     cloudonly
         Remove workers without draining them. It never applies to control planes.
     """
-    from moorage.frontends.cluster import apply
+    from moorage.frontends.cluster.commands import apply
 
     flags = Shape(
         node_count=node_count, control_plane_count=control_plane_count, controller_image=controller_image
     ).flags()
-    wishes = _wishes(yes, wait, cloudonly)
-    _run(lambda session: apply.update(session, flags, wishes), name, place, timeout)
+    options = _options(yes, wait, cloudonly)
+    _run(lambda session: apply.update(session, flags, options), name, place, timeout)
 
 
 @command.command(sort_key=3)
@@ -254,12 +254,13 @@ def get(
     place: Place | None = None,
 ) -> None:
     """Show a cluster's resources; without a name, list the clusters of the state folder."""
-    from moorage.frontends.cluster import commands, reports, state
+    from moorage.frontends.cluster.commands import reports, runner
+    from moorage.frontends.cluster.state import folder
 
     if name is None:
-        commands.show(reports.everything(state.root(place.state if place else None)), output)
+        runner.show(reports.describe_all(folder.root(place.state if place else None)), output)
     else:
-        commands.show(_run(reports.get, name, place, _AT_MOST, lock=False), output)
+        runner.show(_run(reports.get, name, place, _AT_MOST, lock=False), output)
 
 
 @command.command(sort_key=4)
@@ -275,10 +276,10 @@ def kubeconfig(
     internal
         Use the API's address on the cluster's own network.
     """
-    from moorage.frontends.cluster import commands, reports
+    from moorage.frontends.cluster.commands import reports, runner
     from moorage.support.clock import Clock
 
-    folder, life = commands.state_of(name, state), commands.seconds("--admin", admin)
+    folder, life = runner.state_of(name, state), runner.seconds("--admin", admin)
     print(reports.kubeconfig(folder, Clock().now(), life, internal=internal), end="")
 
 
@@ -287,30 +288,30 @@ def delete(
     name: Name = None, *, yes: Yes = False, timeout: Timeout = _AT_MOST, place: Place | None = None
 ) -> None:
     """Show all that belongs to a cluster and its Services; with --yes, delete it. The state may be lost."""
-    from moorage.frontends.cluster import teardown
+    from moorage.frontends.cluster.commands import teardown
 
     _run(lambda session: teardown.delete(session, yes=yes), name, place, timeout)
 
 
-def _wishes(yes: bool, wait: str, cloud_only: bool = False) -> "Wishes":
-    from moorage.frontends.cluster import apply, commands
+def _options(yes: bool, wait: str, cloud_only: bool = False) -> "ApplyOptions":
+    from moorage.frontends.cluster.commands import apply, runner
 
-    return apply.Wishes(yes=yes, wait=commands.seconds("--wait", wait, zero=True), cloud_only=cloud_only)
+    return apply.ApplyOptions(yes=yes, wait=runner.seconds("--wait", wait, zero=True), cloud_only=cloud_only)
 
 
 def _run(
-    work: Callable[["Session"], Awaitable[T]],
+    work: Callable[["CommandSession"], Awaitable[T]],
     name: str | None,
     place: Place | None,
     timeout: str,
     lock: bool = True,
 ) -> T:
-    from moorage.frontends.cluster import commands
+    from moorage.frontends.cluster.commands import runner
 
     place = place or Place()
-    state, seconds = commands.state_of(name, place.state), commands.seconds("--timeout", timeout)
+    state, seconds = runner.state_of(name, place.state), runner.seconds("--timeout", timeout)
     try:
-        return commands.run(work, state, place.cloud_config, place.os_cloud, seconds, lock=lock)
+        return runner.run(work, state, place.cloud_config, place.os_cloud, seconds, lock=lock)
     except KeyboardInterrupt:
         print("moorage: interrupted. Running the command again carries on from here", file=sys.stderr)
         sys.exit(130)

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.frontends.shared.doctor.report import Report
+    from moorage.frontends.shared.doctor.report import Diagnosis
 
 
 def command(
@@ -36,20 +36,20 @@ def command(
 
     import msgspec
 
-    from moorage.frontends.shared.doctor.report import Report, problem
+    from moorage.frontends.shared.doctor.report import Diagnosis, problem
 
     try:
         report = asyncio.run(_examine(cloud_config, os_cloud, compute))
     except UserError as error:
         if output == "text":
             raise
-        report = Report.of(problem("config", str(error), "Correct the configuration."))
+        report = Diagnosis.of(problem("config", str(error), "Correct the configuration."))
     print(report.text() if output == "text" else msgspec.json.format(msgspec.json.encode(report)).decode())
     if not report.healthy:
         sys.exit(1)
 
 
-async def _examine(cloud_config: Path | None, os_cloud: str | None, compute: bool) -> "Report":
+async def _examine(cloud_config: Path | None, os_cloud: str | None, compute: bool) -> "Diagnosis":
     from moorage.clients.openstack.cloud import connect
     from moorage.frontends.shared.doctor.examine import Needs, examine
     from moorage.support.clock import Clock

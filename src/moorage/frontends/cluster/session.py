@@ -12,9 +12,9 @@ from moorage.clients.kube.wire import Connection
 from moorage.engine import sweep
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job
-from moorage.frontends.cluster import builder
+from moorage.frontends.cluster.cloud import builder
 from moorage.frontends.cluster.progress import Progress
-from moorage.frontends.cluster.state import Record, State
+from moorage.frontends.cluster.state.folder import ClusterRecord, StateFolder
 from moorage.frontends.shared.display.terminal import counted, duration
 from moorage.model import rows
 from moorage.model.kinds.compute import SERVER
@@ -35,8 +35,8 @@ T = TypeVar("T")
 
 
 @dataclasses.dataclass
-class Session:
-    state: State
+class CommandSession:
+    state: StateFolder
     config: CloudConfig
     engine: Engine
     clock: Clock
@@ -52,7 +52,7 @@ class Session:
         try:
             return await self.engine.observe(code)
         except Halt as halt:
-            raise stopped(halt.outcome) from None
+            raise as_error(halt.outcome) from None
 
     async def survey(self) -> tuple[tuple[Held, ...], list[Holding]]:
         """The resources of any cluster of this name, and the other owners in its scope."""
@@ -62,7 +62,7 @@ class Session:
         try:
             census = await sweep.survey(self.engine)
         except Halt as halt:
-            raise stopped(halt.outcome) from None
+            raise as_error(halt.outcome) from None
         holdings = census.of_scope(owner.scope)
         own = next((each.resources for each in holdings if each.owner.tag == owner.tag), ())
         own += await self._unlisted_servers(owner, own)
@@ -91,7 +91,7 @@ class Session:
                 f"of them ({printable(error.detail)}). One of its cells may be down; try again later"
             ) from None
 
-    def stranger(self, resources: tuple[Held, ...], record: Record | None) -> str:
+    def foreign_resource(self, resources: tuple[Held, ...], record: ClusterRecord | None) -> str:
         """Names a resource of a cluster that has this name and was not made from this record, if there is one."""
         uid = builder.owner(self.name, record.uid).uid if record else None
         return next(
@@ -106,7 +106,7 @@ class Session:
         """Raises if there can be no plan at all."""
         report = await self.engine.preview(job)
         if not report.observed and not isinstance(report.outcome, Ready):
-            raise stopped(report.outcome)
+            raise as_error(report.outcome)
         return report
 
     async def settle(self, job: Job, progress: Callable[[Report], None] = lambda report: None) -> Report:
@@ -116,14 +116,14 @@ class Session:
             progress(report)
             self.progress.report(report)
 
-        async with self.patience():
+        async with self.deadline():
             report = await self.engine.settle(replace(job, accepted=self.progress.step), both)
         if not isinstance(report.outcome, Ready):
-            raise stopped(report.outcome)
+            raise as_error(report.outcome)
         return report
 
     @contextlib.asynccontextmanager
-    async def patience(self) -> AsyncIterator[None]:
+    async def deadline(self) -> AsyncIterator[None]:
         try:
             async with asyncio.timeout(self.timeout):
                 yield
@@ -135,6 +135,6 @@ class Session:
             ) from None
 
 
-def stopped(outcome: Waiting | Blocked) -> UserError:
+def as_error(outcome: Waiting | Blocked) -> UserError:
     remedy = outcome.remedy if isinstance(outcome, Blocked) else ""
     return UserError(printable(f"{outcome.reason}: {outcome.message} {remedy}".strip()))

@@ -4,47 +4,49 @@ import asyncio
 from collections.abc import Iterator
 
 from moorage.clients.kube.objects import Object, key_of
-from moorage.frontends.clusterapi.clusters import Clusters
-from moorage.frontends.clusterapi.family import Family
-from moorage.frontends.clusterapi.holds import Holds
-from moorage.frontends.clusterapi.identities import Identities
-from moorage.frontends.clusterapi.machines import Machines
-from moorage.frontends.clusterapi.objects import (
+from moorage.frontends.clusterapi.api.objects import (
     Cluster,
     ClusterIdentity,
     Machine,
     OpenStackCluster,
     OpenStackMachine,
 )
-from moorage.frontends.clusterapi.templates import Templates
+from moorage.frontends.clusterapi.controllers.clusters import Clusters
+from moorage.frontends.clusterapi.controllers.identities import Identities
+from moorage.frontends.clusterapi.controllers.machines import Machines
+from moorage.frontends.clusterapi.controllers.secret_finalizers import SecretFinalizers
+from moorage.frontends.clusterapi.controllers.templates import Templates
+from moorage.frontends.clusterapi.related import RelatedObjects
 from moorage.frontends.shared.controller.runtime import Known, Runtime
 
 
-class Provider:
+class ClusterApiProvider:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 
     async def start(self) -> None:
         runtime = self._runtime
-        self._family = await Family.watched(runtime.process)
+        self._related = await RelatedObjects.watched(runtime.process)
         self._identities = await Identities.watched(runtime)
         runtime.at_exit(self._identities.close)
-        self._holds = Holds(runtime.process, self._identities.secrets, self._needed_secrets)
-        self._clusters = Clusters(runtime, self._family, self._identities, self._holds, self._wake_machines)
+        self._finalizers = SecretFinalizers(runtime.process, self._identities.secrets, self._needed_secrets)
+        self._clusters = Clusters(
+            runtime, self._related, self._identities, self._finalizers, self._wake_machines
+        )
         self._machines = Machines(self._clusters)
-        self._templates = await Templates.watched(runtime, self._family, self._identities)
+        self._templates = await Templates.watched(runtime, self._related, self._identities)
 
     async def run(self) -> None:
-        family = self._family
-        family.clusters.subscribe(self._cluster_changed)
-        family.machines.subscribe(self._machine_changed)
-        family.openstack_clusters.subscribe(self._openstack_cluster_changed)
-        family.openstack_machines.subscribe(self._openstack_machine_changed)
+        related = self._related
+        related.clusters.subscribe(self._cluster_changed)
+        related.machines.subscribe(self._machine_changed)
+        related.openstack_clusters.subscribe(self._openstack_cluster_changed)
+        related.openstack_machines.subscribe(self._openstack_machine_changed)
         self._identities.secrets.subscribe(self._secret_changed)
         if self._identities.shared:
             self._identities.shared.subscribe(self._shared_identity_changed)
         async with asyncio.TaskGroup() as tasks:
-            for loop in (self._clusters, self._machines, self._holds):
+            for loop in (self._clusters, self._machines, self._finalizers):
                 tasks.create_task(loop.run())
             if self._templates:
                 tasks.create_task(self._templates.run())
@@ -58,7 +60,7 @@ class Provider:
         yield from map(machines.secret_key, filter(machines.has_finalizer, machines.objects.items()))
 
     def _wake_machines(self, target: OpenStackCluster) -> None:
-        for each in self._family.machines_of(target.metadata.namespace, target.cluster_name):
+        for each in self._related.machines_of(target.metadata.namespace, target.cluster_name):
             self._machines.queue.add(each.key)
 
     def _cluster_changed(self, old: Cluster | None, new: Cluster | None) -> None:
@@ -68,7 +70,7 @@ class Provider:
         ):
             namespace = target.metadata.namespace
             self._clusters.queue.add(key_of(namespace, target.spec.infrastructure_ref.name))
-            for each in self._family.machines_of(namespace, target.metadata.name):
+            for each in self._related.machines_of(namespace, target.metadata.name):
                 self._machines.queue.add(each.key)
 
     def _machine_changed(self, old: Machine | None, new: Machine | None) -> None:
@@ -76,15 +78,15 @@ class Provider:
             self._machines.queue.add(key_of(new.metadata.namespace, new.spec.infrastructure_ref.name))
 
     def _openstack_cluster_changed(self, old: OpenStackCluster | None, new: OpenStackCluster | None) -> None:
-        def gist(target: OpenStackCluster | None) -> object:
+        def relevant(target: OpenStackCluster | None) -> object:
             return target and (target.spec, target.status.initialization, target.metadata.deletion_timestamp)
 
-        if (target := new or old) and gist(old) != gist(new):
+        if (target := new or old) and relevant(old) != relevant(new):
             self._wake_machines(target)
-            self._holds.review()
+            self._finalizers.review()
 
     def _openstack_machine_changed(self, old: OpenStackMachine | None, new: OpenStackMachine | None) -> None:
-        def gist(target: OpenStackMachine | None) -> object:
+        def relevant(target: OpenStackMachine | None) -> object:
             meta = target and target.metadata
             return (
                 target
@@ -92,10 +94,10 @@ class Provider:
                 and (target.spec, target.status.addresses, meta.deletion_timestamp, meta.finalizers)
             )
 
-        if (target := new or old) and gist(old) != gist(new):
-            self._holds.review()
-            cluster = self._family.infrastructure(target)
-            if cluster and (self._family.is_control_plane(target) or cluster.metadata.deletion_timestamp):
+        if (target := new or old) and relevant(old) != relevant(new):
+            self._finalizers.review()
+            cluster = self._related.infrastructure(target)
+            if cluster and (self._related.is_control_plane(target) or cluster.metadata.deletion_timestamp):
                 self._clusters.queue.add(cluster.key)
 
     def _secret_changed(self, old: Object | None, new: Object | None) -> None:
@@ -105,14 +107,14 @@ class Provider:
             if self._clusters.secret_key(cluster) == target.key:
                 self._clusters.queue.add(cluster.key)
         for each in self._machines.objects.items():
-            owner = self._family.machine(each) if not each.server_id else None
+            owner = self._related.machine(each) if not each.server_id else None
             bootstrap = owner and key_of(each.metadata.namespace, owner.spec.bootstrap.data_secret_name)
             if target.key in (bootstrap, self._machines.secret_key(each)):
                 self._machines.queue.add(each.key)
         if new and new.metadata.finalizers:
-            self._holds.review()
+            self._finalizers.review()
 
     def _shared_identity_changed(self, old: ClusterIdentity | None, new: ClusterIdentity | None) -> None:
         self._clusters.requeue_all()
         self._machines.requeue_all()
-        self._holds.review()
+        self._finalizers.review()

@@ -9,8 +9,8 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
-from moorage.frontends.clusterapi import conversion, fields
-from moorage.frontends.clusterapi.objects import OpenStackCluster, OpenStackMachine
+from moorage.frontends.clusterapi.api import conversion, fields
+from moorage.frontends.clusterapi.api.objects import OpenStackCluster, OpenStackMachine
 from moorage.frontends.shared.controller import serving
 from moorage.frontends.shared.controller.process import Process
 

@@ -30,7 +30,7 @@ SEEN_IN = "moorage/server-seen-in"
 _SOURCE = "cloud-node-lifecycle-controller"
 
 
-class Place(Struct, frozen=True):
+class ProjectRegion(Struct, frozen=True):
     """The value of SEEN_IN. It is a stored format."""
 
     version: int
@@ -38,18 +38,18 @@ class Place(Struct, frozen=True):
     region: str = ""
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> "Place":
+    def of(cls, snapshot: Snapshot) -> "ProjectRegion":
         return cls(1, snapshot.identity.project_id, snapshot.identity.region)
 
 
-ELSEWHERE = Place(1)
+ELSEWHERE = ProjectRegion(1)
 
 
-def recorded(node: Node) -> Place | None:
+def recorded(node: Node) -> ProjectRegion | None:
     if SEEN_IN not in node.metadata.annotations:
         return None
     try:
-        return msgspec.json.decode(node.metadata.annotations[SEEN_IN], type=Place)
+        return msgspec.json.decode(node.metadata.annotations[SEEN_IN], type=ProjectRegion)
     except (msgspec.MsgspecError, RecursionError):
         return ELSEWHERE
 
@@ -111,7 +111,7 @@ class Lifecycle(NodeLoop):
 
         engine = self.runtime.engine
         place, server = await engine.observe(lambda seen: self._look(node, seen), fresh=True)
-        if await engine.observe(Place.of) != place:
+        if await engine.observe(ProjectRegion.of) != place:
             return  # the credentials changed under the read
         soft_deleted = not isinstance(server, Missing) and rows.state(SERVER, server) is State.SOFT_DELETED
         if server is not Missing.GONE and not soft_deleted:
@@ -128,15 +128,15 @@ class Lifecycle(NodeLoop):
         elif server is Missing.GONE and self._may_delete(node, place) and await self._is_certain(node, place):
             await self._delete(node)
 
-    def _look(self, node: Node, snapshot: Snapshot) -> tuple[Place, Row | Missing]:
-        return Place.of(snapshot), self.servers.of(node, snapshot)
+    def _look(self, node: Node, snapshot: Snapshot) -> tuple[ProjectRegion, Row | Missing]:
+        return ProjectRegion.of(snapshot), self.servers.of(node, snapshot)
 
-    async def _record(self, node: Node, place: Place) -> Node:
+    async def _record(self, node: Node, place: ProjectRegion) -> Node:
         if not node.spec.provider_id or recorded(node) == place:
             return node
         return await annotate(self.process.api, NODES, node, {SEEN_IN: msgspec.json.encode(place).decode()})
 
-    def _may_delete(self, node: Node, place: Place) -> bool:
+    def _may_delete(self, node: Node, place: ProjectRegion) -> bool:
         if recorded(node) == place:
             return True
         # Its server may have gone before we first ran. Then its fellows have to vouch for the credentials.
@@ -160,7 +160,7 @@ class Lifecycle(NodeLoop):
         others = (each for each in self.nodes.items() if each.key != node.key)
         return missed_for >= absences.PAUSE or all(map(is_ready, others))
 
-    async def _is_certain(self, node: Node, place: Place) -> bool:
+    async def _is_certain(self, node: Node, place: ProjectRegion) -> bool:
         """Whether more than one answer of Nova's shows that the server is gone."""
         engine, id = self.runtime.engine, servers.server_id(node)
         if not self._has_had_second_look(node):
@@ -182,7 +182,7 @@ class Lifecycle(NodeLoop):
         )
         return False
 
-    def _sees_another(self, snapshot: Snapshot, place: Place) -> bool:
+    def _sees_another(self, snapshot: Snapshot, place: ProjectRegion) -> bool:
         others = (
             n for n in self.nodes.items() if n.metadata.uid not in self._absences and recorded(n) == place
         )
@@ -194,7 +194,7 @@ class Lifecycle(NodeLoop):
             log.warning(message, extra={"owner": f"Node {node.key}"})
             self.process.recorder.warning(NODES, node, Reason.NODE_NOT_DELETED, message, source=_SOURCE)
 
-    def _places(self) -> set[Place | None]:
+    def _places(self) -> set[ProjectRegion | None]:
         """Where the cluster's servers are."""
         return {
             recorded(node)

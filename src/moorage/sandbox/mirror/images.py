@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from moorage.frontends.cluster import downloads
+from moorage.frontends.cluster.settings import downloads
 from moorage.sandbox import cache, debian, install
 from moorage.sandbox.cache import Progress
 from moorage.sandbox.mirror import layers, oci, releases

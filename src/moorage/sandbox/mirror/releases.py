@@ -6,8 +6,8 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from moorage.frontends.cluster import downloads
-from moorage.frontends.cluster.spec import Spec
+from moorage.frontends.cluster.settings import downloads
+from moorage.frontends.cluster.settings.spec import Spec
 from moorage.sandbox import cache, install
 from moorage.sandbox.cache import Progress
 

@@ -13,7 +13,9 @@ _PLATFORMS = ("manylinux2014_x86_64", *(f"manylinux_2_{glibc}_x86_64" for glibc 
 def index(progress: Progress) -> Path:
     """Returns the cached folder that holds `simple` and `wheels`."""
     requirements = (
-        resources.files("moorage.frontends.cluster").joinpath("controller-requirements.txt").read_text()
+        resources.files("moorage.frontends.cluster.controller")
+        .joinpath("controller-requirements.txt")
+        .read_text()
     )
 
     def build(folder: Path) -> None:

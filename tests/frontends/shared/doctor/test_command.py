@@ -45,7 +45,7 @@ def test_a_sound_project_passes_with_no_write(project, moorage):
     assert project.calls() and not [call for call in project.writes() if call.service != "keystone"]
 
 
-def test_vis_1_a_credential_without_reader_is_the_one_problem(project, doctor):
+def test_a_credential_without_reader_is_the_one_problem(project, doctor):
     auth = project.application_credential(reader=False)
     keys = "".join(f"{key.replace('_', '-')}={value}\n" for key, value in auth.items())
     [problem] = problems(doctor(f"[Global]\npassword=\n{keys}", "-o", "json"))

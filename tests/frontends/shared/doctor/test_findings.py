@@ -2,7 +2,7 @@ import pytest
 
 from moorage.clients.openstack.cloud import connect
 from moorage.frontends.shared.doctor.examine import Needs, examine
-from moorage.frontends.shared.doctor.report import Report, Status, problem
+from moorage.frontends.shared.doctor.report import Diagnosis, Severity, problem
 from moorage.support.config import Credentials, cloudconf
 from tests.fakes.cloud import FakeCloud, faults
 from tests.harness.virtual import VirtualClock
@@ -21,9 +21,9 @@ class Patient:
         cloud = connect(credentials, config.moorage, self.clock, transport=self.model.transport("doctor"))
         self.report = await examine(cloud, config, needs)
         assert {call.service for call in self.model.writes()} <= {"identity"}
-        bad = [each for each in self.report.findings if each.status is not Status.OK]
+        bad = [each for each in self.report.findings if each.status is not Severity.OK]
         assert all(each.remedy for each in bad)
-        assert self.report.healthy == all(each.status is Status.WARNING for each in bad)
+        assert self.report.healthy == all(each.status is Severity.WARNING for each in bad)
         return [f"{each.status} {each.check}: {each.message} {each.remedy}" for each in bad]
 
 
@@ -63,13 +63,13 @@ async def test_names_of_networks_that_exist_or_are_empty_give_no_finding():
     assert await patient.findings(f'[Networking]\ninternal-network-name={name}\npublic-network-name=""') == []
 
 
-async def test_vis_1_a_blind_credential_is_blamed_and_the_networks_are_not():
+async def test_a_blind_credential_is_blamed_and_the_networks_are_not():
     patient = Patient()
     [finding] = await patient.findings(auth=patient.project.auth(patient.project.credential(blind=True)))
     assert finding.startswith("problem visibility") and "both member and reader" in finding
 
 
-async def test_url_3_a_missing_octavia_matters_only_if_load_balancers_are_wanted():
+async def test_a_missing_octavia_matters_only_if_load_balancers_are_wanted():
     patient = Patient()
     patient.model.catalog.remove("load-balancer")
     [finding] = await patient.findings()
@@ -91,7 +91,7 @@ async def test_one_failing_service_does_not_hide_what_is_wrong_with_another():
     assert "502" in first and "subnet absent" in second
 
 
-async def test_part_1_each_way_to_have_no_route_has_its_own_remedy():
+async def test_each_way_to_have_no_route_has_its_own_remedy():
     patient = Patient()
     project = patient.project
     assert await patient.findings("floating-network-id=") == []  # the only external network is found
@@ -117,5 +117,5 @@ async def test_quota_is_measured_against_what_the_caller_needs():
 
 
 def test_the_clouds_names_cannot_steer_the_terminal():
-    text = Report.of(problem("networks", "subnet \x1b[2J\nok", "Fix\rit.")).text()
+    text = Diagnosis.of(problem("networks", "subnet \x1b[2J\nok", "Fix\rit.")).text()
     assert all(line.isprintable() for line in text.split("\n")) and len(text.split("\n")) == 4

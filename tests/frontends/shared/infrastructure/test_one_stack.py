@@ -10,7 +10,14 @@ from moorage.engine.engine import Engine
 from moorage.engine.job import Job, Unstored
 from moorage.frontends.shared.infrastructure import groups, lookups, network, part
 from moorage.frontends.shared.infrastructure.api import ApiBalancer, api_balancer
-from moorage.frontends.shared.infrastructure.machine import Boot, Disk, Machine, Port, machine, port_key
+from moorage.frontends.shared.infrastructure.machine import (
+    Boot,
+    Disk,
+    WantedMachine,
+    WantedPort,
+    machine,
+    port_key,
+)
 from moorage.frontends.shared.infrastructure.part import Label
 from moorage.model.balancer import Address
 from moorage.model.marks import Owner, OwnerKind
@@ -27,8 +34,8 @@ OWNER = Owner.of("scope", OwnerKind.CLUSTER, "", "demo", "uid")
 
 def build(snapshot, count, image="blank"):
     external = lookups.external_network(snapshot, "--external")["id"]
-    router = network.Router(label=Label("ours"), external_network_id=external)
-    net = network.Network(
+    router = network.WantedRouter(label=Label("ours"), external_network_id=external)
+    net = network.WantedNetwork(
         label=Label("ours", tags=("a",)), subnet_label=Label("ours"), cidr="10.6.0.0/24", router=router
     )
     rules = [*groups.open_egress(), groups.ingress("tcp", 6443), groups.ingress(group=Ref("nodes"))]
@@ -42,11 +49,13 @@ def build(snapshot, count, image="blank"):
     )
     names = [f"cp-{number}" for number in range(count)]
     machines = [
-        Machine(
+        WantedMachine(
             key=name,
             name=name,
             boot=boot,
-            ports=(Port(label=Label(f"{name}-0"), site=net.site, security_groups=(Ref("nodes"),)),),
+            ports=(
+                WantedPort(label=Label(f"{name}-0"), location=net.location, security_groups=(Ref("nodes"),)),
+            ),
             root=Disk(label=Label(f"{name}-root"), size=5) if name == "cp-1" else None,
             disks=(Disk(label=Label(f"{name}-etcd"), size=1, device="etcd"),) if name != "cp-0" else (),
             floating=Address(network_id=external) if name == "cp-0" else None,
@@ -55,7 +64,7 @@ def build(snapshot, count, image="blank"):
     ]
     api = ApiBalancer(
         label=Label("api"),
-        site=net.site,
+        location=net.location,
         floating=Address(network_id=external),
         allowed_cidrs=("192.0.2.0/24",),
         allowed_routers=(network.ROUTER,),
@@ -98,7 +107,7 @@ class Site:
 
 
 @contextlib.asynccontextmanager
-async def site(profile="amphora"):
+async def location(profile="amphora"):
     cloud = FakeCloud(VirtualClock(), profile, seed=1, cycle=2.0, latency=0.02)
     project, clock = cloud.project(), VirtualClock()
     client = connect(Credentials.of(project.auth()), Settings(), clock, transport=cloud.transport())
@@ -109,7 +118,7 @@ async def site(profile="amphora"):
 
 @pytest.mark.parametrize("profile", ["amphora", "gateway"])
 async def test_it_is_previewed_made_left_alone_scaled_and_deleted(profile):
-    async with site(profile) as it:
+    async with location(profile) as it:
         before = it.project.inventory()
         preview = await it.engine.preview(it.job())
         assert {"server", "loadbalancer", "volume", "router"} <= {
@@ -135,7 +144,7 @@ async def test_it_is_previewed_made_left_alone_scaled_and_deleted(profile):
 
 
 async def test_an_image_that_is_missing_blocks_only_the_servers_that_are_missing():
-    async with site() as it:
+    async with location() as it:
         await it.make(1)
         outcome = await it.make(2, image="ubuntu")
         assert (outcome.reason, len(it.project.rows("server"))) == ("NotFound", 1)
@@ -143,7 +152,7 @@ async def test_an_image_that_is_missing_blocks_only_the_servers_that_are_missing
 
 
 async def test_a_port_taken_from_a_running_server_is_reported_and_not_made_again():
-    async with site() as it:
+    async with location() as it:
         await it.make()
         it.project.delete("port", it.named("port", "cp-2-0")["id"])
         it.engine.parts.timeline.expire()
@@ -164,8 +173,8 @@ async def workload(it, cluster_id, subnet_id, *names):
         await world.settle()
 
 
-async def test_del_3_what_its_services_left_on_its_network_goes_with_it():
-    async with site() as it:
+async def test_what_its_services_left_on_its_network_goes_with_it():
+    async with location() as it:
         await it.make(1)
         own = it.project.inventory()
         await workload(it, "scope", it.project.subnet_id, "elsewhere")
@@ -178,8 +187,8 @@ async def test_del_3_what_its_services_left_on_its_network_goes_with_it():
         assert len(it.project.rows("security_group")) == 2
 
 
-async def test_del_2_a_load_balancer_of_another_scope_is_named_and_left():
-    async with site() as it:
+async def test_a_load_balancer_of_another_scope_is_named_and_left():
+    async with location() as it:
         await it.make(1)
         await workload(it, "another", it.named("subnet", "ours")["id"], "web")
         outcome = await it.delete()

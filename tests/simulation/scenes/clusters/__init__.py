@@ -1,6 +1,6 @@
 """A Cluster API cluster and its machines, in a project that also holds a user's own server and address."""
 
-from moorage.frontends.clusterapi.conversion import GROUP, convert
+from moorage.frontends.clusterapi.api.conversion import GROUP, convert
 from tests.fakes.cloud.work import OPERATIONS
 from tests.harness.clusterapi import manifests
 from tests.harness.clusterapi.manifests import SMALL

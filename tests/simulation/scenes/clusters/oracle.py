@@ -1,6 +1,6 @@
 """Judges the cloud from what is published: the endpoint, each providerID, and all that hangs from them."""
 
-from moorage.frontends.clusterapi.conversion import convert
+from moorage.frontends.clusterapi.api.conversion import convert
 from tests.harness.clusterapi.manifests import condition, provisioned
 from tests.simulation.scene import Oracle, Violation
 

@@ -7,7 +7,15 @@ from msgspec import Struct
 
 from moorage.clients.openstack.cloud import Cloud
 from moorage.frontends.shared.doctor import access, networks, quota, services
-from moorage.frontends.shared.doctor.report import Finding, Findings, Report, Status, ok, problem, warning
+from moorage.frontends.shared.doctor.report import (
+    Diagnosis,
+    Finding,
+    Findings,
+    Severity,
+    ok,
+    problem,
+    warning,
+)
 from moorage.model.apis import CINDER, GLANCE, NEUTRON, NOVA, OCTAVIA
 from moorage.model.refusal import CloudError, Meaning
 from moorage.support.config import CloudConfig
@@ -35,13 +43,13 @@ class Needs(Struct, frozen=True, kw_only=True):
     quota: Mapping[str, int] | None = None
 
 
-async def examine(cloud: Cloud, config: CloudConfig, needs: Needs | None = None) -> Report:
+async def examine(cloud: Cloud, config: CloudConfig, needs: Needs | None = None) -> Diagnosis:
     needs = needs or Needs(load_balancers=config.load_balancer.enabled)
     findings = _configuration(config)
     try:
         identity = await cloud.identity()
     except CloudError as error:
-        return Report.of(*findings, _failed("login", error))
+        return Diagnosis.of(*findings, _failed("login", error))
     findings += [access.login(identity, config.credentials), access.roles(identity)]
 
     wanted = {
@@ -54,7 +62,7 @@ async def examine(cloud: Cloud, config: CloudConfig, needs: Needs | None = None)
     used = [service for service in wanted if wanted[service]]
     offers = await asyncio.gather(*(_run("catalog", services.offered(cloud, each)) for each in used))
     findings += [finding for offer in offers for finding in offer]
-    working = [service for service, offer in zip(used, offers, strict=True) if offer[0].status is Status.OK]
+    working = [service for service, offer in zip(used, offers, strict=True) if offer[0].status is Severity.OK]
 
     if needs.load_balancers:
         findings += await _run("catalog", services.key_manager(cloud, config.load_balancer))
@@ -65,13 +73,13 @@ async def examine(cloud: Cloud, config: CloudConfig, needs: Needs | None = None)
     if NEUTRON in working:
         visibility = await _run("visibility", access.visibility(cloud, identity))
         findings += visibility
-        if visibility[0].status is not Status.PROBLEM:  # else every network would seem to be missing
+        if visibility[0].status is not Severity.PROBLEM:  # else every network would seem to be missing
             checks.append(("networks", networks.check(cloud, identity, config, needs.load_balancers)))
     amounts = quota.for_one_more(config.load_balancer) if needs.quota is None else needs.quota
     checks += [("quota", quota.headroom(cloud, identity, service, amounts)) for service in working]
     for found in await asyncio.gather(*(_run(name, check) for name, check in checks)):
         findings += found
-    return Report.of(*dict.fromkeys(findings))
+    return Diagnosis.of(*dict.fromkeys(findings))
 
 
 def _configuration(config: CloudConfig) -> list[Finding]:

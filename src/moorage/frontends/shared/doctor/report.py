@@ -1,4 +1,4 @@
-"""What the doctor found. The JSON form of a `Report` is public."""
+"""What the doctor found. The JSON form of a `Diagnosis` is public."""
 
 from collections.abc import AsyncIterator
 from enum import StrEnum
@@ -8,7 +8,7 @@ from msgspec import Struct
 from moorage.support.telemetry.text import printable
 
 
-class Status(StrEnum):
+class Severity(StrEnum):
     OK = "ok"
     WARNING = "warning"  # may be intended, or could not be checked
     PROBLEM = "problem"
@@ -16,7 +16,7 @@ class Status(StrEnum):
 
 class Finding(Struct, frozen=True):
     check: str
-    status: Status
+    status: Severity
     message: str
     remedy: str = ""  # empty only if the status is OK
 
@@ -24,37 +24,37 @@ class Finding(Struct, frozen=True):
 Findings = AsyncIterator[Finding]
 
 
-class Report(Struct, frozen=True, kw_only=True):
+class Diagnosis(Struct, frozen=True, kw_only=True):
     version: int = 1
     healthy: bool
     findings: tuple[Finding, ...]
 
     @classmethod
-    def of(cls, *findings: Finding) -> "Report":
-        return cls(healthy=all(each.status is not Status.PROBLEM for each in findings), findings=findings)
+    def of(cls, *findings: Finding) -> "Diagnosis":
+        return cls(healthy=all(each.status is not Severity.PROBLEM for each in findings), findings=findings)
 
     def text(self) -> str:
         lines = []
         for finding in self.findings:
-            status = finding.status.upper() if finding.status is Status.PROBLEM else finding.status
+            status = finding.status.upper() if finding.status is Severity.PROBLEM else finding.status
             lines.append(f"{status:8} {finding.check:11} {printable(finding.message)}")
             if finding.remedy:
                 lines.append(f"{'':20} -> {printable(finding.remedy)}")
-        counts = [self._count(status) for status in (Status.PROBLEM, Status.WARNING)]
+        counts = [self._count(status) for status in (Severity.PROBLEM, Severity.WARNING)]
         return "\n".join([*lines, "", f"{', '.join(counts).capitalize()}."])
 
-    def _count(self, status: Status) -> str:
+    def _count(self, status: Severity) -> str:
         count = sum(finding.status is status for finding in self.findings)
         return f"{count or 'no'} {status}{'' if count == 1 else 's'}"
 
 
 def ok(check: str, message: str) -> Finding:
-    return Finding(check, Status.OK, message)
+    return Finding(check, Severity.OK, message)
 
 
 def warning(check: str, message: str, remedy: str) -> Finding:
-    return Finding(check, Status.WARNING, message, remedy)
+    return Finding(check, Severity.WARNING, message, remedy)
 
 
 def problem(check: str, message: str, remedy: str) -> Finding:
-    return Finding(check, Status.PROBLEM, message, remedy)
+    return Finding(check, Severity.PROBLEM, message, remedy)

@@ -3,7 +3,7 @@
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from moorage.frontends.shared.infrastructure.network import Site
+from moorage.frontends.shared.infrastructure.network import Location
 from moorage.frontends.shared.infrastructure.part import Id, Label, Part
 from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import Address, Aspect, Balancer, Listener, Members, Pool, Vip
@@ -17,7 +17,7 @@ from moorage.model.snapshot import Snapshot
 _ANYWHERE = "0.0.0.0/0"
 
 
-class Monitor(Struct, frozen=True, kw_only=True):
+class ApiMonitor(Struct, frozen=True, kw_only=True):
     delay: int = 10
     timeout: int = 5
     max_retries: int = 5
@@ -28,7 +28,7 @@ class ApiBalancer(Struct, frozen=True, kw_only=True):
     """For each port it has a listener, a pool and a monitor called `<name>-<port>`."""
 
     label: Label
-    site: Site
+    location: Location
     ports: tuple[int, ...] = (6443,)
     floating: Address | None = None
     vip_address: str | None = None
@@ -37,7 +37,7 @@ class ApiBalancer(Struct, frozen=True, kw_only=True):
     backends: frozenset[Backend] | None = frozenset()  # None: leave the members as they are
     backend_ports: tuple[tuple[str, str], ...] = ()  # more members: a name, and a port's key in this Stack
     member_subnet_id: Id | None = None  # needed if the members are on another network than the VIP
-    monitor: Monitor | None = Monitor()
+    monitor: ApiMonitor | None = ApiMonitor()
     ready_path: str = ""  # the monitor asks for it over HTTPS, and otherwise only connects
     provider: str | None = None
     flavor_id: str | None = None
@@ -62,15 +62,15 @@ def api_balancer(snapshot: Snapshot, spec: ApiBalancer) -> Part:
             "availability_zone": spec.zone,
         },
         vip=Vip(
-            subnet_id=spec.site.subnet_id,
-            network_id=None if spec.site.subnet_id else spec.site.network_id,
+            subnet_id=spec.location.subnet_id,
+            network_id=None if spec.location.subnet_id else spec.location.network_id,
             address=spec.vip_address,
         ),
         listeners=tuple(_listener(spec, port, restricting) for port in ports),
         pools=tuple(_pool(spec, port) for port in ports),
         floating=spec.floating,
         replace_on_error=spec.replace_on_error,
-        after=spec.site.routed_after,
+        after=spec.location.routed_after,
         obstacles=problems,
         unsure=frozenset({Aspect.SOURCES, Aspect.EXPOSURE} if problems else ()),
     )

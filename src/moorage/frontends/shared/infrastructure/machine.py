@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
-from moorage.frontends.shared.infrastructure.network import Site
+from moorage.frontends.shared.infrastructure.network import Location
 from moorage.frontends.shared.infrastructure.part import Id, Label, Part, given
 from moorage.model.balancer import Address
 from moorage.model.kinds.compute import SERVER, VOLUME
@@ -18,9 +18,9 @@ from moorage.model.stack import PortAddress, Resource
 USER_DATA_LIMIT = 65535  # Nova's, after base64
 
 
-class Port(Struct, frozen=True, kw_only=True):
+class WantedPort(Struct, frozen=True, kw_only=True):
     label: Label  # its name is how a live owner finds it, so it has to have one
-    site: Site
+    location: Location
     security_groups: tuple[Id, ...] | None = None  # None: the project's default group
     fixed_ips: tuple[Fields, ...] = ()  # in place of one address on the site's subnet
     extra: Fields = {}  # any more of Neutron's fields
@@ -48,11 +48,11 @@ class Boot(Struct, frozen=True):
         return f"Boot({self.image_id}, {self.flavor_id})"  # user data holds secrets
 
 
-class Machine(Struct, frozen=True, kw_only=True):
+class WantedMachine(Struct, frozen=True, kw_only=True):
     key: str  # of the server; those of its other parts follow from it
     name: str
     boot: Boot | Waiting | Blocked  # or why it cannot be made now, which is no matter while it exists
-    ports: tuple[Port, ...]
+    ports: tuple[WantedPort, ...]
     root: Disk | None = None
     disks: tuple[Disk, ...] = ()
     zone: str = ""
@@ -79,7 +79,7 @@ def address_key(key: str) -> str:
     return f"{key}.ip"
 
 
-def machine(spec: Machine) -> Part:
+def machine(spec: WantedMachine) -> Part:
     boot = spec.boot
     if isinstance(boot, Boot) and len(base64.b64encode(boot.user_data)) > USER_DATA_LIMIT:
         boot = Blocked(
@@ -123,7 +123,7 @@ def machine(spec: Machine) -> Part:
             spec.key,
             {**server, "tags": list(spec.tags)},
             # A server that boots before its subnet has a way out gets no metadata, and never tries again.
-            after=spec.ports[0].site.routed_after,
+            after=spec.ports[0].location.routed_after,
             replace_on_error=spec.replace_on_error,
             obstacle=obstacle,
         )
@@ -131,28 +131,28 @@ def machine(spec: Machine) -> Part:
     return connections(spec) + Part(resources=tuple(resources))
 
 
-def connections(spec: Machine) -> Part:
+def connections(spec: WantedMachine) -> Part:
     """Its ports and its floating IP alone, for whoever needs the addresses before it can say what boots."""
     ports = tuple(_port(spec, index, port) for index, port in enumerate(spec.ports))
     if spec.floating is None:
         return Part(resources=ports)
     key, port = spec.floating_key or address_key(spec.key), Ref(port_key(spec.key))
-    address = PortAddress(key, port, spec.floating, spec.ports[0].site.routed_after)
+    address = PortAddress(key, port, spec.floating, spec.ports[0].location.routed_after)
     return Part(resources=ports, addresses=(address,))
 
 
-def _port(spec: Machine, index: int, port: Port) -> Resource:
-    on_subnet = [{"subnet_id": port.site.subnet_id}] if port.site.subnet_id else []
+def _port(spec: WantedMachine, index: int, port: WantedPort) -> Resource:
+    on_subnet = [{"subnet_id": port.location.subnet_id}] if port.location.subnet_id else []
     fields = {
         **port.label.fields(),
-        **given(network_id=port.site.network_id, fixed_ips=list(port.fixed_ips) or on_subnet),
+        **given(network_id=port.location.network_id, fixed_ips=list(port.fixed_ips) or on_subnet),
         **({} if port.security_groups is None else {"security_groups": list(port.security_groups)}),
         **port.extra,
     }
     return Resource(PORT, port_key(spec.key, index), fields, obstacle=port.obstacle, part_of=spec.key)
 
 
-def _server(spec: Machine, boot: Boot, mappings: list[dict[str, object]]) -> Fields:
+def _server(spec: WantedMachine, boot: Boot, mappings: list[dict[str, object]]) -> Fields:
     hints = {**spec.hints, **given(group=boot.server_group_id)}
     return given(
         name=spec.name,

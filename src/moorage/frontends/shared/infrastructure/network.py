@@ -15,7 +15,7 @@ ROUTER = "router"
 INTERFACE = "interface"
 
 
-class Site(Struct, frozen=True):
+class Location(Struct, frozen=True):
     """Where ports go. For a borrowed network this is all there is: `Site(network_id, subnet_id)`."""
 
     network_id: Id
@@ -23,17 +23,17 @@ class Site(Struct, frozen=True):
     routed_after: tuple[str, ...] = ()  # the keys that a floating IP has to wait for
 
 
-class Router(Struct, frozen=True, kw_only=True):
+class WantedRouter(Struct, frozen=True, kw_only=True):
     label: Label
     external_network_id: str
     external_ips: tuple[tuple[str, str], ...] = ()  # subnet id, and an address or ""
 
 
-class Network(Struct, frozen=True, kw_only=True):
+class WantedNetwork(Struct, frozen=True, kw_only=True):
     label: Label
     subnet_label: Label
     cidr: str
-    router: Router | str | None  # one of our own, the id of a borrowed one, or no way out
+    router: WantedRouter | str | None  # one of our own, the id of a borrowed one, or no way out
     borrowed_id: str | None = None  # make only the subnet, on this network
     dns_nameservers: tuple[str, ...] = ()
     allocation_pools: tuple[tuple[str, str], ...] = ()
@@ -41,12 +41,12 @@ class Network(Struct, frozen=True, kw_only=True):
     port_security: bool | None = None
 
     @property
-    def site(self) -> Site:
+    def location(self) -> Location:
         """For other parts of the same Stack."""
-        return Site(self.borrowed_id or Ref(NETWORK), Ref(SUBNET), (INTERFACE,) if self.router else ())
+        return Location(self.borrowed_id or Ref(NETWORK), Ref(SUBNET), (INTERFACE,) if self.router else ())
 
 
-def network(spec: Network) -> Part:
+def network(spec: WantedNetwork) -> Part:
     resources = []
     if not spec.borrowed_id:
         settings = given(mtu=spec.mtu, port_security_enabled=spec.port_security)
@@ -54,7 +54,7 @@ def network(spec: Network) -> Part:
 
     cidr = ipaddress.ip_network(spec.cidr, strict=False)
     settings = given(
-        network_id=spec.site.network_id,
+        network_id=spec.location.network_id,
         cidr=str(cidr),
         ip_version=cidr.version,
         enable_dhcp=False if cidr.is_loopback else None,  # Neutron takes such a range only so
@@ -65,13 +65,13 @@ def network(spec: Network) -> Part:
 
     if spec.router is None:
         return Part(resources=tuple(resources))
-    if isinstance(spec.router, Router):
+    if isinstance(spec.router, WantedRouter):
         resources.append(_router(spec.router))
     router_id = spec.router if isinstance(spec.router, str) else Ref(ROUTER)
     return Part(resources=tuple(resources), interfaces=(Interface(INTERFACE, router_id, Ref(SUBNET)),))
 
 
-def _router(spec: Router) -> Resource:
+def _router(spec: WantedRouter) -> Resource:
     addresses = [given(subnet_id=subnet_id, ip_address=address) for subnet_id, address in spec.external_ips]
     gateway = given(network_id=spec.external_network_id, external_fixed_ips=addresses)
     return Resource(neutron.ROUTER, ROUTER, {**spec.label.fields(), **given(external_gateway_info=gateway)})

@@ -1,0 +1,161 @@
+"""cloud-init's user data. Users' text enters it as JSON or YAML values or as quoted shell words, never as code."""
+
+import base64
+import shlex
+from collections.abc import Mapping
+from importlib import resources
+from typing import Any
+
+import yaml
+
+from moorage.frontends.cluster.bootstrap import containerd, kubeadm, kubenet
+from moorage.frontends.cluster.bootstrap.kubeadm import NodeConfig
+from moorage.frontends.cluster.cloud.machines import FIRST_CONTROL_PLANE, Slot
+from moorage.frontends.cluster.settings import downloads
+from moorage.frontends.cluster.settings.spec import CONTROL_PLANE, Spec
+from moorage.frontends.cluster.state.folder import ClusterRecord
+from moorage.frontends.shared.infrastructure.machine import USER_DATA_LIMIT
+from moorage.support.errors import UserError
+
+FOLDER = "/etc/moorage"
+
+_MIRROR_CA = "/usr/local/share/ca-certificates/moorage-mirror.crt"
+
+# It keeps Pods from this user data, which Nova serves to the server's address for as long as it lives.
+_METADATA_RULE = ("raw", "PREROUTING -d 169.254.169.254 -p tcp --dport 80 -j DROP")
+
+_KUBELET_UNIT = """\
+[Unit]
+Description=Kubernetes node agent
+Wants=network-online.target containerd.service
+After=network-online.target containerd.service
+StartLimitIntervalSec=0
+
+[Service]
+EnvironmentFile=-/var/lib/kubelet/kubeadm-flags.env
+EnvironmentFile=-/etc/default/kubelet
+{firewall}
+ExecStart=/usr/local/bin/kubelet --config=/var/lib/kubelet/config.yaml \\
+  --kubeconfig=/etc/kubernetes/kubelet.conf --bootstrap-kubeconfig=/etc/kubernetes/bootstrap-kubelet.conf \\
+  $KUBELET_KUBEADM_ARGS $KUBELET_EXTRA_ARGS
+Restart=always
+RestartSec=10
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+_SYSTEM_FILES = {
+    "/etc/modules-load.d/kubernetes.conf": "overlay\nbr_netfilter\n",
+    "/etc/sysctl.d/99-kubernetes.conf": "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n",
+}
+
+
+def runs_init(slot: Slot, record: ClusterRecord) -> bool:
+    """Says whether this server runs `kubeadm init`. Only one ever does: even its own replacement joins."""
+    return slot == FIRST_CONTROL_PLANE and slot.key not in record.booted
+
+
+def for_slot(spec: Spec, record: ClusterRecord, slot: Slot, address: str, token: str, manifest: str) -> str:
+    """Returns the user data of the server that is to fill this slot. `manifest` is the cloud controller's."""
+    name = slot.name(spec.name)
+    if not slot.is_node:
+        return for_bastion(spec, name)
+    # The first control planes boot together, and queue by themselves. Later ones are made one at a time.
+    queued = slot.control_plane and slot.number > 1 and not record.built
+    node = NodeConfig(
+        spec=spec,
+        keys=record.keys,
+        api_addresses=record.addresses or (address,),  # a plan is made before the load balancer
+        token=token,
+        name=name,
+        group=slot.group,
+        address=address,
+        runs_init=runs_init(slot, record),
+        join_after=Slot(slot.group, slot.number - 1).name(spec.name) if queued else "",
+    )
+    return for_node(node, manifest)
+
+
+def for_node(node: NodeConfig, cloud_controller: str) -> str:
+    """Only control planes get the keys, and only the founder `cloud_controller`, with its credential."""
+    spec = node.spec
+    own = {
+        "bootstrap.sh": resources.files(__package__).joinpath("bootstrap.sh").read_text(),
+        "settings": _settings(node),
+        "kubeadm.yaml": kubeadm.configuration(node),
+        "containerd.toml": containerd.settings(spec),
+    }
+    if node.group == CONTROL_PLANE:
+        own |= {f"pki/{name}": pem for name, pem in node.keys.files().items()}
+    if spec.network.routed:
+        own["kubenet.json"] = kubenet.template()
+    if node.runs_init:
+        own["cloud-controller.json"] = cloud_controller
+    public = _SYSTEM_FILES | containerd.mirror_files(spec)
+    public["/etc/systemd/system/kubelet.service"] = _kubelet_unit(node)
+    if spec.downloads.mirror_ca:
+        public[_MIRROR_CA] = spec.downloads.mirror_ca
+    files = [{"path": path, "permissions": "0644", "content": text} for path, text in public.items()]
+    files += [
+        {"path": f"{FOLDER}/{name}", "permissions": "0600", "content": text} for name, text in own.items()
+    ]
+    return _document(spec, node.name, {"write_files": files, "runcmd": [["bash", f"{FOLDER}/bootstrap.sh"]]})
+
+
+def for_bastion(spec: Spec, name: str) -> str:
+    return _document(spec, name, {})
+
+
+def _kubelet_unit(node: NodeConfig) -> str:
+    """The firewall's rules come with the kubelet, so that they are back before any Pod after a reboot."""
+    rules = [_METADATA_RULE]
+    if node.spec.network.routed:
+        rules += kubenet.firewall(node.spec, control_plane=node.group == CONTROL_PLANE)
+    # Appended, a rule for NAT leaves the first word to kube-proxy and portmap.
+    commands = (
+        f"iptables -w -t {table} -C {rule} || iptables -w -t {table} {'-A' if table == 'nat' else '-I'} {rule}"
+        for table, rule in rules
+    )
+    return _KUBELET_UNIT.format(firewall="\n".join(f"ExecStartPre=/bin/sh -c '{each}'" for each in commands))
+
+
+def _settings(node: NodeConfig) -> str:
+    settings = {
+        "ACTION": "init" if node.runs_init else "join",
+        "VERSION": f"v{node.spec.kubernetes_version}",
+        "IMAGES": node.spec.downloads.kubernetes_images,
+        "MIRROR_CA": _MIRROR_CA if node.spec.downloads.mirror_ca else "",
+        "APT_MIRROR": node.spec.downloads.apt_mirror.rstrip("/"),
+        "KUBERNETES": downloads.kubernetes(node.spec),
+        "CNI_PLUGINS": downloads.cni_plugins(node.spec),
+        "NETWORKING_MANIFEST": downloads.networking_manifest(node.spec),
+        "CNI_TEMPLATE": kubenet.TEMPLATE if node.spec.network.routed else "",
+        "ADDRESS": node.address,
+        "POD_CIDR": node.spec.network.pod_cidr,
+        "ENDPOINT": node.endpoint,
+        "TOKEN": node.token,
+        "JOIN_AFTER": node.join_after,
+    }
+    return "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
+
+
+# PyYAML can be built without libyaml, which is many times faster.
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    """Writes files as blocks, so that whoever debugs a server can read them."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return yaml.ScalarNode(tag, value, style="|" if "\n" in value else style)
+
+
+def _document(spec: Spec, hostname: str, more: Mapping[str, Any]) -> str:
+    config: dict[str, Any] = {"hostname": hostname, "manage_etc_hosts": "localhost", "ssh_pwauth": False}
+    if spec.ssh.public_keys:
+        config["ssh_authorized_keys"] = list(spec.ssh.public_keys)
+    text = "#cloud-config\n" + yaml.dump({**config, **more}, Dumper=_Dumper, sort_keys=False, width=10_000)
+    if (size := len(base64.b64encode(text.encode()))) > USER_DATA_LIMIT:
+        raise UserError(
+            f"the user data of {hostname} takes {size:,} bytes, and Nova's limit is {USER_DATA_LIMIT:,}; "
+            "use fewer SSH keys, or a CA file that holds only the cloud's own authority"
+        )
+    return text

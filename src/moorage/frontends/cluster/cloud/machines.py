@@ -1,0 +1,127 @@
+"""Which machines a cluster is to have, which it has, and what must be done about the difference. No I/O."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct
+
+from moorage.frontends.cluster.settings.spec import BASTION, CONTROL_PLANE, Spec
+from moorage.frontends.cluster.state.folder import ClusterRecord
+from moorage.frontends.shared.infrastructure.machine import port_key
+from moorage.model import rows
+from moorage.model.kind import Row
+from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.neutron import PORT
+from moorage.model.marks import short
+from moorage.model.rows import State
+from moorage.plan.census import Held
+from moorage.support.errors import UserError
+
+
+class Slot(Struct, frozen=True, order=True):
+    """A machine's place in its group. A replacement takes over its name, its port and so its address."""
+
+    group: str
+    number: int
+
+    @property
+    def key(self) -> str:
+        return f"{self.group}-{self.number}"
+
+    @property
+    def control_plane(self) -> bool:
+        return self.group == CONTROL_PLANE
+
+    @property
+    def is_node(self) -> bool:
+        return self.group != BASTION
+
+    def name(self, cluster: str) -> str:
+        """Of its server and its Node, which must fit a label."""
+        return f"{self.key}-{cluster.replace('.', '-')}"[:63].rstrip("-")
+
+
+FIRST_CONTROL_PLANE = Slot(CONTROL_PLANE, 1)
+
+
+class FoundMachine(Struct):
+    """What the cloud holds for a slot."""
+
+    server: Row | None = None
+    port: Row | None = None
+    has_twin: bool = False  # its server runs, and there is a second
+
+    @property
+    def state(self) -> State | None:
+        return rows.state(SERVER, self.server) if self.server else None
+
+    @property
+    def address(self) -> str:
+        return str(self.port["fixed_ips"][0]["ip_address"]) if self.port and self.port["fixed_ips"] else ""
+
+    @property
+    def has_run(self) -> bool:
+        return self.state is State.SETTLED or bool(self.server and self.server.get("OS-SRV-USG:launched_at"))
+
+
+class Changes(Struct, frozen=True):
+    new: list[Slot]  # wanted, with no server yet or one that is still being built
+    lost: list[Slot]  # wanted, and its server has run and is now in ERROR, gone or out of etcd
+    surplus: list[Slot]  # the last of each group first
+
+
+def is_stopped(server: Row | None) -> bool:
+    """Whether somebody has stopped it. Such a server is neither started nor replaced."""
+    return rows.status(server or {}) in ("SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED")
+
+
+def wanted(spec: Spec) -> list[Slot]:
+    return [Slot(name, number + 1) for name, group in spec.groups.items() for number in range(group.count)]
+
+
+def recognise(resources: Iterable[Held], keys: Iterable[str]) -> dict[Slot, FoundMachine]:
+    """A long key is hashed in a mark, so `keys` and names suggest slots. Only the mark confirms one."""
+    held = [each for each in resources if each.kind in (SERVER, PORT)]
+    names = [(each.row.get("name") or "").removeprefix("port-" if each.kind is PORT else "") for each in held]
+    slots = {slot for text in (*keys, *names, *(each.mark.key for each in held)) for slot in _slots_in(text)}
+    by_key = {short(key): slot for slot in slots for key in (slot.key, port_key(slot.key))}
+    machines: dict[Slot, FoundMachine] = {}
+    for each in held:
+        slot = by_key.get(each.mark.key)
+        if slot and each.kind is SERVER:
+            machine = machines.setdefault(slot, FoundMachine())
+            second = machine.server is not None
+            machine.server = machine.server if machine.state is State.SETTLED else each.row
+            machine.has_twin = second and machine.state is State.SETTLED
+        elif slot:
+            machines.setdefault(slot, FoundMachine()).port = each.row
+        elif each.kind is SERVER:
+            raise UserError(
+                f"the {rows.title(SERVER, each.row)} is this cluster's, but has been renamed and is in no "
+                "group; give it its old name, or drain and delete it"
+            )
+    return machines
+
+
+def _slots_in(text: str) -> Iterator[Slot]:
+    for found in re.finditer(r"-([1-9][0-9]{0,2})(?![0-9])", text):
+        yield Slot(text[: found.start()], int(found[1]))
+
+
+def changes(spec: Spec, machines: Mapping[Slot, FoundMachine], record: ClusterRecord) -> Changes:
+    slots, new, lost = wanted(spec), [], []
+    for slot in slots:
+        state = machines.get(slot, FoundMachine()).state
+        if state is State.PENDING or (state is not State.SETTLED and slot.key not in record.booted):
+            new.append(slot)
+        elif state is not State.SETTLED or slot.key in record.leaving_etcd:
+            lost.append(slot)
+
+    alive = any(slot.control_plane and each.state is State.SETTLED for slot, each in machines.items())
+    if FIRST_CONTROL_PLANE.key in record.booted and not alive:
+        raise UserError(
+            f"every control plane of {spec.name} is in ERROR or gone, and etcd's data is only on their disks. "
+            "A replacement would start an empty cluster, so nothing is changed. Have the server repaired, or "
+            "delete the cluster and create it again"
+        )
+    return Changes(new, lost, sorted(set(machines) - set(slots), reverse=True))

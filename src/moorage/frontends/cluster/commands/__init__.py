@@ -1,0 +1,1 @@
+"""The commands. `apply` creates and updates, `teardown` deletes, and `reports` only reads."""

@@ -1,0 +1,106 @@
+"""`delete`: it needs only the cluster's name, since that gives its marks and those of its Services."""
+
+from moorage.engine import sweep
+from moorage.engine.job import Job, LedgerStore, Unstored
+from moorage.frontends.cluster.cloud import builder
+from moorage.frontends.cluster.session import CommandSession, as_error
+from moorage.frontends.shared.display import plans
+from moorage.frontends.shared.display.resources import of_owners, tree
+from moorage.frontends.shared.display.terminal import line
+from moorage.frontends.shared.infrastructure.part import CLUSTER_KINDS
+from moorage.model import rows
+from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
+from moorage.model.marks import OwnerKind
+from moorage.model.outcome import Blocked, Notice, Ready
+from moorage.model.reasons import Reason
+from moorage.model.report import Report
+from moorage.model.rows import State
+from moorage.model.stack import Claim, Stack
+from moorage.plan.census import Holding
+from moorage.support.errors import UserError
+
+
+async def delete(session: CommandSession, *, yes: bool) -> None:
+    state, say = session.state, session.progress.say
+    record = state.record()
+    resources, others = await session.survey()
+    if record and (foreign := session.foreign_resource(resources, record)):
+        raise UserError(
+            f"the cluster called {state.name} in this project (with {foreign}) is not the one that {state.path} "
+            "describes. To delete it all the same, give an empty folder with --state"
+        )
+    if not (record or resources or _workloads(others) or state.cluster_file.exists()):
+        raise session.no_such_cluster()
+
+    owner = builder.owner(state.name, record.uid if record else "")
+    ledger: LedgerStore = state if record else Unstored()
+    # No list shows a soft-deleted server.
+    claims = tuple(
+        Claim(SERVER, each.mark.key, ids=(each.row["id"],))
+        for each in resources
+        if each.kind is SERVER and rows.state(SERVER, each.row) is not State.SETTLED
+    )
+    servers, rest, credential = (
+        _leaving(Stack(owner=owner, kinds=kinds, claims=claims), ledger)
+        for kinds in ((SERVER,), CLUSTER_KINDS, (APPLICATION_CREDENTIAL,))
+    )
+    if not yes:
+        await _show(session, [*map(sweep.teardown, _workloads(others)), rest], credential)
+        return
+
+    def passed(report: Report) -> None:
+        for step in report.done:
+            session.progress.step(step)
+        session.progress.report(report)
+
+    if record:
+        record.deleting = True
+        state.save_record(record)
+    # The cloud controller runs on the servers, and would build again whatever went before them.
+    await session.settle(servers)
+    _, others = await session.survey()
+    async with session.deadline():
+        reports = await sweep.tear_down(
+            session.engine, _workloads(others), lambda holding, report: passed(report)
+        )
+    for report in reports:
+        if not isinstance(report.outcome, Ready):
+            raise as_error(report.outcome)
+    await session.settle(rest)
+
+    async with session.deadline():
+        outcome = (await session.engine.settle(credential, passed)).outcome
+    user = (await session.engine.parts.cloud.identity()).user_id
+    if isinstance(outcome, Blocked) or (record and record.credential_user not in ("", user)):
+        listed = (
+            rows.title(each.kind, each.row) for each in resources if each.kind is APPLICATION_CREDENTIAL
+        )
+        named = builder.credential_name(state.name, record) if record else f"moorage-{state.name}-*"
+        title = next(listed, f"application credential {named}")
+        message = f"The {title} remains: only its own user, logged in with a password, can delete it."
+        session.progress.notice(Notice(Reason.LEFT_BEHIND, message))
+    state.remove()
+    say(f"{state.name} is deleted.")
+
+
+def _workloads(holdings: list[Holding]) -> list[Holding]:
+    """Clusters that this one managed through Cluster API live on without it."""
+    return [each for each in holdings if each.kind in (OwnerKind.SERVICE, OwnerKind.INGRESS)]
+
+
+def _leaving(stack: Stack, ledger: LedgerStore) -> Job:
+    return Job(stack.owner, lambda snapshot: stack, ledger, leaving=True)
+
+
+async def _show(session: CommandSession, jobs: list[Job], credential: Job) -> None:
+    reports = [(job.owner.label, await session.preview(job)) for job in jobs]
+    reports.append(("Its cloud controller's credential", await session.engine.preview(credential)))
+    progress = session.progress
+    # A step knows what it deletes only by its id, and people know it by its name.
+    held = await session.observe(lambda snapshot: of_owners(snapshot, [job.owner for job in jobs]))
+    progress.console.print(tree(line((session.name, "bold")), held))
+    for title, report in reports:
+        if report.remaining:
+            progress.console.print(plans.plan(title, report.remaining, report.notices))
+    progress.say(f"Plan: {plans.totals(step for _, report in reports for step in report.remaining)}.")
+    progress.say(f"Nothing was deleted. With --yes, all this goes, and so does {session.state.path}.")

@@ -1,0 +1,122 @@
+"""The DaemonSet that runs the cloud controller on each control plane, from an image or from our own code."""
+
+from typing import Any
+
+from moorage.frontends.cluster.controller import bundle
+from moorage.frontends.cluster.settings.downloads import PYTHON_IMAGE
+from moorage.frontends.cluster.settings.spec import Spec
+
+NAME = "moorage"
+NAMESPACE = "kube-system"
+LABEL = "app.kubernetes.io/name"
+
+_STORE = "/var/lib/moorage/controller"  # on the Node, and in the containers
+_BUNDLE = "/opt/moorage"
+_CONFINED = {
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "capabilities": {"drop": ["ALL"]},
+}
+
+
+def build(spec: Spec, cluster_id: str) -> dict[str, Any]:
+    pod = _pod(spec, cluster_id)
+    if not spec.cloud_controller.image:
+        _run_from_bundle(spec, pod)
+    return {
+        "apiVersion": "apps/v1",
+        "kind": "DaemonSet",
+        "metadata": {"name": NAME, "namespace": NAMESPACE},
+        "spec": {
+            "selector": {"matchLabels": {LABEL: NAME}},
+            "template": {"metadata": {"labels": {LABEL: NAME}}, "spec": pod},
+        },
+    }
+
+
+def origin(spec: Spec) -> str:
+    """Names what the controller is to run, for the record and for people."""
+    return spec.cloud_controller.image or f"{bundle.installed().code} on {PYTHON_IMAGE}"
+
+
+def _probe(path: str) -> dict[str, Any]:
+    request = {"scheme": "HTTPS", "host": "127.0.0.1", "port": 10258, "path": path}
+    return {"httpGet": request, "timeoutSeconds": 5}
+
+
+def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
+    routed = spec.network.routed
+    container = {
+        "name": NAME,
+        "image": spec.cloud_controller.image,
+        "command": ["moorage", "controller"],
+        "args": [
+            "--cloud-config=/etc/moorage/cloud.conf",
+            f"--cluster-name={spec.name}",
+            f"--cluster-id={cluster_id}",
+            "--controllers=service,cloud-node,cloud-node-lifecycle" + (",route" if routed else ""),
+            *([f"--cluster-cidr={spec.network.pod_cidr}"] if routed else ()),
+            "--bind-address=127.0.0.1",
+        ],
+        "livenessProbe": {**_probe("/healthz"), "initialDelaySeconds": 30},
+        "readinessProbe": {**_probe("/readyz"), "periodSeconds": 5},
+        "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
+        "securityContext": _CONFINED,
+        "volumeMounts": [
+            {"name": "config", "mountPath": "/etc/moorage", "readOnly": True},
+            {"name": "tmp", "mountPath": "/tmp"},
+        ],
+    }
+    # Until it has run, every Node is tainted, and there is neither Pod networking nor cluster DNS.
+    return {
+        "serviceAccountName": NAME,
+        "priorityClassName": "system-cluster-critical",
+        "hostNetwork": True,
+        "dnsPolicy": "Default",
+        "nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
+        "tolerations": [{"operator": "Exists"}],
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": 1001,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        "containers": [container],
+        "volumes": [
+            {"name": "config", "secret": {"secretName": NAME}},
+            {"name": "tmp", "emptyDir": {"medium": "Memory", "sizeLimit": "16Mi"}},
+        ],
+    }
+
+
+def _run_from_bundle(spec: Spec, pod: dict[str, Any]) -> None:
+    """Changes the Pod to run the bundle, which an init container installs on the Node."""
+    packed = bundle.installed()
+    folders = [f"{_STORE}/{packed.code}", f"{_STORE}/{packed.libraries}"]
+    mirrors = {"PYTHON_INDEX": spec.downloads.python_index, "MIRROR_CA": spec.downloads.mirror_ca}
+    installer = {
+        "name": "install",
+        "image": PYTHON_IMAGE,
+        "command": ["python", f"{_BUNDLE}/installer.py", f"{_BUNDLE}/code.tar.xz", *folders],
+        "env": _environment(mirrors),
+        # The kubelet makes the folder root's. So the controller, which is not root, cannot change its own code.
+        "securityContext": {**_CONFINED, "runAsNonRoot": False, "runAsUser": 0},
+        "volumeMounts": [
+            {"name": "bundle", "mountPath": _BUNDLE, "readOnly": True},
+            {"name": "store", "mountPath": _STORE},
+        ],
+    }
+    (container,) = pod["containers"]
+    container["image"], container["command"] = PYTHON_IMAGE, ["python", "-m", "moorage", "controller"]
+    container["env"] = _environment({"PYTHONPATH": ":".join(folders), "HOME": "/tmp"})
+    container["volumeMounts"].append({"name": "store", "mountPath": _STORE, "readOnly": True})
+    pod["initContainers"] = [installer]
+    pod["volumes"] += [
+        {"name": "bundle", "configMap": {"name": packed.code}},
+        {"name": "store", "hostPath": {"path": _STORE, "type": "DirectoryOrCreate"}},
+    ]
+
+
+def _environment(values: dict[str, str]) -> list[dict[str, str]]:
+    """The kubelet expands $(NAME) in a value, unless the sign is doubled."""
+    values = {"PYTHONUNBUFFERED": "1", **values}
+    return [{"name": name, "value": value.replace("$", "$$")} for name, value in values.items() if value]

@@ -1,0 +1,1 @@
+"""What a command asks of the cluster's own Kubernetes API."""

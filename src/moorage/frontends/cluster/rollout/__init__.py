@@ -1,0 +1,1 @@
+"""Carries out `create` and `update`, in stages. Start at `sequence`."""

@@ -1,0 +1,121 @@
+"""Notices a state folder that is an old copy, before a command undoes what was done from a newer one.
+
+A command that changes a cluster's settings first leaves their digest in the cloud, as a tag on the control plane's
+security group. A folder that does not know that digest has missed the change.
+"""
+
+from collections.abc import Iterable, Mapping
+
+import msgspec
+
+from moorage.engine.direct import Direct
+from moorage.engine.job import Job
+from moorage.frontends.cluster.cloud import builder, machines
+from moorage.frontends.cluster.cloud.machines import FoundMachine, Slot
+from moorage.frontends.cluster.session import CommandSession, as_error
+from moorage.frontends.cluster.settings.spec import CONTROL_PLANE, Spec
+from moorage.frontends.cluster.state.folder import CLUSTER_FILE, ClusterRecord
+from moorage.frontends.shared.display.terminal import counted
+from moorage.model import ledger, marks
+from moorage.model.kind import Row
+from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.outcome import Halt
+from moorage.model.step import Action, Step
+from moorage.plan.census import Held
+from moorage.support.errors import UserError
+from moorage.support.telemetry.text import printable, shortened
+
+_TAG = "moorage-settings-"  # a stored format; the digest follows
+_GROUP_KEY = marks.short(builder.security_group(CONTROL_PLANE).key)
+
+
+def tagged_group(resources: Iterable[Held]) -> Row | None:
+    """Returns the security group that carries the tag, if it exists and Neutron has tags."""
+    groups = (each.row for each in resources if each.kind is SECURITY_GROUP and each.mark.key == _GROUP_KEY)
+    return next((row for row in groups if "tags" in row), None)
+
+
+def require_known_servers(
+    session: CommandSession, spec: Spec, record: ClusterRecord, found: Mapping[Slot, FoundMachine]
+) -> None:
+    """Refuses to remove a server that this folder has never heard of. It needs no tag in the cloud."""
+    stored = ledger.decode(session.state.load(), builder.owner(spec.name, record.uid))
+    sent = stored.entries if stored else {}
+    unknown = [
+        slot.name(spec.name)
+        for slot in sorted(set(found) - set(machines.wanted(spec)))
+        if found[slot].server and slot.key not in record.booted and ledger.slot(SERVER, slot.key) not in sent
+    ]
+    if unknown:
+        raise UserError(
+            f"{session.state.path} is an old copy of the cluster's state: it knows nothing of "
+            f"{counted(len(unknown), 'server')} ({shortened(', '.join(unknown), 200)}), which this would delete. "
+            f"Nothing was changed. Use the newest copy. If that is lost, add the servers to {CLUSTER_FILE}, check "
+            "its other settings, and run `update --yes`; after that they can be removed"
+        )
+
+
+def require_known_settings(
+    session: CommandSession, spec: Spec, record: ClusterRecord, group: Row | None
+) -> None:
+    """Refuses if the cluster has settings that this folder has neither applied nor asks for now."""
+    if group and (unknown := _settings_tags(group) - {*record.settings_tags, _tag_of(spec)}):
+        raise UserError(
+            f"{session.state.path} is an old copy of the cluster's state: the settings have since been changed "
+            "from another copy, and this would undo that. Nothing was changed. Use the newest copy, or its "
+            f"{CLUSTER_FILE}. If both are lost, run `openstack security group unset --tag {printable(min(unknown))} "
+            f"{group['id']}`, and read the plan before you give --yes"
+        )
+
+
+class SettingsTag:
+    """Puts the tag of new settings into the cloud, as late as is safe: a command that is refused writes nothing."""
+
+    def __init__(self, session: CommandSession, spec: Spec, record: ClusterRecord, group: Row | None) -> None:
+        self._session = session
+        self._record = record
+        self._tag = _tag_of(spec)
+        if not group:
+            record.settings_tags = {self._tag}  # the cluster is new, so no copy can be behind
+        self._last = (_settings_tags(group) if group else None) or record.settings_tags  # empty if unknown
+        self._outdated = group if self._last != {self._tag} else None
+
+    async def before(self, job: Job) -> None:
+        """Writes the tag if this job is about to make the first change."""
+        if self._outdated and (await self._session.preview(job)).remaining:
+            await self._write(self._outdated)
+
+    async def finish(self) -> None:
+        """Writes the tag if the settings have changed though the cloud has not, as with an image for new servers."""
+        if self._outdated and self._last:
+            await self._write(self._outdated)
+        self._remember({self._tag})
+
+    async def _write(self, group: Row) -> None:
+        self._remember({self._tag, *self._last})  # whichever of them a crash leaves in the cloud
+        body = {"tags": sorted((set(group["tags"]) - self._last) | {self._tag})}
+        step = Step(
+            Action.UPDATE, SECURITY_GROUP, _GROUP_KEY, "new settings", group["id"], body=body, verb="tags"
+        )
+        direct = Direct(self._session.engine.parts)
+        errand = direct.errand()
+        try:
+            async with direct.running(errand, self._session.timeout):
+                await errand.update([step])
+        except Halt as halt:
+            raise as_error(halt.outcome) from None
+        self._outdated = None
+        self._remember({self._tag})
+
+    def _remember(self, tags: set[str]) -> None:
+        self._record.settings_tags = tags
+        self._session.state.save_record(self._record)
+
+
+def _tag_of(spec: Spec) -> str:
+    return _TAG + marks.digest(msgspec.json.encode(spec, order="deterministic").decode(), 12)
+
+
+def _settings_tags(group: Row) -> set[str]:
+    return {tag for tag in group["tags"] if tag.startswith(_TAG)}

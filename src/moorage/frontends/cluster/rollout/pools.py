@@ -1,0 +1,66 @@
+"""Takes a Node out of the pools of the cluster's Services and Ingresses, before it loses its Pods and server."""
+
+from moorage.frontends.cluster.cloud import builder
+from moorage.frontends.cluster.kube.client import ClusterClient, NotYet
+from moorage.frontends.cluster.session import CommandSession
+from moorage.model import rows
+from moorage.model.kind import Row
+from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
+from moorage.model.members import MemberList
+from moorage.model.refusal import CloudError
+from moorage.model.rows import State
+from moorage.model.snapshot import Children, Snapshot
+
+
+async def leave(session: CommandSession, kubernetes: ClusterClient, name: str, address: str) -> None:
+    """Returns when the cloud controller has removed the Node's members, and Octavia has finished with that."""
+    had_it: set[str] = set()
+
+    def forwarding(snapshot: Snapshot) -> list[Row]:
+        balancers = _of_workloads(snapshot, session.name)
+        having = _with_member(snapshot, balancers, address)
+        had_it.update(having)
+        # A member leaves Octavia's database before the load balancer stops sending to it.
+        changing = {row["id"] for row in balancers if rows.moving(LOAD_BALANCER, row)}
+        return [row for row in balancers if row["id"] in having | (changing & had_it)]
+
+    async def look() -> list[Row]:
+        try:
+            return await session.engine.observe(forwarding, fresh=True)
+        except CloudError as error:
+            raise NotYet(error.detail) from None
+
+    async def left() -> None:
+        if balancers := await look():
+            raise NotYet(
+                f"the {rows.title(LOAD_BALANCER, balancers[0])} still sends to it. The cloud controller removes "
+                "its member unless the Service is paused or blocked; --cloudonly removes a worker regardless"
+            )
+
+    what = f"{name} to leave the load balancers"
+    is_member = bool(await kubernetes.until(what, look))
+    if await kubernetes.exclude(name) and is_member:
+        await kubernetes.until(what, left)
+
+
+def _of_workloads(snapshot: Snapshot, cluster: str) -> list[Row]:
+    """Leaves out those in ERROR, which take no change of members."""
+    own = builder.owner(cluster)
+    return [
+        row
+        for row in snapshot.where(LOAD_BALANCER)
+        if any(mark.scope == own.scope and not own.made(mark) for mark in row["marks"])
+        and rows.state(LOAD_BALANCER, row) is not State.FAILED
+    ]
+
+
+def _with_member(snapshot: Snapshot, balancers: list[Row], address: str) -> set[str]:
+    """Returns the ids of those of the load balancers that have a member at this address."""
+    ids = {row["id"] for row in balancers}
+    pools = [row for row in snapshot.where(POOL) if row.get("loadbalancer_id") in ids] if ids else []
+    snapshot.need(Children.of(MEMBER, pool) for pool in pools)
+    return {pool["loadbalancer_id"] for pool in pools if address in _addresses(snapshot.members(pool))}
+
+
+def _addresses(members: MemberList) -> set[str]:
+    return {address for address, _, _ in members.endpoints()}

@@ -1,0 +1,1 @@
+"""The cluster file: its settings, their checks and defaults, and its text."""

@@ -1,0 +1,36 @@
+"""Where servers fetch software from, unless `downloads` in the cluster file names a mirror.
+
+containerd comes from the image's own distribution, and `containerd.py` gives it the registries' mirrors.
+"""
+
+from moorage.frontends.cluster.settings.spec import Spec
+
+PYTHON_IMAGE = "docker.io/library/python:3.11-slim"  # runs the cloud controller, unless that has an image
+
+_KUBERNETES_RELEASES = "https://dl.k8s.io/release"
+_CNI_PLUGINS_RELEASES = "https://github.com/containernetworking/plugins/releases/download"
+_CNI_PLUGINS_VERSION = "v1.8.0"
+_NETWORKING_MANIFESTS = {
+    "flannel": "https://github.com/flannel-io/flannel/releases/download/v0.27.4/kube-flannel.yml",
+    "calico": "https://raw.githubusercontent.com/projectcalico/calico/v3.31.0/manifests/calico.yaml",
+    "cni": "",  # the user's to install
+}
+
+
+def kubernetes(spec: Spec) -> str:
+    """The folder of `ARCH/kubeadm`, `ARCH/kubelet` and `ARCH/kubectl`."""
+    releases = spec.downloads.kubernetes_releases.rstrip("/") or _KUBERNETES_RELEASES
+    return f"{releases}/v{spec.kubernetes_version}/bin/linux"
+
+
+def cni_plugins(spec: Spec) -> str:
+    """An archive, with `@ARCH@` for the server's architecture."""
+    releases = spec.downloads.cni_plugins_releases.rstrip("/") or _CNI_PLUGINS_RELEASES
+    return f"{releases}/{_CNI_PLUGINS_VERSION}/cni-plugins-linux-@ARCH@-{_CNI_PLUGINS_VERSION}.tgz"
+
+
+def networking_manifest(spec: Spec) -> str:
+    """Empty for kubenet, even if a mirror is named: a second Pod network would take its place."""
+    if spec.network.networking == "kubenet":
+        return ""
+    return spec.downloads.networking_manifest or _NETWORKING_MANIFESTS[spec.network.networking]

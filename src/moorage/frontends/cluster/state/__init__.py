@@ -1,0 +1,1 @@
+"""What is remembered of a cluster: its state folder, keys and tokens."""

@@ -1,0 +1,177 @@
+"""Fields that we cannot honour: unknown ones, unsupported ones, and edits that would destroy a live cluster."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+from msgspec.structs import replace
+
+from moorage.frontends.clusterapi.api.objects import OpenStackCluster, OpenStackMachine
+from moorage.frontends.clusterapi.api.specs import ClusterSpec, MachineSpec, Reference, SubnetReference
+from moorage.model.kinds.neutron import PORT
+from moorage.model.marks import digest
+from moorage.model.outcome import Blocked, Notice, Outcome, Ready
+from moorage.model.reasons import Reason
+
+PROVISIONED_AS = "moorage/provisioned-as"  # a stored format: a version, and a hash of each fixed field
+
+HONOURED = "moorage/SpecHonoured"  # the type of a condition
+
+Target = OpenStackCluster | OpenStackMachine
+
+_NOT_AS_ASKED = (
+    Reason.ALLOWED_CIDRS_IGNORED,
+    Reason.CANNOT_CHANGE_IN_PLACE,
+    Reason.FLAVOR_NOT_FOUND,
+    Reason.PROVIDER_NOT_FOUND,
+)
+_SHAPES = {shape: inspect.type_info(shape) for shape in (ClusterSpec, MachineSpec)}
+
+
+def unreadable(target: Target) -> Blocked | None:
+    try:
+        msgspec.convert(target.document["spec"], type(target.spec))
+    except msgspec.ValidationError as error:
+        return Blocked(
+            Reason.INVALID_SPEC, f"The spec cannot be read: {error}.".replace("`$", "`spec"), "Correct it."
+        )
+    return None
+
+
+def unsupported(spec: MachineSpec, path: str = "spec") -> list[str]:
+    """A machine that was made without these would be the wrong machine."""
+    found = {
+        "image.imageRef": spec.image.image_ref,
+        "floatingIPPoolRef": spec.floating_ip_pool_ref,
+        "trunk": spec.trunk and (not spec.ports or any(port.trunk is None for port in spec.ports)),
+        **{f"ports[{index}].trunk": port.trunk for index, port in enumerate(spec.ports)},
+        # These would replace fields that Moorage manages, such as the description that carries the mark.
+        **{
+            f"ports[{index}].valueSpecs": any(each.key in PORT.fields for each in port.value_specs)
+            for index, port in enumerate(spec.ports)
+        },
+    }
+    return [f"{path}.{name}" for name, value in found.items() if value]
+
+
+def honoured(left: Sequence[str], notices: Iterable[Notice] = ()) -> Outcome:
+    """The condition that names the fields that are `left`, and those to which the cloud does not rise."""
+    sentences = [f"Moorage does not honour {', '.join(left)}."] if left else []
+    sentences += [each.message for each in notices if each.reason in _NOT_AS_ASKED]
+    return Blocked(Reason.UNSUPPORTED, " ".join(sentences)) if sentences else Ready()
+
+
+def of_machine(stored: object, spec: MachineSpec, path: str = "spec") -> list[str]:
+    return [*_unknown(stored, _SHAPES[MachineSpec], path), *unsupported(spec, path)]
+
+
+def not_honoured(target: Target) -> list[str]:
+    spec = target.spec
+    if isinstance(spec, MachineSpec):
+        return of_machine(target.document["spec"], spec)
+    found = list(_unknown(target.document["spec"], _SHAPES[ClusterSpec], "spec"))
+    bastion, api, isolated = spec.bastion_wanted, spec.api_server, spec.enable_external_network is False
+    idle = {
+        "managedNetwork": spec.managed_network and (spec.network or not spec.managed_subnets),
+        "managedRouter": spec.managed_router and (spec.router or isolated or not spec.managed_subnets),
+        "subnets": spec.subnets and spec.managed_subnets,
+        "externalNetwork": spec.external_network and isolated,
+        "apiServer.floatingIP": api.floating_ip and api.enable_floating_ip is False,
+        "bastion.floatingIP": bastion and bastion.floating_ip and isolated,
+        "bastion.spec.identityRef": bastion and bastion.spec and bastion.spec.identity_ref,
+    }
+    found += [f"spec.{name}" for name, value in idle.items() if value]
+    return found + (unsupported(bastion.spec, "spec.bastion.spec") if bastion and bastion.spec else [])
+
+
+def _unknown(value: Any, shape: inspect.Type, path: str) -> Iterator[str]:
+    """A later release of the CRDs may have fields that ours do not."""
+    if isinstance(shape, inspect.UnionType):
+        for option in shape.types:
+            yield from _unknown(value, option, path)
+    elif isinstance(shape, inspect.VarTupleType) and isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _unknown(item, shape.item_type, f"{path}[{index}]")
+    elif isinstance(shape, inspect.StructType) and isinstance(value, dict):
+        known = {each.encode_name: each.type for each in shape.fields}
+        for name, item in value.items():
+            yield from _unknown(item, known[name], f"{path}.{name}") if name in known else [f"{path}.{name}"]
+
+
+def fingerprint(spec: ClusterSpec | MachineSpec) -> str:
+    """Of the fields that may not change once it is provisioned."""
+    fixed: dict[str, Any]
+    if isinstance(spec, MachineSpec):
+        fixed = msgspec.to_builtins(replace(spec, identity_ref=None))
+    else:
+        api, balancer = spec.api_server, spec.balancer
+        balancer = balancer and replace(balancer, allowed_cidrs=(), additional_ports=(), monitor=None)
+        # To spell out the address or the port that it already has changes nothing.
+        host, port = spec.control_plane_endpoint.host, spec.control_plane_endpoint.port
+        api = replace(
+            api,
+            floating_ip="" if api.floating_ip == host else api.floating_ip,
+            fixed_ip="" if api.fixed_ip == host else api.fixed_ip,
+            port=0 if api.port == port else api.port,
+            enable_floating_ip=False if api.enable_floating_ip is False else None,
+        )
+        fixed = {
+            "managedSubnets": [each.cidr for each in spec.managed_subnets],
+            "network": spec.network,
+            "subnets": spec.subnets,
+            "router": spec.router,
+            "externalNetwork": spec.external_network,
+            "enableExternalNetwork": spec.enable_external_network is False,
+            "managedSecurityGroups": spec.managed_security_groups is not None,
+            "controlPlaneEndpoint": spec.control_plane_endpoint,
+            "apiServer": replace(api, managed_load_balancer=balancer),
+        }
+    hashes = {name: digest(msgspec.json.encode(value).decode(), 6) for name, value in fixed.items() if value}
+    return json.dumps({"version": 1, "fields": hashes}, separators=(",", ":"), sort_keys=True)
+
+
+class _Fingerprint(msgspec.Struct):
+    version: int
+    fields: dict[str, str]
+
+
+def _pinned(target: Target) -> set[str]:
+    """The fields that give by id just what the cluster is using, as a filter may have done before."""
+    if not isinstance(target, OpenStackCluster):
+        return set()
+    spec, status = target.spec, target.status
+    subnets = status.network.subnets if status.network else ()
+    same = {
+        "network": status.network and spec.network == Reference(status.network.id),
+        "subnets": subnets and spec.subnets == tuple(SubnetReference(each.id) for each in subnets),
+        "router": status.router and spec.router == Reference(status.router.id),
+        "externalNetwork": status.external_network
+        and spec.external_network == Reference(status.external_network.id),
+    }
+    return {name for name, value in same.items() if value}
+
+
+def edited_fields(target: Target) -> set[str]:
+    """Returns the names of the fixed fields that have been edited since it was provisioned."""
+    try:
+        before = msgspec.json.decode(target.metadata.annotations.get(PROVISIONED_AS, ""), type=_Fingerprint)
+    except (msgspec.MsgspecError, RecursionError):
+        return set()
+    now = msgspec.json.decode(fingerprint(target.spec), type=_Fingerprint)
+    changed = {name for name in before.fields | now.fields if before.fields.get(name) != now.fields.get(name)}
+    # A field that was unset meant something of our own, which an id would turn into something borrowed.
+    spelt_out = _pinned(target) & before.fields.keys()
+    return changed - spelt_out if before.version == now.version else set()
+
+
+def edited(target: Target) -> Blocked | None:
+    """Returns the refusal of any edit of a fixed field, which could cost a cluster its load balancer."""
+    if not (names := sorted(edited_fields(target))):
+        return None
+    return Blocked(
+        Reason.IMMUTABLE_FIELD,
+        f"{', '.join(f'spec.{name}' for name in names)} cannot change after provisioning.",
+        f"Put it back. To have it applied, whatever that deletes, remove the annotation {PROVISIONED_AS}.",
+    )

@@ -1,0 +1,52 @@
+"""What an OpenStackMachine's status says of its server."""
+
+from msgspec.structs import replace
+
+from moorage.frontends.clusterapi.api import statuses
+from moorage.frontends.clusterapi.api.statuses import MachineAddress, MachineStatus
+from moorage.frontends.clusterapi.stacks.servers import Problem
+from moorage.model import rows
+from moorage.model.kind import Row
+from moorage.model.kinds.compute import SERVER
+from moorage.model.outcome import Blocked, Waiting
+from moorage.model.reasons import Reason
+from moorage.model.rows import State
+
+RUNNING = ("ACTIVE", "MIGRATING", "PASSWORD", "VERIFY_RESIZE")
+_IN_TRANSITION = ("REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "REVERT_RESIZE", "UNKNOWN")
+
+
+def not_running(server: Row) -> Problem:
+    message = f"Its server {server['id']} is {server['status']}."
+    if server["status"] in _IN_TRANSITION:
+        return Waiting(Reason.INSTANCE_NOT_READY, message)
+    return Blocked(Reason.INSTANCE_NOT_READY, message, "Start it.")
+
+
+def observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> MachineStatus:
+    if ports:
+        status = replace(
+            status, resources=statuses.Resources(tuple(statuses.PortId(row["id"]) for row in ports))
+        )
+    if server is None or rows.state(SERVER, server) is State.SOFT_DELETED:
+        return replace(status, instance_state=server["status"] if server else "", addresses=())
+    shown = [each for _, found in sorted((server.get("addresses") or {}).items()) for each in found]
+    # Nova's own list lags, and has no order. The first address is that of the first port.
+    internal = [fixed["ip_address"] for port in ports for fixed in port["fixed_ips"]]
+    addresses = [
+        *(MachineAddress("InternalIP", each) for each in internal),
+        *(
+            MachineAddress(
+                "ExternalIP" if each.get("OS-EXT-IPS:type") == "floating" else "InternalIP", each["addr"]
+            )
+            for each in shown
+        ),
+        MachineAddress("InternalDNS", server["name"]),
+    ]
+    booted = server["status"] in RUNNING or status.addresses
+    return replace(
+        status,
+        instance_id=server["id"],
+        instance_state=server["status"],
+        addresses=tuple(dict.fromkeys(addresses)) if booted else (),
+    )

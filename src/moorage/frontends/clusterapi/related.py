@@ -1,0 +1,76 @@
+"""How the objects of one cluster find each other, from caches alone."""
+
+import dataclasses
+
+from moorage.clients.kube.informer import Informer
+from moorage.frontends.clusterapi.api import objects
+from moorage.frontends.clusterapi.api.objects import (
+    CLUSTER_NAME,
+    CONTROL_PLANE,
+    Cluster,
+    Machine,
+    OpenStackCluster,
+    OpenStackMachine,
+    OpenStackServer,
+)
+from moorage.frontends.shared.controller import discovery
+from moorage.frontends.shared.controller.process import Process
+
+
+@dataclasses.dataclass(frozen=True)
+class RelatedObjects:
+    clusters: Informer[Cluster]
+    machines: Informer[Machine]
+    openstack_clusters: Informer[OpenStackCluster]
+    openstack_machines: Informer[OpenStackMachine]
+    servers: Informer[OpenStackServer] | None  # only where CAPO has been
+
+    @classmethod
+    async def watched(cls, process: Process) -> "RelatedObjects":
+        of, namespace = process.informers.of, process.options.namespace
+        servers = await discovery.installed(process, objects.SERVERS)
+        related = cls(
+            of(await discovery.required(process, objects.CLUSTERS), namespace),
+            of(await discovery.required(process, objects.MACHINES), namespace),
+            of(await discovery.required(process, objects.OPENSTACK_CLUSTERS), namespace),
+            of(await discovery.required(process, objects.OPENSTACK_MACHINES), namespace),
+            of(servers, namespace) if servers else None,
+        )
+        await process.informers.synced()
+        return related
+
+    def machine(self, target: OpenStackMachine) -> Machine | None:
+        return self.machines.get(target.metadata.namespace, target.owner_name)
+
+    def cluster_name(self, target: OpenStackCluster | OpenStackMachine) -> str:
+        if isinstance(target, OpenStackCluster):
+            return target.cluster_name
+        machine = self.machine(target)
+        return (machine and machine.spec.cluster_name) or target.metadata.labels.get(CLUSTER_NAME, "")
+
+    def cluster(self, target: OpenStackCluster | OpenStackMachine) -> Cluster | None:
+        return self.clusters.get(target.metadata.namespace, self.cluster_name(target))
+
+    def infrastructure(self, target: OpenStackMachine) -> OpenStackCluster | None:
+        namespace, name = target.metadata.namespace, self.cluster_name(target)
+        if cluster := self.clusters.get(namespace, name):
+            return self.openstack_clusters.get(namespace, cluster.spec.infrastructure_ref.name)
+        # A Cluster that was deleted by force leaves machines that still need their credentials.
+        beside = (each for each in self.openstack_clusters.items() if each.metadata.namespace == namespace)
+        return next((each for each in beside if each.cluster_name == name), None)
+
+    def machines_of(self, namespace: str, cluster_name: str) -> list[OpenStackMachine]:
+        beside = (each for each in self.openstack_machines.items() if each.metadata.namespace == namespace)
+        return sorted(
+            (each for each in beside if self.cluster_name(each) == cluster_name), key=lambda m: m.key
+        )
+
+    def control_plane(self, target: OpenStackCluster) -> list[OpenStackMachine]:
+        machines = self.machines_of(target.metadata.namespace, target.cluster_name)
+        return [each for each in machines if self.is_control_plane(each)]
+
+    def is_control_plane(self, target: OpenStackMachine) -> bool:
+        return CONTROL_PLANE in (self.machine(target) or target).metadata.labels
+
+    def server(self, namespace: str, name: str) -> OpenStackServer | None:
+        return self.servers.get(namespace, name) if self.servers else None

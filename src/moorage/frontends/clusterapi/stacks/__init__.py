@@ -1,0 +1,1 @@
+"""Turns OpenStackClusters and machine specs into Stacks. Nothing here does I/O."""

@@ -1,0 +1,57 @@
+"""Which of a control plane's machines serve its API, and at which addresses."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from moorage.frontends.clusterapi.api.objects import OpenStackMachine
+from moorage.frontends.clusterapi.stacks import references
+from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.neutron import PORT
+from moorage.model.members import Backend
+from moorage.model.networking import inside
+from moorage.model.snapshot import Missing, Snapshot
+
+MEMBERSHIP = "APIServerIngressReady"  # the type of a machine's condition
+
+
+class Membership(Struct, frozen=True):
+    """The UIDs of the control plane's machines."""
+
+    members: frozenset[str] = frozenset()
+    departed: frozenset[str] = frozenset()  # those being deleted, which are no members
+
+
+def was_member(machine: OpenStackMachine) -> bool:
+    """Says whether the machine was last reported to be a member of the API load balancer."""
+    return any((each.type, each.status) == (MEMBERSHIP, "True") for each in machine.status.conditions)
+
+
+def backends(
+    snapshot: Snapshot, machines: Sequence[OpenStackMachine], cidrs: Sequence[str]
+) -> tuple[frozenset[Backend], Membership] | tuple[None, None]:
+    """Returns nothing unless every member is known: objects that were moved or restored have no status."""
+    staying = [each for each in machines if each.server_id and not each.metadata.deletion_timestamp]
+    addresses = {each.key: address_of(snapshot, each, cidrs) for each in staying}
+    if not machines or None in addresses.values():
+        return None, None
+    members = [each for each in staying if addresses[each.key]]
+    membership = Membership(
+        frozenset(each.metadata.uid for each in members),
+        frozenset(each.metadata.uid for each in machines if each.metadata.deletion_timestamp),
+    )
+    return frozenset(Backend(addresses[each.key] or "", each.metadata.name) for each in members), membership
+
+
+def address_of(snapshot: Snapshot, machine: OpenStackMachine, cidrs: Sequence[str]) -> str | None:
+    """Prefers an address within `cidrs`. It is empty if the server is gone, and None if it is not known."""
+    if machine.status.instance_state == "SOFT_DELETED":
+        return ""  # its ports are still bound
+    found = [each.address for each in machine.status.addresses if each.type == "InternalIP"]
+    if not found:
+        ports = snapshot.where(PORT, device_id=machine.server_id)
+        found = [fixed["ip_address"] for port in ports for fixed in port["fixed_ips"]]
+    found = [each for each in found if references.address_or_none(each)]
+    if not found:
+        return "" if snapshot.get(SERVER, machine.server_id) is Missing.GONE else None
+    return min(found, key=lambda each: (not any(inside(each, cidr) for cidr in cidrs), ":" in each))
