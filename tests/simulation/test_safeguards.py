@@ -4,7 +4,7 @@ import math
 
 import pytest
 
-from moorage.engine.memory import Memory
+from moorage.engine.reconcile.memory import Memory
 from moorage.model.marks import Owner
 from moorage.plan import ownership
 from moorage.plan.balancer import sharing, tree
@@ -25,7 +25,7 @@ SAFEGUARDS = {
     "mark test before delete": (Owner, "made", lambda *_: True, ("collateral",)),
     "mark test on children": (tree, "_is_ours", lambda *_: True, ("collateral",)),
     "last owner deletes": (sharing, "is_alone", lambda *_: True, ("collateral",)),
-    "no stale snapshot": (Memory, "floor", lambda *_: -math.inf, ("duplicate", "leak", "collateral")),
+    "no stale snapshot": (Memory, "earliest_read", lambda *_: -math.inf, ("duplicate", "leak", "collateral")),
 }
 
 

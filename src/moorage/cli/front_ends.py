@@ -76,9 +76,7 @@ async def work(
     started = Runtime(process, config, transport).started(own_credentials=own)
     async with started as runtime, asyncio.TaskGroup() as tasks:
         if reload and own:
-            tasks.create_task(
-                watch_credentials(config, reload, runtime.engine.parts.cloud.replace_credentials)
-            )
+            tasks.create_task(watch_credentials(config, reload, runtime.engine.cloud.replace_credentials))
         front_ends = enabled(runtime)
         for front_end in front_ends:
             await front_end.start()

@@ -11,7 +11,7 @@ import msgspec
 
 from moorage.cli import front_ends
 from moorage.clients.kube.connect import connect
-from moorage.engine import writes
+from moorage.engine.write import writes
 from moorage.frontends.operations.access import Access
 from moorage.frontends.operations.reports import Printable
 from moorage.frontends.shared.controller.options import Options

@@ -10,5 +10,5 @@ async def console_log(engine: Engine, server_id: str, lines: int) -> str:
     Nova takes the request as a POST, but it changes nothing, so it is no step of a plan.
     """
     body = {"os-getConsoleOutput": {"length": lines}}
-    reply = await engine.parts.cloud.write(SERVER.api, "POST", (*SERVER.path, server_id, "action"), body)
+    reply = await engine.cloud.write(SERVER.api, "POST", (*SERVER.path, server_id, "action"), body)
     return str(reply.body.get("output") or "")

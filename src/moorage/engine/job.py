@@ -17,11 +17,11 @@ class LedgerStore(Protocol):
     def load(self) -> str | None: ...
 
     async def save(self, text: str) -> None:
-        """Returns only when the text would survive a crash."""
+        """Stores the text, and returns only when it would survive a crash."""
 
 
 class Unstored:
-    """For an owner that no longer exists, or a dry run."""
+    """A ledger store that is only memory, for an owner that no longer exists or for a dry run."""
 
     def __init__(self, text: str | None = None) -> None:
         self._text = text

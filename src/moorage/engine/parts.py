@@ -1,12 +1,12 @@
-"""The parts of an engine, which all its passes share."""
+"""The parts of an engine, which all its passes or operations share. Nothing outside `engine` sees them."""
 
 from collections.abc import Callable
 
 from moorage.clients.openstack.cloud import Cloud
-from moorage.engine.lanes import Lanes
-from moorage.engine.observer import Observer
-from moorage.engine.poller import Poller
+from moorage.engine.read.observer import Observer
+from moorage.engine.read.poller import Poller
 from moorage.engine.timeline import Timeline
+from moorage.engine.write.lanes import Lanes
 from moorage.support.clock import Clock
 from moorage.support.config import Settings
 from moorage.support.telemetry.metrics import Metrics

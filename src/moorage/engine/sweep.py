@@ -18,9 +18,9 @@ from moorage.plan.census import Census, Holding
 _GROUND = (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.CLUSTER)  # the others have ports on their networks
 
 
-async def survey(engine: Engine, kinds: Sequence[Kind] | None = None, *, fresh: bool = True) -> Census:
-    """Every marked resource in the project, of these kinds or of all. Raises `Halt` or `CloudError`."""
-    return await engine.observe(lambda snapshot: census.take(snapshot, kinds), fresh=fresh)
+async def survey(engine: Engine, kinds: Sequence[Kind] | None = None, *, reread: bool = True) -> Census:
+    """Returns every marked resource in the project, of these kinds or of all. Raises `Halt` or `CloudError`."""
+    return await engine.observe(lambda snapshot: census.take(snapshot, kinds), reread=reread)
 
 
 def teardown(
@@ -30,7 +30,7 @@ def teardown(
     wake: Callable[[], None] = lambda: None,
     returned: Callable[[Holding], bool] = lambda holding: False,
 ) -> Job:
-    """For `preview`, `converge` or `settle`. Whether the owner is really gone is for the caller to know.
+    """Returns the job that deletes all that an owner has. Whether it is really gone is for the caller to know.
 
     `returned` is asked before each write: a successor of the same name has the same mark.
     """

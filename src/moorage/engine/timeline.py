@@ -19,18 +19,20 @@ class Timeline:
         self._tasks: dict[asyncio.Task[Any], None] = {}
 
     def stamp(self) -> float:
-        """The time, and never the same twice: a read and a write in one tick of the clock still have an order."""
+        """Returns the time, and never the same twice: a read and a write in one tick of the clock have an order."""
         self._last = max(self.clock.monotonic(), math.nextafter(self._last, math.inf))
         return self._last
 
-    def horizon(self) -> float:
-        """No read from before this is used. All owners share it, so one list in each period serves them all."""
+    def period_start(self) -> float:
+        """Returns the time before which no read is used. All owners share it, so one list a period serves them all."""
         return max(self._expired, self.clock.monotonic() // self.period * self.period)
 
     def expire(self) -> None:
+        """Begins a new period now, so that no earlier read is used."""
         self._expired = self.stamp()
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        """Runs it in the background, until it ends or the engine is closed."""
         task = asyncio.create_task(work)
         self._tasks[task] = None
         task.add_done_callback(self._tasks.pop)

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Protocol
 
 from moorage.model.apis import CloudApi
 from moorage.model.refs import Fields
@@ -89,6 +89,7 @@ class States:
     # Overrules the status, for what only the row's other fields tell.
     exception: Callable[[Row], State | None] = lambda row: None
 
+    cause: Callable[[Row], str] = lambda row: ""  # of a failure, if the row tells it
     undeletable: Set[str] = frozenset()  # the failures after which the cloud refuses every delete
     deletable_while_pending: bool = False
     # Given the row and that of its lock: whether it stays pending until it is written, though nothing works on it.
@@ -104,6 +105,11 @@ class States:
             State.SOFT_DELETED: self.soft_deleted,
         }
         return {status: state for state, statuses in groups.items() for status in statuses}
+
+    @property
+    def immediate(self) -> bool:
+        """Whether every write, deletes included, is complete when it is answered."""
+        return not self.by_status
 
 
 @dataclass(frozen=True)
@@ -145,11 +151,21 @@ class ListVerbs:
     remove: str
 
 
+class PackedRows(Protocol):
+    """A parent's children, in a form that is cheap to keep and to compare."""
+
+    @property
+    def unwell(self) -> Sequence[Row]:
+        """Those that are pending or have failed."""
+
+    def __len__(self) -> int: ...
+
+
 @dataclass(frozen=True)
 class Batch:
     """All of a parent's children of this kind can be set in one write."""
 
-    pack: Callable[[Sequence[Row]], Any]  # makes the compact form in which such a list is cached
+    pack: Callable[[Sequence[Row]], PackedRows]
     additive_flag: str  # the parameter that has the write only add
     additive_since: tuple[int, int]  # an older API ignores that, and would delete every other child
 
@@ -164,6 +180,14 @@ class Repair:
     def body(self, row: Row) -> Row:
         """Returns an update that changes nothing."""
         return {self.field: row[self.field]}
+
+
+@dataclass(frozen=True)
+class Purge:
+    """The request that deletes a soft-deleted resource for good. It is a create below that resource."""
+
+    kind: "Kind"
+    body: Fields
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -215,6 +239,7 @@ class Kind:
     # Its life
     states: States = States()
     repair: Repair | None = None
+    purge: Purge | None = None
     side_effects: bool = False  # a write to it also makes, binds or frees resources of other services
 
     # Its relations

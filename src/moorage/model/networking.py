@@ -11,6 +11,7 @@ _EVERYWHERE = {"0.0.0.0/0", "::/0"}
 _PROTOCOLS = {"1": "icmp", "6": "tcp", "17": "udp", "58": "ipv6-icmp", "icmpv6": "ipv6-icmp", "132": "sctp"}
 
 
+@functools.lru_cache(maxsize=4096)
 def address(text: str) -> str:
     """Returns an IP or MAC address in the form in which the cloud stores it."""
     try:

@@ -59,6 +59,18 @@ def moving(kind: Kind, row: Row) -> bool:
     return state(kind, row) in (State.PENDING, State.DELETING)
 
 
+def at_rest(kind: Kind, row: Row) -> bool:
+    """Says whether the cloud has finished with the resource. A server that is being resized is usable, and is not."""
+    if moving(kind, row):
+        return False
+    return not kind.states.at_rest or status(row) in kind.states.by_status
+
+
+def is_undeletable(kind: Kind, row: Row) -> bool:
+    """Says whether the cloud refuses every delete of it. Cinder does once it has failed to delete a volume."""
+    return status(row) in kind.states.undeletable
+
+
 def forgotten(kind: Kind, row: Row, lock: Row) -> bool:
     """Says whether the resource stays pending until it is written, though nothing works on it."""
     return kind.states.abandoned(row, lock)

@@ -1,7 +1,13 @@
 """A Snapshot: what the cloud has said, for pure code to read.
 
 Builders and the planner ask it whatever they need. If it has no answer yet it raises `Unread`; the engine then
-reads the cloud and runs the code again. So each read is stated once, where it is used.
+reads the cloud and runs the code again. So each read is stated once, where it is used. That has its costs:
+
+- The code runs once more for each `Unread`, so it must have no effect but its result, and should be cheap.
+- Each `Unread` is a round trip to the cloud. Questions that do not depend on each other go to `need` together;
+  asked one by one, they are read one by one, and nothing but a count of calls or a clock will tell.
+- `Unread` has to reach the engine. It is no `Exception`, so that `except Exception` lets it pass; a bare
+  `except` or a `finally` that returns would still swallow it.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -61,7 +67,9 @@ class Children(Struct, frozen=True):
 Question = Query | ById | Children | CloudApi
 
 
-class Unread(Exception):
+class Unread(BaseException):
+    """The code has asked questions that have no answers yet. Only `Observer.run` catches it."""
+
     def __init__(self, questions: Sequence[Question]) -> None:
         self.questions = questions
 

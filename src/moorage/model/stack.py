@@ -1,8 +1,9 @@
 """A Stack: everything that one owner wants in the cloud. Deleting is planning against one that wants nothing."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from moorage.model.balancer import Address, Balancer, BalancerClaim
+from moorage.model.balancer import Address, Balancer, BalancerClaim, Pool
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Notice, Problem, Waiting
@@ -108,6 +109,19 @@ class Stack(Struct, frozen=True, kw_only=True):
     # Parts of the wish that could not be built. They keep the owner from being ready, and hold back no write:
     # the builder does that with `spared`, an obstacle, a field that it leaves out, or `Balancer.unsure`.
     problems: tuple[Problem, ...] = ()
+
+    def without_nodes(self) -> "Stack":
+        """Returns the Stack less all that follows the cluster's Nodes: members, and the ports that get our groups."""
+
+        def emptied(pool: Pool) -> Pool:
+            return replace(pool, members=pool.members and replace(pool.members, backends=frozenset()))
+
+        balancer = self.balancer
+        balancer = balancer and replace(
+            balancer, pools=tuple(map(emptied, balancer.pools)), fallback_members=None
+        )
+        attachments = tuple(replace(each, port_ids=()) for each in self.attachments)
+        return replace(self, balancer=balancer, attachments=attachments)
 
     def refusals(self) -> tuple[Problem, ...]:
         """Returns all that its builder found wrong, whether or not that matters to what exists."""

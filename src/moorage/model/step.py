@@ -6,8 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from moorage.model import refs, rows
-from moorage.model.kind import Kind
+from moorage.model.kind import Kind, Row, Verb
 from moorage.model.refs import Unknown
+
+_PLAIN = Verb()
 
 
 class Action(StrEnum):
@@ -61,17 +63,36 @@ class Step(Struct, frozen=True):
 
     @property
     def cycle(self) -> bool:
-        """Whether it locks a load balancer until Octavia has finished with it."""
+        """Whether it locks a load balancer until the cloud has finished with it."""
         return self.kind.lock is not None
 
+    @property
+    def creates(self) -> Kind | None:
+        """The kind of the resource that it brings into being, if it does."""
+        if self.action is Action.CREATE:
+            return self.kind
+        return self.kind.verbs.get(self.verb, _PLAIN).creates
+
+    @property
+    def removes(self) -> bool:
+        """Whether it deletes a resource, by a delete or through a verb."""
+        return self.action is Action.DELETE or self.kind.verbs.get(self.verb, _PLAIN).removes
+
     def waits_for(self) -> tuple[str, ...]:
-        """The keys that keep it from being sent now."""
+        """Returns the keys that keep it from being sent now."""
         unknown = (each.key for each in refs.unknowns((self.id, self.parent, self.lane, self.body)))
         return tuple(dict.fromkeys((*self.after, *unknown)))
 
     def shown_body(self) -> Any:
-        """The body as plain JSON values, without secrets."""
+        """Returns the body as plain JSON values, without secrets."""
         body = refs.replaced(self.body, Unknown, str)
         if isinstance(body, dict):
             return {name: "(hidden)" if name in self.kind.secret else value for name, value in body.items()}
         return body
+
+
+def purge(kind: Kind, key: str, row: Row) -> Step:
+    """Returns the step that deletes a soft-deleted resource for good. Until then it holds all that it uses."""
+    assert kind.purge
+    reason = f"{kind.api.name} has only soft-deleted the {rows.title(kind, row)}"
+    return Step(Action.CREATE, kind.purge.kind, key, reason, parent=row["id"], body=kind.purge.body)

@@ -124,7 +124,7 @@ async def test_credentials_that_change_during_the_read_delete_nothing(monkeypatc
         world.project.update(
             "server", server["id"], name="renamed"
         )  # so that a second read follows the first
-        world.cloud.after.append(lambda call: runtimes[0].engine.parts.cloud.replace_credentials(other))
+        world.cloud.after.append(lambda call: runtimes[0].engine.cloud.replace_credentials(other))
         world.set_ready("a", "Unknown")
         await world.wait(60)
         assert any(call.status == 404 for call in world.cloud.log) and world.node("a")

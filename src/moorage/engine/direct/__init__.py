@@ -1,10 +1,12 @@
-"""The engine for a caller that plans for itself, as Terraform does: it hands in Steps, and gets rows back.
+"""The driver for a caller that plans for itself, as Terraform does: it hands in Steps, and gets rows back.
 
-Its resources carry no marks and have no ledger. What makes a create safe here is its natural key, and what
-keeps one from leaking is that the caller learns every id, however the errand ends.
+Its resources carry no marks and have no ledger. What makes a create safe here is its key, and what keeps one
+from leaking is that the caller learns every id, however the operation ends.
+
+`operation` is what the caller uses. It sends through `changes` and `batches`, finds what an unanswered create
+has made through `recovery`, and reads through `waits`.
 """
 
-from moorage.engine.direct.dispatch import Direct
-from moorage.engine.direct.errand import Errand
+from moorage.engine.direct.operation import Direct, Operation
 
-__all__ = ["Direct", "Errand"]
+__all__ = ["Direct", "Operation"]

@@ -54,7 +54,7 @@ class Initialiser(NodeLoop):
         if not is_new(node):
             metrics.owner_state("Node", node.key, None)
             node = await edit(api, NODES, node, _stable_labels)
-        facts = await self.runtime.engine.observe(lambda seen: self._facts(node, seen), fresh=True)
+        facts = await self.runtime.engine.observe(lambda seen: self._facts(node, seen), reread=True)
 
         # Addresses go first. Once the taint is off, Pods arrive, and nothing says that work is left.
         current = node

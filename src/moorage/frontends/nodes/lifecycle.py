@@ -110,7 +110,7 @@ class Lifecycle(NodeLoop):
                 return
 
         engine = self.runtime.engine
-        place, server = await engine.observe(lambda seen: self._look(node, seen), fresh=True)
+        place, server = await engine.observe(lambda seen: self._look(node, seen), reread=True)
         if await engine.observe(ProjectRegion.of) != place:
             return  # the credentials changed under the read
         soft_deleted = not isinstance(server, Missing) and rows.state(SERVER, server) is State.SOFT_DELETED
@@ -165,13 +165,13 @@ class Lifecycle(NodeLoop):
         engine, id = self.runtime.engine, servers.server_id(node)
         if not self._has_had_second_look(node):
             return False
-        if await engine.observe(lambda seen: absences.ports_are_gone(seen, id), fresh=True):
+        if await engine.observe(lambda seen: absences.ports_are_gone(seen, id), reread=True):
             return True
         if self._absences.note(node.metadata.uid) < absences.LONG_PAUSE:
             return False
-        if await engine.observe(lambda seen: self._sees_another(seen, place), fresh=True):
+        if await engine.observe(lambda seen: self._sees_another(seen, place), reread=True):
             # Nova may have recovered between the two reads.
-            return await engine.observe(lambda seen: self._look(node, seen), fresh=True) == (
+            return await engine.observe(lambda seen: self._look(node, seen), reread=True) == (
                 place,
                 Missing.GONE,
             )

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from moorage.clients.kube.objects import NODES, Node
 from moorage.clients.kube.queue import WorkQueue
-from moorage.engine import outcomes
+from moorage.engine import retry
 from moorage.frontends.nodes import servers
 from moorage.frontends.shared.controller.provider_ids import is_foreign
 from moorage.frontends.shared.controller.reporter import REPEAT_AFTER, explained
@@ -90,7 +90,7 @@ class NodeLoop(ABC):
         except Halt as halt:
             problem, about = halt.outcome, f"Node {key}"
         except CloudError as error:
-            problem, about = outcomes.of_read(error), "Nodes"  # an outage is one line, not one for each
+            problem, about = retry.problem_of_read(error), "Nodes"  # an outage is one line, not one for each
         if self.is_news(about, problem.reason):
             extra = {"controller": self._name, "owner": about, "reason": problem.reason}
             log.warning(explained(problem), extra=extra)

@@ -1,7 +1,6 @@
 """`route`: a route on the router to each Node's Pods, and the condition that says whether it is there."""
 
 import asyncio
-import contextlib
 import ipaddress
 import logging
 from collections.abc import Iterable
@@ -20,9 +19,8 @@ from moorage.model.kinds.neutron import ROUTER
 from moorage.model.marks import Owner, OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
-from moorage.model.refusal import CloudError
 from moorage.model.report import Report
-from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.snapshot import ById, Missing, Snapshot
 from moorage.model.stack import Route, RouteAttachment, Stack
 from moorage.plan.routes import unwanted_destinations
 
@@ -101,12 +99,10 @@ class Routes:
         self._nodes.subscribe(self._changed)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._queue.run())
-            while True:
-                self._wake()
-                await asyncio.sleep(self._runtime.options.route_reconciliation_period)
-                # The router is read anew in each period, and the ports with the engine's other shared reads.
-                with contextlib.suppress(CloudError):  # the pass reports it
-                    await self._runtime.engine.observe(lambda s: s.get(ROUTER, self._router_id), fresh=True)
+            self._wake()
+            # The router is read anew in each period, and the ports with the engine's other shared reads.
+            period = self._runtime.options.route_reconciliation_period
+            await self._runtime.engine.poll(ById(ROUTER, self._router_id), period, self._wake)
 
     def _wake(self) -> None:
         self._queue.add(self._router_id, after=_GATHER)

@@ -123,7 +123,7 @@ class Access:
                     known += await front_end.known()
                 if not self.own_credentials:
                     return Cluster(runtime.cluster_id, known, None)
-                await runtime.engine.parts.cloud.identity()
+                await runtime.engine.identity()
                 return Cluster(runtime.cluster_id, known, runtime.engine)
 
             yield await lister.unless_refused(look())

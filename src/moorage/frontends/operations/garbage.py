@@ -94,7 +94,7 @@ async def collect(access: Access, request: Request) -> Sweep:
                 for h, o in zip(absent, orphans, strict=True)
             ]
         return Sweep(
-            project_id=(await engine.parts.cloud.identity()).project_id,
+            project_id=(await engine.identity()).project_id,
             scope=scope,
             dry_run=not request.yes,
             existing=len(holdings) - len(absent),
@@ -109,7 +109,7 @@ async def _signs_now(engine: Engine, judge: Judge, doubted: Sequence[Holding]) -
     cleared = {each.owner.hash for each in judge.holdings} - {each.owner.hash for each in doubted}
     found = (await sweep.survey(engine)).of_scope(judge.scope)
     again = [each for each in found if each.owner.hash not in cleared and not judge.exists(each)]
-    return await engine.observe(lambda snapshot: verdicts.signs_of_life(snapshot, again), fresh=True)
+    return await engine.observe(lambda snapshot: verdicts.signs_of_life(snapshot, again), reread=True)
 
 
 def _refuse_if_alive(signs: Sequence[str], request: Request) -> None:

@@ -90,7 +90,7 @@ class Scopes(Struct, frozen=True, kw_only=True):
 async def listing(access: Access) -> Scopes:
     async with access.engine() as engine:
         found = await sweep.survey(engine)
-        project = (await engine.parts.cloud.identity()).project_id
+        project = (await engine.identity()).project_id
     async with any_witness(access) as asked:
         here = None if isinstance(asked, str) else asked[1]
     scopes = []

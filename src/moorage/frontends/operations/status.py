@@ -129,7 +129,7 @@ async def _of_one_project(
 async def _trees(engine: Engine, owners: Sequence[Known], reports: Sequence[Report]) -> list[list[Branch]]:
     machines = (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.OPENSTACK_MACHINE)
     kinds = None if any(each.job.owner.hash[0] in machines for each in owners) else census.BALANCING
-    holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, fresh=False)).holdings}
+    holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, reread=False)).holdings}
 
     async def tree(known: Known, report: Report) -> list[Branch]:
         owner = known.job.owner

@@ -220,7 +220,7 @@ class Services(ExposedLoop[Service]):
         with contextlib.suppress(CloudError):
             engine = self.runtime.engine
             gone = bool(id) and await engine.observe(
-                lambda seen: seen.get(LOAD_BALANCER, id) is Missing.GONE, fresh=True
+                lambda seen: seen.get(LOAD_BALANCER, id) is Missing.GONE, reread=True
             )
             stale = {ADDRESS: None, **({ID: None} if gone else {})}
             await annotate(self.api, SERVICES, target, stale, if_unchanged=True)

@@ -30,7 +30,7 @@ from moorage.model.step import Action, Step
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.engine.direct import Errand
+    from moorage.engine.direct import Operation
 
 
 class LoadBalancer(Resource):
@@ -42,25 +42,25 @@ class LoadBalancer(Resource):
         """Modules pass an empty list for "not set", and that must not take Octavia's own group off the port."""
         return () if planned["security_group_ids"] else ("security_group_ids",)
 
-    async def create_body(self, cloud: Errand, planned: State) -> Row:
+    async def create_body(self, cloud: Operation, planned: State) -> Row:
         return await super().create_body(cloud, {**planned, "security_group_ids": None})
 
-    async def complete(self, cloud: Errand, row: Row, planned: State) -> bool:
+    async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
         if is_set(planned["security_group_ids"]):
             await self._secure(cloud, row, planned)
         return False
 
-    async def update_body(self, cloud: Errand, row: Row, edit: Edit) -> Row:
+    async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
         body = await super().update_body(cloud, row, edit)
         if body.pop("security_group_ids", None) is not None:
             await self._secure(cloud, row, edit.planned)
         return body
 
-    async def _secure(self, cloud: Errand, row: Row, planned: State) -> None:
+    async def _secure(self, cloud: Operation, row: Row, planned: State) -> None:
         port, body = row["vip_port_id"], {"security_groups": planned["security_group_ids"]}
         await cloud.update([Step(Action.UPDATE, neutron.PORT, port, "it is the VIP port", port, body=body)])
 
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         # Some providers keep the port in a project of their own.
         port = await cloud.look(neutron.PORT, row["vip_port_id"]) if row.get("vip_port_id") else None
         return {"security_group_ids": port.get("security_groups")} if isinstance(port, dict) else {}
@@ -71,12 +71,12 @@ class Pool(Resource):
         """An import names the pool's listener, where a configuration may as well name its load balancer."""
         return attribute.unread and bool(prior["listener_id"]) and is_set(planned["loadbalancer_id"])
 
-    async def update_body(self, cloud: Errand, row: Row, edit: Edit) -> Row:
+    async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
         """Every update says whether the pool is up. OVN fails a change of persistence without that."""
         body = await super().update_body(cloud, row, edit)
         return body and {"admin_state_up": row["admin_state_up"], **body}
 
-    async def state(self, cloud: Errand, row: Row, before: State) -> State:
+    async def state(self, cloud: Operation, row: Row, before: State) -> State:
         if not (before["listener_id"] or before["loadbalancer_id"]):  # it is being imported
             listeners = [await cloud.need(octavia.LISTENER, id) for id in row["listener_ids"]]
             own = [each["id"] for each in listeners if each["default_pool_id"] == row["id"]]
@@ -99,18 +99,18 @@ class Members(Resource):
             if count > 1:
                 yield "member", f"{count} members have the address {host} and the port {port}."
 
-    async def create(self, cloud: Errand, planned: State) -> Row:
+    async def create(self, cloud: Operation, planned: State) -> Row:
         planned["id"] = planned["pool_id"]
         await cloud.update([self._batch(planned, planned["member"])])
         return await cloud.need(self.kind, planned["id"])
 
-    async def update(self, cloud: Errand, row: Row, edit: Edit) -> None:
+    async def update(self, cloud: Operation, row: Row, edit: Edit) -> None:
         await cloud.update([self._batch(edit.planned, edit.planned["member"])])
 
-    async def delete(self, cloud: Errand, row: Row, state: State) -> None:
+    async def delete(self, cloud: Operation, row: Row, state: State) -> None:
         await cloud.remove(self._batch(state, []))
 
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         members = await cloud.find(octavia.MEMBER, parent=row["id"])
         failed = any(rows.state(octavia.MEMBER, each) is rows.State.FAILED for each in members)
         return {"pool_id": row["id"], "member": members, "in_error": failed}
@@ -129,7 +129,7 @@ class Monitor(Resource):
 
 
 class Rule(Resource):
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         if is_set(before["listener_id"]):
             return {}
         return {"listener_id": (await cloud.need(octavia.L7_POLICY, before["l7policy_id"]))["listener_id"]}
@@ -138,13 +138,13 @@ class Rule(Resource):
 class Quota(Resource):
     """A project always has one, so it is only ever updated, and destroying it changes nothing."""
 
-    async def create(self, cloud: Errand, planned: State) -> Row:
+    async def create(self, cloud: Operation, planned: State) -> Row:
         planned["id"] = f"{planned['project_id']}/{planned['region']}"
         if body := await self.create_body(cloud, planned):
             await cloud.update(self.steps(Action.UPDATE, planned, body))
         return await cloud.need(self.kind, planned["project_id"])
 
-    async def delete(self, cloud: Errand, row: Row, state: State) -> None:
+    async def delete(self, cloud: Operation, row: Row, state: State) -> None:
         pass
 
     def imported(self, text: str) -> State:

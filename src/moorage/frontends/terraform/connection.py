@@ -11,6 +11,7 @@ from moorage.engine.direct import Direct
 from moorage.engine.engine import Engine
 from moorage.frontends.terraform import arguments, values
 from moorage.frontends.terraform.values import State
+from moorage.model.apis import NEUTRON
 from moorage.support.clock import Clock
 from moorage.support.config import Credentials, Settings, cloudsyaml
 from moorage.support.config.files import Files
@@ -47,15 +48,15 @@ class Connection:
         if region not in self._engines:
             credentials = replace(self._credentials, region=region)
             cloud = connect(credentials, self._settings, self._clock, transport=self._transport)
-            self._engines[region] = Direct(Engine(cloud, self._settings, self._clock).parts)
+            self._engines[region] = Engine(cloud, self._settings, self._clock).direct()
         return self._engines[region]
 
     async def default_region(self) -> str:
         """The provider's region, or else the cloud's only one."""
         if not self._default:
             engine = self.engine("")
-            async with engine.running(errand := engine.errand(), self._settings.stuck_after):
-                self._default = await errand.region()
+            async with engine.running(operation := engine.operation(), self._settings.stuck_after):
+                self._default = await operation.region(NEUTRON)
             self._engines.setdefault(self._default, engine)  # one region has one set of lanes
         return self._default
 

@@ -15,7 +15,7 @@ from moorage.model.kind import Row
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.engine.direct import Direct, Errand
+    from moorage.engine.direct import Direct, Operation
 
 READ_TIMEOUT = 300.0
 
@@ -48,63 +48,65 @@ def plan(resource: Resource, config: State, prior: State | None, private: Privat
 
 async def refresh(resource: Resource, engine: Direct, state: State, stored: bytes) -> Message:
     private = Private.read(stored)
-    async with engine.running(errand := engine.errand(), READ_TIMEOUT):
-        row = await _fetch(resource, errand, state, private)
+    async with engine.running(operation := engine.operation(), READ_TIMEOUT):
+        row = await _fetch(resource, operation, state, private)
         if row is None:
             return {"state": None}
-        identity = await errand.identity()
+        identity = await operation.identity()
         # A shared network can be read from any project, which does not make that project its home.
         if "admin" in identity.roles or row.get("project_id", identity.project_id) == identity.project_id:
             private = replace(private, project=identity.project_id)
-        return {"state": await resource.state(errand, row, state), "private": private.within(stored)}
+        return {"state": await resource.state(operation, row, state), "private": private.within(stored)}
 
 
-async def _fetch(resource: Resource, errand: Errand, state: State, private: Private) -> Row | None:
+async def _fetch(resource: Resource, operation: Operation, state: State, private: Private) -> Row | None:
     """To another project's credential everything looks deleted, and Terraform would make it all again."""
-    identity, tenant = await errand.identity(), state.get("tenant_id")
+    identity, tenant = await operation.identity(), state.get("tenant_id")
     home = private.project or ("" if "admin" in identity.roles else tenant)
-    if home and identity.project_id not in (home, tenant) and not await resource.visible(errand, state):
+    if home and identity.project_id not in (home, tenant) and not await resource.visible(operation, state):
         raise reports.foreign(resource, state, home, identity.project_id)
-    if (row := await resource.fetch(errand, state)) is None:
-        await errand.await_second_look(resource.kind)
-        row = await resource.fetch(errand, state)
+    if (row := await resource.fetch(operation, state)) is None:
+        await operation.await_second_look(resource.kind)
+        row = await resource.fetch(operation, state)
     return row
 
 
 async def create(resource: Resource, engine: Direct, planned: State) -> Message:
     """Whatever goes wrong, an id that is known reaches the state."""
-    errand, private = engine.errand(), Private()
+    operation, private = engine.operation(), Private()
     try:
-        async with engine.running(errand, resource.timeout(planned, "create")):
-            private = Private((await errand.identity()).project_id)
-            state = await resource.state(errand, await resource.create(errand, planned), planned)
+        async with engine.running(operation, resource.timeout(planned, "create")):
+            private = Private((await operation.identity()).project_id)
+            state = await resource.state(operation, await resource.create(operation, planned), planned)
         return {"state": state, "private": private.within(b"")}
     except Exception as error:
         # A resource that only changes another has its id from the start.
-        row = errand.made or ({"id": planned["id"]} if errand.wrote and is_set(planned["id"]) else None)
+        row = operation.creation.row or (
+            {"id": planned["id"]} if operation.wrote and is_set(planned["id"]) else None
+        )
         saved = row and resource.shown(row, planned)
-        more = reports.aftermath(resource, errand, planned, saved)
+        more = reports.aftermath(resource, operation, planned, saved)
         failure = reports.failure(f"Could not create {resource.name}", error, more)
         return {"state": saved, "private": private.within(b""), "diagnostics": [failure]}
 
 
 async def update(resource: Resource, engine: Direct, request: Message, planned: State) -> Message:
     prior, private = request["prior"], Private.read(request["private"])
-    async with engine.running(errand := engine.errand(), resource.timeout(planned, "update")):
-        if row := await _fetch(resource, errand, prior, private):
-            await resource.update(errand, row, resource.edit(prior, planned, request["config"]))
-            row = await resource.fetch(errand, planned)
+    async with engine.running(operation := engine.operation(), resource.timeout(planned, "update")):
+        if row := await _fetch(resource, operation, prior, private):
+            await resource.update(operation, row, resource.edit(prior, planned, request["config"]))
+            row = await resource.fetch(operation, planned)
         if row is None:
             raise UserError(
                 f"The {resource.kind.label} {prior['id']} has been deleted since the plan was made."
             )
-        state = await resource.state(errand, row, planned)
+        state = await resource.state(operation, row, planned)
     return {"state": state, "private": replace(private, imported=False).within(request["private"])}
 
 
 async def delete(resource: Resource, engine: Direct, state: State, stored: bytes) -> Message:
-    async with engine.running(errand := engine.errand(), resource.timeout(state, "delete")):
-        if row := await _fetch(resource, errand, state, Private.read(stored)):
-            await resource.delete(errand, row, state)
+    async with engine.running(operation := engine.operation(), resource.timeout(state, "delete")):
+        if row := await _fetch(resource, operation, state, Private.read(stored)):
+            await resource.delete(operation, row, state)
     summary = f"{resource.name} {state['id']} has left the state, but not the cloud"
-    return {"state": None, "diagnostics": [diagnostic(WARNING, summary, text) for text in errand.warnings]}
+    return {"state": None, "diagnostics": [diagnostic(WARNING, summary, text) for text in operation.warnings]}

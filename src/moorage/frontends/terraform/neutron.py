@@ -25,7 +25,7 @@ from moorage.model.step import Action, Step
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.engine.direct import Errand
+    from moorage.engine.direct import Operation
 
 GATEWAY = "external_gateway_info"
 _SEGMENT = ("provider:network_type", "provider:physical_network", "provider:segmentation_id")
@@ -34,14 +34,14 @@ _SEGMENT = ("provider:network_type", "provider:physical_network", "provider:segm
 class Tagged(Resource):
     """Tags take a call of their own. `tags` are those that the configuration manages, and others are left alone."""
 
-    async def complete(self, cloud: Errand, row: Row, planned: State) -> bool:
+    async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
         return await self._tag(cloud, row, [], planned["tags"] or [])
 
-    async def update(self, cloud: Errand, row: Row, edit: Edit) -> None:
+    async def update(self, cloud: Operation, row: Row, edit: Edit) -> None:
         await super().update(cloud, row, edit)
         await self._tag(cloud, row, edit.prior["tags"] or [], edit.planned["tags"] or [])
 
-    async def _tag(self, cloud: Errand, row: Row, old: list[str], new: list[str]) -> bool:
+    async def _tag(self, cloud: Operation, row: Row, old: list[str], new: list[str]) -> bool:
         held = set(row.get("tags") or ())
         wanted = held.difference(old).union(new)
         if wanted != held:
@@ -56,13 +56,13 @@ class Tagged(Resource):
 class Network(Tagged):
     """A single segment is three fields of the network itself."""
 
-    async def create_body(self, cloud: Errand, planned: State) -> Row:
+    async def create_body(self, cloud: Operation, planned: State) -> Row:
         return _one_segment(await super().create_body(cloud, planned))
 
-    async def update_body(self, cloud: Errand, row: Row, edit: Edit) -> Row:
+    async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
         return _one_segment(await super().update_body(cloud, row, edit))
 
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         return segments(row)
 
 
@@ -75,29 +75,29 @@ def segments(network: Row) -> Row:
 
 
 class Subnet(Tagged):
-    async def create_body(self, cloud: Errand, planned: State) -> Row:
+    async def create_body(self, cloud: Operation, planned: State) -> Row:
         body = await super().create_body(cloud, planned)
         return body | {"gateway_ip": None} if body.pop("no_gateway", False) else body
 
-    async def update_body(self, cloud: Errand, row: Row, edit: Edit) -> Row:
+    async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
         body = await super().update_body(cloud, row, edit)
         if "no_gateway" in body:
             first = str(ipaddress.ip_network(row["cidr"], strict=False)[1])
             body["gateway_ip"] = None if body.pop("no_gateway") else body.get("gateway_ip", first)
         return body
 
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         return {"no_gateway": not row["gateway_ip"]}
 
 
 class Router(Tagged):
-    async def create_body(self, cloud: Errand, planned: State) -> Row:
+    async def create_body(self, cloud: Operation, planned: State) -> Row:
         body = await super().create_body(cloud, planned)
         if _gateway_comes_later(planned):
             body.pop(GATEWAY, None)
         return body
 
-    async def complete(self, cloud: Errand, row: Row, planned: State) -> bool:
+    async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
         gateway = _gateway_comes_later(planned) and (await super().create_body(cloud, planned)).get(GATEWAY)
         if gateway:
             await cloud.update(self.steps(Action.UPDATE, {**planned, "id": row["id"]}, {GATEWAY: gateway}))
@@ -119,16 +119,16 @@ def _gateway_comes_later(router: State) -> bool:
 class Interface(Resource):
     """It is a port, which only its router can make and remove."""
 
-    async def create(self, cloud: Errand, planned: State) -> Row:
+    async def create(self, cloud: Operation, planned: State) -> Row:
         by = "port_id" if is_set(planned["port_id"]) else "subnet_id"
         return await cloud.create([self._ask_router(planned, ADD_INTERFACE, {by: planned[by]})])
 
-    async def fetch(self, cloud: Errand, state: State) -> Row | None:
+    async def fetch(self, cloud: Operation, state: State) -> Row | None:
         port = await super().fetch(cloud, state)
         attached = port and port["device_id"] and state["router_id"] in (None, port["device_id"])
         return port if port and attached and state["subnet_id"] in (None, "", *_subnets(port)) else None
 
-    async def delete(self, cloud: Errand, row: Row, state: State) -> None:
+    async def delete(self, cloud: Operation, row: Row, state: State) -> None:
         subnets = [state["subnet_id"]] if state["subnet_id"] else _subnets(row)
         if state["force_destroy"]:
             ranges = [(await cloud.need(SUBNET, id))["cidr"] for id in subnets]
@@ -141,7 +141,7 @@ class Interface(Resource):
         which = {"port_id": row["id"]} if subnets == _subnets(row) else {"subnet_id": subnets[0]}
         await cloud.remove(self._ask_router(state, REMOVE_INTERFACE, which))
 
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         subnets = _subnets(row)
         only = {"subnet_id": subnets[0]} if len(subnets) == 1 else {}
         return {"router_id": row["device_id"], "port_id": row["id"], **only}
@@ -156,10 +156,10 @@ def _subnets(port: Row) -> list[str]:
 
 
 class Port(Tagged):
-    async def create_body(self, cloud: Errand, planned: State) -> Row:
+    async def create_body(self, cloud: Operation, planned: State) -> Row:
         return _port_body(await super().create_body(cloud, planned), planned)
 
-    async def update_body(self, cloud: Errand, row: Row, edit: Edit) -> Row:
+    async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
         body = _port_body(await super().update_body(cloud, row, edit), edit.planned)
         if body.get("fixed_ips"):
             body["fixed_ips"] = _keeping_addresses(body["fixed_ips"], row["fixed_ips"])
@@ -176,11 +176,11 @@ class Port(Tagged):
         # Policy often forbids naming a binding's field at all, even with the value that it has.
         return {name: value for name, value in body.items() if not _equal(value, row.get(name))}
 
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         return await port_extras(cloud, row, before)
 
 
-async def port_extras(cloud: Errand, row: Row, before: State) -> Row:
+async def port_extras(cloud: Operation, row: Row, before: State) -> Row:
     # Neutron gives a pair the port's own MAC address unless it has another.
     spelt_out = {each["ip_address"] for each in before["allowed_address_pairs"] or () if each["mac_address"]}
     pairs = [
@@ -226,7 +226,7 @@ def _equal(wanted: object, held: object) -> bool:
 class FloatingIp(Tagged):
     """`pool` is the external network's name."""
 
-    async def create_body(self, cloud: Errand, planned: State) -> Row:
+    async def create_body(self, cloud: Operation, planned: State) -> Row:
         body = await super().create_body(cloud, planned)
         network = await only(cloud, NETWORK, name=body.pop("pool"))
         return body | {"floating_network_id": network["id"]}
@@ -235,16 +235,16 @@ class FloatingIp(Tagged):
         subnets = planned["subnet_ids"] if "floating_network_id" in body else None
         return [body | {"subnet_id": id} for id in subnets or ()] or [body]
 
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         return await pool(cloud, row)
 
 
-async def pool(cloud: Errand, floating_ip: Row) -> Row:
+async def pool(cloud: Operation, floating_ip: Row) -> Row:
     network = await cloud.look(NETWORK, floating_ip["floating_network_id"])
     return {"pool": network["name"]} if isinstance(network, dict) else {}
 
 
-async def only(cloud: Errand, kind: Kind, **filters: str) -> Row:
+async def only(cloud: Operation, kind: Kind, **filters: str) -> Row:
     found = await cloud.find(kind, filters)
     if len(found) != 1:
         wanted = ", ".join(f"{name} {value!r}" for name, value in filters.items())
@@ -257,7 +257,7 @@ async def only(cloud: Errand, kind: Kind, **filters: str) -> Row:
 class Association(Resource):
     """The port of a floating IP that is managed elsewhere."""
 
-    async def create(self, cloud: Errand, planned: State) -> Row:
+    async def create(self, cloud: Operation, planned: State) -> Row:
         body = await self.create_body(cloud, planned)
         address = await only(cloud, FLOATING_IP, floating_ip_address=body.pop("floating_ip_address"))
         planned["id"] = address["id"]
@@ -265,13 +265,13 @@ class Association(Resource):
             await cloud.update([self.step(Action.UPDATE, planned, body)])
         return await cloud.need(self.kind, address["id"])
 
-    async def delete(self, cloud: Errand, row: Row, state: State) -> None:
+    async def delete(self, cloud: Operation, row: Row, state: State) -> None:
         if row["port_id"] and row["port_id"] == state["port_id"]:  # somebody else's association stays
             await cloud.remove(self.step(Action.UPDATE, state, {"port_id": None}))
 
 
 class SecurityGroup(Tagged):
-    async def complete(self, cloud: Errand, row: Row, planned: State) -> bool:
+    async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
         for rule in row["security_group_rules"] if planned["delete_default_rules"] else ():
             id, reason = rule["id"], "delete_default_rules is set"
             await cloud.remove(Step(Action.DELETE, SECURITY_GROUP_RULE, id, reason, id, lane=row["id"]))

@@ -158,8 +158,8 @@ class Provider:
 
     async def _read_source(self, request: Message) -> Message:
         engine, config = await self._engine(request["config"])
-        async with engine.running(errand := engine.errand(), lifecycle.READ_TIMEOUT):
-            state = await SOURCES[request["type_name"]].read(errand, config)
+        async with engine.running(operation := engine.operation(), lifecycle.READ_TIMEOUT):
+            state = await SOURCES[request["type_name"]].read(operation, config)
         return {"state": {**state, "region": config["region"]}}
 
     async def _stop(self, request: Message) -> Message:

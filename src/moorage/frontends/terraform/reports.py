@@ -14,7 +14,7 @@ from moorage.model.outcome import Blocked, Halt
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.engine.direct import Errand
+    from moorage.engine.direct import Operation
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def failure(summary: str, error: Exception, *more: str) -> Message:
     return diagnostic(ERROR, summary, "".join(c if c.isprintable() or c == "\n" else " " for c in text))
 
 
-def aftermath(resource: Resource, errand: Errand, planned: State, saved: State | None) -> str:
+def aftermath(resource: Resource, operation: Operation, planned: State, saved: State | None) -> str:
     """What a create that failed has left in the cloud."""
     label = resource.kind.label
     if saved:
@@ -42,9 +42,9 @@ def aftermath(resource: Resource, errand: Errand, planned: State, saved: State |
     commands = "".join(
         f"\n  # {rows.title(resource.kind, row)}, created {row.get('created_at') or 'at an unknown time'}"
         f"\n  terraform import {resource.name}.NAME {shlex.quote(resource.import_id(row, planned))}"
-        for row in errand.candidates[:_LISTED]
+        for row in operation.creation.candidates[:_LISTED]
     )
-    if not errand.doubt:
+    if not operation.creation.unanswered:
         return commands and f"To manage the {label} that exists, import it:{commands}"
     if commands:
         return (

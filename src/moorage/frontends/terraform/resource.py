@@ -25,7 +25,7 @@ from moorage.model.step import Action, Step
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.engine.direct import Errand
+    from moorage.engine.direct import Operation
 
 ID = kept("id", "")
 REGION = kept("region", "", replaces=True)
@@ -82,20 +82,20 @@ class Resource:
 
     # The five operations
 
-    async def create(self, cloud: Errand, planned: State) -> Row:
+    async def create(self, cloud: Operation, planned: State) -> Row:
         body = await self.create_body(cloud, planned)
         row = await cloud.create(self.steps(Action.CREATE, planned, body))
         if await self.complete(cloud, row, planned):
             row = await cloud.need(self.kind, row["id"])
         return row
 
-    async def fetch(self, cloud: Errand, state: State) -> Row | None:
+    async def fetch(self, cloud: Operation, state: State) -> Row | None:
         return await cloud.read(self.kind, self.cloud_id(state), self.parent(state))
 
-    async def visible(self, cloud: Errand, state: State) -> bool:
+    async def visible(self, cloud: Operation, state: State) -> bool:
         return isinstance(await cloud.look(self.kind, self.cloud_id(state), self.parent(state)), dict)
 
-    async def update(self, cloud: Errand, row: Row, edit: Edit) -> None:
+    async def update(self, cloud: Operation, row: Row, edit: Edit) -> None:
         for attribute in edit.changed:
             # Only the first plan after an import comes here with such a change.
             wanted, held = edit.planned[attribute.name], row.get(attribute.field)
@@ -107,7 +107,7 @@ class Resource:
         if body:
             await cloud.update(self.steps(Action.UPDATE, edit.planned, body))
 
-    async def delete(self, cloud: Errand, row: Row, state: State) -> None:
+    async def delete(self, cloud: Operation, row: Row, state: State) -> None:
         await cloud.remove(self.step(Action.DELETE, state))
 
     def imported(self, text: str) -> State:
@@ -120,10 +120,10 @@ class Resource:
 
     # The parts that a type may override
 
-    async def create_body(self, cloud: Errand, planned: State) -> Row:
+    async def create_body(self, cloud: Operation, planned: State) -> Row:
         return {**mapping.create_body(self.attributes, planned), **(planned.get("value_specs") or {})}
 
-    async def update_body(self, cloud: Errand, row: Row, edit: Edit) -> Row:
+    async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
         return mapping.update_body(self.attributes, edit.planned, edit.config, edit.changed)
 
     def unchanged(self, prior: State, planned: State) -> Iterable[str]:
@@ -141,17 +141,17 @@ class Resource:
         """Bodies to try in turn, until the cloud has room for one."""
         return [body]
 
-    async def complete(self, cloud: Errand, row: Row, planned: State) -> bool:
+    async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
         """Does what the create call cannot. Returns whether there was anything."""
         return False
 
-    async def extras(self, cloud: Errand, row: Row, before: State) -> Row:
+    async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         """The fields that the table names and the row lacks."""
         return {}
 
     # What the others are made of
 
-    async def state(self, cloud: Errand, row: Row, before: State) -> State:
+    async def state(self, cloud: Operation, row: Row, before: State) -> State:
         return self.shown({**row, **await self.extras(cloud, row, before)}, before)
 
     def shown(self, row: Row, before: State) -> State:

@@ -28,11 +28,11 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
-    from moorage.engine.direct import Errand
+    from moorage.engine.direct import Operation
 
 Test = Callable[[Any, Row], bool]
 """Whether a row meets an argument that is not simply one of its values."""
-Extras = Callable[["Errand", Row, State], Awaitable[Row]]
+Extras = Callable[["Operation", Row, State], Awaitable[Row]]
 
 # Neutron refuses a filter that its release does not know, so the others are only checked here.
 _FILTERS = {
@@ -63,7 +63,7 @@ class Source:
         self._tests = {"tags": lambda tags, row: set(tags) <= set(row.get("tags") or ()), **tests}
         self._extras = extras
 
-    async def read(self, cloud: Errand, config: State) -> State:
+    async def read(self, cloud: Operation, config: State) -> State:
         given = [
             each
             for each in self.attributes
@@ -98,14 +98,14 @@ class Source:
         return planning.same(attribute, wanted, mapping.shown((attribute,), row, {})[attribute.name])
 
 
-async def _network(cloud: Errand, row: Row, config: State) -> Row:
+async def _network(cloud: Operation, row: Row, config: State) -> Row:
     subnets = (
         await cloud.find(kinds.SUBNET, {"network_id": row["id"]}) if config["matching_subnet_cidr"] else []
     )
     return {**neutron.segments(row), "cidrs": [each["cidr"] for each in subnets]}
 
 
-async def _floating_ip(cloud: Errand, row: Row, config: State) -> Row:
+async def _floating_ip(cloud: Operation, row: Row, config: State) -> Row:
     """Here `pool` reads as the network's id, and may be asked for by its name too."""
     named = await neutron.pool(cloud, row) if config["pool"] else {}
     return {"pool": row["floating_network_id"], "pool_name": named.get("pool")}

@@ -1,7 +1,7 @@
 """The kinds of Nova, and those of Glance, Cinder and Keystone that servers need."""
 
 from moorage.model.apis import CINDER, GLANCE, KEYSTONE, NOVA
-from moorage.model.kind import PARENT, USER, Key, Kind, MarkIn, NameFilter, Row, State, States, fields
+from moorage.model.kind import PARENT, USER, Key, Kind, MarkIn, NameFilter, Purge, Row, State, States, fields
 
 
 def _server_being_deleted(server: Row) -> State | None:
@@ -28,6 +28,18 @@ SERVER_GROUP = Kind(
     in_use_if="members",
     rank=1,
     fields=fields(given={"name": str, "policy": str, "policies": list}, computed={"members": list}),
+)
+
+# Nova takes this as a POST below the server, which is its parent.
+FORCED_DELETION = Kind(
+    name="forced-deletion",
+    label="request to force a server's deletion",
+    api=NOVA,
+    path=("servers", PARENT, "action"),
+    singular="",
+    plural="",
+    side_effects=True,
+    fields={},
 )
 
 SERVER = Kind(
@@ -61,9 +73,11 @@ SERVER = Kind(
         failed={"ERROR"},
         soft_deleted={"SOFT_DELETED"},
         exception=_server_being_deleted,
+        cause=lambda server: (server.get("fault") or {}).get("message") or "",
         deletable_while_pending=True,
     ),
     side_effects=True,
+    purge=Purge(FORCED_DELETION, {"forceDelete": None}),
     takes_parts=True,
     fields=fields(
         mutable={"tags": set},
@@ -94,18 +108,6 @@ SERVER = Kind(
             "updated": str,
         },
     ),
-)
-
-# Nova takes this as a POST below the server, which is its parent.
-FORCED_DELETION = Kind(
-    name="forced-deletion",
-    label="request to force a server's deletion",
-    api=NOVA,
-    path=("servers", PARENT, "action"),
-    singular="",
-    plural="",
-    side_effects=True,
-    fields={},
 )
 
 SERVER_FLAVOR = Kind(

@@ -87,7 +87,7 @@ class Session:
         with Live(console=self.console, auto_refresh=False, transient=True) as live:
             while True:
                 found = await self._engine.observe(
-                    lambda seen: resources.of_owners(seen, [owner], census.BALANCING), fresh=True
+                    lambda seen: resources.of_owners(seen, [owner], census.BALANCING), reread=True
                 )
                 picture = Padding(resources.tree(owner.label, found, ids=False), (0, 0, 0, 3), expand=False)
                 live.update(picture, refresh=True)

@@ -155,7 +155,7 @@ async def test_a_port_taken_from_a_running_server_is_reported_and_not_made_again
     async with location() as it:
         await it.make()
         it.project.delete("port", it.named("port", "cp-2-0")["id"])
-        it.engine.parts.timeline.expire()
+        await asyncio.sleep(60)  # the shared reads expire
         assert (await it.make()).reason == "PartMissing"
         assert all(row["name"] != "cp-2-0" for row in it.project.rows("port"))
 

@@ -155,7 +155,7 @@ async def _plan(
     elif (origin := daemonset.origin(spec)) != record.controller_image:
         notices.append(Notice(Reason.CONTROLLER_IMAGE, f"The cloud controller will run {origin}."))
     address = str(ipaddress.ip_network(spec.network.cidr)[-2])
-    stage = Stage.of(machines.wanted(spec), found, await quota.server_group_limit(session.engine.parts.cloud))
+    stage = Stage.of(machines.wanted(spec), found, await quota.server_group_limit(session.engine.cloud))
     stage.launching = {
         slot: userdata.for_slot(spec, record, slot, address, record.first_token, controller)
         for slot in changes.new + changes.lost
@@ -206,7 +206,7 @@ def _outdated(spec: Spec, found: dict[Slot, FoundMachine], changes: Changes) -> 
 
 async def _credential_job(session: CommandSession, spec: Spec, record: ClusterRecord) -> list[Job]:
     """Empty if the controller borrows a credential, or if that is another user's: only they can see it."""
-    user = (await session.engine.parts.cloud.identity()).user_id
+    user = (await session.engine.identity()).user_id
     if spec.cloud_controller.cloud_config or (
         FIRST_CONTROL_PLANE.key in record.booted and record.credential_user != user
     ):

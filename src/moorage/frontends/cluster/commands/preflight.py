@@ -36,7 +36,7 @@ async def doctor(session: CommandSession, spec: Spec) -> None:
         balancing = replace(balancing, lb_method="SOURCE_IP_PORT")
     config = replace(session.config, load_balancer=balancing, load_balancer_classes={}, route=Route())
     needs = Needs(compute=True, volumes=any(group.volume_size for group in spec.groups.values()), quota={})
-    report = await examine(session.engine.parts.cloud, config, needs)
+    report = await examine(session.engine.cloud, config, needs)
     _report(session, (finding for finding in report.findings if finding.check != "networks"))
 
 
@@ -59,7 +59,7 @@ async def permitted(session: CommandSession, steps: Sequence[Step]) -> None:
     """Refuses a plan that Neutron's default policy would stop half way."""
     gateways = ((step.body or {}).get("external_gateway_info") for step in steps if step.kind is ROUTER)
     chooses = any(gateway and "external_fixed_ips" in gateway for gateway in gateways)
-    if chooses and "admin" not in (await session.engine.parts.cloud.identity()).roles:
+    if chooses and "admin" not in (await session.engine.identity()).roles:
         raise SettingError(
             ("openstack", "externalSubnet"),
             "needs the role admin, since Neutron lets nobody else choose a router's external subnet. Leave it "
@@ -80,7 +80,7 @@ async def room_for(session: CommandSession, steps: Sequence[Step]) -> None:
             amounts.update(cores=flavor["vcpus"], ram=flavor["ram"])
         elif step.kind is VOLUME:
             amounts["gigabytes"] += step.body["size"]
-    cloud = session.engine.parts.cloud
+    cloud = session.engine.cloud
     identity = await cloud.identity()
     _report(
         session,

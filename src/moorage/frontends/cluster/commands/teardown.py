@@ -70,7 +70,7 @@ async def delete(session: CommandSession, *, yes: bool) -> None:
 
     async with session.deadline():
         outcome = (await session.engine.settle(credential, passed)).outcome
-    user = (await session.engine.parts.cloud.identity()).user_id
+    user = (await session.engine.identity()).user_id
     if isinstance(outcome, Blocked) or (record and record.credential_user not in ("", user)):
         listed = (
             rows.title(each.kind, each.row) for each in resources if each.kind is APPLICATION_CREDENTIAL

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 
 import msgspec
 
-from moorage.engine.direct import Direct
 from moorage.engine.job import Job
 from moorage.frontends.cluster.cloud import builder, machines
 from moorage.frontends.cluster.cloud.machines import FoundMachine, Slot
@@ -98,11 +97,11 @@ class SettingsTag:
         step = Step(
             Action.UPDATE, SECURITY_GROUP, _GROUP_KEY, "new settings", group["id"], body=body, verb="tags"
         )
-        direct = Direct(self._session.engine.parts)
-        errand = direct.errand()
+        direct = self._session.engine.direct()
+        operation = direct.operation()
         try:
-            async with direct.running(errand, self._session.timeout):
-                await errand.update([step])
+            async with direct.running(operation, self._session.timeout):
+                await operation.update([step])
         except Halt as halt:
             raise as_error(halt.outcome) from None
         self._outdated = None

@@ -26,7 +26,7 @@ async def leave(session: CommandSession, kubernetes: ClusterClient, name: str, a
 
     async def look() -> list[Row]:
         try:
-            return await session.engine.observe(forwarding, fresh=True)
+            return await session.engine.observe(forwarding, reread=True)
         except CloudError as error:
             raise NotYet(error.detail) from None
 

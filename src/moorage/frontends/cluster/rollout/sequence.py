@@ -63,7 +63,7 @@ class Rollout:
     async def run(self, changes: machines.Changes) -> None:
         """Adds before it takes away, so that Pods and etcd have somewhere to go."""
         record = self._record
-        self._stage.group_limit = await quota.server_group_limit(self._session.engine.parts.cloud)
+        self._stage.group_limit = await quota.server_group_limit(self._session.engine.cloud)
         founding = [] if record.built else changes.new
         await self._launch(founding)
         record.built = True

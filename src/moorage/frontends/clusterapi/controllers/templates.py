@@ -8,7 +8,7 @@ from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import split_key
 from moorage.clients.kube.queue import WorkQueue
-from moorage.engine import outcomes
+from moorage.engine import retry
 from moorage.frontends.clusterapi.api import fields, objects
 from moorage.frontends.clusterapi.api.objects import OpenStackMachineTemplate
 from moorage.frontends.clusterapi.api.specs import IdentityRef, MachineSpec
@@ -107,7 +107,7 @@ class Templates:
         except Halt as halt:
             outcome = halt.outcome
         except CloudError as error:
-            outcome = outcomes.of_read(error)
+            outcome = retry.problem_of_read(error)
         left = fields.of_machine(target.document["spec"]["template"]["spec"], spec, _PATH)
         held, now = status.conditions, self._process.clock.now()
         for type, each in (("Ready", outcome), (fields.HONOURED, fields.honoured(left))):

@@ -1,6 +1,6 @@
 """An owner's resources as a tree, down to members and routes.
 
-found = await engine.observe(lambda snapshot: resources.of_owners(snapshot, [owner]), fresh=True)
+found = await engine.observe(lambda snapshot: resources.of_owners(snapshot, [owner]), reread=True)
 console.print(resources.tree(owner.label, found))
 """
 

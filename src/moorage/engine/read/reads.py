@@ -14,11 +14,13 @@ from moorage.model.snapshot import Missing, Query
 
 
 async def collection(cloud: Cloud, kind: Kind, parent: str = "") -> tuple[str, ...]:
+    """Returns the path at which resources of this kind are listed and created."""
     user = (await cloud.identity()).user_id if USER in kind.path else ""
     return kind.collection(parent, user)
 
 
 async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Missing:
+    """Returns the resource with this id, or why it is missing."""
     # Web servers decode an escaped slash, so a user's text with one would name some other call.
     if "/" in id or id in (".", "..") or len(id) > marks.TEXT_LIMIT:
         return Missing.GONE
@@ -34,6 +36,7 @@ async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Miss
 
 
 def unwrapped(kind: Kind, body: dict[str, Any]) -> dict[str, Any]:
+    """Returns the resource in a reply's body."""
     raw = body.get(kind.singular) if kind.singular else body
     if not isinstance(raw, dict):
         problem = f"the reply holds no {kind.label}; a proxy may have answered"
@@ -42,7 +45,13 @@ def unwrapped(kind: Kind, body: dict[str, Any]) -> dict[str, Any]:
 
 
 def decoder_for(kind: Kind) -> Decoder:
-    return Decoder(functools.partial(rows.trim, kind))
+    """Returns a decoder for lists of this kind."""
+
+    def convert(item: dict[str, Any]) -> Row:
+        wrapped = len(item) == 1 and kind.singular in item  # as Nova lists key pairs
+        return rows.trim(kind, unwrapped(kind, item) if wrapped else item)
+
+    return Decoder(convert)
 
 
 async def select(
@@ -53,7 +62,7 @@ async def select(
     any_project: bool = False,
     decoder: Decoder | None = None,
 ) -> list[Row]:
-    """`decoder` is for a caller that asks the same again and again."""
+    """Returns the rows that match the query. `decoder` is for a caller that asks the same again and again."""
     kind = query.kind
     wanted: dict[str, list[str]] = {}
     for name, value in query.filters:
@@ -71,10 +80,11 @@ async def select(
     else:
         found = await ask(filters)
     # Operators can turn filtering off, and the filters are then silently ignored.
-    return [row for row in found if all(_matches(row, name, values) for name, values in wanted.items())]
+    return [row for row in found if all(_matches(kind, row, name, values) for name, values in wanted.items())]
 
 
 def _filters(kind: Kind, wanted: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Returns the filters as the service takes them."""
     filters = dict(wanted)
     owner = filters.pop("owner", None)
     if kind.filters_by_mark and (owner or (kind.numerous and not wanted)):
@@ -88,7 +98,7 @@ def _filters(kind: Kind, wanted: dict[str, list[str]]) -> dict[str, list[str]]:
 
 
 def _patterns(names: Sequence[str]) -> list[str]:
-    """Regular expressions that match these names of servers, in either case, and few others.
+    """Returns regular expressions that match these names of servers, in either case, and few others.
 
     Nova has no filter for several ids, and on MySQL it takes `|` literally. So names of one length share a
     pattern that lists the characters of each position.
@@ -109,7 +119,7 @@ def _patterns(names: Sequence[str]) -> list[str]:
 
 
 def index_values(row: Row, name: str) -> Sequence[str]:
-    """The values of a filter that select this row."""
+    """Returns the values of a filter that select this row."""
     if name == "owner":
         return list(dict.fromkeys(mark.owner_tag for mark in row["marks"]))
     if name == "named":
@@ -118,12 +128,12 @@ def index_values(row: Row, name: str) -> Sequence[str]:
     return value if isinstance(value, list) else () if value is None else (value,)
 
 
-def _matches(row: Row, name: str, values: Sequence[str]) -> bool:
-    if name in ("owner", "named", "security_groups"):
+def _matches(kind: Kind, row: Row, name: str, values: Sequence[str]) -> bool:
+    if name in ("owner", "named") or (name in kind.api.any_of_filters and isinstance(row.get(name), list)):
         return any(value in values for value in index_values(row, name))
-    held = row.get(name, ())
-    if isinstance(held, bool):
-        return str(held).lower() in map(str.lower, values)
-    if held is None or isinstance(held, str | int):
-        return str(held) in values
+    actual = row.get(name, ())
+    if isinstance(actual, bool):
+        return str(actual).lower() in map(str.lower, values)
+    if actual is None or isinstance(actual, str | int):
+        return str(actual) in values
     return True  # a filter with a syntax of its own, such as `tags-any`

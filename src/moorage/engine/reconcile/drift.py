@@ -6,10 +6,6 @@ members explains only the writes that follow Nodes.
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
-from moorage.model.balancer import Pool
-from moorage.model.kinds.octavia import MEMBER
 from moorage.model.stack import Stack
 from moorage.model.step import Action, Step
 
@@ -20,15 +16,16 @@ class Drift:
         self._members_moved = False  # something was sent for other members since
 
     def settle(self, stack: Stack) -> None:
+        """Notes that the owner is ready with this Stack."""
         self._settled, self._members_moved = stack, False
 
     def repair_among(self, accepted: Sequence[Step], stack: Stack) -> Step | None:
-        """The write that begins a repair. Ask even if none was accepted: a failed one may have had its effect."""
+        """Returns the write that begins a repair. Ask even if none was accepted: a failed one may have had effect."""
         if self._settled is None:
             return None
         self._members_moved |= stack != self._settled
         if self._members_moved:
-            if _without_members(stack) != _without_members(self._settled):
+            if stack.without_nodes() != self._settled.without_nodes():
                 self._settled = None
                 return None
             accepted = [step for step in accepted if not _follows_nodes(step)]
@@ -39,16 +36,4 @@ class Drift:
 
 
 def _follows_nodes(step: Step) -> bool:
-    return step.kind is MEMBER or step.action in (Action.ATTACH, Action.DETACH)
-
-
-def _without_members(stack: Stack) -> Stack:
-    def emptied(pool: Pool) -> Pool:
-        return replace(pool, members=pool.members and replace(pool.members, backends=frozenset()))
-
-    balancer = stack.balancer
-    balancer = balancer and replace(
-        balancer, pools=tuple(map(emptied, balancer.pools)), fallback_members=None
-    )
-    attachments = tuple(replace(each, port_ids=()) for each in stack.attachments)
-    return replace(stack, balancer=balancer, attachments=attachments)
+    return step.kind.batch is not None or step.action in (Action.ATTACH, Action.DETACH)

@@ -11,16 +11,14 @@ from collections.abc import Hashable, Sequence
 import msgspec
 from msgspec import Struct
 
-from moorage.engine import outcomes
+from moorage.engine import retry
 from moorage.model.ledger import slot
 from moorage.model.outcome import Problem, Waiting
-from moorage.model.refusal import CloudError, Meaning
+from moorage.model.refusal import CloudError
 from moorage.model.step import Action, Step
 from moorage.plan.context import History
 from moorage.support.clock import Clock
 
-LONGEST = 120.0
-LONGEST_WHEN_BUSY = 10.0
 _FORGOTTEN_AFTER = 1800.0
 _IN_ORDER = 3  # passing failures of a step, before later steps of its lane may overtake it
 
@@ -32,6 +30,8 @@ class _Attempt(Struct):
 
 
 class Attempts:
+    """What has been sent for one owner since it was last ready."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._attempts: dict[Hashable, _Attempt] = {}
@@ -39,7 +39,7 @@ class Attempts:
         self.history = History()
 
     def triage(self, steps: Sequence[Step]) -> tuple[list[Step], list[Problem]]:
-        """The steps that are due, at most one cycle for each load balancer; and why others are held back."""
+        """Returns the steps that are due, with at most one cycle for each lock, and why others are held back."""
         now = self._clock.monotonic()
         due: list[Step] = []
         problems: list[Problem] = []
@@ -49,7 +49,7 @@ class Attempts:
                 continue
             attempt = self._attempts.get(_identity(step))
             if attempt and attempt.next_at > now:
-                problem = outcomes.of_step(step, attempt.error, attempt.count)
+                problem = retry.problem_of_step(step, attempt.error, attempt.count)
                 problems.append(msgspec.structs.replace(problem, pause=attempt.next_at - now))
                 close = isinstance(problem, Waiting) and attempt.count <= _IN_ORDER
             else:
@@ -60,19 +60,20 @@ class Attempts:
         return due, problems
 
     def _in_turn(self, steps: Sequence[Step]) -> list[Step]:
-        """Pools take turns, or Nodes that keep changing would have the first one written for ever."""
+        """Puts the least recently sent batch first, or Nodes that keep changing would starve all pools but one."""
         batches = (step for step in steps if step.action is Action.BATCH)
         turns = iter(sorted(batches, key=lambda step: self._batched.get(step.key, -math.inf)))
         return [next(turns) if step.action is Action.BATCH else step for step in steps]
 
     def record(self, step: Step, error: CloudError | None) -> None:
+        """Notes a try, and when the same step may be sent again."""
         now = self._clock.monotonic()
         self._attempts = {
             key: old for key, old in self._attempts.items() if old.next_at > now - _FORGOTTEN_AFTER
         }
         before = self._attempts.get(identity := _identity(step))
         count = before.count + 1 if before else 1
-        longest = LONGEST_WHEN_BUSY if error and error.meaning in (Meaning.BUSY, Meaning.STALE) else LONGEST
+        longest = retry.policy(error).longest_pause if error else retry.LONGEST_PAUSE
         pause = max(self._clock.backoff(count, 1.0, longest), (error and error.retry_after) or 0)
         self._attempts[identity] = _Attempt(count, error, now + pause)
 
@@ -81,11 +82,10 @@ class Attempts:
         if error and step.action is Action.CREATE:
             name = slot(step.kind, step.key)
             self.history.refusals.setdefault(name, Counter())[error.meaning] += 1
-            self.history.last_refusal[name] = outcomes.of_step(step, error, count).message
+            self.history.last_refusal[name] = retry.problem_of_step(step, error, count).message
         elif step.repair and not error:
-            self.history.repairs[
-                f"{step.parent}/members" if step.action is Action.BATCH else str(step.id)
-            ] += 1
+            repaired = f"{step.parent}/{step.kind.plural}" if step.action is Action.BATCH else str(step.id)
+            self.history.repairs[repaired] += 1
 
 
 def _identity(step: Step) -> Hashable:

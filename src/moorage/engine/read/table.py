@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from moorage.clients.openstack.cloud import Cloud
-from moorage.engine import reads
+from moorage.engine.read import reads
 from moorage.engine.timeline import Timeline
 from moorage.model.kind import Kind, Row
 from moorage.model.refusal import CloudError
@@ -21,19 +21,19 @@ GATHER = 0.01  # seconds for more questions to arrive
 OVERLAP = 0.2  # the longest that questions wait for earlier reads, one of which may hang
 ROWS_PER_CALL = 100  # listing this many costs about as much as one more call
 
-Asked = Query | ById
-Flight = asyncio.Task[CloudError | None]
+RowQuestion = Query | ById
+Request = asyncio.Task[CloudError | None]
 
 
 class Answer(Struct, frozen=True):
-    began: float
-    value: Any
+    began: float  # when its read did
+    value: Any  # rows, a row, `Missing` or a `CloudError`
 
 
 class _Queued(Struct):
-    flight: asyncio.Future[Flight]
+    request: asyncio.Future[Request]
     since: float
-    routine: bool
+    periodic: bool
 
 
 class _Listing:
@@ -52,7 +52,7 @@ class _Listing:
                     index.setdefault(each, []).append(row)
         return self._indexes[name].get(value, ())
 
-    def answer(self, question: Asked) -> Answer | None:
+    def answer(self, question: RowQuestion) -> Answer | None:
         if isinstance(question, ById):
             # A list that omits an id proves nothing; only asking for it tells gone from hidden.
             found = self.where("id", question.id)
@@ -68,16 +68,17 @@ class Table:
         self._everything = Query(kind)
         self._decoder = reads.decoder_for(kind)
         self._listing: _Listing | None = None
-        self._answers: dict[Asked, Answer] = {}
-        self._divided = _Listing(0.0, ())  # the last answer of which owners took their parts
+        self._answers: dict[RowQuestion, Answer] = {}
+        self._shared_answer = _Listing(0.0, ())  # the last answer of which owners took their parts
         self._pruned = 0.0
-        self._queue: dict[Asked, _Queued] = {}
-        self._flights: dict[Asked, tuple[float, Flight]] = {}
+        self._queue: dict[RowQuestion, _Queued] = {}
+        self._in_flight: dict[RowQuestion, tuple[float, Request]] = {}
 
-    def known(self, question: Asked, since: float) -> Answer | None:
-        whole = self._whole(question)
+    def known(self, question: RowQuestion, since: float) -> Answer | None:
+        """Returns an answer at hand whose read began at `since` or later."""
+        whole = self._without_owner(question)
         if whole is not question:
-            return self._part(self.known(whole, since), question)
+            return self._owners_part(self.known(whole, since), question)
         answer = self._answers.get(question)
         listing = self._listing
         if listing and self._listable(question) and (answer is None or answer.began < listing.began):
@@ -85,80 +86,85 @@ class Table:
             answer = listing.answer(question) or answer
         return answer if answer and answer.began >= since else None
 
-    async def read(self, question: Asked, since: float, *, routine: bool = False) -> Answer:
-        """`routine` says that many owners are about to ask the like. A failure is the answer's value."""
-        whole = self._whole(question)
+    async def read(self, question: RowQuestion, since: float, *, periodic: bool = False) -> Answer:
+        """Returns an answer whose read began at `since` or later. If that read fails, the error is its value.
+
+        `periodic` says that many owners are about to ask the like, so that a list of the project will pay.
+        """
+        whole = self._without_owner(question)
         while not (answer := self.known(question, since)):
-            flight = self._flight_for(whole, since) or await self._enqueue(whole, since, routine)
-            if error := await asyncio.shield(flight):
+            request = self._request_for(whole, since) or await self._enqueue(whole, since, periodic)
+            if error := await asyncio.shield(request):
                 return Answer(since, error)
         return answer
 
-    def _whole(self, question: Asked) -> Asked:
-        """A query that ends in an owner is read once without it, for all owners."""
+    def _without_owner(self, question: RowQuestion) -> RowQuestion:
+        """Returns the question to send: a query that ends in an owner is read once without it, for all owners."""
         if isinstance(question, Query) and len(question.filters) > 1 and question.filters[-1][0] == "owner":
             return Query(self._kind, question.filters[:-1])
         return question
 
-    def _part(self, whole: Answer | None, question: Asked) -> Answer | None:
+    def _owners_part(self, whole: Answer | None, question: RowQuestion) -> Answer | None:
         if whole is None:
             return None
         assert isinstance(question, Query)
-        if self._divided.rows is not whole.value:
-            self._divided = _Listing(whole.began, whole.value)
-        return Answer(whole.began, self._divided.where(*question.filters[-1]))
+        if self._shared_answer.rows is not whole.value:
+            self._shared_answer = _Listing(whole.began, whole.value)
+        return Answer(whole.began, self._shared_answer.where(*question.filters[-1]))
 
-    def _listable(self, question: Asked) -> bool:
+    def _listable(self, question: RowQuestion) -> bool:
         indexes = self._kind.indexes
         if isinstance(question, ById):
             return "id" in indexes
         filters = question.filters
         return bool(indexes) and (not filters or (len(filters) == 1 and filters[0][0] in indexes))
 
-    def _list_helps(self, question: Asked, since: float) -> bool:
-        """Not if a list that is new enough has already failed to answer."""
+    def _list_helps(self, question: RowQuestion, since: float) -> bool:
+        """Says whether a list could answer. It cannot if one that is new enough has already failed to."""
         return self._listable(question) and not (self._listing and self._listing.began >= since)
 
-    def _needs_list(self, question: Asked) -> bool:
+    def _needs_list(self, question: RowQuestion) -> bool:
+        """Says whether a call of its own would have to list the whole project anyway."""
         return isinstance(question, Query) and (
             not question.filters or (question.filters[0][0] == "owner" and not self._kind.filters_by_mark)
         )
 
-    def _flight_for(self, question: Asked, since: float) -> Flight | None:
+    def _request_for(self, question: RowQuestion, since: float) -> Request | None:
         for asked in (question, self._everything) if self._list_helps(question, since) else (question,):
-            began, flight = self._flights.get(asked, (since, None))
-            if flight and began >= since and not flight.done():
-                return flight
+            began, request = self._in_flight.get(asked, (since, None))
+            if request and began >= since and not request.done():
+                return request
         return None
 
-    async def _enqueue(self, question: Asked, since: float, routine: bool) -> Flight:
+    async def _enqueue(self, question: RowQuestion, since: float, periodic: bool) -> Request:
         if not self._queue:
             self._timeline.spawn(self._dispatch())
-        queued = self._queue.setdefault(question, _Queued(asyncio.Future(), since, routine))
+        queued = self._queue.setdefault(question, _Queued(asyncio.Future(), since, periodic))
         queued.since = max(queued.since, since)
-        queued.routine |= routine
-        return await asyncio.shield(queued.flight)
+        queued.periodic |= periodic
+        return await asyncio.shield(queued.request)
 
     async def _dispatch(self) -> None:
+        """Waits for more questions, and then sends the fewest calls that answer all that are queued."""
         await asyncio.sleep(GATHER)
-        if earlier := {flight for _, flight in self._flights.values()}:
+        if earlier := {request for _, request in self._in_flight.values()}:
             await asyncio.wait(earlier, timeout=OVERLAP)
         queue, self._queue = self._queue, {}
         self._prune()
 
         def launch(
-            asked: Sequence[Asked], work: Coroutine[Any, Any, None], keys: Sequence[Asked] = ()
+            asked: Sequence[RowQuestion], work: Coroutine[Any, Any, None], keys: Sequence[RowQuestion] = ()
         ) -> None:
-            flight = self._launch(keys or asked, began, work)
+            request = self._launch(keys or asked, began, work)
             for question in asked:
-                queue.pop(question).flight.set_result(flight)
+                queue.pop(question).request.set_result(request)
 
         began = self._timeline.stamp()
         listable = [
             question for question, queued in queue.items() if self._list_helps(question, queued.since)
         ]
         cost = 1 + len(self._listing.rows) / ROWS_PER_CALL if self._listing else 2
-        if len(listable) >= cost or any(queue[each].routine or self._needs_list(each) for each in listable):
+        if len(listable) >= cost or any(queue[each].periodic or self._needs_list(each) for each in listable):
             launch(listable, self._list(began), [self._everything])
         for name in self._kind.api.any_of_filters:
             alike = [
@@ -169,24 +175,24 @@ class Table:
         for question in list(queue):
             launch([question], self._ask(began, question))
 
-    def _launch(self, keys: Sequence[Asked], began: float, work: Coroutine[Any, Any, None]) -> Flight:
-        async def fly() -> CloudError | None:
+    def _launch(self, keys: Sequence[RowQuestion], began: float, work: Coroutine[Any, Any, None]) -> Request:
+        async def run() -> CloudError | None:
             try:
                 await work
             except CloudError as error:
                 return error
             return None
 
-        def land(flight: Flight) -> None:
+        def finished(request: Request) -> None:
             work.close()  # in case it was cancelled before it began
             for key in keys:
-                if self._flights.get(key) == (began, flight):
-                    del self._flights[key]
+                if self._in_flight.get(key) == (began, request):
+                    del self._in_flight[key]
 
-        flight = self._timeline.spawn(fly())
-        flight.add_done_callback(land)
-        self._flights.update(dict.fromkeys(keys, (began, flight)))
-        return flight
+        request = self._timeline.spawn(run())
+        request.add_done_callback(finished)
+        self._in_flight.update(dict.fromkeys(keys, (began, request)))
+        return request
 
     async def _list(self, began: float) -> None:
         listing = _Listing(began, await reads.select(self._cloud, self._everything, decoder=self._decoder))
@@ -199,20 +205,20 @@ class Table:
         for query in queries:
             self._keep(query, Answer(began, listing.where(*query.filters[0])))
 
-    async def _ask(self, began: float, question: Asked) -> None:
+    async def _ask(self, began: float, question: RowQuestion) -> None:
         if isinstance(question, ById):
             self._keep(question, Answer(began, await reads.get(self._cloud, self._kind, question.id)))
         else:
             self._keep(question, Answer(began, await reads.select(self._cloud, question)))
 
-    def _keep(self, question: Asked, answer: Answer) -> None:
+    def _keep(self, question: RowQuestion, answer: Answer) -> None:
         if question not in self._answers or self._answers[question].began < answer.began:
             self._answers[question] = answer
 
     def _prune(self) -> None:
-        horizon = self._timeline.horizon()
-        if horizon > self._pruned:
+        period_start = self._timeline.period_start()
+        if period_start > self._pruned:
             self._answers = {
                 asked: kept for asked, kept in self._answers.items() if kept.began >= self._pruned
             }
-            self._pruned = horizon
+            self._pruned = period_start

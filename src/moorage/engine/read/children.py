@@ -11,69 +11,86 @@ from typing import Any
 from msgspec import Struct
 
 from moorage.clients.openstack.cloud import Cloud
-from moorage.engine import reads
+from moorage.engine.read import reads
 from moorage.engine.timeline import Timeline
 from moorage.model import rows
 from moorage.model.kind import Kind
-from moorage.model.kinds.octavia import MEMBER
-from moorage.model.members import MemberList
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.rows import Roster, State
 from moorage.model.snapshot import Children, Query
+from moorage.model.step import Step
 
 log = logging.getLogger(__name__)
 
-BURST = 20  # batches that are checked at once; when more pools change together, the audit checks the rest
+BURST = 20  # batches that are read back at once; when more pools change together, the audit checks the rest
 
 
 class _Entry(Struct):
     kind: Kind
-    value: Any
-    roster: Roster | None  # None: this is what we sent, and the parent has not been read since
+    value: Any  # rows, or `PackedRows` for a kind with batches
+    roster: Roster | None  # the parent's, when this was read; None if this is only what we sent
     read_at: float
     wake: Callable[[], None]
 
 
 class ChildCache:
+    """An entry is valid for as long as its parent's row lists the same children.
+
+    After a batch, the children are assumed to be as sent. Reading them back costs a call for each pool, which is
+    cheap for one Service and too dear when a new Node changes every pool. So that is done from a budget, which
+    refills while the audit has nothing to do.
+    """
+
     def __init__(self, cloud: Cloud, timeline: Timeline, audits_per_minute: float) -> None:
         self._cloud = cloud
         self._timeline = timeline
         self._rate = audits_per_minute
         self._entries: dict[str, _Entry] = {}  # by parent, the least recently read first
-        self._unchecked: dict[str, None] = {}
-        self._spare = BURST
+        self._assumed: dict[str, None] = {}  # the parents that the audit takes first, in order
+        self._read_back_budget = BURST
         self._auditor: asyncio.Task[None] | None = None
 
-    def known(self, question: Children) -> Any:
+    def cached(self, question: Children) -> Any:
+        """Returns the children if the entry is valid and none of them is pending or has failed; otherwise None."""
         entry = self._entries.get(question.parent)
-        if entry and entry.roster is None:
-            if self._spare:
-                self._spare -= 1
-                self.drop(question.parent)
-                return None
-            if question.roster[0] == len(entry.value):
-                entry.roster = question.roster
-        if entry and entry.roster == question.roster and _settled(entry):
+        if entry and entry.roster == question.roster and _all_settled(entry):
             return entry.value
         return None
 
     async def read(self, question: Children, wake: Callable[[], None], *, background: bool) -> Any:
-        """`wake` is called if an audit later finds something else."""
+        """Reads the children and keeps them. `wake` is called if an audit later finds something else."""
         began = self._timeline.stamp()
         value = await self._fetch(question.kind, question.parent, background)
         self._store(question.parent, _Entry(question.kind, value, question.roster, began, wake))
         return value
 
-    def assume(self, pool_id: str, members: MemberList, wake: Callable[[], None]) -> None:
-        """A batch was accepted."""
-        self._store(pool_id, _Entry(MEMBER, members, None, self._timeline.stamp(), wake))
-        self._unchecked[pool_id] = None
+    def assume(self, batch: Step, wake: Callable[[], None]) -> None:
+        """Keeps what an accepted batch has sent. It is not used until `review_assumption` has passed it."""
+        assert batch.kind.batch
+        parent, value = str(batch.parent), batch.kind.batch.pack(batch.body)
+        self._store(parent, _Entry(batch.kind, value, None, self._timeline.stamp(), wake))
+        self._assumed[parent] = None
+
+    def review_assumption(self, question: Children) -> None:
+        """Decides, at the first sight of a parent after its batch, whether its children are read back.
+
+        They are while the budget lasts. Beyond it, the assumption stands if the parent has the right number.
+        """
+        entry = self._entries.get(question.parent)
+        if entry is None or entry.roster is not None:
+            return
+        if self._read_back_budget:
+            self._read_back_budget -= 1
+            self.drop(question.parent)
+        elif question.roster[0] == len(entry.value):
+            entry.roster = question.roster
 
     def drop(self, parent: str) -> None:
         self._entries.pop(parent, None)
-        self._unchecked.pop(parent, None)
+        self._assumed.pop(parent, None)
 
     def forget(self, wake: Callable[[], None]) -> None:
+        """Drops every entry of the owner that is woken by this."""
         for parent in [parent for parent, entry in self._entries.items() if entry.wake == wake]:
             self.drop(parent)
 
@@ -85,22 +102,22 @@ class ChildCache:
 
     async def _fetch(self, kind: Kind, parent: str, background: bool) -> Any:
         found = await reads.select(self._cloud, Query(kind, parent=parent), background=background)
-        return MemberList.of(found) if kind is MEMBER else found
+        return kind.batch.pack(found) if kind.batch else found
 
     async def _audit_forever(self) -> None:
         while self._entries:
             await asyncio.sleep(60 / self._rate)
-            checkable = (id for id in self._unchecked if self._entries[id].roster is not None)
+            checkable = (id for id in self._assumed if self._entries[id].roster is not None)
             parent = next(checkable, None) or self._oldest_due()
             if parent:
                 await self._audit(parent, self._entries[parent])
             else:
-                self._spare = min(BURST, self._spare + 1)
+                self._read_back_budget = min(BURST, self._read_back_budget + 1)
 
     def _oldest_due(self) -> str | None:
-        for parent, entry in self._entries.items():
-            return parent if entry.read_at <= self._timeline.stamp() - self._timeline.period else None
-        return None
+        oldest = next(iter(self._entries), None)
+        due = oldest and self._entries[oldest].read_at <= self._timeline.stamp() - self._timeline.period
+        return oldest if due else None
 
     async def _audit(self, parent: str, entry: _Entry) -> None:
         began = self._timeline.stamp()
@@ -111,20 +128,21 @@ class ChildCache:
             value = None if error.meaning is Meaning.GONE else entry.value
         if self._entries.get(parent) is not entry:
             return  # we have written since
-        if value is not None and _content(value) == _content(entry.value):
+        if value is not None and _configuration(entry.kind, value) == _configuration(entry.kind, entry.value):
             self._store(parent, _Entry(entry.kind, entry.value, entry.roster, began, entry.wake))
         else:
             self.drop(parent)
             entry.wake()
 
 
-def _content(value: Any) -> Any:
-    if isinstance(value, MemberList):
+def _configuration(kind: Kind, value: Any) -> Any:
+    """Returns the children without the fields that change by themselves."""
+    if kind.batch:
         return value
     return [{**row, "operating_status": None, "updated_at": None} for row in value]
 
 
-def _settled(entry: _Entry) -> bool:
-    if isinstance(entry.value, MemberList):
+def _all_settled(entry: _Entry) -> bool:
+    if entry.kind.batch:
         return not entry.value.unwell
     return all(rows.state(entry.kind, row) is State.SETTLED for row in entry.value)

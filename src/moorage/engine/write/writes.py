@@ -5,14 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from moorage.clients.openstack.cloud import Cloud, Reply
-from moorage.engine import reads
+from moorage.engine.read import reads
 from moorage.model import rows
 from moorage.model.kind import Row
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 from moorage.plan.compare import covers
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("moorage.engine.writes")  # users filter their logs by this name
 
 Guard = Callable[[], None]
 
@@ -21,13 +21,14 @@ _METHODS = {Action.CREATE: "POST", Action.UPDATE: "PUT", Action.BATCH: "PUT", Ac
 
 
 async def send(cloud: Cloud, step: Step, owner: str, guard: Guard | None = None) -> Row | None:
-    """Returns the resource, if the reply holds it. Removing what is already gone counts as done."""
+    """Sends the step, and returns the resource if the reply holds it. Removing what is already gone counts as done."""
     assert not step.waits_for(), step
     about = {"owner": owner, "reason": step.reason}
     try:
-        reply = await (_edit_list if step.action in (Action.ATTACH, Action.DETACH) else _call)(
-            cloud, step, guard
-        )
+        if step.action in (Action.ATTACH, Action.DETACH):
+            reply = await _edit_list(cloud, step, guard)
+        else:
+            reply = await _call(cloud, step, guard)
     except CloudError as error:
         if error.meaning is Meaning.GONE and step.action in (Action.DELETE, Action.DETACH):
             log.info("No need to %s: it is gone", step, extra={**about, "request_id": error.request_id})
@@ -73,18 +74,21 @@ def _envelope(step: Step) -> Any:
 async def _edit_list(cloud: Cloud, step: Step, guard: Guard | None) -> Reply:
     """Adds or removes our entries in a list that others write too, without ever undoing a write of theirs."""
     kind, path, adding = step.kind, await _path(cloud, step), step.action is Action.ATTACH
-    if "routes" in step.body and "extraroute-atomic" in (await cloud.features(kind.api)).extensions:
-        verb = "add_extraroutes" if adding else "remove_extraroutes"
-        return await cloud.write(kind.api, "PUT", (*path, verb), {kind.singular: step.body}, guard=guard)
+    for name, verbs in kind.list_verbs.items():
+        if name in step.body and verbs.extension in (await cloud.features(kind.api)).extensions:
+            verb = verbs.add if adding else verbs.remove
+            return await cloud.write(kind.api, "PUT", (*path, verb), {kind.singular: step.body}, guard=guard)
 
     races = 0
     while True:
-        held = reads.unwrapped(kind, await cloud.get(kind.api, path))
-        lists = {name: _edited(held.get(name) or [], entries, adding) for name, entries in step.body.items()}
-        if all(entries == (held.get(name) or []) for name, entries in lists.items()):
-            return Reply({kind.singular: held})
+        actual = reads.unwrapped(kind, await cloud.get(kind.api, path))
+        lists = {
+            name: _edited(actual.get(name) or [], entries, adding) for name, entries in step.body.items()
+        }
+        if all(entries == (actual.get(name) or []) for name, entries in lists.items()):
+            return Reply({kind.singular: actual})
         try:
-            body, revision = {kind.singular: lists}, held.get("revision_number")
+            body, revision = {kind.singular: lists}, actual.get("revision_number")
             return await cloud.write(kind.api, "PUT", path, body, if_match=revision, guard=guard)
         except CloudError as error:
             races += 1
@@ -92,7 +96,7 @@ async def _edit_list(cloud: Cloud, step: Step, guard: Guard | None) -> Reply:
                 raise
 
 
-def _edited(held: list[Any], entries: list[Any], adding: bool) -> list[Any]:
+def _edited(actual: list[Any], entries: list[Any], adding: bool) -> list[Any]:
     if adding:
-        return held + [entry for entry in entries if not any(covers(entry, other) for other in held)]
-    return [other for other in held if not any(covers(entry, other) for entry in entries)]
+        return actual + [entry for entry in entries if not any(covers(entry, other) for other in actual)]
+    return [other for other in actual if not any(covers(entry, other) for entry in entries)]

@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Sequence
 
-from moorage.engine import writes
-from moorage.engine.bookkeeper import Bookkeeper
 from moorage.engine.job import Job
-from moorage.engine.memory import Memory
 from moorage.engine.parts import Parts
-from moorage.model.members import MemberList
+from moorage.engine.reconcile.bookkeeper import Bookkeeper
+from moorage.engine.reconcile.memory import Memory
+from moorage.engine.write import writes
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 
-_READ_AS_WRITTEN = (Action.ATTACH, Action.DETACH)
+# These read their list as they write it, so another owner's write does not put them out of date.
+_LIST_EDITS = (Action.ATTACH, Action.DETACH)
 
 
 class _Postponed(Exception):
@@ -27,14 +27,14 @@ class Applier:
         self._books = books
 
     async def apply(self, steps: Sequence[Step], oldest_read: float) -> list[Step]:
-        """Returns those that the cloud accepted."""
+        """Sends the steps, and returns those that the cloud accepted. `oldest_read` is their plan's."""
         await self._books.announce(steps)
         lanes: dict[object, list[Step]] = {}
         for number, step in enumerate(steps):
             lanes.setdefault(_lane(step) or number, []).append(step)
         # Every lane runs to its end, so that no write is abandoned because another raised.
         results = await asyncio.gather(
-            *(self._run(each, oldest_read) for each in lanes.values()), return_exceptions=True
+            *(self._run_lane(each, oldest_read) for each in lanes.values()), return_exceptions=True
         )
         accepted = []
         for result in results:
@@ -43,13 +43,13 @@ class Applier:
             accepted += result
         return accepted
 
-    async def _run(self, steps: list[Step], oldest_read: float) -> list[Step]:
+    async def _run_lane(self, steps: list[Step], oldest_read: float) -> list[Step]:
         owner = self._job.owner.tag
         accepted = []
         async with self._parts.lanes.enter(_lane(steps[0])) as lane:
             while steps:
-                if steps[0].action not in _READ_AS_WRITTEN and lane.written_since(oldest_read, besides=owner):
-                    self._memory.distrust(self._parts.timeline.stamp())
+                if steps[0].action not in _LIST_EDITS and lane.written_since(oldest_read, besides=owner):
+                    self._memory.discard_reads(before=self._parts.timeline.stamp())
                     break
                 try:
                     sent = await self._send(steps[0])
@@ -64,6 +64,7 @@ class Applier:
         return accepted
 
     async def _send(self, step: Step) -> bool:
+        """Sends one step, notes its result everywhere, and says whether it was accepted."""
         parts, memory = self._parts, self._memory
 
         def guard() -> None:
@@ -76,22 +77,22 @@ class Applier:
             row = await writes.send(parts.cloud, step, self._job.owner.label, guard)
         except CloudError as refusal:
             error = refusal
-        self._books.enter(step, row, error)
+        self._books.record(step, row, error)
         memory.attempts.record(step, error)
         memory.wrote(step, parts.timeline.stamp())
         if error:
-            memory.distrust(parts.timeline.stamp())
+            memory.discard_reads(before=parts.timeline.stamp())
             if error.meaning is Meaning.UNKNOWN_RESULT and step.lane:
-                parts.lanes.doubt(str(step.lane), self._job.owner.tag, parts.settings.late_arrival)
+                parts.lanes.note_unanswered(str(step.lane), self._job.owner.tag, parts.settings.late_arrival)
         elif step.cycle:
             parts.metrics.cycle()
 
         if step.action is Action.BATCH and not error and not step.repair:
-            parts.observer.children.assume(str(step.parent), MemberList.of(step.body), memory.wake)
+            parts.observer.children.assume(step, memory.wake)
         elif step.parent:
             parts.observer.children.drop(str(step.parent))
         return error is None
 
 
 def _lane(step: Step) -> str:
-    return str(step.lane or (step.id if step.action in _READ_AS_WRITTEN else ""))
+    return str(step.lane or (step.id if step.action in _LIST_EDITS else ""))

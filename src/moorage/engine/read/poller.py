@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from moorage.engine.observer import Observer
+from moorage.engine.read.observer import Observer
 from moorage.engine.timeline import Timeline
 from moorage.model import rows
 from moorage.model.snapshot import ById
@@ -13,7 +13,7 @@ from moorage.model.snapshot import ById
 Waker = Callable[[float], None]
 """Is given the time at which the read that ended the wait began."""
 
-_PATIENCE = 10  # the gap between polls stays under a tenth of the time waited so far
+_POLLS_PER_WAIT = 10  # the gap between polls stays under a tenth of the time waited so far
 
 
 class _Watch(Struct):
@@ -43,6 +43,15 @@ class Poller:
             if not watch.wakers:
                 del self._watches[what]
 
+    async def wait(self, what: ById) -> float:
+        """Blocks until a waker would be called, and returns what it would be given."""
+        woken: asyncio.Queue[float] = asyncio.Queue()
+        self.watch(what, woken.put_nowait)
+        try:
+            return await woken.get()
+        finally:
+            self.unwatch(what, woken.put_nowait)
+
     async def _run(self) -> None:
         tick = 0
         while self._watches:
@@ -55,16 +64,15 @@ class Poller:
                     self._timeline.spawn(self._poll(what, watch, now))
 
     def _stride(self, age: float) -> int:
-        """Ticks between polls. They are powers of two, so that slow polls coincide with each other."""
-        gap = min(age / _PATIENCE, self._longest)
+        """Returns the ticks between polls. They are powers of two, so that slow polls coincide with each other."""
+        gap = min(age / _POLLS_PER_WAIT, self._longest)
         return 1 << max(0, int(gap / self._shortest).bit_length() - 1)
 
     async def _poll(self, what: ById, watch: _Watch, since: float) -> None:
         answer = await self._observer.table(what.kind).read(what, since)
         watch.polling = False
-        if self._watches.get(what) is watch and not (
-            isinstance(answer.value, dict) and rows.moving(what.kind, answer.value)
-        ):
+        still_moving = isinstance(answer.value, dict) and rows.moving(what.kind, answer.value)
+        if self._watches.get(what) is watch and not still_moving:
             del self._watches[what]
             for waker in watch.wakers:
                 waker(since)

@@ -1,0 +1,1 @@
+"""Writing to the cloud: the calls, and the lanes in which writers take turns."""
