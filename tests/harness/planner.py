@@ -14,7 +14,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from moorage.model import marks, rows
+from moorage.model import marks, owners, rows
 from moorage.model.balancer import (
     FLOATING,
     HOLDER,
@@ -31,7 +31,7 @@ from moorage.model.kind import Kind, MarkIn
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL
 from moorage.model.ledger import VERSION, Entry, Ledger
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model.marks import Owner
 from moorage.model.members import Backend, MemberList
 from moorage.model.outcome import Halt
 from moorage.model.snapshot import ById, Children, Missing, Query, Snapshot
@@ -43,8 +43,8 @@ from moorage.plan.context import Context, History
 NOW = 1_800_000_000
 VIP, PUBLIC = "10.0.0.5", "203.0.113.5"
 NODES = ("10.0.0.11", "10.0.0.12")
-WEB = Owner.of("cluster", OwnerKind.SERVICE, "default", "web", "uid-1")
-OTHER = Owner.of("cluster", OwnerKind.SERVICE, "default", "other", "uid-2")
+WEB = Owner.of("cluster", owners.SERVICE, "default", "web", "uid-1")
+OTHER = Owner.of("cluster", owners.SERVICE, "default", "other", "uid-2")
 TCP_MONITOR = {"type": "TCP", "delay": 5}
 
 # What is wanted.

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job, Unstored
 from moorage.model.kind import Kind
-from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
@@ -14,8 +13,6 @@ from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
 from moorage.plan import census
 from moorage.plan.census import Census, Holding
-
-_GROUND = (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.CLUSTER)  # the others have ports on their networks
 
 
 async def survey(engine: Engine, kinds: Sequence[Kind] | None = None, *, reread: bool = True) -> Census:
@@ -61,9 +58,9 @@ async def tear_down(
         reports[job.owner.tag] = await engine.settle(job, lambda report: progress(holding, report))
         engine.forget(job.owner)
 
-    for ground in (False, True):
+    for owns_networks in (False, True):  # the others have ports on those networks
         async with asyncio.TaskGroup() as tasks:
             for holding in holdings:
-                if (holding.kind in _GROUND) == ground:
+                if bool(holding.kind and holding.kind.owns_networks) == owns_networks:
                     tasks.create_task(settle(holding))
     return [reports[holding.owner.tag] for holding in holdings]

@@ -11,9 +11,11 @@ import functools
 import hashlib
 import re
 from collections.abc import Collection, Iterable
-from enum import StrEnum
 
 from msgspec import Struct
+
+from moorage.model import owners
+from moorage.model.owners import OwnerKind
 
 PREFIX = "moorage:"
 FORMAT_TAG = "moorage:1"
@@ -25,17 +27,6 @@ _SCOPE_AS_ID = re.compile(r"moorage:1:([a-z2-7]{12})")
 _FILTER_TAG = re.compile(r"moorage:1(:[a-z2-7]{12}:[a-z][a-z2-7]{12})?")
 _ANY_FORMAT = re.compile(r"moorage:[0-9]+(:|\Z)")  # a user's `moorage:production` is none of ours
 _SUFFIX = re.compile(r" ?\[(moorage:[0-9]+:[^\s\[\]]+)\]\Z")
-
-
-class OwnerKind(StrEnum):
-    """The letter opens an owner's hash, so that a sweep can tell which owners it is able to look for."""
-
-    SERVICE = "s"
-    INGRESS = "i"
-    ROUTES = "r"
-    OPENSTACK_CLUSTER = "o"
-    OPENSTACK_MACHINE = "m"
-    CLUSTER = "c"  # made by `moorage cluster`
 
 
 class Mark(Struct, frozen=True, order=True):
@@ -67,13 +58,17 @@ class Owner(Struct, frozen=True):
 
     @classmethod
     def of(cls, cluster_id: str, kind: OwnerKind, namespace: str, name: str, uid: str) -> "Owner":
-        title = kind.name.title().replace("_", "").replace("Openstack", "OpenStack")
         return cls(
             scope=scope_of(cluster_id),
-            hash=kind + digest(f"{kind}/{namespace}/{name}", 12),
+            hash=kind.letter + digest(f"{kind.letter}/{namespace}/{name}", 12),
             uid=digest(uid, 6),
-            label=f"{title} {namespace}/{name}" if namespace else f"{title} {name}",
+            label=f"{kind.title} {namespace}/{name}" if namespace else f"{kind.title} {name}",
         )
+
+    @property
+    def kind(self) -> OwnerKind | None:
+        """Its kind, or None for one that a later release has added."""
+        return owners.BY_LETTER.get(self.hash[0])
 
     @property
     def tag(self) -> str:

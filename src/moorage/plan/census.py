@@ -5,23 +5,20 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
-from moorage.model import marks, rows
+from moorage.model import marks, owners, rows
 from moorage.model.apis import NEUTRON
 from moorage.model.balancer import HOLDER, VIP_PORT, BalancerClaim, Sharing
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds import marked
-from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.neutron import FLOATING_IP, PORT, SECURITY_GROUP
+from moorage.model.kinds.neutron import FLOATING_IP, SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.marks import Mark, Owner, OwnerKind
+from moorage.model.marks import Mark, Owner
+from moorage.model.owners import OwnerKind
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Query, Snapshot
 from moorage.model.stack import GroupAttachment, Stack
 from moorage.plan import ownership
 from moorage.plan.addresses import KEEP_TAG
-
-# All that a Service or Ingress can have.
-BALANCING = (LOAD_BALANCER, FLOATING_IP, PORT, SECURITY_GROUP, SECRET)
 
 # The tools that we replace name a listener or pool after its load balancer, with a role or a number added.
 _NAMED_AFTER = r"(?:(?:listener|pool)_(?:\d+_)?)?{name}(?:[_-]\d+)?"
@@ -44,7 +41,11 @@ class Holding(Struct, frozen=True):
     @property
     def kind(self) -> OwnerKind | None:
         """None for a kind that a later release has added."""
-        return _kind_of(self.owner.hash)
+        return self.owner.kind
+
+    @property
+    def is_workload(self) -> bool:
+        return self.kind is not None and self.kind.is_workload
 
     def rows(self, kind: Kind) -> list[Row]:
         return [held.row for held in self.resources if held.kind is kind]
@@ -95,8 +96,8 @@ def teardown(holding: Holding, *, keep_addresses: bool = False) -> Stack:
     """The Stack that wants nothing, as the owner's own front end would have built it."""
     resources = holding.resources
     kinds = (held.kind for held in resources if held.mark.key != VIP_PORT and not held.kind.parents)
-    # These put their groups on Nodes' ports. Any other group is on a port only by somebody else's wish.
-    attaches = holding.kind in (OwnerKind.SERVICE, OwnerKind.INGRESS)
+    # Any other owner's group is on a port only by somebody else's wish.
+    attaches = holding.kind is not None and holding.kind.attaches_groups
     return Stack(
         owner=holding.owner,
         kinds=tuple(dict.fromkeys((LOAD_BALANCER, *kinds))),
@@ -130,9 +131,8 @@ def _owner(resources: Sequence[Held]) -> Owner:
     mark = resources[0].mark
     label = _named(mark.owner, (each for held in resources for each in _mentions(held.row)))
     if label is None:
-        kind = _kind_of(mark.owner)
-        title = Owner.of("", kind, "", "", "").label.strip() if kind else "Owner"
-        label = f"{title} #{mark.owner}"
+        kind = owners.BY_LETTER.get(mark.owner[0])
+        label = f"{kind.title if kind else 'Owner'} #{mark.owner}"
     return Owner(mark.scope, mark.owner, mark.uid, label)
 
 
@@ -147,11 +147,7 @@ def _mentions(row: Row) -> Iterator[tuple[str, str]]:
 
 def _named(hash: str, candidates: Iterable[tuple[str, str]]) -> str | None:
     """The label of the candidate that has this hash."""
-    if (kind := _kind_of(hash)) is None:
+    if (kind := owners.BY_LETTER.get(hash[0])) is None:
         return None
-    owners = (Owner.of("", kind, namespace, name, "") for namespace, name in candidates)
-    return next((owner.label for owner in owners if owner.hash == hash), None)
-
-
-def _kind_of(hash: str) -> OwnerKind | None:
-    return next((kind for kind in OwnerKind if kind == hash[0]), None)
+    possible = (Owner.of("", kind, namespace, name, "") for namespace, name in candidates)
+    return next((owner.label for owner in possible if owner.hash == hash), None)

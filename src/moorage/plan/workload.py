@@ -8,13 +8,13 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from moorage.model import owners
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import NETWORK, PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Ledger
-from moorage.model.marks import OwnerKind
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
 from moorage.plan import census, inventory, ownership
@@ -45,10 +45,11 @@ def plan_clearing(draft: Draft, plan: Callable[[Stack, Snapshot, Context], Plan]
 
 def _due(draft: Draft) -> list[Holding]:
     networks = {row["id"] for row in _own_networks(draft)}
+    found = census.take(draft.snapshot, owners.kinds_to_list(owners.workloads()))
     inside = [
         holding
-        for holding in census.take(draft.snapshot, census.BALANCING).of_scope(draft.owner.scope)
-        if holding.kind in (OwnerKind.SERVICE, OwnerKind.INGRESS)
+        for holding in found.of_scope(draft.owner.scope)
+        if holding.is_workload
         and all(row["vip_network_id"] in networks for row in holding.rows(LOAD_BALANCER))
         and all(row["network_id"] in networks for row in holding.rows(PORT))
     ]

@@ -7,8 +7,8 @@ import pytest
 
 from moorage.clients.kube.objects import EXCLUDED
 from moorage.frontends.cluster.cloud import builder
-from moorage.model import marks
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model import marks, owners
+from moorage.model.marks import Owner
 from moorage.support.errors import UserError
 from tests.harness.cluster.guests import pod
 from tests.harness.cluster.site import NAME, fail, running
@@ -16,7 +16,7 @@ from tests.harness.cluster.site import NAME, fail, running
 
 def add_service(site, *keys):
     """Makes a Service's load balancer as the cluster's cloud controller would, and returns its members."""
-    mark = Owner.of(builder.cluster_id(NAME), OwnerKind.SERVICE, "default", "web", "1").mark("lb")
+    mark = Owner.of(builder.cluster_id(NAME), owners.SERVICE, "default", "web", "1").mark("lb")
     ports = [site.project.rows("port", device_id=site.servers()[key]["id"])[0] for key in keys]
     members = [{"address": port["fixed_ips"][0]["ip_address"], "protocol_port": 30080} for port in ports]
     site.project.create(

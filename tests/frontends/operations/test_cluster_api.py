@@ -5,8 +5,8 @@ import functools
 import pytest
 
 from moorage.clients.kube.objects import Object, ResourceType
-from moorage.model import marks
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model import marks, owners
+from moorage.model.marks import Owner
 from moorage.support.errors import UserError
 from tests.harness.clusterapi.world import Management
 from tests.harness.operations import Site, data, text
@@ -68,7 +68,7 @@ async def test_a_management_cluster_judges_its_machines_and_not_the_workload_clu
         metadata = {"name": "prod", "namespace": "default"}
         site.kube.apply({"apiVersion": f"{GROUP}/v1beta1", "kind": "OpenStackCluster", "metadata": metadata})
         uid = site.kube.get("OpenStackCluster", "default/prod")["metadata"]["uid"]
-        for kind in (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.OPENSTACK_MACHINE, OwnerKind.SERVICE):
+        for kind in (owners.OPENSTACK_CLUSTER, owners.OPENSTACK_MACHINE, owners.SERVICE):
             mark = Owner.of("prod", kind, "default", "prod", uid).mark("thing")
             site.project.create(
                 "security_group", name=kind.name, description=marks.as_suffix("default/prod", mark)

@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from moorage.frontends.operations import scopes
-from moorage.model import marks
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model import marks, owners
+from moorage.model.marks import Owner
 from moorage.support.errors import UserError
 from tests.fakes.cloud import faults
 from tests.fakes.kube import OCCM_RULES, node, service
@@ -74,10 +74,10 @@ async def test_owners_that_cannot_be_looked_for_are_skipped():
     async with Site(running=False) as site:
         site.operator_rules = OCCM_RULES
         for kind in (
-            OwnerKind.INGRESS,
-            OwnerKind.OPENSTACK_MACHINE,
-            OwnerKind.OPENSTACK_CLUSTER,
-            OwnerKind.CLUSTER,
+            owners.INGRESS,
+            owners.OPENSTACK_MACHINE,
+            owners.OPENSTACK_CLUSTER,
+            owners.CLUSTER,
         ):
             plant(site, kind, "x")
         assert [why for _, why in results(await site.gc(yes=True))] == ["unknown"] * 4
@@ -263,7 +263,7 @@ async def test_a_cluster_that_is_gone_is_cleaned_up_without_kubernetes_once_its_
 
 async def test_a_gone_clusters_network_goes_after_the_load_balancers_on_it():
     async with Site(running=False) as site:
-        owner = Owner.of(site.cluster_id, OwnerKind.CLUSTER, "", "prod", "")
+        owner = Owner.of(site.cluster_id, owners.CLUSTER, "", "prod", "")
         network = site.project.create("network", description=marks.as_suffix("", owner.mark("network")))
         subnet = site.project.create(
             "subnet",
@@ -325,8 +325,8 @@ async def test_owners_that_are_missing_for_a_moment_lose_nothing():
 
 async def test_a_server_that_nova_leaves_out_for_a_moment_is_still_a_sign_of_life():
     async with Site() as site:
-        plant(site, OwnerKind.OPENSTACK_CLUSTER, "prod", "prod")
-        mark = Owner.of("prod", OwnerKind.OPENSTACK_MACHINE, "default", "a", "uid").mark("server")
+        plant(site, owners.OPENSTACK_CLUSTER, "prod", "prod")
+        mark = Owner.of("prod", owners.OPENSTACK_MACHINE, "default", "a", "uid").mark("server")
         site.cloud.row("server", site.project.add_server("a")["id"])["tags"] = marks.as_tags(mark)
         site.cloud.inject(faults.reply(200, {"servers": []}), "GET", "compute", "/servers/detail")
         with pytest.raises(UserError, match="is running"):

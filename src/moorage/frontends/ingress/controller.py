@@ -19,8 +19,7 @@ from moorage.frontends.shared.controller.exposed import ExposedLoop
 from moorage.frontends.shared.controller.owners import LEDGER
 from moorage.frontends.shared.controller.reporter import EventNames
 from moorage.frontends.shared.controller.runtime import Runtime
-from moorage.model import ledger
-from moorage.model.marks import OwnerKind
+from moorage.model import ledger, owners
 from moorage.model.outcome import Ready
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
@@ -35,7 +34,7 @@ class Ingresses(ExposedLoop[Ingress]):
     down = ("Unknown", "False")  # as octavia-ingress-controller has it
 
     def __init__(self, runtime: Runtime) -> None:
-        super().__init__(runtime, INGRESSES, OwnerKind.INGRESS, FINALIZER, _EVENTS)
+        super().__init__(runtime, INGRESSES, owners.INGRESS, FINALIZER, _EVENTS)
         informers, namespace = runtime.process.informers, runtime.options.namespace
         self._classes = informers.of(CLASSES)
         self._services = informers.of(SERVICES, namespace)

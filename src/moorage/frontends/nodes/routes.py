@@ -14,9 +14,9 @@ from moorage.frontends.nodes import absences, addresses, servers
 from moorage.frontends.shared.controller.provider_ids import is_foreign
 from moorage.frontends.shared.controller.reporter import explained
 from moorage.frontends.shared.controller.runtime import Known, Runtime
-from moorage.model import networking
+from moorage.model import networking, owners
 from moorage.model.kinds.neutron import ROUTER
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
@@ -83,7 +83,7 @@ class Routes:
         process = self._process = runtime.process
         self._runtime = runtime
         self._router_id = runtime.config.route.router_id
-        self._owner = Owner.of(runtime.cluster_id, OwnerKind.ROUTES, "", self._router_id, "")
+        self._owner = Owner.of(runtime.cluster_id, owners.ROUTES, "", self._router_id, "")
         self._nodes = process.informers.of(NODES)
         self._queue = WorkQueue("route", self._handle, process.clock, on_bug=process.on_bug)
         self._told: set[tuple[str, str]] = set()

@@ -77,7 +77,7 @@ async def collect(access: Access, request: Request) -> Sweep:
         garbage = [each for each, orphan in zip(absent, orphans, strict=True) if not orphan.skipped]
 
         # Halfway through `clusterctl move`, a cluster is here and its running machines are elsewhere.
-        doubted = [each for each in garbage if request.cluster_is_gone or each.kind not in witness.SERVED]
+        doubted = [each for each in garbage if request.cluster_is_gone or not each.is_workload]
         signs = await engine.observe(lambda snapshot: verdicts.signs_of_life(snapshot, doubted))
         _refuse_if_alive(signs, request)
         if request.yes and garbage:

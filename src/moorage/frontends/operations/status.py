@@ -21,12 +21,11 @@ from moorage.frontends.shared.display.terminal import counted, duration, line
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Halt, Notice, Waiting
+from moorage.model.owners import kinds_to_list
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
-from moorage.plan import census
 from moorage.plan.census import Holding
 
 # A plan's rows include what is borrowed or about to be taken over. Each of these fields is of one kind alone.
@@ -127,8 +126,7 @@ async def _of_one_project(
 
 
 async def _trees(engine: Engine, owners: Sequence[Known], reports: Sequence[Report]) -> list[list[Branch]]:
-    machines = (OwnerKind.OPENSTACK_CLUSTER, OwnerKind.OPENSTACK_MACHINE)
-    kinds = None if any(each.job.owner.hash[0] in machines for each in owners) else census.BALANCING
+    kinds = kinds_to_list(filter(None, (each.job.owner.kind for each in owners)))
     holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, reread=False)).holdings}
 
     async def tree(known: Known, report: Report) -> list[Branch]:

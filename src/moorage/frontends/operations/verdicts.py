@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from moorage.frontends.operations.witness import SERVED, Witness
+from moorage.frontends.operations.witness import Witness
 from moorage.frontends.shared.display.terminal import duration
 from moorage.model import rows
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
-from moorage.model.marks import OwnerKind
+from moorage.model.owners import OwnerKind
 from moorage.model.snapshot import Query, Snapshot
 from moorage.plan.census import Holding
 
@@ -52,14 +52,14 @@ class Judge(Struct, frozen=True, kw_only=True):
         assert self.witness
         if kind in self.witness.unlisted:
             return f"Owners of its kind could not be listed. {self.witness.unlisted[kind]}"
-        if kind in SERVED:
+        if kind.is_workload:
             return None if at_home else "Its owner would be in another Kubernetes cluster than this one."
-        clusters = [each for each in self.holdings if each.kind is OwnerKind.OPENSTACK_CLUSTER]
-        if kind is OwnerKind.OPENSTACK_MACHINE:
-            if self.manages_cluster() and all(map(self.exists, clusters)):
+        if kind.part_of:
+            wholes = [each for each in self.holdings if each.kind is kind.part_of]
+            if self.manages_cluster() and all(map(self.exists, wholes)):
                 return None
             return "Its cluster is not managed from here."
-        if kind is OwnerKind.OPENSTACK_CLUSTER:
+        if kind.objects:
             return "It may have moved to another management cluster. If not, pass --cluster-is-gone."
         return "Kubernetes does not hold its owner. `moorage cluster` removes what it made."
 
@@ -67,7 +67,7 @@ class Judge(Struct, frozen=True, kw_only=True):
         """Whether this API server holds the Cluster API objects of the scope."""
         witness = self.witness
         return witness is not None and any(
-            each.kind not in SERVED and (witness.has_made(each) or self._names_its_own(each))
+            not each.is_workload and (witness.has_made(each) or self._names_its_own(each))
             for each in self.holdings
         )
 

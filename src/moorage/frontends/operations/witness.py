@@ -12,13 +12,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from moorage.clients.kube.errors import Failure, KubeError
+from moorage.clients.kube.errors import KubeError
 from moorage.clients.kube.informer import Informers
 from moorage.clients.kube.objects import Object, ResourceType
 from moorage.frontends.operations.access import Reader, together
-from moorage.frontends.shared.controller import identity
-from moorage.model import marks
-from moorage.model.marks import Owner, OwnerKind
+from moorage.frontends.shared.controller import identity, owner_objects
+from moorage.model import marks, owners
+from moorage.model.marks import Owner
+from moorage.model.owners import OwnerKind
 from moorage.plan.census import Holding
 from moorage.support.clock import Clock
 
@@ -31,20 +32,6 @@ class _Anything(Object, frozen=True):
     status: dict[str, Any] | None = None
 
 
-def _types(group: str, versions: Sequence[str], plural: str, kind: str) -> list[ResourceType[_Anything]]:
-    return [ResourceType(group, version, plural, kind, True, _Anything) for version in versions]
-
-
-_CLUSTER_API = ("infrastructure.cluster.x-k8s.io", ("v1beta2", "v1beta1"))
-_TYPES = {
-    OwnerKind.SERVICE: _types("", ["v1"], "services", "Service"),
-    OwnerKind.INGRESS: _types("networking.k8s.io", ["v1"], "ingresses", "Ingress"),
-    OwnerKind.OPENSTACK_CLUSTER: _types(*_CLUSTER_API, "openstackclusters", "OpenStackCluster"),
-    OwnerKind.OPENSTACK_MACHINE: _types(*_CLUSTER_API, "openstackmachines", "OpenStackMachine"),
-}
-SERVED = (OwnerKind.SERVICE, OwnerKind.INGRESS)  # these live in the very cluster that their scope stands for
-
-
 class Witness(Struct, frozen=True):
     cluster_ids: tuple[str, ...]  # the recorded one, and the UID of the Service default/kubernetes
     owners: Mapping[str, Owner]  # by hash; their scopes mean nothing
@@ -55,7 +42,7 @@ class Witness(Struct, frozen=True):
     @property
     def sees_services(self) -> bool:
         """Whether the list held the one Service that every cluster has."""
-        return Owner.of("", OwnerKind.SERVICE, "default", "kubernetes", "").hash in self.owners
+        return Owner.of("", owners.SERVICE, "default", "kubernetes", "").hash in self.owners
 
     def has_made(self, holding: Holding) -> bool:
         """Whether one of its objects made this: any cluster may have the name, but no other has the UID."""
@@ -66,43 +53,40 @@ class Witness(Struct, frozen=True):
         """Whether the Services and Ingresses of this scope would be here, if they existed."""
         if scope in map(marks.scope_of, self.cluster_ids):
             return True
-        return any(each.kind in SERVED and self.has_made(each) for each in holdings)
+        return any(each.is_workload and self.has_made(each) for each in holdings)
 
 
 async def hear(api: Reader) -> Witness:
     """Raises only if Services cannot be listed, or the API server fails."""
-    ids, owners, listed, unlisted = [], {}, {}, {}
+    kinds = [kind for kind in owners.every() if kind.objects]
+    ids, found, listed, unlisted = [], {}, {}, {}
     namers: dict[str, list[Owner]] = {}
-    for kind, answer in zip(_TYPES, await together(_list(api, kind) for kind in _TYPES), strict=True):
+    for kind, answer in zip(kinds, await together(_list(api, kind) for kind in kinds), strict=True):
         if isinstance(answer, KubeError):
             unlisted[kind] = str(answer)
             continue
         listed[kind], objects = answer
         for each in objects:
             owner = _owner(kind, each)
-            owners[owner.hash] = owner
+            found[owner.hash] = owner
             for name in set(_names(each)):
                 namers.setdefault(name, []).append(owner)
-            if kind is OwnerKind.SERVICE and each.key == "default/kubernetes":
+            if kind is owners.SERVICE and each.key == "default/kubernetes":
                 ids.append(each.metadata.uid)
     if recorded := await identity.recorded(api):
         ids.append(recorded)
-    return Witness(tuple(ids), owners, namers, listed, unlisted)
+    return Witness(tuple(ids), found, namers, listed, unlisted)
 
 
 async def _list(
     api: Reader, kind: OwnerKind
 ) -> tuple[ResourceType[_Anything], Sequence[_Anything]] | KubeError:
-    for type in _TYPES[kind]:
-        try:
-            return type, await api.list(type)
-        except KubeError as error:
-            if kind is OwnerKind.SERVICE:
-                raise
-            refusal = error
-            if error.meaning is not Failure.UNSUPPORTED:
-                break
-    return refusal
+    try:
+        return await owner_objects.list_all(api, kind, _Anything)
+    except KubeError as error:
+        if kind is owners.SERVICE:
+            raise
+        return error
 
 
 @contextlib.asynccontextmanager

@@ -15,12 +15,11 @@ from moorage.frontends.shared.controller.annotations import invalid
 from moorage.frontends.shared.controller.backends import Backends, Choice, selector_of
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
-from moorage.model import networking
+from moorage.model import networking, owners
 from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import FLOATING, Aspect, Balancer, BalancerClaim, Members, Sharing
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.neutron import SECURITY_GROUP
-from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.outcome import Waiting
 from moorage.model.reasons import Reason
@@ -41,7 +40,7 @@ def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -
     created = service.metadata.creation_timestamp
     return Stack(
         owner=owner,
-        kinds=(LOAD_BALANCER, SECURITY_GROUP),
+        kinds=owners.SERVICE.kinds,
         claims=(Claim(SECURITY_GROUP, GROUP, name=called.group, name_is_proof=True),),
         attachments=(GroupAttachment(GROUP),),
         keep=frozenset({FLOATING} if balancing.keeps_address(given) else ()),

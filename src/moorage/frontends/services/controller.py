@@ -18,10 +18,9 @@ from moorage.frontends.shared.controller.exposed import ExposedLoop, status_chan
 from moorage.frontends.shared.controller.owners import LEDGER
 from moorage.frontends.shared.controller.reporter import EventNames, is_routine
 from moorage.frontends.shared.controller.runtime import Runtime
-from moorage.model import marks, rows
+from moorage.model import marks, owners, rows
 from moorage.model.balancer import Served, Sharer
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Notice, Ready
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
@@ -54,7 +53,7 @@ class Services(ExposedLoop[Service]):
     def __init__(self, runtime: Runtime) -> None:
         self._class = runtime.options.load_balancer_class or None
         self._began = runtime.process.clock.now()
-        super().__init__(runtime, SERVICES, OwnerKind.SERVICE, finalizer_for(self._class), _EVENTS)
+        super().__init__(runtime, SERVICES, owners.SERVICE, finalizer_for(self._class), _EVENTS)
 
     async def start(self) -> None:
         await super().start()

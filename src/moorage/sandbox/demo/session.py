@@ -16,8 +16,9 @@ from moorage.engine.engine import Engine
 from moorage.frontends.shared.display import resources
 from moorage.frontends.shared.display.resources import Branch
 from moorage.frontends.shared.display.terminal import counted, line
-from moorage.model.marks import Owner, OwnerKind
-from moorage.plan import census
+from moorage.model import owners
+from moorage.model.marks import Owner
+from moorage.model.owners import OwnerKind
 from moorage.sandbox.sandbox import Sandbox
 from moorage.support.clock import Clock
 from moorage.support.config import Credentials, Settings
@@ -84,13 +85,13 @@ class Session:
         """Shows an owner's resources as they change, until all are ACTIVE and `done` holds for them."""
         owner = Owner.of(CLUSTER_ID, kind, "default", name, "")
         deadline = asyncio.get_running_loop().time() + TIMEOUT
-        with Live(console=self.console, auto_refresh=False, transient=True) as live:
+        with Live(console=self.console, auto_rereread=False, transient=True) as live:
             while True:
                 found = await self._engine.observe(
-                    lambda seen: resources.of_owners(seen, [owner], census.BALANCING), reread=True
+                    lambda seen: resources.of_owners(seen, [owner], owners.kinds_to_list([kind])), reread=True
                 )
                 picture = Padding(resources.tree(owner.label, found, ids=False), (0, 0, 0, 3), expand=False)
-                live.update(picture, refresh=True)
+                live.update(picture, rereread=True)
                 parts = _flat(found)
                 if all(part.status in ("", "ACTIVE") for part in parts) and done(parts):
                     break

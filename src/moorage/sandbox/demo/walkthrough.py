@@ -11,7 +11,7 @@ from typing import Any
 from moorage.frontends.shared.display import terminal
 from moorage.frontends.shared.display.resources import Branch
 from moorage.frontends.shared.display.terminal import line
-from moorage.model.marks import OwnerKind
+from moorage.model import owners
 from moorage.sandbox import traffic
 from moorage.sandbox.demo import manifests
 from moorage.sandbox.demo.session import RESYNC, Session, started
@@ -79,7 +79,7 @@ async def _wait_for_controller(session: Session, times: int) -> None:
 
 
 async def _service(session: Session) -> None:
-    project, web, kind = session.project, f"{SERVICES}/web", OwnerKind.SERVICE
+    project, web, kind = session.project, f"{SERVICES}/web", owners.SERVICE
 
     session.heading(f"Apply a Service with {len(PORTS)} ports to a cluster of {DEMO_NODES} Nodes")
     session.kube.apply(manifests.service("web", "LoadBalancer", *PORTS))

@@ -19,8 +19,9 @@ from moorage.frontends.shared.infrastructure.machine import (
     port_key,
 )
 from moorage.frontends.shared.infrastructure.part import Label
+from moorage.model import owners
 from moorage.model.balancer import Address
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model.marks import Owner
 from moorage.model.outcome import Ready
 from moorage.model.refs import Ref
 from moorage.support.config import Credentials, Settings
@@ -29,7 +30,7 @@ from tests.fakes.kube import service
 from tests.harness.virtual import VirtualClock
 from tests.harness.world import World
 
-OWNER = Owner.of("scope", OwnerKind.CLUSTER, "", "demo", "uid")
+OWNER = Owner.of("scope", owners.CLUSTER, "", "demo", "uid")
 
 
 def build(snapshot, count, image="blank"):

@@ -20,11 +20,12 @@ from moorage.frontends.cluster.state.folder import ClusterRecord
 from moorage.frontends.shared.infrastructure import api, groups, lookups, machine, network, part
 from moorage.frontends.shared.infrastructure.groups import ingress
 from moorage.frontends.shared.infrastructure.part import Label, Part
+from moorage.model import owners
 from moorage.model.balancer import Address
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref
@@ -51,7 +52,7 @@ def cluster_id(name: str) -> str:
 
 
 def owner(name: str, uid: str = "") -> Owner:
-    return Owner.of(cluster_id(name), OwnerKind.CLUSTER, "", name, uid)
+    return Owner.of(cluster_id(name), owners.CLUSTER, "", name, uid)
 
 
 def credential_name(name: str, record: ClusterRecord) -> str:

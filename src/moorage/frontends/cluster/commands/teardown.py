@@ -10,7 +10,6 @@ from moorage.frontends.shared.display.terminal import line
 from moorage.frontends.shared.infrastructure.part import CLUSTER_KINDS
 from moorage.model import rows
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
-from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Notice, Ready
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
@@ -85,7 +84,7 @@ async def delete(session: CommandSession, *, yes: bool) -> None:
 
 def _workloads(holdings: list[Holding]) -> list[Holding]:
     """Clusters that this one managed through Cluster API live on without it."""
-    return [each for each in holdings if each.kind in (OwnerKind.SERVICE, OwnerKind.INGRESS)]
+    return [each for each in holdings if each.is_workload]
 
 
 def _leaving(stack: Stack, ledger: LedgerStore) -> Job:

@@ -16,12 +16,11 @@ from moorage.frontends.clusterapi.stacks.cluster_stack import BuiltCluster
 from moorage.frontends.clusterapi.stacks.members import Membership, was_member
 from moorage.frontends.shared.controller.reporter import is_routine
 from moorage.frontends.shared.controller.runtime import Runtime
-from moorage.model import rows
+from moorage.model import owners, rows
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Kind
 from moorage.model.kinds.neutron import NETWORK, SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
-from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Halt, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
@@ -42,7 +41,7 @@ class Clusters(ContractLoop[OpenStackCluster]):
         on_membership: Callable[[OpenStackCluster], None],
     ) -> None:
         type = related.openstack_clusters.type
-        super().__init__(runtime, type, OwnerKind.OPENSTACK_CLUSTER, related, identities, finalizers)
+        super().__init__(runtime, type, owners.OPENSTACK_CLUSTER, related, identities, finalizers)
         self._built: dict[str, BuiltCluster] = {}  # by the running pass
         self.memberships: dict[str, Membership] = {}  # as the load balancers were last seen to have them
         self._on_membership = on_membership

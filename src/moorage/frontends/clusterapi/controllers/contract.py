@@ -24,8 +24,9 @@ from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR, OwnerLo
 from moorage.frontends.shared.controller.reporter import EventNames
 from moorage.frontends.shared.controller.runtime import Known, Runtime
 from moorage.model.kind import Kind
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
+from moorage.model.owners import OwnerKind
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report

@@ -22,10 +22,9 @@ from moorage.frontends.shared.controller.provider_ids import ProviderId
 from moorage.frontends.shared.infrastructure import part
 from moorage.frontends.shared.infrastructure.machine import Boot, machine
 from moorage.frontends.shared.infrastructure.network import Location
-from moorage.model import ledger
+from moorage.model import ledger, owners
 from moorage.model.kinds.compute import SERVER, VOLUME
 from moorage.model.kinds.neutron import PORT
-from moorage.model.marks import OwnerKind
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
@@ -45,7 +44,7 @@ class Machines(ContractLoop[OpenStackMachine]):
         super().__init__(
             clusters.runtime,
             related.openstack_machines.type,
-            OwnerKind.OPENSTACK_MACHINE,
+            owners.OPENSTACK_MACHINE,
             related,
             clusters.identities,
             clusters.finalizers,

@@ -21,8 +21,9 @@ from moorage.frontends.clusterapi.stacks import servers
 from moorage.frontends.shared.controller import conditions, discovery
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.frontends.shared.infrastructure import lookups
+from moorage.model import owners
 from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model.marks import Owner
 from moorage.model.outcome import Halt, Outcome, Ready
 from moorage.model.refusal import CloudError
 from moorage.model.snapshot import Snapshot
@@ -86,7 +87,7 @@ class Templates:
     async def _handle(self, key: str) -> Outcome | None:
         namespace, name = split_key(key)
         # It owns nothing. The name only has to differ from that of any machine.
-        user = Owner.of("", OwnerKind.OPENSTACK_MACHINE, namespace, f"{name}/template", "")
+        user = Owner.of("", owners.OPENSTACK_MACHINE, namespace, f"{name}/template", "")
         target, outcome = self._templates.get(namespace, name), None
         spec = target.machine if target else None
         if target and spec and self._done.get(key) != spec and (identity := self._identity(target, spec)):

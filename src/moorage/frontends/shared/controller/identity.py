@@ -16,15 +16,15 @@ from msgspec.structs import replace
 
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import Failure, KubeError
-from moorage.clients.kube.objects import LEASES, SERVICES, Lease, Object, ResourceType
+from moorage.clients.kube.objects import LEASES, SERVICES, Lease, Object
 from moorage.engine import sweep
 from moorage.engine.engine import Engine
+from moorage.frontends.shared.controller import owner_objects
 from moorage.frontends.shared.controller.process import Process
-from moorage.model import marks
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model import marks, owners
+from moorage.model.marks import Owner
 from moorage.model.outcome import Halt
 from moorage.model.refusal import CloudError
-from moorage.plan import census
 from moorage.support.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -34,10 +34,6 @@ ID = "moorage/cluster-id"
 LEASE_UID = "moorage/lease-uid"  # differs from the Lease's own UID in a copy
 CHECK_PERIOD = 300.0
 
-_OWNER_TYPES = {
-    OwnerKind.SERVICE: SERVICES.metadata_only(),
-    OwnerKind.INGRESS: ResourceType("networking.k8s.io", "v1", "ingresses", "Ingress", True, Object),
-}
 _DENIED = (Failure.FORBIDDEN, Failure.UNSUPPORTED)
 
 
@@ -56,13 +52,13 @@ async def find(api: Api, engine: Engine, *, cautious: bool = False) -> Identity:
     if id := await recorded(api):
         return Identity(id)
     uid = service.metadata.uid if service else ""
-    owners = await _possible_owners(api)
+    candidates = await _possible_owners(api)
     # Only an object that is older than the Service can have been served under a former UID of it.
-    doubtful = service is None or any(_is_older(each, service) for each in owners.values())
+    doubtful = service is None or any(_is_older(each, service) for each in candidates.values())
     if cautious and not doubtful:
         return Identity(uid, certain=False)
     try:
-        scopes = await _own_scopes(engine, owners.keys())
+        scopes = await _own_scopes(engine, candidates.keys())
     except (Halt, CloudError):
         if doubtful:
             raise
@@ -145,11 +141,11 @@ def _id_in(lease: Lease | None) -> str:
 
 
 async def _possible_owners(api: Api) -> dict[tuple[str, str], Object]:
-    """The Services and Ingresses with a finalizer that this account may list, by a mark's owner and UID."""
+    """Returns the workloads' objects with a finalizer that this account may list, by a mark's owner and UID."""
     found = {}
-    for kind, type in _OWNER_TYPES.items():
+    for kind in owners.workloads():
         try:
-            listed = await api.list(type)
+            _, listed = await owner_objects.list_all(api, kind, Object)
         except KubeError as error:
             if error.meaning not in _DENIED:
                 raise
@@ -161,15 +157,15 @@ async def _possible_owners(api: Api) -> dict[tuple[str, str], Object]:
     return found
 
 
-async def _own_scopes(engine: Engine, owners: Collection[tuple[str, str]]) -> Counter[str]:
+async def _own_scopes(engine: Engine, candidates: Collection[tuple[str, str]]) -> Counter[str]:
     """How many of these very objects have resources in each scope. A namesake elsewhere has another UID."""
-    if not owners:
+    if not candidates:
         return Counter()
-    found = await sweep.survey(engine, census.BALANCING)
+    found = await sweep.survey(engine, owners.kinds_to_list(owners.workloads()))
     return Counter(
         holding.owner.scope
         for holding in found.holdings
-        if any((held.mark.owner, held.mark.uid) in owners for held in holding.resources)
+        if any((held.mark.owner, held.mark.uid) in candidates for held in holding.resources)
     )
 
 

@@ -20,8 +20,9 @@ from moorage.frontends.shared.controller.reporter import EventNames, Reporter
 from moorage.frontends.shared.controller.runtime import Known, Runtime
 from moorage.model import ledger
 from moorage.model.ledger import Ledger
-from moorage.model.marks import Owner, OwnerKind
+from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready
+from moorage.model.owners import OwnerKind
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
@@ -56,9 +57,9 @@ class OwnerLoop(ABC, Generic[T]):
     @abstractmethod
     def build(self, target: T, snapshot: Snapshot) -> Stack: ...
 
-    @abstractmethod
     def teardown(self, target: T, snapshot: Snapshot) -> Stack:
-        """A Stack that wants nothing. It must not fail on settings that are wrong."""
+        """Returns a Stack that wants nothing. It must not fail on settings that are wrong."""
+        return Stack(owner=self.owner(target), kinds=self.kind.kinds)
 
     @abstractmethod
     async def publish(self, target: T, report: Report, *, leaving: bool) -> None:
@@ -216,7 +217,11 @@ class OwnerLoop(ABC, Generic[T]):
         def build(snapshot: Snapshot) -> Stack:
             if leaving:
                 return self.teardown(target, snapshot)
-            return self.build(newest() if self._live(newest()) else target, snapshot)
+            stack = self.build(newest() if self._live(newest()) else target, snapshot)
+            # What the description leaves out, neither a teardown nor `status` would look for.
+            unlisted = {resource.kind for resource in stack.resources}.difference(self.kind.kinds)
+            assert not unlisted, f"add {unlisted} to the kinds of {self.kind.title} in model/owners.py"
+            return stack
 
         def wake() -> None:
             self.queue.add(target.key)

@@ -15,6 +15,7 @@ from moorage.engine.job import Job
 from moorage.frontends.shared.controller import identity
 from moorage.frontends.shared.controller.process import Process
 from moorage.frontends.shared.controller.publishers import Publishers
+from moorage.model import owners
 from moorage.model.outcome import Blocked, Waiting
 from moorage.support.config import CloudConfig, Credentials
 from moorage.support.http import Transport
@@ -103,7 +104,10 @@ class Runtime:
         if read_only:
             return (await identity.find(process.api, self.engine)).id
         # The other controllers mark nothing, and may not list the objects that show the id.
-        record = self.options.enabled("service") or self.options.enabled("ingress")
+        record = any(
+            each.objects and each.objects.controller in self.options.controllers
+            for each in owners.workloads()
+        )
         found = await identity.establish(process, self.engine, record=record)
         if record and found.certain:
             keeper = asyncio.create_task(identity.keep(process.api, found.id))

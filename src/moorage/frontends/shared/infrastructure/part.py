@@ -4,11 +4,9 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from moorage.model import owners
 from moorage.model.balancer import Balancer, BalancerClaim
 from moorage.model.kind import Kind
-from moorage.model.kinds.compute import SERVER, SERVER_GROUP, VOLUME
-from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
-from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.outcome import Notice, Problem
 from moorage.model.refs import Fields, Ref
@@ -16,8 +14,8 @@ from moorage.model.stack import Claim, Interface, PortAddress, Resource, Stack
 
 Id = str | Ref
 
-MACHINE_KINDS = (SERVER, VOLUME, PORT, FLOATING_IP)
-CLUSTER_KINDS = (*MACHINE_KINDS, SERVER_GROUP, LOAD_BALANCER, SECURITY_GROUP, SUBNET, ROUTER, NETWORK)
+MACHINE_KINDS = owners.OPENSTACK_MACHINE.kinds
+CLUSTER_KINDS = owners.OPENSTACK_CLUSTER.kinds
 
 
 class Label(Struct, frozen=True):
