@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
+import pkgutil
 from collections.abc import Callable
 
-from moorage.frontends.shared.controller.options import Options
+from moorage.frontends.shared.controller.options import FRONT_ENDS, Options
 from moorage.frontends.shared.controller.process import Process
 from moorage.frontends.shared.controller.runtime import FrontEnd, Runtime
 from moorage.support.config import CloudConfig, cloudconf, load
@@ -24,32 +25,17 @@ def load_config(options: Options) -> CloudConfig:
 
 
 def enabled(runtime: Runtime) -> list[FrontEnd]:
-    """Each is imported only if it is used."""
-    options, found = runtime.options, list[FrontEnd]()
-    if options.enabled("service") and runtime.config.load_balancer.enabled:
-        from moorage.frontends.services.controller import Services
-
-        found.append(Services(runtime))
-    if options.enabled("cloud-node"):
-        from moorage.frontends.nodes.initialiser import Initialiser
-
-        found.append(Initialiser(runtime))
-    if options.enabled("cloud-node-lifecycle"):
-        from moorage.frontends.nodes.lifecycle import Lifecycle
-
-        found.append(Lifecycle(runtime))
-    if options.enabled("route") and options.configure_cloud_routes and runtime.config.route.router_id:
-        from moorage.frontends.nodes.routes import Routes
-
-        found.append(Routes(runtime))
-    if options.enabled("ingress"):
-        from moorage.frontends.ingress.controller import Ingresses
-
-        found.append(Ingresses(runtime))
-    if options.enabled("cluster-api"):
-        from moorage.frontends.clusterapi.provider import ClusterApiProvider
-
-        found.append(ClusterApiProvider(runtime))
+    """Returns the front ends that the flags ask for and the settings allow. Only those are imported."""
+    options, config = runtime.options, runtime.config
+    switched_off = {
+        "service": not config.load_balancer.enabled,
+        "route": not (options.configure_cloud_routes and config.route.router_id),
+    }
+    found: list[FrontEnd] = [
+        pkgutil.resolve_name(path)(runtime)
+        for name, path in FRONT_ENDS.items()
+        if name in options.controllers and not switched_off.get(name)
+    ]
     if not found:
         raise UserError("no controller is enabled; see --controllers")
     return found

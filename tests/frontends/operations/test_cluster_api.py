@@ -71,7 +71,7 @@ async def test_a_management_cluster_judges_its_machines_and_not_the_workload_clu
         for kind in (owners.OPENSTACK_CLUSTER, owners.OPENSTACK_MACHINE, owners.SERVICE):
             mark = Owner.of("prod", kind, "default", "prod", uid).mark("thing")
             site.project.create(
-                "security_group", name=kind.name, description=marks.as_suffix("default/prod", mark)
+                "security_group", name=kind.title, description=marks.as_suffix("default/prod", mark)
             )
 
         scope = marks.scope_of("prod")

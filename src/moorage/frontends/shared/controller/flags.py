@@ -5,9 +5,9 @@ import ipaddress
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
-from moorage.frontends.shared.controller.options import OCCM_CONTROLLERS, Controller, Flag, Options, described
+from moorage.frontends.shared.controller.options import FRONT_ENDS, OCCM_CONTROLLERS, Flag, Options, described
 from moorage.support.config import values
 from moorage.support.config.files import Files
 from moorage.support.config.loading import read_ingress_file
@@ -109,9 +109,9 @@ def _pairs(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[tuple[s
         yield name, text
 
 
-def _controllers(text: str, everything: Sequence[str]) -> tuple[Controller, ...]:
+def _controllers(text: str, everything: Sequence[str]) -> tuple[str, ...]:
     """As in OCCM, the first mention of a name decides."""
-    known: tuple[Controller, ...] = get_args(Controller)
+    known = tuple(FRONT_ENDS)
     wanted: dict[str, bool] = {}
     for word in filter(None, map(str.strip, text.split(","))):
         name = LONG_NAMES.get(word.removeprefix("-"), word.removeprefix("-"))

@@ -7,8 +7,16 @@ from typing import Annotated, Literal, NamedTuple, get_args, get_origin
 
 from msgspec import Struct
 
-Controller = Literal["service", "cloud-node", "cloud-node-lifecycle", "route", "ingress", "cluster-api"]
-OCCM_CONTROLLERS: tuple[Controller, ...] = ("service", "cloud-node", "cloud-node-lifecycle", "route")
+# By its name in --controllers: the class of each front end that runs in the controller.
+FRONT_ENDS = {
+    "service": "moorage.frontends.services.controller:Services",
+    "cloud-node": "moorage.frontends.nodes.initialiser:Initialiser",
+    "cloud-node-lifecycle": "moorage.frontends.nodes.lifecycle:Lifecycle",
+    "route": "moorage.frontends.nodes.routes:Routes",
+    "ingress": "moorage.frontends.ingress.controller:Ingresses",
+    "cluster-api": "moorage.frontends.clusterapi.provider:ClusterApiProvider",
+}
+OCCM_CONTROLLERS = ("service", "cloud-node", "cloud-node-lifecycle", "route")
 OCCM_LEASE = "cloud-controller-manager"
 CAPO_LEASE = "controller-leader-election-capo"
 
@@ -28,8 +36,8 @@ class Options(Struct, frozen=True, kw_only=True):
         "Marks this cluster's resources. Otherwise the first UID of the Service default/kubernetes.",
     ] = None
     controllers: Annotated[
-        tuple[Controller, ...],
-        "Any of service, cloud-node, cloud-node-lifecycle, route, ingress and cluster-api. "
+        tuple[str, ...],
+        f"Any of {', '.join(FRONT_ENDS)}. "
         "* is the first four, or with a load balancer class the first; -name leaves one out.",
     ] = OCCM_CONTROLLERS
     load_balancer_class: Annotated[str | None, "Serve only Services of this class, beside OCCM."] = None
@@ -72,7 +80,7 @@ class Options(Struct, frozen=True, kw_only=True):
 
     ignored: tuple[str, ...] = ()  # the replaced tools' flags that were given and have no effect here
 
-    def enabled(self, controller: Controller) -> bool:
+    def enabled(self, controller: str) -> bool:
         return controller in self.controllers
 
     @property
