@@ -85,13 +85,13 @@ class Session:
         """Shows an owner's resources as they change, until all are ACTIVE and `done` holds for them."""
         owner = Owner.of(CLUSTER_ID, kind, "default", name, "")
         deadline = asyncio.get_running_loop().time() + TIMEOUT
-        with Live(console=self.console, auto_rereread=False, transient=True) as live:
+        with Live(console=self.console, auto_refresh=False, transient=True) as live:
             while True:
                 found = await self._engine.observe(
                     lambda seen: resources.of_owners(seen, [owner], owners.kinds_to_list([kind])), reread=True
                 )
                 picture = Padding(resources.tree(owner.label, found, ids=False), (0, 0, 0, 3), expand=False)
-                live.update(picture, rereread=True)
+                live.update(picture, refresh=True)
                 parts = _flat(found)
                 if all(part.status in ("", "ACTIVE") for part in parts) and done(parts):
                     break
