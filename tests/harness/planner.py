@@ -207,13 +207,15 @@ class Case:
     refusals: Mapping[str, Counter] = field(default_factory=dict)  # of creates, by ledger slot
     repairs: Mapping[str, int] = field(default_factory=dict)  # rewrites that were tried, by id
     hidden: Sequence[str] = ()  # the ids that this credential cannot read
+    late_writes: Mapping[str, float] = field(default_factory=dict)  # by owner, the seconds that one may take
     octavia: tuple[int, int] = (2, 29)
 
     def plan(self):
         ledger = Ledger(VERSION, WEB.hash, "project", "region", dict(self.ledger), dict(self.notes))
         history = History(refusals=dict(self.refusals), repairs=Counter(self.repairs))
         identity = Identity("project", "demo", "user", "region", frozenset({"member", "reader"}))
-        return planner.plan(self.stack, Snapshot(identity, self._answer), Context(NOW, ledger, history))
+        context = Context(NOW, ledger, history, doubts=lambda _: self.late_writes)
+        return planner.plan(self.stack, Snapshot(identity, self._answer), context)
 
     def body(self, kind):
         """Returns the body of the first step on this kind."""

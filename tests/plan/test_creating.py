@@ -64,6 +64,14 @@ ON_USERS_PORT = stack(wanted(vip=Vip(port_id="users-port")))
             [existing(PORT, "users-port"), balancer(by=None, vip_port_id="users-port")],
             halts="InUse",
         ),
+        "the user's port is refused if it is another owner's": Case(
+            ON_USERS_PORT, [existing(PORT, "users-port", "nic", by=OTHER)], halts="InUse"
+        ),
+        "an address that the project has needs no external network": Case(
+            stack(wanted(floating=Address(network_id=None, address=PUBLIC, obstacle=NO_SUBNET))),
+            [vip_port(), floating_ip(by=None, port_id=None)],
+            ["create loadbalancer lb", "later: update floatingip fip: port_id"],
+        ),
         "another owner's load balancer of the same name is ignored": Case(
             stack(wanted()),
             [balancer(by=OTHER, vip_port_id="theirs"), vip_port()],
@@ -126,6 +134,9 @@ def test_it_is_built_piece_by_piece(case):
         "when Neutron hides everything": Case(stack(wanted()), hidden=["default"], halts="CannotReadBack"),
         "when Octavia has no tags": Case(stack(wanted()), problems=["Unsupported"], octavia=(2, 4)),
         "when a new owner has an obstacle": Case(stack(wanted(obstacles=(NO_SUBNET,))), halts="NotFound"),
+        "when a new owner could get no floating IP": Case(
+            stack(wanted(floating=Address(network_id=None, obstacle=NO_SUBNET))), halts="NotFound"
+        ),
         "when a former owner has an obstacle, and its port and address stay": Case(
             stack(wanted(obstacles=(NO_SUBNET,), floating=Address(network_id="public"))),
             [vip_port(), floating_ip()],

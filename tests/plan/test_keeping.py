@@ -69,6 +69,10 @@ def test_nothing_is_written_when(case):
             [*LB, listener(80), *pool(80, nodes=NODES[:1])],
             ["create member pool-80 10.0.0.13", "later: delete member 10.0.0.11"],
         ),
+        "without batches, a name is not worth a write": Case(
+            stack(wanted(serial=True)),
+            [*LB, listener(80), *pool(80, nodes=NODES[:1]), member("pool-80", NODES[1], name="other")],
+        ),
         "the load balancer's own address is left out": Case(
             stack(wanted(port(80, nodes=(*NODES, VIP)))), SERVING, notices=["MemberRefused"]
         ),
@@ -126,6 +130,14 @@ TRIAL = listener(65535, "HTTP", key="trial", default_pool_id=None, admin_state_u
                 "delete pool pool-80",
                 "later: delete listener listener-80",
             ],
+        ),
+        "a trial listener goes at once if its own port is wanted": Case(
+            stack(wanted(port(65535, "HTTP"))),
+            [*LB, TRIAL, *pool(65535, "HTTP")],
+            ["later: create listener listener-65535", "delete listener trial"],
+        ),
+        "a pool that somebody else's listener uses is left": Case(
+            WEB, [*SERVING, *pool(443), listener(443, by=None)], notices=["LeftBehind"]
         ),
         "the trial listener goes last": Case(
             TO_HTTP, [*LB, *serving(80, "HTTP"), TRIAL], ["delete listener trial"]
@@ -330,6 +342,9 @@ TWIN = balancer("twin", vip_port_id="twin-port", vip_address="10.0.0.6", age=5)
             [balancer(), TWIN, *serving(80, loadbalancer_id="twin")],
             ["delete loadbalancer lb"],
         ),
+        "a pending one is waited for": Case(
+            WEB, [*SERVING, balancer("twin", status="PENDING_CREATE", age=5)], problems=["Provisioning"]
+        ),
         "one with a floating IP stays": Case(
             WEB, [*SERVING, TWIN, floating_ip(by=None, port_id="twin-port")], notices=["TwinInUse"]
         ),
@@ -368,6 +383,19 @@ RESTRICTED = [*LB, listener(80, allowed_cidrs=OFFICE), *pool(80)]
         ),
         "an unreadable protocol stays": Case(
             unsure(Aspect.PROTOCOL, port(80, "HTTP")), SERVING, problems=["InvalidSettings"]
+        ),
+        "a listener that lost its pool gets one of the protocol that stays": Case(
+            unsure(Aspect.PROTOCOL, port(80, "HTTP")),
+            [*LB, listener(80, default_pool_id=None), *pool(80)],
+            ["update listener listener-80: default_pool_id"],
+            ["InvalidSettings"],
+        ),
+        "under an unreadable layout, a pool in ERROR is repaired": Case(
+            unsure(Aspect.LAYOUT),
+            FAILED_POOL,
+            ["update pool pool-80: admin_state_up"],
+            ["InvalidSettings"],
+            ["Repairing"],
         ),
         "an unreadable monitor stays": Case(
             unsure(Aspect.MONITOR), [*SERVING, monitor(80)], problems=["InvalidSettings"]

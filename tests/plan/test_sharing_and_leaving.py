@@ -7,6 +7,8 @@ from moorage.model.balancer import GUEST, HOLDER, Address, Sharer, Sharing
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Entry
+from moorage.model.outcome import Blocked
+from moorage.model.reasons import Reason
 from tests.harness.planner import (
     NODES,
     NOW,
@@ -19,6 +21,7 @@ from tests.harness.planner import (
     cases,
     floating_ip,
     listener,
+    member,
     monitor,
     pool,
     port,
@@ -33,6 +36,7 @@ TERMS = Sharing(
     tag_prefix="svc_", limit=2, foreign_names="ingress_.*", hosts=(Sharer(OTHER, "svc_other", ("other",)),)
 )
 JOINS = {"id": "lb", "tag": "svc_web", "sharing": TERMS}
+MISSPELT = Blocked(Reason.INVALID_SETTINGS, "An annotation cannot be read.")
 THEIRS = [balancer(by=OTHER), *serving(22, by=OTHER)]
 AS_GUEST = [balancer(by=OTHER, tags=marks.as_tags(WEB.mark(GUEST))), *serving(22, by=OTHER)]
 WITH_GUEST = [balancer(tags=marks.as_tags(OTHER.mark(GUEST))), *serving(22, by=OTHER)]
@@ -66,6 +70,22 @@ WITH_GUEST = [balancer(tags=marks.as_tags(OTHER.mark(GUEST))), *serving(22, by=O
             THEIRS,
             halts="SharingRefused",
         ),
+        "a guest waits while another's write of the tags may arrive": Case(
+            stack(wanted(), claim=JOINS), THEIRS, problems=["UnknownResult"], late_writes={OTHER.tag: 30}
+        ),
+        "a new guest with wrong settings does not join": Case(
+            stack(wanted(obstacles=(MISSPELT,)), claim=JOINS, problems=(MISSPELT,)),
+            THEIRS,
+            halts="InvalidSettings",
+        ),
+        "an owner of a kind that does not share never joins": Case(
+            stack(wanted(), claim={"id": "lb"}), THEIRS, halts="SharingRefused"
+        ),
+        "on an unmarked one, the owner for which it was made has to consent": Case(
+            stack(wanted(), claim=JOINS | {"sharing": replace(TERMS, peer_names="svc_.*")}),
+            [balancer(by=None, name="svc_third", tags=["svc_third"])],
+            halts="SharingRefused",
+        ),
         "there is a limit": Case(
             stack(wanted(), claim=JOINS), [balancer(by=None, tags=["svc_a", "svc_b"])], halts="SharingRefused"
         ),
@@ -74,6 +94,12 @@ WITH_GUEST = [balancer(tags=marks.as_tags(OTHER.mark(GUEST))), *serving(22, by=O
         ),
         "an internal owner does not join a public load balancer": Case(
             stack(wanted(), claim=JOINS), [*THEIRS, floating_ip(by=OTHER)], halts="SharingRefused"
+        ),
+        "a serving guest that wants to be internal is told, and its members follow": Case(
+            stack(wanted(port(80, nodes=NODES[:1])), claim=JOINS),
+            [*AS_GUEST, *serving(80), floating_ip(by=OTHER)],
+            ["set members pool-80"],
+            ["SharingRefused"],
         ),
         "a guest does not make an internal load balancer public": Case(
             stack(wanted(floating=PUBLIC_NETWORK), claim=JOINS), THEIRS, halts="SharingRefused"
@@ -188,6 +214,12 @@ UNMARKED = [balancer(by=None), *serving(80, by=None)]
 MARK = "update loadbalancer lb: tags"
 TAKEN_OVER = {"held-at": "1"}
 DISABLED_BY_HAND = [balancer(), listener(80, by=None, admin_state_up=False), *pool(80, by=None)]
+DRAINED = [
+    balancer(),
+    listener(80, by=None),
+    *pool(80, by=None, nodes=NODES[:1]),
+    member("pool-80", NODES[1], weight=0),
+]
 
 
 def taking_over(balancer, revision="1", **claim):
@@ -226,7 +258,10 @@ def taking_over(balancer, revision="1", **claim):
         "an edit by hand stays": Case(
             taking_over(wanted()), DISABLED_BY_HAND, notices=["LeftAsFound"], notes=TAKEN_OVER
         ),
-        "until the owner is edited": Case(
+        "a drained member stays drained": Case(
+            taking_over(wanted()), DRAINED, notices=["LeftAsFound"], notes=TAKEN_OVER
+        ),
+        "edits by hand are undone once the owner is edited": Case(
             taking_over(wanted(), revision="2"),
             DISABLED_BY_HAND,
             ["update listener listener-80: admin_state_up"],

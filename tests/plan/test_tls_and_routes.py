@@ -62,6 +62,12 @@ SWITCH = "update listener listener-443: default_tls_container_ref, sni_container
         "no listener opens without one": Case(
             with_certificate(None), [balancer(), *pool(443, "HTTP")], problems=["NoCertificate"]
         ),
+        "a listener whose secret is gone, and has no successor, stops all writes": Case(
+            with_certificate(None, nodes=NODES[:1]),
+            terminating("old"),
+            problems=["NoCertificate"],
+            notices=["Repairing"],
+        ),
         "a deleted secret is replaced before any other write": Case(
             with_certificate("new", nodes=NODES[:1]),
             [*terminating("old"), secret("new")],

@@ -38,7 +38,7 @@ def pools_used_by(wanted: Balancer, listeners: Sequence[Listener]) -> tuple[Pool
 def with_sibling_addresses(draft: Draft, wanted: Balancer) -> Balancer:
     """Fills in the members that are ports of the same Stack, and the allowed sources that are its routers.
 
-    While one of them is not ready, an existing load balancer keeps what it has, and a new one waits.
+    A new load balancer waits for them all. An existing pool keeps its members while one of its ports is not ready.
     """
     siblings = [ref.key for pool in wanted.pools if pool.members for _, ref in pool.members.ports]
     siblings += [ref.key for listener in wanted.listeners for ref in listener.allowed_routers]
