@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from moorage.model import marks
-from moorage.model.balancer import GUEST, HOLDER, Address, Sharer, Sharing
+from moorage.model.balancer import GUEST, HOLDER, Address, Aspect, Sharer, Sharing
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Entry
@@ -260,6 +260,12 @@ def taking_over(balancer, revision="1", **claim):
         ),
         "a drained member stays drained": Case(
             taking_over(wanted()), DRAINED, notices=["LeftAsFound"], notes=TAKEN_OVER
+        ),
+        "it stays drained even if the ports cannot be read": Case(
+            taking_over(wanted(unsure=frozenset({Aspect.LAYOUT}))),
+            DRAINED,
+            notices=["LeftAsFound"],
+            notes=TAKEN_OVER,
         ),
         "edits by hand are undone once the owner is edited": Case(
             taking_over(wanted(), revision="2"),

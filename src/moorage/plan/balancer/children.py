@@ -22,13 +22,15 @@ def plan_children(writer: Writer, wanted: Balancer, *, frozen: bool = False) -> 
 
     # These steps come last, and so are sent only if those that would end the pools' service are held back.
     settled = (row for row in pool_plan.unwanted if rows.state(POOL, row) is State.SETTLED)
-    pools.follow_backends(writer, wanted, [row for row in settled if writer.tree.uses(row["id"])])
+    pools.follow_backends(
+        writer, wanted, [row for row in settled if writer.tree.uses(row["id"])], frozen=frozen
+    )
     return not listener_plan.closed
 
 
-def plan_in_place(writer: Writer, wanted: Balancer) -> bool:
+def plan_in_place(writer: Writer, wanted: Balancer, *, frozen: bool) -> bool:
     """Plans members, certificates and repairs, and adds or removes no port or route. Says whether a port is open."""
-    pools.follow_backends(writer, wanted, writer.tree.pools)
+    pools.follow_backends(writer, wanted, writer.tree.pools, frozen=frozen)
     listeners.update_in_place(writer, wanted)
     return any(map(is_enabled, writer.tree.listeners))
 

@@ -183,7 +183,7 @@ def _plan_tree(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
     joining = kept.unmarked and not kept.holder and not shut_out
     writer = Writer(draft, tree, after=(GUEST,) if joining else ())
     if Aspect.LAYOUT in wanted.unsure:
-        return children.plan_in_place(writer, wanted) and not kept.never_worked
+        return children.plan_in_place(writer, wanted, frozen=kept.frozen) and not kept.never_worked
     all_open = children.plan_children(writer, wanted, frozen=kept.frozen)
     withheld = kept.never_worked and Aspect.EXPOSURE in wanted.unsure
     return all_open and not (conflicts or pending or withheld)

@@ -33,7 +33,7 @@ def plan_members(
     after: Keys = (),
     *,
     serial: bool,
-    frozen: bool = False,
+    frozen: bool,
 ) -> Health:
     """Writes the members of an existing pool if they differ or one is in ERROR, and returns how they stand."""
     draft = writer.draft

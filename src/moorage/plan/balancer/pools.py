@@ -211,7 +211,7 @@ def _actual_routes(writer: Writer, pool: Row) -> set[_Route]:
 # Pools that serve on while what should replace them is held back.
 
 
-def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row]) -> None:
+def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row], *, frozen: bool) -> None:
     """Repairs these pools and gives them the present backends, and changes nothing else about them."""
     if not serving:
         return
@@ -224,7 +224,7 @@ def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row]) 
         if rows.state(POOL, row) is State.FAILED:
             writer.update(POOL, key, row, {})
         elif asked and (present := _at_present_ports(writer, row, asked)).port:
-            members.plan_members(writer, key, row, present, serial=wanted.serial)
+            members.plan_members(writer, key, row, present, serial=wanted.serial, frozen=frozen)
 
 
 def _at_present_ports(writer: Writer, pool: Row, wanted: Members) -> Members:
