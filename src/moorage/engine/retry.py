@@ -60,7 +60,11 @@ POLICIES = {
         Cost.RETRY, Reason.IN_USE, "Delete what uses it, or move that elsewhere.", lag=Lag.LATE_RELEASE
     ),
     Meaning.GONE: Policy(
-        Cost.RETRY, Reason.NOT_FOUND, "Check the ids in the settings.", lag=Lag.NEW_RESOURCE
+        Cost.RETRY,
+        Reason.NOT_FOUND,
+        "Check the ids in the settings.",
+        lag=Lag.NEW_RESOURCE,
+        try_alternative=True,
     ),
     Meaning.HIDDEN: Policy(Cost.RETRY, Reason.CANNOT_READ_BACK, READER_REMEDY, lag=Lag.NEW_RESOURCE),
     Meaning.NO_ROUTE: Policy(

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from moorage.model.kinds.octavia import POOL
 from tests.fakes.cloud import faults
 from tests.harness.terraform.stage import IMMUTABLE, MONITOR, OLD_BUSY, Failed, Ref, balancer, member, site
 
@@ -185,6 +186,30 @@ async def test_err_3_destroy_works_with_anything_in_error_even_if_no_repair_does
     assert await stage.destroy() == {}
     assert stage.project.inventory() == stage.empty
     assert stage.cloud.statuses[409] == 0
+
+
+@pytest.mark.parametrize("kind", ["loadbalancer", "pool"])
+async def test_a_child_that_its_failed_parent_keeps_stays_in_the_state_until_the_parent_goes(stage, kind):
+    await stage.apply(balancer(stage.project, 1))
+    parent = stage[FAILING[kind]]["id"]
+    stage.cloud.force(kind, parent, "ERROR")
+    stage.cloud.fail("update_pool", times=None)
+    await stage.plan({})  # a plan that is never applied excuses nothing
+
+    error = (await stage.apply(balancer(stage.project)))["lb_member.0"]
+    assert parent in error and "is in ERROR" in error
+    assert [stage["lb_member.0"]["id"]] == stage.project.inventory()["member"]
+
+    assert await stage.apply(balancer(stage.project), replace=[FAILING[kind]]) == {}
+    assert stage.project.rows("member") == [] and "lb_member.0" not in stage.stored
+
+
+async def test_a_failed_pool_is_written_again_as_often_as_a_controller_would(stage):
+    await stage.apply(balancer(stage.project, 1))
+    stage.cloud.force("pool", stage["lb_pool.web"]["id"], "ERROR")
+    stage.cloud.fail("update_pool", times=POOL.repair.tries - 1)
+    assert await stage.apply(balancer(stage.project)) == {}
+    assert stage.project.rows("member") == []
 
 
 async def test_a_member_of_a_pool_that_stays_in_error_fails_at_once_and_names_the_pool(stage):

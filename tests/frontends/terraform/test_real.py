@@ -91,23 +91,22 @@ def _ids(state):
 
 
 def _check_the_edits(project, state):
-    def held(client, collection, name):
-        [row] = client.get(f"/{collection}/{state[it(name)]['id']}").values()
-        return row
+    def actual(client, collection, name):
+        return _actual(client, collection, state[it(name)])
 
     neutron, octavia = project.api.neutron, project.api.octavia
-    network = held(neutron, "networks", "networking_network")
+    network = actual(neutron, "networks", "networking_network")
     assert (network["mtu"], network["description"], sorted(network["tags"])) == (1300, "", ["b", "c"])
-    port = held(neutron, "ports", "networking_port")
+    port = actual(neutron, "ports", "networking_port")
     assert [each["opt_name"] for each in port["extra_dhcp_opts"]] == ["tftp-server"]
-    rules = held(neutron, "security-groups", "networking_secgroup")["security_group_rules"]
+    rules = actual(neutron, "security-groups", "networking_secgroup")["security_group_rules"]
     assert [rule["port_range_max"] for rule in rules] == [90]
     spare = state["openstack_networking_port_v2.spare"]
-    assert held(neutron, "floatingips", "networking_floatingip")["port_id"] == spare["id"]
-    listener = held(octavia, "listeners", "lb_listener")
+    assert actual(neutron, "floatingips", "networking_floatingip")["port_id"] == spare["id"]
+    listener = actual(octavia, "listeners", "lb_listener")
     assert not listener["insert_headers"] and not listener["allowed_cidrs"]
-    assert not held(octavia, "pools", "lb_pool")["session_persistence"]
-    member = held(octavia, f"pools/{state[it('lb_pool')]['id']}/members", "lb_member")
+    assert not actual(octavia, "pools", "lb_pool")["session_persistence"]
+    member = actual(octavia, f"pools/{state[it('lb_pool')]['id']}/members", "lb_member")
     assert (member["weight"], member["monitor_port"]) == (0, None)
 
 
@@ -132,6 +131,33 @@ def _delete_everything(project, state):
     for name in ("flavor", "flavorprofile"):
         admin.delete(f"/{name}s/{id[it(f'lb_{name}')]}")
     admin.delete(f"/quotas/{project.id}")
+
+
+def test_an_empty_value_clears_a_list_an_address_a_gateway_and_a_subnet(tofu, project):
+    tofu.set(subnet=project.subnet_id)
+    tofu.use("emptied.tf").apply()
+    tofu.set(subnet=project.subnet_id, emptied=True)
+    tofu.apply()
+    tofu.assert_converged()
+
+    state = tofu.state()
+    pool = _actual(project.api.octavia, "pools", state[it("lb_pool")])
+    assert not pool["alpn_protocols"] and pool["tls_versions"] == ["TLSv1.2", "TLSv1.3"]  # Octavia's default
+    [member] = project.api.octavia.get(f"/pools/{pool['id']}/members")["members"]
+    assert member["subnet_id"] is None
+    assert _actual(project.api.neutron, "ports", state[it("networking_port")])["fixed_ips"] == []
+    assert not _actual(project.api.neutron, "routers", state[it("networking_router")])[
+        "external_gateway_info"
+    ]
+    assert state[it("networking_secgroup_rule")]["remote_ip_prefix"] == "2001:db8:fc00::/39"
+    assert state[it("networking_floatingip")]["address"]
+    tofu.destroy()
+    assert project.leftovers() == []
+
+
+def _actual(client, collection, attributes):
+    [row] = client.get(f"/{collection}/{attributes['id']}").values()
+    return row
 
 
 SMALL = """
@@ -194,6 +220,12 @@ def test_ctrl_c_a_lost_reply_error_states_and_a_wrong_project_lose_nothing(tofu,
     assert project.id in tofu.run("plan", fails=True)
     tofu.environment |= project.environment()
 
+    # A load balancer in ERROR keeps its children, so they leave the state only when it goes too.
     project.mark("loadbalancer", pool["loadbalancers"][0]["id"], "ERROR")
+    assert "is in ERROR" in tofu.destroy(f"-target={it('lb_pool')}", fails=True)
+    assert tofu.state()[it("lb_pool")]["id"] == pool["id"]
+    tofu.apply(f"-replace={it('lb_loadbalancer')}")
+    [successor] = project.api.octavia.get("/loadbalancers")["loadbalancers"]
+    project.mark("loadbalancer", successor["id"], "ERROR")
     tofu.destroy()
     assert project.leftovers() == []

@@ -86,13 +86,54 @@ async def test_a_router_can_get_its_gateway_after_its_create(stage):
     ]
 
 
-async def test_a_floating_ip_comes_from_the_next_subnet_when_one_is_full(stage):
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        faults.error(409, "No more IP addresses available", type="IpAddressGenerationFailure"),
+        faults.error(404, "Subnet 1 could not be found.", type="SubnetNotFound"),
+    ],
+    ids=["full", "gone"],
+)
+async def test_a_floating_ip_comes_from_the_next_subnet_when_one_is_full_or_gone(stage, refusal):
     [subnet] = stage.cloud.rows("subnet", network_id=stage.project.external_network_id)
-    full = faults.error(409, "No more IP addresses available", type="IpAddressGenerationFailure")
-    stage.cloud.inject(full, "POST", "network")
+    stage.cloud.inject(refusal, "POST", "network")
     subnets = [stage.project.subnet_id, subnet["id"]]
     await converge(stage, {"floatingip.a": {"pool": "public", "subnet_ids": subnets}})
     assert [call.body["floatingip"]["subnet_id"] for call in stage.cloud.writes("network")] == subnets
+
+
+async def test_an_empty_network_takes_a_routers_gateway_away_whoever_gave_it(stage):
+    await converge(stage, {"router.a": {"external_network_id": stage.project.external_network_id}})
+    stage.stored["router.a"].private = b""  # as in a state from upstream
+    assert await stage.plan({"router.a": {}}) == {}
+    await converge(stage, {"router.a": {"external_network_id": ""}})
+    assert not stage.cloud.row("router", stage["router.a"]["id"])["external_gateway_info"]
+
+
+async def test_an_empty_value_clears_what_the_configuration_has_set(stage):
+    configuration = site(stage.project)
+    configuration["lb_listener.web"]["name"] = "web"
+    configuration["secgroup.a"]["description"] = "old"
+    configuration["lb_loadbalancer.web"]["security_group_ids"] = [Ref("secgroup.a")]
+    configuration = {"secgroup.a": None} | configuration  # it has to come before the load balancer
+    await converge(stage, configuration)
+
+    configuration["floatingip.a"]["port_id"] = ""
+    configuration["lb_listener.web"]["name"] = configuration["secgroup.a"]["description"] = ""
+    configuration["lb_loadbalancer.web"]["security_group_ids"] = []
+    await converge(stage, configuration)
+    assert stage.project.rows("floatingip")[0]["port_id"] is None
+    assert stage.project.rows("listener")[0]["name"] == stage["secgroup.a"]["description"] == ""
+    assert stage.cloud.row("port", stage["lb_loadbalancer.web"]["vip_port_id"])["security_groups"] == []
+
+
+async def test_an_empty_value_leaves_what_another_resource_has_set(stage):
+    configuration = balancer(stage.project)
+    configuration["lb_listener.web"]["default_pool_id"] = ""
+    await converge(stage, configuration)
+    stage.stored["lb_listener.web"].private = b""  # as in a state from upstream
+    await converge(stage, configuration)
+    assert stage.project.rows("listener")[0]["default_pool_id"] == stage["lb_pool.web"]["id"]
 
 
 async def test_force_destroy_removes_only_the_routes_through_the_interface(stage):

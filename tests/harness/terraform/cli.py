@@ -63,8 +63,8 @@ class Tofu:
     def apply(self, *arguments, **options):
         return self.run("apply", "-auto-approve", *arguments, **options)
 
-    def destroy(self, **options):
-        return self.run("destroy", "-auto-approve", **options)
+    def destroy(self, *arguments, **options):
+        return self.run("destroy", "-auto-approve", *arguments, **options)
 
     def changes(self, *arguments):
         """{address: action} of a plan, such as update or replace."""

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from moorage.frontends.terraform import protocol, schema, values
 from moorage.frontends.terraform.arguments import ATTRIBUTES
+from moorage.frontends.terraform.deletions import PlannedDeletions
 from moorage.frontends.terraform.provider import RESOURCES, SOURCES, Provider
 from tests.fakes.cloud import FakeCloud, faults
 from tests.harness.virtual import VirtualClock
@@ -116,7 +117,9 @@ class Stage:
 
     @contextlib.asynccontextmanager
     async def command(self):
-        self.provider = Provider(self.clock, self.folder, self.cloud.transport("terraform"))
+        self.provider = Provider(
+            self.clock, self.folder, PlannedDeletions(self.folder), self.cloud.transport("terraform")
+        )
         await self.call("", "ConfigureProvider", config=schema.conformed(ATTRIBUTES, self.arguments))
         try:
             yield
@@ -169,18 +172,23 @@ class Stage:
                 else:
                     stored.state, stored.private = answer["state"], answer["private"]
 
-    async def plan(self, configuration):
-        """{address: action}. The configuration lists a resource after those that it refers to."""
+    async def plan(self, configuration, replace=()):
+        """Returns {address: action}. The configuration lists a resource after those that it refers to."""
         await self.refresh()
         actions = {address: "delete" for address in self.stored if address not in configuration}
         planned = {}
         async with self.command():
+            for address in actions:
+                stored = self.stored[address]
+                request = {"prior": stored.state, "config": None, "private": stored.private}
+                await self.call(address, "PlanResourceChange", **request)
             for address, arguments in configuration.items():
                 stored = self.stored.get(address)
                 _, answer = await self._plan(address, arguments, planned, stored)
-                if stored and (stored.tainted or answer["requires_replace"]):
+                if stored and (stored.tainted or answer["requires_replace"] or address in replace):
                     actions[address] = "replace"
-                    _, answer = await self._plan(address, arguments, planned, None)
+                    successor = Stored(None, b"" if stored.tainted else answer["private"])
+                    _, answer = await self._plan(address, arguments, planned, successor)
                 elif not stored or answer["planned"] != stored.state:
                     actions[address] = "update" if stored else "create"
                 planned[address] = answer["planned"]
@@ -194,9 +202,9 @@ class Stage:
             address, "PlanResourceChange", prior=prior, config=config, private=private
         )
 
-    async def apply(self, configuration):
+    async def apply(self, configuration, replace=()):
         """Returns {address: error}."""
-        actions = await self.plan(configuration)
+        actions = await self.plan(configuration, replace)
         going = [address for address, action in actions.items() if action in ("delete", "replace")]
         coming = [address for address, action in actions.items() if action != "delete"]
         async with self.command():

@@ -41,7 +41,7 @@ class ParentFailed(Halt):
     """A parent is in ERROR, and the cloud refuses every write below it in the words that it has for busy."""
 
     def __init__(self, kind: Kind, row: Row) -> None:
-        self.kind, self.id, self.title = kind, row["id"], rows.title(kind, row)
+        self.id, self.title = row["id"], rows.title(kind, row)
         message = f"The {self.title} is in ERROR, and takes no changes."
         super().__init__(
             Blocked(Reason.IN_ERROR, message, "Replace it, or ask the cloud's operator to repair it.")
@@ -265,7 +265,7 @@ class Tries:
         """Waits until the ancestors would let the step through, and repairs one that has failed if it can."""
         while failed := await self._failed_ancestor():
             kind, row = failed
-            if kind.repair is None or self._rewrites >= 1:
+            if kind.repair is None or self._rewrites >= kind.repair.tries:
                 raise ParentFailed(kind, row)
             body = kind.repair.body(row)
             rewrite = Step(

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Container, Sequence
 
 from moorage.engine import retry
 from moorage.engine.direct.batches import Batches
@@ -37,9 +37,9 @@ class Direct:
         self._deadlines: list[asyncio.Timeout] = []
         self._stopped = False
 
-    def operation(self) -> "Operation":
-        """Returns a new operation, to be used within `running`."""
-        return Operation(self._parts, self._created, self._batches, self._second_looks)
+    def operation(self, deleting: Container[str] = ()) -> "Operation":
+        """Returns a new operation, to be used within `running`. `deleting` has the ids that the caller deletes next."""
+        return Operation(self._parts, self._created, self._batches, self._second_looks, deleting)
 
     @contextlib.asynccontextmanager
     async def running(self, operation: "Operation", seconds: float) -> AsyncIterator[None]:
@@ -83,12 +83,18 @@ class Operation(BlockingReader):
     """
 
     def __init__(
-        self, parts: Parts, created: Created, batches: Batches, second_looks: "_SecondLooks"
+        self,
+        parts: Parts,
+        created: Created,
+        batches: Batches,
+        second_looks: "_SecondLooks",
+        deleting: Container[str],
     ) -> None:
         super().__init__(parts, created)
         self._writer = BlockingWriter(self)
         self._batches = batches
         self._second_looks = second_looks
+        self._deleting = deleting
         self.creation = self._writer.creation
         self.warnings: list[str] = []
 
@@ -135,10 +141,11 @@ class Operation(BlockingReader):
         try:
             await self._apply(step)
         except ParentFailed as parent:
-            self.warnings.append(
-                f"Could not {step}, because {parent.title} is in ERROR. It goes when that is deleted, "
-                "and stays if that is repaired."
-            )
+            message = f"Could not {step}, because {parent.title} is in ERROR."
+            if parent.id not in self._deleting:
+                remedy = "Ask the cloud's operator to repair that, or delete or replace it in the same run."
+                raise Halt(Blocked(Reason.IN_ERROR, message, remedy)) from None
+            self.warnings.append(f"{message} That is deleted next, and takes its children along.")
         except Halt as halt:
             # A parent that has vanished has taken its children along.
             if halt.outcome.reason is not Reason.NOT_FOUND or not await self._is_gone(step):
@@ -207,8 +214,9 @@ class Operation(BlockingReader):
 
 def _require_health(kind: Kind, row: Row) -> None:
     if rows.state(kind, row) is State.FAILED:
-        service, cause = kind.api.name, kind.states.cause(row)
-        message = f"{service} accepted the change and then failed it: {rows.title(kind, row)} is in {rows.status(row)}"
+        service, cause, status = kind.api.name, kind.states.cause(row), rows.status(row)
+        message = f"{service} accepted the change and then failed it: {rows.title(kind, row)} is in ERROR"
+        message += "" if status.upper() == "ERROR" else f" ({status})"
         if cause:
             raise Halt(Blocked(Reason.IN_ERROR, f"{message}: {cause}", "Remove the cause, and try again."))
         raise Halt(Blocked(Reason.IN_ERROR, f"{message}.", f"Try again. The cause is in {service}'s logs."))

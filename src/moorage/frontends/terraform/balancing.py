@@ -15,6 +15,7 @@ from moorage.frontends.terraform.schema import (
     SET,
     STRING,
     Attribute,
+    Empty,
     block,
     computed,
     kept,
@@ -35,12 +36,6 @@ if TYPE_CHECKING:
 
 class LoadBalancer(Resource):
     """Its security groups are those of its VIP port."""
-
-    rewritten_in_error = False  # Octavia takes no update for it, and failover is the operator's
-
-    def unchanged(self, prior: State, planned: State) -> Iterable[str]:
-        """Modules pass an empty list for "not set", and that must not take Octavia's own group off the port."""
-        return () if planned["security_group_ids"] else ("security_group_ids",)
 
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         return await super().create_body(cloud, {**planned, "security_group_ids": None})
@@ -68,11 +63,11 @@ class LoadBalancer(Resource):
 
 class Pool(Resource):
     def trusted(self, attribute: Attribute, prior: State, planned: State) -> bool:
-        """An import names the pool's listener, where a configuration may as well name its load balancer."""
+        """Accepts a load balancer in place of the listener that an import has named, as a configuration may."""
         return attribute.unread and bool(prior["listener_id"]) and is_set(planned["loadbalancer_id"])
 
     async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
-        """Every update says whether the pool is up. OVN fails a change of persistence without that."""
+        """Returns a body that always says whether the pool is up. OVN fails a change of persistence without that."""
         body = await super().update_body(cloud, row, edit)
         return body and {"admin_state_up": row["admin_state_up"], **body}
 
@@ -88,6 +83,10 @@ class Pool(Resource):
 
 class Members(Resource):
     """All the members of one pool, under the pool's id."""
+
+    @property
+    def can_block_children(self) -> bool:
+        return False  # its delete leaves the pool
 
     def problems(self, config: State) -> Iterator[Problem]:
         found = list(super().problems(config))
@@ -105,7 +104,7 @@ class Members(Resource):
         return await cloud.need(self.kind, planned["id"])
 
     async def update(self, cloud: Operation, row: Row, edit: Edit) -> None:
-        await cloud.update([self._batch(edit.planned, edit.planned["member"])])
+        await cloud.update([self._batch(edit.planned, edit.planned["member"], edit.prior["member"])])
 
     async def delete(self, cloud: Operation, row: Row, state: State) -> None:
         await cloud.remove(self._batch(state, []))
@@ -115,12 +114,19 @@ class Members(Resource):
         failed = any(rows.state(octavia.MEMBER, each) is rows.State.FAILED for each in members)
         return {"pool_id": row["id"], "member": members, "in_error": failed}
 
-    def _batch(self, state: State, members: list[State]) -> Step:
+    def _batch(self, state: State, members: list[State], before: Iterable[State] = ()) -> Step:
         # What is left out keeps its value or falls back, as each field pleases.
         cleared = {"name": "", "backup": False, "monitor_address": None, "monitor_port": None}
         bodies = [cleared | mapping.create_body(_MEMBER_BLOCK, each) for each in members]
+        # Not every provider takes a null subnet, so it is named only where there is one to remove.
+        on_a_subnet = {_socket(each) for each in before if each["subnet_id"]}
+        bodies = [({"subnet_id": None} | body) if _socket(body) in on_a_subnet else body for body in bodies]
         pool = state["id"]
         return Step(Action.BATCH, octavia.MEMBER, f"pool {pool}", "they are planned so", "", pool, bodies)
+
+
+def _socket(member: State) -> tuple[str, int]:
+    return values.address(member["address"]), member["protocol_port"]
 
 
 class Monitor(Resource):
@@ -160,8 +166,8 @@ class Quota(Resource):
 _PORTS = (1, 65535)
 _PART = (*TENANT, *IN_ERROR, *optional("admin_state_up", default=True))
 _TLS = (
-    *kept("alpn_protocols", choices="http/1.0 http/1.1 h2"),
-    *kept("tls_versions", choices="TLSv1 TLSv1.1 TLSv1.2 TLSv1.3"),
+    *kept("alpn_protocols", choices="http/1.0 http/1.1 h2", empty=Empty.RESETS),
+    *kept("tls_versions", choices="TLSv1 TLSv1.1 TLSv1.2 TLSv1.3", empty=Empty.RESETS),
     *kept("tls_ciphers"),
 )
 _MEMBER = (
@@ -188,7 +194,8 @@ RESOURCES = (
         kept("vip_network_id vip_subnet_id vip_port_id flavor_id"),
         kept("vip_address", normal=values.address),
         kept("loadbalancer_provider", "provider"),
-        kept("security_group_ids", type=SET),
+        # Modules pass an empty list for "not set", and that must not take Octavia's own group off the port.
+        kept("security_group_ids", type=SET, empty=Empty.CLEARS_OURS),
         any_of="vip_subnet_id vip_network_id vip_port_id",
     ),
     Resource(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import planning, protocol, reports
+from moorage.frontends.terraform.deletions import PlannedDeletions
 from moorage.frontends.terraform.private import Private
 from moorage.frontends.terraform.protocol import WARNING, Message, diagnostic
 from moorage.frontends.terraform.resource import Resource
@@ -21,7 +22,8 @@ READ_TIMEOUT = 300.0
 
 
 def plan(resource: Resource, config: State, prior: State | None, private: Private) -> Message:
-    planned = planning.plan(resource.attributes, config, prior, imported=private.imported)
+    """Returns the planned state, and the attributes whose change replaces the resource."""
+    planned = planning.plan(resource.attributes, config, prior, private)
     replacing: list[str] = []
     trusted: list[str] = []
     diagnostics = []
@@ -29,11 +31,11 @@ def plan(resource: Resource, config: State, prior: State | None, private: Privat
         planned |= {name: prior[name] for name in resource.unchanged(prior, planned)}
         for each in planning.changes(resource.attributes, prior, planned):
             if each.replaces:
-                unlearnt = private.imported and resource.trusted(each, prior, planned)
-                (trusted if unlearnt else replacing).append(each.name)
+                only_new_to_state = private.imported and resource.trusted(each, prior, planned)
+                (trusted if only_new_to_state else replacing).append(each.name)
     if prior and prior.get("in_error"):
         diagnostics.append(reports.in_error(resource, prior))
-        if resource.rewritten_in_error:
+        if resource.kind.repair:
             planned["in_error"] = False
         elif planned != prior:
             planned["in_error"] = UNKNOWN  # the operator may repair it before the apply
@@ -46,8 +48,25 @@ def plan(resource: Resource, config: State, prior: State | None, private: Privat
     }
 
 
+def note_deletion(
+    resource: Resource,
+    deletions: PlannedDeletions,
+    config: State | None,
+    prior: State | None,
+    private: Private,
+) -> None:
+    """Notes whether this plan deletes a resource whose failure would keep its children from being deleted."""
+    if not resource.can_block_children:
+        return
+    if prior and config:
+        deletions.discard(prior["id"])
+    elif id := prior["id"] if prior else private.id:  # a replacement is planned again, as if it were new
+        deletions.add(id)
+
+
 async def refresh(resource: Resource, engine: Direct, state: State, stored: bytes) -> Message:
-    private = Private.read(stored)
+    """Returns the state as the cloud has it now, or none if the resource is gone."""
+    private = replace(Private.read(stored), id=state["id"])
     async with engine.running(operation := engine.operation(), READ_TIMEOUT):
         row = await _fetch(resource, operation, state, private)
         if row is None:
@@ -60,7 +79,10 @@ async def refresh(resource: Resource, engine: Direct, state: State, stored: byte
 
 
 async def _fetch(resource: Resource, operation: Operation, state: State, private: Private) -> Row | None:
-    """To another project's credential everything looks deleted, and Terraform would make it all again."""
+    """Returns the resource's row, or None if a second look confirms that it is gone.
+
+    To another project's credential everything looks deleted, and Terraform would make it all again, so that fails.
+    """
     identity, tenant = await operation.identity(), state.get("tenant_id")
     home = private.project or ("" if "admin" in identity.roles else tenant)
     if home and identity.project_id not in (home, tenant) and not await resource.visible(operation, state):
@@ -71,14 +93,15 @@ async def _fetch(resource: Resource, operation: Operation, state: State, private
     return row
 
 
-async def create(resource: Resource, engine: Direct, planned: State) -> Message:
-    """Whatever goes wrong, an id that is known reaches the state."""
-    operation, private = engine.operation(), Private()
+async def create(resource: Resource, engine: Direct, planned: State, config: State) -> Message:
+    """Creates the resource. Whatever goes wrong, an id that is known reaches the state."""
+    operation = engine.operation()
+    private = Private(configured=planning.configured(resource.attributes, config))
     try:
         async with engine.running(operation, resource.timeout(planned, "create")):
-            private = Private((await operation.identity()).project_id)
+            private = replace(private, project=(await operation.identity()).project_id)
             state = await resource.state(operation, await resource.create(operation, planned), planned)
-        return {"state": state, "private": private.within(b"")}
+        return {"state": state, "private": replace(private, id=state["id"]).within(b"")}
     except Exception as error:
         # A resource that only changes another has its id from the start.
         row = operation.creation.row or (
@@ -101,12 +124,19 @@ async def update(resource: Resource, engine: Direct, request: Message, planned: 
                 f"The {resource.kind.label} {prior['id']} has been deleted since the plan was made."
             )
         state = await resource.state(operation, row, planned)
-    return {"state": state, "private": replace(private, imported=False).within(request["private"])}
+    private = replace(
+        private, imported=False, configured=planning.configured(resource.attributes, request["config"])
+    )
+    return {"state": state, "private": private.within(request["private"])}
 
 
-async def delete(resource: Resource, engine: Direct, state: State, stored: bytes) -> Message:
-    async with engine.running(operation := engine.operation(), resource.timeout(state, "delete")):
+async def delete(
+    resource: Resource, engine: Direct, state: State, stored: bytes, deletions: PlannedDeletions
+) -> Message:
+    async with engine.running(operation := engine.operation(deletions), resource.timeout(state, "delete")):
         if row := await _fetch(resource, operation, state, Private.read(stored)):
             await resource.delete(operation, row, state)
-    summary = f"{resource.name} {state['id']} has left the state, but not the cloud"
+    if resource.can_block_children:
+        deletions.discard(state["id"])
+    summary = f"{resource.name} {state['id']} will go with its parent"
     return {"state": None, "diagnostics": [diagnostic(WARNING, summary, text) for text in operation.warnings]}

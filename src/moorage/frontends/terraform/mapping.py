@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from moorage.frontends.terraform.planning import filled, same
-from moorage.frontends.terraform.schema import OBJECT, STRING, Attribute, Attributes, Mode
+from moorage.frontends.terraform.schema import OBJECT, STRING, Attribute, Attributes, Empty, Mode
 from moorage.frontends.terraform.values import UNKNOWN, State
 from moorage.model.kind import Change, Row
 
@@ -13,7 +13,7 @@ _EMPTIED = ("name", "description", "dns_name", "dns_domain")  # other text is cl
 
 
 def create_body(attributes: Attributes, planned: State) -> Row:
-    """Leaves out what is not set: a cloud refuses even an empty value for a feature that it lacks."""
+    """Returns a create's body, without what is not set: a cloud refuses even an empty value for what it lacks."""
     body: Row = {}
     for attribute in attributes:
         value = planned[attribute.name]
@@ -25,12 +25,14 @@ def create_body(attributes: Attributes, planned: State) -> Row:
 
 
 def update_body(attributes: Attributes, planned: State, config: State, changed: Collection[Attribute]) -> Row:
+    """Returns the body of an update: what has changed, and what the cloud takes only together with that."""
     body: Row = {}
     groups = {attribute.group for attribute in changed} - {""}
     for attribute in attributes:
         value = planned[attribute.name]
         if attribute.group:
-            due = attribute.group in groups and config[attribute.name] not in (None, "", [])
+            cleared = attribute.clearable and attribute in changed
+            due = cleared or (attribute.group in groups and config[attribute.name] not in (None, "", []))
         else:
             due = attribute in changed
         if due and attribute.change in (Change.MUTABLE, None) and _sendable(attribute, value):
@@ -50,7 +52,14 @@ def _written(attribute: Attribute, value: Any) -> Any:
         return next(iter(elements), None) if attribute.single else elements
     if value and attribute.normal and attribute.type == STRING:
         return attribute.normal(value) or value
-    if value or attribute.computed or attribute.default or attribute.mode is Mode.REQUIRED:
+    if not value and attribute.empty is Empty.RESETS:
+        return None
+    if (
+        value
+        or attribute.default
+        or attribute.mode is Mode.REQUIRED
+        or (attribute.computed and not attribute.clearable)
+    ):
         return value
     nullable = attribute.shape in ("string", "number") and attribute.field not in _EMPTIED
     return None if nullable else attribute.zero
@@ -62,44 +71,44 @@ def _put(body: Row, field: str, value: Any) -> None:
 
 
 def shown(attributes: Attributes, row: Row, before: State) -> State:
-    """The state for this row. A value that has not changed keeps the spelling that it had."""
+    """Returns the state for this row. A value that has not changed keeps the spelling that it had."""
     state = {}
     for attribute in attributes:
-        old, held = before.get(attribute.name), _held(row, attribute.field)
-        if attribute.unread or held is _ABSENT:
+        old, actual = before.get(attribute.name), _field(row, attribute.field)
+        if attribute.unread or actual is _ABSENT:
             state[attribute.name] = _resolved(attribute, old)
             continue
-        new = _read(attribute, held)
+        new = _read(attribute, actual)
         undecided = old is None and (attribute.computed or attribute.is_block)
         state[attribute.name] = old if same(attribute, old, new) and not undecided else new
     return state
 
 
-def _held(row: Row, field: str) -> Any:
+def _field(row: Row, field: str) -> Any:
     outer, _, inner = field.partition(".")
     if outer not in row:
         return _ABSENT
     return (row[outer] or {}).get(inner) if inner else row[outer]
 
 
-def _read(attribute: Attribute, held: Any) -> Any:
-    if held is None:
+def _read(attribute: Attribute, actual: Any) -> Any:
+    if actual is None:
         return _nothing(attribute)
     if attribute.read:
-        return attribute.read(held)
+        return attribute.read(actual)
     if attribute.block:
-        elements = ([held] if held else []) if attribute.single else held
+        elements = ([actual] if actual else []) if attribute.single else actual
         return [filled(attribute.block, shown(attribute.block, each, {})) for each in elements]
-    return held
+    return actual
 
 
 def _nothing(attribute: Attribute) -> Any:
-    """Configurations written for the upstream provider put such attributes into strings, where null is an error."""
+    """Returns the value for a null. Configurations for upstream put such attributes into strings, where null fails."""
     return None if attribute.shape in ("number", "bool") else attribute.zero
 
 
 def _resolved(attribute: Attribute, value: Any) -> Any:
-    """A planned value of which the cloud says nothing. No unknown may reach the state."""
+    """Returns the state for a planned value of which the cloud says nothing. No unknown may reach the state."""
     if value is UNKNOWN or (value is None and attribute.is_block):
         return _nothing(attribute)
     if value and attribute.block and attribute.type != OBJECT:

@@ -42,11 +42,11 @@ class Tagged(Resource):
         await self._tag(cloud, row, edit.prior["tags"] or [], edit.planned["tags"] or [])
 
     async def _tag(self, cloud: Operation, row: Row, old: list[str], new: list[str]) -> bool:
-        held = set(row.get("tags") or ())
-        wanted = held.difference(old).union(new)
-        if wanted != held:
+        actual = set(row.get("tags") or ())
+        wanted = actual.difference(old).union(new)
+        if wanted != actual:
             await cloud.update([self.step(Action.UPDATE, row, {"tags": sorted(wanted)}, verb="tags")])
-        return wanted != held
+        return wanted != actual
 
     def shown(self, row: Row, before: State) -> State:
         tags = before["tags"] and [tag for tag in before["tags"] if tag in row.get("tags", ())]
@@ -103,9 +103,13 @@ class Router(Tagged):
             await cloud.update(self.steps(Action.UPDATE, {**planned, "id": row["id"]}, {GATEWAY: gateway}))
         return await super().complete(cloud, row, planned) or bool(gateway)
 
+    async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
+        body = await super().update_body(cloud, row, edit)
+        return body | {GATEWAY: {}} if GATEWAY in body and not edit.planned["external_network_id"] else body
+
     def alternatives(self, planned: State, body: Row) -> list[Row]:
         subnets = planned["external_subnet_ids"]
-        if not (subnets and GATEWAY in body):
+        if not (subnets and body.get(GATEWAY)):
             return [body]
         return [
             body | {GATEWAY: body[GATEWAY] | {"external_fixed_ips": [{"subnet_id": id}]}} for id in subnets
@@ -195,8 +199,9 @@ async def port_extras(cloud: Operation, row: Row, before: State) -> Row:
 
 def _port_body(body: Row, planned: State) -> Row:
     body |= body.pop("binding", None) or {}
-    if fixed_ips := [each for each in body.pop("fixed_ips", ()) if each]:
-        body["fixed_ips"] = fixed_ips
+    # No block leaves the addresses to Neutron. Only empty blocks mean that the port is to have none.
+    if blocks := body.pop("fixed_ips", ()):
+        body["fixed_ips"] = [each for each in blocks if each]
     for switch, field in (("no_fixed_ip", "fixed_ips"), ("no_security_groups", "security_groups")):
         body.pop(switch, None)
         if planned[switch]:
@@ -204,10 +209,10 @@ def _port_body(body: Row, planned: State) -> Row:
     return body
 
 
-def _keeping_addresses(wanted: list[Row], held: list[Row]) -> list[Row]:
-    """For an entry that names only a subnet, Neutron would give up the port's address there and take another."""
+def _keeping_addresses(wanted: list[Row], actual: list[Row]) -> list[Row]:
+    """Gives an entry that names only a subnet the port's address there, which Neutron would otherwise change."""
     named = {each.get("ip_address") for each in wanted}
-    spare = [each for each in held if each["ip_address"] not in named]
+    spare = [each for each in actual if each["ip_address"] not in named]
     entries = []
     for entry in wanted:
         same_subnet = (each for each in spare if each["subnet_id"] == entry.get("subnet_id"))
@@ -217,10 +222,10 @@ def _keeping_addresses(wanted: list[Row], held: list[Row]) -> list[Row]:
     return entries
 
 
-def _equal(wanted: object, held: object) -> bool:
-    if isinstance(wanted, list) and isinstance(held, list):
-        return sorted(map(json_text, wanted)) == sorted(map(json_text, held))
-    return wanted == held
+def _equal(wanted: object, actual: object) -> bool:
+    if isinstance(wanted, list) and isinstance(actual, list):
+        return sorted(map(json_text, wanted)) == sorted(map(json_text, actual))
+    return wanted == actual
 
 
 class FloatingIp(Tagged):
@@ -280,7 +285,7 @@ class SecurityGroup(Tagged):
 
 class SecurityGroupRule(Resource):
     def unchanged(self, prior: State, planned: State) -> Iterable[str]:
-        """Neutron stores ports 1 to 65535 as no ports, and `icmp` over IPv6 as `ipv6-icmp`."""
+        """Allows for Neutron storing ports 1 to 65535 as no ports, and `icmp` over IPv6 as `ipv6-icmp`."""
         respelt = ("protocol", "port_range_min", "port_range_max")
-        held, wanted = (rule_content(create_body(self.attributes, each)) for each in (prior, planned))
-        return respelt if held == wanted and known([planned[name] for name in respelt]) else ()
+        actual, wanted = (rule_content(create_body(self.attributes, each)) for each in (prior, planned))
+        return respelt if actual == wanted and known([planned[name] for name in respelt]) else ()

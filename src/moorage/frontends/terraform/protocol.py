@@ -62,7 +62,7 @@ CALLS: Mapping[str, tuple[Layout, Layout]] = {
             "resources": (2, _SCHEMAS),
             "data_sources": (3, _SCHEMAS),
             "diagnostics": (4, _DIAGNOSTICS),
-            "capabilities": (6, {"schema_call_optional": (2, NUMBER)}),
+            "capabilities": (6, {"plan_destroy": (1, NUMBER), "schema_call_optional": (2, NUMBER)}),
         },
     ),
     "ValidateProviderConfig": ({"config": (1, VALUE)}, {"diagnostics": (2, _DIAGNOSTICS)}),

@@ -17,6 +17,7 @@ from moorage.frontends.terraform import (
     sources,
     validation,
 )
+from moorage.frontends.terraform.deletions import PlannedDeletions
 from moorage.frontends.terraform.private import Private
 from moorage.frontends.terraform.protocol import Message
 from moorage.frontends.terraform.values import State
@@ -37,9 +38,12 @@ _LEGACY = {"legacy_type_system": True}
 
 
 class Provider:
-    def __init__(self, clock: Clock, folder: Path, transport: Transport | None = None) -> None:
+    def __init__(
+        self, clock: Clock, folder: Path, deletions: PlannedDeletions, transport: Transport | None = None
+    ) -> None:
         self._clock = clock
         self._folder = folder
+        self._deletions = deletions
         self._transport = transport
         self._config: State = schema.conformed(arguments.ATTRIBUTES, {})
         self._connected: Connection | None = None
@@ -60,7 +64,7 @@ class Provider:
         }
 
     async def call(self, name: str, request: Message) -> Message:
-        """Never raises: a failed call would take Terraform's record of the resource with it."""
+        """Answers a call. It never raises: a failed call would take Terraform's record of the resource with it."""
         verb, handle = self._calls[name]
         try:
             return await handle(request)
@@ -84,7 +88,7 @@ class Provider:
         return self._connected
 
     async def _engine(self, state: State) -> tuple[Direct, State]:
-        """The engine for the region of this resource, and the resource with its region filled in."""
+        """Returns the engine for the region of this resource, and the resource with its region filled in."""
         region = (
             state["region"] if validation.is_set(state["region"]) else await self._connection.default_region()
         )
@@ -100,7 +104,7 @@ class Provider:
             "provider": schema.described(arguments.ATTRIBUTES),
             "resources": named((name, each.attributes) for name, each in RESOURCES.items()),
             "data_sources": named((name, each.attributes) for name, each in SOURCES.items()),
-            "capabilities": {"schema_call_optional": True},
+            "capabilities": {"plan_destroy": True, "schema_call_optional": True},
         }
 
     async def _validate_provider(self, request: Message) -> Message:
@@ -131,26 +135,30 @@ class Provider:
 
     async def _plan(self, request: Message) -> Message:
         resource, config, prior = RESOURCES[request["type_name"]], request["config"], request["prior"]
+        private = Private.read(request["private"])
+        lifecycle.note_deletion(resource, self._deletions, config, prior, private)
+        if config is None:
+            return {"planned": None, "private": request["private"], **_LEGACY}
         if prior and prior["region"] and not config["region"]:
             region = self._connection.region
             if region and region != prior["region"]:
                 raise reports.other_region(resource, prior, region)
-        answer = lifecycle.plan(resource, config, prior, Private.read(request["private"]))
+        answer = lifecycle.plan(resource, config, prior, private)
         return {**answer, "private": request["private"], **_LEGACY}
 
     async def _apply(self, request: Message) -> Message:
         resource = RESOURCES[request["type_name"]]
         engine, state = await self._engine(request["planned"] or request["prior"])
         if request["planned"] is None:
-            answer = await lifecycle.delete(resource, engine, state, request["private"])
+            answer = await lifecycle.delete(resource, engine, state, request["private"], self._deletions)
         elif request["prior"] is None:
-            answer = await lifecycle.create(resource, engine, state)
+            answer = await lifecycle.create(resource, engine, state, request["config"])
         else:
             answer = await lifecycle.update(resource, engine, request, state)
         return {**answer, **_LEGACY}
 
     async def _import(self, request: Message) -> Message:
-        """Terraform refreshes what this returns, and says so itself if that finds nothing."""
+        """Returns a state with only the ids. Terraform refreshes it, and says so itself if that finds nothing."""
         resource = RESOURCES[request["type_name"]]
         state = schema.conformed(resource.attributes, resource.imported(request["id"]))
         private = Private(imported=True).within(b"")

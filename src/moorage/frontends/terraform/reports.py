@@ -35,7 +35,7 @@ def failure(summary: str, error: Exception, *more: str) -> Message:
 
 
 def aftermath(resource: Resource, operation: Operation, planned: State, saved: State | None) -> str:
-    """What a create that failed has left in the cloud."""
+    """Returns the text that says what a create that failed has left in the cloud."""
     label = resource.kind.label
     if saved:
         return f"The {label} {saved['id']} is in the state as tainted: the next apply replaces it."
@@ -59,7 +59,7 @@ def aftermath(resource: Resource, operation: Operation, planned: State, saved: S
 
 def in_error(resource: Resource, state: State) -> Message:
     summary = f"The {resource.kind.label} {state['id']} is in ERROR"
-    if not resource.rewritten_in_error:
+    if not resource.kind.repair:
         detail = (
             "It may still be forwarding traffic, so it is not replaced for that. Octavia takes no change for it "
             "until the cloud's operator fails it over. To make a new one, use -replace; that gets another address "

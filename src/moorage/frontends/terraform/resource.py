@@ -51,7 +51,7 @@ class Edit:
 
 
 class Resource:
-    rewritten_in_error = True  # which has Octavia try again
+    """One type of resource: its attributes, and its operations in terms of Steps."""
 
     def __init__(
         self,
@@ -70,6 +70,11 @@ class Resource:
         self._parent = parent
         self._lane = lane
         self._any_of = any_of.split()
+
+    @property
+    def can_block_children(self) -> bool:
+        """Whether, while it is in ERROR, nothing below it can be deleted."""
+        return self.kind.failure_blocks_children
 
     def problems(self, config: State) -> Iterator[validation.Problem]:
         yield from validation.problems(self.attributes, config)
@@ -98,12 +103,14 @@ class Resource:
     async def update(self, cloud: Operation, row: Row, edit: Edit) -> None:
         for attribute in edit.changed:
             # Only the first plan after an import comes here with such a change.
-            wanted, held = edit.planned[attribute.name], row.get(attribute.field)
-            if attribute.change is Change.FIXED and wanted and wanted is not UNKNOWN and wanted != held:
-                raise UserError(f"The imported {self.kind.label} has {attribute.name} {held}, not {wanted}.")
+            wanted, actual = edit.planned[attribute.name], row.get(attribute.field)
+            if attribute.change is Change.FIXED and wanted and wanted is not UNKNOWN and wanted != actual:
+                raise UserError(
+                    f"The imported {self.kind.label} has {attribute.name} {actual}, not {wanted}."
+                )
         body = await self.update_body(cloud, row, edit)
-        if not body and self.rewritten_in_error and rows.state(self.kind, row) is rows.State.FAILED:
-            body = {"admin_state_up": row["admin_state_up"]}  # any write has Octavia try again
+        if not body and self.kind.repair and rows.state(self.kind, row) is rows.State.FAILED:
+            body = self.kind.repair.body(row)
         if body:
             await cloud.update(self.steps(Action.UPDATE, edit.planned, body))
 
@@ -111,7 +118,7 @@ class Resource:
         await cloud.remove(self.step(Action.DELETE, state))
 
     def imported(self, text: str) -> State:
-        """What an import id says."""
+        """Returns the attributes that an import id gives."""
         names = [self._parent, "id"] if self._parent else ["id"]
         parts = text.strip().split("/")
         if len(parts) != len(names) or not all(parts):
@@ -127,18 +134,18 @@ class Resource:
         return mapping.update_body(self.attributes, edit.planned, edit.config, edit.changed)
 
     def unchanged(self, prior: State, planned: State) -> Iterable[str]:
-        """Attributes that differ from the state only in appearance."""
+        """Returns the attributes that differ from the state only in appearance."""
         return ()
 
     def trusted(self, attribute: Attribute, prior: State, planned: State) -> bool:
-        """Whether this change after an import only tells the state what the import could not learn."""
+        """Says whether this change after an import only tells the state what the import could not learn."""
         return attribute.unread
 
     def cloud_id(self, state: State) -> str:
         return str(state["id"])
 
     def alternatives(self, planned: State, body: Row) -> list[Row]:
-        """Bodies to try in turn, until the cloud has room for one."""
+        """Returns the bodies to try in turn, until the cloud can take one."""
         return [body]
 
     async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
@@ -146,7 +153,7 @@ class Resource:
         return False
 
     async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
-        """The fields that the table names and the row lacks."""
+        """Returns the fields that the table names and the row lacks."""
         return {}
 
     # What the others are made of
@@ -155,6 +162,7 @@ class Resource:
         return self.shown({**row, **await self.extras(cloud, row, before)}, before)
 
     def shown(self, row: Row, before: State) -> State:
+        """Returns the state for a row that has all its extras."""
         row = {"in_error": rows.state(self.kind, row) is rows.State.FAILED, **row}
         id = before["id"] if validation.is_set(before["id"]) else row["id"]
         return {**mapping.shown(self.attributes, row, before), "id": id}

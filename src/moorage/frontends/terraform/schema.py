@@ -25,8 +25,23 @@ class Mode(Enum):
     COMPUTED = auto()
 
 
+class Empty(Enum):
+    """What "" or [] means for a KEPT attribute.
+
+    Modules pass these for "not set", and another resource may be setting the field: a pool makes itself its
+    listener's default. So by default they clear only a value that the configuration itself has given before.
+    """
+
+    CLEARS_OURS = auto()
+    CLEARS = auto()  # whatever the cloud has
+    RESETS = auto()  # once, since the cloud answers a null with its default
+    KEEPS = auto()  # the cloud has to have a value
+
+
 @dataclass(frozen=True)
 class Attribute:
+    """One attribute of a resource, a data source or a block."""
+
     name: str
     mode: Mode
     field: str  # the cloud's name, with a dot to reach into an object; empty if the cloud has no such thing
@@ -37,10 +52,14 @@ class Attribute:
     replaces: bool | None = None
     default: Any = None
     sensitive: bool = False
+    empty: Empty | None = None  # `table` gives CLEARS_OURS to any text that can be updated
 
     unread: bool = False  # the state keeps what was configured
     unordered: bool = False  # a list to Terraform, and a set to the cloud
     normal: Callable[[Any], Any] | None = None  # one form for all spellings; also checks the configuration
+    recorded: Callable[[Any], Any] | None = (
+        None  # the spelling that the state gets, if not the configured one
+    )
     write: Callable[[Any], Any] | None = None
     read: Callable[[Any], Any] | None = None
     group: str = ""  # attributes that the cloud takes only together
@@ -56,8 +75,12 @@ class Attribute:
         return self.mode in (Mode.KEPT, Mode.COMPUTED)
 
     @property
+    def clearable(self) -> bool:
+        return self.empty not in (None, Empty.KEEPS)
+
+    @property
     def is_block(self) -> bool:
-        """Objects that only the cloud fills are a plain attribute to Terraform."""
+        """Whether Terraform sees a block. Objects that only the cloud fills are a plain attribute to it."""
         return bool(self.block) and self.mode is not Mode.COMPUTED
 
     @property
@@ -70,7 +93,7 @@ class Attribute:
 
     @property
     def unset(self) -> Any:
-        """A list or set of blocks is never null."""
+        """Its value when it is left out. A list or set of blocks is never null."""
         return self.zero if self.is_block else None
 
 
@@ -89,6 +112,7 @@ computed = functools.partial(_row, Mode.COMPUTED)
 
 
 def table(kind: Kind | None, *rows: Attributes) -> Attributes:
+    """Returns the attributes of these rows, completed from the description of the kind."""
     return tuple(_bound(attribute, kind) for row in rows for attribute in row)
 
 
@@ -100,8 +124,10 @@ def _bound(attribute: Attribute, kind: Kind | None) -> Attribute:
             raise LookupError(f"{kind} has no field {name}")
         return dataclasses.replace(attribute, type=attribute.type or STRING)
     fixed = field.change in (Change.FIXED, Change.GIVEN)
+    updatable_text = attribute.mode is Mode.KEPT and field.change is Change.MUTABLE and field.type is str
     return dataclasses.replace(
         attribute,
+        empty=attribute.empty or (Empty.CLEARS_OURS if updatable_text else None),
         type=attribute.type or _TYPES[field.type],
         change=field.change,
         replaces=fixed if attribute.replaces is None else attribute.replaces,
@@ -114,7 +140,7 @@ def block(*rows: Attributes) -> Attributes:
 
 
 def conformed(attributes: Iterable[Attribute], stored: State) -> State:
-    """With exactly these attributes, whichever release of whichever provider stored it."""
+    """Returns the state with exactly these attributes, whichever release of whichever provider stored it."""
     state = {}
     for attribute in attributes:
         value = stored.get(attribute.name)
@@ -129,7 +155,7 @@ def conformed(attributes: Iterable[Attribute], stored: State) -> State:
 
 
 def described(attributes: Attributes) -> protocol.Message:
-    """The schema as the protocol has it."""
+    """Returns the schema as the protocol has it."""
     nestings = {OBJECT: protocol.SINGLE, "list": protocol.LIST, "set": protocol.SET}
     blocks = [
         {

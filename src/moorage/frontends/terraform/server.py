@@ -14,6 +14,7 @@ from typing import Any
 import grpc
 
 from moorage.frontends.terraform import protocol
+from moorage.frontends.terraform.deletions import PlannedDeletions
 from moorage.frontends.terraform.provider import Provider
 from moorage.support.clock import Clock
 from moorage.support.telemetry import logs
@@ -32,7 +33,7 @@ def main() -> None:
 
 
 async def _serve(folder: Path) -> None:
-    provider, ended = Provider(Clock(), folder), asyncio.Event()
+    provider, ended = Provider(Clock(), folder, PlannedDeletions.of_working_directory()), asyncio.Event()
     # Ctrl-C, or a CI job's end, reaches the whole process group. Terraform is waiting for our ids just then.
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, lambda: None)

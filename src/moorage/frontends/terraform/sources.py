@@ -240,7 +240,7 @@ SOURCES = (
         ),
         computed("vip_network_id vip_port_id vip_qos_policy_id vip_subnet_id"),
         computed("loadbalancer_provider", "provider"),
-        computed("additional_vips", read=lambda held: [each["ip_address"] for each in held]),
+        computed("additional_vips", read=lambda actual: [each["ip_address"] for each in actual]),
         computed("listeners pools", block=block(computed("id"))),
         tests={
             "tags_any": lambda tags, row: not set(tags).isdisjoint(row.get("tags") or ()),
