@@ -8,7 +8,7 @@ COPY pyproject.toml requirements.txt README.md LICENSE ./
 COPY src src
 # No installer is left in the environment. Bytecode for all of it would weigh 20 MB, so only Moorage and what a
 # controller imports get any.
-ENV PYTHONDONTWRITEBYTECODE= BIN=/opt/moorage/bin
+ENV PYTHONDONTWRITEBYTECODE="" BIN=/opt/moorage/bin
 RUN python -m venv /opt/moorage \
  && $BIN/pip install --no-cache-dir --no-compile --constraint requirements.txt . \
  && $BIN/python -m pip uninstall --yes pip setuptools \
