@@ -37,7 +37,9 @@ async def test_what_a_hundred_services_cost_to_create_to_follow_a_node_to_keep_a
         await world.wait(60)
         created = cloud.log.index(cloud.calls("POST", LB)[0])
         assert sum(call.path.endswith("/members") for call in cloud.log[:created]) < 100
-        assert len(cloud.writes()) == 3  # the new Service's port, load balancer and floating IP
+        assert (
+            len(cloud.writes()) == 4
+        )  # the new Service's port, load balancer, port's device and floating IP
 
         cloud.forget()
         await world.wait(60)

@@ -46,6 +46,14 @@ def test_a_missing_resource_has_an_error_type_of_its_own(api, kind):
         )
 
 
+def test_a_floating_ip_takes_a_mark_as_a_tag_and_lists_it(world, api):
+    floating = api.make("floatingip", floating_network_id=world.project.external_network_id)
+    tags = ["moorage:1:aaaaaaaaaaaa:saaaaaaaaaaaa:aaaaaa:fip"]
+    assert api.neutron(f"PUT /floatingips/{floating['id']}/tags", {"tags": tags}).status == 200
+    [listed] = api.neutron(f"GET /floatingips?id={floating['id']}").body["floatingips"]
+    assert listed["tags"] == tags
+
+
 def test_tags_are_a_second_call_and_if_match_guards_a_revision(api):
     network = api.make("network")
     path = f"/networks/{network['id']}"

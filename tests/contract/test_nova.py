@@ -98,6 +98,12 @@ def test_a_server_stops_and_takes_the_port_that_nova_made_with_it(world, api):
     assert [(row["id"], row["status"]) for row in changed] == [(id, "DELETED")]
 
 
+def test_no_server_is_given_a_port_that_names_a_device(world, api):
+    port = api.make("port", network_id=world.project.network_id, device_id=f"lb-{NOWHERE}")["id"]
+    body = {**world.server.body, "networks": [{"port": port}]}
+    refused(api.nova("POST /servers", {"server": body}), 409, "is still in use")
+
+
 def test_key_pairs_have_unique_names_and_server_groups_do_not(api):
     key = {"keypair": {"name": "key", "public_key": PUBLIC_KEY}}
     assert api.nova("POST /os-keypairs", key).body["keypair"]["fingerprint"].startswith("0f:a2:0a")

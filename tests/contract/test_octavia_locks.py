@@ -140,6 +140,10 @@ def test_a_callers_port_survives_and_a_lost_secret_leaves_the_lock_held(world, a
     assert (api.state(path), lb["vip_address"]) == (["ACTIVE"], port["fixed_ips"][0]["ip_address"])
     now = api.neutron(f"GET /ports/{port['id']}").body["port"]
     assert now["device_id"] == "" and not set(now["security_groups"]) & set(port["security_groups"])
+    assert api.neutron(f"PUT /ports/{port['id']}", {"port": {"device_id": f"lb-{lb['id']}"}}).status == 200
+    refused(
+        api.octavia("POST /loadbalancers", {"loadbalancer": {"vip_port_id": port["id"]}}), 400, "already used"
+    )
 
     assert api.barbican(f"DELETE /secrets/{ref.rpartition('/')[2]}").status == 204
     assert api.octavia(f"PUT /pools/{lb['pools'][0]['id']}/members", {"members": [member(1)]}).status == 202

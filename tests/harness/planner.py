@@ -110,7 +110,7 @@ def balancer(id="lb", key=HOLDER, **fields):
 
 def vip_port(id="vip", **fields):
     fixed_ips = [{"subnet_id": "subnet", "ip_address": VIP}]
-    defaults = {"name": "moorage-vip", "network_id": "network", "fixed_ips": fixed_ips}
+    defaults = {"name": "moorage-vip", "network_id": "network", "fixed_ips": fixed_ips, "device_id": ""}
     return existing(PORT, id, VIP_PORT, **defaults | fields)
 
 

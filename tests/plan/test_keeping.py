@@ -245,7 +245,7 @@ def test_drift_is_repaired(case):
         "a new one with a stuck child is made again": Case(
             WEB,
             [*LB, listener(80, status="PENDING_CREATE", age=3600)],
-            ["delete loadbalancer lb"],
+            ["update port vip: device_id", "delete loadbalancer lb"],
             notices=["Replacing"],
             ledger=NEVER_WORKED,
         ),

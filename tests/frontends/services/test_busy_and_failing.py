@@ -267,7 +267,7 @@ async def test_polls_that_break_do_not_break_the_create():
     async with World(seed=3) as world:
         resets = world.cloud.inject(faults.reset(), "GET", times=None, chance=0.3)
         await serve(world)
-        assert resets.hits and len(written(world)) == 3
+        assert resets.hits and len(written(world)) == 4
 
 
 async def test_a_throttled_create_is_sent_again_and_made_once():

@@ -36,14 +36,17 @@ async def test_a_create_with_an_unknown_result_is_looked_for_and_not_repeated(fa
         assert [each for each, _ in world.leftovers()].count(kind) == 1
 
 
-async def test_a_twin_that_arrives_after_the_allowance_is_removed():
-    async with World() as world:
+@pytest.mark.parametrize(("own_port", "most"), [("true", 1), ("false", 2)])
+async def test_a_twin_that_arrives_after_the_allowance_is_refused_for_its_port_or_else_removed(
+    own_port, most
+):
+    async with World(conf=f"[Moorage]\nown-vip-port={own_port}") as world:
         counts = most_at_once(world, "loadbalancer")
         world.cloud.inject(faults.late(200), "POST", LB)
         address = await serve(world)
         published = world.one("loadbalancer")["id"]
         await world.wait(300)
-        assert max(counts) == 2
+        assert max(counts) == most
         assert (world.one("loadbalancer")["id"], world.address("web")) == (published, address)
 
 

@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.fakes.cloud import faults
 from tests.fakes.kube import service
-from tests.harness.services import GROUPS, MONITORS, OVN
+from tests.harness.services import GROUPS, MONITORS, OVN, serve
 from tests.harness.world import World
 
 PORTS = [80, 443, (53, "UDP")]
@@ -18,6 +19,7 @@ async def test_three_ports_with_monitors_on_ten_nodes_take_one_cycle():
         assert [call.path for call in world.cloud.writes()] == [
             "/ports",
             "/lbaas/loadbalancers",
+            f"/ports/{world.one('loadbalancer')['vip_port_id']}",
             "/floatingips",
         ]
         assert world.one("floatingip")["floating_ip_address"] == address
@@ -91,3 +93,23 @@ async def test_a_deleted_pool_comes_back_unasked():
         assert world.one("listener")["default_pool_id"] == world.one("pool")["id"]
         assert (len(world.rows("member")), len(world.rows("healthmonitor"))) == (3, 1)
         assert any(each.startswith("DriftRepaired") for each in world.warnings("web"))
+
+
+async def test_the_vip_port_names_its_load_balancer_so_that_no_server_gets_it_and_serves_a_successor():
+    async with World() as world:
+        await serve(world)
+        first = world.one("loadbalancer")
+        port = world.cloud.row("port", first["vip_port_id"])
+        assert port["device_id"] == f"lb-{first['id']}"
+        world.project.delete("loadbalancer", first["id"])
+        await world.wait(100)
+        second = world.one("loadbalancer")
+        assert (second["vip_port_id"], port["device_id"]) == (port["id"], f"lb-{second['id']}")
+
+
+async def test_a_service_serves_where_the_policy_forbids_a_ports_device():
+    async with World() as world:
+        world.cloud.inject(
+            faults.error(403, "Policy", type="PolicyNotAuthorized"), "PUT", "network", "/ports/", times=None
+        )
+        assert await serve(world)

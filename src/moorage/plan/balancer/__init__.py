@@ -26,6 +26,7 @@ has listeners. `wanted` is always a part of the Stack, and a `row` is a resource
 
 from moorage.model import rows
 from moorage.model.balancer import HOLDER, Balancer
+from moorage.model.kind import State
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import slot
 from moorage.model.reasons import Reason
@@ -68,6 +69,8 @@ def _plan_upkeep(draft: Draft, wanted: Balancer, found: Found, target: Target) -
             message = f"It stays on the {rows.title(LOAD_BALANCER, row)} until the next serves."
             draft.wait(Reason.PROVISIONING, message, 5)
 
+    if draft.entry(LOAD_BALANCER, HOLDER).fresh and rows.state(LOAD_BALANCER, target.row) is not State.FAILED:
+        create.reserve_port(draft, target.row, found.ports)  # a port that is serving is not touched
     keep.plan_keep(draft, wanted, target, found.floating)
 
     in_use = [row["vip_port_id"] for row in (*found.owned, *found.joined, target.row)]

@@ -29,6 +29,7 @@ from moorage.plan.draft import Draft
 PIECEWISE_NOTE = "piecewise"  # a fully populated create has hung on this cloud
 LAST_VIP_NOTE = "vip"  # the address that a successor asks for
 
+_DEVICE_PREFIX = "lb-"  # as in the `device_id` of the VIP ports that Octavia makes
 _OVN_VIP_PREFIX = "ovn-lb-vip-"  # the provider follows the floating IPs of no other ports
 
 
@@ -103,6 +104,9 @@ def _create_balancer(draft: Draft, asked: Balancer, ports: Sequence[Row]) -> Row
     if whole_tree:
         body |= bodies.whole_tree(draft, wanted, str(vip.get("vip_address")))
     after = tuple(key for key in dict.fromkeys(wanted.after) if key not in draft.ready)
+    if port and (port.get("device_id") or "").startswith(_DEVICE_PREFIX):
+        _set_device(draft, port, "", "Octavia takes only a port that names no device")
+        after += (VIP_PORT,)
     reason = "it does not exist"
     draft.add(Step(Action.CREATE, LOAD_BALANCER, HOLDER, reason, body=body, after=after, record=Record.ID))
     if not whole_tree:
@@ -177,6 +181,20 @@ def _create_port(draft: Draft, wanted: Balancer) -> None:
         fields["fixed_ips"] = [fixed]
     body = draft.marked(PORT, VIP_PORT, fields)
     draft.add(Step(Action.CREATE, PORT, VIP_PORT, "the load balancer needs it", body=body, record=Record.ID))
+
+
+def reserve_port(draft: Draft, balancer: Row, ports: Sequence[Row]) -> None:
+    """Names a new load balancer as the device of our VIP port, so that Nova gives that port to no server.
+
+    Octavia refuses a port that has a device already, so this cannot be part of the port's create.
+    """
+    for port in ports:
+        if port["id"] == balancer["vip_port_id"] and not port.get("device_id"):
+            _set_device(draft, port, _DEVICE_PREFIX + balancer["id"], "no server is to be given it")
+
+
+def _set_device(draft: Draft, port: Row, device: str, reason: str) -> None:
+    draft.add(Step(Action.UPDATE, PORT, VIP_PORT, reason, port["id"], body={"device_id": device}))
 
 
 def _last_vip(draft: Draft, subnet: Row, kind: Kind, key: str) -> str | None:
