@@ -13,7 +13,7 @@ from moorage.engine import sweep
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job
 from moorage.frontends.cluster.cloud import builder
-from moorage.frontends.cluster.progress import Progress
+from moorage.frontends.cluster.progress import RESUMABLE, Progress
 from moorage.frontends.cluster.state.folder import ClusterRecord, StateFolder
 from moorage.frontends.shared.display.terminal import counted, duration
 from moorage.model import rows
@@ -36,6 +36,8 @@ T = TypeVar("T")
 
 @dataclasses.dataclass
 class CommandSession:
+    """The state folder, the engine and the terminal of one command."""
+
     state: StateFolder
     config: CloudConfig
     engine: Engine
@@ -49,13 +51,14 @@ class CommandSession:
         return self.state.name
 
     async def observe(self, code: Callable[[Snapshot], T]) -> T:
+        """Runs pure code that reads the cloud, and returns what it does."""
         try:
             return await self.engine.observe(code)
         except Halt as halt:
             raise as_error(halt.outcome) from None
 
     async def survey(self) -> tuple[tuple[Held, ...], list[Holding]]:
-        """The resources of any cluster of this name, and the other owners in its scope."""
+        """Returns the resources of any cluster of this name, and the other owners in its scope."""
         owner = builder.owner(self.name)
         # In another project all would seem to be gone. The engine knows from the ledger, and any plan says so.
         await self.preview(Job(owner, lambda snapshot: Stack(owner=owner), self.state))
@@ -99,11 +102,12 @@ class CommandSession:
         )
 
     def no_such_cluster(self) -> UserError:
+        """Returns the error for a name that neither the cloud nor the state folder knows."""
         folder = self.state.path.parent
         return UserError(f"there is no cluster called {self.name} in this project or in {folder}")
 
     async def preview(self, job: Job) -> Report:
-        """Raises if there can be no plan at all."""
+        """Returns a job's plan, and sends nothing. Raises if there can be no plan at all."""
         report = await self.engine.preview(job)
         if not report.observed and not isinstance(report.outcome, Ready):
             raise as_error(report.outcome)
@@ -124,17 +128,17 @@ class CommandSession:
 
     @contextlib.asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:
+        """Ends what runs within it after --timeout, with an error that names the last reason to wait."""
         try:
             async with asyncio.timeout(self.timeout):
                 yield
         except TimeoutError:
             last = self.progress.outcome
             cause = "The cloud has not answered." if isinstance(last, Ready) else printable(last.message)
-            raise UserError(
-                f"gave up after {duration(self.timeout)}. {cause} Running the command again carries on from here"
-            ) from None
+            raise UserError(f"gave up after {duration(self.timeout)}. {cause} {RESUMABLE}") from None
 
 
 def as_error(outcome: Waiting | Blocked) -> UserError:
+    """Returns the error with which a command stops at this outcome."""
     remedy = outcome.remedy if isinstance(outcome, Blocked) else ""
     return UserError(printable(f"{outcome.reason}: {outcome.message} {remedy}".strip()))

@@ -1,4 +1,4 @@
-"""The front end: its loops, and which change of one object concerns which other."""
+"""Starts the provider's loops, and wakes each object when another that it depends on has changed."""
 
 import asyncio
 from collections.abc import Iterator
@@ -21,6 +21,8 @@ from moorage.frontends.shared.controller.runtime import Known, Runtime
 
 
 class ClusterApiProvider:
+    """The front end for `--controllers cluster-api`."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
 

@@ -19,6 +19,8 @@ from moorage.frontends.shared.controller.process import Process
 
 @dataclasses.dataclass(frozen=True)
 class RelatedObjects:
+    """The caches of Cluster API's objects and of ours."""
+
     clusters: Informer[Cluster]
     machines: Informer[Machine]
     openstack_clusters: Informer[OpenStackCluster]
@@ -27,6 +29,7 @@ class RelatedObjects:
 
     @classmethod
     async def watched(cls, process: Process) -> "RelatedObjects":
+        """Returns an instance whose caches are filled. It waits for the CRDs to be installed."""
         of, namespace = process.informers.of, process.options.namespace
         servers = await discovery.installed(process, objects.SERVERS)
         related = cls(
@@ -40,6 +43,7 @@ class RelatedObjects:
         return related
 
     def machine(self, target: OpenStackMachine) -> Machine | None:
+        """Returns the Machine that owns it."""
         return self.machines.get(target.metadata.namespace, target.owner_name)
 
     def cluster_name(self, target: OpenStackCluster | OpenStackMachine) -> str:
@@ -49,9 +53,11 @@ class RelatedObjects:
         return (machine and machine.spec.cluster_name) or target.metadata.labels.get(CLUSTER_NAME, "")
 
     def cluster(self, target: OpenStackCluster | OpenStackMachine) -> Cluster | None:
+        """Returns the Cluster that it belongs to."""
         return self.clusters.get(target.metadata.namespace, self.cluster_name(target))
 
     def infrastructure(self, target: OpenStackMachine) -> OpenStackCluster | None:
+        """Returns the OpenStackCluster of the machine's Cluster."""
         namespace, name = target.metadata.namespace, self.cluster_name(target)
         if cluster := self.clusters.get(namespace, name):
             return self.openstack_clusters.get(namespace, cluster.spec.infrastructure_ref.name)
@@ -60,12 +66,14 @@ class RelatedObjects:
         return next((each for each in beside if each.cluster_name == name), None)
 
     def machines_of(self, namespace: str, cluster_name: str) -> list[OpenStackMachine]:
+        """Returns a Cluster's OpenStackMachines, sorted by name."""
         beside = (each for each in self.openstack_machines.items() if each.metadata.namespace == namespace)
         return sorted(
             (each for each in beside if self.cluster_name(each) == cluster_name), key=lambda m: m.key
         )
 
     def control_plane(self, target: OpenStackCluster) -> list[OpenStackMachine]:
+        """Returns the OpenStackMachines of its control plane, with those that are being deleted."""
         machines = self.machines_of(target.metadata.namespace, target.cluster_name)
         return [each for each in machines if self.is_control_plane(each)]
 
@@ -73,4 +81,5 @@ class RelatedObjects:
         return CONTROL_PLANE in (self.machine(target) or target).metadata.labels
 
     def server(self, namespace: str, name: str) -> OpenStackServer | None:
+        """Returns the OpenStackServer that CAPO left under this name."""
         return self.servers.get(namespace, name) if self.servers else None

@@ -39,6 +39,7 @@ class _Review(Struct, rename="camel"):
 
 
 def converted(request: _Request) -> dict[str, Any]:
+    """Returns the response to a ConversionReview."""
     version = request.desired_api_version.rpartition("/")[2]
     try:
         objects = [conversion.convert(each, version) for each in request.objects]
@@ -48,7 +49,10 @@ def converted(request: _Request) -> dict[str, Any]:
 
 
 def admitted(request: _Request) -> dict[str, Any]:
-    """Refuses at once the edits that the controller would refuse later."""
+    """Returns the response to an AdmissionReview.
+
+    It refuses at once the edits that the controller would refuse later.
+    """
     shape = _VALIDATED.get(str((request.object or {}).get("kind")))
     if shape and request.old_object:
         old, new = (msgspec.convert(each, shape) for each in (request.old_object, request.object))
@@ -58,6 +62,8 @@ def admitted(request: _Request) -> dict[str, Any]:
 
 
 def application() -> web.Application:
+    """Returns the web application that answers both kinds of review."""
+
     async def answer(request: web.Request) -> web.Response:
         try:
             review = msgspec.json.decode(await request.read(), type=_Review)
@@ -75,7 +81,10 @@ def application() -> web.Application:
 
 
 async def serve(process: Process) -> None:
-    """Standbys serve it too: the Service sends calls to every replica."""
+    """Serves the webhook until it is cancelled.
+
+    Standbys do so too, since the Service sends calls to every replica.
+    """
     options = process.options
     folder = options.webhook_cert_dir or CAPOS_CERTIFICATES
     if not options.webhook_port:

@@ -1,4 +1,4 @@
-"""When a server that Nova does not show counts as deleted.
+"""Helps to decide when a server that Nova does not show counts as deleted.
 
 Nova can answer 404 for servers that exist, as when its database is failed over or restored. So Neutron has to
 agree, or else Nova has to show other servers and stay with its answer for minutes.
@@ -16,7 +16,7 @@ LONG_PAUSE = 300.0  # if Neutron does not agree
 
 
 class Absences:
-    """Since when every look has missed each Node's server, by the Node's UID."""
+    """Remembers since when each Node's server has been missing, by the Node's UID."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -35,7 +35,7 @@ class Absences:
 
 
 def ports_are_gone(snapshot: Snapshot, server_id: str) -> bool:
-    """Whether Neutron shows that no port is bound to the server. Nova unbinds them when it deletes one."""
+    """Says whether Neutron shows that no port is bound to the server. Nova unbinds them when it deletes one."""
     try:
         if snapshot.where(PORT, device_id=server_id):
             return False

@@ -19,7 +19,10 @@ IP = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 def of(node: Node, server: Row, snapshot: Snapshot, conf: Networking) -> tuple[NodeAddress, ...]:
-    """Empty if the cloud shows none, and then the Node keeps what it has."""
+    """Returns a Node's addresses, in order.
+
+    It is empty if the cloud shows none, and then the Node keeps what it has.
+    """
     ports = snapshot.where(PORT, device_id=server["id"])
     if not ports:
         ownership.require_sight(snapshot)  # without its ports, another address could come first
@@ -71,7 +74,10 @@ def _no_internal_network(named: Sequence[str], others: set[str]) -> Halt:
 
 
 def _by_network(server: Row, ports: Sequence[Row], snapshot: Snapshot) -> list[tuple[str, str, bool]]:
-    """(network's name, address, whether it floats). Nova does not know of a trunk's subports."""
+    """Returns each address with its network's name and whether it floats.
+
+    Nova does not know of a trunk's subports.
+    """
     found = [
         (network, each["addr"], each.get("OS-EXT-IPS:type") == "floating")
         for network, entries in server.get("addresses", {}).items()
@@ -92,6 +98,7 @@ def _by_network(server: Row, ports: Sequence[Row], snapshot: Snapshot) -> list[t
 
 
 def _sorted(addresses: list[NodeAddress], order: str) -> list[NodeAddress]:
+    """Returns the addresses with those in the ranges of `address-sort-order` first."""
     ranges = []
     for word in order.replace(",", " ").split():
         try:
@@ -108,7 +115,7 @@ def _sorted(addresses: list[NodeAddress], order: str) -> list[NodeAddress]:
 
 
 def _provided_first(addresses: list[NodeAddress], provided: str) -> tuple[NodeAddress, ...]:
-    """The kubelet's --node-ip goes first, and other addresses of its type are dropped."""
+    """Puts the kubelet's --node-ip first, and drops the other addresses of its type."""
     chosen: list[NodeAddress] = []
     for word in provided.replace(",", " ").split():
         ip = parsed(word)
@@ -128,6 +135,7 @@ def _provided_first(addresses: list[NodeAddress], provided: str) -> tuple[NodeAd
 
 
 def parsed(text: str) -> IP | None:
+    """Returns the IP address, or None if the text is none."""
     try:
         return ipaddress.ip_address(text)
     except ValueError:

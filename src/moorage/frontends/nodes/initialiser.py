@@ -25,16 +25,21 @@ _SOURCE = "cloud-node-controller"
 
 
 class _Facts(Struct, frozen=True):
+    """What the cloud says of a Node's server."""
+
     provider_id: str
     labels: dict[str, str]
     addresses: tuple[NodeAddress, ...]
 
 
 def is_new(node: Node) -> bool:
+    """Says whether the Node still has the taint with which its kubelet registered it."""
     return any(taint.key == UNINITIALIZED for taint in node.spec.taints)
 
 
 class Initialiser(NodeLoop):
+    """The controller `cloud-node`."""
+
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime, "cloud-node", runtime.options.node_status_update_frequency)
         self._regional = os.environ.get("OS_CCM_REGIONAL") == "true"
@@ -106,6 +111,7 @@ class Initialiser(NodeLoop):
 
 
 def _initialised(node: Node, asked: Node, facts: _Facts) -> Json | None:
+    """Returns the patch that gives a Node its providerID and labels, and takes off its taint."""
     if not is_new(node) or node.spec.provider_id not in (asked.spec.provider_id, facts.provider_id):
         return None  # or somebody has named another server meanwhile, which starts another pass
     taints = [taint for taint in node.spec.taints if taint.key != UNINITIALIZED]

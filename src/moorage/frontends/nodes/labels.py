@@ -19,6 +19,7 @@ _BETA = {
 
 
 def of(server: Row, region: str, snapshot: Snapshot) -> dict[str, str]:
+    """Returns the labels of a new Node on this server, with their beta twins."""
     values = {
         INSTANCE_TYPE: _instance_type(server, snapshot),
         ZONE: sanitised(server.get("OS-EXT-AZ:availability_zone") or ""),
@@ -27,22 +28,25 @@ def of(server: Row, region: str, snapshot: Snapshot) -> dict[str, str]:
     return {name: value for stable, value in values.items() if value for name in (stable, _BETA[stable])}
 
 
-def lagging(held: Mapping[str, str]) -> dict[str, str]:
-    """The stable labels that differ from their beta twins, which old releases set alone."""
+def lagging(labels: Mapping[str, str]) -> dict[str, str]:
+    """Returns the stable labels that differ from their beta twins, which old releases set alone."""
     return {
-        stable: held[beta]
+        stable: labels[beta]
         for stable, beta in _BETA.items()
-        if beta in held and held.get(stable) != held[beta]
+        if beta in labels and labels.get(stable) != labels[beta]
     }
 
 
 def sanitised(text: str) -> str:
-    """The nearest text that is a label's value."""
+    """Returns the nearest text that can be a label's value."""
     return re.sub(r"[^-a-zA-Z0-9_.]+", "-", text).strip("-_.")[:63].rstrip("-_.")
 
 
 def _instance_type(server: Row, snapshot: Snapshot) -> str:
-    """From microversion 2.47 a server shows its flavor's name, and before that its id."""
+    """Returns the flavor's name, or its id if that is no label.
+
+    A server shows the name only from microversion 2.47.
+    """
     flavor = server["flavor"]
     if "original_name" not in flavor:
         flavor = lookups.require(snapshot, SERVER_FLAVOR, flavor["id"])

@@ -31,7 +31,7 @@ _SOURCE = "cloud-node-lifecycle-controller"
 
 
 class ProjectRegion(Struct, frozen=True):
-    """The value of SEEN_IN. It is a stored format."""
+    """Where a Node's server was seen: the value of `SEEN_IN`. It is a stored format."""
 
     version: int
     project: str = ""  # empty: the Node was alive while we could not see its server
@@ -46,6 +46,7 @@ ELSEWHERE = ProjectRegion(1)
 
 
 def recorded(node: Node) -> ProjectRegion | None:
+    """Returns where the Node says that its server was seen, or None if it does not say."""
     if SEEN_IN not in node.metadata.annotations:
         return None
     try:
@@ -59,10 +60,13 @@ def is_ready(node: Node) -> bool:
 
 
 def is_shut_down(node: Node) -> bool:
+    """Says whether the Node has the taint of a server that is shut off."""
     return any(taint.key == SHUTDOWN for taint in node.spec.taints)
 
 
 class Lifecycle(NodeLoop):
+    """The controller `cloud-node-lifecycle`."""
+
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime, "cloud-node-lifecycle", runtime.options.node_monitor_period)
         self._looked_at: dict[str, float] = {}  # by UID
@@ -95,7 +99,10 @@ class Lifecycle(NodeLoop):
             self._looked_at[node.metadata.uid] = self.process.clock.monotonic()
 
     def _lacks_record(self, node: Node) -> bool:
-        """A server that could not be seen is looked for again now and then: credentials get corrected."""
+        """Says whether it is time to look where a Node's server is.
+
+        One that could not be seen is looked for again now and then, since credentials get corrected.
+        """
         if not node.spec.provider_id or recorded(node) not in (None, ELSEWHERE):
             return False
         last = self._looked_at.get(node.metadata.uid)
@@ -113,19 +120,26 @@ class Lifecycle(NodeLoop):
         place, server = await engine.observe(lambda seen: self._look(node, seen), reread=True)
         if await engine.observe(ProjectRegion.of) != place:
             return  # the credentials changed under the read
-        soft_deleted = not isinstance(server, Missing) and rows.state(SERVER, server) is State.SOFT_DELETED
-        if server is not Missing.GONE and not soft_deleted:
-            self._absences.forget(node.metadata.uid)
         if not isinstance(server, Missing):
-            node = await self._record(node, place)
-            if server["status"] == "SHUTOFF" or soft_deleted:
-                await edit(api, NODES, node, _with_taint)
-            if soft_deleted and not is_ready(node) and self._has_had_second_look(node):
-                await self._delete(node)
-        elif is_ready(node):
+            await self._follow(await self._record(node, place), server)
+            return
+
+        if server is not Missing.GONE:
+            self._absences.forget(node.metadata.uid)
+        if is_ready(node):
             await self._record(node, ELSEWHERE)
             self._looked_at[node.metadata.uid] = self.process.clock.monotonic()
         elif server is Missing.GONE and self._may_delete(node, place) and await self._is_certain(node, place):
+            await self._delete(node)
+
+    async def _follow(self, node: Node, server: Row) -> None:
+        """Taints the Node of a server that Nova shows to be off, and deletes it if that is soft-deleted."""
+        soft_deleted = rows.state(SERVER, server) is State.SOFT_DELETED
+        if not soft_deleted:
+            self._absences.forget(node.metadata.uid)
+        if soft_deleted or server["status"] == "SHUTOFF":
+            await edit(self.process.api, NODES, node, _with_taint)
+        if soft_deleted and not is_ready(node) and self._has_had_second_look(node):
             await self._delete(node)
 
     def _look(self, node: Node, snapshot: Snapshot) -> tuple[ProjectRegion, Row | Missing]:
@@ -137,9 +151,10 @@ class Lifecycle(NodeLoop):
         return await annotate(self.process.api, NODES, node, {SEEN_IN: msgspec.json.encode(place).decode()})
 
     def _may_delete(self, node: Node, place: ProjectRegion) -> bool:
+        """Says whether these credentials are the ones that would show the Node's server, if it existed."""
         if recorded(node) == place:
             return True
-        # Its server may have gone before we first ran. Then its fellows have to vouch for the credentials.
+        # Its server may have gone before we first ran. Then the other Nodes have to prove the credentials.
         region = labels.sanitised(place.region)
         if not recorded(node) and node.metadata.labels.get(labels.REGION, region) == region:
             places = self._places()
@@ -161,7 +176,7 @@ class Lifecycle(NodeLoop):
         return missed_for >= absences.PAUSE or all(map(is_ready, others))
 
     async def _is_certain(self, node: Node, place: ProjectRegion) -> bool:
-        """Whether more than one answer of Nova's shows that the server is gone."""
+        """Says whether more than one answer of Nova's shows that the server is gone."""
         engine, id = self.runtime.engine, servers.server_id(node)
         if not self._has_had_second_look(node):
             return False
@@ -171,10 +186,8 @@ class Lifecycle(NodeLoop):
             return False
         if await engine.observe(lambda seen: self._sees_another(seen, place), reread=True):
             # Nova may have recovered between the two reads.
-            return await engine.observe(lambda seen: self._look(node, seen), reread=True) == (
-                place,
-                Missing.GONE,
-            )
+            last_look = await engine.observe(lambda seen: self._look(node, seen), reread=True)
+            return last_look == (place, Missing.GONE)
         self._leave_to_user(
             node,
             f"Nova shows neither server {id} nor that of another Node, and Neutron does not confirm that its "
@@ -183,6 +196,7 @@ class Lifecycle(NodeLoop):
         return False
 
     def _sees_another(self, snapshot: Snapshot, place: ProjectRegion) -> bool:
+        """Says whether Nova shows the server of another Node, and so is not hiding everything."""
         others = (
             n for n in self.nodes.items() if n.metadata.uid not in self._absences and recorded(n) == place
         )
@@ -195,7 +209,7 @@ class Lifecycle(NodeLoop):
             self.process.recorder.warning(NODES, node, Reason.NODE_NOT_DELETED, message, source=_SOURCE)
 
     def _places(self) -> set[ProjectRegion | None]:
-        """Where the cluster's servers are."""
+        """Returns where the cluster's servers were seen, with None if a Ready Node has yet to be looked at."""
         return {
             recorded(node)
             for node in self.nodes.items()

@@ -21,6 +21,8 @@ _AT_ONCE = 10_000  # a pass only waits for reads, and those that wait together s
 
 
 class NodeLoop(ABC):
+    """Visits each Node that is due once in each period, and at once when its inputs change."""
+
     def __init__(self, runtime: Runtime, name: str, period: float) -> None:
         process = runtime.process
         self.runtime = runtime
@@ -34,21 +36,22 @@ class NodeLoop(ABC):
 
     @abstractmethod
     def due(self, node: Node) -> bool:
-        """Whether this round has work for it."""
+        """Says whether this round has work for the Node."""
 
     @abstractmethod
     def inputs(self, node: Node) -> object:
-        """A Node that is due gets a pass at once when this changes."""
+        """Returns the fields whose change gives a Node that is due a visit at once."""
 
     @abstractmethod
     async def visit(self, node: Node) -> Outcome | None:
-        """May raise Halt and CloudError."""
+        """Does the controller's work for one Node. It may raise `Halt` and `CloudError`."""
 
     def failed(self, node: Node, problem: Waiting | Blocked) -> Outcome | None:
-        """None leaves the next try to the next round."""
+        """Reports a visit that raised. It returns the outcome to try again by, or None to wait for the next round."""
         return None
 
     def forget(self, node: Node) -> None:
+        """Drops what is remembered of a Node that has gone."""
         self.servers.forget(node)
 
     async def start(self) -> None:
@@ -70,7 +73,7 @@ class NodeLoop(ABC):
                 await asyncio.sleep(self._period)
 
     def is_news(self, about: str, message: str) -> bool:
-        """Whether it has not been said lately. From now on it has."""
+        """Says whether this message has not been given lately, and notes that now it has."""
         news = (about, message) not in self._said
         self._said.setdefault((about, message), self.process.clock.monotonic())
         return news

@@ -38,6 +38,7 @@ _UNROUTED = {
 
 
 def _cluster_ranges(text: str) -> tuple[str, ...]:
+    """Returns the ranges of --cluster-cidr, or raises `Halt` if they cannot say which routes are ours."""
     words = text.replace(",", " ").split()
     try:
         ranges = [ipaddress.ip_network(word, strict=False) for word in words if "/" in word]
@@ -54,6 +55,7 @@ def _cluster_ranges(text: str) -> tuple[str, ...]:
 
 
 def routes_of(node: Node | None) -> tuple[Route, ...]:
+    """Returns a route for each of a Node's Pod ranges, to its first internal address of that family."""
     if node is None:
         return ()
     internal = (addresses.parsed(a.address) for a in node.status.addresses if a.type == addresses.INTERNAL)
@@ -70,14 +72,25 @@ def _has_condition(node: Node, condition: dict[str, str]) -> bool:
 
 
 def _lacks_a_route(node: Node, report: Report) -> bool:
-    """While the cloud cannot be read, the Node's condition is all that is known."""
+    """Says whether one of a Node's routes is missing. While the cloud cannot be read, its condition decides."""
     if report.observed:
         return any(route.key not in report.ready for route in routes_of(node))
     return not _has_condition(node, _ROUTED)
 
 
+def _cause(route_keys: list[str], problems: list[tuple[Reason, str]], report: Report) -> tuple[Reason, str]:
+    """Returns the reason and message that explain why one Node lacks these routes."""
+    for reason, message in problems:
+        if any(key in message for key in route_keys):
+            return reason, message
+    reason, message = problems[0]
+    if report.observed:  # the router has been read, so that problem may well be another Node's
+        message = f"The {route_keys[0]} is not in place; the controller's log says why."
+    return reason, message
+
+
 class Routes:
-    """All the routes are one owner's. The router itself shows which exist, so no ledger is kept."""
+    """The controller `route`. All routes are one owner's; the router shows which exist, so no ledger is kept."""
 
     def __init__(self, runtime: Runtime) -> None:
         process = self._process = runtime.process
@@ -150,28 +163,27 @@ class Routes:
         return report.outcome
 
     def _tell(self, report: Report, unrouted: list[Node]) -> None:
-        """Says each thing once, for as long as it holds."""
-        news = [(notice.reason, notice.message) for notice in report.notices]
+        """Logs each problem, and gives each unrouted Node an Event, once for as long as it lasts."""
+        problems = [(notice.reason, notice.message) for notice in report.notices]
         if not isinstance(report.outcome, Ready):
-            news.insert(0, (report.outcome.reason, explained(report.outcome)))
-        before, self._told = self._told, set(news)
-        for reason, message in news:
+            problems.insert(0, (report.outcome.reason, explained(report.outcome)))
+        before, self._told = self._told, set(problems)
+        for reason, message in problems:
             if (reason, message) not in before:
                 log.warning(message, extra={"owner": self._owner.label, "reason": reason})
-        for node in unrouted if not isinstance(report.outcome, Ready) else ():
-            keys = [route.key for route in routes_of(node) if route.nexthop]
-            if not keys:
-                continue  # it has yet to be initialised
-            # Once the router has been read, the first problem may well be another Node's.
-            elsewhere = news[0][0], f"The {keys[0]} is not in place; the controller's log says why."
-            general = elsewhere if report.observed else news[0]
-            reason, message = next((n for n in news if any(key in n[1] for key in keys)), general)
-            self._told.add((node.metadata.uid, reason))
-            if (node.metadata.uid, reason) not in before:
-                text = f"{reason}: {message}"
-                self._process.recorder.warning(
-                    NODES, node, Reason.FAILED_TO_CREATE_ROUTE, text, source=_SOURCE
-                )
+        if isinstance(report.outcome, Ready):
+            return
+
+        for node in unrouted:
+            # A Node with no address has yet to be initialised, which is no failure.
+            if keys := [route.key for route in routes_of(node) if route.nexthop]:
+                reason, message = _cause(keys, problems, report)
+                self._told.add((node.metadata.uid, reason))
+                if (node.metadata.uid, reason) not in before:
+                    text = f"{reason}: {message}"
+                    self._process.recorder.warning(
+                        NODES, node, Reason.FAILED_TO_CREATE_ROUTE, text, source=_SOURCE
+                    )
 
     async def _publish(self, node: Node, condition: dict[str, str]) -> None:
         if _has_condition(node, condition):

@@ -10,18 +10,21 @@ from moorage.model.snapshot import Missing, Snapshot
 
 
 def server_id(node: Node) -> str:
-    """Empty if the Node does not say, or cannot be understood."""
+    """Returns the id in a Node's providerID, or an empty string if it has none that can be understood."""
     return provider_ids.server_id(node.spec.provider_id)
 
 
 class Servers:
-    """Nova cannot list by id, but it can by name, and the engine asks for many names in one call."""
+    """Finds Nodes' servers in few calls. Nova cannot list by id, but the engine can list many names at once."""
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}  # by Node, of the servers that are not named like theirs
 
     def of(self, node: Node, snapshot: Snapshot) -> Row | Missing:
-        """Only a read by id says Missing. Without a providerID there is a server or a Halt."""
+        """Returns a Node's server.
+
+        Only a read by id says Missing; without a providerID it finds one or raises `Halt`.
+        """
         if not node.spec.provider_id:
             return _by_name(node, snapshot)
         id = _checked_id(node, snapshot)

@@ -1,4 +1,4 @@
-"""kubeadm's configuration for one server."""
+"""Writes kubeadm's configuration for one server."""
 
 import json
 from typing import Any
@@ -15,7 +15,7 @@ _API_VERSION = "kubeadm.k8s.io/v1beta4"
 
 
 class NodeConfig(Struct, frozen=True, kw_only=True):
-    """What one server is told when it is made."""
+    """All that one server is told when it is made."""
 
     spec: Spec
     keys: Keys
@@ -29,6 +29,7 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
 
     @property
     def endpoint(self) -> str:
+        """The address and port at which Nodes reach the API."""
         return f"{self.api_addresses[0]}:{API_PORT}"
 
     def __repr__(self) -> str:
@@ -36,7 +37,10 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
 
 
 def configuration(node: NodeConfig) -> str:
-    """In JSON, which is YAML in which nothing that is text can be taken for anything else."""
+    """Returns the documents for `kubeadm init` or `kubeadm join`.
+
+    They are JSON, which is YAML in which no text can be taken for a number or a switch.
+    """
     documents = [_init(node), _cluster(node), _kubelet()] if node.runs_init else [_join(node)]
     return "---\n".join(json.dumps(each, indent=1) + "\n" for each in documents)
 

@@ -78,7 +78,11 @@ def for_slot(spec: Spec, record: ClusterRecord, slot: Slot, address: str, token:
 
 
 def for_node(node: NodeConfig, cloud_controller: str) -> str:
-    """Only control planes get the keys, and only the founder `cloud_controller`, with its credential."""
+    """Returns a Node's user data.
+
+    Only control planes get the keys, and only the first gets `cloud_controller`, the manifest with the
+    credential.
+    """
     spec = node.spec
     own = {
         "bootstrap.sh": resources.files(__package__).joinpath("bootstrap.sh").read_text(),
@@ -104,11 +108,15 @@ def for_node(node: NodeConfig, cloud_controller: str) -> str:
 
 
 def for_bastion(spec: Spec, name: str) -> str:
+    """Returns user data that gives only a host name and the SSH keys."""
     return _document(spec, name, {})
 
 
 def _kubelet_unit(node: NodeConfig) -> str:
-    """The firewall's rules come with the kubelet, so that they are back before any Pod after a reboot."""
+    """Returns the kubelet's unit.
+
+    It sets the firewall's rules, so that after a reboot they are back before any Pod.
+    """
     rules = [_METADATA_RULE]
     if node.spec.network.routed:
         rules += kubenet.firewall(node.spec, control_plane=node.group == CONTROL_PLANE)
@@ -121,6 +129,7 @@ def _kubelet_unit(node: NodeConfig) -> str:
 
 
 def _settings(node: NodeConfig) -> str:
+    """Returns the shell variables that bootstrap.sh reads."""
     settings = {
         "ACTION": "init" if node.runs_init else "join",
         "VERSION": f"v{node.spec.kubernetes_version}",

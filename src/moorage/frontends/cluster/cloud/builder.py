@@ -1,4 +1,4 @@
-"""A cluster's Stack. All of it has one owner, whose marks follow from the cluster's name alone. No I/O."""
+"""Builds a cluster's Stack. All of it has one owner, whose marks follow from the cluster's name alone."""
 
 from collections.abc import Iterator
 
@@ -22,6 +22,7 @@ from moorage.frontends.shared.infrastructure.groups import ingress
 from moorage.frontends.shared.infrastructure.part import Label, Part
 from moorage.model import owners
 from moorage.model.balancer import Address
+from moorage.model.kind import Row
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -33,7 +34,7 @@ from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, Resource, Stack
 
 CREDENTIAL = "credential"
-MADE_WITH = "moorage-settings"  # in a server's metadata
+_MADE_WITH = "moorage-settings"  # in a server's metadata
 
 _NODES = "nodes"
 _NODE_PORTS = (30000, 32767)
@@ -41,26 +42,36 @@ _ALL_BUT_ETCD = ((1, 2378), (2382, 65535))
 _IP_IN_IP = "4"  # Calico's tunnel
 _AMPHORA = ("", "amphora", "amphorav2", "octavia")
 _MONITOR = api.ApiMonitor(delay=5, timeout=4, max_retries=1)  # `kubeadm init` waits for its first answer
-_NOT_NOW = Blocked(
+_JUST_DELETED = Blocked(
     Reason.NOT_FOUND, "A server has just been deleted.", "Run the command again to replace it."
 )
 
 
 def cluster_id(name: str) -> str:
-    """The scope of the cluster and of all that its cloud controller makes."""
+    """Returns the id that gives the scope of the cluster, and of all that its cloud controller makes."""
     return f"moorage-cluster/{name}"
 
 
 def owner(name: str, uid: str = "") -> Owner:
+    """Returns the owner of the cluster's resources. Without `uid` it stands for any cluster of that name."""
     return Owner.of(cluster_id(name), owners.CLUSTER, "", name, uid)
 
 
+def made_with(server: Row) -> str:
+    """Returns the `Spec.server_settings` from which this server was made."""
+    return str((server.get("metadata") or {}).get(_MADE_WITH, ""))
+
+
 def credential_name(name: str, record: ClusterRecord) -> str:
+    """Returns the name of the cloud controller's application credential."""
     return f"moorage-{name}-{record.uid[:8]}"
 
 
 def credential(snapshot: Snapshot, spec: Spec, record: ClusterRecord) -> Stack:
-    """A Stack of its own: only its user can see it, and a cloud may refuse it and nothing else."""
+    """Returns the Stack of the cloud controller's application credential.
+
+    It stands alone, since only its user can see it, and a cloud may refuse it and nothing else.
+    """
     roles = snapshot.identity.roles
     fields = {
         "name": credential_name(spec.name, record),
@@ -74,10 +85,12 @@ def credential(snapshot: Snapshot, spec: Spec, record: ClusterRecord) -> Stack:
 
 
 def build(snapshot: Snapshot, spec: Spec, record: ClusterRecord, stage: Stage) -> Stack:
+    """Returns the Stack for one stage of a rollout. Servers that the stage does not name are spared."""
     networks = choices.network_ids(snapshot, spec)
     net = _network(spec, networks)
     slots = sorted(stage.present)
-    provider = api_provider(snapshot, spec)
+    provider = _api_provider(snapshot, spec)
+    members = [slot for slot in slots if slot.control_plane and slot not in stage.out_of_balancer]
     parts = [
         network.network(net),
         *_security_groups(spec, provider, bastion=spec.ssh.bastion or any(not s.is_node for s in slots)),
@@ -87,13 +100,7 @@ def build(snapshot: Snapshot, spec: Spec, record: ClusterRecord, stage: Stage) -
             if name
         ),
         *(_machine(snapshot, spec, networks, net.location, slot, stage) for slot in slots),
-        _api(
-            snapshot,
-            spec,
-            networks,
-            net.location,
-            [s for s in slots if s.control_plane and s not in stage.out_of_balancer],
-        ),
+        _api(snapshot, spec, networks, net.location, members),
     ]
     ports = (Claim(PORT, machine.port_key(slot.key), ids=(id,)) for slot, id in stage.port_ids.items())
     servers = (Claim(SERVER, slot.key, ids=(id,)) for slot, id in {**stage.unlisted, **stage.twinned}.items())
@@ -104,7 +111,7 @@ def build(snapshot: Snapshot, spec: Spec, record: ClusterRecord, stage: Stage) -
     )
 
 
-def api_provider(snapshot: Snapshot, spec: Spec) -> str:
+def _api_provider(snapshot: Snapshot, spec: Spec) -> str:
     """Returns the provider of the API's load balancer. Octavia tells its default only by making one."""
     if spec.openstack.octavia_provider:
         return spec.openstack.octavia_provider
@@ -142,7 +149,7 @@ def _server_group(slot: Slot, stage: Stage) -> str:
 
 
 def _security_groups(spec: Spec, provider: str, *, bastion: bool) -> Iterator[Part]:
-    """Between Nodes only etcd is closed, so that any CNI works."""
+    """Yields a group for each role. Between Nodes only etcd is closed, so that any CNI works."""
     control, nodes, inside = security_group(CONTROL_PLANE), security_group(_NODES), spec.network.cidr
     from_outside = [ingress("tcp", 22, cidr=each) for each in spec.ssh.access if spec.ssh.public_keys]
     ssh = [ingress("tcp", 22, group=security_group(BASTION))] if spec.ssh.bastion else from_outside
@@ -178,12 +185,13 @@ def _security_groups(spec: Spec, provider: str, *, bastion: bool) -> Iterator[Pa
 def _machine(
     snapshot: Snapshot, spec: Spec, networks: NetworkIds, location: network.Location, slot: Slot, stage: Stage
 ) -> Part:
+    """Returns a slot's port and floating IP, and its server too if the stage launches that."""
     name = slot.name(spec.name)
     public = not slot.is_node or spec.network.topology == "public"
     wanted = machine.WantedMachine(
         key=slot.key,
         name=name,
-        boot=_NOT_NOW,
+        boot=_JUST_DELETED,
         ports=(
             machine.WantedPort(
                 label=Label(f"port-{name}"), location=location, security_groups=(security_group(slot.group),)
@@ -208,7 +216,7 @@ def _machine(
             boot=machine.Boot(hardware.image["id"], hardware.flavor["id"], user_data.encode(), spread),
             zone=zone,
             root=root,
-            metadata={MADE_WITH: spec.server_settings(slot.group)},
+            metadata={_MADE_WITH: spec.server_settings(slot.group)},
             replace_on_error=True,
         )
     )
@@ -217,12 +225,13 @@ def _machine(
 def _api(
     snapshot: Snapshot, spec: Spec, networks: NetworkIds, location: network.Location, members: list[Slot]
 ) -> Part:
+    """Returns the API's load balancer, with these control planes as its members."""
     floating = Address(
         network_id=networks.external_network,
         subnet_ids=(networks.floating_subnet,) if networks.floating_subnet else (),
         description=f"fip-api.{spec.name}",
     )
-    provider = api_provider(snapshot, spec)
+    provider = _api_provider(snapshot, spec)
     restricted = ANYWHERE not in spec.api.access and provider != "ovn"
     if restricted and not api.restricts_sources(snapshot, provider):
         raise SettingError(

@@ -1,4 +1,4 @@
-"""What the cluster file's names stand for in this cloud, and defaults for those that it leaves out. No I/O."""
+"""Finds what the cluster file's names stand for in this cloud, and chooses those that it leaves out."""
 
 import re
 from collections.abc import Callable
@@ -38,13 +38,15 @@ class NetworkIds(Struct, frozen=True):
 
 
 class Hardware(Struct, frozen=True):
+    """What a group's new servers are made from, and where."""
+
     image: Row
     flavor: Row
     zones: tuple[str, ...]
 
 
 def with_defaults(snapshot: Snapshot, spec: Spec) -> Spec:
-    """With a choice made for each name that is missing, so that the file can say what was chosen."""
+    """Returns the settings with a choice made for each missing name, so that the file can say what was chosen."""
 
     def sized(name: str, group: GroupSettings) -> GroupSettings:
         return replace(group, size=group.size or _smallest_flavor(snapshot, name, group))
@@ -64,6 +66,8 @@ def with_defaults(snapshot: Snapshot, spec: Spec) -> Spec:
 
 
 def network_ids(snapshot: Snapshot, spec: Spec) -> NetworkIds:
+    """Looks up the networks and subnets that the file names, and checks that they fit together."""
+
     def find(kind: Kind, key: str, name: str) -> Row:
         path = ("openstack", key)
         return _found(snapshot, kind, name, path, lambda: lookups.named(snapshot, kind, name, key))
@@ -92,7 +96,10 @@ def network_ids(snapshot: Snapshot, spec: Spec) -> NetworkIds:
 
 
 def hardware(snapshot: Snapshot, spec: Spec, name: str) -> Hardware:
-    """Ask only for a group that is to get a server: an image that is gone must not disturb the others."""
+    """Looks up a group's image, flavor and zones.
+
+    Call it only for a group that is to get a server: an image that is gone must not disturb the others.
+    """
     group, path = spec.groups[name], path_of(name)
     called, where = (group.image, (*path, "image")) if group.image else (spec.image, ("image",))
     image = _found(snapshot, IMAGE, called, where, lambda: lookups.image(snapshot, called, "image"))
@@ -113,6 +120,7 @@ def hardware(snapshot: Snapshot, spec: Spec, name: str) -> Hardware:
 
 
 def check_zones(spec: Spec, name: str, known: list[str]) -> None:
+    """Refuses a group that names a zone which is not among the `known`."""
     group = spec.groups[name]
     for zone in group.zones or spec.zones:
         if zone not in known:
@@ -121,6 +129,7 @@ def check_zones(spec: Spec, name: str, known: list[str]) -> None:
 
 
 def _found(snapshot: Snapshot, kind: Kind, name: str, path: Path, lookup: Callable[[], Row]) -> Row:
+    """Returns what `lookup` finds. A name that means nothing or several things becomes an error in the file."""
     try:
         return lookup()
     except Halt as halt:
@@ -139,7 +148,7 @@ def _found(snapshot: Snapshot, kind: Kind, name: str, path: Path, lookup: Callab
 
 
 def _provider(snapshot: Snapshot, spec: Spec) -> str:
-    """Services get amphora unless the file names a provider, so a cloud without amphora needs a name."""
+    """Returns the provider to name. Services get amphora unless one is named, so a cloud without it needs a name."""
     if spec.openstack.octavia_provider:
         return spec.openstack.octavia_provider
     offered = offered_providers(snapshot)

@@ -1,4 +1,4 @@
-"""Which machines a cluster is to have, which it has, and what must be done about the difference. No I/O."""
+"""Compares the machines that a cluster is to have with those that it has."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -37,7 +37,7 @@ class Slot(Struct, frozen=True, order=True):
         return self.group != BASTION
 
     def name(self, cluster: str) -> str:
-        """Of its server and its Node, which must fit a label."""
+        """Returns the name of its server and its Node, cut to fit a label."""
         return f"{self.key}-{cluster.replace('.', '-')}"[:63].rstrip("-")
 
 
@@ -45,7 +45,7 @@ FIRST_CONTROL_PLANE = Slot(CONTROL_PLANE, 1)
 
 
 class FoundMachine(Struct):
-    """What the cloud holds for a slot."""
+    """What the cloud has for a slot."""
 
     server: Row | None = None
     port: Row | None = None
@@ -57,36 +57,57 @@ class FoundMachine(Struct):
 
     @property
     def address(self) -> str:
+        """Its port's address, or empty if it has none."""
         return str(self.port["fixed_ips"][0]["ip_address"]) if self.port and self.port["fixed_ips"] else ""
 
     @property
     def has_run(self) -> bool:
+        """Whether its server has ever started, and so may be a Node."""
         return self.state is State.SETTLED or bool(self.server and self.server.get("OS-SRV-USG:launched_at"))
 
 
 class Changes(Struct, frozen=True):
+    """The slots that are not as the file wants them."""
+
     new: list[Slot]  # wanted, with no server yet or one that is still being built
     lost: list[Slot]  # wanted, and its server has run and is now in ERROR, gone or out of etcd
     surplus: list[Slot]  # the last of each group first
 
 
+class FoundCluster(Struct, frozen=True):
+    """A cluster as `create` or `update` has found it, once it has passed their checks."""
+
+    spec: Spec  # with the cloud's defaults filled in
+    record: ClusterRecord
+    machines: Mapping[Slot, FoundMachine]
+    changes: Changes
+    tagged_group: Row | None  # the security group that says which settings were last applied
+
+
 def is_stopped(server: Row | None) -> bool:
-    """Whether somebody has stopped it. Such a server is neither started nor replaced."""
+    """Says whether somebody has stopped the server. Such a one is neither started nor replaced."""
     return rows.status(server or {}) in ("SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED")
 
 
 def wanted(spec: Spec) -> list[Slot]:
+    """Returns every slot that the file asks for."""
     return [Slot(name, number + 1) for name, group in spec.groups.items() for number in range(group.count)]
 
 
 def recognise(resources: Iterable[Held], keys: Iterable[str]) -> dict[Slot, FoundMachine]:
-    """A long key is hashed in a mark, so `keys` and names suggest slots. Only the mark confirms one."""
-    held = [each for each in resources if each.kind in (SERVER, PORT)]
-    names = [(each.row.get("name") or "").removeprefix("port-" if each.kind is PORT else "") for each in held]
-    slots = {slot for text in (*keys, *names, *(each.mark.key for each in held)) for slot in _slots_in(text)}
+    """Sorts a cluster's servers and ports into their slots.
+
+    A long key is hashed in a mark, so `keys` and the resources' names suggest slots. Only the mark confirms
+    one.
+    """
+    parts = [each for each in resources if each.kind in (SERVER, PORT)]
+    names = [
+        (each.row.get("name") or "").removeprefix("port-" if each.kind is PORT else "") for each in parts
+    ]
+    slots = {slot for text in (*keys, *names, *(each.mark.key for each in parts)) for slot in _slots_in(text)}
     by_key = {short(key): slot for slot in slots for key in (slot.key, port_key(slot.key))}
     machines: dict[Slot, FoundMachine] = {}
-    for each in held:
+    for each in parts:
         slot = by_key.get(each.mark.key)
         if slot and each.kind is SERVER:
             machine = machines.setdefault(slot, FoundMachine())
@@ -109,6 +130,7 @@ def _slots_in(text: str) -> Iterator[Slot]:
 
 
 def changes(spec: Spec, machines: Mapping[Slot, FoundMachine], record: ClusterRecord) -> Changes:
+    """Returns what must be done about the difference. Raises if no control plane is left to repair from."""
     slots, new, lost = wanted(spec), [], []
     for slot in slots:
         state = machines.get(slot, FoundMachine()).state

@@ -24,6 +24,7 @@ class Stage(Struct):
     def of(
         cls, present: Iterable[Slot], found: Mapping[Slot, FoundMachine], group_limit: int = -1
     ) -> "Stage":
+        """Returns a stage that gives the `present` slots their ports, and leaves every server as it is."""
         return cls(
             set(present),
             {slot: each.port["id"] for slot, each in found.items() if each.port},

@@ -15,7 +15,7 @@ from moorage.support.errors import UserError
 
 
 class Description(Struct, frozen=True, kw_only=True):
-    """Its JSON form is public."""
+    """What `get` says of a cluster. Its JSON form is public."""
 
     version: int = 1
     name: str
@@ -26,6 +26,7 @@ class Description(Struct, frozen=True, kw_only=True):
 
 
 def describe(name: str, record: ClusterRecord | None) -> Description:
+    """Returns what the record alone says of a cluster."""
     if not record:
         phase = "planned"
     elif record.deleting:
@@ -37,24 +38,27 @@ def describe(name: str, record: ClusterRecord | None) -> Description:
 
 
 def describe_all(root: Path) -> list[Description]:
+    """Describes each cluster of a state folder, without asking any cloud."""
     names = sorted(path.parent.name for path in root.glob(f"*/{CLUSTER_FILE}"))
     return [describe(name, StateFolder(root, name).record()) for name in names]
 
 
 async def get(session: CommandSession) -> Description:
+    """Describes a cluster with its resources, and those of its Services and Ingresses."""
     state, record = session.state, session.state.record()
-    held, others = await session.survey()
-    if not (held or record or state.cluster_file.exists()):
+    owned, others = await session.survey()
+    if not (owned or record or state.cluster_file.exists()):
         raise session.no_such_cluster()
     owners = [builder.owner(state.name), *(each.owner for each in others)]
     found = await session.observe(lambda snapshot: resources.of_owners(snapshot, owners))
     description = msgspec.structs.replace(describe(state.name, record), resources=found)
-    if session.foreign_resource(held, record):
+    if session.foreign_resource(owned, record):
         return msgspec.structs.replace(description, phase="unmanaged", api="")
     return description
 
 
 def kubeconfig(state: StateFolder, now: float, life: float, *, internal: bool) -> str:
+    """Returns an administrator's kubeconfig whose certificate lasts `life` seconds."""
     record = state.record()
     if not (record and record.addresses):
         raise UserError(

@@ -1,4 +1,4 @@
-"""Connects a command to the real cloud, clock and terminal."""
+"""Reads a command's arguments, and runs it with the real cloud, clock and terminal."""
 
 import asyncio
 import contextlib
@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 
 def state_of(name: str | None, root: str | None) -> StateFolder:
+    """Returns the state folder of the cluster with this name, as it was typed."""
     if not name:
         raise UserError("give the cluster's name, such as a.example.com")
     try:
@@ -41,6 +42,7 @@ def state_of(name: str | None, root: str | None) -> StateFolder:
 
 
 def seconds(flag: str, text: str, *, zero: bool = False) -> float:
+    """Returns a flag's duration. It may be 0 only with `zero`."""
     try:
         value = duration(text)
     except ValueError:
@@ -53,7 +55,7 @@ def seconds(flag: str, text: str, *, zero: bool = False) -> float:
 
 
 def public_keys(paths: Sequence[Path]) -> list[str]:
-    """Each file is like `authorized_keys`: a key on each line."""
+    """Returns the keys in these files, each of which is like `authorized_keys`."""
     keys = []
     for path in paths:
         text = Files().text(path, "the SSH public key")
@@ -80,6 +82,10 @@ def run(
     *,
     lock: bool = True,
 ) -> T:
+    """Runs `work` in a session of its own, and returns what it does.
+
+    With `lock`, it has the state folder to itself.
+    """
     settings = config.load(cloud_config, os_cloud)
     logging.getLogger("moorage").addHandler(logging.NullHandler())  # progress says the same, for people
 
@@ -107,6 +113,7 @@ async def _session(
 
 
 def show(found: Description | list[Description], output: str) -> None:
+    """Prints descriptions as trees, or as JSON."""
     if output == "json":
         # In ASCII, so that it stays JSON in any locale, and no character can act on a terminal.
         print(json.dumps(msgspec.to_builtins(found), indent=2))

@@ -4,6 +4,7 @@ from moorage.engine import sweep
 from moorage.engine.job import Job, LedgerStore, Unstored
 from moorage.frontends.cluster.cloud import builder
 from moorage.frontends.cluster.session import CommandSession, as_error
+from moorage.frontends.cluster.state.folder import ClusterRecord
 from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.resources import of_owners, tree
 from moorage.frontends.shared.display.terminal import line
@@ -12,7 +13,6 @@ from moorage.model import rows
 from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
 from moorage.model.outcome import Blocked, Notice, Ready
 from moorage.model.reasons import Reason
-from moorage.model.report import Report
 from moorage.model.rows import State
 from moorage.model.stack import Claim, Stack
 from moorage.plan.census import Holding
@@ -20,6 +20,7 @@ from moorage.support.errors import UserError
 
 
 async def delete(session: CommandSession, *, yes: bool) -> None:
+    """Deletes a cluster, what its Services left, and its state. Without `yes` it shows what would go."""
     state, say = session.state, session.progress.say
     record = state.record()
     resources, others = await session.survey()
@@ -47,30 +48,14 @@ async def delete(session: CommandSession, *, yes: bool) -> None:
         await _show(session, [*map(sweep.teardown, _workloads(others)), rest], credential)
         return
 
-    def passed(report: Report) -> None:
-        for step in report.done:
-            session.progress.step(step)
-        session.progress.report(report)
-
     if record:
         record.deleting = True
         state.save_record(record)
     # The cloud controller runs on the servers, and would build again whatever went before them.
     await session.settle(servers)
-    _, others = await session.survey()
-    async with session.deadline():
-        reports = await sweep.tear_down(
-            session.engine, _workloads(others), lambda holding, report: passed(report)
-        )
-    for report in reports:
-        if not isinstance(report.outcome, Ready):
-            raise as_error(report.outcome)
+    await _delete_workloads(session)
     await session.settle(rest)
-
-    async with session.deadline():
-        outcome = (await session.engine.settle(credential, passed)).outcome
-    user = (await session.engine.identity()).user_id
-    if isinstance(outcome, Blocked) or (record and record.credential_user not in ("", user)):
+    if not await _delete_credential(session, credential, record):
         listed = (
             rows.title(each.kind, each.row) for each in resources if each.kind is APPLICATION_CREDENTIAL
         )
@@ -80,6 +65,27 @@ async def delete(session: CommandSession, *, yes: bool) -> None:
         session.progress.notice(Notice(Reason.LEFT_BEHIND, message))
     state.remove()
     say(f"{state.name} is deleted.")
+
+
+async def _delete_workloads(session: CommandSession) -> None:
+    """Deletes what the cluster's Services and Ingresses have left."""
+    _, others = await session.survey()
+    async with session.deadline():
+        reports = await sweep.tear_down(
+            session.engine, _workloads(others), lambda _, report: session.progress.steps_and_report(report)
+        )
+    for report in reports:
+        if not isinstance(report.outcome, Ready):
+            raise as_error(report.outcome)
+
+
+async def _delete_credential(session: CommandSession, job: Job, record: ClusterRecord | None) -> bool:
+    """Says whether the cloud controller's credential is now gone. Another user's cannot even be seen."""
+    async with session.deadline():
+        report = await session.engine.settle(job, session.progress.steps_and_report)
+    user = (await session.engine.identity()).user_id
+    anothers = record is not None and record.credential_user not in ("", user)
+    return not isinstance(report.outcome, Blocked) and not anothers
 
 
 def _workloads(holdings: list[Holding]) -> list[Holding]:
@@ -96,8 +102,8 @@ async def _show(session: CommandSession, jobs: list[Job], credential: Job) -> No
     reports.append(("Its cloud controller's credential", await session.engine.preview(credential)))
     progress = session.progress
     # A step knows what it deletes only by its id, and people know it by its name.
-    held = await session.observe(lambda snapshot: of_owners(snapshot, [job.owner for job in jobs]))
-    progress.console.print(tree(line((session.name, "bold")), held))
+    owned = await session.observe(lambda snapshot: of_owners(snapshot, [job.owner for job in jobs]))
+    progress.console.print(tree(line((session.name, "bold")), owned))
     for title, report in reports:
         if report.remaining:
             progress.console.print(plans.plan(title, report.remaining, report.notices))

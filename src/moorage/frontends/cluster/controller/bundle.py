@@ -28,7 +28,7 @@ _COMMANDS = ("__init__.py", "controller.py")
 
 
 class CodeBundle:
-    """Its names follow from its contents alone, so a clone and a wheel of one release give the same."""
+    """The files of one release. Its names follow from their contents, so a clone and a wheel give the same."""
 
     def __init__(self, package: Traversable) -> None:
         own = package / "frontends" / "cluster" / "controller"
@@ -39,6 +39,7 @@ class CodeBundle:
         self.libraries = f"libraries-{_digest({PYTHON_IMAGE: requirements})}"
 
     def config_map(self) -> Json:
+        """Returns the ConfigMap with the installer and the packed code."""
         packed = io.BytesIO()
         with tarfile.open(fileobj=packed, mode="w:xz") as archive:
             for name, data in self._files.items():

@@ -12,7 +12,7 @@ LABEL = "app.kubernetes.io/name"
 
 _STORE = "/var/lib/moorage/controller"  # on the Node, and in the containers
 _BUNDLE = "/opt/moorage"
-_CONFINED = {
+_UNPRIVILEGED = {
     "allowPrivilegeEscalation": False,
     "readOnlyRootFilesystem": True,
     "capabilities": {"drop": ["ALL"]},
@@ -20,6 +20,7 @@ _CONFINED = {
 
 
 def build(spec: Spec, cluster_id: str) -> dict[str, Any]:
+    """Returns the DaemonSet as the cluster file wants it."""
     pod = _pod(spec, cluster_id)
     if not spec.cloud_controller.image:
         _run_from_bundle(spec, pod)
@@ -61,7 +62,7 @@ def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
         "livenessProbe": {**_probe("/healthz"), "initialDelaySeconds": 30},
         "readinessProbe": {**_probe("/readyz"), "periodSeconds": 5},
         "resources": {"requests": {"cpu": "50m", "memory": "128Mi"}},
-        "securityContext": _CONFINED,
+        "securityContext": _UNPRIVILEGED,
         "volumeMounts": [
             {"name": "config", "mountPath": "/etc/moorage", "readOnly": True},
             {"name": "tmp", "mountPath": "/tmp"},
@@ -99,7 +100,7 @@ def _run_from_bundle(spec: Spec, pod: dict[str, Any]) -> None:
         "command": ["python", f"{_BUNDLE}/installer.py", f"{_BUNDLE}/code.tar.xz", *folders],
         "env": _environment(mirrors),
         # The kubelet makes the folder root's. So the controller, which is not root, cannot change its own code.
-        "securityContext": {**_CONFINED, "runAsNonRoot": False, "runAsUser": 0},
+        "securityContext": {**_UNPRIVILEGED, "runAsNonRoot": False, "runAsUser": 0},
         "volumeMounts": [
             {"name": "bundle", "mountPath": _BUNDLE, "readOnly": True},
             {"name": "store", "mountPath": _STORE},
@@ -117,6 +118,6 @@ def _run_from_bundle(spec: Spec, pod: dict[str, Any]) -> None:
 
 
 def _environment(values: dict[str, str]) -> list[dict[str, str]]:
-    """The kubelet expands $(NAME) in a value, unless the sign is doubled."""
+    """Returns a container's variables. Each $ is doubled, or the kubelet would expand $(NAME)."""
     values = {"PYTHONUNBUFFERED": "1", **values}
     return [{"name": name, "value": value.replace("$", "$$")} for name, value in values.items() if value]

@@ -97,7 +97,7 @@ def _balancer_settings(spec: Spec, networks: NetworkIds, subnet_id: str) -> dict
 def _cloud_conf(
     cloud: Credentials, login: Mapping[str, str], balancing: Mapping[str, str], router_id: str
 ) -> str:
-    """Of `cloud` it takes only the way there. `login` and `balancing` are keys of cloud.conf."""
+    """Returns cloud.conf. It takes the address and the CA from `cloud`, and never its login."""
     way = {
         "auth-url": cloud["auth_url"],
         "region": cloud.region,

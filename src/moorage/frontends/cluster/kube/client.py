@@ -1,18 +1,19 @@
-"""What a command asks of the cluster's own API: a join token, and the way out for a Node."""
+"""The changes that a command makes through the cluster's own API: join tokens, and each step of a Node's removal."""
 
 import asyncio
-import contextlib
+import itertools
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from typing import TypeVar
 
+from moorage.clients.kube import waiting
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.objects import EXCLUDED, NODES, SECRETS, UNINITIALIZED, Node
+from moorage.clients.kube.waiting import NotYet
 from moorage.frontends.cluster.kube.pods import PODS, Pod, is_ready
+from moorage.frontends.cluster.progress import RESUMABLE
 from moorage.frontends.cluster.state import tokens
 from moorage.support.clock import Clock
-from moorage.support.errors import UserError
-from moorage.support.telemetry.text import printable, shortened
 
 T = TypeVar("T")
 
@@ -23,51 +24,36 @@ _MIRROR = "kubernetes.io/config.mirror"
 _PROBES, _PROBE_SECONDS = 3, 10  # the load balancer may still be trying a control plane that has just died
 
 
-class NotYet(Exception):
-    """Its text says what is being waited for. It names the Node or the Pods whose logs may say why."""
+class NotRunning(NotYet):
+    """A wait for a Node or for Pods, whose logs may say why it lasts."""
 
     def __init__(self, cause: str, *, node: str = "", pods: Sequence[Pod] = ()) -> None:
-        super().__init__(printable(shortened(cause, 1000)))
+        super().__init__(cause)
         self.node = node
         self.pods = pods
 
 
-class GaveUp(UserError):
-    """A wait has run out. `last` is what it was waiting for, or None if the API did not answer."""
-
-    def __init__(self, message: str, last: NotYet | None) -> None:
-        super().__init__(message)
-        self.last = last
-
-
 class ClusterClient:
-    def __init__(self, api: Api, clock: Clock, timeout: float, waiting: Callable[[str], None]) -> None:
+    """Calls the API, and bears with its failures for up to `timeout` seconds in each step."""
+
+    def __init__(self, api: Api, clock: Clock, timeout: float, show_wait: Callable[[str], None]) -> None:
         self.api = api
         self._clock = clock
         self._timeout = timeout
-        self._waiting = waiting
+        self._show_wait = show_wait
 
     async def until(self, what: str, attempt: Callable[[], Awaitable[T]], timeout: float | None = None) -> T:
         """Repeats `attempt` while it raises `NotYet` or the API fails, as it does while a control plane changes."""
-        cause, last, tries = "no answer", None, 0
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(timeout or self._timeout):
-                while True:
-                    try:
-                        return await attempt()
-                    except (NotYet, KubeError) as error:
-                        if isinstance(error, KubeError) and error.meaning is Failure.INVALID:
-                            raise
-                        cause, tries = str(error), tries + 1
-                        last = error if isinstance(error, NotYet) else None
-                    self._waiting(f"Waiting for {what}: {cause}")
-                    await asyncio.sleep(self._clock.backoff(tries, 0.25, 5))
-        raise GaveUp(
-            f"gave up waiting for {what}: {cause}. Running the command again carries on from here", last
+        return await waiting.until(
+            attempt,
+            (self._clock.backoff(failures, 0.25, 5) for failures in itertools.count(1)),
+            timeout=timeout or self._timeout,
+            on_pause=lambda cause: self._show_wait(f"Waiting for {what}: {cause}"),
+            refusal=lambda cause: f"gave up waiting for {what}: {cause}. {RESUMABLE}",
         )
 
     async def outage(self) -> str:
-        """Why the API cannot be used now; empty if it can."""
+        """Returns why the API cannot be used now, or an empty string if it can."""
         for _ in range(_PROBES):
             try:
                 async with asyncio.timeout(_PROBE_SECONDS):
@@ -78,6 +64,8 @@ class ClusterClient:
         return cause
 
     async def new_token(self) -> str:
+        """Registers a join token, and returns it."""
+
         async def register() -> str:
             token = tokens.new()  # another for each try; one whose reply was lost just expires
             await self.api.create(SECRETS, SYSTEM, tokens.secret(token, self._clock.now() + tokens.LIFE))
@@ -86,16 +74,20 @@ class ClusterClient:
         return await self.until("a join token", register)
 
     async def await_nodes(self, names: Collection[str]) -> None:
+        """Returns once these Nodes are Ready, and initialised by the cloud controller."""
+
         async def ready() -> None:
             nodes = {node.key: node for node in await self.api.list(NODES) if is_ready(node)}
             if missing := sorted(set(names) - set(nodes)):
-                raise NotYet(f"{subject_of(missing)} not Ready", node=missing[0])
+                raise NotRunning(f"{subject_of(missing)} not Ready", node=missing[0])
             if tainted := sorted(name for name in names if is_uninitialised(nodes[name])):
                 raise NotYet(f"{subject_of(tainted)} tainted until the cloud controller runs")
 
         await self.until("the new Nodes", ready)
 
     async def cordon(self, name: str) -> None:
+        """Closes a Node to new Pods, and notes on it that this was our doing."""
+
         async def patch() -> None:
             node = await self.api.fetch(NODES, "", name)
             if node and not node.spec.unschedulable:
@@ -122,7 +114,7 @@ class ClusterClient:
         return await self.until(f"{name} to be excluded from load balancers", label)
 
     async def uncordon(self, names: Collection[str]) -> None:
-        """Takes back into use those of these that an earlier command had begun to remove."""
+        """Takes back into use those of these Nodes that an earlier command had begun to remove."""
         for node in await self.api.list(NODES):
             if node.key in names and LEAVING in node.metadata.annotations:
                 ours = node.metadata.labels.get(EXCLUDED) == "moorage"
@@ -130,7 +122,7 @@ class ClusterClient:
                 await self.api.patch(NODES, node, {"metadata": meta, "spec": {"unschedulable": None}})
 
     async def drain(self, name: str) -> None:
-        """Evicts its Pods, as far as their disruption budgets allow, and waits for them to end."""
+        """Evicts a Node's Pods, as far as their disruption budgets allow, and waits for them to end."""
 
         async def evict() -> None:
             node = await self.api.fetch(NODES, "", name)
@@ -148,6 +140,7 @@ class ClusterClient:
         await self.until(f"{name} to be drained", evict)
 
     async def _evict(self, pod: Pod) -> str:
+        """Asks for one eviction. Returns the refusal, or an empty string."""
         meta = pod.metadata
         eviction = {
             "apiVersion": "policy/v1",
@@ -170,6 +163,7 @@ class ClusterClient:
 
 
 def is_uninitialised(node: Node) -> bool:
+    """Says whether the Node still has the taint that the cloud controller removes."""
     return any(taint.key == UNINITIALIZED for taint in node.spec.taints)
 
 
@@ -178,6 +172,7 @@ def _is_excluded(node: Node) -> bool:
 
 
 def _must_move(pod: Pod) -> bool:
+    """Says whether a drain waits for this Pod. Static Pods and DaemonSets' go with their Node."""
     bound = _MIRROR in pod.metadata.annotations or any(
         owner.controller and owner.kind == "DaemonSet" for owner in pod.metadata.owner_references
     )

@@ -13,7 +13,7 @@ _LOGIN_LIFE = 24 * 3600
 
 
 class AdminConnection(contextlib.AsyncExitStack):
-    """It connects when first asked, since a new cluster has no address before that."""
+    """Connects to the cluster's API when it is first asked to, since a new cluster has no address before that."""
 
     def __init__(self, session: CommandSession, record: ClusterRecord) -> None:
         super().__init__()
@@ -22,6 +22,7 @@ class AdminConnection(contextlib.AsyncExitStack):
         self._connected: ClusterClient | None = None
 
     async def kubernetes(self) -> ClusterClient:
+        """Returns the client, and if need be issues a certificate for it."""
         if self._connected is None:
             session, ca = self._session, self._record.keys.ca
             user = pki.administrator(ca, session.clock.now(), _LOGIN_LIFE)

@@ -6,10 +6,10 @@ from msgspec import field
 
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.objects import SECRETS, Model, Object, ResourceType
+from moorage.clients.kube.waiting import NotYet
 from moorage.frontends.cluster.cloud import builder
 from moorage.frontends.cluster.controller import bundle, daemonset
 from moorage.frontends.cluster.controller.daemonset import NAME, NAMESPACE
-from moorage.frontends.cluster.kube.client import NotYet
 from moorage.frontends.cluster.settings.spec import Spec
 from moorage.plan import compare
 
@@ -47,13 +47,13 @@ async def deliver(api: Api, spec: Spec) -> DaemonSet:
             await api.create(CONFIG_MAPS, NAMESPACE, packed.config_map())
 
     wanted = daemonset.build(spec, builder.cluster_id(spec.name))
-    if not (held := await api.fetch(DAEMON_SETS, NAMESPACE, NAME)):
+    if not (actual := await api.fetch(DAEMON_SETS, NAMESPACE, NAME)):
         return await api.create(DAEMON_SETS, NAMESPACE, wanted)
     # A merge patch replaces each list whole, and None removes one.
     changes = {"template": {"spec": {"initContainers": None, **wanted["spec"]["template"]["spec"]}}}
-    if compare.covers(changes, held.spec):
-        return held
-    return await api.patch(DAEMON_SETS, held, {"spec": changes})
+    if compare.covers(changes, actual.spec):
+        return actual
+    return await api.patch(DAEMON_SETS, actual, {"spec": changes})
 
 
 async def remove_old_code(api: Api, spec: Spec) -> None:

@@ -1,6 +1,5 @@
 """etcd's members, which change one at a time and only while etcd itself says that a majority stays healthy."""
 
-import asyncio
 import contextlib
 import itertools
 from collections.abc import Awaitable, Callable, Collection, Sequence
@@ -10,8 +9,10 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Struct, field
 
+from moorage.clients.kube import waiting
+from moorage.clients.kube.waiting import NotYet
 from moorage.frontends.cluster.kube import etcdctl
-from moorage.frontends.cluster.kube.client import ClusterClient, NotYet
+from moorage.frontends.cluster.kube.client import ClusterClient, NotRunning
 from moorage.support.errors import UserError
 from moorage.support.telemetry.text import printable, shortened
 
@@ -20,11 +21,13 @@ T = TypeVar("T")
 LIST = ("member", "list", "--write-out=json")
 HEALTH = ("endpoint", "health", "--cluster", "--write-out=json")
 
-# A member that is restarting, or an election, passes within this many questions so many seconds apart.
-_TRIES, _PAUSE = 12, 10
+# A member that is restarting, or an election, passes within this many more tries, so many seconds apart.
+_RETRIES, _PAUSE = 11, 10
 
 
 class EtcdMember(Struct, frozen=True):
+    """A member, as `etcdctl member list` shows it."""
+
     id: int = field(name="ID")
     name: str = ""  # empty until it has started
     peer_urls: tuple[str, ...] = field(default=(), name="peerURLs")
@@ -42,15 +45,17 @@ class _Health(Struct):
 
 
 def members_in(output: str) -> list[EtcdMember]:
+    """Reads the output of `LIST`."""
     return _decoded(output, _Members).members
 
 
 def healthy_urls_in(output: str) -> set[str]:
+    """Reads the output of `HEALTH`."""
     return {each.endpoint for each in _decoded(output, list[_Health]) if each.health}
 
 
 def _decoded(output: str, type: type[T]) -> T:
-    """A Pod's log holds etcdctl's warnings too."""
+    """Returns the first line that is such JSON. A Pod's log has etcdctl's warnings too."""
     for line in output.splitlines():
         with contextlib.suppress(msgspec.MsgspecError):
             return msgspec.json.decode(line, type=type)
@@ -58,15 +63,17 @@ def _decoded(output: str, type: type[T]) -> T:
 
 
 def handover(successor: EtcdMember) -> tuple[str, ...]:
+    """Returns etcdctl's arguments that make this member the leader."""
     return "move-leader", f"{successor.id:x}"
 
 
 def removal(member: EtcdMember) -> tuple[str, ...]:
+    """Returns etcdctl's arguments that remove this member."""
     return "member", "remove", f"{member.id:x}"
 
 
 def objection(members: Sequence[EtcdMember], healthy: Collection[str], leaving: EtcdMember) -> str:
-    """Why this member must not be removed now; empty if it can be."""
+    """Returns why this member must not be removed now, or an empty string if it can be."""
     voters = [each for each in members if not each.learner]
     well = [each for each in voters if each.name in healthy]
     unwell = [each.name or f"{each.id:x}" for each in voters if each not in well and each != leaving]
@@ -80,13 +87,15 @@ def objection(members: Sequence[EtcdMember], healthy: Collection[str], leaving: 
 
 
 class Etcd:
+    """Asks and changes the cluster's etcd, through `etcdctl`."""
+
     def __init__(
-        self, kubernetes: ClusterClient, running: Collection[str], waiting: Callable[[str], None]
+        self, kubernetes: ClusterClient, running: Collection[str], show_wait: Callable[[str], None]
     ) -> None:
         """`running` are the control planes whose servers run. kubeadm gives their members the same names."""
         self._kubernetes = kubernetes
         self._running = running
-        self._waiting = waiting
+        self._show_wait = show_wait
 
     async def await_members(self, names: Collection[str]) -> None:
         """Returns once each of these has an API server, and a healthy member that votes."""
@@ -95,7 +104,7 @@ class Etcd:
             for component in ("etcd", "kube-apiserver"):
                 pods = await etcdctl.static_pods(self._kubernetes.api, component)
                 if missing := sorted(set(names) - set(pods)):
-                    raise NotYet(f"{missing[0]} has no {component} that is Ready", node=missing[0])
+                    raise NotRunning(f"{missing[0]} has no {component} that is Ready", node=missing[0])
 
         async def voting() -> None:
             members = await self._members(self._running)
@@ -104,7 +113,7 @@ class Etcd:
                 raise NotYet(f"{missing[0]} has no healthy member")
 
         await self._kubernetes.until("the control planes", started)
-        await self._patiently(voting, "etcd is not healthy, so no control plane is added")
+        await self._until_healthy(voting, "etcd is not healthy, so no control plane is added")
 
     async def await_vote(self, name: str) -> None:
         """Returns once this control plane's member votes, healthy or not."""
@@ -112,14 +121,17 @@ class Etcd:
         async def votes() -> None:
             members = await self._members(self._others(name))
             if not any(each.name == name and not each.learner for each in members):
-                raise NotYet(
+                raise NotRunning(
                     "its server runs, and may yet join. If it never will, stop or delete it", node=name
                 )
 
         await self._kubernetes.until(f"{name} to finish joining etcd, before it is removed", votes)
 
     async def check_removal(self, name: str, address: str) -> tuple[EtcdMember | None, list[EtcdMember]]:
-        """Returns this control plane's member, if it still has one, and then the healthy members."""
+        """Returns this control plane's member, if it still has one, and the healthy members.
+
+        It raises if the removal would put the quorum at risk.
+        """
         hosts = self._others(name)
 
         async def check() -> tuple[EtcdMember | None, list[EtcdMember]]:
@@ -135,9 +147,12 @@ class Etcd:
                 raise NotYet(reason)
             return member, healthy
 
-        return await self._patiently(check, f"removing {name} would put etcd's quorum at risk, so it stays")
+        return await self._until_healthy(
+            check, f"removing {name} would put etcd's quorum at risk, so it stays"
+        )
 
     async def remove(self, name: str, address: str) -> None:
+        """Removes this control plane's member, after moving the leadership away from it."""
         hosts = self._others(name)
 
         async def attempt() -> None:
@@ -153,7 +168,7 @@ class Etcd:
             if "removed from cluster" not in output:
                 raise NotYet(_quoted(output))
 
-        await self._patiently(attempt, f"etcd did not remove its member {name}")
+        await self._until_healthy(attempt, f"etcd did not remove its member {name}")
 
     def _others(self, name: str) -> set[str]:
         if not (others := set(self._running) - {name}):
@@ -169,16 +184,14 @@ class Etcd:
         voters = (each for each in members if not each.learner and each.name in self._running)
         return [each for each in voters if urls.intersection(each.client_urls)]
 
-    async def _patiently(self, attempt: Callable[[], Awaitable[T]], refusal: str) -> T:
-        tries = itertools.count(1)
-        while True:
-            try:
-                return await attempt()
-            except NotYet as error:
-                if next(tries) == _TRIES:
-                    raise UserError(f"{refusal}: {error}") from None
-                self._waiting(f"Waiting for etcd: {error}")
-            await asyncio.sleep(_PAUSE)
+    async def _until_healthy(self, attempt: Callable[[], Awaitable[T]], refusal: str) -> T:
+        """Repeats `attempt` for as long as a member takes to recover, and then raises `refusal` with the cause."""
+        return await waiting.until(
+            attempt,
+            itertools.repeat(_PAUSE, _RETRIES),
+            on_pause=lambda cause: self._show_wait(f"Waiting for etcd: {cause}"),
+            refusal=lambda cause: f"{refusal}: {cause}",
+        )
 
 
 def _quoted(output: str) -> str:

@@ -8,7 +8,8 @@ from typing import TypeVar
 from moorage.clients.kube.api import Api, Json
 from moorage.clients.kube.errors import KubeError
 from moorage.clients.kube.objects import NODES
-from moorage.frontends.cluster.kube.client import SYSTEM, ClusterClient, NotYet
+from moorage.clients.kube.waiting import NotYet
+from moorage.frontends.cluster.kube.client import SYSTEM, ClusterClient
 from moorage.frontends.cluster.kube.pods import PODS, Pod, condition, is_ready, why_not_ready
 
 T = TypeVar("T")
@@ -59,6 +60,7 @@ async def run(
 
 
 def manifest(beside: Pod, arguments: Sequence[str], endpoint: str = LOCAL) -> Json:
+    """Returns a Pod that runs etcdctl with the image, the Node and the certificates of the etcd `beside` it."""
     login = [
         f"--cacert={_PKI}/ca.crt",
         f"--cert={_PKI}/healthcheck-client.crt",

@@ -7,9 +7,10 @@ from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from moorage.clients.kube.api import Api
+from moorage.clients.kube.waiting import GaveUp
 from moorage.engine.console import console_log
 from moorage.engine.engine import Engine
-from moorage.frontends.cluster.kube.client import GaveUp
+from moorage.frontends.cluster.kube.client import NotRunning
 from moorage.frontends.cluster.kube.pods import PODS, Pod
 from moorage.model.kind import Row
 from moorage.model.refusal import CloudError
@@ -47,6 +48,8 @@ def excerpt(text: str, secrets: Iterable[str]) -> str:
 
 
 class Logs:
+    """Explains a wait that has failed, with the consoles of servers and the output of Pods."""
+
     def __init__(self, engine: Engine, servers: Mapping[str, Row], secrets: Sequence[str]) -> None:
         """`servers` are by the names of their Nodes, and may change later."""
         self._engine = engine
@@ -56,7 +59,11 @@ class Logs:
     async def explaining(
         self, wait: Coroutine[Any, Any, T], api: Api, suspects: Callable[[], Sequence[str]]
     ) -> T:
-        """Awaits `wait`, and adds logs to its error. It ends early if one of these Nodes can never come."""
+        """Awaits `wait`, and adds logs to its error.
+
+        Meanwhile it reads the consoles of the `suspects`, and ends early if one says that it will never be a
+        Node.
+        """
         task, turn = asyncio.create_task(wait), 0
         try:
             while not (await asyncio.wait([task], timeout=_PERIOD))[0]:
@@ -66,13 +73,20 @@ class Logs:
                 turn += _AT_ONCE
             return task.result()
         except GaveUp as error:
-            nodes = [error.last.node] if error.last else suspects()[:1]
-            parts = [await self._of_pod(api, pod) for pod in (error.last.pods if error.last else ())]
-            parts += [await self._of_server(name) for name in nodes if name in self._servers]
-            raise UserError("\n".join([str(error), *filter(None, parts)])) from None
+            logs = await self._behind(error, api, suspects())
+            raise UserError("\n".join([str(error), *filter(None, logs)])) from None
         finally:
             task.cancel()
             await asyncio.gather(task, return_exceptions=True)
+
+    async def _behind(self, error: GaveUp, api: Api, suspects: Sequence[str]) -> list[str]:
+        """Returns the logs of what the wait was for, or if the API did not answer, of the first suspect."""
+        nodes = suspects[:1] if error.last is None else ()
+        logs = []
+        if isinstance(error.last, NotRunning):
+            nodes = [error.last.node]
+            logs = [await self._of_pod(api, pod) for pod in error.last.pods]
+        return logs + [await self._of_server(name) for name in nodes if name in self._servers]
 
     async def _raise_if_failed(self, name: str) -> None:
         with contextlib.suppress(CloudError, TimeoutError):  # some clouds keep consoles from their users
@@ -97,7 +111,7 @@ class Logs:
         return f"The end of the console log of {name}:\n{excerpt(console, self._secrets)}"
 
     async def _of_pod(self, api: Api, pod: Pod) -> str:
-        """Returns nothing for a container that has never run, whose waiting reason is all that is known."""
+        """Returns the end of a Pod's log, or nothing if its container has never run."""
         container = pod.unready_container.name if pod.unready_container else ""
         with contextlib.suppress(UserError, TimeoutError):
             async with asyncio.timeout(_PATIENCE):

@@ -46,7 +46,7 @@ class Pod(Object, frozen=True):
 
     @property
     def unready_container(self) -> ContainerStatus | None:
-        """The first in the order in which they start, since the others wait for it."""
+        """The first container that is not ready, in the order in which they start: the others wait for it."""
         statuses = (*self.status.init_container_statuses, *self.status.container_statuses)
         return next((each for each in statuses if not each.ready), None)
 

@@ -1,12 +1,13 @@
-"""Whether a cluster works: its Nodes are Ready and initialised, and its cloud controller and DNS run."""
+"""Checks that a cluster works: its Nodes are Ready and initialised, and its cloud controller and DNS run."""
 
 from collections.abc import Awaitable, Callable, Mapping
 
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.objects import NODES, Node
+from moorage.clients.kube.waiting import NotYet
 from moorage.frontends.cluster.cloud import machines
 from moorage.frontends.cluster.controller import daemonset
-from moorage.frontends.cluster.kube.client import SYSTEM, NotYet, is_uninitialised, subject_of
+from moorage.frontends.cluster.kube.client import SYSTEM, NotRunning, is_uninitialised, subject_of
 from moorage.frontends.cluster.kube.delivery import DaemonSet
 from moorage.frontends.cluster.kube.pods import PODS, Pod, condition, is_ready, why_not_ready
 from moorage.frontends.cluster.settings.spec import Spec
@@ -15,6 +16,8 @@ _NO_CNI = "NetworkPluginNotReady"  # in the kubelet's message
 
 
 class Readiness:
+    """One check, to be repeated. `deliver` sends the cloud controller, and returns its DaemonSet."""
+
     def __init__(self, api: Api, spec: Spec, deliver: Callable[[], Awaitable[DaemonSet]]) -> None:
         self._api = api
         self._spec = spec
@@ -35,12 +38,14 @@ class Readiness:
         try:
             daemons = await self._deliver()
         except NotYet as error:
-            raise NotYet(str(error), node=self._control_planes[0]) from None
+            raise NotRunning(str(error), node=self._control_planes[0]) from None
         if missing := [name for name in self.names if name not in nodes]:
-            raise NotYet(f"{subject_of(missing)} not yet registered as a Node", node=missing[0])
+            raise NotRunning(f"{subject_of(missing)} not yet registered as a Node", node=missing[0])
         # Nothing else can be expected of a Node whose kubelet is silent.
         if silent := [name for name in self.names if condition(nodes[name], "Ready").status == "Unknown"]:
-            raise NotYet(f"{subject_of(silent)} not Ready: its kubelet has stopped reporting", node=silent[0])
+            raise NotRunning(
+                f"{subject_of(silent)} not Ready: its kubelet has stopped reporting", node=silent[0]
+            )
         self._check_nodes(nodes, await self._check_controller(daemons))
 
         count = f"{len(nodes)} of {len(nodes)} Nodes"
@@ -53,6 +58,7 @@ class Readiness:
         return f"{count} are Ready and initialised, and the cloud controller and DNS run."
 
     def _problem(self, node: Node) -> str:
+        """Returns what is wrong with a Node, in words that follow "is", or an empty string."""
         ready, network = condition(node, "Ready"), condition(node, "NetworkUnavailable")
         if not is_ready(node):
             expected = self._spec.network.networking == "cni" and _NO_CNI in ready.message
@@ -62,33 +68,38 @@ class Readiness:
         return ""
 
     async def _check_controller(self, daemons: DaemonSet) -> list[Pod]:
+        """Returns the cloud controller's Pods, once each control plane has a Ready one of the present template."""
         pods = await self._pods(f"{daemonset.LABEL}={daemonset.NAME}")
         pods = [pod for pod in pods if pod.spec.node_name in self._control_planes]
         for pod in pods:
             if not is_ready(pod):
-                raise NotYet(f"the cloud controller on {pod.spec.node_name} {why_not_ready(pod)}", pods=[pod])
+                raise NotRunning(
+                    f"the cloud controller on {pod.spec.node_name} {why_not_ready(pod)}", pods=[pod]
+                )
         if lacking := sorted(set(self._control_planes) - {pod.spec.node_name for pod in pods}):
-            raise NotYet(f"the cloud controller has no Pod on {lacking[0]}", node=lacking[0])
+            raise NotRunning(f"the cloud controller has no Pod on {lacking[0]}", node=lacking[0])
         if not daemons.rolled_out:
             raise NotYet("the cloud controller's Pods are being replaced")
         return pods
 
     def _check_nodes(self, nodes: Mapping[str, Node], controllers: list[Pod]) -> None:
         if tainted := [name for name in self.names if is_uninitialised(nodes[name])]:
-            raise NotYet(f"{subject_of(tainted)} not initialised by the cloud controller", pods=controllers)
+            raise NotRunning(
+                f"{subject_of(tainted)} not initialised by the cloud controller", pods=controllers
+            )
         if self.unready:
             first = nodes[self.unready[0]]
             unrouted = self._spec.network.routed and is_ready(first)
             cause = f"{first.key} is {self._problem(first)}"
-            raise NotYet(cause, pods=controllers) if unrouted else NotYet(cause, node=first.key)
+            raise NotRunning(cause, pods=controllers) if unrouted else NotRunning(cause, node=first.key)
 
     async def _check_dns(self) -> None:
-        """One Pod is enough, since the Service leads only to those that are Ready."""
+        """Requires one Ready Pod of cluster DNS. That is enough, since its Service leads only to those."""
         if not (pods := await self._pods("k8s-app=kube-dns")):
-            raise NotYet("cluster DNS has no Pod", node=self._control_planes[0])
+            raise NotRunning("cluster DNS has no Pod", node=self._control_planes[0])
         if not any(map(is_ready, pods)):
             first = pods[0]
-            raise NotYet(
+            raise NotRunning(
                 f"the DNS Pod {first.key} {why_not_ready(first)}", node=first.spec.node_name, pods=[first]
             )
 

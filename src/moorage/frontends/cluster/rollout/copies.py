@@ -10,7 +10,7 @@ import msgspec
 
 from moorage.engine.job import Job
 from moorage.frontends.cluster.cloud import builder, machines
-from moorage.frontends.cluster.cloud.machines import FoundMachine, Slot
+from moorage.frontends.cluster.cloud.machines import FoundCluster, FoundMachine, Slot
 from moorage.frontends.cluster.session import CommandSession, as_error
 from moorage.frontends.cluster.settings.spec import CONTROL_PLANE, Spec
 from moorage.frontends.cluster.state.folder import CLUSTER_FILE, ClusterRecord
@@ -71,10 +71,11 @@ def require_known_settings(
 class SettingsTag:
     """Puts the tag of new settings into the cloud, as late as is safe: a command that is refused writes nothing."""
 
-    def __init__(self, session: CommandSession, spec: Spec, record: ClusterRecord, group: Row | None) -> None:
+    def __init__(self, session: CommandSession, cluster: FoundCluster) -> None:
+        record, group = cluster.record, cluster.tagged_group
         self._session = session
         self._record = record
-        self._tag = _tag_of(spec)
+        self._tag = _tag_of(cluster.spec)
         if not group:
             record.settings_tags = {self._tag}  # the cluster is new, so no copy can be behind
         self._last = (_settings_tags(group) if group else None) or record.settings_tags  # empty if unknown

@@ -1,7 +1,8 @@
 """Takes a Node out of the pools of the cluster's Services and Ingresses, before it loses its Pods and server."""
 
+from moorage.clients.kube.waiting import NotYet
 from moorage.frontends.cluster.cloud import builder
-from moorage.frontends.cluster.kube.client import ClusterClient, NotYet
+from moorage.frontends.cluster.kube.client import ClusterClient
 from moorage.frontends.cluster.session import CommandSession
 from moorage.model import rows
 from moorage.model.kind import Row
@@ -44,7 +45,10 @@ async def leave(session: CommandSession, kubernetes: ClusterClient, name: str, a
 
 
 def _of_workloads(snapshot: Snapshot, cluster: str) -> list[Row]:
-    """Leaves out those in ERROR, which take no change of members."""
+    """Returns the load balancers of the cluster's Services and Ingresses.
+
+    Those in ERROR take no change, and are left out.
+    """
     own = builder.owner(cluster)
     return [
         row

@@ -18,19 +18,22 @@ _NETWORKING_MANIFESTS = {
 
 
 def kubernetes(spec: Spec) -> str:
-    """The folder of `ARCH/kubeadm`, `ARCH/kubelet` and `ARCH/kubectl`."""
+    """Returns the URL of the folder with `ARCH/kubeadm`, `ARCH/kubelet` and `ARCH/kubectl`."""
     releases = spec.downloads.kubernetes_releases.rstrip("/") or _KUBERNETES_RELEASES
     return f"{releases}/v{spec.kubernetes_version}/bin/linux"
 
 
 def cni_plugins(spec: Spec) -> str:
-    """An archive, with `@ARCH@` for the server's architecture."""
+    """Returns the URL of the plugins' archive, with `@ARCH@` for the server's architecture."""
     releases = spec.downloads.cni_plugins_releases.rstrip("/") or _CNI_PLUGINS_RELEASES
     return f"{releases}/{_CNI_PLUGINS_VERSION}/cni-plugins-linux-@ARCH@-{_CNI_PLUGINS_VERSION}.tgz"
 
 
 def networking_manifest(spec: Spec) -> str:
-    """Empty for kubenet, even if a mirror is named: a second Pod network would take its place."""
+    """Returns the URL of the CNI's manifest.
+
+    kubenet has none, even if a mirror is named, since that would take its place.
+    """
     if spec.network.networking == "kubenet":
         return ""
     return spec.downloads.networking_manifest or _NETWORKING_MANIFESTS[spec.network.networking]

@@ -24,16 +24,20 @@ Path = tuple[str, ...]  # of keys, from the top of the file
 
 
 class SettingError(Exception):
+    """A problem with the setting at `path`. Its text continues a sentence that begins with that name."""
+
     def __init__(self, path: Path, problem: str) -> None:
         super().__init__(problem)
         self.path = path
 
 
 class FileSection(Struct, frozen=True, kw_only=True, rename="camel"):
-    pass
+    """A mapping in the cluster file."""
 
 
 class GroupSettings(FileSection, frozen=True, kw_only=True):
+    """A group of like servers."""
+
     count: Key[int, number(0, MOST_SERVERS)] = 1
     size: Text = ""  # a flavor
     image: Text = ""  # if not the cluster's
@@ -84,7 +88,7 @@ class ControllerSettings(FileSection, frozen=True, kw_only=True):
 
 
 class DownloadSettings(FileSection, frozen=True, kw_only=True):
-    """Mirrors. An empty one stands for the publisher's own; see `downloads.py`."""
+    """The mirrors from which servers fetch software. An empty one stands for the publisher's own."""
 
     kubernetes_releases: Key[str, values.url] = ""
     cni_plugins_releases: Key[str, values.url] = ""
@@ -97,6 +101,8 @@ class DownloadSettings(FileSection, frozen=True, kw_only=True):
 
 
 class Spec(FileSection, frozen=True, kw_only=True):
+    """The whole cluster file."""
+
     version: Key[int, number(1, VERSION)] = VERSION
     name: Key[str, values.cluster_name] = ""
     kubernetes_version: Key[str, values.kubernetes_version] = "1.34.3"
@@ -118,13 +124,13 @@ class Spec(FileSection, frozen=True, kw_only=True):
         return {CONTROL_PLANE: self.control_plane, **self.node_groups, **bastion}
 
     def server_settings(self, group: str) -> str:
-        """A digest of what a server is given when it is made, and never again."""
+        """Returns a digest of what a group's servers are given when they are made, and never again."""
         own = self.groups[group]
         given = (own.image or self.image, own.size, own.volume_size, self.ssh.public_keys)
         return digest(json.encode(given).decode(), 12)
 
     def fixed(self) -> dict[str, str]:
-        """The settings that a cluster keeps for life, since its servers were set up with them."""
+        """Returns the settings that a cluster keeps for life, since its servers were set up with them."""
         return {
             "kubernetesVersion": self.kubernetes_version,
             "network.cidr": self.network.cidr,
@@ -140,11 +146,12 @@ class Spec(FileSection, frozen=True, kw_only=True):
 
 
 def path_of(group: str) -> Path:
+    """Returns where in the file a group's settings are. The bastion takes the control plane's."""
     return ("controlPlane",) if group in (CONTROL_PLANE, BASTION) else ("nodeGroups", group)
 
 
 def contradictions(spec: Spec) -> Iterator[SettingError]:
-    """Mistakes in no single value. `kubeadm config validate` lets the first of these by."""
+    """Yields the errors that are in no single value. `kubeadm config validate` lets overlapping ranges by."""
     network = spec.network
     given = {"cidr": network.cidr, "podCidr": network.pod_cidr, "serviceCidr": network.service_cidr}
     ranges = {key: ipaddress.IPv4Network(text) for key, text in given.items()}

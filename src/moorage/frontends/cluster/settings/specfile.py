@@ -78,6 +78,7 @@ class SpecFile:
             raise self.error(error) from None
 
     def error(self, error: SettingError) -> UserError:
+        """Returns the error for the user, with the flag or the line that gave the setting."""
         path = error.path
         for setting, flag in FLAGS.items():
             if path[: len(setting)] == setting and (setting in self._flags or not self.source):
@@ -90,7 +91,7 @@ class SpecFile:
         return UserError(f"{where}{name} {error}")
 
     def with_flags(self) -> str:
-        """The text with the flags' values written in. Comments are kept wherever the file has those keys."""
+        """Returns the text with the flags' values written in. Comments are kept wherever the file has those keys."""
         text = self.text
         spans = [(self._places[p][1], value) for p, value in self._flags.items() if p in self._places]
         for node, value in sorted(spans, key=lambda span: -span[0].start_mark.index):
@@ -101,7 +102,7 @@ class SpecFile:
             return dump(self.spec)
 
     def states(self, path: Path) -> bool:
-        """Whether the file or a flag gives this setting, which then is no default."""
+        """Says whether the file or a flag gives this setting, which then is no default."""
         if not self.source:
             return path in self._flags
         tree: Any = self._tree
@@ -110,7 +111,7 @@ class SpecFile:
         return tree not in (None, "")
 
     def changed_by_flags(self) -> Path | None:
-        """A setting to which a flag gives another value than the file does."""
+        """Returns a setting to which a flag gives another value than the file does, if there is one."""
         alone = SpecFile(self.text, self.source).spec
         before, after = msgspec.to_builtins(alone), msgspec.to_builtins(self.spec)
         return next((path for path in self._flags if _get(before, path) != _get(after, path)), None)
@@ -132,6 +133,7 @@ class SpecFile:
         return tree
 
     def _locate(self, node: yaml.Node | None, path: Path, seen: set[int]) -> None:
+        """Notes where in the text each setting is, and refuses one that is given twice."""
         if id(node) in seen:  # an alias
             return
         seen.add(id(node))
@@ -150,7 +152,10 @@ class SpecFile:
 
 
 def dump(cluster: Spec) -> str:
-    """Every setting, so that the file shows what can be set and a later release's defaults change nothing."""
+    """Returns the text of a file with every setting.
+
+    It thus shows what can be set, and a later release's defaults change nothing.
+    """
     plain = msgspec.json.decode(msgspec.json.encode(cluster))
     return _HEADING.format(name=cluster.name) + yaml.safe_dump(
         plain, sort_keys=False, allow_unicode=True, width=10_000
@@ -170,6 +175,7 @@ def _put(tree: Tree, path: Path, value: Any) -> None:
 
 
 def _decode(hint: Any, value: Any, path: Path) -> Any:
+    """Returns the value as the type `hint`, checked by the function that the type carries."""
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:
         if not isinstance(value, str):

@@ -18,14 +18,16 @@ _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 
 
 class BadValue(Exception):
-    """Its text continues a sentence that begins with the setting's name."""
+    """A value is refused. The text continues a sentence that begins with the setting's name."""
 
 
 def shown(value: str) -> str:
+    """Returns a value in quotes, safe and short enough for a message."""
     return f"'{printable(shortened(value, 60))}'"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
+    """Returns advice for a word that is not known: the closest that is, or else all of them."""
     by_fold = {re.sub(r"[\W_]", "", each).lower(): each for each in known}
     close = difflib.get_close_matches(re.sub(r"[\W_]", "", word[:100]).lower(), by_fold, 1)
     if close:
@@ -59,6 +61,8 @@ def group_name(value: str) -> str:
 
 
 def number(least: int, most: int) -> Callable[[str], int]:
+    """Returns the check of a whole number within these bounds."""
+
     def check(value: str) -> int:
         if not re.fullmatch("[0-9]{1,9}", value) or not least <= int(value) <= most:
             raise BadValue(f"must be a whole number from {least} to {most}, and is {shown(value)}")
@@ -80,6 +84,8 @@ def switch(value: str) -> bool:
 
 
 def one_of(*choices: str) -> Callable[[str], str]:
+    """Returns the check of a word that has to be one of these, in any letter case."""
+
     def check(value: str) -> str:
         if value.lower() not in choices:
             raise BadValue(f"cannot be {shown(value)}; {suggestion(value, choices)}")
@@ -108,6 +114,8 @@ def cidr(value: str) -> str:
 
 
 def sized_cidr(widest: int, narrowest: int) -> Callable[[str], str]:
+    """Returns the check of an IPv4 range whose prefix length is within these bounds."""
+
     def check(value: str) -> str:
         if not widest <= ipaddress.IPv4Network(clean := cidr(value)).prefixlen <= narrowest:
             raise BadValue(f"must be a range of /{widest} to /{narrowest}, and is {clean}")
@@ -169,12 +177,12 @@ def container_image(value: str) -> str:
 
 
 def controller_image(value: str) -> str:
-    """Cluster files of release 0.1.0 say "none" by naming an image that no registry has."""
+    """Returns the image, or none for `moorage:0.1.0`, which is how files of release 0.1.0 say so."""
     return "" if value == "moorage:0.1.0" else container_image(value)
 
 
 def ssh_public_key(value: str) -> str:
-    """The value is never shown, since it may be a private key given by mistake."""
+    """Returns the key on one line. The value is never shown, since it may be a private key given by mistake."""
     if "PRIVATE KEY" in value:
         raise BadValue("is a private key; give the public one, which is in the file that ends in .pub")
     key = " ".join(value.split())

@@ -23,7 +23,7 @@ KUBECONFIG = "session.kubeconfig"  # there only while a command talks to the clu
 
 
 class ClusterRecord(Struct, kw_only=True):
-    """Who the cluster is, and what must be remembered of its life. It is a stored format."""
+    """The cluster's identity and keys, and what must be remembered of its life. It is a stored format."""
 
     version: int = VERSION
     uid: str  # in its marks, to tell it from another cluster of the same name
@@ -45,6 +45,7 @@ class ClusterRecord(Struct, kw_only=True):
 
     @classmethod
     def new(cls, fixed: dict[str, str], now: float) -> "ClusterRecord":
+        """Returns the record of a new cluster, with new keys and secrets."""
         return cls(
             uid=secrets.token_hex(16),
             keys=Keys.new(now),
@@ -54,7 +55,7 @@ class ClusterRecord(Struct, kw_only=True):
         )
 
     def api_url(self, *, internal: bool = False) -> str:
-        """Only once the load balancer has given it `addresses`."""
+        """Returns the API's URL. Call it only once the load balancer has given the record its `addresses`."""
         return f"https://{self.addresses[0 if internal else -1]}:{API_PORT}"
 
     def __repr__(self) -> str:
@@ -66,7 +67,7 @@ class _Versioned(Struct):
 
 
 def root(given: str | None) -> Path:
-    """The folder that holds a folder for each cluster."""
+    """Returns the folder that has a folder for each cluster: the given one, or else the default."""
     given = given or os.environ.get("MOORAGE_STATE")
     if not given:
         base = os.environ.get("XDG_STATE_HOME", "")
@@ -77,7 +78,7 @@ def root(given: str | None) -> Path:
 
 
 class StateFolder:
-    """It is also the engine's `LedgerStore`. Readers need no lock, since every file is replaced whole."""
+    """One cluster's folder, and the engine's `LedgerStore` for it. Readers need no lock: files are replaced whole."""
 
     def __init__(self, root: Path, name: str) -> None:
         self.name = name
@@ -86,7 +87,10 @@ class StateFolder:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
-        """Makes the folder if need be. The kernel drops the lock however the process ends."""
+        """Keeps other commands out, and makes the folder if need be.
+
+        The kernel drops the lock however the process ends.
+        """
         with _explained(f"use the state folder {self.path}"):
             self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             self.path.mkdir(0o700, exist_ok=True)
@@ -118,12 +122,13 @@ class StateFolder:
                 path.chmod(0o600)
 
     def read(self, name: str) -> str | None:
+        """Returns the text of one of its files, or None if there is none."""
         path = self.path / name
         with _explained(f"read {path}"):
             return Files().text(path, "the file") if path.exists() else None
 
     def write(self, name: str, text: str) -> None:
-        """Whoever reads it, also after a crash, gets the old text or the new."""
+        """Replaces one of its files. Whoever reads that, also after a crash, gets the old text or the new."""
         path = (self.path / name).resolve()  # a cluster file may be a link into a repository
         unfinished = path.with_name(f".{path.name}.new")
         with _explained(f"write {path}"):
@@ -140,7 +145,7 @@ class StateFolder:
                 os.close(folder)
 
     def record(self) -> ClusterRecord | None:
-        """None until a command has been given --yes."""
+        """Returns the record, or None until a command has been given --yes."""
         if (text := self.read(RECORD)) is None:
             return None
         try:
@@ -157,18 +162,21 @@ class StateFolder:
             ) from None
 
     def save_record(self, record: ClusterRecord) -> None:
+        """Stores the record, if it has changed."""
         text = msgspec.json.format(msgspec.json.encode(record, order="deterministic")).decode() + "\n"
         if text != self.read(RECORD):
             self.write(RECORD, text)
 
     def load(self) -> str | None:
+        """Returns the ledger's text."""
         return self.read(LEDGER)
 
     async def save(self, text: str) -> None:
+        """Stores the ledger's text."""
         self.write(LEDGER, text)
 
     def remove(self) -> None:
-        """Only our own files. The record goes last, so a half-removed folder still says "deleting"."""
+        """Deletes our own files. The record goes last, so that a half-removed folder still says "deleting"."""
         with _explained(f"empty {self.path}"):
             for name in (KUBECONFIG, LEDGER, CLUSTER_FILE, RECORD):
                 (self.path / f".{name}.new").unlink(missing_ok=True)

@@ -18,7 +18,7 @@ ADMINS = "kubeadm:cluster-admins"
 
 
 class Keys(Struct, frozen=True):
-    """All that the control planes must share. kubeadm issues everything else on each of them."""
+    """The keys that all control planes share. kubeadm issues everything else on each of them."""
 
     ca: Pair
     etcd_ca: Pair
@@ -38,13 +38,13 @@ class Keys(Struct, frozen=True):
 
     @property
     def ca_hash(self) -> str:
-        """What a joining server knows the cluster by."""
+        """The hash of the CA's public key, by which a joining server knows the cluster."""
         key = x509.load_pem_x509_certificate(self.ca.public.encode()).public_key()
         digest = hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo))
         return f"sha256:{digest.hexdigest()}"
 
     def files(self) -> dict[str, str]:
-        """By their paths in kubeadm's certificate folder."""
+        """Returns each key and certificate by its path in kubeadm's certificate folder."""
         files = {"sa.pub": self.service_account.public, "sa.key": self.service_account.private}
         for stem, pair in (
             ("ca", self.ca),
@@ -56,6 +56,7 @@ class Keys(Struct, frozen=True):
 
 
 def administrator(ca: Pair, now: float, life: float) -> Pair:
+    """Returns a new key, with a client certificate that makes it a cluster administrator for `life` seconds."""
     subject = x509.Name(
         [
             x509.NameAttribute(NameOID.ORGANIZATION_NAME, ADMINS),
@@ -66,6 +67,8 @@ def administrator(ca: Pair, now: float, life: float) -> Pair:
 
 
 def kubeconfig(name: str, server: str, ca: Pair, user: Pair) -> str:
+    """Returns a kubeconfig with this one cluster and user."""
+
     def data(pem: str) -> str:
         return base64.b64encode(pem.encode()).decode()
 

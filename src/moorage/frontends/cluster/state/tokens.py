@@ -17,7 +17,7 @@ def new() -> str:
 
 
 def secret(token: str, expiry: float) -> Json:
-    """The Secret in kube-system that makes it valid. Kubernetes removes it when it has expired."""
+    """Returns the Secret in kube-system that makes a token valid. Kubernetes removes it when it has expired."""
     id, _, proof = token.partition(".")
     return {
         "metadata": {"name": f"bootstrap-token-{id}"},

@@ -1,4 +1,4 @@
-"""Between the shapes of v1beta1 and v1beta2, on plain JSON, so that fields we do not know pass through."""
+"""Converts between the shapes of v1beta1 and v1beta2, on plain JSON, so that unknown fields pass through."""
 
 import copy
 import json
@@ -15,13 +15,14 @@ _CAPOS_COPY = "cluster.x-k8s.io/conversion-data"  # CAPO would later restore it 
 
 
 class FieldMove(NamedTuple):
-    """Paths have dots, and `*` for every item of a list. Both start with the same `*`s."""
+    """Where a field is in each shape. Paths have dots, and `*` for every item of a list; both have the same `*`s."""
 
     old: str
     new: str
     inverted: bool = False
 
     def under(self, path: str) -> "FieldMove":
+        """Returns the same move inside the field at `path`."""
         return FieldMove(f"{path}.{self.old}", f"{path}.{self.new}", self.inverted)
 
 
@@ -53,7 +54,7 @@ MOVES: dict[str, tuple[FieldMove, ...]] = {
 
 
 def convert(document: Document, version: str) -> Document:
-    """A whole object in that version. Raises `ValueError` for one that is none of ours."""
+    """Returns a whole object in that version. Raises `ValueError` for one that is none of ours."""
     kind, (group, _, current) = document.get("kind"), str(document.get("apiVersion")).partition("/")
     if (
         group != GROUP
@@ -70,7 +71,7 @@ def convert(document: Document, version: str) -> Document:
 
 
 def to_new_shape(kind: str, document: Document) -> Document:
-    """Leaves one that is in the new shape as it is."""
+    """Returns a copy in the shape of v1beta2, whichever shape it had."""
     document = copy.deepcopy(document)
     for move in MOVES[kind]:
         for holder, old, new in _places(document, move):
@@ -86,6 +87,7 @@ def to_new_shape(kind: str, document: Document) -> Document:
 
 
 def to_old_shape(kind: str, document: Document) -> Document:
+    """Returns a copy in the shape of v1beta1."""
     document = copy.deepcopy(document)
     for move in reversed(MOVES[kind]):
         for holder, old, new in _places(document, move):
@@ -145,6 +147,7 @@ def _old_conditions(status: Document) -> None:
 
 
 def _carry_template_metadata(document: Document, version: str) -> None:
+    """Moves a template's metadata into an annotation, or back, since v1beta1 has no field for it."""
     annotations = _peek(document, ["metadata", "annotations"]) or {}
     annotations.pop(_CAPOS_COPY, None)
     carried, path = annotations.pop(_TEMPLATE_METADATA, None), ["spec", "template", "metadata"]
@@ -159,6 +162,7 @@ def _carry_template_metadata(document: Document, version: str) -> None:
 
 
 def _places(document: Document, move: FieldMove) -> Iterator[tuple[Document, list[str], list[str]]]:
+    """Yields each mapping that a move applies to, with the old and the new path within it."""
     path, _, old = move.old.rpartition(".*.")
     holders = _peek(document, path.split(".")) or () if path else (document,)
     for holder in holders:

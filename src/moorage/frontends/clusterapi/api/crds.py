@@ -31,7 +31,7 @@ class _Metadata(CapoModel, frozen=True):
 
 
 def definitions(webhook: Document) -> list[Document]:
-    """`webhook` is the client configuration by which the API server reaches our conversion webhook."""
+    """Returns all our CRDs. `webhook` is the client configuration by which the API server reaches our conversions."""
     cluster, machine = _schema_of(ClusterSpec), _schema_of(MachineSpec)
     converted = [
         _converted("OpenStackCluster", "osc", cluster, ClusterStatus),
@@ -120,6 +120,7 @@ def _field(each: inspect.Field) -> Document:
 
 
 def _old_schema(kind: str, schema: Document) -> Document:
+    """Returns the schema of v1beta1, from that of v1beta2."""
     schema = copy.deepcopy(schema)
     for move in reversed(conversion.MOVES[kind]):
         _move_down(schema, move)
@@ -160,6 +161,7 @@ def _at(schema: Any, path: list[str]) -> Any:
 
 
 def chart_template() -> str:
+    """Returns the CRDs as a Helm template."""
     name = '{{ include "moorage.fullname" . }}-webhook'
     service = {"namespace": "NAMESPACE", "name": "NAME", "path": "/convert"}
     documents = definitions({"service": service})

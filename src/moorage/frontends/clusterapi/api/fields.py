@@ -1,4 +1,4 @@
-"""Fields that we cannot honour: unknown ones, unsupported ones, and edits that would destroy a live cluster."""
+"""Finds the fields that cannot be honoured: unknown ones, unsupported ones, and edits of fixed ones."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -31,6 +31,7 @@ _SHAPES = {shape: inspect.type_info(shape) for shape in (ClusterSpec, MachineSpe
 
 
 def unreadable(target: Target) -> Blocked | None:
+    """Returns why the spec does not fit our types, if it does not."""
     try:
         msgspec.convert(target.document["spec"], type(target.spec))
     except msgspec.ValidationError as error:
@@ -41,7 +42,7 @@ def unreadable(target: Target) -> Blocked | None:
 
 
 def unsupported(spec: MachineSpec, path: str = "spec") -> list[str]:
-    """A machine that was made without these would be the wrong machine."""
+    """Returns the paths of the fields that we lack, and without which a machine would be the wrong machine."""
     found = {
         "image.imageRef": spec.image.image_ref,
         "floatingIPPoolRef": spec.floating_ip_pool_ref,
@@ -56,24 +57,26 @@ def unsupported(spec: MachineSpec, path: str = "spec") -> list[str]:
     return [f"{path}.{name}" for name, value in found.items() if value]
 
 
-def honoured(left: Sequence[str], notices: Iterable[Notice] = ()) -> Outcome:
-    """The condition that names the fields that are `left`, and those to which the cloud does not rise."""
-    sentences = [f"Moorage does not honour {', '.join(left)}."] if left else []
+def honoured(ignored: Sequence[str], notices: Iterable[Notice] = ()) -> Outcome:
+    """Returns the outcome for `HONOURED`: it names the `ignored` fields, and what the cloud falls short of."""
+    sentences = [f"Moorage does not honour {', '.join(ignored)}."] if ignored else []
     sentences += [each.message for each in notices if each.reason in _NOT_AS_ASKED]
     return Blocked(Reason.UNSUPPORTED, " ".join(sentences)) if sentences else Ready()
 
 
 def of_machine(stored: object, spec: MachineSpec, path: str = "spec") -> list[str]:
+    """Returns the paths of the unknown and unsupported fields of a machine's spec."""
     return [*_unknown(stored, _SHAPES[MachineSpec], path), *unsupported(spec, path)]
 
 
 def not_honoured(target: Target) -> list[str]:
+    """Returns the paths of all fields that are unknown, unsupported, or left without effect by others."""
     spec = target.spec
     if isinstance(spec, MachineSpec):
         return of_machine(target.document["spec"], spec)
     found = list(_unknown(target.document["spec"], _SHAPES[ClusterSpec], "spec"))
     bastion, api, isolated = spec.bastion_wanted, spec.api_server, spec.enable_external_network is False
-    idle = {
+    without_effect = {
         "managedNetwork": spec.managed_network and (spec.network or not spec.managed_subnets),
         "managedRouter": spec.managed_router and (spec.router or isolated or not spec.managed_subnets),
         "subnets": spec.subnets and spec.managed_subnets,
@@ -82,12 +85,12 @@ def not_honoured(target: Target) -> list[str]:
         "bastion.floatingIP": bastion and bastion.floating_ip and isolated,
         "bastion.spec.identityRef": bastion and bastion.spec and bastion.spec.identity_ref,
     }
-    found += [f"spec.{name}" for name, value in idle.items() if value]
+    found += [f"spec.{name}" for name, value in without_effect.items() if value]
     return found + (unsupported(bastion.spec, "spec.bastion.spec") if bastion and bastion.spec else [])
 
 
 def _unknown(value: Any, shape: inspect.Type, path: str) -> Iterator[str]:
-    """A later release of the CRDs may have fields that ours do not."""
+    """Yields the paths of fields that our types lack, as they may with a later release of the CRDs."""
     if isinstance(shape, inspect.UnionType):
         for option in shape.types:
             yield from _unknown(value, option, path)
@@ -101,7 +104,7 @@ def _unknown(value: Any, shape: inspect.Type, path: str) -> Iterator[str]:
 
 
 def fingerprint(spec: ClusterSpec | MachineSpec) -> str:
-    """Of the fields that may not change once it is provisioned."""
+    """Returns the value of `PROVISIONED_AS`: a hash of each field that may not change after provisioning."""
     fixed: dict[str, Any]
     if isinstance(spec, MachineSpec):
         fixed = msgspec.to_builtins(replace(spec, identity_ref=None))
@@ -137,8 +140,8 @@ class _Fingerprint(msgspec.Struct):
     fields: dict[str, str]
 
 
-def _pinned(target: Target) -> set[str]:
-    """The fields that give by id just what the cluster is using, as a filter may have done before."""
+def _spelt_out(target: Target) -> set[str]:
+    """Returns the fields that give by id just what the cluster is using, as a filter may have done before."""
     if not isinstance(target, OpenStackCluster):
         return set()
     spec, status = target.spec, target.status
@@ -162,7 +165,7 @@ def edited_fields(target: Target) -> set[str]:
     now = msgspec.json.decode(fingerprint(target.spec), type=_Fingerprint)
     changed = {name for name in before.fields | now.fields if before.fields.get(name) != now.fields.get(name)}
     # A field that was unset meant something of our own, which an id would turn into something borrowed.
-    spelt_out = _pinned(target) & before.fields.keys()
+    spelt_out = _spelt_out(target) & before.fields.keys()
     return changed - spelt_out if before.version == now.version else set()
 
 

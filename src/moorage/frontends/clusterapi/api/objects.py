@@ -35,7 +35,7 @@ CONTROL_PLANE = "cluster.x-k8s.io/control-plane"
 
 
 class Infrastructure(Object, frozen=True, dict=True, gc=True):
-    """Holds JSON as it came, so that either shape can be read, and a field that we do not know be noticed."""
+    """An object of CAPO's API. It keeps its JSON as it came, so that either shape is read and unknown fields show."""
 
     KIND: ClassVar[str]
     OWNER: ClassVar[str]
@@ -45,11 +45,12 @@ class Infrastructure(Object, frozen=True, dict=True, gc=True):
 
     @functools.cached_property
     def document(self) -> Document:
+        """Its spec and status in the shape of v1beta2."""
         return conversion.to_new_shape(self.KIND, {"spec": self.stored_spec, "status": self.stored_status})
 
     @property
     def owner_name(self) -> str:
-        """Of its Cluster or Machine; empty until Cluster API has claimed it."""
+        """The name of its Cluster or Machine; empty until Cluster API has claimed it."""
         ours = (
             each for each in self.metadata.owner_references if each.api_version.startswith(CORE_GROUP + "/")
         )
@@ -76,6 +77,7 @@ class OpenStackCluster(Infrastructure, frozen=True):
 
     @property
     def cluster_name(self) -> str:
+        """The name of its Cluster, from which CAPO's names are made."""
         return self.owner_name or self.metadata.labels.get(CLUSTER_NAME) or self.metadata.name
 
 
@@ -93,7 +95,7 @@ class OpenStackMachine(Infrastructure, frozen=True):
 
     @property
     def server_id(self) -> str:
-        """Of the server that it has become, which is never made again, even if the providerID is garbled."""
+        """The id of the server that it has become. A garbled providerID counts too, so that no second is made."""
         return provider_ids.server_id(self.spec.provider_id) or self.spec.provider_id
 
 
@@ -111,6 +113,7 @@ class OpenStackMachineTemplate(Infrastructure, frozen=True):
 
     @functools.cached_property
     def machine(self) -> MachineSpec | None:
+        """The spec of the machines that are made from it."""
         return self._read("spec", _TemplateSpec, _TemplateSpec()).template.spec
 
     @functools.cached_property
@@ -124,16 +127,18 @@ class _ServerStatus(CapoModel, frozen=True):
 
 
 class OpenStackServer(Object, frozen=True):
-    """CAPO makes one for each machine and bastion. We make none."""
+    """CAPO's record of a machine's or a bastion's server. We read them, and make none."""
 
     status: _ServerStatus = _ServerStatus()
 
 
 class ClusterIdentity(Object, frozen=True):
+    """An OpenStackClusterIdentity: a Secret that several namespaces may use."""
+
     spec: ClusterIdentitySpec | None = None
 
 
-class _ClusterSpec(Model, frozen=True):
+class _CoreClusterSpec(Model, frozen=True):
     paused: bool = False
     infrastructure_ref: Name = Name()
 
@@ -142,14 +147,16 @@ class _ClusterInitialization(Model, frozen=True):
     infrastructure_provisioned: bool = False
 
 
-class _ClusterStatus(Model, frozen=True):
+class _CoreClusterStatus(Model, frozen=True):
     infrastructure_ready: bool = False  # v1beta1
     initialization: _ClusterInitialization = _ClusterInitialization()
 
 
 class Cluster(Object, frozen=True):
-    spec: _ClusterSpec = _ClusterSpec()
-    status: _ClusterStatus = _ClusterStatus()
+    """Cluster API's own Cluster, cut down to what we read."""
+
+    spec: _CoreClusterSpec = _CoreClusterSpec()
+    status: _CoreClusterStatus = _CoreClusterStatus()
 
     @property
     def provisioned(self) -> bool:
@@ -160,7 +167,7 @@ class _Bootstrap(Model, frozen=True):
     data_secret_name: str = ""
 
 
-class _MachineSpec(Model, frozen=True):
+class _CoreMachineSpec(Model, frozen=True):
     cluster_name: str = ""
     failure_domain: str = ""
     bootstrap: _Bootstrap = _Bootstrap()
@@ -168,7 +175,9 @@ class _MachineSpec(Model, frozen=True):
 
 
 class Machine(Object, frozen=True):
-    spec: _MachineSpec = _MachineSpec()
+    """Cluster API's own Machine, cut down to what we read."""
+
+    spec: _CoreMachineSpec = _CoreMachineSpec()
 
 
 def _versions(group: str, kind: str, struct: type[T]) -> tuple[ResourceType[T], ...]:

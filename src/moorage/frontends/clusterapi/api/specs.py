@@ -14,7 +14,7 @@ def _go_case(name: str) -> str:
 
 
 class CapoModel(Struct, frozen=True, rename=_go_case, omit_defaults=True):
-    pass
+    """A part of CAPO's API. Its attributes have their JSON names as Go spells them, such as `subnetID`."""
 
 
 class Filter(CapoModel, frozen=True):
@@ -36,6 +36,8 @@ class SubnetFilter(Filter, frozen=True):
 
 
 class Reference(CapoModel, frozen=True):
+    """Names a resource by its id, or else by a filter that has to match exactly one."""
+
     id: str = ""
     filter: Filter | None = None
 
@@ -284,11 +286,13 @@ class ClusterSpec(CapoModel, frozen=True):
 
     @property
     def balancer(self) -> LoadBalancerSpec | None:
+        """The load balancer's settings, if one is wanted."""
         balancer = self.api_server.managed_load_balancer
         return balancer if balancer and balancer.enabled else None
 
     @property
     def bastion_wanted(self) -> BastionSpec | None:
+        """The bastion's settings, if one is wanted."""
         return self.bastion if self.bastion and self.bastion.enabled else None
 
 

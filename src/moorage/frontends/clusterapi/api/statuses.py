@@ -32,7 +32,7 @@ class RouterStatus(TaggedResource, frozen=True):
     ips: tuple[str, ...] = ()
 
 
-class LoadBalancerStatus(NamedResource, frozen=True):
+class ApiBalancerStatus(NamedResource, frozen=True):
     ip: str
     internal_ip: str
     allowed_cidrs: tuple[str, ...] = ()
@@ -55,6 +55,8 @@ class Resources(CapoModel, frozen=True):
 
 
 class Resolved(CapoModel, frozen=True):
+    """The ids that a machine's filters led to when its server was made."""
+
     flavor_id: str = ""
     image_id: str = ""
     server_group_id: str = ""
@@ -76,7 +78,7 @@ class ClusterStatus(CapoModel, frozen=True):
     network: NetworkStatus | None = None
     external_network: TaggedResource | None = None
     router: RouterStatus | None = None
-    api_server_managed_load_balancer: LoadBalancerStatus | None = None
+    api_server_managed_load_balancer: ApiBalancerStatus | None = None
     control_plane_security_group: NamedResource | None = None
     worker_security_group: NamedResource | None = None
     bastion_security_group: NamedResource | None = None
@@ -84,6 +86,7 @@ class ClusterStatus(CapoModel, frozen=True):
     failure_domains: tuple[FailureDomain, ...] = ()
 
     def group(self, role: str) -> NamedResource | None:
+        """Returns the managed security group of this role, if there is one."""
         return {
             "controlplane": self.control_plane_security_group,
             "worker": self.worker_security_group,

@@ -17,6 +17,7 @@ Stored = TypeVar("Stored", bound=Infrastructure)
 
 
 async def store_status(api: Api, type: ResourceType[Stored], target: Stored, status: CapoModel) -> None:
+    """Makes this the object's whole status. It writes nothing if that is so already."""
     # Going up and down fills in what each shape requires.
     document = conversion.to_new_shape(
         type.kind, {"status": msgspec.json.decode(msgspec.json.encode(status))}
@@ -30,10 +31,11 @@ async def store_status(api: Api, type: ResourceType[Stored], target: Stored, sta
     await edit(api, type, target, change, subresource="status")
 
 
-def _merge_patch(held: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
-    patch: dict[str, Any] = {name: None for name in held if name not in wanted}
+def _merge_patch(actual: Mapping[str, Any], wanted: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the JSON merge patch that turns `actual` into `wanted`."""
+    patch: dict[str, Any] = {name: None for name in actual if name not in wanted}
     for name, value in wanted.items():
-        if held.get(name) != value:
-            nested = isinstance(value, dict) and isinstance(held.get(name), dict)
-            patch[name] = _merge_patch(held[name], value) if nested else value
+        if actual.get(name) != value:
+            nested = isinstance(value, dict) and isinstance(actual.get(name), dict)
+            patch[name] = _merge_patch(actual[name], value) if nested else value
     return patch

@@ -1,4 +1,4 @@
-"""Report -> the status of an OpenStackCluster."""
+"""Turns a Report into the status of an OpenStackCluster."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ from moorage.model.report import Report
 
 
 def host(spec: ClusterSpec, report: Report) -> str:
-    """Where the API can be reached, once it can."""
+    """Returns the address at which the API can be reached, or an empty string while it cannot."""
     if spec.balancer:
         return (report.served and report.served.address) or ""
     if row := report.rows.get(ENDPOINT):
@@ -31,7 +31,7 @@ def host(spec: ClusterSpec, report: Report) -> str:
 
 
 def readiness(spec: ClusterSpec, built: BuiltCluster, report: Report) -> dict[str, bool]:
-    """By the type of condition."""
+    """Says of each part of the cluster whether it is ready, by the type of its condition."""
     stack = built.stack
     wanted = {each.key for each in stack.resources} | {each.key for each in stack.interfaces}
 
@@ -111,8 +111,8 @@ def _network(networks: BorrowedNetwork) -> statuses.NetworkStatus:
 
 
 def _balancer(
-    spec: ClusterSpec, before: statuses.LoadBalancerStatus | None, built: BuiltCluster, report: Report
-) -> statuses.LoadBalancerStatus | None:
+    spec: ClusterSpec, before: statuses.ApiBalancerStatus | None, built: BuiltCluster, report: Report
+) -> statuses.ApiBalancerStatus | None:
     row = report.rows.get(HOLDER)
     # Publishing one that has never worked would keep it from being replaced.
     if not row or not host(spec, report):
@@ -120,7 +120,7 @@ def _balancer(
     floating, listener = report.rows.get(FLOATING), report.rows.get(f"listener-{endpoint.port(spec)}")
     allowed = listener.get("allowed_cidrs") if listener else before and before.allowed_cidrs
     own = built.balancer_network
-    return statuses.LoadBalancerStatus(
+    return statuses.ApiBalancerStatus(
         id=row["id"],
         name=row["name"],
         ip=floating["floating_ip_address"] if floating else "",
@@ -148,5 +148,6 @@ def _bastion(spec: ClusterSpec, report: Report) -> statuses.BastionStatus | None
 
 
 def ports_of(report: Report, key: str, count: int) -> list[Row]:
+    """Returns those of a server's ports that exist, in order. A spec that lists none has one."""
     keys = (port_key(key, index) for index in range(max(count, 1)))
     return [report.rows[each] for each in keys if each in report.rows]

@@ -9,22 +9,20 @@ from moorage.frontends.clusterapi.api.specs import IdentityRef
 from moorage.frontends.clusterapi.controllers import cluster_status
 from moorage.frontends.clusterapi.controllers.contract import ContractLoop
 from moorage.frontends.clusterapi.controllers.identities import Identities
+from moorage.frontends.clusterapi.controllers.membership import MemberTracker
 from moorage.frontends.clusterapi.controllers.secret_finalizers import SecretFinalizers
 from moorage.frontends.clusterapi.related import RelatedObjects
 from moorage.frontends.clusterapi.stacks import cluster_stack, endpoint
 from moorage.frontends.clusterapi.stacks.cluster_stack import BuiltCluster
-from moorage.frontends.clusterapi.stacks.members import Membership, was_member
 from moorage.frontends.shared.controller.reporter import is_routine
 from moorage.frontends.shared.controller.runtime import Runtime
-from moorage.model import owners, rows
-from moorage.model.balancer import HOLDER
+from moorage.model import owners
 from moorage.model.kind import Kind
 from moorage.model.kinds.neutron import NETWORK, SECURITY_GROUP
-from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
+from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Halt, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
-from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
 
@@ -32,6 +30,8 @@ MANAGED_BY = "cluster.x-k8s.io/managed-by"
 
 
 class Clusters(ContractLoop[OpenStackCluster]):
+    """The loop of OpenStackClusters. `on_membership` is told when a load balancer's members have changed."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -43,11 +43,8 @@ class Clusters(ContractLoop[OpenStackCluster]):
         type = related.openstack_clusters.type
         super().__init__(runtime, type, owners.OPENSTACK_CLUSTER, related, identities, finalizers)
         self._built: dict[str, BuiltCluster] = {}  # by the running pass
-        self.memberships: dict[str, Membership] = {}  # as the load balancers were last seen to have them
+        self.members = MemberTracker(runtime)
         self._on_membership = on_membership
-        self._departures: dict[
-            str, dict[str, float]
-        ] = {}  # by cluster and machine's UID, when each is certain
 
     def identity(self, target: OpenStackCluster) -> IdentityRef:
         return target.spec.identity_ref
@@ -75,8 +72,7 @@ class Clusters(ContractLoop[OpenStackCluster]):
     def abandon(self, key: str) -> None:
         super().abandon(key)
         self._built.pop(key, None)
-        self.memberships.pop(key, None)
-        self._departures.pop(key, None)
+        self.members.forget(key)
 
     def build(self, target: OpenStackCluster, snapshot: Snapshot) -> Stack:
         self.check_scope(target, snapshot, _published(target))
@@ -110,7 +106,8 @@ class Clusters(ContractLoop[OpenStackCluster]):
                 target = await self._set_endpoint(target, cluster_status.host(spec, report))
                 target = await self.record_provisioned(target)
                 status = replace(status, initialization=PROVISIONED)
-            self._note_membership(target, built, report)
+            if self.members.update(target.key, self.related.control_plane(target), built.membership, report):
+                self._on_membership(target)
         # A member that joins is no news about a cluster.
         was_ready = (condition := self.condition(target)) and condition.status == "True"
         if was_ready and is_routine(outcome) and not leaving:
@@ -118,6 +115,7 @@ class Clusters(ContractLoop[OpenStackCluster]):
         await self.write_status(target, status, outcomes)
 
     async def _set_endpoint(self, target: OpenStackCluster, host: str) -> OpenStackCluster:
+        """Writes `spec.controlPlaneEndpoint`, from which Cluster API takes it, unless the user has."""
         given = target.spec.control_plane_endpoint
         if given.host and given.port:
             return target
@@ -126,48 +124,9 @@ class Clusters(ContractLoop[OpenStackCluster]):
             self.type, target, {"spec": {"controlPlaneEndpoint": wanted}}, if_unchanged=True
         )
 
-    def _note_membership(self, target: OpenStackCluster, built: BuiltCluster, report: Report) -> None:
-        balancer = report.rows.get(HOLDER)
-        state = rows.state(LOAD_BALANCER, balancer) if balancer else None
-        # One that merely cannot be read is still forwarding. Only the planner can say that it is gone.
-        gone = report.served is not None and not report.served.id
-        if state is State.FAILED or (gone and not balancer):
-            # No member can be removed, and a machine that waited for that could not be replaced.
-            leaving = (
-                each for each in self.related.control_plane(target) if each.metadata.deletion_timestamp
-            )
-            membership = Membership(departed=frozenset(each.metadata.uid for each in leaving))
-        elif (
-            built.membership
-            and state is State.SETTLED
-            and not is_routine(report.outcome)
-            and not any(step.kind in (MEMBER, POOL) for step in (*report.done, *report.remaining))
-        ):
-            membership = self._without_late_joiners(target, built.membership)
-        else:
-            return
-        if self.memberships.get(target.key) != membership:
-            self.memberships[target.key] = membership
-            self._on_membership(target)
-
-    def _without_late_joiners(self, target: OpenStackCluster, membership: Membership) -> Membership:
-        """Returns the roster, in which a machine has not departed while a write could still make it a member.
-
-        That holds for one whose server runs, and which was never seen to be a member.
-        """
-        settings, now = self.runtime.config.moorage, self.runtime.process.clock.monotonic()
-        # The write has to have arrived, and the shared reads have to be newer than that.
-        delay = settings.request_timeout + settings.late_arrival + self.runtime.options.resync_period
-        before, known = self.memberships.get(target.key, Membership()), self._departures.get(target.key, {})
-        certain_at = self._departures[target.key] = {}
-        for machine in self.related.control_plane(target):
-            if (uid := machine.metadata.uid) in membership.departed:
-                joining = machine.status.addresses and uid not in before.members and not was_member(machine)
-                certain_at[uid] = known.get(uid, now + delay if joining else now)
-        return replace(membership, departed=frozenset(uid for uid, at in certain_at.items() if at <= now))
-
 
 def _published(target: OpenStackCluster) -> list[tuple[Kind, str]]:
+    """Returns the resources in its status whose marks show under which scope it was made."""
     status = target.status
     found = (
         (NETWORK, status.network),
@@ -178,4 +137,5 @@ def _published(target: OpenStackCluster) -> list[tuple[Kind, str]]:
 
 
 def _not_yet(outcome: Outcome) -> Outcome:
+    """Returns the outcome for the condition of a part that is not ready."""
     return Waiting(Reason.PROVISIONING, "It has yet to be made.") if isinstance(outcome, Ready) else outcome

@@ -47,16 +47,20 @@ Target = TypeVar("Target", bound=OpenStackCluster | OpenStackMachine)
 
 
 def is_filtered_out(target: Object, options: Options) -> bool:
+    """Says whether --watch-filter leaves this object to another controller."""
     return bool(options.watch_filter) and target.metadata.labels.get(_WATCH_FILTER) != options.watch_filter
 
 
 def is_paused(target: Object, cluster: Cluster | None) -> bool:
+    """Says whether Cluster API has paused the object or its Cluster, as `clusterctl move` does."""
     if cluster and (cluster.spec.paused or _PAUSED[0] in cluster.metadata.annotations):
         return True
     return any(name in target.metadata.annotations for name in _PAUSED)
 
 
 class ContractLoop(OwnerLoop[Target]):
+    """The life of an OpenStackCluster or OpenStackMachine, as far as the two are alike."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -73,20 +77,23 @@ class ContractLoop(OwnerLoop[Target]):
         self._logged_in: dict[str, Engine] = {}  # by the key of an object whose status says that it cannot
 
     @abstractmethod
-    def identity(self, target: Target) -> IdentityRef | None: ...
+    def identity(self, target: Target) -> IdentityRef | None:
+        """Returns the reference to its credentials, or None while that is not known."""
 
     @abstractmethod
     def inherited_scope(self, target: Target) -> str:
-        """The scope that it gets if it has none; empty while that is not known."""
+        """Returns the scope that it gets if it has none, or an empty string while that is not known."""
 
     def wants(self, target: Target) -> bool:
         # Losing its owner reference, as in a restore from backup, must not read as a wish to be deleted.
         return bool(target.owner_name) or self.has_finalizer(target)
 
     def is_anothers(self, target: Target) -> bool:
+        """Says whether another controller serves it."""
         return is_filtered_out(target, self.runtime.options)
 
     def is_contract_paused(self, target: Target) -> bool:
+        """Says whether Cluster API has paused it. Unlike with `moorage/paused`, it is then not even observed."""
         return is_paused(target, self.related.cluster(target))
 
     def paused(self, target: Target) -> bool:
@@ -101,6 +108,7 @@ class ContractLoop(OwnerLoop[Target]):
         )
 
     def scope(self, target: Target) -> str:
+        """Returns the cluster id from which its marks are made."""
         return target.metadata.annotations.get(SCOPE, "").strip() or self.inherited_scope(target)
 
     def owner(self, target: Target) -> Owner:
@@ -111,6 +119,7 @@ class ContractLoop(OwnerLoop[Target]):
         return next((each for each in target.status.conditions if each.type == "Ready"), None)
 
     def secret_key(self, target: Target) -> str:
+        """Returns the key of the Secret with its credentials, or an empty string."""
         return self.identities.secret_key(target.metadata.namespace, self.identity(target))
 
     async def engine(self, target: Target) -> Engine:
@@ -127,7 +136,7 @@ class ContractLoop(OwnerLoop[Target]):
                 )
             )
         engine = await self.identities.engine(self.owner(target), target.metadata.namespace, identity)
-        await self.finalizers.take(self.secret_key(target))
+        await self.finalizers.protect(self.secret_key(target))
         return engine
 
     async def known(self) -> list[Known]:
@@ -162,14 +171,14 @@ class ContractLoop(OwnerLoop[Target]):
 
     async def _withdraw_outdated(self, target: Target, *, deleting: bool) -> None:
         """Corrects the conditions that are known to be untrue before a pass, which can take minutes."""
-        held = {each.type: each for each in target.status.conditions}
-        if (ready := held.get("Ready")) is None:
+        current = {each.type: each for each in target.status.conditions}
+        if (ready := current.get("Ready")) is None:
             return
         outcomes: dict[str, Outcome] = {}
         if ready.reason not in _NOT_LOGGED_IN:
             self._logged_in.pop(target.key, None)
         if ready.reason in _NOT_LOGGED_IN and await self._newly_logs_in(target):
-            stale = (type for type, each in held.items() if each.reason in _NOT_LOGGED_IN)
+            stale = (type for type, each in current.items() if each.reason in _NOT_LOGGED_IN)
             outcomes = dict.fromkeys(stale, _DELETING if deleting else _CHECKING) | {_AUTHENTICATED: Ready()}
         elif deleting and (ready.status == "True" or ready.observed_generation != target.metadata.generation):
             outcomes = {"Ready": _DELETING}
@@ -177,7 +186,10 @@ class ContractLoop(OwnerLoop[Target]):
             await self.write_status(target, target.status, outcomes)
 
     async def _newly_logs_in(self, target: Target) -> bool:
-        """Says so once for each credential, since a service may go on refusing a token that Keystone gives."""
+        """Says whether its credential logs in, but only once for each.
+
+        A service may go on refusing a token that Keystone gives.
+        """
         before = self._logged_in.pop(target.key, None)
         try:
             engine = await self.engine(target)
@@ -193,7 +205,10 @@ class ContractLoop(OwnerLoop[Target]):
         await self.identities.release(Owner.of("", self.kind, *split_key(key), "").hash)
 
     def check_scope(self, target: Target, snapshot: Snapshot, published: Iterable[tuple[Kind, str]]) -> None:
-        """Under another scope all would be made a second time, and a teardown would find nothing."""
+        """Raises `Halt` if what it has published was made under another scope.
+
+        Everything would then be made a second time, and a teardown would find nothing.
+        """
         owner = self.owner(target)
         for kind, id in published:
             row = snapshot.get(kind, id)
@@ -208,6 +223,7 @@ class ContractLoop(OwnerLoop[Target]):
                 )
 
     async def record_provisioned(self, target: Target) -> Target:
+        """Notes its fixed fields in an annotation, unless they have been edited, and returns the object."""
         fingerprint = fields.fingerprint(target.spec)
         if target.metadata.annotations.get(PROVISIONED_AS) == fingerprint or fields.edited(target):
             return target
@@ -219,6 +235,7 @@ class ContractLoop(OwnerLoop[Target]):
             await remove_finalizer(self.api, SERVERS, server, _SERVER_FINALIZER)
 
     def common_conditions(self, target: Target, report: Report) -> dict[str, Outcome]:
+        """Returns the outcomes of the conditions that clusters and machines share, besides Ready."""
         outcome, left = report.outcome, fields.not_honoured(target)
         found: dict[str, Outcome] = {}
         # A pass that saw nothing cannot know what the cloud falls short of.
@@ -234,14 +251,15 @@ class ContractLoop(OwnerLoop[Target]):
     async def write_status(
         self, target: Target, status: ClusterStatus | MachineStatus, outcomes: Mapping[str, Outcome]
     ) -> None:
+        """Stores this status, with a condition for each of the `outcomes`, by its type."""
         now, generation = self.runtime.process.clock.now(), target.metadata.generation
-        held = status.conditions
-        for type, outcome in outcomes.items():
-            held = conditions.with_outcome(held, type, outcome, now, generation)
-        pause = Ready() if self.is_contract_paused(target) else Waiting(Reason.NOT_PAUSED, "")
-        held = conditions.with_outcome(held, "Paused", pause, now, generation)
-        held = tuple(
-            replace(c, reason="Paused") if (c.type, c.status) == ("Paused", "True") else c for c in held
+        paused = Ready() if self.is_contract_paused(target) else Waiting(Reason.NOT_PAUSED, "")
+        updated = status.conditions
+        for type, outcome in {**outcomes, "Paused": paused}.items():
+            updated = conditions.with_outcome(updated, type, outcome, now, generation)
+        # The contract gives this one condition a reason of its own when it is true.
+        updated = tuple(
+            replace(each, reason="Paused") if (each.type, each.status) == ("Paused", "True") else each
+            for each in updated
         )
-
-        await store_status(self.api, self.type, target, replace(status, conditions=held))
+        await store_status(self.api, self.type, target, replace(status, conditions=updated))

@@ -1,4 +1,4 @@
-"""From an `identityRef` to an engine. Each Secret has its own, so tenants share no token and no read."""
+"""Leads from an `identityRef` to an engine. Each Secret has its own, so tenants share no token and no read."""
 
 import contextlib
 from typing import NamedTuple
@@ -31,6 +31,8 @@ class _Source(NamedTuple):
 
 
 class _Tenant(Struct):
+    """An engine, with the credential that it was made from and the owners that use it."""
+
     source: _Source
     credentials: Credentials
     version: tuple[str, str]  # of the Secret
@@ -40,6 +42,8 @@ class _Tenant(Struct):
 
 
 class Identities:
+    """The engines that are in use. Each is closed when its last owner has left it."""
+
     def __init__(self, runtime: Runtime, shared: Informer[ClusterIdentity] | None) -> None:
         self._runtime = runtime
         self._api = runtime.process.api
@@ -52,6 +56,7 @@ class Identities:
 
     @classmethod
     async def watched(cls, runtime: Runtime) -> "Identities":
+        """Returns an instance whose caches are filled."""
         process = runtime.process
         type = await discovery.installed(process, objects.IDENTITIES)
         identities = cls(runtime, process.informers.of(type) if type else None)
@@ -59,7 +64,7 @@ class Identities:
         return identities
 
     def secret_key(self, namespace: str, ref: IdentityRef | None) -> str:
-        """Empty if it leads to none."""
+        """Returns the key of the Secret that a reference leads to, or an empty string."""
         if ref is None or not ref.name:
             return ""
         if ref.type == "Secret":
@@ -72,7 +77,10 @@ class Identities:
         )
 
     async def engine(self, owner: Owner, namespace: str, ref: IdentityRef) -> Engine:
-        """Raises `Halt`. No pass over this owner may be running, since its former engine may be closed."""
+        """Returns the engine for this owner, or raises `Halt`.
+
+        No pass over the owner may be running, since its former engine may be closed.
+        """
         try:
             await self._check_access(namespace, ref)
             tenant = await self._tenant(_Source(self.secret_key(namespace, ref), ref.cloud_name, ref.region))
@@ -87,6 +95,7 @@ class Identities:
         return tenant.engine
 
     async def release(self, owner_hash: str) -> None:
+        """Notes that an owner needs its engine no more."""
         if use := self._uses.pop(owner_hash, None):
             await self._leave(*use)
 
@@ -102,6 +111,7 @@ class Identities:
             await tenant.closing.aclose()
 
     async def _tenant(self, source: _Source) -> _Tenant:
+        """Returns the tenant of these credentials. The Secret is read only if it has changed."""
         namespace, name = split_key(source.secret)
         cached = self.secrets.get(namespace, name)
         for tenant in self._tenants:
@@ -132,6 +142,7 @@ class Identities:
         return self._tenants[-1]
 
     async def _check_access(self, namespace: str, ref: IdentityRef) -> None:
+        """Raises `Halt` unless the reference leads to a Secret that this namespace may use."""
         if not self.secret_key(namespace, ref):
             kind = "Secret" if ref.type == "Secret" else "OpenStackClusterIdentity"
             raise _invalid(f"The {kind} {ref.name!r} does not exist.")
@@ -143,7 +154,7 @@ class Identities:
 
 
 def selects(selector: Selector, labels: dict[str, str]) -> bool:
-    """An operator that we do not know selects nothing."""
+    """Says whether a label selector matches. An operator that we do not know selects nothing."""
     return selector.match_labels.items() <= labels.items() and all(
         {
             "In": labels.get(each.key) in each.values,

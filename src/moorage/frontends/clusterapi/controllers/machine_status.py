@@ -4,11 +4,10 @@ from msgspec.structs import replace
 
 from moorage.frontends.clusterapi.api import statuses
 from moorage.frontends.clusterapi.api.statuses import MachineAddress, MachineStatus
-from moorage.frontends.clusterapi.stacks.servers import Problem
 from moorage.model import rows
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER
-from moorage.model.outcome import Blocked, Waiting
+from moorage.model.outcome import Blocked, Problem, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
 
@@ -17,6 +16,7 @@ _IN_TRANSITION = ("REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "REVERT_RESIZE",
 
 
 def not_running(server: Row) -> Problem:
+    """Returns what to report of a server that exists and does not run."""
     message = f"Its server {server['id']} is {server['status']}."
     if server["status"] in _IN_TRANSITION:
         return Waiting(Reason.INSTANCE_NOT_READY, message)
@@ -24,6 +24,7 @@ def not_running(server: Row) -> Problem:
 
 
 def observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> MachineStatus:
+    """Returns the status with the server's state, addresses and ports."""
     if ports:
         status = replace(
             status, resources=statuses.Resources(tuple(statuses.PortId(row["id"]) for row in ports))

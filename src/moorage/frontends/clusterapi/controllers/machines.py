@@ -12,11 +12,11 @@ from moorage.frontends.clusterapi.controllers import machine_status
 from moorage.frontends.clusterapi.controllers.cluster_status import ports_of
 from moorage.frontends.clusterapi.controllers.clusters import Clusters
 from moorage.frontends.clusterapi.controllers.contract import ContractLoop
+from moorage.frontends.clusterapi.controllers.membership import IS_MEMBER
 from moorage.frontends.clusterapi.stacks import servers
 from moorage.frontends.clusterapi.stacks.cluster_stack import names_of
-from moorage.frontends.clusterapi.stacks.members import MEMBERSHIP
 from moorage.frontends.clusterapi.stacks.names import CapoNames
-from moorage.frontends.clusterapi.stacks.servers import ClusterDefaults, Problem
+from moorage.frontends.clusterapi.stacks.servers import ClusterDefaults
 from moorage.frontends.shared.controller.owners import LEDGER
 from moorage.frontends.shared.controller.provider_ids import ProviderId
 from moorage.frontends.shared.infrastructure import part
@@ -25,7 +25,7 @@ from moorage.frontends.shared.infrastructure.network import Location
 from moorage.model import ledger, owners
 from moorage.model.kinds.compute import SERVER, VOLUME
 from moorage.model.kinds.neutron import PORT
-from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
+from moorage.model.outcome import Blocked, Halt, Outcome, Problem, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
@@ -39,6 +39,8 @@ _NO_CLUSTER = Waiting(
 
 
 class Machines(ContractLoop[OpenStackMachine]):
+    """The loop of OpenStackMachines."""
+
     def __init__(self, clusters: Clusters) -> None:
         related = clusters.related
         super().__init__(
@@ -81,7 +83,7 @@ class Machines(ContractLoop[OpenStackMachine]):
             raise Halt(_NO_CLUSTER)
 
     async def _bootstrap_data(self, target: OpenStackMachine) -> bytes | Problem:
-        """Or why no server is to be made now."""
+        """Returns the user data for a new server, or why none is to be made now."""
         if target.server_id:
             # Its bootstrap data is spent, and a second server would join as a stranger with the same name.
             message = f"Its server {target.server_id} has been deleted, or is not this machine's."
@@ -129,7 +131,7 @@ class Machines(ContractLoop[OpenStackMachine]):
         return replace(self._empty_stack(target, snapshot), resources=machine(wanted).resources)
 
     def _observed_only(self, target: OpenStackMachine, snapshot: Snapshot, problem: Blocked) -> Stack:
-        """Changes nothing, and still shows what becomes of its server, which decides whether it is a member."""
+        """Returns a Stack that changes nothing, and still shows the server's state, which decides on its membership."""
         server = Resource(SERVER, KEY, {"name": target.metadata.name}, obstacle=problem)
         return replace(
             self._empty_stack(target, snapshot), kinds=(), resources=(server,), problems=(problem,)
@@ -137,7 +139,7 @@ class Machines(ContractLoop[OpenStackMachine]):
 
     def teardown(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
         cluster = self._balancing(target)
-        membership = cluster and self._clusters.memberships.get(cluster.key)
+        membership = cluster and self._clusters.members.get(cluster.key)
         if cluster and target.server_id and not (membership and target.metadata.uid in membership.departed):
             state = self._clusters.condition(cluster)
             cause = (
@@ -148,6 +150,7 @@ class Machines(ContractLoop[OpenStackMachine]):
         return self._empty_stack(target, snapshot)
 
     def _empty_stack(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
+        """Returns a Stack that wants nothing, and claims what CAPO made for the machine."""
         server_ids, port_ids = self._pointers(target)
         self.check_scope(target, snapshot, [(SERVER, id) for id in server_ids])
         claims = servers.claims(snapshot, KEY, target.metadata.name, target.spec, server_ids, port_ids)
@@ -155,7 +158,10 @@ class Machines(ContractLoop[OpenStackMachine]):
         return part.stack(self.owner(target), (), (SERVER, *volumes, PORT), claims=claims)
 
     def _pointers(self, target: OpenStackMachine) -> tuple[list[str], list[str]]:
-        """Ids of servers and of ports. Those of a machine that CAPO left half built are in its OpenStackServer."""
+        """Returns the ids of servers and of ports that it names.
+
+        One that CAPO left half built has them in its OpenStackServer.
+        """
         capo_server = self.related.server(target.metadata.namespace, target.metadata.name)
         published = [target.status, *([capo_server.status] if capo_server else ())]
         server_ids = dict.fromkeys([target.server_id, *(each.instance_id for each in published)])
@@ -180,7 +186,7 @@ class Machines(ContractLoop[OpenStackMachine]):
         )
 
     def _balancing(self, target: OpenStackMachine) -> OpenStackCluster | None:
-        """The cluster of whose load balancer we keep it a member."""
+        """Returns the cluster in whose load balancer we keep this machine, if there is one."""
         cluster = self.related.infrastructure(target)
         if not (cluster and cluster.spec.balancer and self.related.is_control_plane(target)):
             return None
@@ -213,12 +219,12 @@ class Machines(ContractLoop[OpenStackMachine]):
         if (
             not leaving
             and (cluster := self._balancing(target))
-            and (membership := self._clusters.memberships.get(cluster.key))
+            and (membership := self._clusters.members.get(cluster.key))
         ):
             waiting = Waiting(
                 Reason.WAITING_FOR_LOAD_BALANCER, "It is not a member of the API load balancer."
             )
-            outcomes[MEMBERSHIP] = Ready() if target.metadata.uid in membership.members else waiting
+            outcomes[IS_MEMBER] = Ready() if target.metadata.uid in membership.members else waiting
         await self.write_status(target, status, outcomes | self.common_conditions(target, report))
 
     async def _set_provider_id(self, target: OpenStackMachine, id: str) -> OpenStackMachine:

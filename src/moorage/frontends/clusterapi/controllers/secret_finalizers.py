@@ -19,6 +19,8 @@ FINALIZER = "moorage/identity"
 
 
 class SecretFinalizers:
+    """Puts our finalizer on Secrets, and takes it off those that no object needs."""
+
     def __init__(
         self, process: Process, secrets: Informer[Object], needed: Callable[[], Iterable[str]]
     ) -> None:
@@ -35,8 +37,8 @@ class SecretFinalizers:
         self.review()
         await self._queue.run()
 
-    async def take(self, key: str) -> None:
-        """Raises `Halt` if we may not."""
+    async def protect(self, key: str) -> None:
+        """Puts the finalizer on this Secret. Raises `Halt` if we may not."""
         namespace, name = split_key(key)
         # One that we do not watch would never be released.
         if not self._running or self._namespace not in ("", namespace):
@@ -53,13 +55,13 @@ class SecretFinalizers:
             raise Halt(Blocked(Reason.FORBIDDEN, message, remedy)) from None
 
     def review(self) -> None:
-        """Call it when an object may have stopped needing its Secret."""
+        """Asks for a look at all finalizers. Call it when an object may have stopped needing its Secret."""
         self._queue.add("all", after=0.5)
 
     async def _review(self, _: str) -> None:
-        held = [each for each in self._secrets.items() if FINALIZER in each.metadata.finalizers]
+        protected = [each for each in self._secrets.items() if FINALIZER in each.metadata.finalizers]
         needed = set(self._needed())
-        for secret in held:
+        for secret in protected:
             if secret.key not in needed:
                 await remove_finalizer(self._api, SECRET_NAMES, secret, FINALIZER)
                 needed = set(self._needed())

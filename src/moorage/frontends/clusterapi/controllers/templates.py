@@ -33,6 +33,8 @@ _PATH = "spec.template.spec"
 
 
 class Templates:
+    """The loop of OpenStackMachineTemplates."""
+
     def __init__(
         self,
         runtime: Runtime,
@@ -51,6 +53,7 @@ class Templates:
     async def watched(
         cls, runtime: Runtime, related: RelatedObjects, identities: Identities
     ) -> "Templates | None":
+        """Returns an instance whose cache is filled, or None if that CRD is not installed."""
         process = runtime.process
         type = await discovery.installed(process, *objects.MACHINE_TEMPLATES)
         if type is None:
@@ -76,7 +79,7 @@ class Templates:
             self._queue.add(target.key)
 
     def _identity(self, target: OpenStackMachineTemplate, spec: MachineSpec) -> IdentityRef | None:
-        """None while it is not to be served."""
+        """Returns the reference to its credentials, or None while it is not to be served."""
         namespace = target.metadata.namespace
         cluster = self._related.clusters.get(namespace, target.owner_name)
         if not cluster or is_paused(target, cluster) or is_filtered_out(target, self._process.options):
@@ -110,12 +113,12 @@ class Templates:
         except CloudError as error:
             outcome = retry.problem_of_read(error)
         left = fields.of_machine(target.document["spec"]["template"]["spec"], spec, _PATH)
-        held, now = status.conditions, self._process.clock.now()
+        updated, now = status.conditions, self._process.clock.now()
         for type, each in (("Ready", outcome), (fields.HONOURED, fields.honoured(left))):
-            held = conditions.with_outcome(held, type, each, now, target.metadata.generation)
+            updated = conditions.with_outcome(updated, type, each, now, target.metadata.generation)
         try:
             await store_status(
-                self._process.api, self._templates.type, target, replace(status, conditions=held)
+                self._process.api, self._templates.type, target, replace(status, conditions=updated)
             )
         except KubeError as error:
             # CAPO's older definitions give a template no status.
@@ -127,6 +130,7 @@ class Templates:
 
 
 def _described(before: MachineTemplateStatus, spec: MachineSpec, snapshot: Snapshot) -> MachineTemplateStatus:
+    """Returns the status with the flavor's capacity and the image's operating system."""
     flavor = require(snapshot, SERVER_FLAVOR, servers.flavor_id(snapshot, spec, _PATH), f"{_PATH}.flavor")
     sizes = {
         "cpu": (flavor["vcpus"], ""),

@@ -49,6 +49,8 @@ T = TypeVar("T")
 
 
 class StackSection(Enum):
+    """A part of the Stack that is built, or frozen, as a whole."""
+
     NETWORK = auto()
     GROUPS = auto()
     BASTION = auto()
@@ -94,22 +96,23 @@ def names_of(target: OpenStackCluster) -> CapoNames:
 
 
 def bastion_key(spec: ClusterSpec) -> str:
-    """It follows the spec, so that an edit makes a new bastion and the old one is no longer wanted."""
+    """Returns the bastion's key. It follows the spec, so that an edit makes a new bastion and the old one goes."""
     bastion = spec.bastion or BastionSpec()
     return "b-" + digest(msgspec.json.encode((bastion.spec, bastion.availability_zone)).decode(), 8)
 
 
 def teardown(target: OpenStackCluster, owner: Owner, related: RelatedObjects, snapshot: Snapshot) -> Stack:
+    """Returns the Stack that wants nothing. It has the claims on what CAPO made, and the addresses to keep."""
     spec, names, namespace = target.spec, names_of(target), target.metadata.namespace
     found = adoption.pointers(target, names, related.machines_of(namespace, target.cluster_name), snapshot)
     claims = adoption.claims(target, names, found)
 
     capo_server, published = related.server(namespace, names.bastion), target.status.bastion
     server_ids = [*found[BASTION], *([capo_server.status.instance_id] if capo_server else ())]
-    held = [
+    recorded = [
         each.resources for each in (published, capo_server and capo_server.status) if each and each.resources
     ]
-    port_ids = [port.id for resources in held for port in resources.ports]
+    port_ids = [port.id for resources in recorded for port in resources.ports]
     bastion = (spec.bastion and spec.bastion.spec) or MachineSpec(NamedReference(), Image())
     claims += servers.claims(snapshot, bastion_key(spec), names.bastion, bastion, server_ids, port_ids)
 
@@ -140,7 +143,7 @@ class ClusterBuilder:
         self._frozen: set[StackSection] = set()
 
     def build(self) -> BuiltCluster:
-        """Raises `Halt` at the first problem, unless the cluster has been provisioned."""
+        """Returns the Stack. For a cluster that is not provisioned yet, it raises `Halt` at the first problem."""
         target, snapshot = self._target, self._snapshot
         if refusal := fields.edited(target):
             self._report(refusal)

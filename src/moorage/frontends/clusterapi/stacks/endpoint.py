@@ -32,16 +32,20 @@ _PATH = "spec.apiServer"
 
 
 def port(spec: ClusterSpec) -> int:
+    """Returns the port on which the API is published."""
     return spec.control_plane_endpoint.port or spec.api_server.port or 6443
 
 
 def router_addresses(row: Row) -> list[str]:
+    """Returns a router's external addresses, which are what the cluster's own requests come from."""
     return [
         each["ip_address"] for each in (row.get("external_gateway_info") or {}).get("external_fixed_ips", ())
     ]
 
 
 class EndpointBuilder:
+    """Builds the endpoint's part of one Stack. Afterwards it also has what the status needs."""
+
     def __init__(
         self,
         target: OpenStackCluster,
@@ -64,6 +68,7 @@ class EndpointBuilder:
         self.membership: Membership | None = None  # None: the members are left as they are
 
     def part(self) -> Part:
+        """Returns the endpoint as the spec wants it, or raises `Halt`."""
         spec, floating = self._spec, self._floating()
         if spec.balancer:
             return self._balancer(spec.balancer, floating) + Part(notices=tuple(self._notices))
@@ -84,9 +89,9 @@ class EndpointBuilder:
         if published is None:
             # After an edit of a fixed field, the host may be another than the one that is in use.
             movable = self._host and not edited & FIXED_FIELDS and self._floating()
-            held = movable and snapshot.where(FLOATING_IP, floating_ip_address=self._host or "")
+            exists = movable and snapshot.where(FLOATING_IP, floating_ip_address=self._host or "")
             address = Address(network_id=None, address=self._host)
-            return Part(addresses=(self._on_a_machine(address),) if held else ())
+            return Part(addresses=(self._on_a_machine(address),) if exists else ())
 
         existing, location, wanted = self._existing() or {}, self._networks.location, self._spec.balancer
         unsure = set[Aspect]()
@@ -118,6 +123,7 @@ class EndpointBuilder:
         return replace(found, balancer=balancer)
 
     def _floating(self) -> Address | None:
+        """Returns the floating IP that the endpoint is to have, if any."""
         spec, external = self._spec, self._networks.external
         address = references.address(spec.api_server.floating_ip, f"{_PATH}.floatingIP")
         if spec.api_server.enable_floating_ip is False or not (external or address):
@@ -134,27 +140,31 @@ class EndpointBuilder:
         )
 
     def _on_a_machine(self, floating: Address) -> PortAddress:
-        """Whoever has the address keeps it, since kube-vip may be moving it; but not a machine that is no more."""
+        """Returns the floating IP of a cluster without a load balancer, and the control plane machine that gets it.
+
+        Whoever has the address keeps it, since kube-vip may be moving it, unless that is a machine which no
+        longer serves.
+        """
         address = floating.address
-        held = self._snapshot.where(FLOATING_IP, floating_ip_address=address) if address else ()
-        ports = {
+        existing = self._snapshot.where(FLOATING_IP, floating_ip_address=address) if address else ()
+        machines = {
             resources.ports[0].id: each
             for each in self._machines
             if each.server_id and (resources := each.status.resources) and resources.ports
         }
-        serving = [
-            id
-            for id, each in ports.items()
-            if not each.metadata.deletion_timestamp
-            and members.address_of(self._snapshot, each, self._networks.cidrs) != ""
-        ]
-        taken = held[0]["port_id"] if held else None
-        if not held or not serving or taken in serving:
+        serving = [port_id for port_id, machine in machines.items() if self._serves(machine)]
+        current = existing[0]["port_id"] if existing else None
+        if not existing or not serving or current in serving:
             return PortAddress(ENDPOINT, None, floating)
-        # Our read of the address may be older than the deletion of the machine that had it.
-        if taken and taken not in ports and self._snapshot.get(PORT, taken) is not Missing.GONE:
+        # A port that is no machine's is somebody else's, unless it went with its machine after our read.
+        if current and current not in machines and self._snapshot.get(PORT, current) is not Missing.GONE:
             return PortAddress(ENDPOINT, None, floating)
-        return PortAddress(ENDPOINT, serving[0], floating, takes_from=(taken,) if taken else ())
+        return PortAddress(ENDPOINT, serving[0], floating, takes_from=(current,) if current else ())
+
+    def _serves(self, machine: OpenStackMachine) -> bool:
+        if machine.metadata.deletion_timestamp:
+            return False
+        return members.address_of(self._snapshot, machine, self._networks.cidrs) != ""
 
     def _balancer(self, wanted: LoadBalancerSpec, floating: Address | None) -> Part:
         networks, source = self._networks, f"{_PATH}.managedLoadBalancer"
@@ -197,6 +207,7 @@ class EndpointBuilder:
         return (network.ROUTER,) if managed and isinstance(managed.router, network.WantedRouter) else ()
 
     def _internal_host(self) -> str | None:
+        """Returns the virtual IP that an internal endpoint has been published with, if any."""
         published = self._target.status.api_server_managed_load_balancer
         return (
             self._host
@@ -205,7 +216,11 @@ class EndpointBuilder:
         )
 
     def _allowed(self, wanted: LoadBalancerSpec) -> tuple[str, ...]:
-        """The cluster must be able to reach its own API, from inside and through its floating IP."""
+        """Returns the source ranges, or none for everybody.
+
+        The cluster's subnets, router and bastion are added, since it must reach its own API, also by its
+        floating IP.
+        """
         if not wanted.allowed_cidrs:
             return ()
         networks, bastion = self._networks, self._target.status.bastion
@@ -236,6 +251,7 @@ class EndpointBuilder:
         return backends
 
     def _existing(self) -> Row | None:
+        """Returns the load balancer that has our mark, or else the one that the status names."""
         if marked := self._snapshot.where(LOAD_BALANCER, owner=self._owner.tag):
             return marked[0]
         published = self._target.status.api_server_managed_load_balancer
@@ -243,7 +259,10 @@ class EndpointBuilder:
         return row if isinstance(row, dict) else None
 
     def _provider(self, asked: str, existing: Row | None) -> str | None:
-        """That of the load balancer that exists, since the pools have to suit it."""
+        """Returns the provider to build for.
+
+        That of an existing load balancer wins, since the pools have to suit it.
+        """
         if existing and asked in ("", existing["provider"]):
             return str(existing["provider"])
         offered = offered_providers(self._snapshot) or ([asked] if asked else [])

@@ -12,25 +12,21 @@ from moorage.model.members import Backend
 from moorage.model.networking import inside
 from moorage.model.snapshot import Missing, Snapshot
 
-MEMBERSHIP = "APIServerIngressReady"  # the type of a machine's condition
-
 
 class Membership(Struct, frozen=True):
-    """The UIDs of the control plane's machines."""
+    """The UIDs of the control plane's machines, by whether the load balancer sends to them."""
 
     members: frozenset[str] = frozenset()
     departed: frozenset[str] = frozenset()  # those being deleted, which are no members
 
 
-def was_member(machine: OpenStackMachine) -> bool:
-    """Says whether the machine was last reported to be a member of the API load balancer."""
-    return any((each.type, each.status) == (MEMBERSHIP, "True") for each in machine.status.conditions)
-
-
 def backends(
     snapshot: Snapshot, machines: Sequence[OpenStackMachine], cidrs: Sequence[str]
 ) -> tuple[frozenset[Backend], Membership] | tuple[None, None]:
-    """Returns nothing unless every member is known: objects that were moved or restored have no status."""
+    """Returns the load balancer's backends, and which machines they are.
+
+    It returns neither unless every member is known: objects that were moved or restored have no status.
+    """
     staying = [each for each in machines if each.server_id and not each.metadata.deletion_timestamp]
     addresses = {each.key: address_of(snapshot, each, cidrs) for each in staying}
     if not machines or None in addresses.values():
@@ -44,7 +40,10 @@ def backends(
 
 
 def address_of(snapshot: Snapshot, machine: OpenStackMachine, cidrs: Sequence[str]) -> str | None:
-    """Prefers an address within `cidrs`. It is empty if the server is gone, and None if it is not known."""
+    """Returns a machine's address, if it can one within `cidrs`.
+
+    It is empty if the server is gone, and None if unknown.
+    """
     if machine.status.instance_state == "SOFT_DELETED":
         return ""  # its ports are still bound
     found = [each.address for each in machine.status.addresses if each.type == "InternalIP"]

@@ -9,6 +9,8 @@ BALANCER_CHILDREN = r"{name}-\d+"
 
 
 class CapoNames:
+    """The names, descriptions and tags of one cluster's resources."""
+
     def __init__(self, namespace: str, cluster: str, tags: tuple[str, ...] = ()) -> None:
         self._both = both = f"{namespace}-{cluster}"
         self.tags = tags
@@ -19,16 +21,19 @@ class CapoNames:
         self.bastion = f"{cluster}-bastion"
 
     def group(self, role: str) -> Label:
+        """Returns the label of the managed security group of this role."""
         return Label(
             f"k8s-cluster-{self._both[:220]}-secgroup-{role}", "Cluster API managed group", self.tags
         )
 
 
 def port(server: str, index: int, spec: PortSpec) -> str:
+    """Returns the name of a server's port."""
     return f"{server}-{spec.name_suffix or index}"[-TEXT_LIMIT:]
 
 
 def volume(server: str, device: str = "") -> Label:
+    """Returns the label of a server's block device, or without one of its root volume."""
     if device:
         return Label(f"{server}-{device}"[-TEXT_LIMIT:], f"Additional block device for {server}"[:TEXT_LIMIT])
     return Label(f"{server}-root"[-TEXT_LIMIT:], f"Root volume for {server}"[:TEXT_LIMIT])

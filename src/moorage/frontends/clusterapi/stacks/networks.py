@@ -1,4 +1,4 @@
-"""What a cluster stands on: its network, made or borrowed, its way out, and its zones."""
+"""Finds a cluster's networks: its own, made or borrowed, its router and its external network; and its zones."""
 
 from msgspec import Struct
 
@@ -16,15 +16,20 @@ from moorage.model.snapshot import Snapshot
 
 
 class BorrowedNetwork(Struct, frozen=True):
+    """An existing network, with those of its subnets that are to be used."""
+
     network: Row
     subnets: tuple[Row, ...]
 
     def location(self, preferred: Row | None = None) -> Location:
+        """Returns where ports go: on the `preferred` subnet, or else on the first, IPv4 before IPv6."""
         subnet = preferred or min(self.subnets, key=lambda row: row["ip_version"], default=None)
         return Location(self.network["id"], subnet["id"] if subnet else None)
 
 
 class ClusterNetworks(Struct, frozen=True, kw_only=True):
+    """The networks that a cluster makes and borrows."""
+
     managed: WantedNetwork | None
     borrowed: BorrowedNetwork | None  # with `managed`, only the network is
     router: Row | None  # a borrowed one
@@ -34,12 +39,14 @@ class ClusterNetworks(Struct, frozen=True, kw_only=True):
 
     @property
     def cidrs(self) -> list[str]:
+        """The ranges of the cluster's subnets."""
         if self.managed:
             return [self.managed.cidr]
         return [row["cidr"] for row in self.borrowed.subnets] if self.borrowed else []
 
 
 def resolve(target: OpenStackCluster, names: CapoNames, snapshot: Snapshot) -> ClusterNetworks:
+    """Returns the networks that the spec asks for, or raises `Halt`."""
     spec, status = target.spec, target.status
     settled = status.initialization.provisioned
 
@@ -105,6 +112,10 @@ def as_published(status: ClusterStatus) -> ClusterNetworks:
 def borrow(
     snapshot: Snapshot, ref: Reference | None, subnet_refs: tuple[SubnetReference, ...], path: str
 ) -> BorrowedNetwork | None:
+    """Looks up a network and its subnets, of which either can stand for the other.
+
+    Returns None if neither is given.
+    """
     network = follow(snapshot, NETWORK, ref, f"{path}.network") if ref else None
     within = {"network_id": network["id"]} if network else {}
     subnets = [follow(snapshot, SUBNET, each, f"{path}.subnets", **within) for each in subnet_refs]
@@ -156,7 +167,10 @@ def _managed(
 
 
 def _domains(target: OpenStackCluster, snapshot: Snapshot) -> tuple[FailureDomain, ...]:
-    """Nova is asked once. A zone that dropped out for a while would have its machines moved."""
+    """Returns the failure domains.
+
+    Nova is asked once, since a zone that dropped out would have its machines moved.
+    """
     spec = target.spec
     chosen = spec.control_plane_availability_zones
     zones = [each.name for each in target.status.failure_domains]

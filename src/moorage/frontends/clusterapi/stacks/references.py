@@ -1,4 +1,4 @@
-"""Following a spec's references, each of which is an id or a filter."""
+"""Reads a spec's references, addresses and ranges. `source` is the field's path, for the message."""
 
 import ipaddress
 
@@ -16,10 +16,12 @@ _HYPHENATED = ("tags_any", "not_tags", "not_tags_any")
 
 
 def invalid(message: str) -> Halt:
+    """Returns the `Halt` for a spec that is wrong."""
     return Halt(Blocked(Reason.INVALID_SPEC, message, "Correct the spec."))
 
 
 def follow(snapshot: Snapshot, kind: Kind, ref: Reference | SubnetReference, source: str, **more: str) -> Row:
+    """Returns the one resource that an id or a filter means. `more` narrows a filter."""
     if ref.id:
         return require(snapshot, kind, ref.id, source)
     given = msgspec.structs.asdict(ref.filter) if ref.filter else {}
@@ -36,6 +38,7 @@ def follow(snapshot: Snapshot, kind: Kind, ref: Reference | SubnetReference, sou
 
 
 def address_or_none(host: str) -> str | None:
+    """Returns the host in its usual form if it is an IP address, and None if it is a name."""
     try:
         return str(ipaddress.ip_address(host))
     except ValueError:
@@ -43,12 +46,14 @@ def address_or_none(host: str) -> str | None:
 
 
 def address(text: str, source: str) -> str | None:
+    """Returns an IP address in its usual form, or None if the field is empty."""
     if text and not address_or_none(text.strip()):
         raise invalid(f"{source}: {text[:100]!r} is not an IP address.")
     return address_or_none(text.strip())
 
 
 def cidr(text: str, source: str) -> str:
+    """Returns an address range in its usual form."""
     try:
         return str(ipaddress.ip_network(text.strip(), strict=False))
     except ValueError:

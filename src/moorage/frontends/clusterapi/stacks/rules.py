@@ -18,12 +18,15 @@ def of_role(role: str, spec: ClusterSpec, cidrs: Sequence[str], *, bastion: bool
     assert managed is not None
     if role == "bastion":
         return [*egress, ingress("tcp", 22, description="SSH")]
-    shared = [*_between_nodes(managed, bastion), *_users(managed.cluster_nodes_security_group_rules, bastion)]
+    shared = [
+        *_between_nodes(managed, bastion),
+        *_from_spec(managed.cluster_nodes_security_group_rules, bastion),
+    ]
     if role == "controlplane":
         stock, own = _control_plane(spec, managed), managed.control_plane_nodes_security_group_rules
     else:
         stock, own = _node_ports(cidrs), managed.worker_nodes_security_group_rules
-    return [*egress, *shared, *stock, *_users(own, bastion)]
+    return [*egress, *shared, *stock, *_from_spec(own, bastion)]
 
 
 def _between_nodes(managed: ManagedGroups, bastion: bool) -> Iterator[Fields]:
@@ -53,7 +56,8 @@ def _node_ports(cidrs: Sequence[str]) -> Iterator[Fields]:
                 yield ingress(protocol, _NODE_PORTS, cidr=cidr, description="Node Port Services")
 
 
-def _users(rules: Sequence[RuleSpec], bastion: bool) -> Iterator[Fields]:
+def _from_spec(rules: Sequence[RuleSpec], bastion: bool) -> Iterator[Fields]:
+    """Yields the user's own rules, one for each remote group."""
     for rule in rules:
         source = f"The security group rule {rule.name!r}"
         if sum(map(bool, (rule.remote_group_id, rule.remote_ip_prefix, rule.remote_managed_groups))) > 1:

@@ -1,4 +1,4 @@
-"""A machine spec as an infrastructure Machine. An OpenStackMachine and a bastion both come this way."""
+"""Turns a machine spec into a `WantedMachine`. An OpenStackMachine and a bastion both come this way."""
 
 from collections.abc import Iterable, Sequence
 
@@ -23,13 +23,11 @@ from moorage.frontends.shared.infrastructure.network import Location
 from moorage.frontends.shared.infrastructure.part import Id, Label, given
 from moorage.model.kinds.compute import SERVER, SERVER_GROUP, VOLUME
 from moorage.model.kinds.neutron import NETWORK, PORT, SECURITY_GROUP, SUBNET
-from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.outcome import Blocked, Halt, Problem
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim
-
-Problem = Waiting | Blocked
 
 
 class ClusterDefaults(Struct, frozen=True, kw_only=True):
@@ -53,7 +51,10 @@ def server(
     user_data: bytes | Problem,
     path: str = "spec",
 ) -> WantedMachine:
-    """Whatever cannot be looked up only keeps a missing server from being made."""
+    """Returns the machine that a spec asks for.
+
+    Whatever cannot be looked up only keeps a missing server from being made.
+    """
     tags = _distinct((*spec.tags, *defaults.names.tags))
     labels = [
         Label(
@@ -63,13 +64,14 @@ def server(
         )
         for index, each in enumerate(_port_specs(spec))
     ]
-    boot = (
-        user_data
-        if not isinstance(user_data, bytes)
-        else lookups.or_obstacle(lambda: _boot(snapshot, spec, user_data, path))
-    )
+    boot: Boot | Problem
+    if isinstance(user_data, bytes):
+        boot = lookups.or_obstacle(lambda: _boot(snapshot, spec, user_data, path))
+    else:
+        boot = user_data
     targets = lookups.or_obstacle(lambda: _ports(snapshot, spec, defaults, labels, path))
-    if not isinstance(targets, list):
+    if isinstance(targets, Problem):
+        # The ports that exist are still found by their names.
         boot = targets if isinstance(boot, Boot) else boot
         targets = [WantedPort(label=label, location=Location("")) for label in labels]
     obstacle = None if isinstance(boot, Boot) else boot
@@ -110,7 +112,10 @@ def claims(
     server_ids: Iterable[str],
     port_ids: Iterable[str],
 ) -> list[Claim]:
-    """What CAPO made for it. A server that is pointed at points in turn at its ports and volumes."""
+    """Returns the claims on what CAPO made for a machine.
+
+    A server that is pointed at leads to its ports and volumes.
+    """
     server_ids, ports, volumes = _distinct(server_ids), list(port_ids), []
     devices = [each.name for each in spec.additional_block_devices if each.storage.type == "Volume"]
     labels = {device: names.volume(name, device) for device in [""] * bool(spec.root_volume) + devices}
@@ -161,6 +166,7 @@ def _boot(snapshot: Snapshot, spec: MachineSpec, user_data: bytes, path: str) ->
 
 
 def image_id(snapshot: Snapshot, spec: MachineSpec, path: str) -> str:
+    """Returns the id that the spec gives, or of the one image that its filter finds."""
     image, source = spec.image, f"{path}.image"
     if not image.id and image.filter and (image.filter.name or image.filter.tags):
         return str(lookups.image(snapshot, image.filter.name, source, image.filter.tags)["id"])
@@ -168,6 +174,7 @@ def image_id(snapshot: Snapshot, spec: MachineSpec, path: str) -> str:
 
 
 def flavor_id(snapshot: Snapshot, spec: MachineSpec, path: str) -> str:
+    """Returns the id that the spec gives, or of the one flavor that its filter finds."""
     flavor, source = spec.flavor, f"{path}.flavor"
     if not flavor.id and flavor.filter and flavor.filter.name:
         return str(lookups.flavor(snapshot, flavor.filter.name, source)["id"])
@@ -203,7 +210,7 @@ def _ports(
     ports = []
     for index, (port, label) in enumerate(zip(_port_specs(spec), labels, strict=True)):
         source = f"{path}.ports[{index}]"
-        location, fixed_ips, secured = _target(snapshot, port, defaults, source)
+        location, fixed_ips, secured = _port_network(snapshot, port, defaults, source)
         ids = groups(port.security_groups, f"{source}.securityGroups") or (
             [defaults.group] if defaults.group else []
         )
@@ -225,39 +232,44 @@ def _ports(
     return ports
 
 
-def _target(
+def _port_network(
     snapshot: Snapshot, port: specs.PortSpec, defaults: ClusterDefaults, source: str
 ) -> tuple[Location, tuple[Fields, ...], bool]:
-    """Its network, its addresses, and whether ports there have port security."""
-    network = follow(snapshot, NETWORK, port.network, f"{source}.network") if port.network else None
-    asked = port.fixed_ips or (() if network else tuple(specs.FixedIp(each) for each in defaults.subnets))
-    location = Location(network["id"]) if network else defaults.location
-    within = {"network_id": location.network_id} if location and isinstance(location.network_id, str) else {}
-    if port.fixed_ips and not network:
-        within = {}
+    """Returns a port's network, its fixed IPs, and whether ports there have port security."""
+    network, location, asked = None, defaults.location, port.fixed_ips
+    # The subnets of a port that gives only addresses may be on any network, and then they choose it.
+    within: dict[str, str] = {}
+    if port.network:
+        network = follow(snapshot, NETWORK, port.network, f"{source}.network")
+        within = {"network_id": network["id"]}
+    elif not asked:
+        asked = tuple(specs.FixedIp(each) for each in defaults.subnets)
+        if location and isinstance(location.network_id, str):
+            within = {"network_id": location.network_id}
     subnets = [
         follow(snapshot, SUBNET, each.subnet, f"{source}.fixedIPs", **within) if each.subnet else None
         for each in asked
     ]
+
     if network is None and (first := next(filter(None, subnets), None)):
         network = follow(snapshot, NETWORK, specs.Reference(first["network_id"]), source)
+    if network:
         location = Location(network["id"])
-    if network is None and location and isinstance(location.network_id, str):
-        network = follow(snapshot, NETWORK, specs.Reference(location.network_id), "the cluster's status")
-    if location is None:
+    elif location is None:
         raise invalid(f"{source} names no network, and the cluster has none.")
+    elif isinstance(location.network_id, str):
+        network = follow(snapshot, NETWORK, specs.Reference(location.network_id), "the cluster's status")
+
     fixed_ips = tuple(
         given(subnet_id=subnet and subnet["id"], ip_address=each.ip_address)
         for each, subnet in zip(asked, subnets, strict=True)
     )
-    return (
-        location,
-        fixed_ips,
-        network.get("port_security_enabled", True) if network else defaults.port_security,
-    )
+    secured = network.get("port_security_enabled", True) if network else defaults.port_security
+    return location, fixed_ips, secured
 
 
 def _extra(port: specs.PortSpec) -> Fields:
+    """Returns the port's other fields, as Neutron names them."""
     profile = port.profile or specs.Profile()
     binding = given(
         capabilities=["switchdev"] if profile.ovs_hw_offload else None, trusted=profile.trusted_vf or None

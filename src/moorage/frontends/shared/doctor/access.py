@@ -14,17 +14,19 @@ _GET_READER = (
 
 
 def login(identity: Identity, credentials: Credentials) -> Finding:
+    """Returns the finding that names the project and the way of logging in."""
     project = f"project {identity.project_name} ({identity.project_id})"
     region = f" in region {identity.region}" if identity.region else ""
     return ok("login", f"{project}{region}, by {credentials.method.replace('_', ' ')}")
 
 
 def roles(identity: Identity) -> Finding:
-    held = {role.lower() for role in identity.roles}
+    """Returns the finding on whether the credential may create resources."""
+    names = {role.lower() for role in identity.roles}
     listed = ", ".join(sorted(identity.roles)) or "none"
-    if held == {"reader"}:
+    if names == {"reader"}:
         return problem("roles", "reader alone, which cannot create anything", "Ask for the role member.")
-    if not held & {"member", "_member_", "admin"}:
+    if not names & {"member", "_member_", "admin"}:
         remedy = "Ask for the role member, unless this cloud has another name for it."
         return warning("roles", f"{listed}; member is missing", remedy)
     # Whether a missing `reader` matters depends on the cloud's policy, which `visibility` tests.
@@ -32,7 +34,11 @@ def roles(identity: Identity) -> Finding:
 
 
 async def visibility(cloud: Cloud, identity: Identity) -> Findings:
-    """Neutron hides without an error. Every project has a default security group, so none means blind."""
+    """Yields whether Neutron shows the project's own resources.
+
+    It hides them without an error. Every project has a default security group, so a credential that sees none
+    is blind.
+    """
     query = {"project_id": identity.project_id, "fields": "id"}
     for collection in ("security_groups", "networks"):
         try:

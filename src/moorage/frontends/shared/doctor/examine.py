@@ -44,6 +44,7 @@ class Needs(Struct, frozen=True, kw_only=True):
 
 
 async def examine(cloud: Cloud, config: CloudConfig, needs: Needs | None = None) -> Diagnosis:
+    """Runs every check that bears on these needs, and returns all that they found. It writes nothing."""
     needs = needs or Needs(load_balancers=config.load_balancer.enabled)
     findings = _configuration(config)
     try:
@@ -92,6 +93,7 @@ def _configuration(config: CloudConfig) -> list[Finding]:
 
 
 async def _run(name: str, check: Findings) -> list[Finding]:
+    """Returns a check's findings. If the cloud refuses a read, that is the last of them."""
     found = []
     try:
         async for finding in check:

@@ -23,6 +23,7 @@ _KINDS = {
 
 
 async def check(cloud: Cloud, identity: Identity, config: CloudConfig, load_balancers: bool) -> Findings:
+    """Yields a finding for each router, network and subnet that the configuration names."""
     if router_id := config.route.router_id:
         router = await _find(cloud, "router", router_id)
         where = "router-id in [Route]"
@@ -65,6 +66,7 @@ async def _node_networks(cloud: Cloud, identity: Identity, section: Networking) 
 async def _section(
     cloud: Cloud, identity: Identity, config: CloudConfig, title: str, section: LoadBalancerClass
 ) -> Findings:
+    """Yields the findings of [LoadBalancer] or of one class."""
     found: dict[str, Row] = {}
     complete = True
     for attribute, kind in _KINDS.items():
@@ -93,6 +95,7 @@ async def _section(
 
 
 async def _floating(cloud: Cloud, identity: Identity, title: str, found: dict[str, Row]) -> Findings:
+    """Yields whether floating IPs can be had, and attached to the virtual IPs."""
     external = found.get("floating_network_id") or await _first_external(cloud)
     pool, subnet = found.get("floating_subnet_id"), found.get("subnet_id")
     if not external:
@@ -111,6 +114,7 @@ async def _floating(cloud: Cloud, identity: Identity, title: str, found: dict[st
 
 
 async def _route(cloud: Cloud, identity: Identity, subnet: Row, external: Row) -> Finding:
+    """Returns whether a router joins the subnet to the external network, and if not, how to make one do so."""
     query = {"network_id": subnet["network_id"], "device_owner": INTERFACE_OWNERS}
     ids = [
         port["device_id"]
@@ -145,6 +149,7 @@ async def _first_external(cloud: Cloud) -> Row | None:
 
 
 async def _find(cloud: Cloud, kind: str, wanted: str) -> Row | None:
+    """Returns the resource with this id, or None if it is missing or hidden."""
     try:
         row: Row | None = (await cloud.get(NEUTRON, (f"{kind}s", wanted))).get(kind)
     except CloudError as error:

@@ -1,4 +1,4 @@
-"""How much of each quota is left. Every reader returns the limit and the use of what has a limit."""
+"""Checks how much of each quota is left."""
 
 from collections.abc import Mapping
 
@@ -31,7 +31,7 @@ _SERVER_GROUP_MEMBERS = 10
 
 
 def for_one_more(settings: LoadBalancer) -> dict[str, int]:
-    """The least that one more server and one more Service take."""
+    """Returns the least that one more server and one more Service take."""
     server = dict.fromkeys(("instances", "cores", "ram"), 1)
     if not settings.enabled:
         return server
@@ -48,6 +48,7 @@ def for_one_more(settings: LoadBalancer) -> dict[str, int]:
 async def headroom(
     cloud: Cloud, identity: Identity, service: CloudApi, amounts: Mapping[str, int]
 ) -> Findings:
+    """Yields whether one service's quotas have room for these amounts."""
     known = {NEUTRON: _NEUTRON, OCTAVIA: _OCTAVIA, **_LIMITS}.get(service, ())
     needed = {name: amounts[name] for name in known if amounts.get(name)}
     if not needed:
@@ -85,6 +86,7 @@ async def server_group_limit(cloud: Cloud) -> int:
 
 
 async def _usage(cloud: Cloud, service: CloudApi, project: str, names: list[str]) -> Usage:
+    """Returns the limit and the use of each of these quotas that has a limit."""
     if service is OCTAVIA:
         return await _octavia(cloud, project, names)
     if service is NEUTRON:
@@ -98,7 +100,7 @@ async def _usage(cloud: Cloud, service: CloudApi, project: str, names: list[str]
 
 
 async def _octavia(cloud: Cloud, project: str, names: list[str]) -> Usage:
-    """Octavia reports limits and not use, so we count."""
+    """Returns Octavia's limits and their use, which has to be counted."""
     service = OCTAVIA
     limits = (await cloud.get(service, ("lbaas", "quotas", project))).get("quota", {})
     if any(limits.get(name) is None for name in names):  # null stands for the default

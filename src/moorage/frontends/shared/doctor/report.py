@@ -15,6 +15,8 @@ class Severity(StrEnum):
 
 
 class Finding(Struct, frozen=True):
+    """The result of one check."""
+
     check: str
     status: Severity
     message: str
@@ -25,6 +27,8 @@ Findings = AsyncIterator[Finding]
 
 
 class Diagnosis(Struct, frozen=True, kw_only=True):
+    """All findings. It is healthy unless one of them is a problem."""
+
     version: int = 1
     healthy: bool
     findings: tuple[Finding, ...]
@@ -34,6 +38,7 @@ class Diagnosis(Struct, frozen=True, kw_only=True):
         return cls(healthy=all(each.status is not Severity.PROBLEM for each in findings), findings=findings)
 
     def text(self) -> str:
+        """Returns the findings as lines for a terminal, and their count."""
         lines = []
         for finding in self.findings:
             status = finding.status.upper() if finding.status is Severity.PROBLEM else finding.status

@@ -20,7 +20,7 @@ _OVN_METHODS = ("SOURCE_IP_PORT", "SOURCE_IP")
 
 
 async def offered(cloud: Cloud, service: CloudApi) -> Findings:
-    """The first finding says whether the service answers."""
+    """Yields whether a service answers, and then what its version or its extensions lack."""
     features, name = await cloud.features(service), service.name
     version = ", API {}.{}".format(*features.version) if any(features.version) else ""
     yield ok("catalog", f"{name} at {await cloud.endpoint(service)}{version}")
@@ -36,6 +36,7 @@ async def offered(cloud: Cloud, service: CloudApi) -> Findings:
 
 
 async def key_manager(cloud: Cloud, settings: LoadBalancer) -> Findings:
+    """Yields whether there is a Barbican. Its absence is a problem only if a certificate is configured."""
     try:
         yield ok("catalog", f"Barbican at {await cloud.endpoint(BARBICAN)}")
     except CloudError as error:
@@ -46,6 +47,7 @@ async def key_manager(cloud: Cloud, settings: LoadBalancer) -> Findings:
 
 
 async def octavia(cloud: Cloud, identity: Identity, settings: LoadBalancer) -> Findings:
+    """Yields whether load balancers can be listed, and the configured provider, flavor, zone and method be had."""
     query = {"project_id": identity.project_id, "fields": "id"}
     found = await cloud.list(OCTAVIA, ("lbaas", "loadbalancers"), "loadbalancers", query)
     yield ok("octavia", f"load balancers can be listed; the project has {len(found)}")
@@ -74,6 +76,7 @@ async def octavia(cloud: Cloud, identity: Identity, settings: LoadBalancer) -> F
 
 
 async def _choices(cloud: Cloud, collection: str) -> list[dict[str, Any]] | None:
+    """Returns what Octavia offers in a collection, or None if it does not say."""
     try:
         return await cloud.list(OCTAVIA, ("lbaas", collection.replace("_", "")), collection)
     except CloudError:  # Octavia has just answered, so it is policy, its age or a gateway that hides these

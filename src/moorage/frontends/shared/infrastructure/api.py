@@ -18,6 +18,8 @@ _ANYWHERE = "0.0.0.0/0"
 
 
 class ApiMonitor(Struct, frozen=True, kw_only=True):
+    """How often the API servers are probed, in Octavia's own fields."""
+
     delay: int = 10
     timeout: int = 5
     max_retries: int = 5
@@ -25,7 +27,10 @@ class ApiMonitor(Struct, frozen=True, kw_only=True):
 
 
 class ApiBalancer(Struct, frozen=True, kw_only=True):
-    """For each port it has a listener, a pool and a monitor called `<name>-<port>`."""
+    """The load balancer that is wanted.
+
+    For each port it has a listener, a pool and a monitor called `<name>-<port>`.
+    """
 
     label: Label
     location: Location
@@ -46,10 +51,15 @@ class ApiBalancer(Struct, frozen=True, kw_only=True):
 
 
 def restricts_sources(snapshot: Snapshot, provider: str | None) -> bool:
+    """Says whether this provider, on this Octavia, can enforce a listener's source ranges."""
     return provider != "ovn" and snapshot.features(OCTAVIA).version >= ALLOWED_CIDRS_SINCE
 
 
 def api_balancer(snapshot: Snapshot, spec: ApiBalancer) -> Part:
+    """Returns the load balancer.
+
+    If its source ranges cannot be enforced, nothing is opened, and a problem says so.
+    """
     restricting = restricts_sources(snapshot, spec.provider)
     unguarded = bool(spec.allowed_cidrs) and _ANYWHERE not in spec.allowed_cidrs and not restricting
     problems = (_unenforceable(spec.provider),) if unguarded else ()

@@ -22,7 +22,7 @@ def ingress(
     group: Id | None = None,
     description: str = "",
 ) -> Fields:
-    """A rule that lets this in from a range, from a group's ports, or else from any IPv4 address."""
+    """Returns a rule that lets this in from a range, from a group's ports, or else from any IPv4 address."""
     low, high = ports if isinstance(ports, tuple) else (ports, ports)
     return given(
         direction="ingress",
@@ -37,6 +37,7 @@ def ingress(
 
 
 def open_egress(description: str = "") -> list[Fields]:
+    """Returns the two rules that let everything out."""
     return [given(direction="egress", ethertype=each, description=description) for each in ("IPv4", "IPv6")]
 
 
@@ -47,6 +48,7 @@ def security_group(key: str, label: Label, rules: Iterable[Fields] | None) -> Pa
 
 
 def server_group(snapshot: Snapshot, key: str, name: str) -> Part:
+    """Returns a group whose servers are spread over hosts where there is room."""
     modern = snapshot.features(NOVA).version >= _ONE_POLICY
     fields = {"name": name, **({"policy": _SPREAD} if modern else {"policies": [_SPREAD]})}
     return Part(resources=(Resource(SERVER_GROUP, key, fields),))

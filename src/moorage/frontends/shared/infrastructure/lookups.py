@@ -1,4 +1,4 @@
-"""Finding what a cluster borrows. Each function gives one answer, or raises `Halt` and names `source`."""
+"""Finds what a cluster borrows. Each function gives one answer, or raises `Halt` and names `source`."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -21,6 +21,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}")
 
 
 def only(snapshot: Snapshot, kind: Kind, found: Sequence[Row], what: str, source: str) -> Row:
+    """Returns the one row that was found. `what` says what was looked for."""
     if not found:
         raise not_found(snapshot, kind, f"{what} (from {source})")
     if len(found) > 1:
@@ -31,19 +32,20 @@ def only(snapshot: Snapshot, kind: Kind, found: Sequence[Row], what: str, source
 
 
 def matching(snapshot: Snapshot, kind: Kind, filters: Mapping[str, str], source: str) -> Row:
-    """`filters` are the cloud's own."""
+    """Returns the one resource that the cloud finds with these filters of its own."""
     what = "with " + ", ".join(f"{name} {value}" for name, value in filters.items())
     return only(snapshot, kind, snapshot.rows(Query.of(kind, **filters)), what, source)
 
 
 def named(snapshot: Snapshot, kind: Kind, name_or_id: str, source: str) -> Row:
+    """Returns the resource with this id, or the only one with this name."""
     if _UUID.fullmatch(name_or_id):
         return require(snapshot, kind, name_or_id, source)
     return matching(snapshot, kind, {"name": name_or_id}, source)
 
 
 def external_network(snapshot: Snapshot, source: str) -> Row | None:
-    """The cloud's one external network, or None if it has none. `source` is how to choose among several."""
+    """Returns the cloud's one external network, or None if it has none. `source` is how to choose among several."""
     found = snapshot.where(NETWORK, **{"router:external": "true"})
     if not found:
         require_sight(snapshot)
@@ -51,6 +53,7 @@ def external_network(snapshot: Snapshot, source: str) -> Row | None:
 
 
 def image(snapshot: Snapshot, name: str, source: str, tags: Sequence[str] = ()) -> Row:
+    """Returns the one active image with this name and these tags. The name may also be an id."""
     filters = (*([("name", name)] if name else ()), *(("tag", tag) for tag in tags))
     found = [
         row
@@ -64,6 +67,7 @@ def image(snapshot: Snapshot, name: str, source: str, tags: Sequence[str] = ()) 
 
 
 def flavor(snapshot: Snapshot, name_or_id: str, source: str) -> Row:
+    """Returns the flavor with this name, or else with this id."""
     flavors = snapshot.where(SERVER_FLAVOR)  # Nova cannot filter by name
     found = [row for row in flavors if row["name"] == name_or_id]
     found = found or [row for row in flavors if row["id"] == name_or_id]
@@ -71,7 +75,7 @@ def flavor(snapshot: Snapshot, name_or_id: str, source: str) -> Row:
 
 
 def zones(snapshot: Snapshot) -> list[str]:
-    """Nova's zones that are available."""
+    """Returns the names of Nova's zones that are available."""
     listed = snapshot.where(ZONE)
     return sorted(row["zoneName"] for row in listed if (row.get("zoneState") or {}).get("available", True))
 
@@ -82,7 +86,10 @@ def volume_zone(snapshot: Snapshot, zone: str) -> str:
 
 
 def or_obstacle(lookup: Callable[[], T]) -> T | Waiting | Blocked:
-    """For what only a create needs: an image that has since been deleted must not disturb its servers."""
+    """Returns what `lookup` does, or why it cannot, even if that is an outage.
+
+    It is for what only a create needs: an image that has since been deleted must not disturb its servers.
+    """
     try:
         return lookup()
     except Halt as halt:

@@ -28,6 +28,8 @@ class WantedPort(Struct, frozen=True, kw_only=True):
 
 
 class Disk(Struct, frozen=True, kw_only=True):
+    """A server's root volume, or another block device."""
+
     label: Label
     size: int  # GiB
     device: str = ""  # the tag by which the guest knows it
@@ -49,6 +51,8 @@ class Boot(Struct, frozen=True):
 
 
 class WantedMachine(Struct, frozen=True, kw_only=True):
+    """A server with its ports, disks and floating IP."""
+
     key: str  # of the server; those of its other parts follow from it
     name: str
     boot: Boot | Waiting | Blocked  # or why it cannot be made now, which is no matter while it exists
@@ -67,72 +71,40 @@ class WantedMachine(Struct, frozen=True, kw_only=True):
 
 
 def port_key(key: str, index: int = 0) -> str:
+    """Returns the key of one of the ports of the server with this key."""
     return f"{key}.p{index}"
 
 
 def volume_key(key: str, device: str = "") -> str:
-    """Without a device, of the root volume."""
+    """Returns the key of the server's volume for this device, or without one of its root volume."""
     return f"{key}.v.{device}" if device else f"{key}.root"
 
 
 def address_key(key: str) -> str:
+    """Returns the key of the server's floating IP."""
     return f"{key}.ip"
 
 
 def machine(spec: WantedMachine) -> Part:
-    boot = spec.boot
-    if isinstance(boot, Boot) and len(base64.b64encode(boot.user_data)) > USER_DATA_LIMIT:
-        boot = Blocked(
-            Reason.REFUSED,
-            f"The user data of {spec.name} is {len(boot.user_data)} bytes, and Nova takes "
-            f"{USER_DATA_LIMIT // 4 * 3}.",
-            "Make it smaller, or compress it with gzip.",
-        )
-    obstacle = None if isinstance(boot, Boot) else boot
-    image_id = boot.image_id if isinstance(boot, Boot) else ""
-
-    resources = []
-    mappings = []
-    for disk in ((spec.root,) if spec.root else ()) + spec.disks:
-        root = disk is spec.root
-        mapping = given(boot_index=0 if root else -1, delete_on_termination=True, tag=disk.device)
-        if disk.local:
-            mapping |= {"source_type": "blank", "destination_type": "local", "volume_size": disk.size}
-        else:
-            key = volume_key(spec.key, "" if root else disk.device)
-            fields = given(
-                name=disk.label.name,
-                description=disk.label.description,
-                size=disk.size,
-                imageRef=image_id if root else None,
-                volume_type=disk.volume_type,
-                availability_zone=disk.zone,
-            )
-            resources.append(Resource(VOLUME, key, fields, obstacle=obstacle, part_of=spec.key))
-            mapping |= {"source_type": "volume", "destination_type": "volume", "uuid": Ref(key)}
-        mappings.append(mapping)
-    if mappings and not spec.root:
-        # Once there is any mapping, Nova wants the image's among them.
-        image = {"source_type": "image", "destination_type": "local", "uuid": image_id}
-        mappings.insert(0, {**image, "boot_index": 0, "delete_on_termination": True})
-
-    server = _server(spec, boot, mappings) if isinstance(boot, Boot) else {"name": spec.name}
-    resources.append(
-        Resource(
-            SERVER,
-            spec.key,
-            {**server, "tags": list(spec.tags)},
-            # A server that boots before its subnet has a way out gets no metadata, and never tries again.
-            after=spec.ports[0].location.routed_after,
-            replace_on_error=spec.replace_on_error,
-            obstacle=obstacle,
-        )
+    """Returns the machine's ports, floating IP, volumes and server."""
+    boot = _within_limit(spec.name, spec.boot) if isinstance(spec.boot, Boot) else spec.boot
+    disks = (*([spec.root] if spec.root else ()), *spec.disks)
+    volumes = [_volume(spec, disk, boot) for disk in disks if not disk.local]
+    fields = _server(spec, boot, disks) if isinstance(boot, Boot) else {"name": spec.name}
+    server = Resource(
+        SERVER,
+        spec.key,
+        {**fields, "tags": list(spec.tags)},
+        # A server that boots before its subnet has a way out gets no metadata, and never tries again.
+        after=spec.ports[0].location.routed_after,
+        replace_on_error=spec.replace_on_error,
+        obstacle=None if isinstance(boot, Boot) else boot,
     )
-    return connections(spec) + Part(resources=tuple(resources))
+    return connections(spec) + Part(resources=(*volumes, server))
 
 
 def connections(spec: WantedMachine) -> Part:
-    """Its ports and its floating IP alone, for whoever needs the addresses before it can say what boots."""
+    """Returns a machine's ports and floating IP alone, for whoever needs the addresses before it can say what boots."""
     ports = tuple(_port(spec, index, port) for index, port in enumerate(spec.ports))
     if spec.floating is None:
         return Part(resources=ports)
@@ -152,7 +124,49 @@ def _port(spec: WantedMachine, index: int, port: WantedPort) -> Resource:
     return Resource(PORT, port_key(spec.key, index), fields, obstacle=port.obstacle, part_of=spec.key)
 
 
-def _server(spec: WantedMachine, boot: Boot, mappings: list[dict[str, object]]) -> Fields:
+def _within_limit(name: str, boot: Boot) -> Boot | Blocked:
+    if len(base64.b64encode(boot.user_data)) <= USER_DATA_LIMIT:
+        return boot
+    message = (
+        f"The user data of {name} is {len(boot.user_data)} bytes, and Nova takes {USER_DATA_LIMIT // 4 * 3}."
+    )
+    return Blocked(Reason.REFUSED, message, "Make it smaller, or compress it with gzip.")
+
+
+def _disk_key(spec: WantedMachine, disk: Disk) -> str:
+    return volume_key(spec.key, "" if disk is spec.root else disk.device)
+
+
+def _volume(spec: WantedMachine, disk: Disk, boot: Boot | Waiting | Blocked) -> Resource:
+    fields = given(
+        name=disk.label.name,
+        description=disk.label.description,
+        size=disk.size,
+        imageRef=boot.image_id if isinstance(boot, Boot) and disk is spec.root else None,
+        volume_type=disk.volume_type,
+        availability_zone=disk.zone,
+    )
+    obstacle = None if isinstance(boot, Boot) else boot
+    return Resource(VOLUME, _disk_key(spec, disk), fields, obstacle=obstacle, part_of=spec.key)
+
+
+def _block_device(spec: WantedMachine, disk: Disk) -> Fields:
+    mapping = given(boot_index=0 if disk is spec.root else -1, delete_on_termination=True, tag=disk.device)
+    if disk.local:
+        return mapping | {"source_type": "blank", "destination_type": "local", "volume_size": disk.size}
+    return mapping | {
+        "source_type": "volume",
+        "destination_type": "volume",
+        "uuid": Ref(_disk_key(spec, disk)),
+    }
+
+
+def _server(spec: WantedMachine, boot: Boot, disks: tuple[Disk, ...]) -> Fields:
+    mappings = [_block_device(spec, disk) for disk in disks]
+    if mappings and not spec.root:
+        # Once there is any mapping, Nova wants the image's among them.
+        image = {"source_type": "image", "destination_type": "local", "uuid": boot.image_id}
+        mappings.insert(0, {**image, "boot_index": 0, "delete_on_termination": True})
     hints = {**spec.hints, **given(group=boot.server_group_id)}
     return given(
         name=spec.name,

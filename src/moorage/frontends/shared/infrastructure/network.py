@@ -16,7 +16,7 @@ INTERFACE = "interface"
 
 
 class Location(Struct, frozen=True):
-    """Where ports go. For a borrowed network this is all there is: `Site(network_id, subnet_id)`."""
+    """Where ports go: a network, and perhaps one of its subnets."""
 
     network_id: Id
     subnet_id: Id | None = None
@@ -24,12 +24,16 @@ class Location(Struct, frozen=True):
 
 
 class WantedRouter(Struct, frozen=True, kw_only=True):
+    """A router of our own, with its gateway."""
+
     label: Label
     external_network_id: str
     external_ips: tuple[tuple[str, str], ...] = ()  # subnet id, and an address or ""
 
 
 class WantedNetwork(Struct, frozen=True, kw_only=True):
+    """A subnet of our own, with its network and router, each of which may be borrowed."""
+
     label: Label
     subnet_label: Label
     cidr: str
@@ -42,11 +46,12 @@ class WantedNetwork(Struct, frozen=True, kw_only=True):
 
     @property
     def location(self) -> Location:
-        """For other parts of the same Stack."""
+        """Where the ports of the same Stack go."""
         return Location(self.borrowed_id or Ref(NETWORK), Ref(SUBNET), (INTERFACE,) if self.router else ())
 
 
 def network(spec: WantedNetwork) -> Part:
+    """Returns the subnet, the router's interface on it, and the network and the router unless they are borrowed."""
     resources = []
     if not spec.borrowed_id:
         settings = given(mtu=spec.mtu, port_security_enabled=spec.port_security)

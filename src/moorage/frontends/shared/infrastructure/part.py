@@ -14,22 +14,24 @@ from moorage.model.stack import Claim, Interface, PortAddress, Resource, Stack
 
 Id = str | Ref
 
-MACHINE_KINDS = owners.OPENSTACK_MACHINE.kinds
 CLUSTER_KINDS = owners.OPENSTACK_CLUSTER.kinds
 
 
 class Label(Struct, frozen=True):
-    """What people know a resource by. It proves nothing."""
+    """The name, description and tags that people know a resource by. They prove nothing."""
 
     name: str
     description: str = ""
     tags: tuple[str, ...] = ()
 
     def fields(self) -> Fields:
+        """Returns those of them that are set, as fields of a resource."""
         return given(name=self.name, description=self.description, tags=list(self.tags))
 
 
 class Part(Struct, frozen=True, kw_only=True):
+    """Some of a Stack's resources. Parts are joined with `+`."""
+
     resources: tuple[Resource, ...] = ()
     interfaces: tuple[Interface, ...] = ()
     addresses: tuple[PortAddress, ...] = ()
@@ -38,7 +40,7 @@ class Part(Struct, frozen=True, kw_only=True):
     problems: tuple[Problem, ...] = ()
 
     def __add__(self, other: "Part") -> "Part":
-        """A part comes after those that it refers to."""
+        """Joins two parts. One has to come after those that it refers to."""
         return Part(
             resources=self.resources + other.resources,
             interfaces=self.interfaces + other.interfaces,
@@ -58,6 +60,7 @@ def stack(
     balancer_claim: BalancerClaim | None = None,
     keep: Iterable[str] = (),
 ) -> Stack:
+    """Returns the Stack of these parts. The owner's other resources of these `kinds` are to be deleted."""
     whole = sum(parts, Part())
     return Stack(
         owner=owner,
@@ -81,7 +84,7 @@ def cluster_teardown(
     balancer_claim: BalancerClaim | None = None,
     keep: Iterable[str] = (),
 ) -> Stack:
-    """Nothing of the cluster is wanted, nor what its Services and Ingresses have left on its network."""
+    """Returns a Stack that wants nothing of the cluster, nor what its Services and Ingresses left on its network."""
     return Stack(
         owner=owner,
         kinds=CLUSTER_KINDS,
@@ -93,5 +96,5 @@ def cluster_teardown(
 
 
 def given(**fields: object) -> dict[str, object]:
-    """Without those that are unset, which the cloud then chooses and we leave alone."""
+    """Returns the fields without those that are unset, which the cloud then chooses and we leave alone."""
     return {name: value for name, value in fields.items() if value not in (None, "", [], {})}
