@@ -214,7 +214,7 @@ class Case:
         ledger = Ledger(VERSION, WEB.hash, "project", "region", dict(self.ledger), dict(self.notes))
         history = History(refusals=dict(self.refusals), repairs=Counter(self.repairs))
         identity = Identity("project", "demo", "user", "region", frozenset({"member", "reader"}))
-        context = Context(NOW, ledger, history, doubts=lambda _: self.late_writes)
+        context = Context(NOW, ledger, history, unanswered_writes=lambda _: self.late_writes)
         return planner.plan(self.stack, Snapshot(identity, self._answer), context)
 
     def body(self, kind):

@@ -31,7 +31,7 @@ LB = [balancer(), vip_port()]
 SERVING = [*LB, *serving(80)]
 WEB = stack(wanted())
 ONE_MORE = (*NODES, "10.0.0.13")
-NEVER_WORKED = {"loadbalancer/lb": Entry("lb", fresh=True)}
+NEVER_WORKED = {"loadbalancer/lb": Entry("lb", never_worked=True)}
 OFFICE = ["192.0.2.0/24"]
 MISSPELT = Blocked(Reason.INVALID_SETTINGS, "An annotation cannot be read.")
 

@@ -107,7 +107,7 @@ FAILED_SERVER = existing(SERVER, "vm", "vm", status="ERROR")
             [FAILED_SERVER],
             ["delete server vm"],
             notices=["Replacing"],
-            ledger={"server/vm": Entry("vm", fresh=True)},
+            ledger={"server/vm": Entry("vm", never_worked=True)},
         ),
     }
 )

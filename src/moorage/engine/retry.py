@@ -33,7 +33,7 @@ class Lag(Enum):
     LATE_RELEASE = auto()  # the step removes something whose users have only just gone
 
 
-class Policy(Struct, frozen=True):
+class RetryPolicy(Struct, frozen=True):
     """How to go on after one kind of refusal."""
 
     cost: Cost
@@ -46,50 +46,50 @@ class Policy(Struct, frozen=True):
 
 
 POLICIES = {
-    Meaning.BUSY: Policy(Cost.WAIT, Reason.BUSY, longest_pause=10.0),
-    Meaning.STALE: Policy(Cost.WAIT, Reason.BUSY, longest_pause=10.0),
-    Meaning.THROTTLED: Policy(Cost.WAIT, Reason.THROTTLED),
-    Meaning.UNAVAILABLE: Policy(Cost.WAIT, Reason.CLOUD_UNAVAILABLE),
+    Meaning.BUSY: RetryPolicy(Cost.WAIT, Reason.BUSY, longest_pause=10.0),
+    Meaning.STALE: RetryPolicy(Cost.WAIT, Reason.BUSY, longest_pause=10.0),
+    Meaning.THROTTLED: RetryPolicy(Cost.WAIT, Reason.THROTTLED),
+    Meaning.UNAVAILABLE: RetryPolicy(Cost.WAIT, Reason.CLOUD_UNAVAILABLE),
     # A service that answers every try with a 500 is not going to stop.
-    Meaning.UNKNOWN_RESULT: Policy(Cost.WAIT, Reason.UNKNOWN_RESULT, blocking_tries=6),
-    Meaning.BROKEN: Policy(Cost.RETRY, Reason.IN_ERROR, "Ask the cloud's operator to repair it."),
-    Meaning.DUPLICATE: Policy(
+    Meaning.UNKNOWN_RESULT: RetryPolicy(Cost.WAIT, Reason.UNKNOWN_RESULT, blocking_tries=6),
+    Meaning.BROKEN: RetryPolicy(Cost.RETRY, Reason.IN_ERROR, "Ask the cloud's operator to repair it."),
+    Meaning.DUPLICATE: RetryPolicy(
         Cost.RETRY, Reason.CONFLICT, "Something else has taken it. Free it, or ask for another."
     ),
-    Meaning.IN_USE: Policy(
+    Meaning.IN_USE: RetryPolicy(
         Cost.RETRY, Reason.IN_USE, "Delete what uses it, or move that elsewhere.", lag=Lag.LATE_RELEASE
     ),
-    Meaning.GONE: Policy(
+    Meaning.GONE: RetryPolicy(
         Cost.RETRY,
         Reason.NOT_FOUND,
         "Check the ids in the settings.",
         lag=Lag.NEW_RESOURCE,
         try_alternative=True,
     ),
-    Meaning.HIDDEN: Policy(Cost.RETRY, Reason.CANNOT_READ_BACK, READER_REMEDY, lag=Lag.NEW_RESOURCE),
-    Meaning.NO_ROUTE: Policy(
+    Meaning.HIDDEN: RetryPolicy(Cost.RETRY, Reason.CANNOT_READ_BACK, READER_REMEDY, lag=Lag.NEW_RESOURCE),
+    Meaning.NO_ROUTE: RetryPolicy(
         Cost.BLOCK,
         Reason.NO_ROUTE,
         "Attach the subnet to a router whose gateway is on the external network.",
         lag=Lag.NEW_RESOURCE,
     ),
-    Meaning.QUOTA: Policy(
+    Meaning.QUOTA: RetryPolicy(
         Cost.BLOCK, Reason.QUOTA_EXCEEDED, "Have the quota raised, or free some of it.", try_alternative=True
     ),
-    Meaning.UNAUTHENTICATED: Policy(
+    Meaning.UNAUTHENTICATED: RetryPolicy(
         Cost.BLOCK, Reason.LOGIN_FAILED, "Correct the credentials; `moorage doctor` checks them."
     ),
-    Meaning.FORBIDDEN: Policy(
+    Meaning.FORBIDDEN: RetryPolicy(
         Cost.BLOCK, Reason.FORBIDDEN, "The credential lacks a role, or the cloud's policy forbids this."
     ),
-    Meaning.INVALID: Policy(Cost.BLOCK, Reason.REFUSED, "Correct the setting that the cloud names."),
-    Meaning.UNSUPPORTED: Policy(
+    Meaning.INVALID: RetryPolicy(Cost.BLOCK, Reason.REFUSED, "Correct the setting that the cloud names."),
+    Meaning.UNSUPPORTED: RetryPolicy(
         Cost.BLOCK, Reason.UNSUPPORTED, "Do without the feature, or choose a provider or cloud that has it."
     ),
 }
 
 
-def policy(error: CloudError) -> Policy:
+def policy(error: CloudError) -> RetryPolicy:
     return POLICIES[error.meaning]
 
 

@@ -69,7 +69,7 @@ class NameFilter(Enum):
 class State(Enum):
     """How far the cloud has got with a resource. Whether traffic flows through it is another matter."""
 
-    SETTLED = auto()
+    USABLE = auto()  # though the cloud may be working on it: see `rows.at_rest`
     PENDING = auto()
     DELETING = auto()
     FAILED = auto()
@@ -85,7 +85,7 @@ class States:
     deleting: Set[str] = frozenset()
     failed: Set[str] = frozenset()
     soft_deleted: Set[str] = frozenset()
-    otherwise: State = State.SETTLED
+    otherwise: State = State.USABLE
     # Overrules the status, for what only the row's other fields tell.
     exception: Callable[[Row], State | None] = lambda row: None
 
@@ -98,7 +98,7 @@ class States:
     @functools.cached_property
     def by_status(self) -> Mapping[str, State]:
         groups = {
-            State.SETTLED: self.at_rest,
+            State.USABLE: self.at_rest,
             State.PENDING: self.pending,
             State.DELETING: self.deleting,
             State.FAILED: self.failed,
@@ -222,6 +222,7 @@ class Kind:
 
     # What tells one from another
     id_field: str = "id"  # if it holds a URL, the id is its last segment
+    name_field: str = "name"  # what people know it by
     mark: MarkIn = MarkIn.NOWHERE
     # Any update interrupts its traffic, so a mark that it gets after its create is a tag, which then counts.
     later_marks_in_tags: bool = False

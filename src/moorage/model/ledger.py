@@ -6,7 +6,7 @@ It locates resources and holds back resends. Users can edit it, so it never prov
 from collections.abc import Mapping
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner, short
@@ -21,7 +21,7 @@ DELETION = "delete/"
 class Entry(Struct, frozen=True, omit_defaults=True):
     id: str = ""  # empty while the result of the create is unknown
     until: float = 0  # it has not been seen yet, and may still appear up to this time
-    fresh: bool = False  # it has never worked, so nobody can be relying on it
+    never_worked: bool = field(default=False, name="fresh")  # so nobody can be relying on it
 
 
 class Ledger(Struct, frozen=True, omit_defaults=True):
@@ -45,22 +45,23 @@ class _Versioned(Struct):
 
 
 def slot(kind: Kind, key: str) -> str:
+    """Returns the name of a resource's entry."""
     return f"{kind.name}/{short(key)}"
 
 
 def deletion_slot(kind: Kind, key: str) -> str:
-    """A delete has an entry of its own, since the resource's goes on holding its id."""
+    """Returns the name of a delete's entry. It has its own, since the resource's goes on holding its id."""
     return DELETION + slot(kind, key)
 
 
 def of_kind(entries: Mapping[str, Entry], kind: Kind) -> dict[str, Entry]:
-    """The entries of this kind's creates, by key in its short form."""
+    """Returns the entries of this kind's creates, by key in its short form."""
     prefix = f"{kind.name}/"
     return {name.removeprefix(prefix): entry for name, entry in entries.items() if name.startswith(prefix)}
 
 
 def decode(text: str | None, owner: Owner) -> Ledger | None:
-    """None if there is no ledger of this owner's to be read, which costs some patience and never a resource."""
+    """Returns the owner's ledger, or None if the text is not one. That costs some time, and never a resource."""
     if not text or len(text) > SIZE_LIMIT:
         return None
     try:
@@ -80,7 +81,7 @@ def decode(text: str | None, owner: Owner) -> Ledger | None:
 
 
 def is_unused(text: str | None, owner: Owner) -> bool:
-    """Whether the ledger says that we never got as far as sending anything."""
+    """Says whether the ledger says that we never got as far as sending anything."""
     try:
         ledger = decode(text, owner)
     except Halt:

@@ -15,7 +15,7 @@ class Backend(Struct, frozen=True, order=True):
     name: str
 
 
-class Settings(Struct, frozen=True):
+class MemberSettings(Struct, frozen=True):
     """Everything else about a member that a batch sets. The defaults are Octavia's."""
 
     protocol_port: int
@@ -27,7 +27,9 @@ class Settings(Struct, frozen=True):
 
 
 class MemberList(Struct, frozen=True):
-    groups: Mapping[Settings, frozenset[Backend]]
+    """A pool's members, grouped by what they have in common."""
+
+    groups: Mapping[MemberSettings, frozenset[Backend]]
     unwell: tuple[Row, ...] = ()  # the members that are not ACTIVE
 
     @classmethod
@@ -35,7 +37,7 @@ class MemberList(Struct, frozen=True):
         groups = defaultdict(list)
         unwell = []
         for row in rows:
-            settings = Settings(
+            settings = MemberSettings(
                 row["protocol_port"],
                 row.get("monitor_port"),
                 row.get("monitor_address"),
@@ -61,13 +63,13 @@ class MemberList(Struct, frozen=True):
 
 @functools.lru_cache(maxsize=256)
 def _shared(backends: frozenset[Backend]) -> frozenset[Backend]:
-    """The first equal set that was seen, so that equal lists cost one copy and compare at once."""
+    """Returns the first equal set that was seen, so that equal lists cost one copy and compare at once."""
     return backends
 
 
 @functools.lru_cache(maxsize=256)
 def distinct(backends: frozenset[Backend]) -> frozenset[Backend]:
-    """One backend for each address: a repeat freezes some drivers. Octavia compares addresses as text."""
+    """Returns one backend for each address. A repeat freezes some drivers, and Octavia compares addresses as text."""
     names = {ipaddress.ip_address(each.address).compressed: each.name for each in sorted(backends)}
     return _shared(frozenset(Backend(address, name) for address, name in names.items()))
 

@@ -29,7 +29,7 @@ class Unknown(Struct, frozen=True):
 
 
 def replaced(value: Any, kind: type, by: Callable[[Any], Any]) -> Any:
-    """A copy of `value` in which everything of this type has gone through `by`."""
+    """Returns a copy of `value` in which everything of this type has gone through `by`."""
     if type(value) in _PLAIN:
         return value
     if isinstance(value, kind):
@@ -42,6 +42,7 @@ def replaced(value: Any, kind: type, by: Callable[[Any], Any]) -> Any:
 
 
 def unknowns(value: Any) -> Iterator[Unknown]:
+    """Yields each `Unknown` in the value, at any depth."""
     if isinstance(value, Unknown):
         yield value
     elif isinstance(value, dict | list | tuple):

@@ -8,7 +8,7 @@ from moorage.model import marks
 from moorage.model.kind import Kind, MarkIn, Row
 from moorage.model.kind import State as State
 
-Roster = tuple[int, int]
+ChildSummary = tuple[int, int]
 """The number of a row's children and a hash of their ids: enough to see that one came or went."""
 
 
@@ -33,7 +33,7 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
         row[name] = tuple(link["id"] for each in lists for link in raw.get(each) or ())
     if kind.child_list in raw:
         ids = frozenset([link["id"] for link in raw[kind.child_list] or ()])
-        row["roster"] = (len(ids), hash(ids))
+        row["child_summary"] = (len(ids), hash(ids))
     return row
 
 
@@ -54,14 +54,14 @@ def state(kind: Kind, row: Row) -> State:
     return states.exception(row) or states.by_status.get(status(row), states.otherwise)
 
 
-def moving(kind: Kind, row: Row) -> bool:
+def in_progress(kind: Kind, row: Row) -> bool:
     """Says whether the resource cannot be used until the cloud has finished making, changing or deleting it."""
     return state(kind, row) in (State.PENDING, State.DELETING)
 
 
 def at_rest(kind: Kind, row: Row) -> bool:
     """Says whether the cloud has finished with the resource. A server that is being resized is usable, and is not."""
-    if moving(kind, row):
+    if in_progress(kind, row):
         return False
     return not kind.states.at_rest or status(row) in kind.states.by_status
 
@@ -71,22 +71,23 @@ def is_undeletable(kind: Kind, row: Row) -> bool:
     return status(row) in kind.states.undeletable
 
 
-def forgotten(kind: Kind, row: Row, lock: Row) -> bool:
+def is_abandoned(kind: Kind, row: Row, lock: Row) -> bool:
     """Says whether the resource stays pending until it is written, though nothing works on it."""
     return kind.states.abandoned(row, lock)
 
 
 def created(row: Row) -> float:
-    """Seconds since the epoch, or 0 if the cloud does not say."""
+    """Returns when it was created, in seconds since the epoch, or 0 if the cloud does not say."""
     return _time(row.get("created_at") or row.get("created"))
 
 
 def changed(row: Row) -> float:
+    """Returns when it was last changed, in the same way."""
     return _time(row.get("updated_at") or row.get("updated")) or created(row)
 
 
-def seniority(row: Row) -> tuple[float, str]:
-    """Sorts twins the same way in every process."""
+def oldest_first(row: Row) -> tuple[float, str]:
+    """Returns a sort key that puts the oldest first, and orders twins the same way in every process."""
     return created(row), row["id"]
 
 
@@ -98,17 +99,17 @@ def _time(text: str | None) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def has_roster(row: Row) -> bool:
-    """Whether a pool has members, a listener policies, or a policy rules."""
-    return bool(row.get("roster", (0,))[0])
+def has_children(row: Row) -> bool:
+    """Says whether a pool has members, a listener policies, or a policy rules."""
+    return bool(row.get("child_summary", (0,))[0])
 
 
-def called(row: Row) -> str:
-    """Its name without the mark; of a floating IP, its address."""
-    return marks.as_suffix(row.get("floating_ip_address") or row.get("name") or "", None)
+def name_of(kind: Kind, row: Row) -> str:
+    """Returns what people know the resource by, without its mark."""
+    return marks.as_suffix(row.get(kind.name_field) or "", None)
 
 
 def title(kind: Kind, row: Row) -> str:
-    """A resource as messages name it."""
-    name = called(row)
+    """Returns the resource as messages name it."""
+    name = name_of(kind, row)
     return f"{kind.label} {name} ({row['id']})" if name else f"{kind.label} {row['id']}"

@@ -19,13 +19,14 @@ from msgspec import Struct
 from moorage.model.apis import CloudApi
 from moorage.model.cloud import Features, Identity
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import L7_RULE, MEMBER
 from moorage.model.members import MemberList
 from moorage.model.refusal import CloudError
-from moorage.model.rows import Roster
+from moorage.model.rows import ChildSummary
 
 
 class Missing(Enum):
+    """The answer for an id that could not be read."""
+
     GONE = auto()  # the service says that it does not exist
     HIDDEN = auto()  # this credential cannot see it, which proves nothing
 
@@ -57,11 +58,11 @@ class Children(Struct, frozen=True):
 
     kind: Kind
     parent: str
-    roster: Roster
+    child_summary: ChildSummary
 
     @classmethod
     def of(cls, kind: Kind, parent: Row) -> "Children":
-        return cls(kind, parent["id"], parent.get("roster", (-1, 0)))
+        return cls(kind, parent["id"], parent.get("child_summary", (-1, 0)))
 
 
 Question = Query | ById | Children | CloudApi
@@ -75,7 +76,7 @@ class Unread(BaseException):
 
 
 class Snapshot:
-    """Every method raises `Unread`, or the `CloudError` that its read ended in."""
+    """The answers so far. A method that lacks one raises `Unread`; if the read has failed, its `CloudError`."""
 
     def __init__(self, identity: Identity, known: Callable[[Question], Any]) -> None:
         """`known` gives an answer that is at hand and fresh enough, or None."""
@@ -105,11 +106,13 @@ class Snapshot:
     def get(self, kind: Kind, id: str) -> Row | Missing:
         return cast(Row | Missing, self._answer(ById(kind, id)))
 
-    def members(self, pool: Row) -> MemberList:
-        return cast(MemberList, self._answer(Children.of(MEMBER, pool)))
+    def children(self, kind: Kind, parent: Row) -> Sequence[Row]:
+        """Returns a parent's children of a kind that no call lists for the whole project, such as L7 rules."""
+        return cast(Sequence[Row], self._answer(Children.of(kind, parent)))
 
-    def rules(self, policy: Row) -> Sequence[Row]:
-        return cast(Sequence[Row], self._answer(Children.of(L7_RULE, policy)))
+    def packed_children(self, kind: Kind, parent: Row) -> MemberList:
+        """Does the same for a kind with batches, whose lists are kept in their packed form."""
+        return cast(MemberList, self._answer(Children.of(kind, parent)))
 
     def features(self, service: CloudApi) -> Features:
         return cast(Features, self._answer(service))

@@ -32,11 +32,13 @@ class Interface(Struct, frozen=True):
 
 
 class PortAddress(Struct, frozen=True):
+    """A floating IP on a port that is not a load balancer's."""
+
     key: str
-    port_id: Ref | str | None  # None: the address is only held, wherever it is attached
+    port_id: Ref | str | None  # None: the address is only kept in the project, wherever it is attached
     address: Address
     after: tuple[str, ...] = ()
-    # If given, the address is only held while any port but one of these has it.
+    # If given, the address is only kept in the project while any port but one of these has it.
     takes_from: tuple[str, ...] | None = None
 
 
@@ -123,7 +125,7 @@ class Stack(Struct, frozen=True, kw_only=True):
         attachments = tuple(replace(each, port_ids=()) for each in self.attachments)
         return replace(self, balancer=balancer, attachments=attachments)
 
-    def refusals(self) -> tuple[Problem, ...]:
+    def build_problems(self) -> tuple[Problem, ...]:
         """Returns all that its builder found wrong, whether or not that matters to what exists."""
         balancer = self.balancer
         address = balancer.floating.obstacle if balancer and balancer.floating else None

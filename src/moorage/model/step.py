@@ -25,8 +25,29 @@ class Record(Enum):
     """What the ledger keeps of a step."""
 
     NOTHING = auto()
-    DOUBT = auto()  # only that its effect may still arrive
+    IN_FLIGHT = auto()  # only that its effect may still arrive
     ID = auto()  # that too, and then the id
+
+
+class Condition(Enum):
+    """Something that a step waits for, and that no one key names. The values complete "after ..." in messages."""
+
+    UNUSED = "its users have let go of it"
+    ROUTES_GONE = "the routes to it are gone"
+    POOL_GONE = "its pool is gone"
+    POOL_REPLACED = "its listener has another pool"
+    OLD_MONITOR_GONE = "the pool's old monitor is gone"
+    MEMBERS_SET = "the pool has its members"
+    OTHER_MARKS_MOVED = "the other marks have moved"
+    WORKLOADS_GONE = "what the cluster's Services left is gone"
+
+
+After = tuple[str | Condition, ...]
+"""What a step waits for: the keys of resources that are not ready or not gone yet, and conditions.
+
+The planner names only what has yet to happen, so a step with any of these is shown and not sent. No step is ever
+released by another: the next plan, on newer reads, has it without them when its time has come.
+"""
 
 
 class Step(Struct, frozen=True):
@@ -41,7 +62,7 @@ class Step(Struct, frozen=True):
     query: tuple[tuple[str, str], ...] = ()
     revision: int | None = None  # refuse if the resource has changed since it had this number
     lane: str | Unknown = ""  # the contended parent
-    after: tuple[str, ...] = ()  # the keys of things that have to happen first
+    after: After = ()
     record: Record = Record.NOTHING
     repair: bool = False  # it writes a resource in ERROR again
 
@@ -59,7 +80,7 @@ class Step(Struct, frozen=True):
             return f"{verb} {self.kind.label} {self.id if isinstance(self.id, str) else self.key}"
         if isinstance(self.body, list):
             return f"create {self.kind.label}s"
-        return f"create {self.kind.label} {rows.called(self.body or {})}".rstrip()
+        return f"create {self.kind.label} {rows.name_of(self.kind, self.body or {})}".rstrip()
 
     @property
     def cycle(self) -> bool:
@@ -79,9 +100,10 @@ class Step(Struct, frozen=True):
         return self.action is Action.DELETE or self.kind.verbs.get(self.verb, _PLAIN).removes
 
     def waits_for(self) -> tuple[str, ...]:
-        """Returns the keys that keep it from being sent now."""
+        """Returns, in words, all that keeps it from being sent now."""
         unknown = (each.key for each in refs.unknowns((self.id, self.parent, self.lane, self.body)))
-        return tuple(dict.fromkeys((*self.after, *unknown)))
+        after = (each.value if isinstance(each, Condition) else each for each in self.after)
+        return tuple(dict.fromkeys((*after, *unknown)))
 
     def shown_body(self) -> Any:
         """Returns the body as plain JSON values, without secrets."""

@@ -7,7 +7,7 @@ from moorage.model.refs import Fields, Unknown
 
 
 def differences(kind: Kind, wanted: Fields, row: Row, change: Change = Change.MUTABLE) -> dict[str, Any]:
-    """The wanted fields of this sort that the row lacks. Names, descriptions and tags are not looked at."""
+    """Returns the wanted fields of this sort that differ in the row. It ignores names, descriptions and tags."""
     return {
         name: value
         for name, value in wanted.items()
@@ -21,29 +21,32 @@ def differences(kind: Kind, wanted: Fields, row: Row, change: Change = Change.MU
     }
 
 
-def _same(kind: Kind, name: str, wanted: Any, held: Any) -> bool:
+def _same(kind: Kind, name: str, wanted: Any, actual: Any) -> bool:
     if equal := kind.equality.get(name):
-        return equal(wanted, held)
+        return equal(wanted, actual)
     type_ = kind.fields[name].type
-    if type_ in (str, list, set, dict) and not (wanted and held):
-        return not wanted and not held
+    if type_ in (str, list, set, dict) and not (wanted and actual):
+        return not wanted and not actual
     if type_ is list:
-        return len(wanted) == len(held) and all(map(covers, wanted, held))
-    return covers(wanted, held)
+        return len(wanted) == len(actual) and all(map(covers, wanted, actual))
+    return covers(wanted, actual)
 
 
-def covers(wanted: Any, held: Any) -> bool:
-    """Equal, except that `held` may have more keys, and its lists another order."""
+def covers(wanted: Any, actual: Any) -> bool:
+    """Says whether the two are equal, except that `actual` may have more keys, and its lists another order."""
     if isinstance(wanted, dict):
-        return isinstance(held, dict) and all(covers(value, held.get(name)) for name, value in wanted.items())
+        return isinstance(actual, dict) and all(
+            covers(value, actual.get(name)) for name, value in wanted.items()
+        )
     if isinstance(wanted, list | tuple):
         return (
-            isinstance(held, list | tuple)
-            and all(any(covers(item, other) for other in held) for item in wanted)
-            and all(any(covers(item, other) for item in wanted) for other in held)
+            isinstance(actual, list | tuple)
+            and all(any(covers(item, other) for other in actual) for item in wanted)
+            and all(any(covers(item, other) for item in wanted) for other in actual)
         )
-    return not isinstance(wanted, Unknown) and bool(wanted == held)
+    return not isinstance(wanted, Unknown) and bool(wanted == actual)
 
 
 def described(changes: Fields) -> str:
+    """Returns the reason for an update, such as "mtu differs"."""
     return f"{', '.join(changes)} {'differs' if len(changes) == 1 else 'differ'}"

@@ -23,17 +23,21 @@ class History(Struct):
 
 
 class Context(Struct, frozen=True):
+    """What the engine knows of the owner, and the settings that bear on a plan."""
+
     now: float  # when the pass began
     ledger: Ledger
     history: History
     stuck_after: float = 600.0
     read_grace: float = 30.0
     # For a contended parent, by owner: the seconds for which a write with an unknown result may still arrive.
-    doubts: Callable[[str], Mapping[str, float]] = lambda parent: {}
+    unanswered_writes: Callable[[str], Mapping[str, float]] = lambda parent: {}
     own_vip_port: bool = True
 
 
 class Plan(Struct, frozen=True):
+    """Every write that is foreseen for one owner, and how the owner stands until they are made."""
+
     steps: tuple[Step, ...]  # in the order in which they should be tried
     problems: tuple[Waiting | Blocked, ...]
     notices: tuple[Notice, ...]

@@ -1,5 +1,6 @@
 """A plan in the making. The parts of the planner read from it and add to it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -15,18 +16,23 @@ from moorage.model.refusal import Meaning
 from moorage.model.rows import State
 from moorage.model.snapshot import ById, Snapshot
 from moorage.model.stack import Stack
-from moorage.model.step import Step
+from moorage.model.step import Condition, Step
 from moorage.plan.context import Context, Plan
+from moorage.plan.hooks import Hooks
 
 _NO_ENTRY = Entry()
+_NO_HOOKS = Hooks()
 
 
 class Draft:
-    def __init__(self, stack: Stack, snapshot: Snapshot, context: Context) -> None:
+    def __init__(
+        self, stack: Stack, snapshot: Snapshot, context: Context, hooks: Mapping[Kind, Hooks]
+    ) -> None:
         self.stack = stack
         self.owner = stack.owner
         self.snapshot = snapshot
         self.context = context
+        self._hooks = hooks
         self.entries = dict(context.ledger.entries)
         self.notes = dict(context.ledger.notes)
         self.steps: list[Step] = []
@@ -35,7 +41,9 @@ class Draft:
         self.watch: list[ById] = []
         self.rows: dict[str, Row] = {}
         self.ready: set[str] = set()  # the keys that Refs may be resolved to
-        self.going: dict[str, int] = {}  # the keys of things that have yet to go, with their kinds' ranks
+        self.going: dict[
+            str | Condition, int
+        ] = {}  # what has yet to go, with its rank; higher ranks wait for it
         self.retained: set[str] = set()  # the ids of unwanted things that serve on for want of a successor
         self.served: Served | None = None
         self.unproven: set[str] = set()
@@ -52,6 +60,13 @@ class Draft:
             served=self.served,
             unproven=frozenset(self.unproven),
         )
+
+    def hooks(self, kind: Kind) -> Hooks:
+        return self._hooks.get(kind, _NO_HOOKS)
+
+    def drop_expired_entries(self) -> None:
+        """Takes the writes that can no longer arrive out of the ledger."""
+        self.entries = {name: e for name, e in self.entries.items() if e.id or e.until > self.context.now}
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
@@ -71,11 +86,13 @@ class Draft:
         self.notices.append(Notice(reason, message))
 
     def found(self, key: str, row: Row, *, ready: bool = True) -> None:
+        """Notes the resource that stands for a key, and whether others may use it yet."""
         self.rows[key] = row
         if ready:
             self.ready.add(key)
 
     def resolve(self, value: Any) -> Any:
+        """Returns the value with each `Ref` replaced by what it names, or by `Unknown` if that is not ready."""
         return refs.replaced(value, Ref, self._resolve)
 
     def _resolve(self, ref: Ref) -> Any:
@@ -85,12 +102,12 @@ class Draft:
         return self.entries.get(slot(kind, key), _NO_ENTRY)
 
     def refusals(self, kind: Kind, key: str, *meanings: Meaning) -> int:
-        """How often the create of this resource has ended in one of these ways."""
+        """Returns how often the create of this resource has ended in one of these ways."""
         counts = self.context.history.refusals.get(slot(kind, key))
         return sum(counts[meaning] for meaning in meanings) if counts else 0
 
     def marked(self, kind: Kind, key: str, fields: Fields, *, root: bool = True) -> dict[str, Any]:
-        """The body of a create, with the mark in it."""
+        """Returns the body of a create, with the mark in it."""
         mark = self.owner.mark(key)
         body = dict(fields)
         if kind.mark is MarkIn.TAGS:
@@ -101,11 +118,12 @@ class Draft:
         return body
 
     def stuck(self, row: Row) -> bool:
+        """Says whether a pending resource has not changed for longer than `stuck-after`."""
         changed = rows.changed(row)
         return bool(changed) and self.context.now - changed > self.context.stuck_after
 
     def wait_for(self, kind: Kind, row: Row, cause: str = "") -> None:
-        """The cloud is working on it: have it watched, or report it if that has gone on for too long."""
+        """Waits for a resource that the cloud is working on, or reports it as stuck if that has gone on too long."""
         doing = "being deleted" if rows.state(kind, row) is State.DELETING else rows.status(row)
         subject = f"The {rows.title(kind, row)}"
         since = rows.changed(row)

@@ -8,7 +8,7 @@ from moorage.plan.ownership import require_sight
 
 
 def require(snapshot: Snapshot, kind: Kind, id: str, source: str = "") -> Row:
-    """The resource with this id, which the setting named in `source` asked for."""
+    """Returns the resource with this id, or raises `Halt` with the name of the setting, `source`, that asked for it."""
     row = snapshot.get(kind, id)
     if isinstance(row, Missing):
         raise not_found(snapshot, kind, f"{id} (from {source})" if source else id)
@@ -16,7 +16,7 @@ def require(snapshot: Snapshot, kind: Kind, id: str, source: str = "") -> Row:
 
 
 def not_found(snapshot: Snapshot, kind: Kind, what: str) -> Halt:
-    """Blames the credential instead, if it can see nothing at all."""
+    """Returns the `Halt` for a missing resource, or raises one that blames the credential if it sees nothing."""
     if kind.api.hides_silently:
         require_sight(snapshot)
     identity = snapshot.identity

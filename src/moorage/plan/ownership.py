@@ -6,10 +6,8 @@ is created unless `find` came back empty and `may_create` agrees.
 
 from collections.abc import Iterable, Sequence
 
-from moorage.model import marks, rows
-from moorage.model.apis import NEUTRON
+from moorage.model import kinds, marks, rows
 from moorage.model.kind import Kind, MarkIn, Row
-from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.ledger import Entry, deletion_slot, slot
 from moorage.model.marks import Mark, short
 from moorage.model.outcome import Blocked, Halt, Waiting
@@ -26,7 +24,7 @@ READER_REMEDY = (
 
 
 def key_of(draft: Draft, row: Row) -> str | None:
-    """The logical key in our mark on this resource, in its short form."""
+    """Returns the logical key, in its short form, of the owner's mark on this resource."""
     for mark in row["marks"]:
         if draft.owner.made(mark):
             return str(mark.key)
@@ -38,12 +36,12 @@ def is_ours(draft: Draft, row: Row, key: str) -> bool:
 
 
 def in_project(draft: Draft, row: Row) -> bool:
-    """An administrator's credential reads, and can delete, whatever an id names in any project."""
+    """Says whether it is in our project. An administrator can read, and delete, whatever an id names in any."""
     return row.get("project_id") in (None, "", draft.snapshot.identity.project_id)
 
 
 def is_claimed(claim: Claim | None, row: Row) -> bool:
-    """Whether a resource that the owner points at is the one that the tool we replace made for it."""
+    """Says whether a resource that the owner points at is the one that the tool we replace made for it."""
     if claim is None or row["marks"] or not (claim.name or claim.description):
         return False
     return all(
@@ -55,7 +53,7 @@ def is_claimed(claim: Claim | None, row: Row) -> bool:
 def find(
     draft: Draft, kind: Kind, key: str, listed: Sequence[Row], claim: Claim | None = None
 ) -> list[Row] | None:
-    """All that is ours under a key: what a list showed with our mark, and what the ledger or a claim points at.
+    """Returns all that is ours under a key: what a list showed with our mark, or the ledger or a claim points at.
 
     None means that something may exist which we cannot see; the draft then says why.
     """
@@ -83,22 +81,17 @@ def find(
 
 
 def with_row(found: Sequence[Row], row: Row) -> list[Row]:
-    """A cloud answers to other spellings of an id, and a resource that is counted twice is its own twin."""
+    """Returns these with `row` among them once. A cloud answers to other spellings of an id, which would make twins."""
     return [*found] if any(each["id"] == row["id"] for each in found) else [*found, row]
 
 
-def is_movable(kind: Kind) -> bool:
-    """Whether its mark can change. Secrets, server groups and application credentials take no update."""
-    return kind.mark_can_change
-
-
 def refuse_if_restored(draft: Draft, kind: Kind, pointed: Iterable[Row]) -> None:
-    """An owner that points at what its namesake made in another scope has come from a backup.
+    """Raises `Halt` if the owner points at what its namesake made in another scope: it has come from a backup.
 
     Building anew would cost it its address. It may also be a copy beside a living original, so a person decides.
     A copy may be deleted, but not the very object for which they were made: nothing would remove them then.
     """
-    if not is_movable(kind):
+    if not kind.mark_can_change:
         return
     leaving = not (draft.stack.resources or draft.stack.balancer)
     otherwise = (
@@ -121,7 +114,7 @@ def refuse_if_restored(draft: Draft, kind: Kind, pointed: Iterable[Row]) -> None
 
 
 def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) -> bool:
-    """Read your write: something that we made and cannot read is not therefore gone."""
+    """Says whether something that we made, and cannot read, may be taken as gone. If not, the draft says why."""
     left = entry.until - draft.context.now
     if left > 0:
         draft.wait(
@@ -140,7 +133,7 @@ def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) ->
 
 
 def may_create(draft: Draft, kind: Kind, key: str) -> bool:
-    """Whether to send a create, given that `find` has found nothing."""
+    """Says whether to send a create, given that `find` has found nothing."""
     name = slot(kind, key)
     # With a natural key, the cloud itself refuses the second of two.
     allowed = bool(kind.natural_key) or not await_arrival(draft, name)
@@ -152,7 +145,7 @@ def may_create(draft: Draft, kind: Kind, key: str) -> bool:
 
 
 def await_arrival(draft: Draft, name: str) -> bool:
-    """Whether a write in this ledger slot had an unknown result and may still take effect."""
+    """Says whether a write in this ledger slot had an unknown result and may still take effect."""
     entry = draft.entries.get(name)
     if entry is None or entry.id or entry.until <= draft.context.now:
         return False
@@ -168,7 +161,7 @@ def await_arrival(draft: Draft, name: str) -> bool:
 
 
 def await_deletion(draft: Draft, kind: Kind, key: str) -> bool:
-    """Whether a delete of what is wanted again may still arrive.
+    """Says whether a delete of what is wanted again may still arrive.
 
     Neutron and Barbican delete a port or a secret that is in use, and no server or load balancer recovers.
     """
@@ -176,13 +169,13 @@ def await_deletion(draft: Draft, kind: Kind, key: str) -> bool:
 
 
 def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
-    """Whether another owner's write to a shared resource may still arrive; with `own`, or one of this owner's.
+    """Says whether another owner's write to a shared resource may still arrive; with `own`, or one of this owner's.
 
     Octavia's tags are written as a whole and without a revision, so a late write would bring back the mark of
     an owner that has left, or wipe that of one that has joined.
     """
-    doubts = draft.context.doubts(row["id"])
-    left = max((seconds for by, seconds in doubts.items() if own or by != draft.owner.tag), default=0)
+    unanswered = draft.context.unanswered_writes(row["id"])
+    left = max((seconds for by, seconds in unanswered.items() if own or by != draft.owner.tag), default=0)
     if left > 0:
         message = f"A write to the {rows.title(kind, row)} had no reply, and may take effect late."
         draft.wait(Reason.UNKNOWN_RESULT, message, left)
@@ -190,49 +183,56 @@ def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
 
 
 def require_sight(snapshot: Snapshot) -> None:
-    """Neutron gives a credential without `reader` empty lists, and no error. Every project has a default group."""
-    if "security-group" not in snapshot.features(NEUTRON).extensions:
-        return
-    if not snapshot.where(SECURITY_GROUP, name="default", project_id=snapshot.identity.project_id):
-        identity = snapshot.identity
-        raise Halt(
-            Blocked(
-                Reason.CANNOT_READ_BACK,
-                f"Neutron hides the resources of project {identity.project_name} from this credential, whose "
-                f"roles are {', '.join(sorted(identity.roles)) or 'unknown'}. Nothing is created or deleted.",
-                READER_REMEDY,
+    """Raises `Halt` unless the credential can see what every project has, such as its default security group.
+
+    Neutron gives a credential without `reader` empty lists, and no error.
+    """
+    identity = snapshot.identity
+    for kind in kinds.always_present():
+        assert kind.always_present
+        name, extension = kind.always_present
+        if extension not in snapshot.features(kind.api).extensions:
+            continue
+        if not snapshot.where(kind, name=name, project_id=identity.project_id):
+            message = (
+                f"{kind.api.name} hides the resources of project {identity.project_name} from this credential, "
+                f"whose roles are {', '.join(sorted(identity.roles)) or 'unknown'}. Nothing is created or deleted."
             )
-        )
+            raise Halt(Blocked(Reason.CANNOT_READ_BACK, message, READER_REMEDY))
 
 
 def look_twice(draft: Draft, conclusion: str) -> None:
-    """For what rests on an empty list of Neutron's, and cannot be taken back.
+    """Has a conclusion count only if a second plan, on newer reads, draws it too.
 
+    That is for what rests on an empty list, and cannot be taken back.
     `reader` can come or go between that list and `require_sight`. Of two plans in a row, one has both on the
     same side of the change.
     """
     draft.unproven.add(conclusion)
 
 
-def senior(draft: Draft, kind: Kind, key: str, twins: Sequence[Row], published: Sequence[str] = ()) -> Row:
-    """Of twins, the one to keep: the published one, the one that we recorded, or the oldest."""
+def twin_to_keep(
+    draft: Draft, kind: Kind, key: str, twins: Sequence[Row], published: Sequence[str] = ()
+) -> Row:
+    """Returns the one of several twins to keep: the published one, the one that we recorded, or the oldest."""
     recorded = draft.entry(kind, key).id
     if len(twins) == 1:
         return twins[0]
     return min(
-        twins, key=lambda row: (row["id"] not in published, row["id"] != recorded, rows.seniority(row))
+        twins, key=lambda row: (row["id"] not in published, row["id"] != recorded, rows.oldest_first(row))
     )
 
 
 def remember(draft: Draft, kind: Kind, key: str, row: Row, *, worked: bool = True) -> Entry:
-    """Notes that we have seen it. It stays fresh only if we made it and it has never worked."""
+    """Puts its id into the ledger. It counts as never having worked only if we made it, and have not seen it work."""
     before = draft.entry(kind, key)
-    entry = Entry(row["id"], fresh=before.fresh and not worked and before.id in ("", row["id"]))
+    entry = Entry(row["id"], never_worked=before.never_worked and not worked and before.id in ("", row["id"]))
     draft.entries[slot(kind, key)] = entry
     return entry
 
 
 def forget(draft: Draft, kind: Kind, key: str) -> None:
+    """Takes the resource out of the ledger."""
     draft.entries.pop(slot(kind, key), None)
 
 
@@ -247,7 +247,7 @@ def marking(kind: Kind, key: str, row: Row, mark: Mark | None, reason: str, lane
         return Step(
             Action.UPDATE, kind, key, reason, row["id"], body=tags, verb="tags", lane=lane or row["id"]
         )
-    if kind.mark is MarkIn.DESCRIPTION and is_movable(kind):
+    if kind.mark is MarkIn.DESCRIPTION and kind.mark_can_change:
         body = {"description": marks.as_suffix(description, mark)}
         revision = row.get("revision_number")
         return Step(Action.UPDATE, kind, key, reason, row["id"], body=body, revision=revision, lane=lane)

@@ -1,122 +1,81 @@
-"""The order in which the parts of a Stack are planned."""
+"""Turns a Stack and a Snapshot into a Plan. This module has only the order in which the parts are planned."""
 
-from moorage.model.balancer import FLOATING
-from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER
-from moorage.model.kinds.neutron import FLOATING_IP, PORT
-from moorage.model.kinds.octavia import LOAD_BALANCER
+from collections.abc import Sequence
+
+from moorage.model.kind import Kind
 from moorage.model.ledger import DELETION
-from moorage.model.marks import short
-from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
-from moorage.plan import (
-    addresses,
-    groups,
-    inventory,
-    ownership,
-    removal,
-    reserved,
-    resources,
-    routes,
-    transfer,
-    workload,
-)
-from moorage.plan.balancer import plan_balancer
+from moorage.plan import balancer, inventory, ownership, removal, resources, transfer
 from moorage.plan.context import Context, Plan
 from moorage.plan.draft import Draft
+from moorage.plan.special import floating_ips, groups, routers, routes, workload
+from moorage.plan.special.table import HOOKS
 
 
 def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
-    """Raises `Unread` until the snapshot has all that it asks for, and `Halt` if there can be no plan."""
-    draft = Draft(stack, snapshot, context)
+    """Returns the plan. Raises `Unread` until the snapshot has all that it asks for, and `Halt` if there is none."""
+    draft = Draft(stack, snapshot, context, HOOKS)
     if stack.transfer:
         transfer.plan_transfer(draft, stack.transfer)
         return draft.finish()
-    wanted_kinds = (resource.kind for resource in stack.resources)
-    kinds = [k for k in dict.fromkeys((*stack.kinds, *wanted_kinds)) if k not in (LOAD_BALANCER, FLOATING_IP)]
-    balancing = stack.balancer is not None or LOAD_BALANCER in stack.kinds
-    floating = balancing or bool(stack.addresses) or FLOATING_IP in stack.kinds
 
-    first = [query for kind in kinds for query in inventory.queries(draft, kind)]
-    if floating:
-        first += inventory.queries(draft, FLOATING_IP)
-    if balancing:
-        first += [*inventory.queries(draft, LOAD_BALANCER), inventory.vip_ports(draft)]
-    snapshot.need(first)
+    named = dict.fromkeys((*stack.kinds, *(resource.kind for resource in stack.resources)))
+    kinds = [kind for kind in named if not draft.hooks(kind).own_planner]
+    balancing = balancer.is_planned(stack)
+    addressing = balancing or floating_ips.is_planned(stack)
+    snapshot.need(
+        [
+            *(query for kind in kinds for query in inventory.queries(draft, kind)),
+            *(floating_ips.first_reads(draft) if addressing else ()),
+            *(balancer.first_reads(draft) if balancing else ()),
+        ]
+    )
 
-    servers = [resource for resource in stack.resources if resource.kind is SERVER]
-    for resource in stack.resources:
-        if resource.kind is not SERVER:
-            resources.plan_resource(draft, resource)
-    for resource in stack.resources:
-        resources.plan_group_rules(draft, resource)
-    for interface in stack.interfaces:
-        resources.plan_interface(draft, interface)
-    for resource in servers:
-        resources.plan_resource(draft, resource)
+    _plan_resources(draft)
     for attachment in stack.attachments:
         groups.plan_attachment(draft, attachment)
     if stack.routes:
         routes.plan_routes(draft, stack.routes)
     if balancing:
-        plan_balancer(draft)
+        balancer.plan_balancer(draft)
         groups.keep_node_ports_open(draft)
-    if floating:
-        _plan_port_addresses(draft)
+    if addressing:
+        floating_ips.plan_port_addresses(draft)
     if stack.clears_workload:
         workload.plan_clearing(draft, plan)
-    removal.sweep(draft, kinds)
+    removal.remove_unwanted(draft, kinds)
 
     if not (stack.resources or stack.balancer):
-        _confirm_absence(draft, neutron=floating or any(kind.api.hides_silently for kind in kinds))
-    for name, entry in list(draft.entries.items()):
-        if not entry.id and entry.until <= context.now:
-            del draft.entries[name]
+        _confirm_absence(draft, may_be_hidden=addressing or _can_hide(kinds))
+    draft.drop_expired_entries()
     return draft.finish()
 
 
-def _plan_port_addresses(draft: Draft) -> None:
-    for each in draft.stack.addresses:
-        port_id = None if addresses.is_taken(draft, each) else draft.resolve(each.port_id)
-        port_ids = [port_id] if isinstance(port_id, str) else []
-        ours = addresses.find_ours(
-            draft, each.key, port_ids, inventory.claim_for(draft, FLOATING_IP, each.key)
-        )
-        if ours is not None and port_id is None:
-            reserved.plan_reserved(draft, each.key, each.address, ours)
-        elif ours is not None and port_id is not None:
-            after = tuple(key for key in each.after if key not in draft.ready)
-            addresses.plan_address(
-                draft, each.key, each.address, port_id, ours, after=after, takes_from=each.takes_from or ()
-            )
-
-    wanted = {FLOATING, *(short(each.key) for each in draft.stack.addresses)}
-    for key in inventory.keys(draft, FLOATING_IP):
-        if key not in wanted:
-            ours = addresses.find_ours(draft, key, (), inventory.claim_for(draft, FLOATING_IP, key))
-            if ours is None:
-                draft.going[key] = -1
-            else:
-                addresses.remove(
-                    draft, key, ours, [row["port_id"] for row in ours if _on_our_port(draft, row)]
-                )
+def _plan_resources(draft: Draft) -> None:
+    """Plans the plain resources. Those that take parts come last, since they start on all the rest."""
+    stack = draft.stack
+    for resource in stack.resources:
+        if not resource.kind.takes_parts:
+            resources.plan_resource(draft, resource)
+    for resource in stack.resources:
+        groups.plan_rules_of(draft, resource)  # only now, since the rules of two groups may name each other
+    for interface in stack.interfaces:
+        routers.plan_interface(draft, interface)
+    for resource in stack.resources:
+        if resource.kind.takes_parts:
+            resources.plan_resource(draft, resource)
 
 
-def _on_our_port(draft: Draft, floating_ip: Row) -> bool:
-    if not floating_ip["port_id"]:
-        return False
-    port = draft.snapshot.get(PORT, floating_ip["port_id"])
-    if isinstance(port, Missing):
-        return port is Missing.GONE
-    claims = (claim for claim in draft.stack.claims if claim.kind is PORT)
-    return ownership.key_of(draft, port) is not None or any(ownership.is_claimed(c, port) for c in claims)
+def _can_hide(kinds: Sequence[Kind]) -> bool:
+    return any(kind.api.hides_silently for kind in kinds)
 
 
-def _confirm_absence(draft: Draft, *, neutron: bool) -> None:
-    """Empty lists prove that everything is gone only if nothing is on its way, and nothing is hidden."""
+def _confirm_absence(draft: Draft, *, may_be_hidden: bool) -> None:
+    """Holds an owner that wants nothing back while a create may still arrive, or a list may be hiding something."""
     for name in draft.entries:
         if not name.startswith(DELETION):
             ownership.await_arrival(draft, name)
-    if neutron and not draft.steps and not draft.problems:
+    if may_be_hidden and not draft.steps and not draft.problems:
         ownership.require_sight(draft.snapshot)
         ownership.look_twice(draft, "nothing is left")

@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 
-from moorage.model import marks, rows
+from moorage.model import kinds, marks, rows
 from moorage.model.kind import Change, Kind, Row
-from moorage.model.kinds.compute import SERVER
-from moorage.model.kinds.neutron import ADD_INTERFACE, PORT, ROUTER, SECURITY_GROUP
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
-from moorage.model.stack import Claim, Interface, Resource
-from moorage.model.step import Action, Record, Step
-from moorage.plan import compare, groups, inventory, ownership, removal
+from moorage.model.stack import Claim, Resource
+from moorage.model.step import Action, Record, Step, purge
+from moorage.plan import compare, inventory, ownership, removal
 from moorage.plan.draft import Draft
 
 
 def plan_resource(draft: Draft, resource: Resource) -> None:
+    """Finds the resource, and plans its create, its update or its replacement."""
     kind, key = resource.kind, resource.key
     # Without a claim, the name still recognises one that the ledger points at and whose mark was overwritten.
     claim = inventory.claim_for(draft, kind, key) or Claim(kind, key, name=resource.fields.get("name"))
@@ -28,31 +27,33 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
             _create(draft, resource, wanted)
         return
 
-    row = ownership.senior(draft, kind, key, found, claim.ids)
+    row = ownership.twin_to_keep(draft, kind, key, found, claim.ids)
     for twin in found:
         if twin is not row:
             removal.remove_twin(draft, kind, key, twin)
     state = rows.state(kind, row)
-    entry = ownership.remember(draft, kind, key, row, worked=state is State.SETTLED)
-    draft.found(key, row, ready=state is State.SETTLED)
-    if rows.moving(kind, row):
+    entry = ownership.remember(draft, kind, key, row, worked=state is State.USABLE)
+    draft.found(key, row, ready=state is State.USABLE)
+    if rows.in_progress(kind, row):
         draft.wait_for(kind, row)
     elif state is State.SOFT_DELETED:
         # One that is not to be made again is left, so that whoever deleted it can still restore it.
         if _may_be_made(draft, resource):
-            removal.force_deletion(draft, key, row)
+            draft.add(purge(kind, key, row))
     elif state is State.FAILED:
-        _failed(draft, resource, row, replace=entry.fresh or resource.replace_on_error)
+        _failed(draft, resource, row, replace=entry.never_worked or resource.replace_on_error)
     else:
         _update(draft, resource, wanted, row)
 
 
 def _may_be_made(draft: Draft, resource: Resource) -> bool:
-    if server := _running(draft, resource.part_of):
+    """Says whether the resource may be created now, and reports why if it may not."""
+    if whole := _running_whole(draft, resource):
+        kind, row = whole
         draft.block(
             Reason.PART_MISSING,
-            f"The {rows.title(SERVER, server)} has lost its {resource.kind.label} {resource.fields['name']}.",
-            "A server is given it only when it is made, so replace the server.",
+            f"The {rows.title(kind, row)} has lost its {resource.kind.label} {resource.fields['name']}.",
+            f"A {kind.label} is given it only when it is made, so replace the {kind.label}.",
         )
         return False
     if resource.obstacle and resource.obstacle not in draft.problems:
@@ -60,10 +61,17 @@ def _may_be_made(draft: Draft, resource: Resource) -> bool:
     return resource.obstacle is None
 
 
-def _running(draft: Draft, key: str) -> Row | None:
-    servers = inventory.owned(draft, SERVER) if key else ()
-    ours = (row for row in servers if ownership.is_ours(draft, row, key))
-    return next((row for row in ours if rows.state(SERVER, row) is State.SETTLED), None)
+def _running_whole(draft: Draft, part: Resource) -> tuple[Kind, Row] | None:
+    """Returns what the resource is a part of, if that has been made already."""
+    if not part.part_of:
+        return None
+    candidates = (
+        (kind, row) for kind in kinds.every() if kind.takes_parts for row in inventory.owned(draft, kind)
+    )
+    for kind, row in candidates:
+        if ownership.is_ours(draft, row, part.part_of) and rows.state(kind, row) is State.USABLE:
+            return kind, row
+    return None
 
 
 def _create(draft: Draft, resource: Resource, wanted: Fields) -> None:
@@ -71,33 +79,18 @@ def _create(draft: Draft, resource: Resource, wanted: Fields) -> None:
     body = draft.marked(kind, key, wanted)
     if not kind.api.tags_in_create:
         body.pop("tags", None)  # refused or dropped in a create; the next plan adds them
-    after = tuple(other for other in resource.after if other not in draft.ready)
-    if kind is SERVER:
-        after += _unbind_ports(draft, key)
+    unready = tuple(other for other in resource.after if other not in draft.ready)
+    after = unready + draft.hooks(kind).before_create(draft, resource)
     draft.add(Step(Action.CREATE, kind, key, "it does not exist", body=body, after=after, record=Record.ID))
-    if resource.rules is not None:
-        groups.plan_rules(draft, resource, Unknown(key), ())
-
-
-def _unbind_ports(draft: Draft, server_key: str) -> tuple[str, ...]:
-    """Frees the ports that still name a server's predecessor, which Nova would refuse. Returns their keys."""
-    parts = (each.key for each in draft.stack.resources if each.kind is PORT and each.part_of == server_key)
-    keys = tuple(key for key in parts if key in draft.rows and removal.is_left_bound(draft, draft.rows[key]))
-    for key in keys:
-        port, body = draft.rows[key], {"device_id": "", "device_owner": ""}
-        id, revision = port["id"], port.get("revision_number")
-        draft.add(
-            Step(Action.UPDATE, PORT, key, "its server is gone", id, body=body, revision=revision, lane=id)
-        )
-    return keys
+    draft.hooks(kind).after_create(draft, resource)
 
 
 def _failed(draft: Draft, resource: Resource, row: Row, *, replace: bool) -> None:
     kind = resource.kind
-    if removal.is_undeletable(draft, kind, row):
+    if removal.report_if_undeletable(draft, kind, row):
         return
-    fault = (row.get("fault") or {}).get("message")
-    message = f"The {rows.title(kind, row)} is in ERROR{f': {fault}' if fault else '.'}"
+    cause = kind.states.cause(row)
+    message = f"The {rows.title(kind, row)} is in ERROR{f': {cause}' if cause else '.'}"
     if replace:
         draft.notice(Reason.REPLACING, f"{message} It is being replaced.")
         draft.add(Step(Action.DELETE, kind, resource.key, "it is in ERROR", row["id"]))
@@ -115,24 +108,14 @@ def _update(draft: Draft, resource: Resource, wanted: Fields, row: Row) -> None:
     for name in compare.differences(kind, wanted, row, Change.FIXED):
         if not isinstance(wanted[name], Unknown):
             report_fixed(draft, kind, row, name, wanted[name])
-    changes = compare.differences(kind, wanted, row)
-    if kind is PORT:
-        changes.pop("fixed_ips", None)  # a server would lose the address that it is using
-        for name in ("security_groups", "allowed_address_pairs"):
-            _attach(draft, key, row, name, changes.pop(name, ()))
+    changes = draft.hooks(kind).plan_changes(draft, key, row, compare.differences(kind, wanted, row))
     if changes:
         draft.add(Step(Action.UPDATE, kind, key, compare.described(changes), id, body=changes, lane=id))
     add_tags(draft, kind, key, row, wanted.get("tags") or ())
 
 
-def _attach(draft: Draft, key: str, port: Row, name: str, wanted: Sequence[object]) -> None:
-    # Other owners put their groups and address pairs on a machine's port, so ours are only ever added.
-    if missing := [each for each in wanted if not any(compare.covers(each, held) for held in port[name])]:
-        reason = f"it lacks some of its {name.replace('_', ' ')}"
-        draft.add(Step(Action.ATTACH, PORT, key, reason, port["id"], body={name: missing}))
-
-
 def report_fixed(draft: Draft, kind: Kind, row: Row, name: str, wanted: object) -> None:
+    """Tells the user that a field differs which only a create can set."""
     draft.notice(
         Reason.CANNOT_CHANGE_IN_PLACE,
         f"The {rows.title(kind, row)} has {name} {row[name]}, not {wanted}. The cloud cannot change that in "
@@ -141,40 +124,12 @@ def report_fixed(draft: Draft, kind: Kind, row: Row, name: str, wanted: object) 
 
 
 def add_tags(draft: Draft, kind: Kind, key: str, row: Row, wanted: Sequence[str]) -> None:
-    """Tags that others have put there stay."""
-    held = row.get("tags") or ()
-    missing = [tag for tag in marks.retagged(wanted, ()) if tag not in held]
+    """Adds the wanted tags that the resource lacks. Tags that others have put there stay."""
+    actual = row.get("tags") or ()
+    missing = [tag for tag in marks.retagged(wanted, ()) if tag not in actual]
     if missing and "tags" in row and kind.api.tags_call:
-        body = {"tags": [*held, *missing]}
+        body = {"tags": [*actual, *missing]}
         lane = row["id"] if kind.later_marks_in_tags else ""  # the tags may hold its mark
         draft.add(
             Step(Action.UPDATE, kind, key, "it lacks a tag", row["id"], body=body, verb="tags", lane=lane)
         )
-
-
-def plan_group_rules(draft: Draft, resource: Resource) -> None:
-    """Comes after all resources, since the rules of two groups may name each other."""
-    row = draft.rows.get(resource.key)
-    if resource.kind is SECURITY_GROUP and resource.rules is not None and row:
-        groups.plan_rules(draft, resource, row["id"], row.get("security_group_rules") or ())
-
-
-def plan_interface(draft: Draft, interface: Interface) -> None:
-    router, subnet = draft.resolve(interface.router_id), draft.resolve(interface.subnet_id)
-    if isinstance(router, str):
-        for port in draft.snapshot.where(PORT, device_id=router):
-            if any(fixed["subnet_id"] == subnet for fixed in port["fixed_ips"]):
-                draft.found(interface.key, port)
-                return
-    draft.add(
-        Step(
-            Action.UPDATE,
-            ROUTER,
-            interface.key,
-            "it has no interface on the subnet",
-            router,
-            body={"subnet_id": subnet},
-            verb=ADD_INTERFACE,
-            lane=router,
-        )
-    )

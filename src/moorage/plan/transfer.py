@@ -1,90 +1,97 @@
 """Moving an owner's resources from another scope into its own. Only marks change.
 
-The load balancer goes last. Until it has gone, the controller holds back (`ownership.refuse_if_restored`), so a
-move that is cut short is seen by nobody, and the next one finds the rest by the marks that are left.
+A resource with children, which is to say a load balancer, goes last. Until it has gone, the controller holds back
+(`ownership.refuse_if_restored`). So a move that is cut short is seen by nobody, and the next one finds the rest by
+the marks that are left.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from moorage.model import rows
-from moorage.model.kind import Kind, MarkIn, Row
-from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MONITOR, POOL
+from moorage.model import kinds, rows
+from moorage.model.kind import Kind, MarkIn, Parent, Row, State
 from moorage.model.marks import Mark
 from moorage.model.reasons import Reason
-from moorage.model.rows import State
 from moorage.model.snapshot import ById, Missing, Query
 from moorage.model.stack import Transfer
+from moorage.model.step import After, Condition
 from moorage.plan import ownership
 from moorage.plan.draft import Draft
 
-_REASON = "its mark names the former cluster"
+_Found = tuple[Kind, Row]
 
 
 def plan_transfer(draft: Draft, transfer: Transfer) -> None:
+    """Gives each of the resources, with its children, the owner's present mark in place of its former one."""
     draft.snapshot.need(ById(*each) for each in transfer.resources)
     found = [(kind, row) for kind, id in transfer.resources if (row := _read(draft, kind, id))]
-    balancers = [row for kind, row in found if kind is LOAD_BALANCER]
-    for row in balancers:
-        if rows.state(LOAD_BALANCER, row) is State.FAILED and _former_mark(draft, transfer, row):
-            draft.block(
-                Reason.IN_ERROR,
-                f"The {rows.title(LOAD_BALANCER, row)} is in ERROR, and takes no change to its mark.",
-                "Ask the cloud's operator for a failover.",
-            )
+    to_move = [(kind, row) for kind, row in found if _former_mark(draft, transfer, row)]
+    parents = [(kind, row) for kind, row in to_move if kinds.children(kind)]
+    for kind, row in parents:
+        if kind.failure_blocks_children and rows.state(kind, row) is State.FAILED:
+            message = f"The {rows.title(kind, row)} is in ERROR, and takes no change to its mark."
+            draft.block(Reason.IN_ERROR, message, "Ask the cloud's operator for a failover.")
     if draft.problems:
         return
-    for kind, row in found:
-        if kind is not LOAD_BALANCER:
+    for kind, row in to_move:
+        if not kinds.children(kind):
             _move(draft, transfer, kind, row)
-    for row in balancers:
-        if not _former_mark(draft, transfer, row):
-            continue
-        if rows.moving(LOAD_BALANCER, row):
-            draft.wait_for(LOAD_BALANCER, row)
-            continue
-        for kind, child in _children(draft, row):
-            _move(draft, transfer, kind, child, lane=row["id"])
-        after = ("the rest",) if draft.steps or draft.problems else ()
-        _move(draft, transfer, LOAD_BALANCER, row, lane=row["id"], after=after)
+    for kind, row in parents:
+        _move_with_children(draft, transfer, kind, row)
+
+
+def _move_with_children(draft: Draft, transfer: Transfer, kind: Kind, row: Row) -> None:
+    if rows.in_progress(kind, row):
+        draft.wait_for(kind, row)
+        return
+    for child_kind, child in _marked_descendants(draft, [(kind, row)]):
+        _move(draft, transfer, child_kind, child, lane=row["id"])
+    after = (Condition.OTHER_MARKS_MOVED,) if draft.steps or draft.problems else ()
+    _move(draft, transfer, kind, row, lane=row["id"], after=after)
 
 
 def _read(draft: Draft, kind: Kind, id: str) -> Row | None:
     row = draft.snapshot.get(kind, id)
     if row is Missing.HIDDEN:
-        draft.block(
-            Reason.CANNOT_READ_BACK, f"The {kind.label} {id} cannot be read.", ownership.READER_REMEDY
-        )
+        message = f"The {kind.label} {id} cannot be read."
+        draft.block(Reason.CANNOT_READ_BACK, message, ownership.READER_REMEDY)
     return None if isinstance(row, Missing) else row
 
 
-def _children(draft: Draft, balancer: Row) -> Iterator[tuple[Kind, Row]]:
-    snapshot = draft.snapshot
-    parents = [Query.of(kind, loadbalancer_id=balancer["id"]) for kind in (LISTENER, POOL)]
-    snapshot.need(parents)
-    listeners, pools = map(snapshot.rows, parents)
-    leaves = [Query.of(L7_POLICY, listener_id=row["id"]) for row in listeners if rows.has_roster(row)]
-    leaves += [Query.of(MONITOR, pool_id=row["id"]) for row in pools if row.get("healthmonitor_id")]
-    snapshot.need(leaves)
-    return ((query.kind, row) for query in parents + leaves for row in snapshot.rows(query))
+def _marked_descendants(draft: Draft, parents: Sequence[_Found]) -> list[_Found]:
+    """Returns all below these that is of a kind with marks, a generation at a time."""
+    queries = [
+        Query(child, ((link.field, row["id"]),)) if link.field else Query(child, parent=row["id"])
+        for kind, row in parents
+        for child, link in kinds.children(kind)
+        if child.mark is not MarkIn.NOWHERE and _may_have(row, child, link)
+    ]
+    draft.snapshot.need(queries)
+    children = [(query.kind, row) for query in queries for row in draft.snapshot.rows(query)]
+    return children + _marked_descendants(draft, children) if children else []
+
+
+def _may_have(parent: Row, child: Kind, link: Parent) -> bool:
+    """Says whether a read could find such children, as far as the parent's own row tells."""
+    if link.child_field:
+        return bool(parent.get(link.child_field))
+    return link.kind.child_list != child.plural or rows.has_children(parent)
 
 
 def _former_mark(draft: Draft, transfer: Transfer, row: Row) -> Mark | None:
     return next((m for m in row["marks"] if (m.scope, m.owner) == (transfer.scope, draft.owner.hash)), None)
 
 
-def _move(
-    draft: Draft, transfer: Transfer, kind: Kind, row: Row, lane: str = "", after: tuple[str, ...] = ()
-) -> None:
+def _move(draft: Draft, transfer: Transfer, kind: Kind, row: Row, lane: str = "", after: After = ()) -> None:
     old = _former_mark(draft, transfer, row)
     if old is None:
         return
-    if lane and rows.moving(kind, row):
+    if lane and rows.in_progress(kind, row):
         draft.wait_for(kind, row)
         return
     new = draft.owner.mark(old.key)
-    step = ownership.marking(kind, old.key, row, new, _REASON, lane)
+    step = ownership.marking(kind, old.key, row, new, "its mark names the former cluster", lane)
     assert step
     if kind.mark is MarkIn.TAGS:
         # The marks of those who share it stay as they are.

@@ -31,7 +31,7 @@ async def test_an_owner_known_only_by_its_mark_is_named_shown_and_torn_down():
         await world.settle()
         await world.crash()
         async with engine_of(world) as engine:
-            (holding,) = (await sweep.survey(engine)).holdings
+            (holding,) = (await sweep.survey(engine)).by_owner
             assert holding.owner.label == "Service default/web"
 
             found = await engine.observe(lambda snapshot: resources.of_owners(snapshot, [holding.owner]))

@@ -13,7 +13,7 @@ from moorage.clients.openstack.keystone.login import KeystoneLogin, Login
 from moorage.clients.openstack.labels import request_label
 from moorage.clients.openstack.limiter import Limiter
 from moorage.clients.openstack.paging import Pager
-from moorage.clients.openstack.session import Session
+from moorage.clients.openstack.session import CloudSession
 from moorage.clients.openstack.urls import Params as Params
 from moorage.clients.openstack.urls import Path as Path
 from moorage.clients.openstack.wire import Call, Wire
@@ -122,13 +122,13 @@ class Cloud:
             )  # loads keystoneauth and requests
 
             login = PluginLogin(credentials, wire)
-        return _Client(Session(credentials, login, wire, self._limiter))
+        return _Client(CloudSession(credentials, login, wire, self._limiter))
 
 
 class _Client:
     """All that is learnt under one set of credentials, and forgotten with it."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: CloudSession) -> None:
         self.session = session
         self._pager = Pager(session.wire.clock)
         self._features: dict[CloudApi, Features] = {}

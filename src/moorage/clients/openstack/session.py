@@ -17,7 +17,7 @@ READ_ATTEMPTS = 4
 THROTTLING_LIMIT = 120.0  # how long a call waits out throttling before its caller is told
 
 
-class Session:
+class CloudSession:
     def __init__(self, credentials: Credentials, login: Login, wire: Wire, limiter: Limiter) -> None:
         self.credentials = credentials
         self.wire = wire

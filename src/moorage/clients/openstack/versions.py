@@ -3,18 +3,18 @@
 import re
 from typing import Any
 
-from moorage.clients.openstack.session import Session
+from moorage.clients.openstack.session import CloudSession
 from moorage.clients.openstack.wire import Call, Refusal
 from moorage.model.apis import CloudApi
 from moorage.model.refusal import CloudError, Meaning
 
 
-async def newest(session: Session, api: CloudApi) -> tuple[int, int]:
+async def newest(session: CloudSession, api: CloudApi) -> tuple[int, int]:
     """Returns the service's newest version. The list is not in order everywhere, and 2.9 is older than 2.10."""
     return max(number for version in await _versions(session, api) if (number := _number(version.get("id"))))
 
 
-async def microversion(session: Session, api: CloudApi) -> tuple[int, int]:
+async def microversion(session: CloudSession, api: CloudApi) -> tuple[int, int]:
     """Returns the newest microversion that both sides speak; x.0 for an endpoint that has none."""
     major = api.microversion[0]
     served = _number((await session.endpoint(api)).version)
@@ -34,7 +34,7 @@ def headers(api: CloudApi, version: tuple[int, int]) -> dict[str, str]:
     return {"OpenStack-API-Version": f"{api.type} {major}.{minor}", **legacy}
 
 
-async def _versions(session: Session, api: CloudApi) -> list[dict[str, Any]]:
+async def _versions(session: CloudSession, api: CloudApi) -> list[dict[str, Any]]:
     """Returns the listed versions that have the major number which we speak."""
     endpoint, major = await session.endpoint(api), _major(api.version)
     problem = ""

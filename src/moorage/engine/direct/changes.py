@@ -146,7 +146,7 @@ class BlockingWriter:
         else:
             actual = [await self.reader.need(step.kind, str(step.id), str(step.parent))]
             same = all(actual[0].get(name) == value for name, value in step.body.items())
-        return same and all(rows.state(step.kind, row) is State.SETTLED for row in actual)
+        return same and all(rows.state(step.kind, row) is State.USABLE for row in actual)
 
     async def delete(self, step: Step, ancestors: Ancestors) -> None:
         """Returns when the resource is gone. If its kind takes time to go, only a read of its id proves that."""
@@ -173,7 +173,7 @@ class BlockingWriter:
         def deletable(row: Row) -> bool:
             if kind.states.deletable_while_pending:
                 return rows.state(kind, row) is not State.DELETING
-            return rows.at_rest(kind, row) or (lock is not None and rows.forgotten(kind, row, lock))
+            return rows.at_rest(kind, row) or (lock is not None and rows.is_abandoned(kind, row, lock))
 
         return await self.reader.read_when(deletable, kind, str(step.id), str(step.parent))
 

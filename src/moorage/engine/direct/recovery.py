@@ -121,7 +121,7 @@ class Creation:
             if _agree([name for name in plain if name in row], plain, row)
             and not self._is_spoken_for(step, row)
         ]
-        return sorted(alike, key=rows.seniority, reverse=True)
+        return sorted(alike, key=rows.oldest_first, reverse=True)
 
     def _is_spoken_for(self, step: Step, row: Row) -> bool:
         """Says whether another operation of this process has made it."""

@@ -120,7 +120,7 @@ class BlockingReader:
         kind, since, failures = lock.kind, self.parts.timeline.stamp(), 0
         while True:
             answer = (await self.parts.observer.table(kind).read(lock, since)).value
-            if isinstance(answer, dict) and rows.moving(kind, answer):
+            if isinstance(answer, dict) and rows.in_progress(kind, answer):
                 self.note_wait(_progress(kind, answer))
                 since, failures = await self.parts.poller.wait(lock), 0
                 continue

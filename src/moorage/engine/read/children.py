@@ -16,7 +16,7 @@ from moorage.engine.timeline import Timeline
 from moorage.model import rows
 from moorage.model.kind import Kind
 from moorage.model.refusal import CloudError, Meaning
-from moorage.model.rows import Roster, State
+from moorage.model.rows import ChildSummary, State
 from moorage.model.snapshot import Children, Query
 from moorage.model.step import Step
 
@@ -25,10 +25,10 @@ log = logging.getLogger(__name__)
 BURST = 20  # batches that are read back at once; when more pools change together, the audit checks the rest
 
 
-class _Entry(Struct):
+class _CachedChildren(Struct):
     kind: Kind
     value: Any  # rows, or `PackedRows` for a kind with batches
-    roster: Roster | None  # the parent's, when this was read; None if this is only what we sent
+    child_summary: ChildSummary | None  # the parent's, when this was read; None if this is only what we sent
     read_at: float
     wake: Callable[[], None]
 
@@ -45,7 +45,7 @@ class ChildCache:
         self._cloud = cloud
         self._timeline = timeline
         self._rate = audits_per_minute
-        self._entries: dict[str, _Entry] = {}  # by parent, the least recently read first
+        self._entries: dict[str, _CachedChildren] = {}  # by parent, the least recently read first
         self._assumed: dict[str, None] = {}  # the parents that the audit takes first, in order
         self._read_back_budget = BURST
         self._auditor: asyncio.Task[None] | None = None
@@ -53,7 +53,7 @@ class ChildCache:
     def cached(self, question: Children) -> Any:
         """Returns the children if the entry is valid and none of them is pending or has failed; otherwise None."""
         entry = self._entries.get(question.parent)
-        if entry and entry.roster == question.roster and _all_settled(entry):
+        if entry and entry.child_summary == question.child_summary and _all_usable(entry):
             return entry.value
         return None
 
@@ -61,14 +61,16 @@ class ChildCache:
         """Reads the children and keeps them. `wake` is called if an audit later finds something else."""
         began = self._timeline.stamp()
         value = await self._fetch(question.kind, question.parent, background)
-        self._store(question.parent, _Entry(question.kind, value, question.roster, began, wake))
+        self._store(
+            question.parent, _CachedChildren(question.kind, value, question.child_summary, began, wake)
+        )
         return value
 
     def assume(self, batch: Step, wake: Callable[[], None]) -> None:
         """Keeps what an accepted batch has sent. It is not used until `review_assumption` has passed it."""
         assert batch.kind.batch
         parent, value = str(batch.parent), batch.kind.batch.pack(batch.body)
-        self._store(parent, _Entry(batch.kind, value, None, self._timeline.stamp(), wake))
+        self._store(parent, _CachedChildren(batch.kind, value, None, self._timeline.stamp(), wake))
         self._assumed[parent] = None
 
     def review_assumption(self, question: Children) -> None:
@@ -77,13 +79,13 @@ class ChildCache:
         They are while the budget lasts. Beyond it, the assumption stands if the parent has the right number.
         """
         entry = self._entries.get(question.parent)
-        if entry is None or entry.roster is not None:
+        if entry is None or entry.child_summary is not None:
             return
         if self._read_back_budget:
             self._read_back_budget -= 1
             self.drop(question.parent)
-        elif question.roster[0] == len(entry.value):
-            entry.roster = question.roster
+        elif question.child_summary[0] == len(entry.value):
+            entry.child_summary = question.child_summary
 
     def drop(self, parent: str) -> None:
         self._entries.pop(parent, None)
@@ -94,7 +96,7 @@ class ChildCache:
         for parent in [parent for parent, entry in self._entries.items() if entry.wake == wake]:
             self.drop(parent)
 
-    def _store(self, parent: str, entry: _Entry) -> None:
+    def _store(self, parent: str, entry: _CachedChildren) -> None:
         self.drop(parent)
         self._entries[parent] = entry
         if self._rate and (self._auditor is None or self._auditor.done()):
@@ -107,7 +109,7 @@ class ChildCache:
     async def _audit_forever(self) -> None:
         while self._entries:
             await asyncio.sleep(60 / self._rate)
-            checkable = (id for id in self._assumed if self._entries[id].roster is not None)
+            checkable = (id for id in self._assumed if self._entries[id].child_summary is not None)
             parent = next(checkable, None) or self._oldest_due()
             if parent:
                 await self._audit(parent, self._entries[parent])
@@ -119,7 +121,7 @@ class ChildCache:
         due = oldest and self._entries[oldest].read_at <= self._timeline.stamp() - self._timeline.period
         return oldest if due else None
 
-    async def _audit(self, parent: str, entry: _Entry) -> None:
+    async def _audit(self, parent: str, entry: _CachedChildren) -> None:
         began = self._timeline.stamp()
         try:
             value = await self._fetch(entry.kind, parent, True)
@@ -129,7 +131,9 @@ class ChildCache:
         if self._entries.get(parent) is not entry:
             return  # we have written since
         if value is not None and _configuration(entry.kind, value) == _configuration(entry.kind, entry.value):
-            self._store(parent, _Entry(entry.kind, entry.value, entry.roster, began, entry.wake))
+            self._store(
+                parent, _CachedChildren(entry.kind, entry.value, entry.child_summary, began, entry.wake)
+            )
         else:
             self.drop(parent)
             entry.wake()
@@ -142,7 +146,7 @@ def _configuration(kind: Kind, value: Any) -> Any:
     return [{**row, "operating_status": None, "updated_at": None} for row in value]
 
 
-def _all_settled(entry: _Entry) -> bool:
+def _all_usable(entry: _CachedChildren) -> bool:
     if entry.kind.batch:
         return not entry.value.unwell
-    return all(rows.state(entry.kind, row) is State.SETTLED for row in entry.value)
+    return all(rows.state(entry.kind, row) is State.USABLE for row in entry.value)

@@ -71,21 +71,21 @@ class Observer:
         `wake` is called if an audit later finds that children which it read have changed.
         """
         identity = await self.identity()
-        source = _Source(self, self._timeline, earliest, wake)
-        snapshot = Snapshot(identity, source.known)
+        answerer = _Answerer(self, self._timeline, earliest, wake)
+        snapshot = Snapshot(identity, answerer.known)
         while True:
             try:
-                return Observation(code(snapshot), source.oldest_read)
+                return Observation(code(snapshot), answerer.oldest_read)
             except Unread as unread:
                 questions = unread.questions
             if len(questions) == 1:
-                answers = [await source.read(questions[0])]  # without the cost of a task
+                answers = [await answerer.read(questions[0])]  # without the cost of a task
             else:
-                answers = await asyncio.gather(*map(source.read, questions))
+                answers = await asyncio.gather(*map(answerer.read, questions))
             snapshot.answers.update(zip(questions, answers, strict=True))
 
 
-class _Source:
+class _Answerer:
     """Answers the questions of one run, and keeps the age of the oldest answer."""
 
     def __init__(

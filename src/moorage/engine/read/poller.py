@@ -71,8 +71,8 @@ class Poller:
     async def _poll(self, what: ById, watch: _Watch, since: float) -> None:
         answer = await self._observer.table(what.kind).read(what, since)
         watch.polling = False
-        still_moving = isinstance(answer.value, dict) and rows.moving(what.kind, answer.value)
-        if self._watches.get(what) is watch and not still_moving:
+        in_progress = isinstance(answer.value, dict) and rows.in_progress(what.kind, answer.value)
+        if self._watches.get(what) is watch and not in_progress:
             del self._watches[what]
             for waker in watch.wakers:
                 waker(since)

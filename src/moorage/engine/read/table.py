@@ -22,7 +22,7 @@ OVERLAP = 0.2  # the longest that questions wait for earlier reads, one of which
 ROWS_PER_CALL = 100  # listing this many costs about as much as one more call
 
 RowQuestion = Query | ById
-Request = asyncio.Task[CloudError | None]
+_Read = asyncio.Task[CloudError | None]
 
 
 class Answer(Struct, frozen=True):
@@ -31,7 +31,7 @@ class Answer(Struct, frozen=True):
 
 
 class _Queued(Struct):
-    request: asyncio.Future[Request]
+    request: asyncio.Future[_Read]
     since: float
     periodic: bool
 
@@ -72,7 +72,7 @@ class Table:
         self._shared_answer = _Listing(0.0, ())  # the last answer of which owners took their parts
         self._pruned = 0.0
         self._queue: dict[RowQuestion, _Queued] = {}
-        self._in_flight: dict[RowQuestion, tuple[float, Request]] = {}
+        self._in_flight: dict[RowQuestion, tuple[float, _Read]] = {}
 
     def known(self, question: RowQuestion, since: float) -> Answer | None:
         """Returns an answer at hand whose read began at `since` or later."""
@@ -129,14 +129,14 @@ class Table:
             not question.filters or (question.filters[0][0] == "owner" and not self._kind.filters_by_mark)
         )
 
-    def _request_for(self, question: RowQuestion, since: float) -> Request | None:
+    def _request_for(self, question: RowQuestion, since: float) -> _Read | None:
         for asked in (question, self._everything) if self._list_helps(question, since) else (question,):
             began, request = self._in_flight.get(asked, (since, None))
             if request and began >= since and not request.done():
                 return request
         return None
 
-    async def _enqueue(self, question: RowQuestion, since: float, periodic: bool) -> Request:
+    async def _enqueue(self, question: RowQuestion, since: float, periodic: bool) -> _Read:
         if not self._queue:
             self._timeline.spawn(self._dispatch())
         queued = self._queue.setdefault(question, _Queued(asyncio.Future(), since, periodic))
@@ -175,7 +175,7 @@ class Table:
         for question in list(queue):
             launch([question], self._ask(began, question))
 
-    def _launch(self, keys: Sequence[RowQuestion], began: float, work: Coroutine[Any, Any, None]) -> Request:
+    def _launch(self, keys: Sequence[RowQuestion], began: float, work: Coroutine[Any, Any, None]) -> _Read:
         async def run() -> CloudError | None:
             try:
                 await work
@@ -183,7 +183,7 @@ class Table:
                 return error
             return None
 
-        def finished(request: Request) -> None:
+        def finished(request: _Read) -> None:
             work.close()  # in case it was cancelled before it began
             for key in keys:
                 if self._in_flight.get(key) == (began, request):

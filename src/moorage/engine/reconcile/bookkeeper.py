@@ -124,7 +124,7 @@ class Bookkeeper:
                 name = _slot(step)
                 before = self.ledger.entries.get(name)
                 self._announcements.setdefault(name, _Announcement(0, before)).steps += 1
-                self._set(name, Entry(until=until, fresh=step.record is Record.ID))
+                self._set(name, Entry(until=until, never_worked=step.record is Record.ID))
         try:
             await self.save()
         except Exception:
@@ -156,9 +156,9 @@ class Bookkeeper:
             return None
         wants_id = step.record is Record.ID
         if wants_id and row and row["id"]:
-            return Entry(row["id"], math.ceil(self.now() + self._settings.read_grace), fresh=True)
+            return Entry(row["id"], math.ceil(self.now() + self._settings.read_grace), never_worked=True)
         if wants_id or error:
-            return Entry(until=math.ceil(self.now() + self._settings.late_arrival), fresh=wants_id)
+            return Entry(until=math.ceil(self.now() + self._settings.late_arrival), never_worked=wants_id)
         return None
 
     def _end(self, step: Step, result: Entry | None) -> None:

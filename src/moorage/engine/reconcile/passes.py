@@ -146,14 +146,14 @@ class Pass:
         self._books.bind(await observer.identity())
         try:
             stack = (await observer.run(self._job.build, lambda kind: -math.inf)).value
-            if stack.refusals() in ((), memory.build_problems):
-                memory.build_problems = stack.refusals()
+            if stack.build_problems() in ((), memory.build_problems):
+                memory.build_problems = stack.build_problems()
                 return stack
         except Halt as halt:
             if not self._may_come_of_old_reads(halt):
                 raise
         stack = (await observer.run(self._job.build, lambda kind: self._began)).value
-        memory.build_problems = stack.refusals()
+        memory.build_problems = stack.build_problems()
         return stack
 
     async def _plan(self, stack: Stack) -> Observation[Plan]:
@@ -166,7 +166,7 @@ class Pass:
             history=memory.attempts.history,
             stuck_after=parts.settings.stuck_after,
             read_grace=parts.settings.read_grace,
-            doubts=lambda parent: parts.lanes.unanswered(parent, self._began),
+            unanswered_writes=lambda parent: parts.lanes.unanswered(parent, self._began),
             own_vip_port=parts.settings.own_vip_port,
         )
         return await parts.observer.run(

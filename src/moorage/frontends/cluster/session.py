@@ -25,7 +25,7 @@ from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.model.snapshot import ById, Snapshot
 from moorage.model.stack import Stack
-from moorage.plan.census import Held, Holding
+from moorage.plan.marked import MarkedResource, OwnerResources
 from moorage.support.clock import Clock
 from moorage.support.config import CloudConfig
 from moorage.support.errors import UserError
@@ -57,7 +57,7 @@ class CommandSession:
         except Halt as halt:
             raise as_error(halt.outcome) from None
 
-    async def survey(self) -> tuple[tuple[Held, ...], list[Holding]]:
+    async def survey(self) -> tuple[tuple[MarkedResource, ...], list[OwnerResources]]:
         """Returns the resources of any cluster of this name, and the other owners in its scope."""
         owner = builder.owner(self.name)
         # In another project all would seem to be gone. The engine knows from the ledger, and any plan says so.
@@ -71,7 +71,9 @@ class CommandSession:
         own += await self._unlisted_servers(owner, own)
         return own, [each for each in holdings if each.owner.tag != owner.tag]
 
-    async def _unlisted_servers(self, owner: Owner, listed: tuple[Held, ...]) -> tuple[Held, ...]:
+    async def _unlisted_servers(
+        self, owner: Owner, listed: tuple[MarkedResource, ...]
+    ) -> tuple[MarkedResource, ...]:
         """Reads the servers that the cluster's ports name, and Nova's list does not.
 
         That list leaves out soft-deleted servers, and those of a cell that does not answer, with no error.
@@ -79,11 +81,14 @@ class CommandSession:
         bound = {server_of(each.row) for each in listed if each.kind is PORT}
         ids = sorted(bound - {"", *(each.row["id"] for each in listed if each.kind is SERVER)})
 
-        def read(snapshot: Snapshot) -> tuple[Held, ...]:
+        def read(snapshot: Snapshot) -> tuple[MarkedResource, ...]:
             snapshot.need(ById(SERVER, id) for id in ids)
             found = (row for id in ids if isinstance(row := snapshot.get(SERVER, id), dict))
             return tuple(
-                Held(SERVER, row, mark) for row in found for mark in row["marks"] if owner.made(mark)
+                MarkedResource(SERVER, row, mark)
+                for row in found
+                for mark in row["marks"]
+                if owner.made(mark)
             )
 
         try:
@@ -94,7 +99,7 @@ class CommandSession:
                 f"of them ({printable(error.detail)}). One of its cells may be down; try again later"
             ) from None
 
-    def foreign_resource(self, resources: tuple[Held, ...], record: ClusterRecord | None) -> str:
+    def foreign_resource(self, resources: tuple[MarkedResource, ...], record: ClusterRecord | None) -> str:
         """Names a resource of a cluster that has this name and was not made from this record, if there is one."""
         uid = builder.owner(self.name, record.uid).uid if record else None
         return next(

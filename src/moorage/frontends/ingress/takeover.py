@@ -117,11 +117,14 @@ class Inheritance:
         snapshot.need(Children.of(L7_RULE, row) for row in policies)
         table = [
             (
-                [Rule(each["type"], each["compare_type"], each["value"]) for each in snapshot.rules(row)],
+                [
+                    Rule(each["type"], each["compare_type"], each["value"])
+                    for each in snapshot.children(L7_RULE, row)
+                ],
                 pools.get(row["redirect_pool_id"], rows.title(L7_POLICY, row)),
             )
             for row in policies
-            if row["admin_state_up"] and snapshot.rules(row)
+            if row["admin_state_up"] and snapshot.children(L7_RULE, row)
         ]
         return [*table, ([], pools.get(listener["default_pool_id"], _NO_ANSWER))]
 

@@ -22,7 +22,7 @@ from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.snapshot import ById, Missing, Snapshot
 from moorage.model.stack import Route, RouteAttachment, Stack
-from moorage.plan.routes import unwanted_destinations
+from moorage.plan.special.routes import unwanted_destinations
 
 log = logging.getLogger(__name__)
 

@@ -26,8 +26,7 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Notice, Outcome, Ready
 from moorage.model.reasons import Reason
 from moorage.model.stack import Stack, Transfer
-from moorage.plan.census import Holding
-from moorage.plan.ownership import is_movable
+from moorage.plan.marked import OwnerResources
 from moorage.support.errors import UserError
 
 
@@ -91,7 +90,7 @@ async def adopt(access: Access, scope: str, *, yes: bool = False, timeout: float
         for engine in filter(None, engines):
             found = await sweep.survey(engine)
             here = {each.job.owner.hash: each for each in cluster.known if each.engine is engine}
-            present = {each.owner.tag: each for each in found.holdings}
+            present = {each.owner.tag: each for each in found.by_owner}
             for holding in found.of_scope(scope):
                 known = here.get(holding.owner.hash)
                 if known or holding.owner.tag not in work:
@@ -106,7 +105,11 @@ async def adopt(access: Access, scope: str, *, yes: bool = False, timeout: float
 
 
 async def _move(
-    engine: Engine, holding: Holding, known: Known | None, own: Holding | None, timeout: float | None
+    engine: Engine,
+    holding: OwnerResources,
+    known: Known | None,
+    own: OwnerResources | None,
+    timeout: float | None,
 ) -> Move:
     """`own` is what the owner already has in its present scope. Without a `timeout`, this is a dry run."""
     if known is None:
@@ -118,7 +121,7 @@ async def _move(
     if spared := _spare(holding, known, own, named):
         return Move(owner=owner.label, result="skipped", skipped=spared)
 
-    roots = tuple((held.kind, held.row["id"]) for held in holding.resources if is_movable(held.kind))
+    roots = tuple((held.kind, held.row["id"]) for held in holding.resources if held.kind.mark_can_change)
     stack = Stack(owner=owner, transfer=Transfer(holding.owner.scope, roots))
     job = Job(owner, lambda snapshot: stack, Unstored())
     report = await engine.preview(job)
@@ -149,10 +152,10 @@ def _pointers(known: Known) -> set[str]:
     return {*known.names, *(entry.id for entry in (kept.entries.values() if kept else ()))}
 
 
-def _spare(holding: Holding, known: Known, own: Holding | None, named: bool) -> Spared | None:
+def _spare(holding: OwnerResources, known: Known, own: OwnerResources | None, named: bool) -> Spared | None:
     if known.job.owner.scope == holding.owner.scope:
         return Spared("nothing", "It has kept that scope, so there is nothing to move.")
-    if not any(is_movable(held.kind) for held in holding.resources):
+    if not any(held.kind.mark_can_change for held in holding.resources):
         return Spared("nothing", "All that is left has its mark in a name, and `moorage gc` removes that.")
     if not known.managed and not named:
         return Spared("unmanaged", "The object of that name neither wants resources nor names these.")
@@ -165,12 +168,12 @@ def _spare(holding: Holding, known: Known, own: Holding | None, named: bool) -> 
     return None
 
 
-def _notices(holding: Holding, named: bool) -> Iterator[Notice]:
+def _notices(holding: OwnerResources, named: bool) -> Iterator[Notice]:
     if not named:
         yield Notice(
             Reason.MATCHED_BY_NAME, "The object names none of these resources. Only its name matches."
         )
     for held in holding.resources:
-        if not is_movable(held.kind):
+        if not held.kind.mark_can_change:
             title = rows.title(held.kind, held.row)
             yield Notice(Reason.CANNOT_MOVE, f"The {title} cannot be renamed. The controller makes another.")

@@ -26,8 +26,8 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Notice, Ready
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
-from moorage.plan import census
-from moorage.plan.census import Census, Holding
+from moorage.plan.marked import OwnerResources, Survey
+from moorage.plan.special import orphans
 from moorage.support.errors import UserError
 from moorage.support.telemetry.text import printable
 
@@ -104,7 +104,7 @@ async def collect(access: Access, request: Request) -> Sweep:
         )
 
 
-async def _signs_now(engine: Engine, judge: Judge, doubted: Sequence[Holding]) -> list[str]:
+async def _signs_now(engine: Engine, judge: Judge, doubted: Sequence[OwnerResources]) -> list[str]:
     """Reads the signs of life again. An owner that the first read missed altogether counts too."""
     cleared = {each.owner.hash for each in judge.holdings} - {each.owner.hash for each in doubted}
     found = (await sweep.survey(engine)).of_scope(judge.scope)
@@ -146,8 +146,8 @@ async def _own_scope(api: Reader | None, engine: Engine) -> str:
     return marks.scope_of((await identity.find(api, engine, cautious=True)).id)
 
 
-def _if_empty(found: Census, holdings: Sequence[Holding]) -> list[str]:
-    others = len({each.owner.scope for each in found.holdings})
+def _if_empty(found: Survey, holdings: Sequence[OwnerResources]) -> list[str]:
+    others = len({each.owner.scope for each in found.by_owner})
     if holdings or not others:
         return []
     return [
@@ -172,7 +172,7 @@ def _check_witness(judge: Judge) -> bool:
     return at_home
 
 
-async def _orphan(engine: Engine, holding: Holding, spared: Spared | None, request: Request) -> Orphan:
+async def _orphan(engine: Engine, holding: OwnerResources, spared: Spared | None, request: Request) -> Orphan:
     found = [(held.kind, held.row) for held in holding.resources]
     tree = await engine.observe(lambda snapshot: resources.branches(snapshot, found, [holding.owner]))
     notices = () if spared else tuple(_staying(holding, request))
@@ -182,12 +182,12 @@ async def _orphan(engine: Engine, holding: Holding, spared: Spared | None, reque
     )
 
 
-def _staying(holding: Holding, request: Request) -> Iterator[Notice]:
+def _staying(holding: OwnerResources, request: Request) -> Iterator[Notice]:
     for row in holding.rows(LOAD_BALANCER):
         if [mark.key for mark in row["marks"]] != [HOLDER]:
             title = rows.title(LOAD_BALANCER, row)
             yield Notice(Reason.SHARED, f"The {title} is shared, and stays unless it is ours and unused.")
-    kept = census.teardown(holding, keep_addresses=request.keep_addresses).keep
+    kept = orphans.teardown(holding, keep_addresses=request.keep_addresses).keep
     for held in holding.resources:
         if held.kind is FLOATING_IP and held.mark.key in kept:
             yield Notice(
@@ -196,7 +196,10 @@ def _staying(holding: Holding, request: Request) -> Iterator[Notice]:
 
 
 async def _delete(
-    engine: Engine, garbage: Sequence[Holding], request: Request, returned: Callable[[Holding], bool]
+    engine: Engine,
+    garbage: Sequence[OwnerResources],
+    request: Request,
+    returned: Callable[[OwnerResources], bool],
 ) -> dict[str, tuple[Problem | None, list[Notice]]]:
     """How each one ended, by its owner's tag."""
     heard: dict[str, list[Report]] = {each.owner.tag: [] for each in garbage}

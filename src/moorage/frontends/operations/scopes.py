@@ -94,7 +94,7 @@ async def listing(access: Access) -> Scopes:
     async with any_witness(access) as asked:
         here = None if isinstance(asked, str) else asked[1]
     scopes = []
-    for scope in sorted({holding.owner.scope for holding in found.holdings}):
+    for scope in sorted({holding.owner.scope for holding in found.by_owner}):
         holdings = found.of_scope(scope)
         holders = (
             Holder(each.owner.label, tuple(Branch.of(held.kind, held.row) for held in each.resources))

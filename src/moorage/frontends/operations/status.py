@@ -26,7 +26,7 @@ from moorage.model.owners import kinds_to_list
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
-from moorage.plan.census import Holding
+from moorage.plan.marked import OwnerResources
 
 # A plan's rows include what is borrowed or about to be taken over. Each of these fields is of one kind alone.
 _KIND_WITH = {
@@ -127,7 +127,7 @@ async def _of_one_project(
 
 async def _trees(engine: Engine, owners: Sequence[Known], reports: Sequence[Report]) -> list[list[Branch]]:
     kinds = kinds_to_list(filter(None, (each.job.owner.kind for each in owners)))
-    holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, reread=False)).holdings}
+    holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, reread=False)).by_owner}
 
     async def tree(known: Known, report: Report) -> list[Branch]:
         owner = known.job.owner
@@ -137,7 +137,7 @@ async def _trees(engine: Engine, owners: Sequence[Known], reports: Sequence[Repo
     return await together(map(tree, owners, reports))
 
 
-def _found(holding: Holding | None, report: Report) -> Iterator[Found]:
+def _found(holding: OwnerResources | None, report: Report) -> Iterator[Found]:
     yield from ((held.kind, held.row) for held in (holding.resources if holding else ()))
     for row in report.rows.values():
         yield from ((kind, row) for field, kind in _KIND_WITH.items() if field in row)

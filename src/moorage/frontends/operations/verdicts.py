@@ -13,7 +13,7 @@ from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
 from moorage.model.owners import OwnerKind
 from moorage.model.snapshot import Query, Snapshot
-from moorage.plan.census import Holding
+from moorage.plan.marked import OwnerResources
 
 
 class Spared(Struct, frozen=True):
@@ -23,19 +23,19 @@ class Spared(Struct, frozen=True):
 
 class Judge(Struct, frozen=True, kw_only=True):
     scope: str
-    holdings: Sequence[Holding]  # all of the scope
+    holdings: Sequence[OwnerResources]  # all of the scope
     witness: Witness | None
     cluster_is_gone: bool
     born_before: float
 
-    def exists(self, holding: Holding) -> bool:
+    def exists(self, holding: OwnerResources) -> bool:
         """By name alone, since a successor inherits. Beside a cluster that is gone, a namesake is a stranger."""
         witness = self.witness
         if witness is None:
             return False
         return witness.has_made(holding) if self.cluster_is_gone else holding.owner.hash in witness.owners
 
-    def spare(self, holding: Holding, at_home: bool) -> Spared | None:
+    def spare(self, holding: OwnerResources, at_home: bool) -> Spared | None:
         """For an owner that does not exist here. `at_home` says that the witness is the scope's own cluster."""
         if holding.kind is None:
             return Spared("unknown", "A later release of Moorage made it.")
@@ -71,7 +71,7 @@ class Judge(Struct, frozen=True, kw_only=True):
             for each in self.holdings
         )
 
-    def _names_its_own(self, holding: Holding) -> bool:
+    def _names_its_own(self, holding: OwnerResources) -> bool:
         """A move to another management cluster changes UIDs, and keeps the ids in the ledger."""
         assert self.witness
         return any(
@@ -80,7 +80,7 @@ class Judge(Struct, frozen=True, kw_only=True):
             for namer in self.witness.namers.get(held.row["id"], ())
         )
 
-    def _claims(self, holding: Holding) -> Iterator[str]:
+    def _claims(self, holding: OwnerResources) -> Iterator[str]:
         if self.witness is None:
             return
         # One that shares a load balancer names it by right, and inherits it when this owner leaves.
@@ -104,7 +104,7 @@ def names_of(row: Row) -> list[str]:
     return [name.lower() for name in (*map(row.get, fields), *fixed) if name]
 
 
-def signs_of_life(snapshot: Snapshot, holdings: Sequence[Holding]) -> list[str]:
+def signs_of_life(snapshot: Snapshot, holdings: Sequence[OwnerResources]) -> list[str]:
     """What the cloud shows against the word that a cluster is gone."""
     signs = [
         f"The {rows.title(SERVER, row)} is running."

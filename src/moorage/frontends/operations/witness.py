@@ -20,7 +20,7 @@ from moorage.frontends.shared.controller import identity, owner_objects
 from moorage.model import marks, owners
 from moorage.model.marks import Owner
 from moorage.model.owners import OwnerKind
-from moorage.plan.census import Holding
+from moorage.plan.marked import OwnerResources
 from moorage.support.clock import Clock
 
 _ID_OR_ADDRESS = re.compile(r"[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}|\d{1,3}(?:\.\d{1,3}){3}", re.I)
@@ -44,12 +44,12 @@ class Witness(Struct, frozen=True):
         """Whether the list held the one Service that every cluster has."""
         return Owner.of("", owners.SERVICE, "default", "kubernetes", "").hash in self.owners
 
-    def has_made(self, holding: Holding) -> bool:
+    def has_made(self, holding: OwnerResources) -> bool:
         """Whether one of its objects made this: any cluster may have the name, but no other has the UID."""
         owner = self.owners.get(holding.owner.hash)
         return owner is not None and any(held.mark.uid == owner.uid for held in holding.resources)
 
-    def is_cluster_of(self, scope: str, holdings: Sequence[Holding]) -> bool:
+    def is_cluster_of(self, scope: str, holdings: Sequence[OwnerResources]) -> bool:
         """Whether the Services and Ingresses of this scope would be here, if they existed."""
         if scope in map(marks.scope_of, self.cluster_ids):
             return True

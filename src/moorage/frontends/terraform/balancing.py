@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import mapping, values
-from moorage.frontends.terraform.resource import IN_ERROR, TENANT, Edit, Resource
+from moorage.frontends.terraform.resource import IN_ERROR, TENANT, Edit, ResourceType
 from moorage.frontends.terraform.schema import (
     BOOL,
     LIST,
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from moorage.engine.direct import Operation
 
 
-class LoadBalancer(Resource):
+class LoadBalancerType(ResourceType):
     """Its security groups are those of its VIP port."""
 
     async def create_body(self, cloud: Operation, planned: State) -> Row:
@@ -61,7 +61,7 @@ class LoadBalancer(Resource):
         return {"security_group_ids": port.get("security_groups")} if isinstance(port, dict) else {}
 
 
-class Pool(Resource):
+class PoolType(ResourceType):
     def trusted(self, attribute: Attribute, prior: State, planned: State) -> bool:
         """Accepts a load balancer in place of the listener that an import has named, as a configuration may."""
         return attribute.unread and bool(prior["listener_id"]) and is_set(planned["loadbalancer_id"])
@@ -81,7 +81,7 @@ class Pool(Resource):
         return await super().state(cloud, row, before)
 
 
-class Members(Resource):
+class MembersType(ResourceType):
     """All the members of one pool, under the pool's id."""
 
     @property
@@ -129,19 +129,19 @@ def _socket(member: State) -> tuple[str, int]:
     return values.address(member["address"]), member["protocol_port"]
 
 
-class Monitor(Resource):
+class MonitorType(ResourceType):
     def imported(self, text: str) -> State:
         return super().imported(text.partition("/")[0])  # the pool's id may follow
 
 
-class Rule(Resource):
+class RuleType(ResourceType):
     async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         if is_set(before["listener_id"]):
             return {}
         return {"listener_id": (await cloud.need(octavia.L7_POLICY, before["l7policy_id"]))["listener_id"]}
 
 
-class Quota(Resource):
+class QuotaType(ResourceType):
     """A project always has one, so it is only ever updated, and destroying it changes nothing."""
 
     async def create(self, cloud: Operation, planned: State) -> Row:
@@ -186,7 +186,7 @@ _MEMBER_BLOCK = block(
 )
 
 RESOURCES = (
-    LoadBalancer(
+    LoadBalancerType(
         "lb_loadbalancer_v2",
         octavia.LOAD_BALANCER,
         _PART,
@@ -198,7 +198,7 @@ RESOURCES = (
         kept("security_group_ids", type=SET, empty=Empty.CLEARS_OURS),
         any_of="vip_subnet_id vip_network_id vip_port_id",
     ),
-    Resource(
+    ResourceType(
         "lb_listener_v2",
         octavia.LISTENER,
         _PART,
@@ -220,7 +220,7 @@ RESOURCES = (
             write=lambda mode: mode or "NONE",
         ),
     ),
-    Pool(
+    PoolType(
         "lb_pool_v2",
         octavia.POOL,
         _PART,
@@ -245,7 +245,7 @@ RESOURCES = (
         ),
         any_of="loadbalancer_id listener_id",
     ),
-    Resource(
+    ResourceType(
         "lb_member_v2",
         octavia.MEMBER,
         _PART,
@@ -255,14 +255,14 @@ RESOURCES = (
         optional("tags"),
         parent="pool_id",
     ),
-    Members(
+    MembersType(
         "lb_members_v2",
         octavia.POOL,
         IN_ERROR,
         required("pool_id", type=STRING, replaces=True),
         optional("member", type=SET, block=_MEMBER_BLOCK),
     ),
-    Monitor(
+    MonitorType(
         "lb_monitor_v2",
         octavia.MONITOR,
         _PART,
@@ -277,7 +277,7 @@ RESOURCES = (
             "http_version", choices="1.0 1.1", write=lambda text: float(text) if text else None, read=str
         ),
     ),
-    Resource(
+    ResourceType(
         "lb_l7policy_v2",
         octavia.L7_POLICY,
         _PART,
@@ -295,7 +295,7 @@ RESOURCES = (
         optional("name description"),
         kept("position"),
     ),
-    Rule(
+    RuleType(
         "lb_l7rule_v2",
         octavia.L7_RULE,
         _PART,
@@ -312,20 +312,20 @@ RESOURCES = (
         computed("listener_id", type=STRING),
         parent="l7policy_id",
     ),
-    Resource(
+    ResourceType(
         "lb_flavor_v2",
         octavia.FLAVOR,
         required("name flavor_profile_id"),
         optional("description"),
         kept("enabled"),
     ),
-    Resource(
+    ResourceType(
         "lb_flavorprofile_v2",
         octavia.FLAVOR_PROFILE,
         required("name provider_name"),
         required("flavor_data", normal=values.json_object),
     ),
-    Quota(
+    QuotaType(
         "lb_quota_v2",
         octavia.QUOTA,
         required("project_id", "", replaces=True),

@@ -29,7 +29,7 @@ _SERVICES = {
 }
 
 
-class Connection:
+class CloudConnection:
     def __init__(self, config: State, clock: Clock, folder: Path, transport: Transport | None) -> None:
         """`folder` is private to this process, and goes with it."""
         if unknown := [name for name, value in config.items() if not values.known(value)]:

@@ -86,7 +86,7 @@ PORT_FACTS = (
 )
 
 RESOURCES = (
-    neutron.Network(
+    neutron.NetworkType(
         "networking_network_v2",
         kinds.NETWORK,
         _ROOT,
@@ -97,7 +97,7 @@ RESOURCES = (
         kept("dns_domain", normal=_domain),
         kept("segments", block=SEGMENT),
     ),
-    neutron.Subnet(
+    neutron.SubnetType(
         "networking_subnet_v2",
         kinds.SUBNET,
         _ROOT,
@@ -119,7 +119,7 @@ RESOURCES = (
         kept("service_types", type=LIST),
         kept("allocation_pool", "allocation_pools", block=ALLOCATION_POOL),
     ),
-    neutron.Router(
+    neutron.RouterType(
         "networking_router_v2",
         kinds.ROUTER,
         _ROOT,
@@ -161,7 +161,7 @@ RESOURCES = (
             block=block(optional("set_router_gateway_after_create", type=BOOL, default=False)),
         ),
     ),
-    neutron.Interface(
+    neutron.InterfaceType(
         "networking_router_interface_v2",
         kinds.PORT,
         required("router_id", type=STRING, replaces=True),
@@ -169,7 +169,7 @@ RESOURCES = (
         optional("force_destroy", "", type=BOOL, default=False),
         any_of="subnet_id port_id",
     ),
-    neutron.Port(
+    neutron.PortType(
         "networking_port_v2",
         kinds.PORT,
         _ROOT,
@@ -193,7 +193,7 @@ RESOURCES = (
         optional("extra_dhcp_option", "extra_dhcp_opts", block=DHCP_OPTION),
         kept("binding", type=LIST, single=True, block=BINDING),
     ),
-    neutron.FloatingIp(
+    neutron.FloatingIpType(
         "networking_floatingip_v2",
         kinds.FLOATING_IP,
         _ROOT,
@@ -206,14 +206,14 @@ RESOURCES = (
         kept("dns_name"),
         kept("dns_domain", normal=_domain),
     ),
-    neutron.Association(
+    neutron.AssociationType(
         "networking_floatingip_associate_v2",
         kinds.FLOATING_IP,
         required("floating_ip", "floating_ip_address", normal=values.address),
         required("port_id", group="port"),
         kept("fixed_ip", "fixed_ip_address", group="port", follows="port_id", empty=Empty.KEEPS),
     ),
-    neutron.SecurityGroup(
+    neutron.SecurityGroupType(
         "networking_secgroup_v2",
         kinds.SECURITY_GROUP,
         TENANT,
@@ -222,7 +222,7 @@ RESOURCES = (
         kept("description stateful"),
         optional("delete_default_rules", "", type=BOOL, replaces=True, unread=True),
     ),
-    neutron.SecurityGroupRule(
+    neutron.SecurityGroupRuleType(
         "networking_secgroup_rule_v2",
         kinds.SECURITY_GROUP_RULE,
         TENANT,

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform.mapping import create_body
-from moorage.frontends.terraform.resource import Edit, Resource
+from moorage.frontends.terraform.resource import Edit, ResourceType
 from moorage.frontends.terraform.validation import is_set
 from moorage.frontends.terraform.values import State, json_text, known
 from moorage.model.kind import Kind, Row
@@ -31,7 +31,7 @@ GATEWAY = "external_gateway_info"
 _SEGMENT = ("provider:network_type", "provider:physical_network", "provider:segmentation_id")
 
 
-class Tagged(Resource):
+class TaggedType(ResourceType):
     """Tags take a call of their own. `tags` are those that the configuration manages, and others are left alone."""
 
     async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
@@ -53,7 +53,7 @@ class Tagged(Resource):
         return super().shown(row, {**before, "tags": tags})
 
 
-class Network(Tagged):
+class NetworkType(TaggedType):
     """A single segment is three fields of the network itself."""
 
     async def create_body(self, cloud: Operation, planned: State) -> Row:
@@ -74,7 +74,7 @@ def segments(network: Row) -> Row:
     return {"segments": [{name: network.get(name) for name in _SEGMENT}]} if network.get(_SEGMENT[0]) else {}
 
 
-class Subnet(Tagged):
+class SubnetType(TaggedType):
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         body = await super().create_body(cloud, planned)
         return body | {"gateway_ip": None} if body.pop("no_gateway", False) else body
@@ -90,7 +90,7 @@ class Subnet(Tagged):
         return {"no_gateway": not row["gateway_ip"]}
 
 
-class Router(Tagged):
+class RouterType(TaggedType):
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         body = await super().create_body(cloud, planned)
         if _gateway_comes_later(planned):
@@ -120,7 +120,7 @@ def _gateway_comes_later(router: State) -> bool:
     return any(each["set_router_gateway_after_create"] for each in router["vendor_options"])
 
 
-class Interface(Resource):
+class InterfaceType(ResourceType):
     """It is a port, which only its router can make and remove."""
 
     async def create(self, cloud: Operation, planned: State) -> Row:
@@ -159,7 +159,7 @@ def _subnets(port: Row) -> list[str]:
     return [each["subnet_id"] for each in port["fixed_ips"]]
 
 
-class Port(Tagged):
+class PortType(TaggedType):
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         return _port_body(await super().create_body(cloud, planned), planned)
 
@@ -228,7 +228,7 @@ def _equal(wanted: object, actual: object) -> bool:
     return wanted == actual
 
 
-class FloatingIp(Tagged):
+class FloatingIpType(TaggedType):
     """`pool` is the external network's name."""
 
     async def create_body(self, cloud: Operation, planned: State) -> Row:
@@ -259,7 +259,7 @@ async def only(cloud: Operation, kind: Kind, **filters: str) -> Row:
     return found[0]
 
 
-class Association(Resource):
+class AssociationType(ResourceType):
     """The port of a floating IP that is managed elsewhere."""
 
     async def create(self, cloud: Operation, planned: State) -> Row:
@@ -275,7 +275,7 @@ class Association(Resource):
             await cloud.remove(self.step(Action.UPDATE, state, {"port_id": None}))
 
 
-class SecurityGroup(Tagged):
+class SecurityGroupType(TaggedType):
     async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
         for rule in row["security_group_rules"] if planned["delete_default_rules"] else ():
             id, reason = rule["id"], "delete_default_rules is set"
@@ -283,7 +283,7 @@ class SecurityGroup(Tagged):
         return await super().complete(cloud, row, planned)
 
 
-class SecurityGroupRule(Resource):
+class SecurityGroupRuleType(ResourceType):
     def unchanged(self, prior: State, planned: State) -> Iterable[str]:
         """Allows for Neutron storing ports 1 to 65535 as no ports, and `icmp` over IPv6 as `ipv6-icmp`."""
         respelt = ("protocol", "port_range_min", "port_range_max")

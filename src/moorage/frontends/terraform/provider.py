@@ -26,7 +26,7 @@ from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
     from moorage.engine.direct import Direct
-    from moorage.frontends.terraform.connection import Connection
+    from moorage.frontends.terraform.connection import CloudConnection
     from moorage.support.http import Transport
 
 RESOURCES = {each.name: each for each in (*balancing.RESOURCES, *networking.RESOURCES)}
@@ -46,7 +46,7 @@ class Provider:
         self._deletions = deletions
         self._transport = transport
         self._config: State = schema.conformed(arguments.ATTRIBUTES, {})
-        self._connected: Connection | None = None
+        self._connected: CloudConnection | None = None
         self._stopped = False
         self._calls: dict[str, tuple[str, Callable[[Message], Awaitable[Message]]]] = {
             "GetProviderSchema": ("describe", self._describe),
@@ -80,11 +80,11 @@ class Provider:
             await self._connected.close()
 
     @property
-    def _connection(self) -> Connection:
+    def _connection(self) -> CloudConnection:
         if self._connected is None:
-            from moorage.frontends.terraform.connection import Connection
+            from moorage.frontends.terraform.connection import CloudConnection
 
-            self._connected = Connection(self._config, self._clock, self._folder, self._transport)
+            self._connected = CloudConnection(self._config, self._clock, self._folder, self._transport)
         return self._connected
 
     async def _engine(self, state: State) -> tuple[Direct, State]:

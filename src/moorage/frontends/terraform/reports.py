@@ -7,7 +7,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform.protocol import ERROR, WARNING, Message, diagnostic
-from moorage.frontends.terraform.resource import Resource
+from moorage.frontends.terraform.resource import ResourceType
 from moorage.frontends.terraform.values import State
 from moorage.model import rows
 from moorage.model.outcome import Blocked, Halt
@@ -34,7 +34,7 @@ def failure(summary: str, error: Exception, *more: str) -> Message:
     return diagnostic(ERROR, summary, "".join(c if c.isprintable() or c == "\n" else " " for c in text))
 
 
-def aftermath(resource: Resource, operation: Operation, planned: State, saved: State | None) -> str:
+def aftermath(resource: ResourceType, operation: Operation, planned: State, saved: State | None) -> str:
     """Returns the text that says what a create that failed has left in the cloud."""
     label = resource.kind.label
     if saved:
@@ -57,7 +57,7 @@ def aftermath(resource: Resource, operation: Operation, planned: State, saved: S
     )
 
 
-def in_error(resource: Resource, state: State) -> Message:
+def in_error(resource: ResourceType, state: State) -> Message:
     summary = f"The {resource.kind.label} {state['id']} is in ERROR"
     if not resource.kind.repair:
         detail = (
@@ -75,7 +75,7 @@ def taken_on_trust(names: list[str]) -> Message:
     return diagnostic(WARNING, f"{', '.join(names)} will be recorded, and not applied", detail, names[0])
 
 
-def foreign(resource: Resource, state: State, home: str, project: str) -> UserError:
+def foreign(resource: ResourceType, state: State, home: str, project: str) -> UserError:
     return UserError(
         f"The state has {resource.kind.label} {state['id']} from project {home}, but the credential is for project "
         f"{project}, which cannot tell whether it exists. Use that project's credential, or drop the resource "
@@ -83,7 +83,7 @@ def foreign(resource: Resource, state: State, home: str, project: str) -> UserEr
     )
 
 
-def other_region(resource: Resource, state: State, region: str) -> UserError:
+def other_region(resource: ResourceType, state: State, region: str) -> UserError:
     return UserError(
         f"The state has {resource.kind.label} {state['id']} in region {state['region']}, but the provider is set "
         f"to region {region}. Set the provider back, or give the resource a region of its own: "

@@ -48,7 +48,7 @@ _FILTERS = {
 _SHOWN = 10
 
 
-class Source:
+class DataSource:
     def __init__(
         self,
         name: str,
@@ -119,7 +119,7 @@ _TAGS = (*optional("tags", "", type=SET), *computed("all_tags", "tags"))
 _ROUTE = block(computed("destination_cidr", "destination"), computed("next_hop", "nexthop"))
 
 SOURCES = (
-    Source(
+    DataSource(
         "networking_network_v2",
         kinds.NETWORK,
         _TAGS,
@@ -137,7 +137,7 @@ SOURCES = (
         tests={"matching_subnet_cidr": lambda cidr, row: values.cidr(cidr) in row["cidrs"]},
         extras=_network,
     ),
-    Source(
+    DataSource(
         "networking_subnet_v2",
         kinds.SUBNET,
         _TAGS,
@@ -156,7 +156,7 @@ SOURCES = (
         computed("allocation_pools", type=LIST, block=networking.ALLOCATION_POOL),
         computed("host_routes", type=LIST, block=_ROUTE),
     ),
-    Source(
+    DataSource(
         "networking_router_v2",
         kinds.ROUTER,
         _TAGS,
@@ -177,7 +177,7 @@ SOURCES = (
         computed("availability_zone_hints"),
         computed("routes", type=LIST, block=_ROUTE),
     ),
-    Source(
+    DataSource(
         "networking_port_v2",
         kinds.PORT,
         _TAGS,
@@ -202,7 +202,7 @@ SOURCES = (
         },
         extras=neutron.port_extras,
     ),
-    Source(
+    DataSource(
         "networking_floatingip_v2",
         kinds.FLOATING_IP,
         _TAGS,
@@ -216,7 +216,7 @@ SOURCES = (
         tests={"pool": lambda pool, row: pool in (row["pool"], row["pool_name"])},
         extras=_floating_ip,
     ),
-    Source(
+    DataSource(
         "networking_secgroup_v2",
         kinds.SECURITY_GROUP,
         _TAGS,
@@ -226,7 +226,7 @@ SOURCES = (
         kept("tenant_id", "project_id"),
         kept("stateful"),
     ),
-    Source(
+    DataSource(
         "lb_loadbalancer_v2",
         LOAD_BALANCER,
         kept("region", ""),

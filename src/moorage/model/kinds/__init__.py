@@ -20,9 +20,14 @@ def every() -> list[Kind]:
     return list(BY_NAME.values())
 
 
-def marked() -> list[Kind]:
+def with_marks() -> list[Kind]:
     """Returns the kinds to list in order to find all that owners have: those with a mark and no parent."""
     return [kind for kind in every() if kind.mark is not MarkIn.NOWHERE and not kind.parents]
+
+
+def always_present() -> list[Kind]:
+    """Returns the kinds of which every project has one, so that an empty list shows a credential to be blind."""
+    return [kind for kind in every() if kind.always_present]
 
 
 def children(kind: Kind) -> list[tuple[Kind, Parent]]:

@@ -13,7 +13,7 @@ def _volume_still_serving(volume: Row) -> State | None:
     """An attached volume goes on serving while it is backed up, retyped, extended or migrated."""
     status = volume.get("status") or ""
     leaving = status in ("detaching", "deleting") or status.startswith("error")
-    return State.SETTLED if volume.get("attachments") and not leaving else None
+    return State.USABLE if volume.get("attachments") and not leaving else None
 
 
 SERVER_GROUP = Kind(

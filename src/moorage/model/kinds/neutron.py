@@ -126,6 +126,7 @@ FLOATING_IP = Kind(
     path=("floatingips",),
     singular="floatingip",
     plural="floatingips",
+    name_field="floating_ip_address",
     mark=MarkIn.DESCRIPTION,
     later_marks_in_tags=True,  # at each update ML2/OVN deletes the NAT rule, and then adds it again
     natural_key=Key(("floating_network_id", "port_id"), optional=("fixed_ip_address",)),

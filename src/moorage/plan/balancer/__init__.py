@@ -30,10 +30,31 @@ from moorage.model.kind import State
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import slot
 from moorage.model.reasons import Reason
-from moorage.plan import ownership
+from moorage.model.snapshot import Query
+from moorage.model.stack import Stack
+from moorage.plan import inventory, ownership
 from moorage.plan.balancer import adjust, create, keep, leave, locate
 from moorage.plan.balancer.locate import Found, Target
 from moorage.plan.draft import Draft
+from moorage.plan.hooks import Hooks
+from moorage.plan.special.ports import vip_ports
+
+
+class LoadBalancerHooks(Hooks):
+    own_planner = True
+
+    def is_expected(self, draft: Draft) -> bool:
+        claim = draft.stack.balancer_claim
+        return draft.stack.balancer is not None or bool(claim.id or claim.addresses)
+
+
+def is_planned(stack: Stack) -> bool:
+    """Says whether the owner wants a load balancer, or may have one."""
+    return stack.balancer is not None or LOAD_BALANCER in stack.kinds
+
+
+def first_reads(draft: Draft) -> list[Query]:
+    return [*inventory.queries(draft, LOAD_BALANCER), vip_ports(draft)]
 
 
 def plan_balancer(draft: Draft) -> None:
@@ -69,7 +90,10 @@ def _plan_upkeep(draft: Draft, wanted: Balancer, found: Found, target: Target) -
             message = f"It stays on the {rows.title(LOAD_BALANCER, row)} until the next serves."
             draft.wait(Reason.PROVISIONING, message, 5)
 
-    if draft.entry(LOAD_BALANCER, HOLDER).fresh and rows.state(LOAD_BALANCER, target.row) is not State.FAILED:
+    if (
+        draft.entry(LOAD_BALANCER, HOLDER).never_worked
+        and rows.state(LOAD_BALANCER, target.row) is not State.FAILED
+    ):
         create.reserve_port(draft, target.row, found.ports)  # a port that is serving is not touched
     keep.plan_keep(draft, wanted, target, found.floating)
 

@@ -8,7 +8,7 @@ from moorage.model import networking, rows
 from moorage.model.balancer import Aspect, Balancer, Listener, Pool
 from moorage.model.certificates import REF_FIELDS
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import LISTENER, MONITOR, POOL
+from moorage.model.kinds.octavia import LISTENER, MEMBER, MONITOR, POOL
 from moorage.model.members import Backend
 from moorage.model.refs import Fields
 from moorage.plan import compare
@@ -175,7 +175,10 @@ class _AsFound:
             pool = replace(pool, monitor=self._with_hand_edits(MONITOR, monitor, pool.monitor))
         if Aspect.MONITOR not in self._aspects:
             return pool
-        port = next((settings.monitor_port for settings in self._draft.snapshot.members(row).groups), None)
+        port = next(
+            (settings.monitor_port for settings in self._draft.snapshot.packed_children(MEMBER, row).groups),
+            None,
+        )
         members = pool.members and replace(pool.members, monitor_port=port)
         return replace(pool, monitor={"type": monitor["type"]} if monitor else None, members=members)
 

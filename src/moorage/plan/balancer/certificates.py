@@ -58,7 +58,7 @@ def _choose(draft: Draft, wanted: Sequence[Certificate], row: Row | None) -> lis
     staying: list[str | Ref] = []
     for ref in refs_of(row):
         secret = _secret(draft, ref)
-        name = "" if isinstance(secret, Missing) else rows.called(secret)
+        name = "" if isinstance(secret, Missing) else rows.name_of(SECRET, secret)
         if secret is not Missing.GONE and name not in renewed and ref not in chosen:
             staying.append(ref)
             draft.retained.add(id_of(ref))

@@ -8,10 +8,10 @@ from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MONITOR, POOL
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
-from moorage.model.step import Action
+from moorage.model.step import Action, After, Condition
 from moorage.plan.balancer import listeners, pools
 from moorage.plan.balancer.tree import is_enabled
-from moorage.plan.balancer.writer import Keys, Writer
+from moorage.plan.balancer.writer import Writer
 
 
 def plan_children(writer: Writer, wanted: Balancer, *, frozen: bool = False) -> bool:
@@ -21,7 +21,7 @@ def plan_children(writer: Writer, wanted: Balancer, *, frozen: bool = False) -> 
     _remove(writer, listener_plan.going, pool_plan.unwanted)
 
     # These steps come last, and so are sent only if those that would end the pools' service are held back.
-    settled = (row for row in pool_plan.unwanted if rows.state(POOL, row) is State.SETTLED)
+    settled = (row for row in pool_plan.unwanted if rows.state(POOL, row) is State.USABLE)
     pools.follow_backends(
         writer, wanted, [row for row in settled if writer.tree.uses(row["id"])], frozen=frozen
     )
@@ -40,7 +40,7 @@ def remove_all(writer: Writer) -> None:
     _remove(writer, {row["id"]: () for row in writer.tree.listeners}, writer.tree.pools)
 
 
-def _remove(writer: Writer, going: Mapping[str, Keys], unwanted_pools: Sequence[Row]) -> None:
+def _remove(writer: Writer, going: Mapping[str, After], unwanted_pools: Sequence[Row]) -> None:
     """Removes these pools, and the listeners whose ids are in `going`, each after the keys that it has there.
 
     Policies go first, then pools, then listeners: some clouds refuse to delete a listener that still has a pool.
@@ -61,11 +61,11 @@ def _remove(writer: Writer, going: Mapping[str, Keys], unwanted_pools: Sequence[
             deleted_ids.add(pool["id"])
 
     for row in listener_rows:
-        its_pool = ("its pool",) if row.get("default_pool_id") in deleted_ids else ()
+        its_pool = (Condition.POOL_GONE,) if row.get("default_pool_id") in deleted_ids else ()
         writer.delete(LISTENER, writer.key_of(row), row, after=going[row["id"]] + its_pool)
 
 
-def _remove_routes(writer: Writer, listener: Row, pool_ids: set[str], after: Keys) -> None:
+def _remove_routes(writer: Writer, listener: Row, pool_ids: set[str], after: After) -> None:
     """Closes a listener that is going, and then deletes its policies that lead to these pools.
 
     With only some of its routes, an open listener would send requests to the wrong backends.
@@ -80,20 +80,20 @@ def _remove_routes(writer: Writer, listener: Row, pool_ids: set[str], after: Key
         writer.delete(L7_POLICY, writer.key_of(policy), policy, after=after)
 
 
-def _remove_pool(writer: Writer, pool: Row, going: Mapping[str, Keys]) -> None:
+def _remove_pool(writer: Writer, pool: Row, going: Mapping[str, After]) -> None:
     """Deletes a pool once no route leads to it, and its listener has another pool or may go itself."""
     tree, key = writer.tree, writer.key_of(pool)
-    after: Keys = ("its routes",) if tree.routes_to(pool["id"]) else ()
+    after: After = (Condition.ROUTES_GONE,) if tree.routes_to(pool["id"]) else ()
     for row in tree.listeners:
         if row.get("default_pool_id") == pool["id"]:
-            after += going.get(row["id"], ("its successor",))
+            after += going.get(row["id"], (Condition.POOL_REPLACED,))
     monitor = tree.monitors.get(pool["id"])
     if monitor and not writer.draft.stack.balancer_claim.cascade:
         writer.delete(MONITOR, key, monitor, after=after)
     writer.delete(POOL, key, pool, after=after)
 
 
-def _foreign_user(writer: Writer, pool: Row, going: Mapping[str, Keys]) -> str | None:
+def _foreign_user(writer: Writer, pool: Row, going: Mapping[str, After]) -> str | None:
     """Returns the words for something of somebody else's that uses the pool, or None if nothing does."""
     tree = writer.tree
     if any(row["id"] in pool["listener_ids"] for row in tree.foreign):

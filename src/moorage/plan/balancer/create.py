@@ -18,13 +18,15 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
 from moorage.model.step import Action, Record, Step
-from moorage.plan import addresses, compare, inventory, lookups, ownership
+from moorage.plan import compare, lookups, ownership
 from moorage.plan.balancer import adjust, bodies, certificates, children, providers
 from moorage.plan.balancer.bodies import Body
 from moorage.plan.balancer.locate import Found
 from moorage.plan.balancer.tree import Tree
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
+from moorage.plan.special import floating_ips
+from moorage.plan.special.ports import VIP_PORT_NAME
 
 PIECEWISE_NOTE = "piecewise"  # a fully populated create has hung on this cloud
 LAST_VIP_NOTE = "vip"  # the address that a successor asks for
@@ -47,7 +49,9 @@ def plan_create(draft: Draft, wanted: Balancer, found: Found) -> Row | None:
         port = _create_balancer(draft, wanted, found.ports)
         if wanted.floating:
             port_id = port["id"] if port else Unknown(HOLDER, "vip_port_id")
-            addresses.plan_address(draft, FLOATING, wanted.floating, port_id, found.floating, after=(HOLDER,))
+            floating_ips.plan_address(
+                draft, FLOATING, wanted.floating, port_id, found.floating, after=(HOLDER,)
+            )
 
     withdraw = _has_lost_published_address(draft, wanted, found)
     draft.served = Served(id="", claimed=claim.id, address="" if withdraw else None)
@@ -158,7 +162,7 @@ def _fitting_port(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row |
         if any(compare.covers(asked, fixed) for fixed in port["fixed_ips"])
         and (subnet_id or network_id == port["network_id"])
     ]
-    return ownership.senior(draft, PORT, VIP_PORT, fitting) if fitting else None
+    return ownership.twin_to_keep(draft, PORT, VIP_PORT, fitting) if fitting else None
 
 
 def _create_port(draft: Draft, wanted: Balancer) -> None:
@@ -173,7 +177,7 @@ def _create_port(draft: Draft, wanted: Balancer) -> None:
     elif subnet_id:
         network_id = Unknown(subnet_id.key, "network_id")
     fields = {
-        "name": inventory.VIP_PORT_NAME,
+        "name": VIP_PORT_NAME,
         "description": f"VIP of {wanted.fields['name']}",
         "network_id": network_id,
     }

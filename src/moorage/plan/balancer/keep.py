@@ -14,7 +14,7 @@ from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
-from moorage.plan import addresses, compare, ownership, resources
+from moorage.plan import compare, ownership, resources
 from moorage.plan.balancer import (
     adjust,
     bodies,
@@ -30,6 +30,7 @@ from moorage.plan.balancer.locate import Target
 from moorage.plan.balancer.tree import Tree, read_tree
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
+from moorage.plan.special import floating_ips
 
 
 class _Kept(Struct, frozen=True):
@@ -61,7 +62,7 @@ def plan_keep(draft: Draft, wanted: Balancer, target: Target, floating: Sequence
     kept = _admit(draft, wanted, target, floating)
 
     works = False
-    if rows.moving(LOAD_BALANCER, row):
+    if rows.in_progress(LOAD_BALANCER, row):
         draft.wait_for(LOAD_BALANCER, row, _cause_of_hang(draft, kept) if draft.stuck(row) else "")
     elif kept.state is State.FAILED:
         _replace_or_report(draft, wanted, kept)
@@ -97,7 +98,7 @@ def _admit(draft: Draft, wanted: Balancer, target: Target, floating: Sequence[Ro
         if wanted.obstacles and draft.stack.problems:
             raise Halt(wanted.obstacles[0])  # a new owner gets nothing at all
         sharing.check_guest(draft, wanted, row)
-        draft.entries[slot(LOAD_BALANCER, GUEST)] = Entry(row["id"], fresh=True)
+        draft.entries[slot(LOAD_BALANCER, GUEST)] = Entry(row["id"], never_worked=True)
     else:
         sharing.check_guest(draft, wanted, row)
 
@@ -110,13 +111,15 @@ def _admit(draft: Draft, wanted: Balancer, target: Target, floating: Sequence[Ro
         )
     entry = ownership.remember(draft, LOAD_BALANCER, HOLDER if holder else GUEST, row, worked=False)
     draft.found(HOLDER, row)
-    return _Kept(row, floating, holder=holder, unmarked=unmarked, frozen=frozen, never_worked=entry.fresh)
+    return _Kept(
+        row, floating, holder=holder, unmarked=unmarked, frozen=frozen, never_worked=entry.never_worked
+    )
 
 
 def _mention_obstacles(draft: Draft) -> None:
     """Tells the user of the builder's problems that have held nothing back, since a rebuild would meet them."""
     reported = {each.message for each in (*draft.problems, *draft.stack.problems)}
-    for each in draft.stack.refusals():
+    for each in draft.stack.build_problems():
         if isinstance(each, Blocked) and each.message not in reported:
             message = f"{each.message} That matters only if the load balancer or its address is made anew."
             draft.notice(Reason.STALE_SETTING, message)
@@ -128,7 +131,7 @@ def _mention_obstacles(draft: Draft) -> None:
 def _cause_of_hang(draft: Draft, kept: _Kept) -> str:
     """Returns a sentence that names a member in ERROR, or nothing if there is none."""
     for pool in read_tree(draft, kept.row, holder=kept.holder).pools:
-        for member in draft.snapshot.members(pool).unwell:
+        for member in draft.snapshot.packed_children(MEMBER, pool).unwell:
             if rows.state(MEMBER, member) is State.FAILED:
                 return f" The likely cause is {rows.title(MEMBER, member)} at {member['address']}, in ERROR."
     return ""
@@ -218,7 +221,7 @@ def _plan_root(draft: Draft, wanted: Balancer, kept: _Kept) -> None:
         else:
             reason = "this owner joins"
         id = kept.row["id"]
-        record = Record.DOUBT if kept.unmarked and not kept.holder else Record.NOTHING
+        record = Record.IN_FLIGHT if kept.unmarked and not kept.holder else Record.NOTHING
         draft.add(
             Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=changes, lane=id, record=record)
         )
@@ -272,11 +275,11 @@ def _report_fixed_fields(draft: Draft, wanted: Balancer, row: Row) -> None:
 def _plan_floating_ip(draft: Draft, wanted: Balancer, kept: _Kept) -> None:
     port_id = kept.row["vip_port_id"]
     if wanted.floating is None:
-        addresses.withdraw(draft, port_id, kept.floating)
+        floating_ips.withdraw(draft, port_id, kept.floating)
     elif kept.state is not State.DELETING:
         after = () if _may_attach(draft, wanted, kept) else (HOLDER,)
-        addresses.plan_address(
-            draft, FLOATING, wanted.floating, port_id, kept.floating, after=after, held=kept.frozen
+        floating_ips.plan_address(
+            draft, FLOATING, wanted.floating, port_id, kept.floating, after=after, frozen=kept.frozen
         )
 
 
@@ -296,7 +299,7 @@ def _may_attach(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
     if kept.never_worked or not restricted:
         return True
     # One edit can make it public and restrict its sources. The listeners have to be restricted first.
-    return kept.state is State.SETTLED and not any(step.kind is LISTENER for step in draft.steps)
+    return kept.state is State.USABLE and not any(step.kind is LISTENER for step in draft.steps)
 
 
 def _address_to_publish(draft: Draft, wanted: Balancer, kept: _Kept, *, works: bool) -> str | None:
@@ -309,7 +312,9 @@ def _address_to_publish(draft: Draft, wanted: Balancer, kept: _Kept, *, works: b
         detaching = any(step.key == FLOATING for step in draft.steps)
         return None if detaching else vip
 
-    attached = draft.rows.get(FLOATING) or next(iter(addresses.on_port(draft, kept.row["vip_port_id"])), None)
+    attached = draft.rows.get(FLOATING) or next(
+        iter(floating_ips.on_port(draft, kept.row["vip_port_id"])), None
+    )
     if attached:
         return str(attached["floating_ip_address"])
     none_will_come = wanted.floating.network_id is None and not wanted.floating.address and not kept.floating

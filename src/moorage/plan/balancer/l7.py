@@ -21,16 +21,16 @@ from msgspec.structs import replace
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener, Policy, Rule
 from moorage.model.kind import Row
-from moorage.model.kinds.octavia import L7_POLICY, L7_RULE
+from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, REWRITE
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Children
-from moorage.model.step import Action
+from moorage.model.step import Action, After
 from moorage.plan import compare, ownership
 from moorage.plan.balancer import bodies
 from moorage.plan.balancer.tree import socket
-from moorage.plan.balancer.writer import Keys, Writer
+from moorage.plan.balancer.writer import Writer
 
 _PLAIN_RULE = {"invert": False, "admin_state_up": True}
 
@@ -56,7 +56,7 @@ class _Actual(Struct, frozen=True, eq=False):
 
     def repeated_rules(self) -> list[Row]:
         """Returns the rules that say what an older one says. A create that arrived late leaves such a rule."""
-        oldest = {_rule(row): row for row in sorted(self.rule_rows, key=rows.seniority, reverse=True)}
+        oldest = {_rule(row): row for row in sorted(self.rule_rows, key=rows.oldest_first, reverse=True)}
         return [row for row in self.rule_rows if oldest[_rule(row)] is not row]
 
     def failed(self) -> list[Row]:
@@ -86,7 +86,7 @@ class Routing:
         self._wanted = wanted.policies
         self._unready_pools = unready_pools
         self._listener_id = row["id"] if row else Unknown(wanted.key)
-        self.after: Keys = ()  # what the next step has to wait for
+        self.after: After = ()  # what the next step has to wait for
 
         policies_are_ours = not self._draft.stack.balancer_claim.additions_stay
         listed = writer.tree.policies.get(row["id"], []) if row and policies_are_ours else []
@@ -103,7 +103,7 @@ class Routing:
         """Says whether every wanted policy is whole, in its place and leading where it should."""
         return not self._placements
 
-    def add(self, *, default_stays: bool, redirects_after: Keys) -> None:
+    def add(self, *, default_stays: bool, redirects_after: After) -> None:
         """Repairs the wanted policies, and puts them in place from the first to the last.
 
         A policy takes effect only when what it leads to is ready: its pool, or else the keys in `redirects_after`.
@@ -126,7 +126,7 @@ class Routing:
             else:
                 self._build(placement, destination)
 
-    def remove(self, after: Keys) -> None:
+    def remove(self, after: After) -> None:
         """Deletes the unwanted policies: live ones from the last to the first, and the others at any time."""
         self.after += after
         for actual in sorted(self._unwanted, key=lambda each: (not each.live, -each.position)):
@@ -196,7 +196,7 @@ class Routing:
         writer, failed = self._writer, actual.failed()
         if actual.row in failed:  # it refuses all writes to its rules
             writer.report_failure(L7_POLICY, actual.row)
-            body = {"admin_state_up": actual.row["admin_state_up"]}
+            body = REWRITE.body(actual.row)
             writer.write(
                 Action.UPDATE, L7_POLICY, key, "it is in ERROR", id=actual.id, body=body, repair=True
             )
@@ -209,7 +209,7 @@ class Routing:
             self.after = (key,)
 
     def _update(
-        self, wanted: Policy, id: str | Unknown, body: Fields, after: Keys = (), reason: str = ""
+        self, wanted: Policy, id: str | Unknown, body: Fields, after: After = (), reason: str = ""
     ) -> None:
         """Plans a policy's update as the next step in the order, unless there is nothing to write."""
         if body:
@@ -217,7 +217,7 @@ class Routing:
             self._writer.write(Action.UPDATE, L7_POLICY, key, reason, self.after + after, id=id, body=body)
             self.after = (key,)
 
-    def _build(self, placement: _Placement, destination: Keys) -> None:
+    def _build(self, placement: _Placement, destination: After) -> None:
         """Makes or finishes a policy. It would match from its first rule on, so it is disabled until it is whole."""
         writer, wanted, actual = self._writer, placement.wanted, placement.actual
         key = bodies.policy_key(wanted)
@@ -308,7 +308,7 @@ def _final_order(
 
 
 def rules_of(writer: Writer, policy: Row) -> frozenset[Rule]:
-    return frozenset(map(_rule, writer.draft.snapshot.rules(policy)))
+    return frozenset(map(_rule, writer.draft.snapshot.children(L7_RULE, policy)))
 
 
 def has_wanted_rules(writer: Writer, wanted: Balancer) -> bool:
@@ -327,7 +327,7 @@ def has_wanted_rules(writer: Writer, wanted: Balancer) -> bool:
 def _read(writer: Writer, policies: Sequence[Row]) -> list[_Actual]:
     snapshot = writer.draft.snapshot
     snapshot.need(Children.of(L7_RULE, row) for row in policies)
-    return [_Actual(row, list(snapshot.rules(row)), rules_of(writer, row)) for row in policies]
+    return [_Actual(row, list(snapshot.children(L7_RULE, row)), rules_of(writer, row)) for row in policies]
 
 
 def _rule(row: Row) -> Rule:

@@ -16,19 +16,20 @@ from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
-from moorage.model.step import Action, Record, Step
-from moorage.plan import addresses, ownership, removal
+from moorage.model.step import Action, After, Record, Step
+from moorage.plan import ownership, removal
 from moorage.plan.balancer import certificates, children, locate, sharing
 from moorage.plan.balancer.locate import Found
 from moorage.plan.balancer.tree import Tree, read_tree
-from moorage.plan.balancer.writer import Keys, Writer
+from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
+from moorage.plan.special import floating_ips
 
 
 def plan_leave(draft: Draft, row: Row, found: Found, *, holder: bool) -> None:
     """Plans the owner's next steps off this load balancer."""
     draft.going[HOLDER if holder else GUEST] = LOAD_BALANCER.rank
-    if rows.moving(LOAD_BALANCER, row):
+    if rows.in_progress(LOAD_BALANCER, row):
         draft.wait_for(LOAD_BALANCER, row)
         return
     # A port or address that is hidden now could not be told from a stray one once the load balancer is let go.
@@ -54,12 +55,12 @@ def plan_leave(draft: Draft, row: Row, found: Found, *, holder: bool) -> None:
 
 def remove_twin(draft: Draft, twin: Row, *, kept: Row) -> None:
     """Deletes a second copy that a lost reply has left, unless clients can reach it or somebody else is on it."""
-    if rows.moving(LOAD_BALANCER, twin):
+    if rows.in_progress(LOAD_BALANCER, twin):
         draft.wait_for(LOAD_BALANCER, twin)
         return
     has_own_port = twin["vip_port_id"] != kept["vip_port_id"]
     reachable = has_own_port and (
-        locate.is_published(draft, twin) or addresses.on_port(draft, twin["vip_port_id"])
+        locate.is_published(draft, twin) or floating_ips.on_port(draft, twin["vip_port_id"])
     )
     if reachable or not sharing.is_alone(draft, twin, read_tree(draft, twin, holder=True)):
         message = f"The {rows.title(LOAD_BALANCER, twin)} is a second copy, and is left because it is in use."
@@ -68,7 +69,7 @@ def remove_twin(draft: Draft, twin: Row, *, kept: Row) -> None:
         delete(draft, twin, "it is a second copy")
 
 
-def delete(draft: Draft, row: Row, reason: str, after: Keys = ()) -> None:
+def delete(draft: Draft, row: Row, reason: str, after: After = ()) -> None:
     """Deletes a load balancer with all its children. Octavia does that to one in ERROR too."""
     id, query = row["id"], (("cascade", "true"),)
     draft.add(Step(Action.DELETE, LOAD_BALANCER, HOLDER, reason, id, query=query, lane=id, after=after))
@@ -78,7 +79,7 @@ def _dismantle(draft: Draft, row: Row, tree: Tree, found: Found) -> None:
     """Removes a load balancer that only this owner uses, beginning with its floating IP."""
     floating = _floating_ips_of(row, found)
     before = len(draft.steps)
-    addresses.remove(draft, FLOATING, floating, [row["vip_port_id"]], lane=row["id"])
+    floating_ips.remove(draft, FLOATING, floating, [row["vip_port_id"]], lane=row["id"])
     # An unmarked floating IP is known to be ours only by being on this port, so the delete has to wait for it.
     removing_unmarked = len(draft.steps) > before and any(not each["marks"] for each in floating)
 
@@ -135,7 +136,7 @@ def _pass_on(draft: Draft, kind: Kind, key: str, row: Row, heir: Mark | None, *,
     mark = replace(heir, key=key) if heir and not keep else None
     reason = "it passes to an owner that stays" if heir else "others still use the load balancer"
     if keep and kind is FLOATING_IP:
-        step = addresses.keeping(key, row, reason, lane)
+        step = floating_ips.keeping(key, row, reason, lane)
     else:
         step = ownership.marking(kind, key, row, mark, reason, lane) if mark or row["marks"] else None
     if step:
@@ -154,7 +155,9 @@ def _unmark(draft: Draft, row: Row, staying: Sequence[Mark], *, holder: bool) ->
         return
     id, reason = row["id"], "this owner leaves"
     body = {"tags": tags or [""]}  # older releases of Octavia take an empty list for "no change"
-    draft.add(Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=body, lane=id, record=Record.DOUBT))
+    draft.add(
+        Step(Action.UPDATE, LOAD_BALANCER, "mark", reason, id, body=body, lane=id, record=Record.IN_FLIGHT)
+    )
 
 
 # What no load balancer uses. `in_use` holds the ids of the VIP ports that one does.
@@ -163,7 +166,7 @@ def _unmark(draft: Draft, row: Row, staying: Sequence[Mark], *, holder: bool) ->
 def remove_floating_ips(draft: Draft, found: Found, in_use: Sequence[str]) -> None:
     """Releases the owner's floating IPs that are on none of the ports in use."""
     unused = [row for row in found.floating if row["port_id"] not in in_use]
-    addresses.remove(draft, FLOATING, unused, [port["id"] for port in found.ports])
+    floating_ips.remove(draft, FLOATING, unused, [port["id"] for port in found.ports])
 
 
 def remove_ports(draft: Draft, ports: Sequence[Row], in_use: Sequence[str]) -> None:
@@ -177,7 +180,7 @@ def remove_ports(draft: Draft, ports: Sequence[Row], in_use: Sequence[str]) -> N
 
 def _remove_port(draft: Draft, port: Row) -> None:
     draft.going[VIP_PORT] = PORT.rank
-    after: Keys = ()
+    after: After = ()
     if draft.entry(LOAD_BALANCER, HOLDER).until > draft.context.now:
         after += (HOLDER,)  # a load balancer that is still on its way may have been sent with this port
     if FLOATING in draft.going:
@@ -190,4 +193,6 @@ def _remove_port(draft: Draft, port: Row) -> None:
         removal.release(draft, PORT, VIP_PORT, port)
     else:
         reason = "no load balancer uses it"
-        draft.add(Step(Action.DELETE, PORT, VIP_PORT, reason, port["id"], after=after, record=Record.DOUBT))
+        draft.add(
+            Step(Action.DELETE, PORT, VIP_PORT, reason, port["id"], after=after, record=Record.IN_FLIGHT)
+        )

@@ -15,11 +15,11 @@ from moorage.model.kind import Row
 from moorage.model.kinds.octavia import LISTENER
 from moorage.model.refs import Ref, Unknown
 from moorage.model.rows import State
-from moorage.model.step import Action
+from moorage.model.step import Action, After
 from moorage.plan import compare, ownership
 from moorage.plan.balancer import bodies, l7
 from moorage.plan.balancer.tree import is_enabled, socket
-from moorage.plan.balancer.writer import Keys, Writer
+from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
 
 _TRIAL = "trial"  # the key of the listener that tries out a successor's settings
@@ -29,8 +29,8 @@ _HIGHEST_PORT = 65535
 class ListenerPlan(Struct, frozen=True):
     """What is left to do once the wanted listeners are planned."""
 
-    going: dict[str, Keys]  # the ids of the listeners to remove, each with what has to happen first
-    closed: Keys  # the wanted listeners that are not open yet
+    going: dict[str, After]  # the ids of the listeners to remove, each with what has to happen first
+    closed: After  # the wanted listeners that are not open yet
 
 
 def plan_listeners(writer: Writer, wanted: Balancer, unready_pools: Collection[str]) -> ListenerPlan:
@@ -39,8 +39,8 @@ def plan_listeners(writer: Writer, wanted: Balancer, unready_pools: Collection[s
     unmatched = writer.tree.listeners_by_socket()
     replacements = _Replacements(writer, wanted, unready_pools)
     uncertified = _left_out_for_want_of_certificate(draft, wanted)
-    going: dict[str, Keys] = {}
-    closed: Keys = ()
+    going: dict[str, After] = {}
+    closed: After = ()
 
     for listener in wanted.listeners:
         row = unmatched.pop(socket(listener.fields), None)
@@ -71,7 +71,7 @@ def update_in_place(writer: Writer, wanted: Balancer) -> None:
         writer.update(LISTENER, writer.key_of(row), row, {**fields, "admin_state_up": is_enabled(row)})
 
 
-def _left_out_for_want_of_certificate(draft: Draft, wanted: Balancer) -> Keys:
+def _left_out_for_want_of_certificate(draft: Draft, wanted: Balancer) -> After:
     """Returns the keys of the TLS listeners that the Stack asks for, and that are not being planned."""
     asked = draft.stack.balancer.listeners if draft.stack.balancer else ()
     planned = {each.key for each in wanted.listeners}
@@ -81,7 +81,7 @@ def _left_out_for_want_of_certificate(draft: Draft, wanted: Balancer) -> Keys:
 # One listener.
 
 
-def _create(writer: Writer, wanted: Listener, unready_pools: Collection[str], *, after: Keys) -> None:
+def _create(writer: Writer, wanted: Listener, unready_pools: Collection[str], *, after: After) -> None:
     body = {**bodies.listener(writer.draft, wanted), "loadbalancer_id": writer.tree.id}
     if wanted.pool:
         body["default_pool_id"] = writer.draft.resolve(Ref(wanted.pool))
@@ -93,7 +93,7 @@ def _create(writer: Writer, wanted: Listener, unready_pools: Collection[str], *,
 
 
 def _update(
-    writer: Writer, wanted: Listener, row: Row, unready_pools: Collection[str], *, redirects_after: Keys
+    writer: Writer, wanted: Listener, row: Row, unready_pools: Collection[str], *, redirects_after: After
 ) -> None:
     """Plans a listener's settings, and then its routes and default pool in the order that `l7` lays down.
 
@@ -147,7 +147,7 @@ def _restrict_sources_first(writer: Writer, wanted: Listener, row: Row, settings
         writer.update(LISTENER, wanted.key, row, sources)
 
 
-def _open(writer: Writer, wanted: Listener, id: str | Unknown, after: Keys) -> None:
+def _open(writer: Writer, wanted: Listener, id: str | Unknown, after: After) -> None:
     body = {"admin_state_up": True}
     writer.write(Action.UPDATE, LISTENER, wanted.key, "it has all its routes", after, id=id, body=body)
 
@@ -170,7 +170,7 @@ class _Replacements:
         self._previous: Listener | None = None  # the successor that was planned last
         self.trial: Row | None = None  # the trial listener, if it exists and is still needed
 
-    def make_room(self, successor: Listener, old: Row) -> Keys:
+    def make_room(self, successor: Listener, old: Row) -> After:
         """Plans what has to precede the deletion of the listener on a successor's port, and returns its keys."""
         if _is_trial(self._writer.draft, old):
             return ()  # it serves nobody
@@ -184,12 +184,12 @@ class _Replacements:
             after += (successor.pool,)
         return after
 
-    def _first_missing(self) -> Keys:
+    def _first_missing(self) -> After:
         """Returns the key of the first wanted listener whose port has none, if there is one."""
         existing = self._writer.tree.listeners_by_socket()
         return tuple(each.key for each in self._wanted.listeners if socket(each.fields) not in existing)[:1]
 
-    def _try_out(self, successor: Listener) -> Keys:
+    def _try_out(self, successor: Listener) -> After:
         """Plans the trial listener, and returns its key until the cloud has accepted it."""
         writer, draft, tree = self._writer, self._writer.draft, self._writer.tree
         fields = {name: value for name, value in successor.fields.items() if name != "protocol_port"}
@@ -201,7 +201,7 @@ class _Replacements:
             if suits and _is_trial(draft, row):
                 self.trial = row
                 changing = writer.update(LISTENER, _TRIAL, row, draft.resolve(fields))
-                accepted = not changing and rows.state(LISTENER, row) is State.SETTLED
+                accepted = not changing and rows.state(LISTENER, row) is State.USABLE
                 return () if accepted else (_TRIAL,)
 
         used_ports = wanted_ports | {row["protocol_port"] for row in (*tree.listeners, *tree.foreign)}

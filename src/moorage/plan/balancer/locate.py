@@ -15,9 +15,11 @@ from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Claim
-from moorage.plan import addresses, inventory, ownership
+from moorage.plan import inventory, ownership
 from moorage.plan.balancer import sharing, takeover
 from moorage.plan.draft import Draft
+from moorage.plan.special import floating_ips
+from moorage.plan.special.ports import vip_ports
 
 _FOUND_NOTE = "found-by-address"  # the id of an unmarked load balancer that a published address led to
 _LONGEST_DELETION = 60.0  # seconds for which a successor waits
@@ -44,7 +46,7 @@ class Target(Struct, frozen=True):
 def find(draft: Draft) -> Found | None:
     """Returns what the owner has, or None if something may exist that cannot be seen. The draft then says why."""
     found = _find_balancers(draft)
-    ports = ownership.find(draft, PORT, VIP_PORT, draft.snapshot.rows(inventory.vip_ports(draft)))
+    ports = ownership.find(draft, PORT, VIP_PORT, draft.snapshot.rows(vip_ports(draft)))
     floating = _find_floating_ips(draft, found.owned) if found else None
     if found is None or ports is None or floating is None:
         return None
@@ -159,7 +161,7 @@ def _refuse_if_restored(draft: Draft, named: Row | Missing | None) -> None:
 def _unrecorded_port_ids(draft: Draft) -> list[str]:
     """Returns our VIP ports that the ledger lacks, and the ports of our floating IPs that it lacks."""
     recorded = {entry.id for entry in draft.context.ledger.entries.values()}
-    listed = [*draft.snapshot.rows(inventory.vip_ports(draft)), *inventory.owned(draft, FLOATING_IP)]
+    listed = [*draft.snapshot.rows(vip_ports(draft)), *inventory.owned(draft, FLOATING_IP)]
     unrecorded = (row for row in listed if ownership.key_of(draft, row) and row["id"] not in recorded)
     return [row.get("port_id", row["id"]) for row in unrecorded]
 
@@ -169,7 +171,7 @@ def _find_floating_ips(draft: Draft, owned: Sequence[Row]) -> list[Row] | None:
     description = draft.stack.balancer_claim.floating_description
     by_description = Claim(FLOATING_IP, FLOATING, description=description) if description else None
     port_ids = [row["vip_port_id"] for row in owned]
-    found = addresses.find_ours(draft, FLOATING, port_ids, by_description)
+    found = floating_ips.find_ours(draft, FLOATING, port_ids, by_description)
     # A namesake in any other cluster has the same description, so the ledger's word is not enough.
     return found and [row for row in found if row["marks"] or row["port_id"] in port_ids]
 
@@ -239,7 +241,7 @@ def choose_target(draft: Draft, found: Found) -> Target | None:
 def _twin_to_keep(draft: Draft, owned: Sequence[Row]) -> Row:
     staying = [row for row in owned if rows.state(LOAD_BALANCER, row) is not State.DELETING]
     named = [row["id"] for row in staying if row["id"] == draft.stack.balancer_claim.id]
-    return ownership.senior(draft, LOAD_BALANCER, HOLDER, staying or owned, named)
+    return ownership.twin_to_keep(draft, LOAD_BALANCER, HOLDER, staying or owned, named)
 
 
 def is_published(draft: Draft, row: Row) -> bool:

@@ -6,14 +6,14 @@ from moorage.model import rows
 from moorage.model.balancer import Members
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import MEMBER, POOL
-from moorage.model.members import MemberList, Settings
+from moorage.model.members import MemberList, MemberSettings
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Query
-from moorage.model.step import Action
+from moorage.model.step import Action, After, Condition
 from moorage.plan.balancer import bodies
-from moorage.plan.balancer.writer import Keys, Writer
+from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
 
 
@@ -30,16 +30,16 @@ def plan_members(
     key: str,
     pool: Row,
     wanted: Members,
-    after: Keys = (),
+    after: After = (),
     *,
     serial: bool,
     frozen: bool,
 ) -> Health:
     """Writes the members of an existing pool if they differ or one is in ERROR, and returns how they stand."""
     draft = writer.draft
-    actual = draft.snapshot.members(pool)
+    actual = draft.snapshot.packed_children(MEMBER, pool)
     backends = bodies.backends(draft, wanted, writer.tree.vip)
-    target = MemberList({Settings(wanted.port, wanted.monitor_port): backends} if backends else {})
+    target = MemberList({MemberSettings(wanted.port, wanted.monitor_port): backends} if backends else {})
     same = _count_as_same(draft, pool, actual, target, serial=serial, frozen=frozen)
     if _await_pending(draft, actual):
         return Health.UNWELL if same else Health.DIFFERENT
@@ -102,7 +102,7 @@ def batch(
     pool_id: str | Unknown,
     wanted: Members,
     reason: str,
-    after: Keys = (),
+    after: After = (),
     *,
     repair: bool = False,
 ) -> None:
@@ -111,7 +111,7 @@ def batch(
     writer.write(Action.BATCH, MEMBER, key, reason, after, parent=pool_id, body=body, repair=repair)
 
 
-def _one_by_one(writer: Writer, key: str, pool: Row, wanted: Members, after: Keys) -> None:
+def _one_by_one(writer: Writer, key: str, pool: Row, wanted: Members, after: After) -> None:
     """Adds the new members and then deletes the old, so that the pool is never empty in between."""
     actual = writer.draft.snapshot.rows(Query(MEMBER, parent=pool["id"]))
     unmatched = {(row["address"], row["protocol_port"]): row for row in actual}
@@ -126,6 +126,6 @@ def _one_by_one(writer: Writer, key: str, pool: Row, wanted: Members, after: Key
         else:
             writer.create(MEMBER, member_key, body, after, parent=pool["id"])
     if members and not one_stays:
-        after += (f"the members of {key}",)
+        after += (Condition.MEMBERS_SET,)
     for row in unmatched.values():
         writer.delete(MEMBER, f"{key} {row['address']}", row, after=after, parent=pool["id"])

@@ -15,12 +15,12 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Children
-from moorage.model.step import Action
+from moorage.model.step import Action, After, Condition
 from moorage.plan import ownership
 from moorage.plan.balancer import bodies, l7, members
 from moorage.plan.balancer.members import Health
 from moorage.plan.balancer.tree import Socket, socket
-from moorage.plan.balancer.writer import Keys, Writer
+from moorage.plan.balancer.writer import Writer
 
 _LABELS = ("name", "description", "tags")
 
@@ -60,7 +60,7 @@ def plan_pools(writer: Writer, wanted: Balancer, *, frozen: bool) -> PoolPlan:
     return PoolPlan(unready, unwanted=[row for row in tree.pools if row["id"] not in matched_ids])
 
 
-def _create(writer: Writer, wanted: Pool, after: Keys, monitor_after: Keys) -> None:
+def _create(writer: Writer, wanted: Pool, after: After, monitor_after: After) -> None:
     draft, key = writer.draft, wanted.key
     writer.create(POOL, key, {**bodies.pool(draft, wanted), "loadbalancer_id": writer.tree.id}, after)
     if wanted.members and wanted.members.backends:
@@ -70,29 +70,29 @@ def _create(writer: Writer, wanted: Pool, after: Keys, monitor_after: Keys) -> N
 
 
 def _update(
-    writer: Writer, wanted: Pool, row: Row, monitor_after: Keys, *, serial: bool, frozen: bool
+    writer: Writer, wanted: Pool, row: Row, monitor_after: After, *, serial: bool, frozen: bool
 ) -> bool:
     """Plans an existing pool with its members and its monitor. Says whether it is ready to take traffic."""
     draft, key = writer.draft, wanted.key
     draft.found(key, row)
     writer.update(POOL, key, row, wanted.fields)
-    if rows.state(POOL, row) is not State.SETTLED:
+    if rows.state(POOL, row) is not State.USABLE:
         return False  # a pool in ERROR refuses all writes to its members and its monitor
 
     # A monitor of the wrong type, pointed at the members' new port, would mark them all down. So it goes first.
     monitor = writer.tree.monitors.get(row["id"])
-    after: Keys = ()
+    after: After = ()
     if monitor and (wanted.monitor is None or wanted.monitor["type"] != monitor["type"]):
         writer.delete(MONITOR, key, monitor, "not wanted" if wanted.monitor is None else "its type differs")
-        monitor, after = None, (f"the old monitor of {key}",)
+        monitor, after = None, (Condition.OLD_MONITOR_GONE,)
 
     if wanted.members is None:
-        ready = rows.has_roster(row)
+        ready = rows.has_children(row)
     else:
         health = members.plan_members(writer, key, row, wanted.members, after, serial=serial, frozen=frozen)
         ready = health is Health.READY
         if health is Health.DIFFERENT:
-            after += (f"the members of {key}",)
+            after += (Condition.MEMBERS_SET,)
 
     if wanted.monitor and monitor:
         writer.update(MONITOR, key, monitor, wanted.monitor)
@@ -103,13 +103,13 @@ def _update(
     return ready
 
 
-def _listeners_to_switch(writer: Writer, wanted: Balancer, matched: Mapping[str, Row]) -> dict[str, Keys]:
+def _listeners_to_switch(writer: Writer, wanted: Balancer, matched: Mapping[str, Row]) -> dict[str, After]:
     """Returns, for each pool that an existing listener has yet to be pointed at, that listener's key.
 
     OVN gives a monitor its address when the monitor or the listener is created, and not when a listener is updated.
     """
     defaults = writer.tree.default_pool_ids()
-    switching: dict[str, Keys] = {}
+    switching: dict[str, After] = {}
     for listener in wanted.listeners:
         if listener.pool and socket(listener.fields) in defaults:
             row = matched.get(listener.pool)
@@ -159,7 +159,9 @@ def _choose(writer: Writer, wanted: Pool, candidates: Sequence[Row]) -> Row | No
             usable.append(row)
     if len(usable) == 1:
         return usable[0]  # nearly always, and `uses` walks every policy
-    return min(usable, key=lambda row: (not writer.tree.uses(row["id"]), rows.seniority(row)), default=None)
+    return min(
+        usable, key=lambda row: (not writer.tree.uses(row["id"]), rows.oldest_first(row)), default=None
+    )
 
 
 def _reuse(writer: Writer, wanted: Balancer, candidates: Mapping[str, Sequence[Row]]) -> dict[str, Row]:
@@ -170,7 +172,7 @@ def _reuse(writer: Writer, wanted: Balancer, candidates: Mapping[str, Sequence[R
     """
     tree = writer.tree
     taken = {row["id"] for found in candidates.values() for row in found}
-    spare = [row for row in tree.pools if row["id"] not in taken and rows.state(POOL, row) is State.SETTLED]
+    spare = [row for row in tree.pools if row["id"] not in taken and rows.state(POOL, row) is State.USABLE]
     missing = [pool for pool in wanted.pools if not candidates[pool.key] and pool.members]
     if not spare or not missing or tree.foreign or not l7.has_wanted_rules(writer, wanted):
         return {}
@@ -229,7 +231,7 @@ def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row], 
 
 def _at_present_ports(writer: Writer, pool: Row, wanted: Members) -> Members:
     """Returns these members with the port that the pool's monitor probes now, and its own port if they name none."""
-    actual = next(iter(writer.draft.snapshot.members(pool).groups), None)
+    actual = next(iter(writer.draft.snapshot.packed_children(MEMBER, pool).groups), None)
     if actual is None:
         return wanted
     return replace(wanted, port=wanted.port or actual.protocol_port, monitor_port=actual.monitor_port)

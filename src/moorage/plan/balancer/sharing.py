@@ -16,10 +16,11 @@ from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
-from moorage.plan import addresses, ownership
+from moorage.plan import ownership
 from moorage.plan.balancer import takeover
 from moorage.plan.balancer.tree import Tree, socket
 from moorage.plan.draft import Draft
+from moorage.plan.special import floating_ips
 
 
 def other_owners(draft: Draft, row: Row) -> list[Mark]:
@@ -71,7 +72,7 @@ def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
 
     A guest never attaches or detaches a floating IP, so it has to want what is there.
     """
-    public = bool(addresses.on_port(draft, row["vip_port_id"]))
+    public = bool(floating_ips.on_port(draft, row["vip_port_id"]))
     if not public:
         ownership.require_sight(draft.snapshot)
     subject = f"The shared {rows.title(LOAD_BALANCER, row)}"
@@ -89,7 +90,7 @@ def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
         )
     else:
         return
-    if ownership.key_of(draft, row) is None or draft.entry(LOAD_BALANCER, GUEST).fresh:
+    if ownership.key_of(draft, row) is None or draft.entry(LOAD_BALANCER, GUEST).never_worked:
         raise Halt(problem)
     draft.problems.append(problem)  # it is serving already, and its members still have to be kept right
 
@@ -99,11 +100,11 @@ def check_heir(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]
 
     A floating IP that the former holder left on it is not this owner's to detach.
     """
-    never_served = draft.entry(LOAD_BALANCER, GUEST).fresh and not addresses.in_use(draft)
+    never_served = draft.entry(LOAD_BALANCER, GUEST).never_worked and not floating_ips.in_use(draft)
     if wanted.floating or not never_served:
         return
     ours = {each["id"] for each in floating}
-    for address in addresses.on_port(draft, row["vip_port_id"]):
+    for address in floating_ips.on_port(draft, row["vip_port_id"]):
         if address["id"] not in ours:
             raise Halt(
                 Blocked(
@@ -119,7 +120,7 @@ def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequen
     """Returns what a holder wants, less a change of address that would cut its guests off or make them public."""
     if not other_owners(draft, row):
         return wanted
-    attached = [each["floating_ip_address"] for each in addresses.on_port(draft, row["vip_port_id"])]
+    attached = [each["floating_ip_address"] for each in floating_ips.on_port(draft, row["vip_port_id"])]
     if not _changes_address(draft, wanted.floating, row, attached, floating):
         return wanted
     draft.block(
@@ -135,7 +136,7 @@ def _changes_address(
 ) -> bool:
     """Says whether the holder's wish would detach a floating IP, exchange it, or attach the first."""
     if wanted is None:
-        ours = (*addresses.in_use(draft), *(each["floating_ip_address"] for each in floating))
+        ours = (*floating_ips.in_use(draft), *(each["floating_ip_address"] for each in floating))
         return any(address in ours for address in attached)
     if attached:
         frozen = takeover.update_frozen(draft, adopting=ownership.key_of(draft, row) is None)

@@ -68,7 +68,7 @@ class Tree(Struct, frozen=True):
     def pending_child(self) -> tuple[Kind, Row] | None:
         """Returns the first child that the cloud is working on, if there is one."""
         for kind, row in self._children():
-            if rows.moving(kind, row) and row["id"] not in self.left_pending:
+            if rows.in_progress(kind, row) and row["id"] not in self.left_pending:
                 return kind, row
         return None
 
@@ -98,7 +98,7 @@ def read_tree(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
     ]
 
     policies = {
-        row["id"]: Query.of(L7_POLICY, listener_id=row["id"]) for row in listeners if rows.has_roster(row)
+        row["id"]: Query.of(L7_POLICY, listener_id=row["id"]) for row in listeners if rows.has_children(row)
     }
     monitors = {
         row["id"]: Query.of(MONITOR, pool_id=row["id"]) for row in pools if row.get("healthmonitor_id")
@@ -117,7 +117,7 @@ def read_tree(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
             id: sorted(snapshot.rows(query), key=lambda row: row["position"])
             for id, query in policies.items()
         },
-        left_pending=frozenset(row["id"] for row in listeners if rows.forgotten(LISTENER, row, balancer)),
+        left_pending=frozenset(row["id"] for row in listeners if rows.is_abandoned(LISTENER, row, balancer)),
     )
 
 

@@ -6,25 +6,20 @@ from moorage.model import rows
 from moorage.model.certificates import REF_FIELDS
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.octavia import LISTENER, POOL
+from moorage.model.kinds.octavia import LISTENER, POOL, REWRITE
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
-from moorage.model.step import Action, Record, Step
+from moorage.model.step import Action, After, Record, Step
 from moorage.plan import compare, ownership
 from moorage.plan.balancer.tree import Tree, is_enabled
 from moorage.plan.draft import Draft
-
-_REWRITES = 2  # of something in ERROR, before rewriting is taken to be no help
-
-Keys = tuple[str, ...]
-"""What a step has to wait for, as in `Step.after`."""
 
 
 class Writer:
     """Plans writes in the lane of the tree's load balancer. Every one waits for the keys in `after`."""
 
-    def __init__(self, draft: Draft, tree: Tree, after: Keys = ()) -> None:
+    def __init__(self, draft: Draft, tree: Tree, after: After = ()) -> None:
         self.draft = draft
         self.tree = tree
         self._after = after
@@ -33,33 +28,34 @@ class Writer:
         """Returns the key for a step on a child that is not wanted: that of its mark, or else its id."""
         return ownership.key_of(self.draft, row) or str(row["id"])
 
-    def write(self, action: Action, kind: Kind, key: str, reason: str, after: Keys = (), **rest: Any) -> None:
+    def write(
+        self, action: Action, kind: Kind, key: str, reason: str, after: After = (), **rest: Any
+    ) -> None:
         """Plans a write as it is given. `rest` holds the other fields of its Step."""
         names_secrets = kind is LISTENER and any(name in rest.get("body", ()) for name in REF_FIELDS)
         if names_secrets and SECRET in self.draft.stack.kinds:
-            rest["record"] = Record.DOUBT  # they have to outlast a late arrival
+            rest["record"] = Record.IN_FLIGHT  # they have to outlast a late arrival
         self.draft.add(Step(action, kind, key, reason, lane=self.tree.id, after=self._after + after, **rest))
 
     def create(
-        self, kind: Kind, key: str, body: Fields, after: Keys = (), parent: str | Unknown = ""
+        self, kind: Kind, key: str, body: Fields, after: After = (), parent: str | Unknown = ""
     ) -> None:
         # A late arrival on our own load balancer goes with it. On a shared one it would stay.
-        record = Record.DOUBT if self.tree.shared else Record.NOTHING
+        record = Record.IN_FLIGHT if self.tree.shared else Record.NOTHING
         self.write(
             Action.CREATE, kind, key, "it does not exist", after, body=body, parent=parent, record=record
         )
 
     def delete(
-        self, kind: Kind, key: str, row: Row, reason: str = "not wanted", after: Keys = (), parent: str = ""
+        self, kind: Kind, key: str, row: Row, reason: str = "not wanted", after: After = (), parent: str = ""
     ) -> None:
         self.write(Action.DELETE, kind, key, reason, after, id=row["id"], parent=parent)
 
     def update(
-        self, kind: Kind, key: str, row: Row, wanted: Fields, after: Keys = (), parent: str = ""
+        self, kind: Kind, key: str, row: Row, wanted: Fields, after: After = (), parent: str = ""
     ) -> bool:
         """Plans a write if the row differs, is in ERROR or was left pending, and says whether it has."""
         changes = compare.differences(kind, {"admin_state_up": True, **wanted}, row)
-        # Octavia stores the new values before it tries them, so a failed change looks like a finished one.
         failed = rows.state(kind, row) is State.FAILED
         if failed:
             self.report_failure(kind, row)
@@ -70,7 +66,7 @@ class Writer:
             reason = "OVN left it pending"
         else:
             return False
-        body = changes or {"admin_state_up": True}
+        body = changes or REWRITE.body(row)
         if kind is POOL and self.tree.ovn:
             # Without this field, OVN fails a change of persistence, and leaves the listener pending after others.
             body = {"admin_state_up": is_enabled(wanted), **body}
@@ -81,7 +77,7 @@ class Writer:
 
     def beyond_repair(self, id: str) -> bool:
         """Says whether something in ERROR has been written again so often that another write will not help."""
-        return self.draft.context.history.repairs[id] >= _REWRITES
+        return self.draft.context.history.repairs[id] >= REWRITE.tries
 
     def report_failure(self, kind: Kind, row: Row, repaired_through: str = "") -> None:
         """Tells the user of a child in ERROR. Its repairs are counted under its id, or `repaired_through`."""

@@ -14,7 +14,7 @@ from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import short
 from moorage.model.rows import State
-from moorage.plan.census import Held
+from moorage.plan.marked import MarkedResource
 from moorage.support.errors import UserError
 
 
@@ -63,7 +63,7 @@ class FoundMachine(Struct):
     @property
     def has_run(self) -> bool:
         """Whether its server has ever started, and so may be a Node."""
-        return self.state is State.SETTLED or bool(self.server and self.server.get("OS-SRV-USG:launched_at"))
+        return self.state is State.USABLE or bool(self.server and self.server.get("OS-SRV-USG:launched_at"))
 
 
 class Changes(Struct, frozen=True):
@@ -94,7 +94,7 @@ def wanted(spec: Spec) -> list[Slot]:
     return [Slot(name, number + 1) for name, group in spec.groups.items() for number in range(group.count)]
 
 
-def recognise(resources: Iterable[Held], keys: Iterable[str]) -> dict[Slot, FoundMachine]:
+def recognise(resources: Iterable[MarkedResource], keys: Iterable[str]) -> dict[Slot, FoundMachine]:
     """Sorts a cluster's servers and ports into their slots.
 
     A long key is hashed in a mark, so `keys` and the resources' names suggest slots. Only the mark confirms
@@ -112,8 +112,8 @@ def recognise(resources: Iterable[Held], keys: Iterable[str]) -> dict[Slot, Foun
         if slot and each.kind is SERVER:
             machine = machines.setdefault(slot, FoundMachine())
             second = machine.server is not None
-            machine.server = machine.server if machine.state is State.SETTLED else each.row
-            machine.has_twin = second and machine.state is State.SETTLED
+            machine.server = machine.server if machine.state is State.USABLE else each.row
+            machine.has_twin = second and machine.state is State.USABLE
         elif slot:
             machines.setdefault(slot, FoundMachine()).port = each.row
         elif each.kind is SERVER:
@@ -134,12 +134,12 @@ def changes(spec: Spec, machines: Mapping[Slot, FoundMachine], record: ClusterRe
     slots, new, lost = wanted(spec), [], []
     for slot in slots:
         state = machines.get(slot, FoundMachine()).state
-        if state is State.PENDING or (state is not State.SETTLED and slot.key not in record.booted):
+        if state is State.PENDING or (state is not State.USABLE and slot.key not in record.booted):
             new.append(slot)
-        elif state is not State.SETTLED or slot.key in record.leaving_etcd:
+        elif state is not State.USABLE or slot.key in record.leaving_etcd:
             lost.append(slot)
 
-    alive = any(slot.control_plane and each.state is State.SETTLED for slot, each in machines.items())
+    alive = any(slot.control_plane and each.state is State.USABLE for slot, each in machines.items())
     if FIRST_CONTROL_PLANE.key in record.booted and not alive:
         raise UserError(
             f"every control plane of {spec.name} is in ERROR or gone, and etcd's data is only on their disks. "

@@ -15,7 +15,7 @@ from moorage.model.outcome import Blocked, Notice, Ready
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.stack import Claim, Stack
-from moorage.plan.census import Holding
+from moorage.plan.marked import OwnerResources
 from moorage.support.errors import UserError
 
 
@@ -38,7 +38,7 @@ async def delete(session: CommandSession, *, yes: bool) -> None:
     claims = tuple(
         Claim(SERVER, each.mark.key, ids=(each.row["id"],))
         for each in resources
-        if each.kind is SERVER and rows.state(SERVER, each.row) is not State.SETTLED
+        if each.kind is SERVER and rows.state(SERVER, each.row) is not State.USABLE
     )
     servers, rest, credential = (
         _leaving(Stack(owner=owner, kinds=kinds, claims=claims), ledger)
@@ -88,7 +88,7 @@ async def _delete_credential(session: CommandSession, job: Job, record: ClusterR
     return not isinstance(report.outcome, Blocked) and not anothers
 
 
-def _workloads(holdings: list[Holding]) -> list[Holding]:
+def _workloads(holdings: list[OwnerResources]) -> list[OwnerResources]:
     """Clusters that this one managed through Cluster API live on without it."""
     return [each for each in holdings if each.is_workload]
 

@@ -21,7 +21,7 @@ from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.outcome import Halt
 from moorage.model.step import Action, Step
-from moorage.plan.census import Held
+from moorage.plan.marked import MarkedResource
 from moorage.support.errors import UserError
 from moorage.support.telemetry.text import printable, shortened
 
@@ -29,7 +29,7 @@ _TAG = "moorage-settings-"  # a stored format; the digest follows
 _GROUP_KEY = marks.short(builder.security_group(CONTROL_PLANE).key)
 
 
-def tagged_group(resources: Iterable[Held]) -> Row | None:
+def tagged_group(resources: Iterable[MarkedResource]) -> Row | None:
     """Returns the security group that carries the tag, if it exists and Neutron has tags."""
     groups = (each.row for each in resources if each.kind is SECURITY_GROUP and each.mark.key == _GROUP_KEY)
     return next((row for row in groups if "tags" in row), None)

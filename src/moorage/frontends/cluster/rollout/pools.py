@@ -22,7 +22,7 @@ async def leave(session: CommandSession, kubernetes: ClusterClient, name: str, a
         having = _with_member(snapshot, balancers, address)
         had_it.update(having)
         # A member leaves Octavia's database before the load balancer stops sending to it.
-        changing = {row["id"] for row in balancers if rows.moving(LOAD_BALANCER, row)}
+        changing = {row["id"] for row in balancers if rows.in_progress(LOAD_BALANCER, row)}
         return [row for row in balancers if row["id"] in having | (changing & had_it)]
 
     async def look() -> list[Row]:
@@ -63,7 +63,11 @@ def _with_member(snapshot: Snapshot, balancers: list[Row], address: str) -> set[
     ids = {row["id"] for row in balancers}
     pools = [row for row in snapshot.where(POOL) if row.get("loadbalancer_id") in ids] if ids else []
     snapshot.need(Children.of(MEMBER, pool) for pool in pools)
-    return {pool["loadbalancer_id"] for pool in pools if address in _addresses(snapshot.members(pool))}
+    return {
+        pool["loadbalancer_id"]
+        for pool in pools
+        if address in _addresses(snapshot.packed_children(MEMBER, pool))
+    }
 
 
 def _addresses(members: MemberList) -> set[str]:

@@ -56,7 +56,7 @@ class Provisioner:
         self.progress = session.progress
         self.spec = cluster.spec
         self.record = cluster.record
-        self.running = {slot for slot, each in found.items() if each.state is State.SETTLED}
+        self.running = {slot for slot, each in found.items() if each.state is State.USABLE}
         self.servers = {self.name(slot): each.server for slot, each in found.items() if each.server}
         self.logs = Logs(
             session.engine, self.servers, [self.record.credential_secret, *session.config.credentials.secrets]

@@ -81,6 +81,6 @@ def _is_unusable(report: Report) -> bool:
 def _has_wanted_members(report: Report) -> bool:
     """Says whether the load balancer is at rest, with no write of members just sent or still to send."""
     balancer = report.rows.get(HOLDER)
-    at_rest = balancer is not None and rows.state(LOAD_BALANCER, balancer) is State.SETTLED
+    at_rest = balancer is not None and rows.state(LOAD_BALANCER, balancer) is State.USABLE
     changing = any(step.kind in (MEMBER, POOL) for step in (*report.done, *report.remaining))
     return at_rest and not changing and not is_routine(report.outcome)

@@ -164,7 +164,7 @@ async def _own_scopes(engine: Engine, candidates: Collection[tuple[str, str]]) -
     found = await sweep.survey(engine, owners.kinds_to_list(owners.workloads()))
     return Counter(
         holding.owner.scope
-        for holding in found.holdings
+        for holding in found.by_owner
         if any((held.mark.owner, held.mark.uid) in candidates for held in holding.resources)
     )
 

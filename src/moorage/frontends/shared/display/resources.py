@@ -13,14 +13,14 @@ from rich.tree import Tree
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds import BY_NAME, marked
+from moorage.model.kinds import BY_NAME, with_marks
 from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, ROUTER, SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL
 from moorage.model.marks import Owner
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Query, Snapshot
-from moorage.plan import census
+from moorage.plan import marked
 
 Found = tuple[Kind, Row]
 
@@ -41,7 +41,7 @@ class Branch(Struct, frozen=True):
 
     @classmethod
     def of(cls, kind: Kind, row: Row, children: Iterable["Branch"] = (), detail: str = "") -> "Branch":
-        name = rows.called(row)
+        name = rows.name_of(kind, row)
         # Neutron calls a VIP port DOWN while it serves, so its statuses would only mislead.
         status = "" if kind in (PORT, FLOATING_IP) else rows.status(row)
         operating = row.get("operating_status") or ""
@@ -54,8 +54,8 @@ def of_owners(
     snapshot: Snapshot, owners: Sequence[Owner], kinds: Sequence[Kind] | None = None
 ) -> list[Branch]:
     """Returns the trees of all resources of `kinds` that have the mark of one of these owners."""
-    tags, kinds = {owner.tag for owner in owners}, kinds or marked()
-    holdings = (each for each in census.take(snapshot, kinds).holdings if each.owner.tag in tags)
+    tags, kinds = {owner.tag for owner in owners}, kinds or with_marks()
+    holdings = (each for each in marked.survey(snapshot, kinds).by_owner if each.owner.tag in tags)
     found = [(held.kind, held.row) for holding in holdings for held in holding.resources]
     return branches(snapshot, sorted(found, key=lambda each: kinds.index(each[0])), owners)
 
@@ -102,7 +102,7 @@ class _BalancerContents:
         self._policies = {
             row["id"]: Query.of(L7_POLICY, listener_id=row["id"])
             for row in self._listeners
-            if rows.has_roster(row)
+            if rows.has_children(row)
         }
         self._monitors = {
             row["id"]: Query.of(MONITOR, pool_id=row["id"])

@@ -25,7 +25,7 @@ def only(snapshot: Snapshot, kind: Kind, found: Sequence[Row], what: str, source
     if not found:
         raise not_found(snapshot, kind, f"{what} (from {source})")
     if len(found) > 1:
-        ids = ", ".join(row["id"] for row in sorted(found, key=rows.seniority)[:5])
+        ids = ", ".join(row["id"] for row in sorted(found, key=rows.oldest_first)[:5])
         message = f"There is more than one {kind.label} {what} (from {source}): {ids}."
         raise Halt(Blocked(Reason.AMBIGUOUS, message, "Give the id of the one that is meant."))
     return found[0]

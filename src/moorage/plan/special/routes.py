@@ -24,6 +24,7 @@ _PAIRS = "allowed_address_pairs"
 
 
 def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
+    """Gives the router the wanted routes with their address pairs, and removes the others within our ranges."""
     snapshot = draft.snapshot
     extensions = snapshot.features(NEUTRON).extensions
     if extensions.isdisjoint(("extraroute", "extraroute-atomic")):
@@ -32,13 +33,13 @@ def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
     router = lookups.require(snapshot, ROUTER, wanted.router_id, "router-id")
     draft.found("router", router)
 
-    held = {_route(entry): entry for entry in router.get("routes") or ()}
-    present = {(route.destination, route.nexthop) for route in held}
+    actual = {_route(entry): entry for entry in router.get("routes") or ()}
+    present = {(route.destination, route.nexthop) for route in actual}
     routed = [route for route in wanted.routes if route.nexthop]
     kept = {(route.destination, route.nexthop) for route in wanted.routes}
     stale = [
         route
-        for route in held
+        for route in actual
         if _inside(route.destination, wanted.ranges)
         and kept.isdisjoint([(route.destination, route.nexthop), (route.destination, "")])
     ]
@@ -49,7 +50,7 @@ def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
         if ports is None:
             draft.wait(Reason.NOT_VISIBLE_YET, f"The {route.key} stays until the router's ports can be read.")
         else:
-            _remove(draft, router, route, held[route], ports)
+            _remove(draft, router, route, actual[route], ports)
     for route in routed:
         if not _inside(route.destination, wanted.ranges):
             draft.notice(
@@ -58,12 +59,12 @@ def plan_routes(draft: Draft, wanted: RouteAttachment) -> None:
         # With two routes to one destination, half of the traffic would take the old one.
         after = tuple(old.key for old in stale if old.destination == route.destination)
         _ensure(draft, router, route, hops, after, there=(route.destination, route.nexthop) in present)
-    destinations = {route.destination for route in held}
+    destinations = {route.destination for route in actual}
     draft.ready.update(r.key for r in wanted.routes if not r.nexthop and r.destination in destinations)
 
 
 def unwanted_destinations(router: Row, wanted: RouteAttachment) -> list[str]:
-    """The destinations within our ranges that the router has and no wanted route leads to."""
+    """Returns the destinations within our ranges that the router has and no wanted route leads to."""
     present = {_route(entry).destination for entry in router.get("routes") or ()}
     unwanted = present - {route.destination for route in wanted.routes}
     return sorted(each for each in unwanted if _inside(each, wanted.ranges))
@@ -104,7 +105,7 @@ def _ensure(
                 port["id"],
                 body={_PAIRS: [{"ip_address": route.destination}]},
                 after=() if there else (route.key,),
-                record=Record.DOUBT,
+                record=Record.IN_FLIGHT,
             )
         )
     if there and not closed:
@@ -113,10 +114,10 @@ def _ensure(
 
 def _remove(draft: Draft, router: Row, route: Route, entry: Row, ports: Sequence[Row]) -> None:
     reason, key = "no Node wants it", _pair_key(route)
-    holding = [port for port in ports if _pairs(port, route)]
-    for port in holding:
+    with_pairs = [port for port in ports if _pairs(port, route)]
+    for port in with_pairs:
         draft.add(Step(Action.DETACH, PORT, key, reason, port["id"], body={_PAIRS: _pairs(port, route)}))
-    after = (key,) if holding or ownership.await_arrival(draft, slot(PORT, key)) else ()
+    after = (key,) if with_pairs or ownership.await_arrival(draft, slot(PORT, key)) else ()
     body = {"routes": [entry]}
     draft.add(Step(Action.DETACH, ROUTER, route.key, reason, router["id"], body=body, after=after))
 
@@ -136,12 +137,13 @@ class _Hops:
         self._networks = {port["network_id"] for port in self._own}
 
     def ports(self, route: Route) -> list[Row]:
-        found = self._holding(route, self._query(route))
+        """Returns the ports on the router's networks that have the route's next hop as their address."""
+        found = self._with_address(route, self._query(route))
         # The address may be on a port that is not the server's own, such as a trunk's subport.
-        return found or self._holding(route, self._query(Route(route.destination, route.nexthop)))
+        return found or self._with_address(route, self._query(Route(route.destination, route.nexthop)))
 
     def confirmed(self, route: Route) -> list[Row] | None:
-        """The same, from lists that show the router's own ports too. None if they do not.
+        """Returns the same from lists that show the router's own ports too, or None if they do not.
 
         Neutron gives an empty list to a credential that lacks `reader`, even if only for a moment.
         """
@@ -150,9 +152,9 @@ class _Hops:
         self._snapshot.need(queries)
         if not self._own or not all(self._snapshot.rows(query) for query in queries):
             return None
-        return [port for query in queries for port in self._holding(route, query)]
+        return [port for query in queries for port in self._with_address(route, query)]
 
-    def _holding(self, route: Route, query: Query) -> list[Row]:
+    def _with_address(self, route: Route, query: Query) -> list[Row]:
         return [
             port
             for port in self._snapshot.rows(query)
@@ -176,6 +178,6 @@ def _pairs(port: Row, route: Route) -> list[Row]:
 
 
 def _inside(destination: str, ranges: Sequence[str]) -> bool:
-    """Wholly inside: a wider route that merely overlaps our ranges is somebody else's."""
+    """Says whether it is wholly within a range. A wider route that merely overlaps one is somebody else's."""
     network = ipaddress.ip_network(destination)
     return any(network[0] in each and network[-1] in each for each in map(ipaddress.ip_network, ranges))

@@ -6,26 +6,118 @@ from collections.abc import Sequence
 from moorage.model import marks, rows
 from moorage.model.balancer import FLOATING, Address
 from moorage.model.kind import Row
-from moorage.model.kinds.neutron import FLOATING_IP
+from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.ledger import slot
 from moorage.model.marks import short
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
-from moorage.model.snapshot import Query
-from moorage.model.stack import Claim, PortAddress
+from moorage.model.snapshot import Missing, Query
+from moorage.model.stack import Claim, PortAddress, Stack
 from moorage.model.step import Action, Record, Step
 from moorage.plan import inventory, ownership, removal, resources
 from moorage.plan.draft import Draft
+from moorage.plan.hooks import Hooks
 
 KEEP_TAG = "moorage-keep"  # so that the wish to keep an address outlives an owner that goes unseen
 
+_BEFORE_ALL = -1  # the rank of an address that is going: its port, and all else, waits for it
 _KEPT = " (kept)"
 _BORROWED = "borrowed-ip"  # a note: we attached this address of the user's, and may never have published it
 
 
+class FloatingIpHooks(Hooks):
+    own_planner = True
+
+    def is_expected(self, draft: Draft) -> bool:
+        return draft.stack.balancer is not None
+
+
+def is_planned(stack: Stack) -> bool:
+    """Says whether the owner wants or may have floating IPs, apart from a load balancer's."""
+    return bool(stack.addresses) or FLOATING_IP in stack.kinds
+
+
+def first_reads(draft: Draft) -> list[Query]:
+    return inventory.queries(draft, FLOATING_IP)
+
+
+def plan_port_addresses(draft: Draft) -> None:
+    """Plans the floating IPs of `Stack.addresses`, and removes the owner's others. A load balancer plans its own."""
+    for wanted in draft.stack.addresses:
+        _plan_port_address(draft, wanted)
+    kept = {FLOATING, *(short(each.key) for each in draft.stack.addresses)}
+    for key in inventory.keys(draft, FLOATING_IP):
+        if key in kept:
+            continue
+        ours = find_ours(draft, key, (), inventory.claim_for(draft, FLOATING_IP, key))
+        if ours is None:
+            draft.going[key] = _BEFORE_ALL
+        else:
+            remove(draft, key, ours, [row["port_id"] for row in ours if _is_on_our_port(draft, row)])
+
+
+def _plan_port_address(draft: Draft, wanted: PortAddress) -> None:
+    key = wanted.key
+    port_id = None if _is_taken(draft, wanted) else draft.resolve(wanted.port_id)
+    port_ids = [port_id] if isinstance(port_id, str) else []
+    ours = find_ours(draft, key, port_ids, inventory.claim_for(draft, FLOATING_IP, key))
+    if ours is None:
+        return
+    if port_id is None:
+        _plan_unattached(draft, key, wanted.address, ours)
+    else:
+        after = tuple(other for other in wanted.after if other not in draft.ready)
+        plan_address(
+            draft, key, wanted.address, port_id, ours, after=after, takes_from=wanted.takes_from or ()
+        )
+
+
+def _plan_unattached(draft: Draft, key: str, wanted: Address, ours: Sequence[Row]) -> None:
+    """Sees that the project has an address that is wanted before there is a port for it, such as an endpoint.
+
+    Whatever it is attached to stays so.
+    """
+    existing = (
+        draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address) if wanted.address else ours
+    )
+    if not existing:
+        # Without a port it has no natural key, so a create that went unanswered is waited out.
+        if ownership.may_create(draft, FLOATING_IP, key) and not ownership.await_arrival(
+            draft, slot(FLOATING_IP, key)
+        ):
+            chosen = {"floating_ip_address": wanted.address} if wanted.address else {}
+            fields = {"floating_network_id": wanted.network_id, "description": wanted.description, **chosen}
+            body = draft.marked(FLOATING_IP, key, fields)
+            draft.add(Step(Action.CREATE, FLOATING_IP, key, "it does not exist", body=body, record=Record.ID))
+        return
+
+    row = ownership.twin_to_keep(draft, FLOATING_IP, key, existing)
+    draft.found(key, row)
+    twins = [each for each in ours if each["id"] != row["id"]]
+    for twin in twins:
+        removal.remove_twin(draft, FLOATING_IP, key, twin)
+    if len(twins) == len(ours):
+        return  # borrowed
+    ownership.remember(draft, FLOATING_IP, key, row)
+    if row["marks"]:
+        resources.add_tags(draft, FLOATING_IP, key, row, wanted.tags)
+    elif step := ownership.marking(FLOATING_IP, key, row, draft.owner.mark(key), "adopted"):
+        draft.add(step)
+
+
+def _is_on_our_port(draft: Draft, floating_ip: Row) -> bool:
+    if not floating_ip["port_id"]:
+        return False
+    port = draft.snapshot.get(PORT, floating_ip["port_id"])
+    if isinstance(port, Missing):
+        return port is Missing.GONE
+    claims = (claim for claim in draft.stack.claims if claim.kind is PORT)
+    return ownership.key_of(draft, port) is not None or any(ownership.is_claimed(c, port) for c in claims)
+
+
 def find_ours(draft: Draft, key: str, port_ids: Sequence[str], claim: Claim | None) -> list[Row] | None:
-    """Those that have our mark, and an unmarked one with the claimed description on a port of ours."""
+    """Returns those that have our mark, and an unmarked one with the claimed description on a port of ours."""
     found = ownership.find(draft, FLOATING_IP, key, inventory.owned(draft, FLOATING_IP), claim)
     if found is not None and claim:
         known = {row["id"] for row in found}
@@ -38,12 +130,12 @@ def on_port(draft: Draft, port_id: str) -> Sequence[Row]:
     return draft.snapshot.rows(Query(FLOATING_IP, (("port_id", port_id),)))
 
 
-def is_taken(draft: Draft, wanted: PortAddress) -> bool:
-    """Whether a port has it that is to keep it. The builder may have chosen another from an older read."""
+def _is_taken(draft: Draft, wanted: PortAddress) -> bool:
+    """Says whether a port has it that is to keep it. The builder may have chosen another from an older read."""
     if wanted.takes_from is None or not wanted.address.address:
         return False
-    held = draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address.address)
-    return any(row["port_id"] and row["port_id"] not in wanted.takes_from for row in held)
+    found = draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address.address)
+    return any(row["port_id"] and row["port_id"] not in wanted.takes_from for row in found)
 
 
 def plan_address(
@@ -54,17 +146,17 @@ def plan_address(
     ours: Sequence[Row],
     *,
     after: tuple[str, ...] = (),
-    held: bool = False,
+    frozen: bool = False,
     takes_from: tuple[str, ...] = (),
 ) -> None:
     """Gives the port its floating IP. `draft.rows[key]` is the one that is attached now, if any."""
     attached = on_port(draft, port_id) if isinstance(port_id, str) else ()
     current = next((row for row in attached if row["floating_ip_address"] == wanted.address), None)
-    current = current or min(attached, key=rows.seniority, default=None)
+    current = current or min(attached, key=rows.oldest_first, default=None)
     if current:
         draft.found(key, current)
 
-    if current and wanted.address not in (None, current["floating_ip_address"]) and held:
+    if current and wanted.address not in (None, current["floating_ip_address"]) and frozen:
         draft.notice(
             Reason.LEFT_AS_FOUND,
             f"The address is {current['floating_ip_address']}, not {wanted.address} as asked. It was so "
@@ -81,7 +173,7 @@ def plan_address(
         _keep(draft, key, wanted, current, ours)
     elif ours:
         # It is in use or was published, so the port gets it back and no second one is made.
-        spare = ownership.senior(draft, FLOATING_IP, key, ours)
+        spare = ownership.twin_to_keep(draft, FLOATING_IP, key, ours)
         ownership.remember(draft, FLOATING_IP, key, spare)
         _set_port(draft, key, spare, port_id, "it is not attached", after)
     elif wanted.obstacle:
@@ -91,6 +183,7 @@ def plan_address(
 
 
 def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[Row]) -> None:
+    """Keeps the attached address, with its mark and tags if it is ours, and releases the owner's others."""
     spares = [row for row in ours if row["id"] != current["id"]]
     remove(draft, key, spares, [current["port_id"]])
     if key == FLOATING and wanted.address == current["floating_ip_address"]:
@@ -127,7 +220,7 @@ def _move_to_chosen(
     *,
     allocate_only: bool,
 ) -> bool:
-    """Says whether the address is to be had. If not, the one that we have goes on serving."""
+    """Plans the move to the address that was asked for. Returns False if ours has to go on serving for now."""
     assert wanted.address
     target = next(iter(draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address)), None)
     if target is None and wanted.obstacle:
@@ -211,13 +304,13 @@ def _set_port(
             lane=row["id"],
             after=after,
             # It may arrive after the owner has turned internal, and then has to be known for ours to undo.
-            record=Record.DOUBT if key == _BORROWED else Record.NOTHING,
+            record=Record.IN_FLIGHT if key == _BORROWED else Record.NOTHING,
         )
     )
 
 
 def withdraw(draft: Draft, port_id: str, ours: Sequence[Row]) -> None:
-    """The port stays, and is to have no floating IP. One that somebody attached by hand is theirs."""
+    """Takes the floating IP off a port that stays. One that somebody attached by hand is theirs, and is left."""
     remove(draft, FLOATING, ours, [port_id])
     attaching = ownership.await_arrival(draft, slot(FLOATING_IP, _BORROWED))
     if _BORROWED in draft.notes and not attaching and not on_port(draft, port_id):
@@ -231,7 +324,7 @@ def withdraw(draft: Draft, port_id: str, ours: Sequence[Row]) -> None:
 
 
 def in_use(draft: Draft) -> tuple[str, ...]:
-    """The addresses that this owner has published, or has attached to its load balancer in order to."""
+    """Returns the addresses that this owner has published, or has attached to its load balancer in order to."""
     borrowed = draft.notes.get(_BORROWED)
     return draft.stack.balancer_claim.addresses + ((borrowed,) if borrowed else ())
 
@@ -266,12 +359,12 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
     """Releases these, which are ours and may be attached to these ports of ours."""
     keep = short(key) in map(short, draft.stack.keep)
     if not ours and ownership.await_arrival(draft, slot(FLOATING_IP, key)):
-        draft.going[key] = -1
+        draft.going[key] = _BEFORE_ALL
     for row in ours:
         moved = bool(row["port_id"]) and row["port_id"] not in port_ids
         # Tags take no revision, so a late write of them would mark again what has become the user's.
         if (moved or keep) and ownership.await_lane(draft, FLOATING_IP, row, own=True):
-            draft.going[key] = -1
+            draft.going[key] = _BEFORE_ALL
         elif moved:
             draft.notice(
                 Reason.LEFT_BEHIND,
@@ -279,13 +372,13 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
             )
             removal.release(draft, FLOATING_IP, key, row, lane)
         elif not keep:
-            draft.going[key] = -1
+            draft.going[key] = _BEFORE_ALL
             revision = row.get("revision_number")
             draft.add(
                 Step(Action.DELETE, FLOATING_IP, key, "not wanted", row["id"], revision=revision, lane=lane)
             )
         elif step := keeping(key, row, "it is to be kept", lane, detach=True):
-            draft.going[key] = -1
+            draft.going[key] = _BEFORE_ALL
             draft.add(step)
         else:
             ownership.forget(draft, FLOATING_IP, key)

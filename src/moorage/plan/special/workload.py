@@ -17,43 +17,46 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Ledger
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
-from moorage.plan import census, inventory, ownership
-from moorage.plan.census import Holding
+from moorage.model.step import Condition
+from moorage.plan import inventory, marked, ownership
 from moorage.plan.context import Context, Plan
 from moorage.plan.draft import Draft
-
-_KEY = "what the cluster's Services left"
+from moorage.plan.marked import OwnerResources
+from moorage.plan.special import orphans
 
 
 def plan_clearing(draft: Draft, plan: Callable[[Stack, Snapshot, Context], Plan]) -> None:
     """Plans the teardown of each such owner as part of the cluster's own."""
     # The controller that would make them again runs on the cluster's servers.
     servers = tuple(key for row in inventory.owned(draft, SERVER) if (key := ownership.key_of(draft, row)))
-    for holding in _due(draft):
-        owner = holding.owner
+    for owned in _due(draft):
+        owner = owned.owner
         context = replace(draft.context, ledger=Ledger.new(owner))
-        theirs = plan(census.teardown(holding), draft.snapshot, context)
+        theirs = plan(orphans.teardown(owned), draft.snapshot, context)
         for step in theirs.steps:
-            after = (*(f"{key} of {owner.label}" for key in step.after), *servers)
+            after = (
+                *(f"{each} of {owner.label}" if isinstance(each, str) else each for each in step.after),
+                *servers,
+            )
             draft.add(replace(step, key=f"{step.key} of {owner.label}", after=after))
         draft.problems += theirs.problems
         draft.notices += theirs.notices
         draft.watch += theirs.watch
         if theirs.steps or theirs.problems:
-            draft.going[_KEY] = PORT.rank
+            draft.going[Condition.WORKLOADS_GONE] = PORT.rank
 
 
-def _due(draft: Draft) -> list[Holding]:
+def _due(draft: Draft) -> list[OwnerResources]:
     networks = {row["id"] for row in _own_networks(draft)}
-    found = census.take(draft.snapshot, owners.kinds_to_list(owners.workloads()))
+    found = marked.survey(draft.snapshot, owners.kinds_to_list(owners.workloads()))
     inside = [
-        holding
-        for holding in found.of_scope(draft.owner.scope)
-        if holding.is_workload
-        and all(row["vip_network_id"] in networks for row in holding.rows(LOAD_BALANCER))
-        and all(row["network_id"] in networks for row in holding.rows(PORT))
+        owned
+        for owned in found.of_scope(draft.owner.scope)
+        if owned.is_workload
+        and all(row["vip_network_id"] in networks for row in owned.rows(LOAD_BALANCER))
+        and all(row["network_id"] in networks for row in owned.rows(PORT))
     ]
-    tags = {holding.owner.tag for holding in inside}
+    tags = {owned.owner.tag for owned in inside}
 
     def next_to_leave(balancer: Row) -> object:
         """Those who share a load balancer leave it one at a time, and its holder last."""
@@ -61,9 +64,9 @@ def _due(draft: Draft) -> list[Holding]:
         return min(marks, key=lambda mark: (mark.key == HOLDER, mark.owner)).owner_tag
 
     return [
-        holding
-        for holding in inside
-        if all(next_to_leave(row) == holding.owner.tag for row in holding.rows(LOAD_BALANCER))
+        owned
+        for owned in inside
+        if all(next_to_leave(row) == owned.owner.tag for row in owned.rows(LOAD_BALANCER))
     ]
 
 
