@@ -85,7 +85,7 @@ class Machines(ContractLoop[OpenStackMachine]):
     async def _bootstrap_data(self, target: OpenStackMachine) -> bytes | Problem:
         """Returns the user data for a new server, or why none is to be made now."""
         if target.server_id:
-            # Its bootstrap data is spent, and a second server would join as a stranger with the same name.
+            # Its bootstrap data is spent, and a second server would join as another Node of the same name.
             message = f"Its server {target.server_id} has been deleted, or is not this machine's."
             return Blocked(Reason.INSTANCE_DELETED, message, "Delete the Machine to have it replaced.")
         cluster, ours, owner = (

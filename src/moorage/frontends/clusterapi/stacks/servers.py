@@ -56,14 +56,7 @@ def server(
     Whatever cannot be looked up only keeps a missing server from being made.
     """
     tags = _distinct((*spec.tags, *defaults.names.tags))
-    labels = [
-        Label(
-            names.port(name, index, each),
-            defaults.names.description if each.description is None else each.description,
-            _distinct((*tags, *each.tags)),
-        )
-        for index, each in enumerate(_port_specs(spec))
-    ]
+    labels = _port_labels(name, spec, tags, defaults.names)
     boot: Boot | Problem
     if isinstance(user_data, bytes):
         boot = lookups.or_obstacle(lambda: _boot(snapshot, spec, user_data, path))
@@ -82,25 +75,13 @@ def server(
         boot=boot,
         ports=tuple(replace(port, obstacle=obstacle) for port in targets),
         root=_disk(names.volume(name), root.size_gib, root, zone) if root else None,
-        disks=tuple(
-            replace(
-                _disk(names.volume(name, each.name), each.size_gib, each.storage.volume, zone),
-                device=each.name,
-                local=each.storage.type == "Local",
-            )
-            for each in spec.additional_block_devices
-        ),
+        disks=tuple(_further_disk(name, each, zone) for each in spec.additional_block_devices),
         zone=zone,
         key_name=spec.ssh_key_name,
         config_drive=spec.config_drive,
         metadata={each.key: each.value for each in spec.server_metadata},
         tags=tags,
-        hints={
-            each.name: {"Bool": each.value.bool_, "Number": each.value.number}.get(
-                each.value.type, each.value.string
-            )
-            for each in spec.scheduler_hint_additional_properties
-        },
+        hints={each.name: _hint(each.value) for each in spec.scheduler_hint_additional_properties},
     )
 
 
@@ -142,6 +123,23 @@ def claims(
 
 def _port_specs(spec: MachineSpec) -> Sequence[specs.PortSpec]:
     return spec.ports or (specs.PortSpec(),)
+
+
+def _port_labels(
+    server_name: str, spec: MachineSpec, tags: tuple[str, ...], capo_names: CapoNames
+) -> list[Label]:
+    return [
+        Label(
+            names.port(server_name, index, each),
+            capo_names.description if each.description is None else each.description,
+            _distinct((*tags, *each.tags)),
+        )
+        for index, each in enumerate(_port_specs(spec))
+    ]
+
+
+def _hint(value: specs.HintValue) -> object:
+    return {"Bool": value.bool_, "Number": value.number, "String": value.string}[value.type]
 
 
 def _distinct(values: Iterable[str]) -> tuple[str, ...]:
@@ -199,6 +197,11 @@ def _disk(label: Label, size: int, volume: specs.Volume | specs.RootVolume | Non
     where = volume.availability_zone if volume else None
     zone = "" if where is None else machine_zone if where.from_ == "Machine" else where.name
     return Disk(label=label, size=size, volume_type=volume.type if volume else "", zone=zone)
+
+
+def _further_disk(server_name: str, device: specs.BlockDevice, machine_zone: str) -> Disk:
+    disk = _disk(names.volume(server_name, device.name), device.size_gib, device.storage.volume, machine_zone)
+    return replace(disk, device=device.name, local=device.storage.type == "Local")
 
 
 def _ports(
