@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from moorage.clients.kube.objects import Object, ResourceType
 from moorage.frontends.shared.controller import options
-from moorage.frontends.shared.controller.owners import OwnerLoop
+from moorage.frontends.shared.controller.owner_loop import OwnerLoop
 from moorage.frontends.shared.controller.reporter import EventNames
 from moorage.model import kinds, owners
 from moorage.model.apis import NEUTRON

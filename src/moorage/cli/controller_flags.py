@@ -17,7 +17,7 @@ _WIDTH = 78
 
 
 def with_controller_flags(command: Callable[..., Any]) -> App:
-    """For `def command(options: Options, *, ...)`. Its keyword parameters are flags of its own, as usual."""
+    """Makes a command of `def command(options: Options, *, ...)`. Its keyword parameters are flags of its own."""
 
     def run(*rest: str, **own: object) -> Any:
         from moorage.frontends.shared.controller import flags

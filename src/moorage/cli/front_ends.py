@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 
 def load_config(options: Options) -> CloudConfig:
+    """Returns the settings, with credentials only if an enabled front end needs the controller's own."""
     if not (options.own_credentials or options.os_cloud):
         path = options.cloud_config  # for its [Moorage] section
         return cloudconf.parse(Files().text(path, "the cloud config"), str(path)) if path else CloudConfig()
@@ -42,7 +43,7 @@ def enabled(runtime: Runtime) -> list[FrontEnd]:
 
 
 async def always(process: Process) -> None:
-    """What every replica does."""
+    """Runs what every replica runs, whether it leads or not."""
     if process.options.enabled("cluster-api"):
         from moorage.frontends.clusterapi import webhook
 
@@ -55,7 +56,7 @@ async def work(
     transport: Transport | None = None,
     reload: Callable[[], CloudConfig] | None = None,
 ) -> None:
-    """What the leader does. `reload` reads the configuration again when its files change."""
+    """Runs the front ends, as the leader does. `reload` reads the configuration again when its files change."""
     for warning in config.warnings:
         log.warning(warning)
     own = process.options.own_credentials

@@ -1,4 +1,4 @@
-"""What `plan`, `status`, `gc` and `adopt` share: their way in, and their way out."""
+"""Runs `plan`, `status`, `gc` and `adopt`: sets up their access, prints their report, and exits."""
 
 import asyncio
 import json
@@ -25,7 +25,7 @@ INTERRUPTED = 130
 
 
 def run(options: Options, output: str, work: Callable[[Access], Coroutine[Any, Any, Printable]]) -> NoReturn:
-    """The report goes to standard output, and the log of writes to standard error."""
+    """Runs a command. Its report goes to standard output, and the log of writes to standard error."""
     logs.configure(options.logging_format, options.v)
     if options.v < logs.DEBUG_VERBOSITY:
         logging.getLogger("moorage").setLevel(logging.WARNING)

@@ -17,7 +17,7 @@ from moorage.frontends.clusterapi.controllers.machines import Machines
 from moorage.frontends.clusterapi.controllers.secret_finalizers import SecretFinalizers
 from moorage.frontends.clusterapi.controllers.templates import Templates
 from moorage.frontends.clusterapi.related import RelatedObjects
-from moorage.frontends.shared.controller.runtime import Known, Runtime
+from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 
 
 class ClusterApiProvider:
@@ -53,7 +53,7 @@ class ClusterApiProvider:
             if self._templates:
                 tasks.create_task(self._templates.run())
 
-    async def known(self) -> list[Known]:
+    async def known(self) -> list[KnownOwner]:
         return await self._clusters.known() + await self._machines.known()
 
     def _needed_secrets(self) -> Iterator[str]:

@@ -3,9 +3,9 @@
 from msgspec.structs import replace
 
 from moorage.frontends.ingress.annotations import BOOLEANS
+from moorage.frontends.ingress.inputs import BuildInputs
 from moorage.frontends.ingress.objects import Ingress
-from moorage.frontends.ingress.surroundings import Surroundings
-from moorage.frontends.shared.controller import balancing, exposed
+from moorage.frontends.shared.controller import balancing, publishing
 from moorage.frontends.shared.controller.annotations import Annotations, ip_address
 from moorage.frontends.shared.controller.placement import NODES_OWN_SUBNET, Placement, no_subnet, nodes_subnet
 from moorage.model.balancer import (
@@ -21,22 +21,24 @@ from moorage.plan.problems import Problems
 
 
 class Addressing:
+    """Works out where one Ingress's load balancer is, and on which subnet it reaches its members."""
+
     def __init__(
         self,
         ingress: Ingress,
         given: Annotations,
-        around: Surroundings,
+        inputs: BuildInputs,
         snapshot: Snapshot,
         problems: Problems,
     ) -> None:
         self._ingress = ingress
         self._given = given
-        self._around = around
-        self._conf = around.config.load_balancer
+        self._inputs = inputs
+        self._conf = inputs.config.load_balancer
         self._snapshot = snapshot
         self._problems = problems
-        self._published = exposed.published(ingress.status.load_balancer)
-        self.placement = Placement(given, around.config, snapshot, problems)
+        self._published = publishing.published(ingress.status.load_balancer)
+        self.placement = Placement(given, inputs.config, snapshot, problems)
 
     def subnets(self) -> tuple[Vip, Row | None, int]:
         """Returns the virtual IP, the members' subnet if that can be told, and the virtual IP's family."""
@@ -54,12 +56,13 @@ class Addressing:
         return vip, subnet, front["ip_version"] if front else 4
 
     def _guess_subnet(self) -> str:
-        if subnet_id := nodes_subnet(self._snapshot, self._around.nodes, 4):
+        if subnet_id := nodes_subnet(self._snapshot, self._inputs.nodes, 4):
             return subnet_id
         raise no_subnet(self._snapshot)
 
     def floating(self, description: str) -> Address | None:
-        given, config = self._given, self._around.config
+        """Returns the floating IP that is wanted, or None for an internal Ingress."""
+        given, config = self._given, self._inputs.config
         internal = given.choice("internal", BOOLEANS, True)
         if "internal" in given.unreadable and self._published:
             return Address(network_id=None)  # a slip neither takes an address away nor gives it one
@@ -91,7 +94,7 @@ class Addressing:
             namespace = self._ingress.metadata.namespace
             reserved, taken = (
                 balancing.reserved_for_others(namespace),
-                self._around.is_taken(namespace, address),
+                self._inputs.is_taken(namespace, address),
             )
             return replace(floating, reserved=reserved, taken=taken)
         return floating

@@ -6,7 +6,7 @@ The reference in docs/ingress.md is checked against `REFERENCE`.
 from collections.abc import Mapping
 
 from moorage.frontends.shared.controller.annotations import Annotations
-from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
+from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
 
 PREFIX = "octavia.ingress.kubernetes.io/"
 PLAIN_HTTP = "moorage/plain-http"
@@ -38,5 +38,5 @@ def read(annotations: Mapping[str, str]) -> Annotations:
 
 
 def settings_of(annotations: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Those that a user sets and that shape the load balancer."""
+    """Returns the annotations that a user sets and that shape the load balancer."""
     return sorted(item for item in annotations.items() if item[0].startswith(PREFIX) or item[0] in REFERENCE)

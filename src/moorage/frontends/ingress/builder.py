@@ -1,4 +1,4 @@
-"""Ingress -> Stack."""
+"""Builds the Stack of an Ingress."""
 
 from collections.abc import Iterable
 
@@ -7,18 +7,18 @@ from msgspec.structs import replace
 from moorage.frontends.ingress import annotations, listeners, names, protection, routes
 from moorage.frontends.ingress.addressing import Addressing
 from moorage.frontends.ingress.annotations import PLAIN_HTTP
-from moorage.frontends.ingress.listeners import Layout
+from moorage.frontends.ingress.inputs import BuildInputs
+from moorage.frontends.ingress.listeners import Listeners
 from moorage.frontends.ingress.names import Names
 from moorage.frontends.ingress.objects import Ingress, ServiceBackend
 from moorage.frontends.ingress.pools import Target
 from moorage.frontends.ingress.routes import Route
-from moorage.frontends.ingress.surroundings import Surroundings
-from moorage.frontends.ingress.takeover import Inheritance
-from moorage.frontends.shared.controller import balancing, exposed, guards
+from moorage.frontends.ingress.takeover import Takeover
+from moorage.frontends.shared.controller import balancing, guards, publishing
 from moorage.frontends.shared.controller.annotations import invalid
 from moorage.frontends.shared.controller.backends import Choice, selector_of
 from moorage.frontends.shared.controller.balancing import GROUP
-from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
+from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
 from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import (
     FLOATING,
@@ -44,27 +44,32 @@ from moorage.plan.problems import Problems
 
 
 class Builder:
-    def __init__(self, ingress: Ingress, owner: Owner, around: Surroundings, snapshot: Snapshot) -> None:
+    """Builds one Ingress's Stack, and collects the problems that it meets on the way."""
+
+    def __init__(self, ingress: Ingress, owner: Owner, inputs: BuildInputs, snapshot: Snapshot) -> None:
         self._ingress = ingress
         self._owner = owner
-        self._around = around
+        self._inputs = inputs
         self._snapshot = snapshot
-        self._conf = around.config.load_balancer
-        self._names = Names(ingress, around.cluster)
+        self._conf = inputs.config.load_balancer
+        self._names = Names(ingress, inputs.cluster)
         self._given = annotations.read(ingress.metadata.annotations)
-        self._published = exposed.published(ingress.status.load_balancer)
-        self._inheritance = Inheritance(ingress, owner, self._names, snapshot)
+        self._published = publishing.published(ingress.status.load_balancer)
+        self._takeover = Takeover(ingress, owner, self._names, snapshot)
         self._problems = Problems()
         self._unsure: set[Aspect] = set()
 
-    def nothing(self) -> Stack:
-        """The Stack of an Ingress that wants nothing."""
-        return self._whereabouts(group=True, floating=True, secrets=True)
+    def teardown(self) -> Stack:
+        """Returns the Stack of an Ingress that wants nothing."""
+        return self._empty_stack(group=True, floating=True, secrets=True)
 
-    def _whereabouts(self, *, group: bool, floating: bool, secrets: bool) -> Stack:
-        """Says where its resources may be, and which of the replaced controller's it takes for its own."""
-        given, inheritance = self._given, self._inheritance
-        claims = inheritance.secrets()
+    def _empty_stack(self, *, group: bool, floating: bool, secrets: bool) -> Stack:
+        """Returns a Stack that says only where its resources may be.
+
+        The flags say which of the replaced controller's resources it takes for its own.
+        """
+        given, takeover = self._given, self._takeover
+        claims = takeover.secrets()
         # That controller writes its description over that of an address which the user has brought.
         floating &= not given.text("floatingip")
         return Stack(
@@ -73,9 +78,9 @@ class Builder:
             kinds=(
                 LOAD_BALANCER,
                 SECURITY_GROUP,
-                *([SECRET] if secrets or claims or inheritance.recorded else []),
+                *([SECRET] if secrets or claims or takeover.recorded else []),
             ),
-            claims=(*claims, *([inheritance.group()] if group else [])),
+            claims=(*claims, *([takeover.group()] if group else [])),
             attachments=(GroupAttachment(GROUP),),
             keep=frozenset({FLOATING} if balancing.keeps_address(given, ("false", "f", "0")) else ()),
             balancer_claim=BalancerClaim(
@@ -88,6 +93,7 @@ class Builder:
         )
 
     def stack(self) -> Stack:
+        """Returns what the Ingress wants. A setting that cannot be used holds back only what depends on it."""
         spec, given, conf, problems = self._ingress.spec, self._given, self._conf, self._problems
         if conf.lb_provider == "ovn":
             remedy = (
@@ -97,32 +103,34 @@ class Builder:
                 Blocked(Reason.UNSUPPORTED, "The provider ovn cannot route HTTP.", remedy)
             )
         api = self._snapshot.features(OCTAVIA).version
-        addressing = Addressing(self._ingress, given, self._around, self._snapshot, problems)
+        addressing = Addressing(self._ingress, given, self._inputs, self._snapshot, problems)
         vip, subnet, version = addressing.subnets()
         floating = addressing.floating(self._names.floating_description) if version == 4 else None
 
         certificates, secrets = self._certificates()
         table, mode = self._routes()
-        layout = Layout(spec, table, self._names, self._listener_settings(api, version))
-        in_place = Aspect.LAYOUT in self._unsure
-        opened = layout.bare(certificates) if in_place else layout.listeners(certificates, mode)
+        layout = Listeners(spec, table, self._names, self._listener_settings(api, version))
+        routes_stay = Aspect.LAYOUT in self._unsure
+        wanted_listeners = (
+            layout.without_routes(certificates) if routes_stay else layout.with_routes(certificates, mode)
+        )
 
         subnet_id, family = (subnet["id"], subnet["ip_version"]) if subnet else (None, version)
         choice = Choice(
             family, selector_of(conf.node_selector), conf.create_monitor, addressing.placement.member_range()
         )
-        nodes = self._around.nodes.select(choice)
+        nodes = self._inputs.nodes.select(choice)
         balancing.report_members(given, problems, nodes)
         targets = self._targets(layout.backends)
         balancer = Balancer(
             fields={
                 "name": self._names.balancer,
                 "description": self._names.description,
-                **balancing.appliance(given, conf, api),
+                **balancing.provider_fields(given, conf, api),
             },
             vip=vip,
             floating=floating,
-            listeners=opened,
+            listeners=wanted_listeners,
             pools=tuple(self._pool(each, nodes, subnet_id) for each in targets),
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
@@ -132,22 +140,22 @@ class Builder:
             fallback_members=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
         )
 
-        stack = self._whereabouts(
+        stack = self._empty_stack(
             group=conf.manage_security_groups, floating=bool(floating), secrets=bool(spec.tls)
         )
         stack = replace(stack, resources=secrets)
         if conf.manage_security_groups:
             fields = {"name": self._names.balancer, "description": self._names.group_description}
             openings = None
-            if subnet and not in_place:
+            if subnet and not routes_stay:
                 openings = [("tcp", each.node_port, [subnet["cidr"]]) for each in targets]
-            ports = self._around.nodes.ports(self._snapshot, choice)
+            ports = self._inputs.nodes.ports(self._snapshot, choice)
             stack = balancing.with_group(stack, fields, openings, None if nodes is None else ports)
         return replace(
             stack,
             balancer=balancer,
             revision=balancing.revision(spec, annotations.settings_of(self._ingress.metadata.annotations)),
-            notices=(*given.notices, *(() if in_place else self._inheritance.differences(table, balancer))),
+            notices=(*given.notices, *(() if routes_stay else self._takeover.differences(table, balancer))),
             problems=tuple(problems.lasting),
         )
 
@@ -175,6 +183,7 @@ class Builder:
         return table, mode
 
     def _listener_settings(self, api: tuple[int, int], version: int) -> Fields:
+        """Returns the timeouts and source ranges that both listeners get."""
         written, enforced = self._ingress.metadata.annotations, api >= ALLOWED_CIDRS_SINCE
         ranges = self._problems.part(
             lambda: protection.source_ranges(written, self._given, version, enforced=enforced),
@@ -188,13 +197,14 @@ class Builder:
         }
 
     def _certificates(self) -> tuple[tuple[Certificate, ...], tuple[Resource, ...]]:
+        """Returns the certificates of port 443, and the Barbican secrets that hold the usable ones."""
         certificates, secrets = [], dict[str, Resource]()
         asked = self._ingress.spec.secret_names()
         if len(asked) > routes.MOST_SECRETS:
             return (Certificate("", None),), ()  # those that are being served stay
         for name in asked:
-            bundle, called = (
-                self._around.bundle(self._ingress.metadata.namespace, name),
+            bundle, secret_name = (
+                self._inputs.bundle(self._ingress.metadata.namespace, name),
                 self._names.secret(name),
             )
             if bundle is None:
@@ -205,22 +215,22 @@ class Builder:
                 self._problems.lasting.append(
                     Blocked(Reason.CERTIFICATE_REFUSED, message, "Correct the Secret.")
                 )
-                certificates.append(Certificate(called, None))
+                certificates.append(Certificate(secret_name, None))
                 continue
             fields = {
-                "name": called,
+                "name": secret_name,
                 "secret_type": "opaque",
                 "payload": bundle.payload,
                 "payload_content_type": "application/octet-stream",
                 "payload_content_encoding": "base64",
             }
             secrets.setdefault(bundle.key, Resource(SECRET, bundle.key, fields))
-            certificates.append(Certificate(called, bundle.key))
+            certificates.append(Certificate(secret_name, bundle.key))
         return tuple(certificates), tuple(secrets.values())
 
     def _targets(self, backends: Iterable[ServiceBackend]) -> list[Target]:
         namespace, named = self._ingress.metadata.namespace, self._ingress.spec.backends()
-        targets = [Target.of(each, self._around.service(namespace, each.name)) for each in backends]
+        targets = [Target.of(each, self._inputs.service(namespace, each.name)) for each in backends]
         for target in targets:
             if target.problem and target.backend in named:
                 self._given.notice(Reason.BACKEND_UNAVAILABLE, f"{target.problem}. Its routes answer 503.")

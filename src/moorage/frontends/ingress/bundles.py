@@ -20,13 +20,14 @@ class Bundles:
         self._loaded: dict[str, tuple[str | None, Bundle | str]] = {}
 
     def get(self, namespace: str, name: str) -> Bundle | str | None:
-        """Text says why there is no bundle. None: `load` has yet to be called."""
+        """Returns a Secret's bundle, or a text that says why there is none. None if it has not been loaded."""
         loaded = self._loaded.get(key_of(namespace, name))
         if loaded and isinstance(loaded[1], Bundle):
-            return loaded[1].untimely(self._clock.now()) or loaded[1]
+            return loaded[1].validity_problem(self._clock.now()) or loaded[1]
         return loaded[1] if loaded else None
 
     async def load(self, namespace: str, name: str) -> None:
+        """Reads a Secret, unless the version that is loaded is current."""
         key, seen = key_of(namespace, name), self._secrets.get(namespace, name)
         if seen and self._loaded.get(key, (None,))[0] == seen.metadata.resource_version:
             return

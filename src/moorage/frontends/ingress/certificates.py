@@ -32,7 +32,7 @@ class Bundle(Struct, frozen=True):
     begins: datetime
     ends: datetime
 
-    def untimely(self, now: float) -> str:
+    def validity_problem(self, now: float) -> str:
         """Returns why clients would refuse it at this time, to complete "The Secret ...", or nothing."""
         if now > self.ends.timestamp():
             return f"has a certificate that expired at {self.ends:%Y-%m-%d %H:%M} UTC"
@@ -49,6 +49,7 @@ class Unusable(Exception):
 
 
 def bundle_of(secret: Secret) -> Bundle:
+    """Returns a Secret's key and certificates as one bundle. Raises `Unusable`."""
     key, certificates = _private_key(_pem(secret, "tls.key")), _certificates(_pem(secret, "tls.crt"))
     try:
         leaf = next((each for each in certificates if each.public_key() == key.public_key()), None)
@@ -72,6 +73,7 @@ def bundle_of(secret: Secret) -> Bundle:
 
 
 def _pem(secret: Secret, name: str) -> bytes:
+    """Returns one entry of a Secret as clean PEM."""
     try:
         text = decode(secret.data.get(name, b""), name)
     except UserError:

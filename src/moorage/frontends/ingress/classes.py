@@ -15,6 +15,7 @@ _BY_DEFAULT = "(default)"
 
 
 def asked_for(ingress: Ingress) -> str:
+    """Returns the name of the class that an Ingress asks for."""
     return (
         ingress.metadata.annotations.get(OLD_ANNOTATION, "").strip()
         or ingress.spec.ingress_class_name
@@ -23,7 +24,7 @@ def asked_for(ingress: Ingress) -> str:
 
 
 def is_ours(ingress: Ingress, classes: Iterable[IngressClass], *, serving: bool) -> bool:
-    """`serving`: it has our finalizer."""
+    """Says whether an Ingress is ours to serve. `serving` says that it has our finalizer."""
     name = asked_for(ingress)
     if name == OPENSTACK or (serving and ingress.metadata.annotations.get(SERVED_AS) == name):
         return True
@@ -37,6 +38,7 @@ def is_ours(ingress: Ingress, classes: Iterable[IngressClass], *, serving: bool)
 
 
 def to_record(ingress: Ingress) -> str | None:
+    """Returns the value of the annotation that remembers an Ingress's class, or None if it needs none."""
     name = asked_for(ingress)
     return None if name == OPENSTACK else name
 

@@ -11,12 +11,12 @@ from moorage.frontends.ingress import annotations, classes, routes
 from moorage.frontends.ingress.builder import Builder
 from moorage.frontends.ingress.bundles import Bundles
 from moorage.frontends.ingress.classes import SERVED_AS
+from moorage.frontends.ingress.inputs import BuildInputs
 from moorage.frontends.ingress.objects import CLASSES, INGRESSES, Ingress
-from moorage.frontends.ingress.rival import PROBE, Rival
-from moorage.frontends.ingress.surroundings import Surroundings
-from moorage.frontends.shared.controller import exposed
-from moorage.frontends.shared.controller.exposed import ExposedLoop
-from moorage.frontends.shared.controller.owners import LEDGER
+from moorage.frontends.ingress.old_controller import PROBE, OldController
+from moorage.frontends.shared.controller import publishing
+from moorage.frontends.shared.controller.balancer_loop import BalancerLoop
+from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.frontends.shared.controller.reporter import EventNames
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model import ledger, owners
@@ -30,7 +30,9 @@ FINALIZER = "moorage/ingress"
 _EVENTS = EventNames(starting="Updating", ready="Updated")
 
 
-class Ingresses(ExposedLoop[Ingress]):
+class Ingresses(BalancerLoop[Ingress]):
+    """The front end for Ingresses."""
+
     down = ("Unknown", "False")  # as octavia-ingress-controller has it
 
     def __init__(self, runtime: Runtime) -> None:
@@ -41,7 +43,9 @@ class Ingresses(ExposedLoop[Ingress]):
         self._secrets = informers.of(SECRETS.metadata_only(), namespace)
         self._bundles = Bundles(self.api, self._secrets, runtime.process.clock)
         self._addresses: dict[str, str] = {}  # the last that we published for each
-        self._rival: Rival | None = None  # until we run; the commands that only look never do
+        self._old_controller: OldController | None = (
+            None  # until we run; the commands that only look never do
+        )
         own = runtime.config.ingress
         self._config = replace(runtime.config, load_balancer=own.load_balancer) if own else runtime.config
         self._cluster = own.cluster_name if own else runtime.options.cluster_name
@@ -52,7 +56,7 @@ class Ingresses(ExposedLoop[Ingress]):
             await informer.synced.wait()
         publishers = self.runtime.publishers
         publishers.watch(self._services)  # also where another process serves them
-        self._around = Surroundings(
+        self._inputs = BuildInputs(
             self._config,
             self._cluster,
             self.backends,
@@ -63,7 +67,7 @@ class Ingresses(ExposedLoop[Ingress]):
 
     async def run(self) -> None:
         suspected = any(PROBE in each.metadata.annotations for each in self.objects.items())
-        self._rival = Rival(self.runtime.process, suspected)
+        self._old_controller = OldController(self.runtime.process, suspected)
         self._classes.subscribe(lambda old, new: self.requeue_all())
         self._services.subscribe(self._service_changed)
         self._secrets.subscribe(
@@ -84,6 +88,7 @@ class Ingresses(ExposedLoop[Ingress]):
             self._wake_users(new or old, lambda each: [backend.name for backend in each.spec.backends()])
 
     def _wake_users(self, used: Object | None, names: Callable[[Ingress], list[str]]) -> None:
+        """Queues the Ingresses of an object's namespace that name it."""
         assert used
         for each in self.objects.items():
             if each.metadata.namespace == used.metadata.namespace and used.metadata.name in names(each):
@@ -99,21 +104,21 @@ class Ingresses(ExposedLoop[Ingress]):
 
     def names(self, target: Ingress) -> Iterable[str]:
         asked = annotations.read(target.metadata.annotations).text("floatingip")
-        return asked, *exposed.published(target.status.load_balancer)
+        return asked, *publishing.published(target.status.load_balancer)
 
     async def prepare(self, target: Ingress) -> None:
-        if self._rival:
+        if self._old_controller:
             await annotate(self.api, INGRESSES, target, {SERVED_AS: classes.to_record(target)})
             stored = ledger.decode(target.metadata.annotations.get(LEDGER), self.owner(target))
-            await self._rival.rule_out(target, settled=bool(stored and stored.entries))
+            await self._old_controller.check_stopped(target, served_before=bool(stored and stored.entries))
         for name in target.spec.secret_names()[: routes.MOST_SECRETS]:
             await self._bundles.load(target.metadata.namespace, name)
 
     def build(self, target: Ingress, snapshot: Snapshot) -> Stack:
-        return Builder(target, self.owner(target), self._around, snapshot).stack()
+        return Builder(target, self.owner(target), self._inputs, snapshot).stack()
 
     def teardown(self, target: Ingress, snapshot: Snapshot) -> Stack:
-        return Builder(target, self.owner(target), self._around, snapshot).nothing()
+        return Builder(target, self.owner(target), self._inputs, snapshot).teardown()
 
     async def publish(self, target: Ingress, report: Report, *, leaving: bool) -> None:
         if not leaving and report.served and report.served.address is not None:
@@ -123,14 +128,14 @@ class Ingresses(ExposedLoop[Ingress]):
             ours = self._addresses.pop(target.key, None)
             if not target.metadata.deletion_timestamp:
                 # The controller of its new class may have published its own address by now.
-                if ours is None or ours in exposed.published(target.status.load_balancer):
+                if ours is None or ours in publishing.published(target.status.load_balancer):
                     await self._set_address(target, "")
                 await annotate(self.api, INGRESSES, target, {SERVED_AS: None, PROBE: None})
 
     async def _set_address(self, target: Ingress, address: str) -> None:
         def change(current: Ingress) -> Json | None:
             wanted = (LoadBalancerIngress(ip=address),) if address else ()
-            status = exposed.status_change(wanted, current.status.load_balancer)
+            status = publishing.status_change(wanted, current.status.load_balancer)
             return {"status": status} if status else None
 
         await edit(self.api, INGRESSES, target, change, subresource="status")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from moorage.frontends.ingress import pools, routes
 from moorage.frontends.ingress.names import Names
 from moorage.frontends.ingress.objects import IngressSpec, ServiceBackend
-from moorage.frontends.ingress.pools import NOWHERE
+from moorage.frontends.ingress.pools import NO_BACKEND
 from moorage.frontends.ingress.routes import Route
 from moorage.model.balancer import Certificate, Listener, Policy, Rule
 from moorage.model.refs import Fields, Ref
@@ -19,7 +19,9 @@ _FORWARDED = dict.fromkeys(("X-Forwarded-For", "X-Forwarded-Port", "X-Forwarded-
 _PERMANENT = 308  # unlike 301, it keeps the method and the body
 
 
-class Layout:
+class Listeners:
+    """Builds an Ingress's listeners, and collects in `backends` what they send requests to."""
+
     def __init__(self, spec: IngressSpec, table: Sequence[Route], names: Names, settings: Fields) -> None:
         """Every listener gets `settings`."""
         self._spec = spec
@@ -31,7 +33,8 @@ class Layout:
         if spec.default_backend:
             self.backends[spec.default_backend.service] = None
 
-    def listeners(self, certificates: tuple[Certificate, ...], mode: str) -> tuple[Listener, ...]:
+    def with_routes(self, certificates: tuple[Certificate, ...], mode: str) -> tuple[Listener, ...]:
+        """Returns the listeners with their policies. `mode` says what port 80 does beside TLS."""
         everything = _ordered(list(map(_routed, self._table)))
         if not self._spec.tls:
             return (self._plain(self._default, everything),)
@@ -41,7 +44,7 @@ class Layout:
         plain = self._plain(self._default, everything) if mode == "serve" else self._redirecting()
         return (secure, plain) if plain.pool or plain.policies else (secure,)
 
-    def bare(self, certificates: tuple[Certificate, ...]) -> tuple[Listener, ...]:
+    def without_routes(self, certificates: tuple[Certificate, ...]) -> tuple[Listener, ...]:
         """Returns both listeners without routes, for a load balancer that is to keep those that it has."""
         plain = replace(self._plain(None, ()), closed_at_takeover=False)
         return plain, self._secure((), certificates if self._spec.tls else None)
@@ -53,7 +56,10 @@ class Layout:
         )
 
     def _redirecting(self) -> Listener:
-        """Nothing that TLS covers is served here. An entry of `tls` without hosts covers everything."""
+        """Returns the listener on port 80 that redirects what TLS covers, and serves the rest.
+
+        An entry of `tls` without hosts covers everything.
+        """
         spec = self._spec
         patterns = {host for each in spec.tls for host in each.hosts}
         everything = not all(each.hosts for each in spec.tls)
@@ -69,12 +75,12 @@ class Layout:
         served = [_routed(each) for each in self._table if each.host not in covered]
         # Octavia redirects only to a fixed host, so a wildcard has to be turned away. A REJECT would not do:
         # it is applied before every redirect, whatever its position.
-        dead_ends = []
+        unanswered = []
         if served or self._default:
-            dead_ends = [_dead_end(host) for host in covered if routes.is_wildcard(host)]
-        if dead_ends:
-            self.backends[NOWHERE] = None
-        return self._plain(self._default, _ordered([*redirects, *dead_ends, *served]))
+            unanswered = [_to_503(host) for host in covered if routes.is_wildcard(host)]
+        if unanswered:
+            self.backends[NO_BACKEND] = None
+        return self._plain(self._default, _ordered([*redirects, *unanswered, *served]))
 
     def _plain(self, pool: str | None, policies: tuple[Policy, ...]) -> Listener:
         beside_tls = bool(self._spec.tls)
@@ -105,8 +111,8 @@ def _routed(route: Route) -> _Entry:
     return _Entry(route.host, route.path, route.rules(), _to_pool(route.backend))
 
 
-def _dead_end(host: str) -> _Entry:
-    return _Entry(host, "", routes.host_rules(host), _to_pool(NOWHERE))
+def _to_503(host: str) -> _Entry:
+    return _Entry(host, "", routes.host_rules(host), _to_pool(NO_BACKEND))
 
 
 def _to_pool(backend: ServiceBackend) -> Fields:
@@ -123,7 +129,7 @@ def _to_https(host: str) -> _Entry:
 
 
 def _ordered(entries: Sequence[_Entry]) -> tuple[Policy, ...]:
-    """They come the most specific first. Each has to stay behind those whose requests it could take."""
+    """Returns entries, given the most specific first, as policies that stay behind those which they overlap."""
     earlier: dict[str, list[int]] = {}
     policies = []
     for index, entry in enumerate(entries):

@@ -9,7 +9,7 @@ from moorage.model.balancer import Members, Pool
 from moorage.model.members import Backend
 from moorage.model.refs import Fields
 
-NOWHERE = ServiceBackend()  # a pool without members, which answers 503
+NO_BACKEND = ServiceBackend()  # a pool without members, which answers 503
 
 
 def key(backend: ServiceBackend) -> str:
@@ -43,7 +43,7 @@ class Target(Struct, frozen=True):
     def pool(
         self, nodes: frozenset[Backend] | None, subnet_id: str | None, method: str, timing: Fields | None
     ) -> Pool:
-        """Without a node port it is empty. Its routes must stay, or another would take their requests."""
+        """Returns its pool. Without a node port that is empty, and stays: other routes would take its requests."""
         backend, members = self.backend, None
         if not self.node_port:
             members = Members(backends=frozenset(), port=1)

@@ -29,6 +29,7 @@ _HEADERS = re.compile(r"authoriz|authorit", re.IGNORECASE)  # as in a list of he
 
 
 def lists_ranges(name: str) -> bool:
+    """Says whether an annotation is another controller's list of the ranges that may connect."""
     return not name.startswith(PREFIX) and _ALLOWED.fullmatch(name) is not None
 
 

@@ -39,7 +39,7 @@ class Route(Struct, frozen=True):
 
 
 def of(spec: IngressSpec) -> tuple[list[Route], list[Route]]:
-    """The routes, the most specific first; and those that an earlier one with another backend hides wholly."""
+    """Returns the routes, the most specific first, and those that an earlier one with another backend hides."""
     listed = [(rule.host, path) for rule in spec.rules for path in rule.http.paths]
     for what, count, limit in (
         ("paths", len(listed), MOST_ROUTES),
@@ -82,7 +82,7 @@ def is_wildcard(host: str) -> bool:
 
 
 def covers(pattern: str, host: str) -> bool:
-    """Whether every request for `host`, which may be a wildcard too, is one for `pattern`."""
+    """Says whether every request for `host`, which may be a wildcard too, is one for `pattern`."""
     return pattern == host or (is_wildcard(pattern) and host.partition(".")[2] == pattern[2:])
 
 
@@ -95,14 +95,17 @@ def host_rules(host: str) -> tuple[Rule, ...]:
 
 
 def _literal(char: str) -> str:
-    """Octavia escapes neither quotes nor `#` in HAProxy's configuration, so no punctuation gets there at all."""
+    """Returns a regular expression for one character, with punctuation in hexadecimal.
+
+    Octavia escapes neither quotes nor `#` in HAProxy's configuration.
+    """
     if char in _PLAIN:
         return char
     return r"\." if char == "." else "".join(rf"\x{byte:02x}" for byte in char.encode())
 
 
 def _path_tokens(path: str) -> list[str]:
-    """Clients disagree on the case of the digits in a percent escape."""
+    """Returns a regular expression for each character. Clients disagree on the case of a percent escape."""
     return [
         f"[{char.upper()}{char.lower()}]"
         if char in "ABCDEFabcdef" and "%" in path[max(0, index - 2) : index]
@@ -112,7 +115,7 @@ def _path_tokens(path: str) -> list[str]:
 
 
 def _anchored(type: str, start: str, tokens: Iterable[str], end: str) -> tuple[Rule, ...]:
-    """Rules that together match `start`, one character for each token, and `end`.
+    """Returns rules that together match `start`, one character for each token, and `end`.
 
     A value has a limited length, so a long one goes on in a further rule, which skips what is already matched.
     """

@@ -7,9 +7,9 @@ from moorage.frontends.ingress import names, routes
 from moorage.frontends.ingress.names import Names
 from moorage.frontends.ingress.objects import Ingress
 from moorage.frontends.ingress.routes import Route
-from moorage.frontends.shared.controller import exposed, patterns
+from moorage.frontends.shared.controller import patterns, publishing
 from moorage.frontends.shared.controller.balancing import GROUP
-from moorage.frontends.shared.controller.owners import LEDGER
+from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.model import certificates, ledger, rows
 from moorage.model.balancer import Balancer, Rule
 from moorage.model.kind import Row
@@ -32,33 +32,39 @@ Table = Sequence[tuple[Sequence[Rule], str]]
 """Rules, and where the requests go that match them all. The last row has none, and is the default."""
 
 
-class Inheritance:
-    def __init__(self, ingress: Ingress, owner: Owner, called: Names, snapshot: Snapshot) -> None:
+class Takeover:
+    """Finds what octavia-ingress-controller has made for one Ingress."""
+
+    def __init__(self, ingress: Ingress, owner: Owner, own_names: Names, snapshot: Snapshot) -> None:
         self._ingress = ingress
         self._owner = owner
-        self._called = called
+        self._names = own_names
         self._snapshot = snapshot
         stored = ledger.decode(ingress.metadata.annotations.get(LEDGER), owner)
         secrets = ledger.of_kind(stored.entries, SECRET) if stored else {}
         self.recorded = [entry.id for entry in secrets.values()]
 
-        addresses = exposed.published(ingress.status.load_balancer)
-        named = snapshot.where(LOAD_BALANCER, name=called.balancer)
+        addresses = publishing.published(ingress.status.load_balancer)
+        named = snapshot.where(LOAD_BALANCER, name=own_names.balancer)
         self._ours = [row for row in named if any(map(owner.made, row["marks"]))]
         unmarked = [row for row in named if not row["marks"]]
-        self._theirs = [row for row in unmarked if locate.answers_at(snapshot, row, addresses)]
-        self._strays = [row for row in unmarked if row not in self._theirs]
+        self._unmarked = [row for row in unmarked if locate.answers_at(snapshot, row, addresses)]
+        self._unproven = [row for row in unmarked if row not in self._unmarked]
 
     def group(self) -> Claim:
-        name = self._called.balancer
-        ids = [row["id"] for row in self._snapshot.where(SECURITY_GROUP, name=name)] if self._theirs else []
-        return Claim(SECURITY_GROUP, GROUP, tuple(ids), name, self._called.group_description)
+        """Returns the claim to its security group, which points at one only beside its load balancer."""
+        name = self._names.balancer
+        ids = [row["id"] for row in self._snapshot.where(SECURITY_GROUP, name=name)] if self._unmarked else []
+        return Claim(SECURITY_GROUP, GROUP, tuple(ids), name, self._names.group_description)
 
     def secrets(self) -> list[Claim]:
-        """Those that a listener uses, or used when the ledger was written. Barbican cannot mark them later."""
+        """Returns claims to its secrets that a listener uses, or used when the ledger was written.
+
+        Barbican cannot mark them later.
+        """
         ids = {
             certificates.id_of(ref)
-            for row in self._listeners(self._ours + self._theirs)
+            for row in self._listeners(self._ours + self._unmarked)
             for ref in certificates.refs_of(row)
         }
         ids.update(filter(None, self.recorded))
@@ -68,19 +74,20 @@ class Inheritance:
         return [
             Claim(SECRET, f"inherited {row['id']}", (row["id"],), row["name"])
             for row in found
-            if not isinstance(row, Missing) and not row["marks"] and self._called.is_secret(row["name"] or "")
+            if not isinstance(row, Missing) and not row["marks"] and self._names.is_secret(row["name"] or "")
         ]
 
     def differences(self, table: Sequence[Route], wanted: Balancer) -> Iterator[Notice]:
-        for row in self._strays:
+        """Yields a notice for each thing that a takeover leaves alone, or that it changes for clients."""
+        for row in self._unproven:
             yield Notice(
                 Reason.LEFT_BEHIND,
                 f"The {rows.title(LOAD_BALANCER, row)} has this Ingress's name and not its address, so it is left "
                 "alone. If octavia-ingress-controller left it half built, delete it.",
             )
-        if self._ours or not self._theirs:
+        if self._ours or not self._unmarked:
             return
-        balancer = self._theirs[0]
+        balancer = self._unmarked[0]
         if not wanted.floating:
             for row in self._snapshot.where(FLOATING_IP, port_id=balancer["vip_port_id"]):
                 yield Notice(
@@ -89,7 +96,7 @@ class Inheritance:
                 )
         ports = [each.fields["protocol_port"] for each in wanted.listeners]
         for listener in self._listeners([balancer]):
-            if listener["name"] != self._called.balancer:
+            if listener["name"] != self._names.balancer:
                 continue
             if (port := listener["protocol_port"]) != ports[0]:
                 fate = "follows moorage/plain-http" if port == 80 else "closes"
@@ -105,6 +112,7 @@ class Inheritance:
         ]
 
     def _as_served(self, balancer: Row, listener: Row) -> Table:
+        """Returns the routes that a listener has in the cloud."""
         snapshot = self._snapshot
         known = {names.pool(backend): str(backend) for backend in self._ingress.spec.backends()}
         pools = {
@@ -151,7 +159,7 @@ class Inheritance:
 
 
 def _samples(route: Route) -> Iterator[tuple[str, str]]:
-    """The requests at the edges of a route, which is where the two controllers disagree."""
+    """Yields the requests at the edges of a route, which is where the two controllers disagree."""
     host = f"any{route.host[1:]}" if routes.is_wildcard(route.host) else route.host
     stem = route.path.rstrip("/")
     for path in dict.fromkeys((route.path, stem or "/", f"{stem}/x", f"{route.path}x")):
@@ -163,7 +171,7 @@ def _lookup(table: Table, host: str, path: str) -> str:
 
 
 def _matches(rule: Rule, host: str, path: str) -> bool:
-    """Knows the rules that either controller writes."""
+    """Says whether a request matches a rule of the sorts that either controller writes."""
     text = host if rule.type == "HOST_NAME" else path
     if rule.compare_type == "STARTS_WITH":
         return text.startswith(rule.value)

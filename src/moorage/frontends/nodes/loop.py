@@ -11,7 +11,7 @@ from moorage.engine import retry
 from moorage.frontends.nodes import servers
 from moorage.frontends.shared.controller.provider_ids import is_foreign
 from moorage.frontends.shared.controller.reporter import REPEAT_AFTER, explained
-from moorage.frontends.shared.controller.runtime import Known, Runtime
+from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 from moorage.model.outcome import Blocked, Halt, Outcome, Waiting
 from moorage.model.refusal import CloudError
 
@@ -57,7 +57,7 @@ class NodeLoop(ABC):
     async def start(self) -> None:
         await self.nodes.synced.wait()
 
-    async def known(self) -> Iterable[Known]:
+    async def known(self) -> Iterable[KnownOwner]:
         return ()  # a Node owns nothing in the cloud
 
     async def run(self) -> None:

@@ -13,7 +13,7 @@ from moorage.engine.job import Job, Unstored
 from moorage.frontends.nodes import absences, addresses, servers
 from moorage.frontends.shared.controller.provider_ids import is_foreign
 from moorage.frontends.shared.controller.reporter import explained
-from moorage.frontends.shared.controller.runtime import Known, Runtime
+from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 from moorage.model import networking, owners
 from moorage.model.kinds.neutron import ROUTER
 from moorage.model.marks import Owner
@@ -105,8 +105,8 @@ class Routes:
     async def start(self) -> None:
         await self._nodes.synced.wait()
 
-    async def known(self) -> Iterable[Known]:
-        return [Known(self._job(self._nodes.items(), patient=False), self._runtime.engine, managed=True)]
+    async def known(self) -> Iterable[KnownOwner]:
+        return [KnownOwner(self._job(self._nodes.items(), patient=False), self._runtime.engine, managed=True)]
 
     async def run(self) -> None:
         self._nodes.subscribe(self._changed)

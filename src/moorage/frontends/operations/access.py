@@ -28,7 +28,7 @@ from moorage.engine.engine import Engine
 from moorage.frontends.shared.controller.options import Options
 from moorage.frontends.shared.controller.process import Process
 from moorage.frontends.shared.controller.reporter import explained
-from moorage.frontends.shared.controller.runtime import FrontEnd, Known, Runtime
+from moorage.frontends.shared.controller.runtime import FrontEnd, KnownOwner, Runtime
 from moorage.model.outcome import Halt, Ready
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
@@ -50,13 +50,13 @@ class Cluster:
     """The cluster as the controller would see it."""
 
     id: str
-    known: Sequence[Known]
+    known: Sequence[KnownOwner]
     own_engine: Engine | None  # that of the controller's credentials; Cluster API's objects bring their own
 
-    def managed(self) -> list[Known]:
+    def managed(self) -> list[KnownOwner]:
         return sorted((each for each in self.known if each.managed), key=lambda each: each.job.owner.label)
 
-    async def preview(self, known: Known) -> Report:
+    async def preview(self, known: KnownOwner) -> Report:
         """An outage of the controller's own cloud is no news about one owner, and ends the command."""
         if known.refusal:
             return Report(known.refusal)
@@ -117,7 +117,7 @@ class Access:
                 await stack.enter_async_context(
                     runtime.started(own_credentials=self.own_credentials, read_only=True)
                 )
-                known: list[Known] = []
+                known: list[KnownOwner] = []
                 for front_end in self.front_ends(runtime):
                     await front_end.start()
                     known += await front_end.known()

@@ -15,7 +15,7 @@ from moorage.engine.job import Job, Unstored
 from moorage.frontends.operations.access import Access, together
 from moorage.frontends.operations.reports import VERSION, Problem, timed_out
 from moorage.frontends.operations.verdicts import Spared, names_of
-from moorage.frontends.shared.controller.runtime import Known
+from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.plans import PlannedChange
 from moorage.frontends.shared.display.terminal import counted, line
@@ -107,7 +107,7 @@ async def adopt(access: Access, scope: str, *, yes: bool = False, timeout: float
 async def _move(
     engine: Engine,
     holding: OwnerResources,
-    known: Known | None,
+    known: KnownOwner | None,
     own: OwnerResources | None,
     timeout: float | None,
 ) -> Move:
@@ -147,12 +147,14 @@ async def _move(
     return replace(move, result=result, problem=Problem.of(outcome), steps=done)
 
 
-def _pointers(known: Known) -> set[str]:
+def _pointers(known: KnownOwner) -> set[str]:
     kept = ledger.decode(known.job.ledger.load(), known.job.owner)
     return {*known.names, *(entry.id for entry in (kept.entries.values() if kept else ()))}
 
 
-def _spare(holding: OwnerResources, known: Known, own: OwnerResources | None, named: bool) -> Spared | None:
+def _spare(
+    holding: OwnerResources, known: KnownOwner, own: OwnerResources | None, named: bool
+) -> Spared | None:
     if known.job.owner.scope == holding.owner.scope:
         return Spared("nothing", "It has kept that scope, so there is nothing to move.")
     if not any(held.kind.mark_can_change for held in holding.resources):

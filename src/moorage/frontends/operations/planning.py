@@ -10,7 +10,7 @@ from rich.text import Text
 
 from moorage.frontends.operations.access import Access, together
 from moorage.frontends.operations.reports import VERSION, Problem
-from moorage.frontends.shared.controller.runtime import Known
+from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.plans import PlannedChange
 from moorage.frontends.shared.display.terminal import counted, line
@@ -37,7 +37,7 @@ class OwnerPlan(Struct, frozen=True, kw_only=True):
     problem: Problem | None
 
     @classmethod
-    def of(cls, known: Known, report: Report) -> "OwnerPlan":
+    def of(cls, known: KnownOwner, report: Report) -> "OwnerPlan":
         steps, problem = report.remaining, Problem.of(report.outcome)
         if problem and problem.reason == Reason.STEPS_REMAIN:
             problem = None

@@ -14,7 +14,7 @@ from moorage.engine import sweep
 from moorage.engine.engine import Engine
 from moorage.frontends.operations.access import Access, Cluster, together
 from moorage.frontends.operations.reports import VERSION, Problem, moment
-from moorage.frontends.shared.controller.runtime import Known
+from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.frontends.shared.display import plans, resources
 from moorage.frontends.shared.display.resources import Branch, Found
 from moorage.frontends.shared.display.terminal import counted, duration, line
@@ -102,7 +102,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
 async def status(access: Access) -> Status:
     async with access.cluster() as cluster:
-        by_engine: dict[Engine | None, list[Known]] = {}
+        by_engine: dict[Engine | None, list[KnownOwner]] = {}
         for known in cluster.managed():
             by_engine.setdefault(known.engine, []).append(known)
         groups = await together(_of_one_project(cluster, *each) for each in by_engine.items())
@@ -111,7 +111,7 @@ async def status(access: Access) -> Status:
 
 
 async def _of_one_project(
-    cluster: Cluster, engine: Engine | None, owners: Sequence[Known]
+    cluster: Cluster, engine: Engine | None, owners: Sequence[KnownOwner]
 ) -> list[OwnerStatus]:
     reports = await together(map(cluster.preview, owners))
     trees: Sequence[Sequence[Branch]] = [()] * len(owners)
@@ -125,11 +125,13 @@ async def _of_one_project(
     return list(map(_status, owners, reports, trees))
 
 
-async def _trees(engine: Engine, owners: Sequence[Known], reports: Sequence[Report]) -> list[list[Branch]]:
+async def _trees(
+    engine: Engine, owners: Sequence[KnownOwner], reports: Sequence[Report]
+) -> list[list[Branch]]:
     kinds = kinds_to_list(filter(None, (each.job.owner.kind for each in owners)))
     holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, reread=False)).by_owner}
 
-    async def tree(known: Known, report: Report) -> list[Branch]:
+    async def tree(known: KnownOwner, report: Report) -> list[Branch]:
         owner = known.job.owner
         found = list(_found(holdings.get(owner.tag), report))
         return await engine.observe(lambda snapshot: resources.branches(snapshot, found, [owner]))
@@ -143,7 +145,7 @@ def _found(holding: OwnerResources | None, report: Report) -> Iterator[Found]:
         yield from ((kind, row) for field, kind in _KIND_WITH.items() if field in row)
 
 
-def _status(known: Known, report: Report, tree: Sequence[Branch]) -> OwnerStatus:
+def _status(known: KnownOwner, report: Report, tree: Sequence[Branch]) -> OwnerStatus:
     outcome, steps, paused = report.outcome, len(report.remaining), known.job.paused()
     if paused and steps:
         outcome = Waiting(Reason.PAUSED, f"Writes are paused, with {steps} to make.")

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from moorage.clients.kube.objects import Service
 from moorage.frontends.services import ports, protection
 from moorage.frontends.services.annotations import ID, INTERNAL, published
-from moorage.frontends.shared.controller import balancing, exposed
+from moorage.frontends.shared.controller import balancing, publishing
 from moorage.frontends.shared.controller.annotations import Annotations, invalid, ip_address
 from moorage.frontends.shared.controller.backends import Backends
 from moorage.frontends.shared.controller.placement import NODES_OWN_SUBNET, Placement, no_subnet, nodes_subnet
@@ -19,6 +19,8 @@ from moorage.support.config import CloudConfig
 
 
 class Addressing:
+    """Works out where one Service's load balancer is, and on which subnet it reaches its members."""
+
     def __init__(
         self,
         service: Service,
@@ -39,12 +41,12 @@ class Addressing:
         self._description = description
         self._version = ports.ip_version(service)
         self._placement = Placement(given, config, snapshot, problems)
-        self.in_doubt = False  # whether it is to be internal, once `front` has been asked
+        self.internal_unknown = False  # whether it is to be internal, once `front` has been asked
 
     def member_range(self) -> str:
         return self._placement.member_range()
 
-    def front(self) -> tuple[Vip, Address | None, int]:
+    def addresses(self) -> tuple[Vip, Address | None, int]:
         """Returns the virtual IP, the floating IP, and the virtual IP's family."""
         service, problems, text = self._service, self._problems, self._service.spec.load_balancer_ip
         meanwhile = "its address stays as it is"
@@ -68,7 +70,7 @@ class Addressing:
         if internal is None or (text.strip() and not address):
             return vip, Address(network_id=None), version
         floating = self._placement.floating(address, self._description)
-        if address and address not in exposed.published(service.status.load_balancer):
+        if address and address not in publishing.published(service.status.load_balancer):
             floating = replace(floating, reserved=balancing.reserved_for_others(service.metadata.namespace))
         return vip, floating, version
 
@@ -81,7 +83,7 @@ class Addressing:
             lambda: protection.is_internal(self._service, self._snapshot),
             "its address stays as it is, and no port is opened",
         )
-        self.in_doubt = internal is None
+        self.internal_unknown = internal is None
         return internal
 
     def _vip(self, *, internal: bool) -> tuple[Vip, int]:
@@ -93,6 +95,7 @@ class Addressing:
         return vip, self._version_of(vip)
 
     def member_subnet(self, vip: Vip) -> str | None:
+        """Returns the subnet on which members are reached, or None to leave that to Octavia."""
         id = self._problems.part(lambda: self._placement.member_subnet(vip) or "", NODES_OWN_SUBNET)
         if not id:  # from the user's port, or with a setting that is wrong, the Nodes may be out of reach
             unknown = id is None or vip.port_id or (vip.guessed and self._problems.obstacles)
@@ -106,14 +109,14 @@ class Addressing:
         return id
 
     def _version_of(self, vip: Vip) -> int:
-        """It can differ from the members'. Settings may have changed since, so what is in use counts first."""
-        held = published(self._service)
-        if not held and vip.port_id:
+        """Returns the virtual IP's family. Settings may have changed since it was made, so what is in use wins."""
+        known = published(self._service)
+        if not known and vip.port_id:
             port = lookups.require(self._snapshot, PORT, vip.port_id)
-            held = tuple(each["ip_address"] for each in port["fixed_ips"])
-        elif not held and isinstance(vip.subnet_id, str) and not (vip.guessed or self._given.text(ID)):
-            held = (lookups.require(self._snapshot, SUBNET, vip.subnet_id)["cidr"],)
-        versions = {6 if ":" in each else 4 for each in held}
+            known = tuple(each["ip_address"] for each in port["fixed_ips"])
+        elif not known and isinstance(vip.subnet_id, str) and not (vip.guessed or self._given.text(ID)):
+            known = (lookups.require(self._snapshot, SUBNET, vip.subnet_id)["cidr"],)
+        versions = {6 if ":" in each else 4 for each in known}
         return versions.pop() if len(versions) == 1 else self._version
 
     def _guess_subnet(self) -> str | None:
@@ -123,6 +126,7 @@ class Addressing:
         raise no_subnet(self._snapshot)
 
     def range_of(self, subnet_id: str | None) -> list[str]:
+        """Returns the range from which the load balancer reaches the node ports. Raises Halt if it is not known."""
         subnet_id = subnet_id or self._guess_subnet()
         if not subnet_id:
             raise invalid("manage-security-groups needs member-subnet-id or subnet-id.")

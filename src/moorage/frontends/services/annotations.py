@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 
 from moorage.clients.kube.objects import Service
-from moorage.frontends.shared.controller import exposed
+from moorage.frontends.shared.controller import publishing
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 
 PREFIX = "loadbalancer.openstack.org/"
@@ -62,7 +62,7 @@ KNOWN = frozenset(map(full, REFERENCE))
 
 
 def settings_of(annotations: Mapping[str, str]) -> dict[str, str]:
-    """Those that a user sets and that shape the load balancer."""
+    """Returns the annotations that a user sets and that shape the load balancer."""
     return {
         name: value
         for name, value in annotations.items()
@@ -75,8 +75,8 @@ def read(annotations: Mapping[str, str]) -> Annotations:
 
 
 def published(service: Service) -> tuple[str, ...]:
-    """With a hostname in the status, only the annotation has the address."""
-    return exposed.published(service.status.load_balancer, [service.metadata.annotations.get(ADDRESS, "")])
+    """Returns the Service's addresses. With a hostname in the status, only the annotation has the address."""
+    return publishing.published(service.status.load_balancer, [service.metadata.annotations.get(ADDRESS, "")])
 
 
 def hostname(given: Annotations) -> str:

@@ -1,4 +1,4 @@
-"""Service -> Stack."""
+"""Builds the Stack of a Service."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,7 @@ from moorage.frontends.shared.controller import balancing
 from moorage.frontends.shared.controller.annotations import invalid
 from moorage.frontends.shared.controller.backends import Backends, Choice, selector_of
 from moorage.frontends.shared.controller.balancing import GROUP
-from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
+from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
 from moorage.model import networking, owners
 from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import FLOATING, Aspect, Balancer, BalancerClaim, Members, Sharing
@@ -30,9 +30,9 @@ from moorage.plan.problems import Problems
 from moorage.support.config import CloudConfig
 
 
-def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -> Stack:
-    """The Stack of a Service that wants nothing. It still says where its resources may be."""
-    called, given, conf = (
+def empty_stack(service: Service, owner: Owner, config: CloudConfig, cluster: str) -> Stack:
+    """Returns the Stack of a Service that wants nothing. It still says where its resources may be."""
+    own_names, given, conf = (
         Names(service, cluster),
         annotations.read(service.metadata.annotations),
         config.load_balancer,
@@ -41,7 +41,7 @@ def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -
     return Stack(
         owner=owner,
         kinds=owners.SERVICE.kinds,
-        claims=(Claim(SECURITY_GROUP, GROUP, name=called.group, name_is_proof=True),),
+        claims=(Claim(SECURITY_GROUP, GROUP, name=own_names.group, name_is_proof=True),),
         attachments=(GroupAttachment(GROUP),),
         keep=frozenset({FLOATING} if balancing.keeps_address(given) else ()),
         balancer_claim=BalancerClaim(
@@ -49,15 +49,15 @@ def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -
             id_is_ours=given.has(ADDRESS),
             addresses=published(service),
             unserved_since=0 if service.status.load_balancer.ingress or not created else created.timestamp(),
-            names=(called.balancer, called.legacy_balancer),
-            tag=called.balancer,
+            names=(own_names.balancer, own_names.legacy_balancer),
+            tag=own_names.balancer,
             children=names.CHILDREN,
-            floating_description=called.floating_description,
+            floating_description=own_names.floating_description,
             sharing=Sharing(
                 tag_prefix=names.PREFIX,
                 limit=conf.max_shared_lb,
-                foreign_names=names.others(cluster),
-                peer_names=names.MADE,
+                foreign_names=names.foreign(cluster),
+                peer_names=names.OF_ANY_SERVICE,
             ),
             cascade=conf.cascade_delete,
             additions_stay=True,
@@ -66,6 +66,8 @@ def nothing(service: Service, owner: Owner, config: CloudConfig, cluster: str) -
 
 
 class Builder:
+    """Builds one Service's Stack, and collects the problems that it meets on the way."""
+
     def __init__(
         self, service: Service, config: CloudConfig, cluster: str, nodes: Backends, snapshot: Snapshot
     ) -> None:
@@ -82,10 +84,11 @@ class Builder:
         self._unsure: set[Aspect] = set()
 
     def stack(self, owner: Owner) -> Stack:
+        """Returns what the Service wants. A setting that cannot be used holds back only what depends on it."""
         service, given, problems = self._service, self._given, self._problems
         configured = self._config.load_balancer.lb_provider
-        serving = provider.in_use(given, configured, owner, self._names.balancer, self._snapshot)
-        conf = self._conf = replace(self._conf, lb_provider=serving)
+        in_use = provider.in_use(given, configured, owner, self._names.balancer, self._snapshot)
+        conf = self._conf = replace(self._conf, lb_provider=in_use)
         addressing = Addressing(
             service,
             given,
@@ -96,22 +99,13 @@ class Builder:
             self._names.floating_description,
         )
         api = self._snapshot.features(OCTAVIA).version
-        vip, floating, vip_version = addressing.front()
-        if addressing.in_doubt:
+        vip, floating, vip_version = addressing.addresses()
+        if addressing.internal_unknown:
             self._unsure.add(Aspect.EXPOSURE)
-        on_listeners = conf.lb_provider != "ovn" and api >= ALLOWED_CIDRS_SINCE
-        ranges = self._ranges(vip_version, enforced=on_listeners or self._ranges_in_group())
-        if (
-            serving != configured
-            and self._ranges_in_group()
-            and networking.restricts(ranges)
-            and given.text(ID)
-        ):
-            # A successor from another provider would hide its clients' addresses from the group.
-            problems.obstacles.append(
-                Waiting(Reason.RETRYING, "The load balancer that it names has just gone.", pause=1)
-            )
-        layout = Ports(
+
+        on_listeners = in_use != "ovn" and api >= ALLOWED_CIDRS_SINCE
+        ranges = self._ranges(vip_version, on_listeners=on_listeners)
+        per_port = Ports(
             service,
             given,
             conf,
@@ -121,44 +115,55 @@ class Builder:
             certificate=self._certificate(owner),
             ranges=ranges if on_listeners else None,
         )
-        wanted = list(enumerate(self._ports()))
-        problems.part(lambda: annotations.hostname(given), "its status stays as it is")
-        if given.text("keep-floatingip", "false") not in ("true", "false"):
-            self._given.notice(
-                Reason.ANNOTATION_IGNORED,
-                "keep-floatingip is not true or false; if in doubt, the address is kept.",
-            )
+        numbered = list(enumerate(self._ports()))
+        self._check_other_annotations()
 
         subnet_id = addressing.member_subnet(vip)
         selector = selector_of(given.text("node-selector", conf.node_selector))
         choice = Choice(self._version, selector, within=addressing.member_range())
         balancing.report_members(given, problems, self._nodes.select(choice))
-        nodes = self._nodes.select(replace(choice, monitored=layout.finds_dead_nodes))
-        stack = nothing(service, owner, self._config, self._cluster)
+        nodes = self._nodes.select(replace(choice, monitored=per_port.finds_dead_nodes))
+
+        stack = empty_stack(service, owner, self._config, self._cluster)
         if conf.manage_security_groups:
-            near = problems.part(lambda: addressing.range_of(subnet_id), "its security group keeps its rules")
-            stack = self._with_group(stack, ranges, near, choice if nodes is not None else None)
+            cidrs = problems.part(
+                lambda: addressing.range_of(subnet_id), "its security group keeps its rules"
+            )
+            stack = self._with_group(stack, ranges, cidrs, choice if nodes is not None else None)
         balancer = Balancer(
             fields=self._fields(api),
             vip=vip,
             floating=floating,
-            listeners=tuple(layout.listener(*each) for each in wanted),
-            pools=tuple(layout.pool(*each, nodes, subnet_id) for each in wanted),
+            listeners=tuple(per_port.listener(*each) for each in numbered),
+            pools=tuple(per_port.pool(*each, nodes, subnet_id) for each in numbered),
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
-            unsure=frozenset(self._unsure | layout.unsure),
+            unsure=frozenset(self._unsure | per_port.unsure),
             obstacles=tuple(problems.obstacles),
             fallback_members=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
         )
-        asked = sorted(annotations.settings_of(service.metadata.annotations).items())
-        # Ledgers hold revisions, so a field that shapes nothing must not enter them.
-        revision = balancing.revision(replace(service.spec, ip_family_policy=""), asked)
-        notices = tuple(dict.fromkeys(given.notices))
         return replace(
-            stack, balancer=balancer, revision=revision, notices=notices, problems=tuple(problems.lasting)
+            stack,
+            balancer=balancer,
+            revision=self._revision(),
+            notices=tuple(dict.fromkeys(given.notices)),
+            problems=tuple(problems.lasting),
         )
 
+    def _check_other_annotations(self) -> None:
+        """Reports mistakes in the annotations that shape no resource."""
+        self._problems.part(lambda: annotations.hostname(self._given), "its status stays as it is")
+        if self._given.text("keep-floatingip", "false") not in ("true", "false"):
+            message = "keep-floatingip is not true or false; if in doubt, the address is kept."
+            self._given.notice(Reason.ANNOTATION_IGNORED, message)
+
+    def _revision(self) -> str:
+        asked = sorted(annotations.settings_of(self._service.metadata.annotations).items())
+        # Ledgers hold revisions, so a field that shapes nothing must not enter them.
+        return balancing.revision(replace(self._service.spec, ip_family_policy=""), asked)
+
     def _ports(self) -> Sequence[ServicePort]:
+        """Returns the ports to serve: none if there are too many, and those that exist then stay."""
         asked = self._service.spec.ports
         if len(asked) <= ports.MOST_PORTS:
             ports.check(self._service, self._problems)
@@ -168,16 +173,25 @@ class Builder:
         self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
         return ()
 
-    def _ranges(self, version: int, *, enforced: bool) -> list[str] | None:
+    def _ranges(self, version: int, *, on_listeners: bool) -> list[str] | None:
+        """Returns the source ranges, or None if they cannot be read or enforced."""
+        enforced = on_listeners or self._ranges_in_group()
         ranges = self._problems.part(
             lambda: protection.source_ranges(self._service, self._given, version, enforced=enforced),
             "those who can connect stay the same, and no port is opened",
         )
         if ranges is None:
             self._unsure |= {Aspect.SOURCES, Aspect.EXPOSURE}
+        # A successor from another provider would hide its clients' addresses from the group.
+        provider_would_change = self._conf.lb_provider != self._config.load_balancer.lb_provider
+        needs_group = self._ranges_in_group() and networking.restricts(ranges)
+        if provider_would_change and needs_group and self._given.text(ID):
+            gone = Waiting(Reason.RETRYING, "The load balancer that it names has just gone.", pause=1)
+            self._problems.obstacles.append(gone)
         return ranges
 
     def _certificate(self, owner: Owner) -> str:
+        """Returns the reference of the certificate with which TCP ports end TLS, or an empty string."""
         conf, config = self._conf, self._config
         ref = self._given.text("default-tls-container-ref", conf.default_tls_container_ref)
         if not ref or conf.container_store != "barbican":
@@ -193,7 +207,7 @@ class Builder:
         return ref
 
     def _ranges_in_group(self) -> bool:
-        # OVN keeps the client's address, so the Nodes can do the filtering.
+        """Says whether the Nodes' security group can enforce source ranges. OVN keeps the client's address."""
         return self._conf.lb_provider == "ovn" and self._conf.manage_security_groups
 
     def _fields(self, api: tuple[int, int]) -> Fields:
@@ -201,20 +215,20 @@ class Builder:
             "name": self._names.balancer,
             "description": self._names.description,
             "tags": [self._names.balancer],
-            **balancing.appliance(self._given, self._config.load_balancer, api),
+            **balancing.provider_fields(self._given, self._config.load_balancer, api),
         }
 
     def _with_group(
-        self, stack: Stack, ranges: list[str] | None, near: list[str] | None, choice: Choice | None
+        self, stack: Stack, ranges: list[str] | None, member_cidrs: list[str] | None, choice: Choice | None
     ) -> Stack:
-        """`near` is the members' range. Without `choice`, the group stays on the ports that have it."""
+        """Adds the group that opens the node ports. Without `choice`, the group stays on the ports that have it."""
         spec, openings = self._service.spec, None
-        sources = near
+        sources = member_cidrs
         if self._ranges_in_group():
             sources = None if Aspect.EXPOSURE in self._unsure else ranges
-        if near and sources and Aspect.LAYOUT not in self._unsure:
+        if member_cidrs and sources and Aspect.LAYOUT not in self._unsure:
             openings = [(port.protocol.lower(), port.node_port, sources) for port in spec.ports]
-            openings.append(("tcp", spec.health_check_node_port, near))
+            openings.append(("tcp", spec.health_check_node_port, member_cidrs))
         fields = {"name": self._names.group, "description": self._names.group_description}
-        held = self._nodes.ports(self._snapshot, choice) if choice else None
-        return balancing.with_group(stack, fields, openings, held)
+        member_ports = self._nodes.ports(self._snapshot, choice) if choice else None
+        return balancing.with_group(stack, fields, openings, member_ports)

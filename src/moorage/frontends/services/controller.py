@@ -12,10 +12,11 @@ from moorage.clients.kube.objects import SERVICES, Condition, LoadBalancerIngres
 from moorage.frontends.services import annotations, builder, ports
 from moorage.frontends.services.annotations import ADDRESS, ID, SHARE_WITH
 from moorage.frontends.services.names import Names
-from moorage.frontends.services.sharers import Sharers, inheriting
+from moorage.frontends.services.sharers import Sharers, with_founders_names
 from moorage.frontends.shared.controller import conditions
-from moorage.frontends.shared.controller.exposed import ExposedLoop, status_change
-from moorage.frontends.shared.controller.owners import LEDGER
+from moorage.frontends.shared.controller.balancer_loop import BalancerLoop
+from moorage.frontends.shared.controller.owner_loop import LEDGER
+from moorage.frontends.shared.controller.publishing import status_change
 from moorage.frontends.shared.controller.reporter import EventNames, is_routine
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model import marks, owners, rows
@@ -45,11 +46,14 @@ _EVENTS = EventNames(
 
 
 def finalizer_for(load_balancer_class: str | None) -> str:
+    """Returns the finalizer of a controller with this class."""
     # OCCM tears down any Service that has its finalizer, whatever the class.
     return f"moorage/class-{marks.digest(load_balancer_class, 10)}" if load_balancer_class else FINALIZER
 
 
-class Services(ExposedLoop[Service]):
+class Services(BalancerLoop[Service]):
+    """The front end for Services of type LoadBalancer."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._class = runtime.options.load_balancer_class or None
         self._began = runtime.process.clock.now()
@@ -61,6 +65,7 @@ class Services(ExposedLoop[Service]):
         self.objects.subscribe(self._consent_changed)
 
     def _consent_changed(self, old: Service | None, new: Service | None) -> None:
+        """Wakes the other Services on a load balancer when one changes whom it admits, or where it is."""
         if (
             old
             and new
@@ -122,10 +127,13 @@ class Services(ExposedLoop[Service]):
                 stack, balancer=replace(balancer, floating=replace(balancer.floating, taken=taken))
             )
         notices = (*stack.notices, *self._unclaimed(stack, snapshot))
-        return inheriting(replace(stack, balancer_claim=claim, notices=notices), snapshot)
+        return with_founders_names(replace(stack, balancer_claim=claim, notices=notices), snapshot)
 
     def _unclaimed(self, stack: Stack, snapshot: Snapshot) -> Iterable[Notice]:
-        """OCCM writes to a Service only once its load balancer is ACTIVE, and may have been stopped before."""
+        """Yields a notice for each load balancer that OCCM may have begun for this Service.
+
+        OCCM writes to a Service only once its load balancer is ACTIVE, and may have been stopped before.
+        """
         claim = stack.balancer_claim
         if claim.id or not 0 < claim.unserved_since < self._began - 1:
             return
@@ -144,12 +152,14 @@ class Services(ExposedLoop[Service]):
                 yield self._sharer(other)
 
     def _sharer(self, service: Service) -> Sharer:
-        called = Names(service, self.runtime.options.cluster_name)
-        return Sharer(self.owner(service), called.balancer, (called.balancer, called.legacy_balancer))
+        own_names = Names(service, self.runtime.options.cluster_name)
+        return Sharer(
+            self.owner(service), own_names.balancer, (own_names.balancer, own_names.legacy_balancer)
+        )
 
     def teardown(self, target: Service, snapshot: Snapshot) -> Stack:
         config, cluster = self.runtime.config, self.runtime.options.cluster_name
-        return inheriting(builder.nothing(target, self.owner(target), config, cluster), snapshot)
+        return with_founders_names(builder.empty_stack(target, self.owner(target), config, cluster), snapshot)
 
     def measured(self, report: Report, seconds: float, *, leaving: bool) -> None:
         metrics = self.runtime.process.metrics
@@ -173,18 +183,19 @@ class Services(ExposedLoop[Service]):
             status: dict[str, object] = {}
             if address is not None and self.wants(current):
                 status |= status_change(self._ingress(current, address), current.status.load_balancer)
-            held = current.status.conditions
+            actual = current.status.conditions
             # A Node that joins is no news about a Service, and there may be a thousand of them.
-            serving = any(each.type == CONDITION and each.status == "True" for each in held)
+            serving = any(each.type == CONDITION and each.status == "True" for each in actual)
             if leaving or not (serving and is_routine(report.outcome)):
                 now = self.runtime.process.clock.now()
-                if (updated := conditions.with_outcome(held, CONDITION, report.outcome, now)) != held:
+                if (updated := conditions.with_outcome(actual, CONDITION, report.outcome, now)) != actual:
                     status["conditions"] = updated
             return {"status": status} if status else None
 
         await edit(self.api, SERVICES, target, change, subresource="status")
 
     def _ingress(self, target: Service, address: str) -> tuple[LoadBalancerIngress, ...]:
+        """Returns the entries of `status.loadBalancer.ingress` that publish this address."""
         given, conf = annotations.read(target.metadata.annotations), self.runtime.config.load_balancer
         if not address:
             return ()
@@ -195,8 +206,10 @@ class Services(ExposedLoop[Service]):
             return (LoadBalancerIngress(hostname=hostname),)
         # kube-proxy would send traffic for an IP straight to the Pods, without the PROXY header.
         proxied = bool(ports.proxy_protocol(given))
-        if "proxy-protocol" in given.unreadable and (held := target.status.load_balancer.ingress):
-            proxied = bool(held[0].hostname) or held[0].ip_mode == "Proxy"  # the pools stay as they are too
+        if "proxy-protocol" in given.unreadable and (actual := target.status.load_balancer.ingress):
+            proxied = (
+                bool(actual[0].hostname) or actual[0].ip_mode == "Proxy"
+            )  # the pools stay as they are too
         if proxied and conf.enable_ingress_hostname:
             # A DNS name holds no colon, and none of its labels begins or ends with a dash.
             label = re.sub(r"\A(?=-)|(?<=-)\Z", "0", address.replace(":", "-"))
@@ -204,6 +217,8 @@ class Services(ExposedLoop[Service]):
         return (LoadBalancerIngress(ip=address, ip_mode="Proxy" if proxied else "VIP"),)
 
     async def _unpublish(self, target: Service) -> None:
+        """Removes what we wrote to a Service whose resources are gone."""
+
         def change(current: Service) -> Json | None:
             others = [each for each in current.status.conditions if each.type != CONDITION]
             if not current.status.load_balancer.ingress and len(others) == len(current.status.conditions):
@@ -226,6 +241,7 @@ class Services(ExposedLoop[Service]):
 
 
 def _written_back(target: Service, served: Served) -> dict[str, str | None]:
+    """Returns the changes to the annotations for the load balancer's id and address. None removes one."""
     if annotations.read(target.metadata.annotations).text(ID) != (served.claimed or ""):
         return {}  # the edit stands, and has already asked for another pass
     if not served.id:

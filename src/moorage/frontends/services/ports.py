@@ -57,6 +57,8 @@ def check(service: Service, problems: Problems) -> None:
 
 
 class Ports:
+    """Builds the listener, pool and monitor of each of a Service's ports."""
+
     def __init__(
         self,
         service: Service,
@@ -103,7 +105,10 @@ class Ports:
 
     @property
     def finds_dead_nodes(self) -> bool:
-        """OVN never probes a member whose port is down, and takes one that it has never probed for healthy."""
+        """Whether the monitors keep traffic from a dead Node.
+
+        OVN never probes a member whose port is down, and takes one that it has never probed for healthy.
+        """
         return self._monitored and not self._ovn
 
     def _is_monitored(self, port: ServicePort) -> bool:
@@ -150,7 +155,7 @@ class Ports:
         return Pool(key=f"pool-{_key(port)}", fields=fields, members=members, monitor=monitor)
 
     def probe_port(self, port: ServicePort) -> int | None:
-        """Where kube-proxy says whether a Node has a Pod of this Service, if a monitor can ask there."""
+        """Returns the port where kube-proxy says whether a Node has one of its Pods, if a monitor can ask there."""
         # Older releases accept an HTTP monitor on a UDP pool, and then never probe.
         possible = not self._ovn and (port.protocol == "TCP" or self._api >= HTTP_MONITORS_ON_UDP)
         return (

@@ -9,7 +9,7 @@ from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import Service
 from moorage.frontends.services import names
 from moorage.frontends.services.annotations import ID
-from moorage.frontends.shared.controller.balancing import cut
+from moorage.frontends.shared.controller.balancing import truncated
 from moorage.model.balancer import HOLDER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.refusal import CloudError, Meaning
@@ -27,6 +27,7 @@ class Sharers:
         services.subscribe(self._changed)
 
     def besides(self, service: Service) -> Sequence[Service]:
+        """Returns the other Services that name the same load balancer as this one."""
         return [
             other for key, other in sorted(self._by_id.get(_id(service), {}).items()) if key != service.key
         ]
@@ -44,10 +45,10 @@ def _id(service: Service) -> str:
     return service.metadata.annotations.get(ID, "").strip()
 
 
-def inheriting(stack: Stack, snapshot: Snapshot) -> Stack:
-    """OCCM leaves a load balancer under its founder's name, and deletes it with the last Service that stays.
+def with_founders_names(stack: Stack, snapshot: Snapshot) -> Stack:
+    """Lets a Service that OCCM has tagged on another's load balancer claim it under that one's names too.
 
-    So a Service that OCCM has tagged on such a one answers to the founder's names too.
+    OCCM leaves a load balancer under its founder's name, and deletes it with the last Service that stays.
     """
     claim = stack.balancer_claim
     if not (claim.id and claim.addresses and claim.sharing):
@@ -67,6 +68,6 @@ def inheriting(stack: Stack, snapshot: Snapshot) -> Stack:
     taken = any(mark.key == HOLDER and not stack.owner.made(mark) for mark in row["marks"])
     if not founded_here or taken or name in tags or claim.tag not in tags:
         return stack
-    description = cut(f"Floating IP for {row.get('description')}")
+    description = truncated(f"Floating IP for {row.get('description')}")
     claim = replace(claim, names=(*claim.names, name), floating_description=description)
     return replace(stack, balancer_claim=claim)

@@ -20,9 +20,9 @@ from moorage.frontends.clusterapi.controllers.secret_finalizers import SecretFin
 from moorage.frontends.clusterapi.related import RelatedObjects
 from moorage.frontends.shared.controller import conditions
 from moorage.frontends.shared.controller.options import Options
-from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR, OwnerLoop
+from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR, OwnerLoop
 from moorage.frontends.shared.controller.reporter import EventNames
-from moorage.frontends.shared.controller.runtime import Known, Runtime
+from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
@@ -139,7 +139,7 @@ class ContractLoop(OwnerLoop[Target]):
         await self.finalizers.protect(self.secret_key(target))
         return engine
 
-    async def known(self) -> list[Known]:
+    async def known(self) -> list[KnownOwner]:
         anothers = {self.owner(each) for each in self.objects.items() if self.is_anothers(each)}
         return [
             replace(each, managed=False) if each.job.owner in anothers else each

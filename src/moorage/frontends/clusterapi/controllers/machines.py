@@ -17,7 +17,7 @@ from moorage.frontends.clusterapi.stacks import servers
 from moorage.frontends.clusterapi.stacks.cluster_stack import names_of
 from moorage.frontends.clusterapi.stacks.names import CapoNames
 from moorage.frontends.clusterapi.stacks.servers import ClusterDefaults
-from moorage.frontends.shared.controller.owners import LEDGER
+from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.frontends.shared.controller.provider_ids import ProviderId
 from moorage.frontends.shared.infrastructure import part
 from moorage.frontends.shared.infrastructure.machine import Boot, machine

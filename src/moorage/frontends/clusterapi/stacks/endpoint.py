@@ -9,7 +9,7 @@ from moorage.frontends.clusterapi.stacks.adoption import BASTION_ADDRESS, ENDPOI
 from moorage.frontends.clusterapi.stacks.members import Membership
 from moorage.frontends.clusterapi.stacks.names import CapoNames
 from moorage.frontends.clusterapi.stacks.networks import BorrowedNetwork, ClusterNetworks, borrow
-from moorage.frontends.shared.controller.owners import REPLACE_ON_ERROR
+from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
 from moorage.frontends.shared.infrastructure import network
 from moorage.frontends.shared.infrastructure.api import ApiBalancer, ApiMonitor, api_balancer
 from moorage.frontends.shared.infrastructure.part import Part

@@ -16,10 +16,12 @@ _GREATEST = 2**31 - 1
 
 
 def invalid(message: str) -> Halt:
+    """Returns the Halt for a setting that its user has to correct."""
     return Halt(Blocked(Reason.INVALID_SETTINGS, message, "Correct it."))
 
 
 def ip_address(text: str, source: str) -> str:
+    """Returns an address in its usual spelling. Raises Halt, naming `source`, if it is none."""
     try:
         return ipaddress.ip_address(text.strip()).compressed
     except ValueError:
@@ -27,7 +29,10 @@ def ip_address(text: str, source: str) -> str:
 
 
 class Annotations:
-    """A value that cannot be read counts as absent, as it does for the tools that we replace, but is reported."""
+    """Reads one object's annotations.
+
+    A value that cannot be read counts as absent, as it does for the tools that we replace, but is reported.
+    """
 
     def __init__(self, annotations: Mapping[str, str], prefix: str, known: Collection[str]) -> None:
         """`known` holds all the names that mean something after `prefix`."""
@@ -48,13 +53,14 @@ class Annotations:
         return self.full(name) in self._annotations
 
     def text(self, name: str, default: str = "") -> str:
-        """An empty annotation overrides the default. A line break from a YAML block is no part of the value."""
+        """Returns a value without the space around it. An empty annotation overrides the default."""
         return self._annotations.get(self.full(name), default).strip()
 
     def flag(self, name: str, default: bool) -> bool:
         return self.choice(name, {"true": True, "false": False}, default)
 
     def choice(self, name: str, meanings: Mapping[str, T], default: T) -> T:
+        """Returns the meaning of a value. A loose spelling counts too, but is reported and noted as `unreadable`."""
         value = self._annotations.get(self.full(name))
         if value is None or value in meanings:
             return meanings.get(value or "", default)
@@ -73,7 +79,10 @@ class Annotations:
         return meanings[loose]
 
     def number(self, name: str, default: int, least: int = 0) -> int:
-        """Octavia would refuse one out of range, and with it every other change to the same listener."""
+        """Returns a whole number, or the default for one that is out of range.
+
+        Octavia would refuse that, and with it every other change to the same listener.
+        """
         value = self._annotations.get(self.full(name))
         if value is None:
             return default
@@ -86,6 +95,7 @@ class Annotations:
         return default
 
     def items(self, name: str) -> list[str]:
+        """Returns the entries of a list that is separated by commas or spaces."""
         return re.findall(r"[^,\s]+", self.text(name))
 
     def ignore(self, name: str, why: str) -> None:

@@ -29,7 +29,7 @@ _FALSE = ("0", "f", "F", "false", "False", "FALSE")
 # Each change costs every pool a cycle. The first is passed on almost at once; those that follow are gathered.
 FIRST_DELAY = 0.2
 SPACING = 5.0
-SECOND_LOOK = 15.0  # for which Nodes that vanish together stay members, in case they come back
+VANISHED_GRACE = 15.0  # for which Nodes that vanish together stay members, in case they come back
 
 Selector = tuple[tuple[str, str], ...]
 """Labels that a Node must have; an empty value only asks for the label."""
@@ -40,7 +40,7 @@ def selector_of(text: str) -> Selector:
     return tuple((key.strip(), value.strip()) for key, _, value in terms if key.strip())
 
 
-class Member(Struct, frozen=True):
+class EligibleNode(Struct, frozen=True):
     """All that matters of an eligible Node."""
 
     name: str
@@ -66,6 +66,8 @@ class _Chosen(Struct, frozen=True):
 
 
 class Backends:
+    """Follows the Nodes, and gathers their changes so that each costs the pools as few cycles as it can."""
+
     def __init__(
         self, nodes: Informer[Node], clock: Clock, changed: Callable[[], None], *, down: tuple[str, ...]
     ) -> None:
@@ -74,20 +76,22 @@ class Backends:
         self._nodes = nodes
         self._clock = clock
         self._changed = changed
-        self._members: list[Member] = []
-        self._missed: dict[str, float] = {}  # until when each stays that has vanished, or lost its addresses
+        self._members: list[EligibleNode] = []
+        self._grace_ends: dict[
+            str, float
+        ] = {}  # until when each stays that has vanished, or lost its addresses
         self._members = self._eligible()
         self._selected: dict[Choice, tuple[list[_Chosen], frozenset[Backend]]] = {}
         self._published_at = -math.inf
-        self._stale = asyncio.Event()
+        self._outdated = asyncio.Event()
         nodes.subscribe(self._node_changed)
 
     def select(self, choice: Choice) -> frozenset[Backend] | None:
-        """None if no Node at all could be a member: that is an outage, and no reason to empty a pool."""
+        """Returns a pool's backends, or None if no Node at all is eligible: an outage is no reason to empty it."""
         return self._select(choice)[1] if self._select(Choice(choice.version))[0] else None
 
     def ports(self, snapshot: Snapshot, choice: Choice, limit: int | None = None) -> list[Row]:
-        """The ports that hold the members' addresses, the oldest Node's first."""
+        """Returns the ports that hold the members' addresses, the oldest Node's first."""
         members = self._select(choice)[0][:limit]
         queries = [_ports_of(member) for member in members]
         snapshot.need(queries)
@@ -102,13 +106,14 @@ class Backends:
         return found
 
     async def run(self) -> None:
+        """Takes in changes of Nodes, and calls `changed` when they alter any choice that has been asked for."""
         while True:
-            due = min(self._missed.values(), default=None)
+            due = min(self._grace_ends.values(), default=None)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(None if due is None else due - self._clock.monotonic()):
-                    await self._stale.wait()
+                    await self._outdated.wait()
             await asyncio.sleep(max(FIRST_DELAY, self._published_at + SPACING - self._clock.monotonic()))
-            self._stale.clear()
+            self._outdated.clear()
             before, self._members = self._selected, self._eligible()
             self._selected = {}
             # Labels come and go all day; only those that a selector uses matter.
@@ -117,19 +122,20 @@ class Backends:
                 self._changed()
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if (old and _member(old, self._down)) != (new and _member(new, self._down)):
-            self._stale.set()
+        if (old and _eligible_node(old, self._down)) != (new and _eligible_node(new, self._down)):
+            self._outdated.set()
 
-    def _eligible(self) -> list[Member]:
+    def _eligible(self) -> list[EligibleNode]:
+        """Returns the eligible Nodes, oldest first, with those that have vanished together and are in their grace."""
         nodes = {node.metadata.name: node for node in self._nodes.items() if node.status.addresses}
-        members = [member for node in nodes.values() if (member := _member(node, self._down))]
+        members = [member for node in nodes.values() if (member := _eligible_node(node, self._down))]
         vanished = [member for member in self._members if member.name not in nodes]
         now = self._clock.monotonic()
         many = len(vanished) > max(1, len(self._members) // 10)
-        until = now + SECOND_LOOK if many else now
-        deadlines = {member.name: self._missed.get(member.name, until) for member in vanished}
-        self._missed = {name: deadline for name, deadline in deadlines.items() if deadline > now}
-        members += [member for member in vanished if member.name in self._missed]
+        until = now + VANISHED_GRACE if many else now
+        deadlines = {member.name: self._grace_ends.get(member.name, until) for member in vanished}
+        self._grace_ends = {name: deadline for name, deadline in deadlines.items() if deadline > now}
+        members += [member for member in vanished if member.name in self._grace_ends]
         return sorted(members, key=lambda member: (member.created, member.name))
 
     def _select(self, choice: Choice) -> tuple[list[_Chosen], frozenset[Backend]]:
@@ -150,15 +156,15 @@ class Backends:
         return self._selected[choice]
 
 
-def _address(member: Member, choice: Choice) -> str:
+def _address(member: EligibleNode, choice: Choice) -> str:
     addresses = member.addresses[choice.version]
     return next(
         (each for each in addresses if choice.within and networking.inside(each, choice.within)), addresses[0]
     )
 
 
-def _member(node: Node, down: tuple[str, ...]) -> Member | None:
-    """Cordoned Nodes stay in: their Pods may still be serving."""
+def _eligible_node(node: Node, down: tuple[str, ...]) -> EligibleNode | None:
+    """Returns what matters of a Node, or None if it is excluded. A cordoned one is not: its Pods may serve."""
     meta = node.metadata
     leaving = meta.deletion_timestamp or any(taint.key in _LEAVING for taint in node.spec.taints)
     if leaving or meta.labels.get(EXCLUDED, "false") not in _FALSE:
@@ -170,7 +176,7 @@ def _member(node: Node, down: tuple[str, ...]) -> Member | None:
                 with contextlib.suppress(ValueError):
                     address = ipaddress.ip_address(each.address)
                     addresses[address.version] += (address.compressed,)
-    return Member(
+    return EligibleNode(
         meta.name,
         dict(addresses),
         meta.labels,

@@ -31,7 +31,7 @@ Opening = tuple[str, int, Sequence[str]]
 
 
 def report_members(given: Annotations, problems: Problems, backends: frozenset[Backend] | None) -> None:
-    """An owner with no Node to send traffic to is not ready, though its load balancer is made."""
+    """Keeps an owner with no Node to send traffic to from being ready. Its load balancer is still made."""
     if backends:
         return
     what = (
@@ -49,21 +49,23 @@ def reserved_for_others(namespace: str) -> str:
     )
 
 
-def cut(text: str) -> str:
+def truncated(text: str) -> str:
+    """Returns as much of a name or description as the cloud takes."""
     return text.encode()[: marks.TEXT_LIMIT].decode(errors="ignore")
 
 
 def revision(*asked: object) -> str:
+    """Returns a short hash of what a user has asked for, by which an edit is recognised."""
     return marks.digest(msgspec.json.encode(asked, order="sorted").decode(), 10)
 
 
 def keeps_address(given: Annotations, denials: Sequence[str] = ("false",)) -> bool:
-    """An address cannot be had back, so anything but a clear "false" keeps it."""
+    """Says whether to keep the floating IP. It cannot be had back, so anything but a clear denial keeps it."""
     return given.text("keep-floatingip").lower() not in ("", *denials)
 
 
 def is_internal(given: Annotations, conf: LoadBalancer, *, asked: bool) -> bool:
-    """`asked`: the owner itself wants no floating IP."""
+    """Says whether an owner gets no floating IP, since it has `asked` for that or cloud.conf forces it."""
     if conf.internal_lb and not asked:
         given.notice(
             Reason.LOAD_BALANCER_FORCED_INTERNAL,
@@ -72,8 +74,8 @@ def is_internal(given: Annotations, conf: LoadBalancer, *, asked: bool) -> bool:
     return asked or conf.internal_lb
 
 
-def appliance(given: Annotations, conf: LoadBalancer, api: tuple[int, int]) -> Fields:
-    """The provider, flavor and zone of a new load balancer. `api` is Octavia's version."""
+def provider_fields(given: Annotations, conf: LoadBalancer, api: tuple[int, int]) -> Fields:
+    """Returns the provider, flavor and zone of a new load balancer. `api` is Octavia's version."""
     ovn = conf.lb_provider == "ovn"
     flavor = given.text("flavor-id", conf.flavor_id)
     zone = given.text("availability-zone", conf.availability_zone)
@@ -111,7 +113,7 @@ def monitor_timing(given: Annotations, conf: LoadBalancer) -> Fields:
 
 
 def source_ranges(texts: Sequence[str], source: str, version: int) -> list[str]:
-    """Those of the virtual IP's own family: Octavia refuses any other."""
+    """Returns the ranges of the virtual IP's family, since Octavia refuses others. Raises Halt for a bad list."""
     if len(texts) > MOST_RANGES:
         raise invalid(f"{source}: there are {len(texts)} ranges, and the limit is {MOST_RANGES}.")
     ranges = []

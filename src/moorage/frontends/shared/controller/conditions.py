@@ -14,7 +14,7 @@ MESSAGE_BYTES = 2048
 def with_outcome(
     conditions: Sequence[Condition], type: str, outcome: Outcome, now: float, generation: int = 0
 ) -> tuple[Condition, ...]:
-    """The conditions with this one set, in place. Its time moves only when its status does."""
+    """Returns the conditions with this one set, in place. Its time moves only when its status does."""
     if isinstance(outcome, Ready):
         status, reason, message = "True", "Ready", ""
     else:

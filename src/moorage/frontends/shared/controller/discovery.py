@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 
 
 async def installed(process: Process, *versions: ResourceType[T]) -> ResourceType[T] | None:
-    """The first of these that the API server serves. It waits out a server that cannot say."""
+    """Returns the first of these that the API server serves. It waits out a server that cannot say."""
     failures = 0
     for version in versions:
         while True:
@@ -30,7 +30,7 @@ async def installed(process: Process, *versions: ResourceType[T]) -> ResourceTyp
 
 
 async def required(process: Process, versions: tuple[ResourceType[T], ...]) -> ResourceType[T]:
-    """Providers are often installed side by side, so a definition that is missing is waited for."""
+    """Returns the first of these that is served, and waits if none is: providers are often installed together."""
     tries = 0
     while not (found := await installed(process, *versions)):
         tries += 1

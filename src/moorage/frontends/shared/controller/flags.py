@@ -52,6 +52,7 @@ LONG_NAMES = {
 
 
 def parse(arguments: Sequence[str]) -> Options:
+    """Returns the options that a command line gives. Raises `UserError`."""
     flags = described()
     given: dict[str, Any] = {}
     ignored: dict[str, None] = {}
@@ -75,7 +76,7 @@ def parse(arguments: Sequence[str]) -> Options:
 
 
 def _stand_in_for_ingress_controller(given: dict[str, Any]) -> None:
-    """With its file alone, we run what it ran, on the cluster that the file names."""
+    """Sets the defaults for `--config` alone: only Ingresses, on the cluster that the file names."""
     file = read_ingress_file(given["config"], Files()).ingress
     assert file
     given.setdefault("controllers", ("ingress",))
@@ -85,6 +86,7 @@ def _stand_in_for_ingress_controller(given: dict[str, Any]) -> None:
 
 
 def _pairs(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[tuple[str, str]]:
+    """Yields the name and the text of each flag."""
     takes_value = dict.fromkeys(IGNORED_SWITCHES, False) | dict.fromkeys(IGNORED_WITH_VALUE, True)
     takes_value |= {name: bool(flag.placeholder) for name, flag in flags.items()}
     words = iter(arguments[1:] if arguments and Path(arguments[0]).name in PROGRAMS else arguments)
@@ -110,7 +112,7 @@ def _pairs(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[tuple[s
 
 
 def _controllers(text: str, everything: Sequence[str]) -> tuple[str, ...]:
-    """As in OCCM, the first mention of a name decides."""
+    """Returns the controllers that `--controllers` enables. As in OCCM, the first mention of a name decides."""
     known = tuple(FRONT_ENDS)
     wanted: dict[str, bool] = {}
     for word in filter(None, map(str.strip, text.split(","))):
@@ -138,7 +140,7 @@ def _check(options: Options) -> None:
 
 
 def health_address(options: Options) -> tuple[str, int]:
-    """The port is 0 if there is to be none."""
+    """Returns the host and port of `--health-addr`. The port is 0 if there is to be none."""
     host, _, port = options.health_addr.rpartition(":")
     try:
         return _address(host.strip("[]") or options.bind_address), _port(port or "0")
@@ -154,7 +156,7 @@ def _suggestion(word: str, known: Sequence[str], prefix: str = "") -> str:
 
 
 def _read(flag: Flag, text: str) -> object:
-    """Raises a ValueError that says what was expected."""
+    """Returns a flag's value, or raises a ValueError that says what was expected."""
     if "|" in flag.placeholder:
         if text not in flag.placeholder.split("|"):
             raise ValueError(flag.placeholder.replace("|", " or "))

@@ -45,6 +45,7 @@ def _alike(text: str, meant: str) -> bool:
 
 
 def unhonoured(name: str, remedy: str) -> Blocked:
+    """Returns the problem of an annotation that asks for protection in vain."""
     return Blocked(
         Reason.CANNOT_PROTECT,
         f"The annotation {name} asks for protection that Moorage would not give.",

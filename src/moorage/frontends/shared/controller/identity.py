@@ -37,12 +37,12 @@ CHECK_PERIOD = 300.0
 _DENIED = (Failure.FORBIDDEN, Failure.UNSUPPORTED)
 
 
-class Identity(Struct, frozen=True):
+class ClusterId(Struct, frozen=True):
     id: str
     certain: bool = True  # false for a guess, which is not recorded, so that the next start looks again
 
 
-async def find(api: Api, engine: Engine, *, cautious: bool = False) -> Identity:
+async def find(api: Api, engine: Engine, *, cautious: bool = False) -> ClusterId:
     """Works the id out, and writes nothing. Raises `UserError`, `Halt` or `CloudError`.
 
     If `cautious`, marks count only where the Service has been lost. Otherwise they may be those of a
@@ -50,31 +50,31 @@ async def find(api: Api, engine: Engine, *, cautious: bool = False) -> Identity:
     """
     service = await api.fetch(SERVICES.metadata_only(), "default", "kubernetes")
     if id := await recorded(api):
-        return Identity(id)
+        return ClusterId(id)
     uid = service.metadata.uid if service else ""
     candidates = await _possible_owners(api)
     # Only an object that is older than the Service can have been served under a former UID of it.
-    doubtful = service is None or any(_is_older(each, service) for each in candidates.values())
-    if cautious and not doubtful:
-        return Identity(uid, certain=False)
+    may_have_changed = service is None or any(_is_older(each, service) for each in candidates.values())
+    if cautious and not may_have_changed:
+        return ClusterId(uid, certain=False)
     try:
         scopes = await _own_scopes(engine, candidates.keys())
     except (Halt, CloudError):
-        if doubtful:
+        if may_have_changed:
             raise
-        return Identity(uid, certain=False)  # Nodes need not wait for Octavia
+        return ClusterId(uid, certain=False)  # Nodes need not wait for Octavia
     if scopes and marks.scope_of(uid) not in scopes:
-        return Identity(marks.id_of(max(sorted(scopes), key=scopes.__getitem__)))
+        return ClusterId(marks.id_of(max(sorted(scopes), key=scopes.__getitem__)))
     if not uid:
         raise KubeError(
             Failure.NOT_FOUND,
             "the Service default/kubernetes does not exist to identify this cluster; pass --cluster-id",
         )
-    return Identity(uid, certain=bool(scopes) or not doubtful)
+    return ClusterId(uid, certain=bool(scopes) or not may_have_changed)
 
 
 async def recorded(api: Api) -> str:
-    """The id in the Lease. Empty if there is none, if it is a copy, or if this account may not read it."""
+    """Returns the id in the Lease. It is empty if there is none, if that is a copy, or if it may not be read."""
     for read in (api.get, api.fetch):  # OCCM's account may only get it, and an operator's may only list
         try:
             return _id_in(await read(LEASES, NAMESPACE, NAME))
@@ -86,7 +86,7 @@ async def recorded(api: Api) -> str:
     return ""
 
 
-async def establish(process: Process, engine: Engine, *, record: bool) -> Identity:
+async def establish(process: Process, engine: Engine, *, record: bool) -> ClusterId:
     """Finds the id for a controller, which waits out an API server or a cloud that cannot say.
 
     Of two releases that start together, both go on with the id that was recorded first.
@@ -95,7 +95,7 @@ async def establish(process: Process, engine: Engine, *, record: bool) -> Identi
     while True:
         try:
             found = await find(process.api, engine)
-            return Identity(await _record(process.api, found.id)) if record and found.certain else found
+            return ClusterId(await _record(process.api, found.id)) if record and found.certain else found
         except (KubeError, Halt, CloudError) as error:
             failures += 1
             cause = error.outcome.message if isinstance(error, Halt) else str(error)
@@ -158,7 +158,7 @@ async def _possible_owners(api: Api) -> dict[tuple[str, str], Object]:
 
 
 async def _own_scopes(engine: Engine, candidates: Collection[tuple[str, str]]) -> Counter[str]:
-    """How many of these very objects have resources in each scope. A namesake elsewhere has another UID."""
+    """Counts these very objects' resources by scope. A namesake elsewhere has another UID."""
     if not candidates:
         return Counter()
     found = await sweep.survey(engine, owners.kinds_to_list(owners.workloads()))

@@ -85,12 +85,12 @@ class Options(Struct, frozen=True, kw_only=True):
 
     @property
     def own_credentials(self) -> bool:
-        """Whether it needs any. Cluster API's objects bring theirs."""
+        """Whether the controller needs credentials of its own. Cluster API's objects bring theirs."""
         return self.controllers != ("cluster-api",)
 
     @property
     def lease_name(self) -> str:
-        """The replaced tool's, which keeps it from writing; but one of our own where both are to run."""
+        """The Lease to hold: the replaced tool's, which keeps that from writing, unless both are to run."""
         if self.leader_elect_resource_name:
             return self.leader_elect_resource_name
         if self.load_balancer_class:
@@ -110,7 +110,7 @@ class Flag(NamedTuple):
 
 
 def described() -> dict[str, Flag]:
-    """The flags that have an effect, by name."""
+    """Returns the flags that have an effect, by name."""
     placeholders: dict[object, str] = {bool: "", int: "N", float: "RATE", Path | None: "PATH"}
     flags, defaults = {}, Options()
     for field, hint in Options.__annotations__.items():

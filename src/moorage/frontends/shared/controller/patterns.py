@@ -4,7 +4,7 @@ from typing import Any
 
 
 def compiled(pattern: str) -> Any:
-    """None if it is not one. The syntax is Go's, and no pattern can make a match hang."""
+    """Compiles a pattern, or returns None if it is none. The syntax is Go's, and no match can hang."""
     import re2
 
     options = re2.Options()

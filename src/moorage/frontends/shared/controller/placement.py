@@ -24,6 +24,7 @@ NODES_OWN_SUBNET = "new members are reached on the Nodes' own subnet"
 
 
 def nodes_subnet(snapshot: Snapshot, nodes: Backends, version: int) -> str | None:
+    """Returns the subnet of the oldest Node whose port can be found, if any."""
     for port in nodes.ports(snapshot, Choice(version), limit=3):
         for fixed in port["fixed_ips"]:
             if ipaddress.ip_address(fixed["ip_address"]).version == version:
@@ -32,6 +33,7 @@ def nodes_subnet(snapshot: Snapshot, nodes: Backends, version: int) -> str | Non
 
 
 def no_subnet(snapshot: Snapshot) -> Halt:
+    """Returns the Halt for an owner that has no subnet, unless the cause is a credential that cannot see."""
     ownership.require_sight(snapshot)
     return Halt(
         Blocked(
@@ -43,6 +45,8 @@ def no_subnet(snapshot: Snapshot) -> Halt:
 
 
 class Placement:
+    """Chooses subnets and networks from an owner's annotations, its class and cloud.conf."""
+
     def __init__(
         self, given: Annotations, config: CloudConfig, snapshot: Snapshot, problems: Problems
     ) -> None:
@@ -59,7 +63,7 @@ class Placement:
         self._class = config.load_balancer_classes.get(name) or LoadBalancerClass()
 
     def vip(self, *, internal: bool, address: str | None, guess: Callable[[], str | None]) -> Vip:
-        """`guess` gives the Nodes' subnet."""
+        """Returns where the virtual IP is to be. If nothing says, `guess` is asked for the Nodes' subnet."""
         if port_id := self._given.text("port-id"):
             lookups.require(self._snapshot, PORT, port_id, self._given.full("port-id"))
             return Vip(port_id=port_id, address=address)
@@ -70,12 +74,14 @@ class Placement:
         sources.append((self._conf.subnet_id, self._conf.network_id))
         first_subnet, network_id = next(filter(any, sources), ("", ""))
         if subnet_id := next((id for id, _ in sources if id), ""):
-            home = lookups.require(self._snapshot, SUBNET, subnet_id, "subnet-id")["network_id"]
-            if first_subnet and network_id not in ("", home):
-                message = f"network-id {network_id[:80]} is ignored, since subnet-id is in network {home}."
+            its_network = lookups.require(self._snapshot, SUBNET, subnet_id, "subnet-id")["network_id"]
+            if first_subnet and network_id not in ("", its_network):
+                message = (
+                    f"network-id {network_id[:80]} is ignored, since subnet-id is in network {its_network}."
+                )
                 self._given.notice(Reason.ANNOTATION_IGNORED, message)
             # A later source's subnet only narrows an earlier one's network.
-            if first_subnet or network_id == home:
+            if first_subnet or network_id == its_network:
                 return Vip(subnet_id=subnet_id, address=address)
         if not network_id:
             return Vip(subnet_id=guess(), address=address, guessed=True)
@@ -108,7 +114,7 @@ class Placement:
         return str(subnet["cidr"]) if isinstance(subnet, dict) else ""
 
     def floating(self, address: str | None, description: str) -> Address:
-        """These settings count only when an address is allocated, so a wrong one is no more than an obstacle."""
+        """Returns the wanted floating IP. A wrong setting is only an obstacle: it counts at allocation alone."""
         network_id = (
             self._class.floating_network_id
             or self._given.text("floating-network-id", self._conf.floating_network_id)
@@ -139,6 +145,7 @@ class Placement:
         return None
 
     def _floating_subnets(self, network_id: str) -> tuple[str, ...]:
+        """Returns the subnets to allocate from, in order; none if any will do."""
         given = self._given
         choices = [
             (self._class.floating_subnet_id, self._class.floating_subnet, self._class.floating_subnet_tags),
@@ -169,6 +176,7 @@ class Placement:
 
 
 def _name_test(pattern: str) -> Callable[[Row], bool]:
+    """Returns a test of a subnet's name against the value of `floating-subnet`."""
     if len(pattern) > PATTERN_LIMIT:
         raise invalid(f"floating-subnet: the pattern is longer than {PATTERN_LIMIT} characters.")
     negated, text = pattern.startswith("!"), pattern.removeprefix("!")
@@ -180,9 +188,10 @@ def _name_test(pattern: str) -> Callable[[Row], bool]:
 
 
 def _tagged(subnet: Row, expression: str) -> bool:
+    """Says whether a subnet has the tags that `floating-subnet-tags` asks for."""
     if not expression:
         return True
     negated, rest = expression.startswith("!"), expression.removeprefix("!")
-    held: Sequence[str] = subnet.get("tags") or ()
-    present = (tag.strip() in held for tag in rest.removeprefix("&").split(","))
+    tags: Sequence[str] = subnet.get("tags") or ()
+    present = (tag.strip() in tags for tag in rest.removeprefix("&").split(","))
     return (all(present) if rest.startswith("&") else any(present)) != negated

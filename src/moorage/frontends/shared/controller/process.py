@@ -30,6 +30,8 @@ FLUSH_SECONDS = 2.0
 
 @dataclasses.dataclass(frozen=True)
 class Process:
+    """What the front ends of one replica share."""
+
     options: Options
     api: Api  # its writes are guarded already
     clock: Clock
@@ -45,7 +47,7 @@ Work = Callable[[Process], Coroutine[Any, Any, None]]
 
 
 async def serve(options: Options, work: Work, always: Work | None = None) -> None:
-    """`run` in the real world: with logs, a real API server, the secure port, and signals that stop it."""
+    """Calls `run` with logs, a real API server, the secure port, and signals that stop it."""
     from moorage.clients.kube.connect import connect, own_namespace
     from moorage.frontends.shared.controller import flags, serving
     from moorage.support.telemetry.prometheus import PrometheusMetrics
@@ -108,9 +110,9 @@ async def run(
     Cancelling this releases nothing, like a crash. Raises `LeaseLost`, or what the work raised.
     """
     ready, stop = ready or asyncio.Event(), stop or asyncio.Event()
-    terms = _terms(options, own_namespace)
+    lease = _lease_settings(options, own_namespace)
     # Three clients, so that neither renewals nor Events queue behind the work's requests.
-    election = Election(Api(connection, clock), clock, terms, identity)
+    election = Election(Api(connection, clock), clock, lease, identity)
     recorder = Recorder(Api(connection, clock), clock, identity.rsplit("_", 1)[0])
     guard = election.check if options.leader_elect else lambda: None
     api = Api(connection, clock, qps=options.kube_api_qps, burst=options.kube_api_burst, guard=guard)
@@ -120,11 +122,11 @@ async def run(
 
         async def lead() -> None:
             if options.leader_elect:
-                metrics.leading(terms.name, False)
+                metrics.leading(lease.name, False)
                 # A standby is ready too, or a rolling update would wait for it for ever.
                 await election.acquire(standing_by=ready.set)
                 support.start(election.hold())
-                metrics.leading(terms.name, True)
+                metrics.leading(lease.name, True)
             await work(process)
 
         support.start(recorder.run())
@@ -142,7 +144,7 @@ async def run(
         raise failure
 
 
-def _terms(options: Options, own_namespace: str | None) -> LeaseSettings:
+def _lease_settings(options: Options, own_namespace: str | None) -> LeaseSettings:
     name = options.lease_name
     usual = own_namespace if own_namespace and name == CAPO_LEASE else "kube-system"
     return LeaseSettings(
@@ -155,7 +157,7 @@ def _terms(options: Options, own_namespace: str | None) -> LeaseSettings:
 
 
 class _Tasks:
-    """Unlike a TaskGroup, it tells when any task has ended, and keeps the first failure unwrapped."""
+    """A group of tasks. Unlike a TaskGroup, it tells when any task has ended, and keeps the first failure unwrapped."""
 
     def __init__(self, ended: asyncio.Event | None = None) -> None:
         self.ended = ended or asyncio.Event()
@@ -189,7 +191,7 @@ async def _then_wait(coroutine: Coroutine[Any, Any, None]) -> None:
 
 @contextlib.contextmanager
 def _stopped_by_signals(stop: asyncio.Event) -> Iterator[None]:
-    """The first signal asks for a clean stop. A second one ends the process at once."""
+    """Sets `stop` at the first SIGTERM or SIGINT. A second one ends the process at once."""
     loop, numbers = asyncio.get_running_loop(), (signal.SIGTERM, signal.SIGINT)
 
     def restore() -> None:

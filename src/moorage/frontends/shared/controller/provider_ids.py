@@ -15,17 +15,18 @@ class ProviderId(NamedTuple):
 
 
 def parse(text: str) -> ProviderId | None:
-    """None if it is empty, another provider's, or cannot be understood."""
+    """Returns its parts, or None if it is empty, another provider's, or cannot be understood."""
     found = _FORM.fullmatch(text)
     return ProviderId(*found.groups()) if found else None
 
 
 def server_id(text: str) -> str:
-    """Empty if it names none."""
+    """Returns the id of the server that it names, or an empty string."""
     found = parse(text)
     return found.server_id if found else ""
 
 
 def is_foreign(text: str) -> bool:
+    """Says whether it is another cloud provider's."""
     scheme, found, _ = text.partition("://")
     return bool(found) and scheme != "openstack"

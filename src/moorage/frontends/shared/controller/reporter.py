@@ -31,40 +31,46 @@ class EventNames(Struct, frozen=True, kw_only=True):
     failed: Reason = Reason.FAILED
 
 
-class _Story(Struct):
+class _History(Struct):
     uid: str
-    told: dict[tuple[Reason, str], float] = {}
+    warned: dict[tuple[Reason, str], float] = {}
     phase: str = ""  # the Event that opened the work that is under way
-    batches: bool = False
+    wrote: bool = False
 
 
 def explained(outcome: Waiting | Blocked) -> str:
+    """Returns a problem's message with its remedy."""
     return f"{outcome.message} {outcome.remedy}".strip() if isinstance(outcome, Blocked) else outcome.message
 
 
 def is_routine(outcome: Outcome) -> bool:
-    """A wait that is simply how long the cloud takes."""
+    """Says whether this is a wait that is simply how long the cloud takes."""
     return isinstance(outcome, Waiting) and outcome.reason in (Reason.PROVISIONING, Reason.NOT_VISIBLE_YET)
 
 
 class Reporter:
+    """Sends the Events of one kind of owner, and keeps their metric of states."""
+
     def __init__(self, process: Process, type: ResourceType[Any], names: EventNames) -> None:
         self._process = process
         self._type = type
         self._names = names
-        self._stories: dict[str, _Story] = {}
+        self._histories: dict[str, _History] = {}
 
     def tell(self, target: Object, report: Report, *, leaving: bool) -> None:
+        """Sends the Events that a pass calls for: what has begun, what is wrong, and what has ended."""
         names, outcome = self._names, report.outcome
-        story = self._stories.get(target.key)
-        if story is None or story.uid != target.metadata.uid:
-            story = self._stories[target.key] = _Story(target.metadata.uid)
+        history = self._histories.get(target.key)
+        if history is None or history.uid != target.metadata.uid:
+            history = self._histories[target.key] = _History(target.metadata.uid)
         self._process.metrics.owner_state(self._type.kind, target.key, outcome)
 
-        story.batches |= bool(report.done)
+        history.wrote |= bool(report.done)
         phase = names.deleting if leaving else names.starting
-        if story.phase != phase and (leaving or any(step.action is not Action.BATCH for step in report.done)):
-            story.phase = phase
+        if history.phase != phase and (
+            leaving or any(step.action is not Action.BATCH for step in report.done)
+        ):
+            history.phase = phase
             self._normal(target, phase, "Removing its resources" if leaving else f"Began to {report.done[0]}")
 
         warnings = [(notice.reason, notice.message) for notice in report.notices[:MOST_NOTICES]]
@@ -75,20 +81,20 @@ class Reporter:
         if not isinstance(outcome, Ready) and not is_routine(outcome):
             reason = names.failed if isinstance(outcome, Blocked) else Reason.WAITING
             warnings.append((reason, f"{outcome.reason}: {explained(outcome)}"))
-            story.phase = phase
-        self._warn(target, story, warnings, forget_others=isinstance(outcome, Ready))
+            history.phase = phase
+        self._warn(target, history, warnings, forget_others=isinstance(outcome, Ready))
 
         if isinstance(outcome, Ready):
             if leaving:
                 self._normal(target, names.deleted, "Its resources are gone")
-            elif story.phase:
+            elif history.phase:
                 self._normal(target, names.ready, "Its resources are ready")
-            elif story.batches:
+            elif history.wrote:
                 self._normal(target, names.members_updated, "Its members follow the Nodes")
-            story.phase, story.batches = "", False
+            history.phase, history.wrote = "", False
 
     def forget(self, key: str) -> None:
-        self._stories.pop(key, None)
+        self._histories.pop(key, None)
         self._process.metrics.owner_state(self._type.kind, key, None)
 
     def _normal(self, target: Object, reason: str, message: str) -> None:
@@ -96,17 +102,18 @@ class Reporter:
         self._process.recorder.normal(self._type, target, reason, message, source=self._names.source)
 
     def _warn(
-        self, target: Object, story: _Story, warnings: list[tuple[Reason, str]], *, forget_others: bool
+        self, target: Object, history: _History, warnings: list[tuple[Reason, str]], *, forget_others: bool
     ) -> None:
+        """Sends each warning that has not been sent lately."""
         now = self._process.clock.monotonic()
-        story.told = {
+        history.warned = {
             warning: at
-            for warning, at in story.told.items()
+            for warning, at in history.warned.items()
             if now - at < REPEAT_AFTER and (warning in warnings or not forget_others)
         }
         for reason, message in warnings:
-            if (reason, message) not in story.told:
-                story.told[reason, message] = now
+            if (reason, message) not in history.warned:
+                history.warned[reason, message] = now
                 about = {"owner": f"{self._type.kind} {target.key}", "reason": reason}
                 log.warning(shortened(message, 4096), extra=about)
                 self._process.recorder.warning(self._type, target, reason, message, source=self._names.source)

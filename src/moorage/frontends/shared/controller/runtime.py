@@ -14,7 +14,7 @@ from moorage.engine.engine import Engine
 from moorage.engine.job import Job
 from moorage.frontends.shared.controller import identity
 from moorage.frontends.shared.controller.process import Process
-from moorage.frontends.shared.controller.publishers import Publishers
+from moorage.frontends.shared.controller.publishing import Publishers
 from moorage.model import owners
 from moorage.model.outcome import Blocked, Waiting
 from moorage.support.config import CloudConfig, Credentials
@@ -23,7 +23,7 @@ from moorage.support.http import Transport
 log = logging.getLogger(__name__)
 
 
-class Known(Struct, frozen=True):
+class KnownOwner(Struct, frozen=True):
     """An object that could own something, as the operator's commands see it."""
 
     job: Job
@@ -41,10 +41,12 @@ class FrontEnd(Protocol):
     async def run(self) -> None:
         """Works until it is cancelled."""
 
-    async def known(self) -> Iterable[Known]: ...
+    async def known(self) -> Iterable[KnownOwner]: ...
 
 
 class Runtime:
+    """The engine, the settings and the cluster's id, for all front ends of one controller or command."""
+
     def __init__(self, process: Process, config: CloudConfig, transport: Transport | None = None) -> None:
         """`transport` stands in for the network between us and OpenStack."""
         self.process = process
@@ -58,7 +60,7 @@ class Runtime:
 
     @property
     def engine(self) -> Engine:
-        """The one for the controller's own credentials."""
+        """The engine for the controller's own credentials."""
         assert self._engine, "the runtime was started without credentials"
         return self._engine
 
@@ -66,7 +68,10 @@ class Runtime:
     async def started(
         self, *, own_credentials: bool = True, read_only: bool = False
     ) -> AsyncIterator["Runtime"]:
-        """With `read_only`, as for a command, it records nothing, and fails where a controller would wait."""
+        """Starts the engine and finds the cluster's id.
+
+        With `read_only`, as for a command, it records nothing, and fails where a controller would wait.
+        """
         async with self._exits as stack:
             # Without them it serves only Cluster API, whose clusters each have a scope of their own.
             if own_credentials:
@@ -80,7 +85,7 @@ class Runtime:
 
     @contextlib.asynccontextmanager
     async def engine_for(self, credentials: Credentials) -> AsyncIterator[Engine]:
-        """An engine that shares no token and no read with any other."""
+        """Yields an engine that shares no token and no read with any other."""
         process, settings = self.process, self.config.moorage
         cloud = connect(
             credentials,

@@ -22,7 +22,10 @@ log = logging.getLogger(__name__)
 
 
 def diagnostics(metrics: PrometheusMetrics | None, is_ready: Callable[[], bool]) -> web.Application:
-    """Asks for no credentials: OCCM's stock RBAC cannot review tokens, and no metric names an object."""
+    """Returns the application that serves the probes and the metrics.
+
+    It asks for no credentials: OCCM's stock RBAC cannot review tokens, and no metric names an object.
+    """
 
     async def alive(request: web.Request) -> web.Response:
         # A cloud that is down is no reason to be restarted, and a lost Lease ends the process by itself.
@@ -46,6 +49,7 @@ def diagnostics(metrics: PrometheusMetrics | None, is_ready: Callable[[], bool])
 async def listening(
     application: web.Application, host: str, port: int, tls: ssl.SSLContext | None
 ) -> AsyncIterator[None]:
+    """Serves an application for as long as the block lasts."""
     # As in Go, either unspecified address means both families, so probes work in an IPv6 cluster.
     both = host in ("0.0.0.0", "::") and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or ":" in host else socket.AF_INET
@@ -67,7 +71,7 @@ async def listening(
 
 
 def tls_from_files(certificate: Path, key: Path) -> ssl.SSLContext:
-    """Follows the files, which cert-manager replaces. While they are unusable, the old pair serves."""
+    """Returns a context that follows the files, as cert-manager replaces them. If they are bad, the old pair serves."""
     cached = functools.lru_cache(maxsize=1)(_context)
 
     def read() -> ssl.SSLContext:

@@ -10,7 +10,7 @@ from moorage.frontends.shared.controller.backends import Backends
 from moorage.support.config import CloudConfig
 
 
-class Surroundings(Struct, frozen=True):
+class BuildInputs(Struct, frozen=True):
     """All that an Ingress's Stack depends on, besides the Ingress and the cloud."""
 
     config: CloudConfig  # its [LoadBalancer] section holds the settings for Ingresses

@@ -17,7 +17,7 @@ from moorage.clients.kube.queue import WorkQueue
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job, LedgerStore, Unstored
 from moorage.frontends.shared.controller.reporter import EventNames, Reporter
-from moorage.frontends.shared.controller.runtime import Known, Runtime
+from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 from moorage.model import ledger
 from moorage.model.ledger import Ledger
 from moorage.model.marks import Owner
@@ -35,6 +35,8 @@ REPLACE_ON_ERROR = "moorage/replace-on-error"
 
 
 class OwnerLoop(ABC, Generic[T]):
+    """Runs a pass over each object of one type whenever it changes, and once in every resync period."""
+
     def __init__(
         self, runtime: Runtime, type: ResourceType[T], kind: OwnerKind, finalizer: str, events: EventNames
     ) -> None:
@@ -52,10 +54,11 @@ class OwnerLoop(ABC, Generic[T]):
 
     @abstractmethod
     def wants(self, target: T) -> bool:
-        """Whether it is ours to serve, leaving aside that it may be being deleted."""
+        """Says whether it is ours to serve, leaving aside that it may be being deleted."""
 
     @abstractmethod
-    def build(self, target: T, snapshot: Snapshot) -> Stack: ...
+    def build(self, target: T, snapshot: Snapshot) -> Stack:
+        """Returns the Stack that it wants. This is pure, and is run again whenever it asks for something unread."""
 
     def teardown(self, target: T, snapshot: Snapshot) -> Stack:
         """Returns a Stack that wants nothing. It must not fail on settings that are wrong."""
@@ -67,14 +70,14 @@ class OwnerLoop(ABC, Generic[T]):
 
     @abstractmethod
     def inputs(self, target: T) -> object:
-        """All of it that its Stack depends on. An edit that leaves this equal, like our own, starts no pass."""
+        """Returns all of it that its Stack depends on. An edit that leaves this equal starts no pass."""
 
     def names(self, target: T) -> Iterable[str]:
-        """The ids and addresses that it names or publishes, which no sweep may take."""
+        """Returns the ids and addresses that it names or publishes, which no sweep may take."""
         return ()
 
     def condition(self, target: T) -> Condition | None:
-        """The one in which `publish` says whether it is ready, if its kind has one."""
+        """Returns the condition in which `publish` says whether it is ready, if its kind has one."""
         return None
 
     def has_finalizer(self, target: T) -> bool:
@@ -88,14 +91,14 @@ class OwnerLoop(ABC, Generic[T]):
         return Owner.of(self.runtime.cluster_id, self.kind, meta.namespace, meta.name, meta.uid)
 
     async def engine(self, target: T) -> Engine:
-        """May raise Halt."""
+        """Returns the engine for its credentials. May raise Halt."""
         return self.runtime.engine
 
     async def prepare(self, target: T) -> None:
-        """Comes before each pass over one that is to be served, for what a pure `build` cannot do. May raise Halt."""
+        """Does what a pure `build` cannot, before each pass over one that is to be served. May raise Halt."""
 
     def measured(self, report: Report, seconds: float, *, leaving: bool) -> None:
-        """For the metrics of the tool that is replaced."""
+        """Records a pass in the metrics of the tool that is replaced."""
 
     async def start(self) -> None:
         await self.objects.synced.wait()
@@ -117,7 +120,8 @@ class OwnerLoop(ABC, Generic[T]):
                 news = self._live(target) != self.has_finalizer(target)
                 self.queue.add(target.key, urgent=urgent or news)
 
-    async def known(self) -> list[Known]:
+    async def known(self) -> list[KnownOwner]:
+        """Returns every object as the operator's commands see it."""
         found = []
         for target in self.objects.items():
             job = self._job(target, Unstored(target.metadata.annotations.get(LEDGER)))
@@ -129,7 +133,7 @@ class OwnerLoop(ABC, Generic[T]):
                     await self.prepare(target)
             except Halt as halt:
                 refusal = halt.outcome
-            found.append(Known(job, engine, managed, names, self.condition(target), refusal))
+            found.append(KnownOwner(job, engine, managed, names, self.condition(target), refusal))
         return found
 
     def abandon(self, key: str) -> None:
@@ -145,19 +149,23 @@ class OwnerLoop(ABC, Generic[T]):
 
     def _changed(self, old: T | None, new: T | None) -> None:
         target = new or old
-        if target and self._concerns_us(target) and not (old and new and self._gist(old) == self._gist(new)):
+        if (
+            target
+            and self._concerns_us(target)
+            and not (old and new and self._relevant(old) == self._relevant(new))
+        ):
             self.queue.add(target.key)
 
-    def _gist(self, target: T) -> object:
+    def _relevant(self, target: T) -> object:
         return self._live(target), self.paused(target), self.inputs(target)
 
     async def _attempt(self, key: str) -> Outcome | None:
-        """The queue logs what is raised and tries again. This sees that the owner's user hears of it too."""
+        """Handles one key, and tells the owner's user of what that raises. The queue logs it and tries again."""
         try:
             outcome = await self._handle(key)
         except Exception as error:
             target = self.objects.get(*split_key(key))
-            if target and (failure := _lasting(error)):
+            if target and (failure := _as_problem(error)):
                 self._failing.add(key)
                 report, leaving = Report(failure), not self._live(target)
                 self._reporter.tell(target, report, leaving=leaving)
@@ -170,26 +178,27 @@ class OwnerLoop(ABC, Generic[T]):
         return outcome
 
     async def _handle(self, key: str) -> Outcome | None:
+        """Runs the pass that an object needs: to serve it, to tear it down, or to clean up after it has vanished."""
         target = self.objects.get(*split_key(key))
         if not self._live(target) and (key in self._managed or (target and self.has_finalizer(target))):
             target = await self.api.fetch(self.type, *split_key(key))  # a cache is no proof of a deletion
 
         if target and self._live(target):
-            self._managed[key] = target = await self._hold(target)
+            self._managed[key] = target = await self._add_finalizer(target)
             return (
-                await self._pass(target, _Annotation(self.api, self.type, target))
+                await self._pass(target, _LedgerAnnotation(self.api, self.type, target))
                 if self._live(target)
                 else None
             )
         if target and self.has_finalizer(target):
             self._managed[key] = target
-            return await self._pass(target, _Annotation(self.api, self.type, target))
+            return await self._pass(target, _LedgerAnnotation(self.api, self.type, target))
         if last := self._managed.get(key):
             return await self._pass(last, Unstored(last.metadata.annotations.get(LEDGER)), vanished=True)
         return None
 
-    async def _hold(self, target: T) -> T:
-        """The finalizer goes on before any create, with a ledger which says that nothing has been sent."""
+    async def _add_finalizer(self, target: T) -> T:
+        """Adds the finalizer before any create, with a ledger which says that nothing has been sent."""
 
         def change(current: T) -> Json | None:
             if self.has_finalizer(current) or not self._live(current):
@@ -204,7 +213,7 @@ class OwnerLoop(ABC, Generic[T]):
         return await edit(self.api, self.type, target, change)
 
     def _newest(self, target: T) -> T | None:
-        """None if it is gone, even if it has a successor."""
+        """Returns the cache's copy of an object, or None if it is gone, even if it has a successor."""
         current = self.objects.get(*split_key(target.key))
         return current if current and current.metadata.uid == target.metadata.uid else None
 
@@ -229,6 +238,7 @@ class OwnerLoop(ABC, Generic[T]):
         return Job(self.owner(target), build, store, wake, leaving, paused=lambda: self.paused(newest()))
 
     async def _pass(self, target: T, store: LedgerStore, *, vanished: bool = False) -> Outcome | None:
+        """Has the engine converge one owner, publishes the report, and lets a finished teardown's owner go."""
         job, clock = self._job(target, store, vanished=vanished), self.runtime.process.clock
         began, engine = clock.monotonic(), None
         try:
@@ -242,12 +252,12 @@ class OwnerLoop(ABC, Generic[T]):
         self.measured(report, clock.monotonic() - began, leaving=job.leaving)
 
         # If it is the status that cannot be written, "ready" would be news on every try.
-        doubtful = target.key in self._failing
-        if not doubtful:
+        failed_before = target.key in self._failing
+        if not failed_before:
             self._reporter.tell(target, report, leaving=job.leaving)
         if current := self._newest(target):
             await self.publish(current, report, leaving=job.leaving)
-        if doubtful:
+        if failed_before:
             self._reporter.tell(target, report, leaving=job.leaving)
         if not job.leaving or not isinstance(report.outcome, Ready):
             return report.outcome
@@ -266,8 +276,8 @@ class OwnerLoop(ABC, Generic[T]):
         await remove_finalizer(self.api, self.type, target, self.finalizer)
 
 
-def _lasting(error: Exception) -> Blocked | None:
-    """None for what passes by itself, such as a conflict or an API server that is away."""
+def _as_problem(error: Exception) -> Blocked | None:
+    """Returns an error as the owner's problem, or None for one that passes by itself, such as a conflict."""
     if isinstance(error, KubeError) and error.meaning in (Failure.FORBIDDEN, Failure.INVALID):
         remedy = "Correct the value that it names, or the controller's RBAC, or the admission policy."
         return Blocked(Reason.KUBERNETES_REFUSED, f"{str(error).rstrip('.')}.", remedy)
@@ -278,7 +288,7 @@ def _lasting(error: Exception) -> Blocked | None:
     return Blocked(Reason.INTERNAL_ERROR, message, "Report it, with the traceback from the controller's log.")
 
 
-class _Annotation(Generic[T]):
+class _LedgerAnnotation(Generic[T]):
     """Keeps the ledger on its owner."""
 
     def __init__(self, api: Api, type: ResourceType[T], target: T) -> None:

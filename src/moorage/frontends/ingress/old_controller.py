@@ -17,13 +17,15 @@ from moorage.model.reasons import Reason
 PROBE = "moorage/probe"  # it stays for as long as the question is open, so a restart asks again
 COMPONENT = "openstack-ingress-controller"
 
-PATIENCE = 5.0
+ANSWER_TIME = 5.0
 FIRST_GAP = 20.0
 LONGEST_GAP = 330.0  # after a burst, its client library lets through one Event in five minutes
 _BEGINNINGS = ("Creating", "Updating", "Deleting")  # each is followed by another Event when the work is done
 
 
-class Rival:
+class OldController:
+    """Finds out whether octavia-ingress-controller is running."""
+
     def __init__(self, process: Process, suspected: bool) -> None:
         self._api = process.api
         self._clock = process.clock
@@ -36,19 +38,20 @@ class Rival:
         self._asking = self._at_work = False
         self._gap = FIRST_GAP / 2
 
-    def _evident(self, target: Ingress) -> bool:
-        """Whether it has been heard since we last asked, and would serve this Ingress."""
-        return _is_its(target) and self._heard_at > self._asked_at
+    def _is_heard_for(self, target: Ingress) -> bool:
+        """Says whether it has been heard since we last asked, and would serve this Ingress."""
+        return _would_serve(target) and self._heard_at > self._asked_at
 
-    async def rule_out(self, target: Ingress, *, settled: bool) -> None:
-        """Raises Halt unless this Ingress may be served. `settled`: we have been serving it before."""
-        if _is_its(target) and (self._suspected or not settled):
+    async def check_stopped(self, target: Ingress, *, served_before: bool) -> None:
+        """Raises Halt unless this Ingress may be served."""
+        if _would_serve(target) and (self._suspected or not served_before):
             await self._await_silence(target)
         await annotate(self._api, INGRESSES, target, {PROBE: None})
 
     async def _await_silence(self, target: Ingress) -> None:
+        """Returns once a probe has gone unanswered. Until then it sends probes when due, and raises Halt."""
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(ANSWER_TIME):
                 await self._events.synced.wait()
         except TimeoutError:
             message = "Events cannot be listed, and they show whether octavia-ingress-controller is running."
@@ -56,10 +59,10 @@ class Rival:
         never_asked = self._asked_at == -math.inf
         gap = LONGEST_GAP if self._at_work else self._gap
         due = max(self._asked_at, self._heard_at) + gap - self._clock.monotonic()
-        if never_asked or (self._evident(target) and due <= 0):
+        if never_asked or (self._is_heard_for(target) and due <= 0):
             await self._ask(target)
-        left = self._asked_at + PATIENCE - self._clock.monotonic()
-        if self._evident(target) or (left > 0 and self._heard_at > -math.inf):
+        left = self._asked_at + ANSWER_TIME - self._clock.monotonic()
+        if self._is_heard_for(target) or (left > 0 and self._heard_at > -math.inf):
             raise Halt(
                 Blocked(
                     Reason.OTHER_CONTROLLER,
@@ -75,6 +78,7 @@ class Rival:
         self._suspected, self._gap = False, FIRST_GAP / 2
 
     async def _ask(self, target: Ingress) -> None:
+        """Sends a probe. Raises Halt if another is being sent, or if this one took too long to count."""
         if not self._asking:
             self._asking, began = True, self._clock.monotonic()
             try:
@@ -82,7 +86,7 @@ class Rival:
                 await self._api.patch(INGRESSES, target, {"metadata": {"annotations": {PROBE: stamp}}})
             finally:
                 self._asking = False
-            if self._clock.monotonic() - began < PATIENCE / 2:  # or too little time is left to listen
+            if self._clock.monotonic() - began < ANSWER_TIME / 2:  # or too little time is left to listen
                 self._asked_at, self._gap = began, min(2 * self._gap, LONGEST_GAP)
                 return
         raise Halt(Waiting(Reason.PROVISIONING, "Making sure that no other controller serves it.", pause=1))
@@ -93,5 +97,5 @@ class Rival:
             self._at_work = new.reason in _BEGINNINGS
 
 
-def _is_its(target: Ingress) -> bool:
+def _would_serve(target: Ingress) -> bool:
     return target.metadata.annotations.get(OLD_ANNOTATION) == OPENSTACK

@@ -1,0 +1,62 @@
+"""The addresses in the status of Services and Ingresses: reading them, writing them, and who has which."""
+
+import functools
+import ipaddress
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from moorage.clients.kube.informer import Informer
+from moorage.clients.kube.objects import LoadBalancerIngress, LoadBalancerStatus
+
+
+def published(status: LoadBalancerStatus, also: Iterable[str] = ()) -> tuple[str, ...]:
+    """Returns the IP addresses in a status and in `also`, without repeats."""
+    found = (*(each.ip for each in status.ingress), *also)
+    return tuple(dict.fromkeys(address for address in found if _is_address(address)))
+
+
+def status_change(wanted: Sequence[LoadBalancerIngress], actual: LoadBalancerStatus) -> dict[str, object]:
+    """Returns the part of a merge patch of `status` that publishes these addresses; empty if they are there."""
+    # Kubernetes before 1.30 drops `ipMode`.
+    same = len(wanted) == len(actual.ingress) and all(
+        (ours.ip, ours.hostname) == (theirs.ip, theirs.hostname) and theirs.ip_mode in ("", ours.ip_mode)
+        for ours, theirs in zip(wanted, actual.ingress, strict=True)
+    )
+    return {} if same else {"loadBalancer": {"ingress": wanted or None}}
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_address(text: str) -> bool:
+    try:
+        return bool(ipaddress.ip_address(text))
+    except ValueError:
+        return False
+
+
+class Publishers:
+    """Knows which namespaces publish an address, among all the objects that this controller watches."""
+
+    def __init__(self) -> None:
+        self._watched: list[Informer[Any]] = []
+        self._namespaces: dict[str, Counter[str]] = {}  # by address, with the number of objects in each
+
+    def watch(self, informer: Informer[Any]) -> None:
+        """Counts the addresses in the status of its objects from now on. It must be synced."""
+        if informer not in self._watched:
+            self._watched.append(informer)
+            for each in informer.items():
+                self._changed(None, each)
+            informer.subscribe(self._changed)
+
+    def is_taken(self, namespace: str, address: str) -> bool:
+        """Says whether an object in any other namespace publishes this address."""
+        return any(other != namespace for other in self._namespaces.get(address, ()))
+
+    def _changed(self, old: Any, new: Any) -> None:
+        for published, change in ((old, -1), (new, 1)):
+            for each in published.status.load_balancer.ingress if published else ():
+                counts = self._namespaces.pop(each.ip, Counter())
+                counts[published.metadata.namespace] += change
+                if each.ip and (remaining := +counts):
+                    self._namespaces[each.ip] = remaining
