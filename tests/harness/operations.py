@@ -5,7 +5,7 @@ import json
 import msgspec
 
 from moorage.cli import front_ends, operating
-from moorage.frontends.operations import adoption, garbage, planning, status
+from moorage.frontends.operations import adoption, gc, planning, status
 from moorage.frontends.operations.access import Access
 from moorage.model import marks
 from moorage.support.errors import UserError
@@ -57,7 +57,7 @@ class Site(World):
         return await status.status(self.access(**options))
 
     async def gc(self, access=None, **request):
-        return await garbage.collect(access or self.access(), garbage.Request(**{"min_age": 0, **request}))
+        return await gc.collect(access or self.access(), gc.Request(**{"min_age": 0, **request}))
 
     async def adopt(self, former, **rest):
         return await adoption.adopt(self.access(), former.scope, **rest)

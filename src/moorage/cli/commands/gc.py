@@ -41,7 +41,7 @@ def command(
     from msgspec.structs import replace
 
     from moorage.cli import operating
-    from moorage.frontends.operations import garbage, scopes
+    from moorage.frontends.operations import gc, scopes
 
     # It judges owners of every kind, and with credentials of its own, which cluster-api alone would not load.
     options = replace(options, controllers=OCCM_CONTROLLERS)
@@ -49,7 +49,7 @@ def command(
         if yes:
             raise UserError("--list-scopes deletes nothing; leave out --yes")
         operating.run(options, output, scopes.listing)
-    request = garbage.Request(
+    request = gc.Request(
         scope=scopes.chosen(options.cluster_id, scope, ("--cluster-id", "--scope")),
         yes=yes,
         min_age=operating.seconds("--min-age", min_age),
@@ -58,4 +58,4 @@ def command(
         cluster_is_gone=cluster_is_gone,
         ignore_signs_of_life=ignore_signs_of_life,
     )
-    operating.run(options, output, lambda access: garbage.collect(access, request))
+    operating.run(options, output, lambda access: gc.collect(access, request))

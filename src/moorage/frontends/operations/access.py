@@ -1,4 +1,4 @@
-"""A command's way to the cluster and the cloud. Where the controller would wait for either, a command fails."""
+"""Connects a command to the cluster and the cloud. Where the controller would wait for either, a command fails."""
 
 import asyncio
 import contextlib
@@ -46,7 +46,7 @@ _OUTAGES = (Reason.CLOUD_UNAVAILABLE, Reason.LOGIN_FAILED, Reason.THROTTLED)
 
 
 @dataclasses.dataclass(frozen=True)
-class Cluster:
+class ControllerView:
     """The cluster as the controller would see it."""
 
     id: str
@@ -57,7 +57,7 @@ class Cluster:
         return sorted((each for each in self.known if each.managed), key=lambda each: each.job.owner.label)
 
     async def preview(self, known: KnownOwner) -> Report:
-        """An outage of the controller's own cloud is no news about one owner, and ends the command."""
+        """Returns a dry run's report on one owner. An outage of the controller's own cloud ends the command."""
         if known.refusal:
             return Report(known.refusal)
         assert known.engine
@@ -70,6 +70,8 @@ class Cluster:
 
 @dataclasses.dataclass(frozen=True)
 class Access:
+    """What a command needs in order to read Kubernetes and the cloud."""
+
     options: Options
     config: CloudConfig
     clock: Clock
@@ -79,16 +81,16 @@ class Access:
     own_credentials: bool = True
 
     @contextlib.asynccontextmanager
-    async def api(self) -> AsyncIterator["Reader"]:
+    async def api(self) -> AsyncIterator["ReadOnlyApi"]:
         connection = await self.connect()
         try:
-            yield Reader(connection, self.clock, self.options)
+            yield ReadOnlyApi(connection, self.clock, self.options)
         finally:
             await connection.transport.close()
 
     @contextlib.asynccontextmanager
     async def engine(self) -> AsyncIterator[Engine]:
-        """One that needs no Kubernetes."""
+        """Yields an engine that needs no Kubernetes."""
         settings, agents = self.config.moorage, self.options.user_agent
         cloud = connect(
             self.config.credentials, settings, self.clock, None, self.transport, user_agents=agents
@@ -101,7 +103,8 @@ class Access:
             await cloud.close()
 
     @contextlib.asynccontextmanager
-    async def cluster(self) -> AsyncIterator[Cluster]:
+    async def cluster(self) -> AsyncIterator[ControllerView]:
+        """Starts the front ends without running them, and yields what they see."""
         async with contextlib.AsyncExitStack() as stack:
             stack.enter_context(_explained())
             api = await stack.enter_async_context(self.api())
@@ -113,7 +116,7 @@ class Access:
             )
             runtime = Runtime(process, self.config, self.transport)
 
-            async def look() -> Cluster:
+            async def look() -> ControllerView:
                 await stack.enter_async_context(
                     runtime.started(own_credentials=self.own_credentials, read_only=True)
                 )
@@ -122,14 +125,14 @@ class Access:
                     await front_end.start()
                     known += await front_end.known()
                 if not self.own_credentials:
-                    return Cluster(runtime.cluster_id, known, None)
+                    return ControllerView(runtime.cluster_id, known, None)
                 await runtime.engine.identity()
-                return Cluster(runtime.cluster_id, known, runtime.engine)
+                return ControllerView(runtime.cluster_id, known, runtime.engine)
 
             yield await lister.unless_refused(look())
 
 
-class Reader(Api):
+class ReadOnlyApi(Api):
     """A client that cannot write."""
 
     def __init__(self, connection: Connection, clock: Clock, options: Options) -> None:
@@ -137,12 +140,12 @@ class Reader(Api):
         super().__init__(connection, clock, qps=qps, burst=burst, guard=_no_writes)
         self._made_from = (connection, clock, options)
 
-    def for_informers(self) -> "Lister":
-        return Lister(*self._made_from)
+    def for_informers(self) -> "InformerApi":
+        return InformerApi(*self._made_from)
 
 
-class Lister(Reader):
-    """Informers try a failed list again for ever. This hands the failure to whoever waits for them instead."""
+class InformerApi(ReadOnlyApi):
+    """A client that hands an informer's failed list to whoever waits for it. It would retry for ever."""
 
     def __init__(self, connection: Connection, clock: Clock, options: Options) -> None:
         super().__init__(connection, clock, options)
@@ -159,6 +162,7 @@ class Lister(Reader):
             await asyncio.Event().wait()
 
     async def unless_refused(self, work: Coroutine[Any, Any, T]) -> T:
+        """Returns the result of `work`, or raises the failure of any list that comes first."""
         working, refused = asyncio.create_task(work), asyncio.create_task(self._refusals.get())
         try:
             await asyncio.wait([working, refused], return_when=asyncio.FIRST_COMPLETED)
@@ -170,7 +174,7 @@ class Lister(Reader):
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """The results, in order. The first failure ends the rest, and is raised as it is."""
+    """Runs them side by side, and returns their results in order. The first failure ends the rest, and is raised as it is."""
     tasks = [asyncio.create_task(each) for each in work]
     try:
         return await asyncio.gather(*tasks)
@@ -186,6 +190,7 @@ async def _cancel(tasks: Sequence[asyncio.Task[Any]]) -> None:
 
 @contextlib.contextmanager
 def _explained() -> Iterator[None]:
+    """Turns the engine's and the cloud's errors into a message for the user."""
     try:
         yield
     except Halt as halt:

@@ -13,8 +13,8 @@ from moorage.engine import sweep
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job, Unstored
 from moorage.frontends.operations.access import Access, together
+from moorage.frontends.operations.gc_rules import Skipped, names_of
 from moorage.frontends.operations.reports import VERSION, Problem, timed_out
-from moorage.frontends.operations.verdicts import Spared, names_of
 from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.plans import PlannedChange
@@ -31,9 +31,11 @@ from moorage.support.errors import UserError
 
 
 class Move(Struct, frozen=True, kw_only=True):
+    """The report on one owner."""
+
     owner: str
     result: Literal["movable", "skipped", "moved", "failed"]
-    skipped: Spared | None = None
+    skipped: Skipped | None = None
     problem: Problem | None = None
     notices: tuple[Notice, ...] = ()
     steps: tuple[PlannedChange, ...] = ()
@@ -45,6 +47,8 @@ class Move(Struct, frozen=True, kw_only=True):
 
 
 class Adoption(Struct, frozen=True, kw_only=True):
+    """The report of `moorage adopt`."""
+
     version: int = VERSION
     cluster_id: str
     from_scope: str
@@ -77,6 +81,7 @@ class Adoption(Struct, frozen=True, kw_only=True):
 
 
 async def adopt(access: Access, scope: str, *, yes: bool = False, timeout: float = 1800.0) -> Adoption:
+    """Lists what would move from `scope` into this cluster's, and with `yes` moves it."""
     async with access.cluster() as cluster:
         if scope == marks.scope_of(cluster.id):
             raise UserError(
@@ -91,12 +96,12 @@ async def adopt(access: Access, scope: str, *, yes: bool = False, timeout: float
             found = await sweep.survey(engine)
             here = {each.job.owner.hash: each for each in cluster.known if each.engine is engine}
             present = {each.owner.tag: each for each in found.by_owner}
-            for holding in found.of_scope(scope):
-                known = here.get(holding.owner.hash)
-                if known or holding.owner.tag not in work:
-                    work[holding.owner.tag] = (
+            for owned in found.of_scope(scope):
+                known = here.get(owned.owner.hash)
+                if known or owned.owner.tag not in work:
+                    work[owned.owner.tag] = (
                         engine,
-                        holding,
+                        owned,
                         known,
                         present.get(known.job.owner.tag) if known else None,
                     )
@@ -106,23 +111,27 @@ async def adopt(access: Access, scope: str, *, yes: bool = False, timeout: float
 
 async def _move(
     engine: Engine,
-    holding: OwnerResources,
+    owned: OwnerResources,
     known: KnownOwner | None,
     own: OwnerResources | None,
     timeout: float | None,
 ) -> Move:
-    """`own` is what the owner already has in its present scope. Without a `timeout`, this is a dry run."""
+    """Moves one owner's resources, or without a `timeout` only plans that. `own` is what it has here already."""
     if known is None:
-        absent = Spared("absent", "No such owner is here, within --controllers and --namespace.")
-        return Move(owner=holding.owner.label, result="skipped", skipped=absent)
+        absent = Skipped("absent", "No such owner is here, within --controllers and --namespace.")
+        return Move(owner=owned.owner.label, result="skipped", skipped=absent)
     owner = known.job.owner
-    named = not _pointers(known).isdisjoint(name for held in holding.resources for name in names_of(held.row))
-    notices = tuple(_notices(holding, named))
-    if spared := _spare(holding, known, own, named):
-        return Move(owner=owner.label, result="skipped", skipped=spared)
+    named = not _pointers(known).isdisjoint(
+        name for marked in owned.resources for name in names_of(marked.row)
+    )
+    notices = tuple(_notices(owned, named))
+    if skipped := _why_skipped(owned, known, own, named):
+        return Move(owner=owner.label, result="skipped", skipped=skipped)
 
-    roots = tuple((held.kind, held.row["id"]) for held in holding.resources if held.kind.mark_can_change)
-    stack = Stack(owner=owner, transfer=Transfer(holding.owner.scope, roots))
+    roots = tuple(
+        (marked.kind, marked.row["id"]) for marked in owned.resources if marked.kind.mark_can_change
+    )
+    stack = Stack(owner=owner, transfer=Transfer(owned.owner.scope, roots))
     job = Job(owner, lambda snapshot: stack, Unstored())
     report = await engine.preview(job)
     move = Move(
@@ -148,34 +157,36 @@ async def _move(
 
 
 def _pointers(known: KnownOwner) -> set[str]:
+    """Returns the ids and addresses that an object names, in its ledger too."""
     kept = ledger.decode(known.job.ledger.load(), known.job.owner)
     return {*known.names, *(entry.id for entry in (kept.entries.values() if kept else ()))}
 
 
-def _spare(
-    holding: OwnerResources, known: KnownOwner, own: OwnerResources | None, named: bool
-) -> Spared | None:
-    if known.job.owner.scope == holding.owner.scope:
-        return Spared("nothing", "It has kept that scope, so there is nothing to move.")
-    if not any(held.kind.mark_can_change for held in holding.resources):
-        return Spared("nothing", "All that is left has its mark in a name, and `moorage gc` removes that.")
+def _why_skipped(
+    owned: OwnerResources, known: KnownOwner, own: OwnerResources | None, named: bool
+) -> Skipped | None:
+    """Returns why an owner's resources are not moved, if they are not. `named`: the object points at them."""
+    if known.job.owner.scope == owned.owner.scope:
+        return Skipped("nothing", "It has kept that scope, so there is nothing to move.")
+    if not any(marked.kind.mark_can_change for marked in owned.resources):
+        return Skipped("nothing", "All that is left has its mark in a name, and `moorage gc` removes that.")
     if not known.managed and not named:
-        return Spared("unmanaged", "The object of that name neither wants resources nor names these.")
-    moving = {held.row["id"] for held in holding.resources}
-    for held in own.resources if own and not named else ():
-        if held.kind in (LOAD_BALANCER, SERVER, NETWORK) and held.row["id"] not in moving:
-            return Spared(
-                "served", f"It has its own {rows.title(held.kind, held.row)}, and names none of these."
+        return Skipped("unmanaged", "The object of that name neither wants resources nor names these.")
+    moving = {marked.row["id"] for marked in owned.resources}
+    for marked in own.resources if own and not named else ():
+        if marked.kind in (LOAD_BALANCER, SERVER, NETWORK) and marked.row["id"] not in moving:
+            return Skipped(
+                "served", f"It has its own {rows.title(marked.kind, marked.row)}, and names none of these."
             )
     return None
 
 
-def _notices(holding: OwnerResources, named: bool) -> Iterator[Notice]:
+def _notices(owned: OwnerResources, named: bool) -> Iterator[Notice]:
     if not named:
         yield Notice(
             Reason.MATCHED_BY_NAME, "The object names none of these resources. Only its name matches."
         )
-    for held in holding.resources:
-        if not held.kind.mark_can_change:
-            title = rows.title(held.kind, held.row)
+    for marked in owned.resources:
+        if not marked.kind.mark_can_change:
+            title = rows.title(marked.kind, marked.row)
             yield Notice(Reason.CANNOT_MOVE, f"The {title} cannot be renamed. The controller makes another.")

@@ -24,6 +24,8 @@ _ADOPTED = "adopted"  # the reason of a step that marks what the replaced tool m
 
 
 class OwnerPlan(Struct, frozen=True, kw_only=True):
+    """The report on one owner."""
+
     owner: str
     result: Result
     deleting: bool
@@ -78,6 +80,8 @@ class OwnerPlan(Struct, frozen=True, kw_only=True):
 
 
 class Plan(Struct, frozen=True, kw_only=True):
+    """The report of `moorage plan`."""
+
     version: int = VERSION
     cluster_id: str
     result: Result
@@ -108,13 +112,14 @@ class Plan(Struct, frozen=True, kw_only=True):
 
 
 def _distinct(owners: Iterable[OwnerPlan]) -> list[PlannedChange]:
-    """One write takes a shared load balancer over for all its owners, though each of them plans it."""
+    """Returns the owners' steps without repeats: each sharer plans the one write that takes a load balancer over."""
     steps = [step for each in owners for step in each.steps]
     marking = {step.id: step for step in steps if step.reason == _ADOPTED}
     return [step for step in steps if step.reason != _ADOPTED] + list(marking.values())
 
 
 async def plan(access: Access) -> Plan:
+    """Plans every owner, and writes nothing."""
     async with access.cluster() as cluster:
         managed = cluster.managed()
         reports = await together(cluster.preview(each) for each in managed)

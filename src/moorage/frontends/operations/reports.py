@@ -16,6 +16,8 @@ VERSION = 1
 
 
 class Printable(Protocol):
+    """A command's report."""
+
     @property
     def exit_code(self) -> int: ...
 
@@ -55,6 +57,7 @@ def moment(seconds: float) -> datetime:
 
 
 def timed_out(last: Outcome | None) -> Blocked:
+    """Returns the problem of an owner whose time ran out, with what it was last waiting for."""
     where = "" if last is None or isinstance(last, Ready) else f" {last.message}"
     return Blocked(
         Reason.TIMED_OUT, f"The time ran out.{where}", "Run the command again; it carries on from here."

@@ -11,21 +11,21 @@ from rich.console import RenderableType
 from rich.tree import Tree
 
 from moorage.engine import sweep
-from moorage.frontends.operations import witness
-from moorage.frontends.operations.access import Access, Reader
+from moorage.frontends.operations import live_owners
+from moorage.frontends.operations.access import Access, ReadOnlyApi
+from moorage.frontends.operations.live_owners import LiveOwners
 from moorage.frontends.operations.reports import VERSION, moment
-from moorage.frontends.operations.witness import Witness
 from moorage.frontends.shared.display import resources
 from moorage.frontends.shared.display.resources import Branch
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model import marks
 from moorage.support.errors import UserError
 
-PATIENCE = 20.0  # seconds for an API server that is not needed, and may well be dead
+ANSWER_TIME = 20.0  # seconds for an API server that is not needed, and may well be dead
 
 
 def chosen(cluster_id: str | None, scope: str | None, flags: tuple[str, str]) -> str | None:
-    """The scope that one of two flags names: that of an id, or one as it is written in marks."""
+    """Returns the scope that one of two flags names: that of an id, or one as it is written in marks."""
     if cluster_id is not None and scope is not None:
         raise UserError(f"give {flags[0]} or {flags[1]}, not both")
     if cluster_id is not None:
@@ -38,18 +38,18 @@ def chosen(cluster_id: str | None, scope: str | None, flags: tuple[str, str]) ->
 
 
 @contextlib.asynccontextmanager
-async def any_witness(access: Access) -> AsyncIterator[tuple[Reader, Witness] | str]:
-    """Whichever API server the kubeconfig names, or else why there is none to ask."""
+async def any_cluster(access: Access) -> AsyncIterator[tuple[ReadOnlyApi, LiveOwners] | str]:
+    """Yields the owners of whichever API server the kubeconfig names, or else why there is none to ask."""
     async with contextlib.AsyncExitStack() as stack:
-        found: tuple[Reader, Witness] | str
+        found: tuple[ReadOnlyApi, LiveOwners] | str
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(ANSWER_TIME):
                 api = await stack.enter_async_context(access.api())
-                found = api, await witness.hear(api)
+                found = api, await live_owners.read(api)
         except UserError as error:
             found = str(error)
         except TimeoutError:
-            found = f"Kubernetes did not answer within {PATIENCE:g} s"
+            found = f"Kubernetes did not answer within {ANSWER_TIME:g} s"
         yield found
 
 
@@ -66,6 +66,8 @@ class Scope(Struct, frozen=True):
 
 
 class Scopes(Struct, frozen=True, kw_only=True):
+    """The report of `moorage gc --list-scopes`."""
+
     version: int = VERSION
     project_id: str
     scopes: tuple[Scope, ...]
@@ -88,18 +90,19 @@ class Scopes(Struct, frozen=True, kw_only=True):
 
 
 async def listing(access: Access) -> Scopes:
+    """Lists every scope that has a mark in the project."""
     async with access.engine() as engine:
         found = await sweep.survey(engine)
         project = (await engine.identity()).project_id
-    async with any_witness(access) as asked:
+    async with any_cluster(access) as asked:
         here = None if isinstance(asked, str) else asked[1]
     scopes = []
-    for scope in sorted({holding.owner.scope for holding in found.by_owner}):
-        holdings = found.of_scope(scope)
+    for scope in sorted({owned.owner.scope for owned in found.by_owner}):
+        by_owner = found.of_scope(scope)
         holders = (
-            Holder(each.owner.label, tuple(Branch.of(held.kind, held.row) for held in each.resources))
-            for each in holdings
+            Holder(each.owner.label, tuple(Branch.of(marked.kind, marked.row) for marked in each.resources))
+            for each in by_owner
         )
-        ours = here is not None and here.is_cluster_of(scope, holdings)
-        scopes.append(Scope(scope, ours, moment(max(each.youngest() for each in holdings)), tuple(holders)))
+        ours = here is not None and here.is_cluster_of(scope, by_owner)
+        scopes.append(Scope(scope, ours, moment(max(each.youngest() for each in by_owner)), tuple(holders)))
     return Scopes(project_id=project, scopes=tuple(scopes))

@@ -12,7 +12,7 @@ from rich.padding import Padding
 
 from moorage.engine import sweep
 from moorage.engine.engine import Engine
-from moorage.frontends.operations.access import Access, Cluster, together
+from moorage.frontends.operations.access import Access, ControllerView, together
 from moorage.frontends.operations.reports import VERSION, Problem, moment
 from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.frontends.shared.display import plans, resources
@@ -51,6 +51,8 @@ class Reported(Struct, frozen=True):
 
 
 class OwnerStatus(Struct, frozen=True, kw_only=True):
+    """The report on one owner."""
+
     owner: str
     scope: str
     state: Literal["ready", "waiting", "blocked"]
@@ -69,17 +71,23 @@ class OwnerStatus(Struct, frozen=True, kw_only=True):
         title = line((self.owner, "bold"), self.address or "", (self.state.title(), style), *flags)
         yield resources.tree(title, self.resources)
         remarks = [self.problem.line(now)] if self.problem else []
-        told = self.controller
-        if told and not told.ready and not (self.problem and told.message.startswith(self.problem.message)):
-            age = f" for {duration((now - told.since).total_seconds())}" if told.since else ""
+        reported = self.controller
+        if (
+            reported
+            and not reported.ready
+            and not (self.problem and reported.message.startswith(self.problem.message))
+        ):
+            age = f" for {duration((now - reported.since).total_seconds())}" if reported.since else ""
             remarks.append(
-                line((f"The controller says, not ready{age} ({told.reason}):", style), told.message)
+                line((f"The controller says, not ready{age} ({reported.reason}):", style), reported.message)
             )
         for remark in (*remarks, *map(plans.notice_line, self.notices)):
             yield Padding.indent(remark, 2)
 
 
 class Status(Struct, frozen=True, kw_only=True):
+    """The report of `moorage status`."""
+
     version: int = VERSION
     cluster_id: str
     time: datetime
@@ -101,6 +109,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
 
 async def status(access: Access) -> Status:
+    """Plans every owner without writing, and reads its resources."""
     async with access.cluster() as cluster:
         by_engine: dict[Engine | None, list[KnownOwner]] = {}
         for known in cluster.managed():
@@ -111,7 +120,7 @@ async def status(access: Access) -> Status:
 
 
 async def _of_one_project(
-    cluster: Cluster, engine: Engine | None, owners: Sequence[KnownOwner]
+    cluster: ControllerView, engine: Engine | None, owners: Sequence[KnownOwner]
 ) -> list[OwnerStatus]:
     reports = await together(map(cluster.preview, owners))
     trees: Sequence[Sequence[Branch]] = [()] * len(owners)
@@ -129,18 +138,19 @@ async def _trees(
     engine: Engine, owners: Sequence[KnownOwner], reports: Sequence[Report]
 ) -> list[list[Branch]]:
     kinds = kinds_to_list(filter(None, (each.job.owner.kind for each in owners)))
-    holdings = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, reread=False)).by_owner}
+    by_owner = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, reread=False)).by_owner}
 
     async def tree(known: KnownOwner, report: Report) -> list[Branch]:
         owner = known.job.owner
-        found = list(_found(holdings.get(owner.tag), report))
+        found = list(_found(by_owner.get(owner.tag), report))
         return await engine.observe(lambda snapshot: resources.branches(snapshot, found, [owner]))
 
     return await together(map(tree, owners, reports))
 
 
-def _found(holding: OwnerResources | None, report: Report) -> Iterator[Found]:
-    yield from ((held.kind, held.row) for held in (holding.resources if holding else ()))
+def _found(owned: OwnerResources | None, report: Report) -> Iterator[Found]:
+    """Yields the owner's marked resources, and the unmarked ones that its plan uses."""
+    yield from ((marked.kind, marked.row) for marked in (owned.resources if owned else ()))
     for row in report.rows.values():
         yield from ((kind, row) for field, kind in _KIND_WITH.items() if field in row)
 
@@ -149,12 +159,12 @@ def _status(known: KnownOwner, report: Report, tree: Sequence[Branch]) -> OwnerS
     outcome, steps, paused = report.outcome, len(report.remaining), known.job.paused()
     if paused and steps:
         outcome = Waiting(Reason.PAUSED, f"Writes are paused, with {steps} to make.")
-    problem, told = Problem.of(outcome), None
+    problem, reported = Problem.of(outcome), None
     if condition := known.condition:
         ready = condition.status == "True"
-        told = Reported(ready, condition.reason, condition.message, condition.last_transition_time)
+        reported = Reported(ready, condition.reason, condition.message, condition.last_transition_time)
         if problem and not problem.since and not ready:
-            problem = replace(problem, since=told.since)
+            problem = replace(problem, since=reported.since)
     return OwnerStatus(
         owner=known.job.owner.label,
         scope=known.job.owner.scope,
@@ -164,7 +174,7 @@ def _status(known: KnownOwner, report: Report, tree: Sequence[Branch]) -> OwnerS
         address=(report.served and report.served.address) or None,
         steps=steps,
         problem=problem,
-        controller=told,
+        controller=reported,
         notices=report.notices,
         resources=tuple(tree),
     )

@@ -8,8 +8,8 @@ from msgspec import Struct
 from rich.console import RenderableType
 from rich.padding import Padding
 
+from moorage.frontends.operations.gc_rules import Skipped
 from moorage.frontends.operations.reports import VERSION, Problem
-from moorage.frontends.operations.verdicts import Spared
 from moorage.frontends.shared.display import plans, resources
 from moorage.frontends.shared.display.resources import Branch
 from moorage.frontends.shared.display.terminal import counted, line
@@ -17,9 +17,11 @@ from moorage.model.outcome import Notice
 
 
 class Orphan(Struct, frozen=True, kw_only=True):
+    """The report on one owner that does not exist here."""
+
     owner: str
     result: Literal["garbage", "skipped", "deleted", "failed"]
-    skipped: Spared | None = None
+    skipped: Skipped | None = None
     problem: Problem | None = None
     notices: tuple[Notice, ...] = ()
     resources: tuple[Branch, ...]
@@ -33,6 +35,8 @@ class Orphan(Struct, frozen=True, kw_only=True):
 
 
 class Sweep(Struct, frozen=True, kw_only=True):
+    """The report of `moorage gc`."""
+
     version: int = VERSION
     project_id: str
     scope: str
