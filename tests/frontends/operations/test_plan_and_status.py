@@ -32,7 +32,11 @@ async def test_a_plan_shows_what_the_controller_then_does_and_writes_nothing():
         site.start()
         await site.settle()
         (owner,) = data(plan)["owners"]
-        assert [call.kind for call in site.cloud.writes()] == [step["kind"] for step in owner["steps"]]
+        creates = [call.kind for call in site.cloud.writes() if call.method == "POST"]
+        assert creates == [step["kind"] for step in owner["steps"]]
+        assert [call.body for call in site.cloud.writes() if call.method != "POST"] == [
+            {"port": {"device_id": f"lb-{site.one('loadbalancer')['id']}"}}  # which no plan can know before
+        ]
         plan = await site.plan()
         assert (plan.exit_code, text(plan)) == (0, "No changes. Checked 1 owner.\n")
 

@@ -174,7 +174,7 @@ class InformerApi(ReadOnlyApi):
 
 
 async def together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """Runs them side by side, and returns their results in order. The first failure ends the rest, and is raised as it is."""
+    """Runs them side by side, and returns their results in order. The first failure ends the rest."""
     tasks = [asyncio.create_task(each) for each in work]
     try:
         return await asyncio.gather(*tasks)
