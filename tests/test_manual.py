@@ -34,3 +34,15 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_leads_to_every_page():
     assert {target for target, _ in links(ROOT / "README.md")} >= set(PAGES) - {ROOT / "README.md"}
+
+
+def test_every_file_that_the_guides_for_contributors_name_exists():
+    named = {
+        path
+        for page in ("docs/architecture.md", "CONTRIBUTING.md")
+        for path in re.findall(r"`((?:[\w.-]+/)+(?:[\w-]+\.(?:py|yaml))?)`", prose(ROOT / page))
+    }
+    missing = [
+        path for path in named if not any((base / path).exists() for base in (ROOT, ROOT / "src/moorage"))
+    ]
+    assert len(named) > 30 and missing == []

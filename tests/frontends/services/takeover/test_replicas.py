@@ -40,10 +40,13 @@ def test_the_standby_finishes_what_the_leader_began(project, kube, start, blow):
     takeover.await_ready(kube, "web")
     leader.signal(signal.SIGCONT)  # with the reply to its create waiting to be read
     assert leader.wait() == (1 if blow == signal.SIGSTOP else -signal.SIGKILL)
-    assert [(call.method, call.path.rpartition("/")[2]) for call in project.writes()] == [
-        ("POST", "ports"),
-        ("POST", "loadbalancers"),
+    assert sorted(
+        (call.method, call.path.split("/")[-1 if call.method == "POST" else -2]) for call in project.writes()
+    ) == [
         ("POST", "floatingips"),
+        ("POST", "loadbalancers"),
+        ("POST", "ports"),
+        ("PUT", "ports"),
     ]
     assert "Sent: create floating IP" in standby.output
 

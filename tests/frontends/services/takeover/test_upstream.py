@@ -24,7 +24,7 @@ manage-security-groups=true
 [Metadata]
 search-order=configDrive  # OCCM only checks this key; even so, it is given no metadata service to ask
 """
-MARKING = re.compile(r"PUT /v2\.0/(lbaas/loadbalancers|floatingips|security-groups)/[^/]+")
+MARKING = re.compile(r"PUT /v2\.0/((lbaas/loadbalancers|security-groups)/[^/]+|floatingips/[^/]+/tags)")
 
 
 def test_every_flag_of_occm_is_accepted():
