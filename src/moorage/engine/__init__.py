@@ -1,4 +1,4 @@
-"""Reads and writes a cloud for any owner. It knows nothing of Kubernetes or Terraform, and names no kind.
+"""Reads and writes a cloud for any owner. It knows nothing of Kubernetes or Terraform.
 
 Two drivers stand on one layer of I/O (`read`, `write`) and one table of what each refusal costs (`retry`):
 

@@ -34,6 +34,8 @@ class Unstored:
 
 
 class Job(Struct, frozen=True):
+    """One owner, with how to build its Stack, where its ledger is kept, and whom to tell."""
+
     owner: Owner
     build: Callable[[Snapshot], Stack]  # pure; may be run several times, and may raise Halt
     ledger: LedgerStore

@@ -21,6 +21,8 @@ RELEASE_TIME = 120.0  # seconds for which a resource may stay in use after its u
 
 
 class Cost(Enum):
+    """What it takes to get past a refusal."""
+
     WAIT = auto()  # time alone helps
     RETRY = auto()  # often the cloud has only moved on since we looked, or has yet to catch up with itself
     BLOCK = auto()  # somebody has to act
@@ -94,6 +96,7 @@ def policy(error: CloudError) -> RetryPolicy:
 
 
 def time_helps(error: CloudError) -> bool:
+    """Says whether the same call is expected to work later, with nobody acting."""
     return policy(error).cost is Cost.WAIT
 
 

@@ -27,6 +27,8 @@ class ErrorBody(Enum):
 
 
 class Paging(Enum):
+    """How a list goes on from one page to the next."""
+
     MARKER = auto()  # a page begins after the id that the last one ended with
     OFFSET = auto()  # pages are counted, so a delete between two of them hides a row
     NONE = auto()

@@ -10,6 +10,8 @@ ZONES_SINCE = (2, 14)
 
 
 class Identity(Struct, frozen=True):
+    """Whom a login is for."""
+
     project_id: str
     project_name: str
     user_id: str

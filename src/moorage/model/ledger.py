@@ -19,6 +19,8 @@ DELETION = "delete/"
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):
+    """What is known of one write, and of the resource that it made."""
+
     id: str = ""  # empty while the result of the create is unknown
     until: float = 0  # it has not been seen yet, and may still appear up to this time
     never_worked: bool = field(default=False, name="fresh")  # so nobody can be relying on it

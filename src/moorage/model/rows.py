@@ -50,6 +50,7 @@ def status(row: Row) -> str:
 
 
 def state(kind: Kind, row: Row) -> State:
+    """Returns what the row's status means for its kind."""
     states = kind.states
     return states.exception(row) or states.by_status.get(status(row), states.otherwise)
 

@@ -49,6 +49,8 @@ class Query(Struct, frozen=True, cache_hash=True):
 
 
 class ById(Struct, frozen=True):
+    """One resource. Its answer is a row, or `Missing`."""
+
     kind: Kind
     id: str
 
@@ -79,7 +81,7 @@ class Snapshot:
     """The answers so far. A method that lacks one raises `Unread`; if the read has failed, its `CloudError`."""
 
     def __init__(self, identity: Identity, known: Callable[[Question], Any]) -> None:
-        """`known` gives an answer that is at hand and fresh enough, or None."""
+        """`known` gives an answer that is at hand and new enough, or None."""
         self.identity = identity
         self.answers: dict[Question, Any] = {}
         self._known = known

@@ -50,6 +50,8 @@ class GroupAttachment(Struct, frozen=True):
 
 
 class Route(Struct, frozen=True):
+    """One extra route of a router."""
+
     destination: str
     nexthop: str  # empty: not known, so a route that exists stays
     server_id: str = ""  # helps to find the next hop's port

@@ -13,6 +13,8 @@ _PLAIN = Verb()
 
 
 class Action(StrEnum):
+    """What a step does, and so what its `body` holds."""
+
     CREATE = "create"  # `body` is the fields, or a list of them for a bulk create
     UPDATE = "update"
     DELETE = "delete"

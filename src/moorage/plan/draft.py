@@ -25,6 +25,8 @@ _NO_HOOKS = Hooks()
 
 
 class Draft:
+    """The inputs of one plan, and its results so far. `finish` returns the Plan."""
+
     def __init__(
         self, stack: Stack, snapshot: Snapshot, context: Context, hooks: Mapping[Kind, Hooks]
     ) -> None:

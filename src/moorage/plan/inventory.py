@@ -53,6 +53,7 @@ def _is_expected(draft: Draft, kind: Kind) -> bool:
 
 
 def claim_for(draft: Draft, kind: Kind, key: str) -> Claim | None:
+    """Returns the Stack's claim to an unmarked resource under this key, if it has one."""
     return next((c for c in draft.stack.claims if c.kind is kind and short(c.key) == short(key)), None)
 
 

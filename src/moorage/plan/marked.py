@@ -19,6 +19,8 @@ _MENTIONS_OWNER = re.compile(r"(?:([a-z0-9-]+)/)?([a-z0-9.-]+)")
 
 
 class MarkedResource(Struct, frozen=True):
+    """A resource with one of its marks. A shared load balancer has several."""
+
     kind: Kind
     row: Row
     mark: Mark

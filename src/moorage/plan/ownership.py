@@ -32,6 +32,7 @@ def key_of(draft: Draft, row: Row) -> str | None:
 
 
 def is_ours(draft: Draft, row: Row, key: str) -> bool:
+    """Says whether the resource has the owner's mark for this key."""
     return key_of(draft, row) == short(key)
 
 
@@ -204,9 +205,8 @@ def require_sight(snapshot: Snapshot) -> None:
 def look_twice(draft: Draft, conclusion: str) -> None:
     """Has a conclusion count only if a second plan, on newer reads, draws it too.
 
-    That is for what rests on an empty list, and cannot be taken back.
-    `reader` can come or go between that list and `require_sight`. Of two plans in a row, one has both on the
-    same side of the change.
+    That is for what rests on an empty list, and cannot be taken back. `reader` can come or go between that list
+    and `require_sight`. Of two plans in a row, one has both on the same side of the change.
     """
     draft.unproven.add(conclusion)
 

@@ -39,7 +39,7 @@ class Problems:
         self.obstacles: list[Problem] = []  # these keep a load balancer from being made
 
     def add(self, problem: Problem, meanwhile: str) -> None:
-        """Blocks a new owner. `meanwhile` tells the user of a live one what is held back."""
+        """Adds a problem that blocks a new owner. `meanwhile` tells the user of a live one what is held back."""
         self.obstacles.append(problem)
         if isinstance(problem, Blocked):
             problem = replace(problem, remedy=f"{problem.remedy} Until then {meanwhile}.")

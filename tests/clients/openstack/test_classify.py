@@ -108,7 +108,7 @@ def test_a_reply_has_its_meaning(service, method, response, meaning):
 
 
 @pytest.mark.parametrize("service", APIS)
-def test_url_1_a_gateways_404_never_means_gone(service):
+def test_a_gateways_404_never_means_gone(service):
     for response in [
         gateway(404, "The API does not exist or has not been published in the environment"),
         reply(404, b"<html><title>404 Not Found</title>Port 1 could not be found</html>"),

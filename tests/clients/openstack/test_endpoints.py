@@ -17,14 +17,14 @@ def versions(*ids):
 
 
 @pytest.mark.parametrize("segment", ["", ".", "..", None])
-async def test_url_1_no_request_is_built_from_an_empty_or_relative_id(segment):
+async def test_no_request_is_built_from_an_empty_or_relative_id(segment):
     wire = Scripted(OK)
     assert (await failure(wire.connect().write(NET, "DELETE", ("ports", segment)))).meaning is Meaning.INVALID
     assert not wire.requests
 
 
 @pytest.mark.parametrize("value", ["", [], ["a", ""], None])
-async def test_id_2_an_empty_filter_never_means_all(value):
+async def test_an_empty_filter_never_means_all(value):
     wire = Scripted(OK)
     error = await failure(wire.connect().list(NET, ("ports",), "ports", {"network_id": value}))
     assert error.meaning is Meaning.INVALID and not wire.requests
@@ -53,18 +53,18 @@ async def test_users_text_stays_text_in_paths_and_filters():
         ("identity", KEYSTONE, "https://h/v2.0", "https://h/v3"),
     ],
 )
-async def test_url_2_catalog_urls_work_with_or_without_version_prefix_and_project(kind, service, url, base):
+async def test_catalog_urls_work_with_or_without_version_prefix_and_project(kind, service, url, base):
     assert await Scripted(catalog=[(kind, "public", "One", url)]).connect().endpoint(service) == base
 
 
-async def test_url_3_a_missing_service_is_named_with_region_and_interface():
+async def test_a_missing_service_is_named_with_region_and_interface():
     cloud = Scripted(OK).connect(region="Two", interface="internal")
     error = await failure(cloud.features(LB))
     assert error.meaning is Meaning.UNSUPPORTED
     assert all(word in error.detail for word in ("load-balancer", "Two", "internal", "public in One"))
 
 
-async def test_url_4_the_interface_applies_to_every_service_and_an_override_beats_it():
+async def test_the_interface_applies_to_every_service_and_an_override_beats_it():
     inside = [(kind, "internal", region, url.replace(".test", ".inside")) for kind, _, region, url in CATALOG]
     wire = Scripted(catalog=CATALOG + inside)
     cloud = wire.connect(interface="internalURL", endpoint_overrides={"image": "https://mirror.test"})
@@ -79,7 +79,7 @@ async def test_one_of_several_regions_is_never_picked_by_chance():
     assert await wire.connect(region="Two").endpoint(NET) == "https://two.test/v2.0"
 
 
-async def test_prov_3_octavias_version_is_its_own_and_compared_as_numbers():
+async def test_octavias_version_is_its_own_and_compared_as_numbers():
     wire = Scripted(versions("v2.0", "v2.27", "v2.9", "v2.10"))
     cloud = wire.connect()
     found = await asyncio.gather(*(cloud.features(LB) for _ in range(5)))

@@ -65,7 +65,7 @@ async def test_a_login_without_a_project_is_explained():
     assert "tenant-id" in (await failure(wire.connect().identity())).detail
 
 
-async def test_auth_1_one_new_login_serves_all_calls_that_met_an_expired_token():
+async def test_one_new_login_serves_all_calls_that_met_an_expired_token():
     wire = Scripted(lambda request: keystone(401) if request.headers["X-Auth-Token"] == "token-1" else OK)
     cloud = wire.connect()
     await asyncio.gather(*(cloud.write(NET, "POST", ("ports",), {}) for _ in range(40)))
@@ -74,7 +74,7 @@ async def test_auth_1_one_new_login_serves_all_calls_that_met_an_expired_token()
 
 
 @pytest.mark.parametrize("skew", [0, -86400, 86400])
-async def test_auth_1_the_token_is_renewed_before_it_expires_whatever_keystones_clock_says(skew):
+async def test_the_token_is_renewed_before_it_expires_whatever_keystones_clock_says(skew):
     wire = Scripted(OK)
     wire.skew = skew
     cloud = wire.connect()
@@ -95,7 +95,7 @@ async def test_a_failed_early_renewal_leaves_the_old_token_in_use():
     assert (await failure(cloud.get(NET, ("ports", "a")))).meaning is Meaning.UNAVAILABLE
 
 
-async def test_auth_2_a_service_that_refuses_every_token_causes_no_login_storm():
+async def test_a_service_that_refuses_every_token_causes_no_login_storm():
     wire = Scripted(lambda request: keystone(401) if "lb.test" in request.url else OK)
     cloud = wire.connect()
     error = await failure(cloud.get(LB, ("lbaas", "pools", "a")))
@@ -109,7 +109,7 @@ async def test_auth_2_a_service_that_refuses_every_token_causes_no_login_storm()
     await cloud.get(LB, ("lbaas", "pools", "a"))
 
 
-async def test_auth_3_a_removed_user_is_no_missing_resource_and_another_can_take_over():
+async def test_a_removed_user_is_no_missing_resource_and_another_can_take_over():
     wire = Scripted(OK)
     wire.login_answer = keystone(404, "Could not find user: u1.")
     cloud = wire.connect()
@@ -131,7 +131,7 @@ async def test_the_identity_follows_replaced_credentials_and_equal_ones_cost_not
     assert (await cloud.identity()).project_id == "p2"
 
 
-async def test_rate_3_failed_logins_back_off_for_all_callers_and_recover():
+async def test_failed_logins_back_off_for_all_callers_and_recover():
     wire = Scripted(OK)
     wire.login_answer = keystone(401)
     cloud = wire.connect()
@@ -165,7 +165,7 @@ async def test_cancelling_the_caller_that_logs_in_does_not_strand_the_others():
     assert (await second).project_id == "p1"
 
 
-async def test_conf_3_a_refused_password_in_backticks_gets_a_hint_and_is_not_shown():
+async def test_a_refused_password_in_backticks_gets_a_hint_and_is_not_shown():
     wire = Scripted()
     wire.login_answer = keystone(400, "Invalid input: {'password': '`hunter2`'}")
     error = await failure(wire.connect(AUTH | {"password": "`hunter2`"}).identity())

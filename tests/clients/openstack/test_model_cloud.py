@@ -24,7 +24,7 @@ def world(profile="amphora"):
 
 
 @pytest.mark.parametrize("paging", [None, "next-key", "no-last-link", "marker", "other-host"])
-async def test_page_1_to_4_every_service_is_read_whole_with_its_filter(paging):
+async def test_every_service_is_read_whole_with_its_filter(paging):
     model, project, cloud = world()
     for name in "aabaaab":
         project.create("port", network_id=project.network_id, name=name)

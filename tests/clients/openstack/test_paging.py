@@ -46,13 +46,13 @@ def things(cloud, query=None, service=NET):
 
 
 @pytest.mark.parametrize("style", ["links", "next", "keystone", "next_marker"])
-async def test_page_1_every_kind_of_next_link_is_followed(style):
+async def test_every_kind_of_next_link_is_followed(style):
     wire = Scripted(paged(style))
     assert await things(wire.connect()) == ROWS
     assert len(wire.requests) == 3
 
 
-async def test_page_1_a_failing_later_page_yields_no_partial_list():
+async def test_a_failing_later_page_yields_no_partial_list():
     wire = Scripted(paged("next"), reply(500))
     assert (await failure(things(wire.connect()))).meaning is Meaning.UNAVAILABLE
 
@@ -60,13 +60,13 @@ async def test_page_1_a_failing_later_page_yields_no_partial_list():
 @pytest.mark.parametrize(
     "end", [{}, {"next": None}, {"next": ""}, {"things_links": []}, {"links": {"next": None}}]
 )
-async def test_page_2_a_page_without_a_next_link_is_the_last(end):
+async def test_a_page_without_a_next_link_is_the_last(end):
     wire = Scripted(reply(200, {"things": ROWS[:1], **end}))
     assert await things(wire.connect()) == ROWS[:1]
     assert len(wire.requests) == 1
 
 
-async def test_page_3_a_list_that_pages_by_marker_without_links_is_read_whole_also_after_an_upgrade():
+async def test_a_list_that_pages_by_marker_without_links_is_read_whole_also_after_an_upgrade():
     wire = Scripted(paged("links", size=1000))
     cloud = wire.connect()
     for _ in range(5):
@@ -78,7 +78,7 @@ async def test_page_3_a_list_that_pages_by_marker_without_links_is_read_whole_al
     assert await things(cloud) == ROWS
 
 
-async def test_page_4_pages_come_from_our_own_endpoint_with_our_own_filters():
+async def test_pages_come_from_our_own_endpoint_with_our_own_filters():
     wire = Scripted(paged("links"))
     assert await things(wire.connect(), {"tags": "ours", "fields": ["name"]}, LB) == ROWS
     for request in wire.requests:
@@ -86,7 +86,7 @@ async def test_page_4_pages_come_from_our_own_endpoint_with_our_own_filters():
         assert (query_of(request)["tags"], query_of(request)["fields"]) == (["ours"], ["name", "id"])
 
 
-async def test_page_5_an_endpoint_that_ignores_the_marker_is_not_asked_for_ever():
+async def test_an_endpoint_that_ignores_the_marker_is_not_asked_for_ever():
     wire = Scripted(reply(200, {"things": ROWS, "next": "?marker=r6"}))
     assert await things(wire.connect()) == ROWS
     assert len(wire.requests) == 2
@@ -137,14 +137,14 @@ async def test_rows_are_converted_page_by_page_without_disturbing_the_marker():
 
 
 async def test_a_list_that_is_read_again_converts_only_the_rows_that_have_changed():
-    held, converted = [dict(row) for row in ROWS], []
-    cloud = Scripted(paged("links", held)).connect()
+    stored, converted = [dict(row) for row in ROWS], []
+    cloud = Scripted(paged("links", stored)).connect()
     decoder = Decoder(lambda row: converted.append(row["id"]) or row)
     await cloud.list(NET, ("things",), "things", decoder=decoder)
     converted.clear()
-    held[4]["name"] = "edited"
-    del held[1]
-    assert await cloud.list(NET, ("things",), "things", decoder=decoder) == held
+    stored[4]["name"] = "edited"
+    del stored[1]
+    assert await cloud.list(NET, ("things",), "things", decoder=decoder) == stored
     assert converted == ["r4"]
 
 

@@ -94,7 +94,7 @@ async def test_each_common_method_logs_in(project, method):
         assert await sees_its_network(cloud, project)
 
 
-async def test_conf_1_a_trustees_awkward_password_reaches_keystone_exactly(project, tmp_path):
+async def test_a_trustees_awkward_password_reaches_keystone_exactly(project, tmp_path):
     trust_id, user_id = trust(project)
     conf = tmp_path / "cloud.conf"
     conf.write_text(
@@ -115,7 +115,7 @@ async def test_other_methods_go_through_keystoneauth(project):
         connect(Credentials.of(auth, auth_type="v3nonsense"), Settings(), Clock())
 
 
-async def test_auth_3_a_deleted_credential_is_an_authentication_fault(project):
+async def test_a_deleted_credential_is_an_authentication_fault(project):
     auth = {"application_credential_id": uuid.uuid4().hex, "application_credential_secret": "hunter2"}
     async with logged_in(project, auth) as cloud:
         assert (await failure(cloud.get(NET, ("ports", "a")))).meaning is Meaning.UNAUTHENTICATED
@@ -159,7 +159,7 @@ async def test_writes_are_refused_with_their_meanings(project):
         assert (await failure(again)).meaning is Meaning.DUPLICATE
 
 
-async def test_page_1_real_pages_are_read_whole_and_keep_their_filters(project):
+async def test_real_pages_are_read_whole_and_keep_their_filters(project):
     ports = [{"network_id": project.network_id, "name": name, "fixed_ips": []} for name in "aaab"]
     project.api.neutron.post("/ports", {"ports": ports})
     for name in "aaab":

@@ -20,7 +20,7 @@ RESET = TransportError("the connection broke", sent=True)
 @pytest.mark.parametrize(
     "answer", [BAD_GATEWAY, reply(200, b"<html>Sign in</html>"), reply(200), reply(200, {"status": "ok"})]
 )
-async def test_out_1_a_proxys_page_is_never_an_empty_list(answer):
+async def test_a_proxys_page_is_never_an_empty_list(answer):
     wire = Scripted(answer)
     cloud = wire.connect()
     error = await failure(cloud.list(LB, ("lbaas", "listeners"), "listeners", {"name": "web"}))
@@ -30,7 +30,7 @@ async def test_out_1_a_proxys_page_is_never_an_empty_list(answer):
     assert await cloud.list(LB, ("lbaas", "listeners"), "listeners") == []
 
 
-async def test_out_2_a_read_survives_resets():
+async def test_a_read_survives_resets():
     wire = Scripted(RESET, BAD_GATEWAY, RESET, reply(200, {"port": {"id": "a"}}))
     assert await wire.connect().get(NET, ("ports", "a")) == {"port": {"id": "a"}}
 
@@ -88,7 +88,7 @@ async def test_an_error_is_one_short_printable_line_without_what_we_sent_in_secr
 
 
 @pytest.mark.parametrize("as_date", [False, True])
-async def test_rate_1_retry_after_holds_back_every_call(as_date):
+async def test_retry_after_holds_back_every_call(as_date):
     def throttle(request):
         return reply(429, retry_after=email.utils.formatdate(wire.clock.now() + 31) if as_date else "30")
 
@@ -101,14 +101,14 @@ async def test_rate_1_retry_after_holds_back_every_call(as_date):
 
 
 @pytest.mark.parametrize("headers", [{"retry_after": "86400"}, {"retry_after": "soon"}, {}])
-async def test_rate_1_endless_throttling_is_reported_rather_than_waited_out(headers):
+async def test_endless_throttling_is_reported_rather_than_waited_out(headers):
     wire = Scripted(reply(429, **headers))
     error = await failure(wire.connect().write(NET, "POST", ("ports",), {}))
     assert error.meaning is Meaning.THROTTLED and 0 < error.retry_after <= 600
     assert wire.clock.monotonic() < 125
 
 
-async def test_rate_2_throttling_lowers_concurrency_until_the_cloud_recovers():
+async def test_throttling_lowers_concurrency_until_the_cloud_recovers():
     wire = Scripted(lambda request: reply(429) if wire.in_flight > 3 else OK, latency=0.2)
     cloud = wire.connect()
 

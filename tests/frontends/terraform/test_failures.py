@@ -24,7 +24,7 @@ async def assert_sound(stage, configuration):
 @pytest.mark.parametrize(
     "fault", [IMMUTABLE, OLD_BUSY, faults.throttled(5), faults.refused()], ids=lambda f: f.name
 )
-async def test_busy_3_every_write_outlasts_a_refusal_that_passes(stage, fault):
+async def test_every_write_outlasts_a_refusal_that_passes(stage, fault):
     rule = stage.cloud.inject(fault, "WRITE", "load-balancer", times=None, chance=0.6)
     assert await stage.apply(site(stage.project)) == {}
     edited = site(stage.project) | {"lb_monitor.a": MONITOR | {"delay": 9}}
@@ -36,7 +36,7 @@ async def test_busy_3_every_write_outlasts_a_refusal_that_passes(stage, fault):
 @pytest.mark.parametrize(
     "fault", [faults.lost_reply(), faults.bad_gateway(), faults.late(0.2, reset=True)], ids=lambda f: f.name
 )
-async def test_lost_4_lost_5_what_has_a_natural_key_is_recovered(stage, fault):
+async def test_what_has_a_natural_key_is_recovered(stage, fault):
     paths = "subnets add_router_interface ports security-group-rules listeners pools members healthmonitors"
     rules = [stage.cloud.inject(fault, "WRITE", path=f"/{path}$") for path in (*paths.split(), "floatingips")]
     assert await stage.apply(site(stage.project)) == {}
@@ -55,7 +55,7 @@ async def test_lost_4_lost_5_what_has_a_natural_key_is_recovered(stage, fault):
         ("lb_l7rule.a", "rules"),
     ],
 )
-async def test_lost_1_what_has_none_is_sent_once_and_the_error_says_how_to_import_it(stage, address, path):
+async def test_what_has_none_is_sent_once_and_the_error_says_how_to_import_it(stage, address, path):
     stage.cloud.inject(faults.late(20, reset=True), "POST", path=f"/{path}$")
     errors = await stage.apply(site(stage.project))
     assert list(errors) == [address]
@@ -78,14 +78,14 @@ async def test_a_lost_refusal_does_not_make_somebody_elses_resource_ours(stage):
 
 
 @pytest.mark.parametrize(("kind", "address"), [("member", "lb_member.0"), ("network", "network.a")])
-async def test_quota_1_a_full_quota_fails_at_once_with_its_cause(stage, kind, address):
+async def test_a_full_quota_fails_at_once_with_its_cause(stage, kind, address):
     stage.project.set_quota(**{kind: 0})
     errors = await stage.apply(site(stage.project))
     assert list(errors) == [address] and "Have the quota raised" in errors[address]
     assert len(stage.cloud.calls("POST", None, f"/{kind}s$")) == 1
 
 
-async def test_pend_1_lost_3_a_create_that_times_out_is_in_the_state(stage):
+async def test_a_create_that_times_out_is_in_the_state(stage):
     stage.cloud.stall("create_load_balancer")
     configuration = balancer(stage.project)
     configuration["lb_loadbalancer.web"]["timeouts"] = {"create": "1m30s"}
@@ -116,7 +116,7 @@ async def test_ctrl_c_during_any_write_leaves_every_id_in_the_state(new_stage, m
 @pytest.mark.parametrize(
     "operation", ["load_balancer", "listener", "pool", "member", "health_monitor", "l7rule"]
 )
-async def test_err_2_err_4_a_create_that_ends_in_error_is_replaced_by_the_next_apply(stage, operation):
+async def test_a_create_that_ends_in_error_is_replaced_by_the_next_apply(stage, operation):
     stage.cloud.fail(f"create_{operation}")
     [(address, error)] = (await stage.apply(site(stage.project))).items()
     assert "is in ERROR" in error and stage[address]["in_error"]
@@ -165,7 +165,7 @@ async def test_a_cloud_that_shows_nothing_for_a_moment_drops_nothing_from_the_st
 
 
 @pytest.mark.parametrize("kind", [kind for kind in FAILING if kind != "loadbalancer"])
-async def test_err_1_a_resource_in_error_shows_in_the_plan_and_is_repaired(stage, kind):
+async def test_a_resource_in_error_shows_in_the_plan_and_is_repaired(stage, kind):
     await stage.apply(site(stage.project))
     address = FAILING[kind]
     stage.cloud.force(kind, stage[address]["id"], "ERROR")
@@ -178,7 +178,7 @@ async def test_err_1_a_resource_in_error_shows_in_the_plan_and_is_repaired(stage
 
 
 @pytest.mark.parametrize("kind", FAILING)
-async def test_err_3_destroy_works_with_anything_in_error_even_if_no_repair_does(stage, kind):
+async def test_destroy_works_with_anything_in_error_even_if_no_repair_does(stage, kind):
     await stage.apply(site(stage.project))
     stage.cloud.force(kind, stage[FAILING[kind]]["id"], "ERROR")
     stage.cloud.fail("update_pool", times=None)
@@ -225,7 +225,7 @@ async def test_a_member_of_a_pool_that_stays_in_error_fails_at_once_and_names_th
     assert f"pool {pool} is in ERROR" in errors["lb_member.a"] and now() - began < 10
 
 
-async def test_del_1_a_delete_ends_only_on_confirmed_absence(stage):
+async def test_a_delete_ends_only_on_confirmed_absence(stage):
     await stage.apply(site(stage.project))
     stage.cloud.inject(faults.error(500, after=True), "DELETE", times=None, chance=0.5)
     stage.cloud.inject(faults.bad_gateway(), "DELETE", times=3)
@@ -243,7 +243,7 @@ async def test_a_healthy_load_balancer_keeps_a_listener_that_is_not_ours(stage):
     assert stage.project.inventory()["listener"] == [other["id"]]
 
 
-async def test_del_5_a_subnet_waits_for_its_last_port_to_go(stage):
+async def test_a_subnet_waits_for_its_last_port_to_go(stage):
     configuration = {name: site(stage.project)[name] for name in ("network.a", "subnet.a")}
     await stage.apply(configuration)
     port = stage.project.create("port", network_id=stage["network.a"]["id"])
@@ -251,7 +251,7 @@ async def test_del_5_a_subnet_waits_for_its_last_port_to_go(stage):
     await assert_sound(stage, configuration)
 
 
-async def test_vis_2_vis_3_a_cloud_that_is_slow_to_show_new_resources_gets_one_create_each(stage):
+async def test_a_cloud_that_is_slow_to_show_new_resources_gets_one_create_each(stage):
     stage.cloud.lag["*"] = 5
     assert await stage.apply(site(stage.project)) == {}
     assert len(stage.project.rows("member")) == 1
@@ -259,7 +259,7 @@ async def test_vis_2_vis_3_a_cloud_that_is_slow_to_show_new_resources_gets_one_c
     await assert_sound(stage, site(stage.project))
 
 
-async def test_vis_1_a_credential_that_cannot_read_keeps_its_id_and_plans_no_twin(stage):
+async def test_a_credential_that_cannot_read_keeps_its_id_and_plans_no_twin(stage):
     stage.project.blind()
     assert "reader" in (await stage.apply({"network.a": {}}))["network.a"]
     assert stage["network.a"]["id"] in stage.project.inventory()["network"]
@@ -330,7 +330,7 @@ async def test_on_ovn_a_pool_and_a_monitor_can_be_changed_and_their_listener_del
     await assert_sound(stage, configuration)
 
 
-async def test_sg_4_the_rules_of_one_group_are_written_one_at_a_time(new_stage):
+async def test_the_rules_of_one_group_are_written_one_at_a_time(new_stage):
     stage = new_stage(latency=1.0)
     rule = site(stage.project)["secgroup_rule.a"]
     rules = {f"secgroup_rule.{n}": rule | {"port_range_min": n, "port_range_max": n} for n in range(1, 6)}
@@ -339,7 +339,7 @@ async def test_sg_4_the_rules_of_one_group_are_written_one_at_a_time(new_stage):
     assert len(calls) == 5 and all(one.time < other.sent for one, other in itertools.pairwise(calls))
 
 
-async def test_pend_2_a_destroy_that_meets_a_stuck_load_balancer_says_so_and_keeps_the_state(stage):
+async def test_a_destroy_that_meets_a_stuck_load_balancer_says_so_and_keeps_the_state(stage):
     await stage.apply(balancer(stage.project, 1))
     lb = stage["lb_loadbalancer.web"]["id"]
     stage.cloud.force("loadbalancer", lb, "PENDING_UPDATE")

@@ -25,7 +25,7 @@ def actual(stage):
     return {row["address"]: row["id"] for row in stage.project.rows("member")}
 
 
-async def test_busy_1_twenty_members_take_two_cycles_and_no_refusal(stage):
+async def test_twenty_members_take_two_cycles_and_no_refusal(stage):
     await pool_of(stage)
     assert await stage.apply(balancer(stage.project, 20)) == {}
     assert (stage.cloud.cycle_count(), stage.cloud.statuses[409]) == (2, 0)
@@ -49,7 +49,7 @@ async def test_a_batch_does_not_take_over_a_member_that_exists(stage):
     assert (other["weight"], len(ids(stage)), stage.cloud.cycle_count()) == (7, 3, 1)
 
 
-async def test_pend_5_one_address_spelt_twice_is_made_once(stage):
+async def test_one_address_spelt_twice_is_made_once(stage):
     await pool_of(stage)
     twins = {"lb_member.a": member(0, address="fd00::1"), "lb_member.b": member(0, address="FD00:0::1")}
     errors = await stage.apply(balancer(stage.project, 2) | twins)
@@ -69,7 +69,7 @@ async def test_a_refused_batch_fails_only_the_members_at_fault(stage):
 @pytest.mark.parametrize(
     "fault", [faults.lost_reply(), faults.reset(), faults.late(20, reset=True)], ids=repr
 )
-async def test_lost_2_a_batch_without_a_reply_is_sent_again_only_if_it_has_not_arrived(stage, fault):
+async def test_a_batch_without_a_reply_is_sent_again_only_if_it_has_not_arrived(stage, fault):
     await pool_of(stage)
     stage.cloud.inject(fault, "PUT", "load-balancer")
     assert await stage.apply(balancer(stage.project, 5)) == {}

@@ -18,7 +18,7 @@ def it(name):
     return f"openstack_{name}_v2.it"
 
 
-def test_busy_1_twenty_members_take_at_most_four_cycles_and_meet_no_409(tofu, project):
+def test_twenty_members_take_at_most_four_cycles_and_meet_no_409(tofu, project):
     log = tofu.folder / "trace.log"
     tofu.environment |= {"TF_DISABLE_PLUGIN_TLS": "", "TF_LOG_PROVIDER": "trace", "TF_LOG_PATH": str(log)}
     output = tofu.use("members.tf").apply()

@@ -27,7 +27,7 @@ async def converge(stage, configuration):
         ("secgroup_rule.a", "security_group_rule"),
     ],
 )
-async def test_drift_1_what_is_deleted_outside_is_made_again(stage, address, kind):
+async def test_what_is_deleted_outside_is_made_again(stage, address, kind):
     await stage.apply(site(stage.project))
     stage.project.delete(kind, stage[address]["id"])
     assert (await stage.plan(site(stage.project)))[address] == "create"

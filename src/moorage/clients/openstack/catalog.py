@@ -17,6 +17,8 @@ class CatalogEntry(Struct, frozen=True):
 
 
 class Endpoint(Struct, frozen=True):
+    """A service's URL, in its parts."""
+
     root: str  # serves the list of versions
     version: str  # such as "v2.1"
     base: str  # what paths are appended to

@@ -90,6 +90,7 @@ def retry_after(response: Response, clock: Clock) -> float | None:
 
 
 def http_date(header: str) -> float | None:
+    """Returns a header's date as seconds since the epoch, or None if it is none."""
     try:
         return email.utils.parsedate_to_datetime(header).timestamp()
     except (ValueError, OverflowError):

@@ -18,6 +18,8 @@ THROTTLING_LIMIT = 120.0  # how long a call waits out throttling before its call
 
 
 class CloudSession:
+    """Adds the token, the limit on requests and the safe retries to a `Wire`."""
+
     def __init__(self, credentials: Credentials, login: Login, wire: Wire, limiter: Limiter) -> None:
         self.credentials = credentials
         self.wire = wire

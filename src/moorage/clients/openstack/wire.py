@@ -55,6 +55,8 @@ class Refusal(CloudError):
 
 
 class Wire(Struct, frozen=True):
+    """Turns calls into HTTP requests, and their responses into replies or refusals."""
+
     transport: Transport
     clock: Clock
     metrics: Metrics

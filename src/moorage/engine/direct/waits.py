@@ -143,6 +143,8 @@ class BlockingReader:
 
 
 class NotFound(Halt):
+    """A resource that the operation needs does not exist."""
+
     def __init__(self, kind: Kind, id: str) -> None:
         super().__init__(
             Blocked(Reason.NOT_FOUND, f"There is no {kind.label} {id} in this project and region.")

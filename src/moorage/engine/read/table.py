@@ -5,7 +5,7 @@ Every answer carries the time at which its read began, and a caller says how old
 """
 
 import asyncio
-from collections.abc import Coroutine, Sequence
+from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -61,6 +61,8 @@ class _Listing:
 
 
 class Table:
+    """Answers questions about one kind, from what it has read or by the fewest calls."""
+
     def __init__(self, kind: Kind, cloud: Cloud, timeline: Timeline) -> None:
         self._kind = kind
         self._cloud = cloud
@@ -113,6 +115,7 @@ class Table:
         return Answer(whole.began, self._shared_answer.where(*question.filters[-1]))
 
     def _listable(self, question: RowQuestion) -> bool:
+        """Says whether a list of the whole project can answer it."""
         indexes = self._kind.indexes
         if isinstance(question, ById):
             return "id" in indexes
@@ -130,6 +133,7 @@ class Table:
         )
 
     def _request_for(self, question: RowQuestion, since: float) -> _Read | None:
+        """Returns a read that is under way, is new enough and may answer the question."""
         for asked in (question, self._everything) if self._list_helps(question, since) else (question,):
             began, request = self._in_flight.get(asked, (since, None))
             if request and began >= since and not request.done():
@@ -152,30 +156,35 @@ class Table:
         queue, self._queue = self._queue, {}
         self._prune()
 
-        def launch(
-            asked: Sequence[RowQuestion], work: Coroutine[Any, Any, None], keys: Sequence[RowQuestion] = ()
-        ) -> None:
-            request = self._launch(keys or asked, began, work)
-            for question in asked:
+        began = self._timeline.stamp()
+
+        def answer_with(request: _Read, questions: Sequence[RowQuestion]) -> None:
+            for question in questions:
                 queue.pop(question).request.set_result(request)
 
-        began = self._timeline.stamp()
-        listable = [
-            question for question, queued in queue.items() if self._list_helps(question, queued.since)
-        ]
-        cost = 1 + len(self._listing.rows) / ROWS_PER_CALL if self._listing else 2
-        if len(listable) >= cost or any(queue[each].periodic or self._needs_list(each) for each in listable):
-            launch(listable, self._list(began), [self._everything])
+        listable = {
+            question: each for question, each in queue.items() if self._list_helps(question, each.since)
+        }
+        if self._list_pays(listable):
+            answer_with(self._launch([self._everything], began, self._list(began)), list(listable))
         for name in self._kind.api.any_of_filters:
             alike = [
-                q for q in queue if isinstance(q, Query) and len(q.filters) == 1 and q.filters[0][0] == name
+                each for each in queue if isinstance(each, Query) and [n for n, _ in each.filters] == [name]
             ]
             if len(alike) > 1:
-                launch(alike, self._select_any(began, alike))
+                answer_with(self._launch(alike, began, self._select_any(began, alike)), alike)
         for question in list(queue):
-            launch([question], self._ask(began, question))
+            answer_with(self._launch([question], began, self._ask(began, question)), [question])
+
+    def _list_pays(self, questions: Mapping[RowQuestion, _Queued]) -> bool:
+        """Says whether one list of the project is cheaper than a call for each of these, or is due anyway."""
+        cost_in_calls = 1 + len(self._listing.rows) / ROWS_PER_CALL if self._listing else 2
+        due = any(each.periodic or self._needs_list(question) for question, each in questions.items())
+        return due or len(questions) >= cost_in_calls
 
     def _launch(self, keys: Sequence[RowQuestion], began: float, work: Coroutine[Any, Any, None]) -> _Read:
+        """Starts a read, and lets those who ask one of `keys` meanwhile share it."""
+
         async def run() -> CloudError | None:
             try:
                 await work
@@ -216,6 +225,7 @@ class Table:
             self._answers[question] = answer
 
     def _prune(self) -> None:
+        """Forgets the answers of the period before last."""
         period_start = self._timeline.period_start()
         if period_start > self._pruned:
             self._answers = {

@@ -20,6 +20,8 @@ class _Postponed(Exception):
 
 
 class Applier:
+    """Sends steps for one pass, and notes each result in the ledger, the attempts and the caches."""
+
     def __init__(self, parts: Parts, job: Job, memory: Memory, books: Bookkeeper) -> None:
         self._parts = parts
         self._job = job

@@ -11,6 +11,8 @@ from moorage.model.step import Action, Step
 
 
 class Drift:
+    """Remembers the Stack with which an owner was last ready."""
+
     def __init__(self) -> None:
         self._settled: Stack | None = None  # what the owner was last ready with
         self._members_moved = False  # something was sent for other members since

@@ -32,6 +32,7 @@ _UNSUPPORTED = {
 
 
 def diagnostics(config: State) -> Iterator[protocol.Message]:
+    """Yields the errors and warnings for a provider block."""
     yield from validation.diagnostics(validation.problems(ATTRIBUTES, config))
     for name, text in _UNSUPPORTED.items():
         if validation.is_set(config[name]):

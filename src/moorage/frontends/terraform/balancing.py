@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 
 class LoadBalancerType(ResourceType):
-    """Its security groups are those of its VIP port."""
+    """A load balancer. Its security groups are those of its VIP port."""
 
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         return await super().create_body(cloud, {**planned, "security_group_ids": None})
@@ -62,6 +62,8 @@ class LoadBalancerType(ResourceType):
 
 
 class PoolType(ResourceType):
+    """A pool, which is configured by its listener or by its load balancer."""
+
     def trusted(self, attribute: Attribute, prior: State, planned: State) -> bool:
         """Accepts a load balancer in place of the listener that an import has named, as a configuration may."""
         return attribute.unread and bool(prior["listener_id"]) and is_set(planned["loadbalancer_id"])
@@ -130,11 +132,15 @@ def _socket(member: State) -> tuple[str, int]:
 
 
 class MonitorType(ResourceType):
+    """A health monitor, whose import id may end in its pool's."""
+
     def imported(self, text: str) -> State:
         return super().imported(text.partition("/")[0])  # the pool's id may follow
 
 
 class RuleType(ResourceType):
+    """An L7 rule, which also shows its policy's listener."""
+
     async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         if is_set(before["listener_id"]):
             return {}
@@ -142,7 +148,7 @@ class RuleType(ResourceType):
 
 
 class QuotaType(ResourceType):
-    """A project always has one, so it is only ever updated, and destroying it changes nothing."""
+    """A project's quota. It always exists, so it is only ever updated, and destroying it changes nothing."""
 
     async def create(self, cloud: Operation, planned: State) -> Row:
         planned["id"] = f"{planned['project_id']}/{planned['region']}"

@@ -30,6 +30,8 @@ _SERVICES = {
 
 
 class CloudConnection:
+    """One provider block's credentials, with a driver for each region that is used."""
+
     def __init__(self, config: State, clock: Clock, folder: Path, transport: Transport | None) -> None:
         """`folder` is private to this process, and goes with it."""
         if unknown := [name for name, value in config.items() if not values.known(value)]:
@@ -52,7 +54,7 @@ class CloudConnection:
         return self._engines[region]
 
     async def default_region(self) -> str:
-        """The provider's region, or else the cloud's only one."""
+        """Returns the provider's region, or else the cloud's only one."""
         if not self._default:
             engine = self.engine("")
             async with engine.running(operation := engine.operation(), self._settings.stuck_after):
@@ -75,7 +77,7 @@ def _credentials(config: State, folder: Path) -> Credentials:
         # As upstream, the variables fill a named cloud's gaps: the clouds.yaml that Horizon makes has no password.
         entry, source = cloudsyaml.find_entry(files, name)
         own = cloudsyaml.login_options(entry)
-        entry["auth"] = cloudsyaml.login_options(_unopposed(environment, own) | {"auth": {}}) | own
+        entry["auth"] = cloudsyaml.login_options(_not_overruled(environment, own) | {"auth": {}}) | own
         shared = ("region_name", "cacert", "cert", "key", "insecure", "endpoint_type")
         entry |= {key: environment[key] for key in shared if environment.get(key)}
     else:
@@ -97,31 +99,31 @@ def _login(config: State, environment: cloudsyaml.Entry) -> cloudsyaml.Entry:
     given = {
         _NAMES.get(key, key): config[key] for key in (*arguments.LOGIN, *arguments.SECRETS) if config[key]
     }
-    entry = _unopposed(environment, given)
+    entry = _not_overruled(environment, given)
     return entry | {"auth": entry.get("auth", {}) | given}
 
 
-def _unopposed(environment: cloudsyaml.Entry, given: dict[str, str]) -> cloudsyaml.Entry:
-    """What is given must not lose to another way of saying it in the environment, as a name does to an id."""
-    rivals = [
+def _not_overruled(environment: cloudsyaml.Entry, given: dict[str, str]) -> cloudsyaml.Entry:
+    """Returns the variables less those that say in another way what is given, as an id does for a name."""
+    alternatives = [
         (*arguments.SECRETS, "auth_type"),
         ("username", "user_name", "user_id"),
         ("application_credential_id", "application_credential_name"),
         ("project_id", "project_name", "tenant_id", "tenant_name", "trust_id"),
         *((f"{of}_id", f"{of}_name") for of in ("domain", "user_domain", "project_domain")),
     ]
-    overruled = {key for keys in rivals if given.keys() & keys for key in keys}
+    overruled = {key for keys in alternatives if given.keys() & keys for key in keys}
     if "auth_type" in overruled:
         overruled.add("auth")
     return {key: value for key, value in environment.items() if key not in overruled}
 
 
-def _file(value: str, spare: Path) -> str:
-    """These arguments take a path or the PEM text itself."""
+def _file(value: str, path: Path) -> str:
+    """Returns a path for an argument that is either a path or PEM text. Text is written to `path`."""
     if "-----BEGIN" not in value:
         return value
-    spare.write_text(value)
-    return str(spare)
+    path.write_text(value)
+    return str(path)
 
 
 def _settings() -> Settings:

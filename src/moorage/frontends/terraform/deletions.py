@@ -13,6 +13,8 @@ from urllib.parse import quote
 
 
 class PlannedDeletions:
+    """The ids that the last plan deletes, as a set that outlives the process."""
+
     def __init__(self, data_folder: Path) -> None:
         self._folder = data_folder / "moorage-deletions"
 

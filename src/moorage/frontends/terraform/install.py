@@ -44,6 +44,7 @@ _REQUIREMENT = f"""terraform {{
 
 
 def check_extra() -> None:
+    """Raises a `UserError` unless the provider's own dependencies are installed."""
     if missing := [name for name in ("grpc", "msgpack") if importlib.util.find_spec(name) is None]:
         raise UserError(
             f"the Terraform provider needs the extra 'terraform' ({' and '.join(missing)} cannot be imported): "
@@ -52,11 +53,12 @@ def check_extra() -> None:
 
 
 def default_mirror() -> Path:
-    """Both programs search it without being told to."""
+    """Returns the mirror that both programs search without being told to."""
     return Path.home() / ".terraform.d" / "plugins"
 
 
 def install(mirror: Path, hosts: Sequence[str]) -> None:
+    """Writes the launcher into the mirror, under each of these hosts."""
     for host in hosts:
         if not re.fullmatch(_HOST, host):
             raise UserError(
@@ -74,7 +76,7 @@ def install(mirror: Path, hosts: Sequence[str]) -> None:
 
 
 def _write(path: Path, text: str, mode: int) -> None:
-    """A provider that is starting just now reads the old file or the new one."""
+    """Replaces a file at once, so that a provider that is starting reads the old one or the new."""
     path.parent.mkdir(parents=True, exist_ok=True)
     spare = path.with_name(f".new-{os.getpid()}")
     spare.write_bytes(os.fsencode(text))
@@ -83,7 +85,7 @@ def _write(path: Path, text: str, mode: int) -> None:
 
 
 def default_hosts() -> list[str]:
-    """A mirror files a provider under the host that a source without one stands for. Each program has its own."""
+    """Returns the host that each program on PATH puts before a short source. A mirror files providers under it."""
     found = [Path(path) for name in ("tofu", "terraform") if (path := shutil.which(name))]
     if not found:
         raise UserError("neither tofu nor terraform is on PATH; install one first, or give --host")
@@ -91,6 +93,7 @@ def default_hosts() -> list[str]:
 
 
 def default_host(program: Path) -> str:
+    """Asks a program, offline, which host it puts before a short source."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "main.tf").write_text(_REQUIREMENT)
         try:
@@ -111,6 +114,7 @@ def default_host(program: Path) -> str:
 
 
 def instructions(mirror: Path, hosts: Sequence[str]) -> str:
+    """Returns what to tell the user after an install."""
     patterns = json.dumps([f"{host}/{source}" for host in hosts for source in SOURCES])
     path = json.dumps(str(mirror), ensure_ascii=False)
     when = (

@@ -86,7 +86,7 @@ async def _fetch(resource: ResourceType, operation: Operation, state: State, pri
     identity, tenant = await operation.identity(), state.get("tenant_id")
     home = private.project or ("" if "admin" in identity.roles else tenant)
     if home and identity.project_id not in (home, tenant) and not await resource.visible(operation, state):
-        raise reports.foreign(resource, state, home, identity.project_id)
+        raise reports.other_project(resource, state, home, identity.project_id)
     if (row := await resource.fetch(operation, state)) is None:
         await operation.await_second_look(resource.kind)
         row = await resource.fetch(operation, state)
@@ -108,12 +108,13 @@ async def create(resource: ResourceType, engine: Direct, planned: State, config:
             {"id": planned["id"]} if operation.wrote and is_set(planned["id"]) else None
         )
         saved = row and resource.shown(row, planned)
-        more = reports.aftermath(resource, operation, planned, saved)
+        more = reports.left_behind(resource, operation, planned, saved)
         failure = reports.failure(f"Could not create {resource.name}", error, more)
         return {"state": saved, "private": private.within(b""), "diagnostics": [failure]}
 
 
 async def update(resource: ResourceType, engine: Direct, request: Message, planned: State) -> Message:
+    """Updates the resource in place, and returns its new state."""
     prior, private = request["prior"], Private.read(request["private"])
     async with engine.running(operation := engine.operation(), resource.timeout(planned, "update")):
         if row := await _fetch(resource, operation, prior, private):
@@ -133,6 +134,7 @@ async def update(resource: ResourceType, engine: Direct, request: Message, plann
 async def delete(
     resource: ResourceType, engine: Direct, state: State, stored: bytes, deletions: PlannedDeletions
 ) -> Message:
+    """Deletes the resource. Raises if it stays, so that it stays in the state too."""
     async with engine.running(operation := engine.operation(deletions), resource.timeout(state, "delete")):
         if row := await _fetch(resource, operation, state, Private.read(stored)):
             await resource.delete(operation, row, state)

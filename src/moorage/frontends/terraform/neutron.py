@@ -32,7 +32,7 @@ _SEGMENT = ("provider:network_type", "provider:physical_network", "provider:segm
 
 
 class TaggedType(ResourceType):
-    """Tags take a call of their own. `tags` are those that the configuration manages, and others are left alone."""
+    """A resource whose tags take a call of their own. Tags that the configuration does not manage are left alone."""
 
     async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
         return await self._tag(cloud, row, [], planned["tags"] or [])
@@ -54,7 +54,7 @@ class TaggedType(ResourceType):
 
 
 class NetworkType(TaggedType):
-    """A single segment is three fields of the network itself."""
+    """A network. A single segment is three fields of the network itself."""
 
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         return _one_segment(await super().create_body(cloud, planned))
@@ -71,10 +71,13 @@ def _one_segment(body: Row) -> Row:
 
 
 def segments(network: Row) -> Row:
+    """Returns a network's own segment as a list of one, as the schema has it."""
     return {"segments": [{name: network.get(name) for name in _SEGMENT}]} if network.get(_SEGMENT[0]) else {}
 
 
 class SubnetType(TaggedType):
+    """A subnet, whose `no_gateway` stands for a null gateway."""
+
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         body = await super().create_body(cloud, planned)
         return body | {"gateway_ip": None} if body.pop("no_gateway", False) else body
@@ -91,6 +94,8 @@ class SubnetType(TaggedType):
 
 
 class RouterType(TaggedType):
+    """A router, whose gateway may come after its create, and from any of several subnets."""
+
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         body = await super().create_body(cloud, planned)
         if _gateway_comes_later(planned):
@@ -121,7 +126,7 @@ def _gateway_comes_later(router: State) -> bool:
 
 
 class InterfaceType(ResourceType):
-    """It is a port, which only its router can make and remove."""
+    """A router's interface. It is a port, which only its router can make and remove."""
 
     async def create(self, cloud: Operation, planned: State) -> Row:
         by = "port_id" if is_set(planned["port_id"]) else "subnet_id"
@@ -160,6 +165,8 @@ def _subnets(port: Row) -> list[str]:
 
 
 class PortType(TaggedType):
+    """A port, whose blocks and switches become Neutron's lists."""
+
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         return _port_body(await super().create_body(cloud, planned), planned)
 
@@ -185,6 +192,7 @@ class PortType(TaggedType):
 
 
 async def port_extras(cloud: Operation, row: Row, before: State) -> Row:
+    """Returns a port's address pairs and binding in the form of the schema."""
     # Neutron gives a pair the port's own MAC address unless it has another.
     spelt_out = {each["ip_address"] for each in before["allowed_address_pairs"] or () if each["mac_address"]}
     pairs = [
@@ -229,11 +237,11 @@ def _equal(wanted: object, actual: object) -> bool:
 
 
 class FloatingIpType(TaggedType):
-    """`pool` is the external network's name."""
+    """A floating IP. `pool` is the name of its external network."""
 
     async def create_body(self, cloud: Operation, planned: State) -> Row:
         body = await super().create_body(cloud, planned)
-        network = await only(cloud, NETWORK, name=body.pop("pool"))
+        network = await exactly_one(cloud, NETWORK, name=body.pop("pool"))
         return body | {"floating_network_id": network["id"]}
 
     def alternatives(self, planned: State, body: Row) -> list[Row]:
@@ -241,15 +249,17 @@ class FloatingIpType(TaggedType):
         return [body | {"subnet_id": id} for id in subnets or ()] or [body]
 
     async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
-        return await pool(cloud, row)
+        return await pool_name(cloud, row)
 
 
-async def pool(cloud: Operation, floating_ip: Row) -> Row:
+async def pool_name(cloud: Operation, floating_ip: Row) -> Row:
+    """Returns `pool` for a floating IP, if this credential can see its network."""
     network = await cloud.look(NETWORK, floating_ip["floating_network_id"])
     return {"pool": network["name"]} if isinstance(network, dict) else {}
 
 
-async def only(cloud: Operation, kind: Kind, **filters: str) -> Row:
+async def exactly_one(cloud: Operation, kind: Kind, **filters: str) -> Row:
+    """Returns the one resource that matches, or raises a `UserError`."""
     found = await cloud.find(kind, filters)
     if len(found) != 1:
         wanted = ", ".join(f"{name} {value!r}" for name, value in filters.items())
@@ -264,7 +274,7 @@ class AssociationType(ResourceType):
 
     async def create(self, cloud: Operation, planned: State) -> Row:
         body = await self.create_body(cloud, planned)
-        address = await only(cloud, FLOATING_IP, floating_ip_address=body.pop("floating_ip_address"))
+        address = await exactly_one(cloud, FLOATING_IP, floating_ip_address=body.pop("floating_ip_address"))
         planned["id"] = address["id"]
         if any(address[name] != value for name, value in body.items()):
             await cloud.update([self.step(Action.UPDATE, planned, body)])
@@ -276,6 +286,8 @@ class AssociationType(ResourceType):
 
 
 class SecurityGroupType(TaggedType):
+    """A security group, which may have to lose the rules that it is created with."""
+
     async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
         for rule in row["security_group_rules"] if planned["delete_default_rules"] else ():
             id, reason = rule["id"], "delete_default_rules is set"
@@ -284,6 +296,8 @@ class SecurityGroupType(TaggedType):
 
 
 class SecurityGroupRuleType(ResourceType):
+    """A rule, which Neutron may store in other words."""
+
     def unchanged(self, prior: State, planned: State) -> Iterable[str]:
         """Allows for Neutron storing ports 1 to 65535 as no ports, and `icmp` over IPv6 as `ipv6-icmp`."""
         respelt = ("protocol", "port_range_min", "port_range_max")

@@ -16,6 +16,8 @@ Layout = Mapping[str, tuple[int, Any]]
 
 
 class Scalar(Enum):
+    """The type of a field that is no message."""
+
     NUMBER = auto()  # or a bool, or an enum
     TEXT = auto()
     BYTES = auto()
@@ -109,6 +111,7 @@ CALLS: Mapping[str, tuple[Layout, Layout]] = {
 
 
 def path(attribute: str) -> Message:
+    """Returns the protocol's reference to a top-level attribute."""
     return {"steps": [{"attribute_name": attribute}]}
 
 
@@ -118,6 +121,7 @@ def diagnostic(severity: int, summary: str, detail: str = "", attribute: str = "
 
 
 def encode(layout: Layout, message: Message) -> bytes:
+    """Returns a message as Protobuf."""
     out = bytearray()
     for name, value in message.items():
         number, type_ = layout[name]
@@ -140,7 +144,7 @@ def _payload(type_: Any, value: Any) -> bytes:
 
 
 def decode(layout: Layout, data: bytes) -> Message:
-    """For requests, none of which repeats a field. What is absent has its zero value; what is new is skipped."""
+    """Decodes a request, none of which repeats a field. What is absent has its zero value; what is new is skipped."""
     found = dict(_fields(data))
     message: Message = {}
     for name, (number, type_) in layout.items():

@@ -38,6 +38,8 @@ _LEGACY = {"legacy_type_system": True}
 
 
 class Provider:
+    """Answers the calls of one Terraform process."""
+
     def __init__(
         self, clock: Clock, folder: Path, deletions: PlannedDeletions, transport: Transport | None = None
     ) -> None:

@@ -22,6 +22,7 @@ _LISTED = 10
 
 
 def failure(summary: str, error: Exception, *more: str) -> Message:
+    """Returns the diagnostic for an error, with these further paragraphs."""
     if isinstance(error, Halt):
         parts = [error.outcome.message, error.outcome.remedy if isinstance(error.outcome, Blocked) else ""]
     elif isinstance(error, UserError):
@@ -34,7 +35,7 @@ def failure(summary: str, error: Exception, *more: str) -> Message:
     return diagnostic(ERROR, summary, "".join(c if c.isprintable() or c == "\n" else " " for c in text))
 
 
-def aftermath(resource: ResourceType, operation: Operation, planned: State, saved: State | None) -> str:
+def left_behind(resource: ResourceType, operation: Operation, planned: State, saved: State | None) -> str:
     """Returns the text that says what a create that failed has left in the cloud."""
     label = resource.kind.label
     if saved:
@@ -58,6 +59,7 @@ def aftermath(resource: ResourceType, operation: Operation, planned: State, save
 
 
 def in_error(resource: ResourceType, state: State) -> Message:
+    """Returns the warning that a plan gives for a resource in ERROR."""
     summary = f"The {resource.kind.label} {state['id']} is in ERROR"
     if not resource.kind.repair:
         detail = (
@@ -71,11 +73,13 @@ def in_error(resource: ResourceType, state: State) -> Message:
 
 
 def taken_on_trust(names: list[str]) -> Message:
+    """Returns the warning for attributes that an import could not read."""
     detail = "An import cannot learn how a resource was created, so the state takes what is configured."
     return diagnostic(WARNING, f"{', '.join(names)} will be recorded, and not applied", detail, names[0])
 
 
-def foreign(resource: ResourceType, state: State, home: str, project: str) -> UserError:
+def other_project(resource: ResourceType, state: State, home: str, project: str) -> UserError:
+    """Returns the error for a state that another project's credential has made."""
     return UserError(
         f"The state has {resource.kind.label} {state['id']} from project {home}, but the credential is for project "
         f"{project}, which cannot tell whether it exists. Use that project's credential, or drop the resource "
@@ -84,6 +88,7 @@ def foreign(resource: ResourceType, state: State, home: str, project: str) -> Us
 
 
 def other_region(resource: ResourceType, state: State, region: str) -> UserError:
+    """Returns the error for a state that was made in another region."""
     return UserError(
         f"The state has {resource.kind.label} {state['id']} in region {state['region']}, but the provider is set "
         f"to region {region}. Set the provider back, or give the resource a region of its own: "

@@ -19,6 +19,8 @@ _TYPES = {str: STRING, int: NUMBER, bool: BOOL, set: SET, list: LIST, dict: MAP}
 
 
 class Mode(Enum):
+    """Who gives an attribute its value."""
+
     REQUIRED = auto()
     OPTIONAL = auto()  # leaving it out clears it
     KEPT = auto()  # leaving it out keeps what the cloud has
@@ -136,6 +138,7 @@ def _bound(attribute: Attribute, kind: Kind | None) -> Attribute:
 
 
 def block(*rows: Attributes) -> Attributes:
+    """Returns the attributes of a nested block, which no kind describes."""
     return table(None, *rows)
 
 

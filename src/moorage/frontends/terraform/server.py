@@ -24,6 +24,7 @@ _LONGEST_FOLDER = 60  # a socket's whole path has to fit into about 100 bytes
 
 
 def main() -> None:
+    """Serves one Terraform process until that is done with the plugin."""
     if "TF_PLUGIN_MAGIC_COOKIE" not in os.environ:
         sys.exit("This is a plugin, which terraform or tofu starts. See `moorage terraform install`.")
     logs.configure()  # Terraform shows this stream under TF_LOG=debug
@@ -82,7 +83,7 @@ def _handler(provider: Provider, name: str) -> Any:
 
 
 async def _until_orphaned(ended: asyncio.Event) -> None:
-    """A Terraform that is killed says no goodbye, and nobody would record what we went on to create."""
+    """Sets `ended` when Terraform has died. It says no goodbye then, and nobody would record what we created."""
     parent = os.getppid()
     while os.getppid() == parent:
         await asyncio.sleep(0.5)
@@ -90,7 +91,7 @@ async def _until_orphaned(ended: asyncio.Event) -> None:
 
 
 def _certificate() -> tuple[bytes, bytes, str]:
-    """A key, a certificate for it, and that certificate as the handshake carries it."""
+    """Returns a key, a certificate for it, and that certificate as the handshake carries it."""
     from moorage.support.certificates import self_signed  # loads cryptography
 
     pair = self_signed("localhost", Clock().now(), host="localhost", authority=True)

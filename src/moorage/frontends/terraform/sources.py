@@ -49,6 +49,8 @@ _SHOWN = 10
 
 
 class DataSource:
+    """One type of data source: its attributes, and how they select a row."""
+
     def __init__(
         self,
         name: str,
@@ -106,8 +108,8 @@ async def _network(cloud: Operation, row: Row, config: State) -> Row:
 
 
 async def _floating_ip(cloud: Operation, row: Row, config: State) -> Row:
-    """Here `pool` reads as the network's id, and may be asked for by its name too."""
-    named = await neutron.pool(cloud, row) if config["pool"] else {}
+    """Returns `pool`, which reads here as the network's id, and may be asked for by its name too."""
+    named = await neutron.pool_name(cloud, row) if config["pool"] else {}
     return {"pool": row["floating_network_id"], "pool_name": named.get("pool")}
 
 

@@ -14,6 +14,7 @@ _LARGEST = 2**53  # beyond it JSON's numbers are no longer exact
 
 
 def problems(attributes: Attributes, config: State) -> Iterator[Problem]:
+    """Yields all that is wrong with these arguments."""
     for attribute in attributes:
         name, value = attribute.name, config[attribute.name]
         if value is None or value is UNKNOWN:
@@ -41,6 +42,7 @@ def diagnostics(found: Iterable[Problem]) -> list[Message]:
 
 
 def is_set(value: Any) -> bool:
+    """Says whether a value is known and not empty."""
     return value is not UNKNOWN and bool(value)
 
 

@@ -19,6 +19,7 @@ UNKNOWN = _Unknown.UNKNOWN
 
 
 def unpack(data: bytes) -> Any:
+    """Decodes a value from the MessagePack that Terraform sends."""
     # Every extension is an unknown value. The higher codes add what is known of it, such as a prefix.
     return msgpack.unpackb(data, ext_hook=lambda code, hints: UNKNOWN)
 
@@ -33,7 +34,7 @@ def pack(value: Any) -> bytes:
 
 
 def known(value: Any) -> bool:
-    """Whether no part of it is unknown."""
+    """Says whether no part of the value is unknown."""
     if isinstance(value, dict | list):
         return all(map(known, value.values() if isinstance(value, dict) else value))
     return value is not UNKNOWN
@@ -67,6 +68,7 @@ def json_object(text: str) -> str:
 
 
 def json_text(value: Any) -> str:
+    """Returns JSON that is the same for equal values."""
     return json.dumps(value, sort_keys=True, separators=(",", ":"))
 
 

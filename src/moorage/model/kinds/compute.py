@@ -5,12 +5,12 @@ from moorage.model.kind import PARENT, USER, Key, Kind, MarkIn, NameFilter, Purg
 
 
 def _server_being_deleted(server: Row) -> State | None:
-    """Nova shows a delete as a task, and leaves the status as it was."""
+    """Returns DELETING during a delete, which Nova shows as a task while the status stays as it was."""
     return State.DELETING if server.get("OS-EXT-STS:task_state") in ("deleting", "soft-deleting") else None
 
 
 def _volume_still_serving(volume: Row) -> State | None:
-    """An attached volume goes on serving while it is backed up, retyped, extended or migrated."""
+    """Returns USABLE for an attached volume, which serves on while it is backed up, retyped, extended or moved."""
     status = volume.get("status") or ""
     leaving = status in ("detaching", "deleting") or status.startswith("error")
     return State.USABLE if volume.get("attachments") and not leaving else None

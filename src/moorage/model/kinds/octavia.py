@@ -29,13 +29,13 @@ REWRITE = Repair(field="admin_state_up", tries=2)
 
 
 def _left_pending_by_ovn(listener: Row, balancer: Row) -> bool:
-    """The OVN provider leaves the listeners out of its report on an update of a monitor or a pool."""
+    """Says whether the OVN provider has left the listener out of its report on a monitor's or a pool's update."""
     finished = balancer.get("provider") == "ovn" and balancer.get("provisioning_status") == "ACTIVE"
     return finished and listener.get("provisioning_status") == "PENDING_UPDATE"
 
 
 def _same_headers(wanted: Row | None, actual: Row | None) -> bool:
-    """Unlike other mappings, this one comes back with no keys added, so a key too many is a difference."""
+    """Compares exactly. Unlike other mappings, this one comes back with no keys added."""
     return (wanted or {}) == (actual or {})
 
 

@@ -127,6 +127,7 @@ def find_ours(draft: Draft, key: str, port_ids: Sequence[str], claim: Claim | No
 
 
 def on_port(draft: Draft, port_id: str) -> Sequence[Row]:
+    """Returns the floating IPs that are attached to a port, whoever's they are."""
     return draft.snapshot.rows(Query(FLOATING_IP, (("port_id", port_id),)))
 
 

@@ -46,20 +46,19 @@ class RouterHooks(Hooks):
 class SubnetHooks(Hooks):
     def free(self, draft: Draft, key: str, row: Row) -> bool:
         """Takes routers and OVN's probes off the subnet, once nobody else is on it."""
-        subnet = row
         ports = [
             port
-            for port in draft.snapshot.where(PORT, network_id=subnet["network_id"])
-            if any(fixed["subnet_id"] == subnet["id"] for fixed in port["fixed_ips"])
+            for port in draft.snapshot.where(PORT, network_id=row["network_id"])
+            if any(fixed["subnet_id"] == row["id"] for fixed in port["fixed_ips"])
             and port.get("device_owner") not in _NEUTRONS_OWN
         ]
         # The router stays for as long as anybody else is on the subnet, whose traffic it carries.
-        if others := [port for port in ports if not (is_interface(port) or _is_for_probes(port, subnet))]:
-            report_users(draft, SUBNET, subnet, others)
+        if others := [port for port in ports if not (is_interface(port) or _is_for_probes(port, row))]:
+            report_users(draft, SUBNET, row, others)
             return False
         for port in ports:
             if is_interface(port):
-                _remove_interface(draft, key, subnet, port["device_id"])
+                _remove_interface(draft, key, row, port["device_id"])
             else:
                 reason = "the OVN provider has left it on a subnet with nothing to probe"
                 draft.add(Step(Action.DELETE, PORT, f"probes of {key}", reason, port["id"]))

@@ -17,10 +17,11 @@ class SecretHooks(Hooks):
         return bool(_listeners_with(draft, row))
 
     def free(self, draft: Draft, key: str, row: Row) -> bool:
+        """Says whether no listener names the secret, or is about to."""
         if (balancer := draft.rows.get(HOLDER)) and balancer["provisioning_status"] != "ACTIVE":
             return False
         naming = [
-            slot(kind, key) for kind in (LOAD_BALANCER, LISTENER) for key in of_kind(draft.entries, kind)
+            slot(kind, each) for kind in (LOAD_BALANCER, LISTENER) for each in of_kind(draft.entries, kind)
         ]
         if any(ownership.await_arrival(draft, name) for name in naming):
             return False  # a write that is still on its way may name it

@@ -21,6 +21,8 @@ from moorage.support.config import Credentials
 
 
 class Token(Struct, frozen=True, eq=False):
+    """What a login yields."""
+
     headers: Mapping[str, str]  # what authorises a request
     lifetime: float  # seconds from now, so that our clock need not agree with Keystone's
     catalog: tuple[CatalogEntry, ...]
@@ -31,11 +33,15 @@ class Token(Struct, frozen=True, eq=False):
 
 
 class Login(Protocol):
+    """A way to log in."""
+
     async def __call__(self) -> Token:
         """Tries once to log in. Raises a CloudError that means UNAUTHENTICATED, THROTTLED or UNAVAILABLE."""
 
 
 class KeystoneLogin:
+    """Logs in with one of Keystone's own methods."""
+
     def __init__(self, credentials: Credentials, wire: Wire) -> None:
         self._credentials = credentials
         self._wire = wire

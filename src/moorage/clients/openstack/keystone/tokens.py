@@ -34,6 +34,8 @@ class _Backoff:
 
 
 class Tokens:
+    """Hands out the one token of a set of credentials, and renews it."""
+
     def __init__(self, login: Login, clock: Clock) -> None:
         self._login = login
         self._clock = clock
