@@ -20,6 +20,11 @@ GUARDS = [
     {PREFIX + "allowlist-source-range": "192.0.2.0/24"},
     {PREFIX + "whitelist-source-range": "a;b"},
     {"moorage/plain-http": "close"},
+    {NGINX + "whitelist-source-ranges": "192.0.2.0/24"},
+    {"service.beta.kubernetes.io/load-balancer-source-ranges": "192.0.2.0/24"},
+    {NGINX + "server-snippet": "location /metrics { return 404; }"},
+    {"konghq.com/plugins": "ip-restriction"},
+    {"traefik.ingress.kubernetes.io/router.middlewares": "default-sso@kubernetescrd"},
     {"kubernetes.io/ingress.allow-http": "false"},
 ]
 
@@ -78,6 +83,13 @@ async def test_the_source_ranges_of_ingress_nginx_are_enforced(text, allowed):
         cors = {NGINX + "configuration-snippet": "add_header Access-Control-Allow-Headers Authorization;"}
         await world.serve("web", ROUTES, annotations={NGINX + "whitelist-source-range": text, **cors})
         assert (world.listener(80)["allowed_cidrs"] or []) == allowed and world.warnings("web") == []
+
+
+async def test_the_source_ranges_of_openshift_are_enforced():
+    async with IngressWorld(services="shop") as world:
+        given = {"haproxy.router.openshift.io/ip_whitelist": "10.0.0.0/8 192.0.2.1"}
+        await world.serve("web", ROUTES, annotations=given)
+        assert world.listener(80)["allowed_cidrs"] == ["10.0.0.0/8", "192.0.2.1/32"]
 
 
 @pytest.mark.parametrize(

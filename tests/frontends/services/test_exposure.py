@@ -22,6 +22,7 @@ from tests.harness.services import (
     reports,
     serve,
     served_by,
+    upload,
     written,
 )
 from tests.harness.world import World
@@ -52,6 +53,16 @@ async def test_internal_is_understood_as_generators_write_it(text):
         {"service.beta.kubernetes.io/azure-load-balancer-internal": "true"},
         {"service.beta.kubernetes.io/load-balancer-source-range": "192.0.2.0/24"},
         {PREFIX + "source-ranges": "192.0.2.0/24"},
+        {INGRESS_PREFIX + "internal": "true"},
+        {INGRESS_PREFIX + "whitelist-source-range": "192.0.2.0/24"},
+        {"service.beta.kubernetes.io/openstack-internal-lb": "true"},
+        {"service.beta.kubernetes.io/aws-load-balancer-internal": "yes"},
+        {"service.beta.kubernetes.io/do-loadbalancer-network": "INTERNAL"},
+        {"service.kubernetes.io/ibm-load-balancer-cloud-provider-ip-type": "private"},
+        {"service.beta.kubernetes.io/azure-allowed-ip-ranges": "192.0.2.0/24"},
+        {PREFIX + "default-tls-container": "https://barbican/v1/secrets/1"},
+        {PREFIX + "floating-network": "intranet"},
+        {"loadbalancer.openstack.com/class": "intranet"},
     ],
     ids=str,
 )
@@ -69,6 +80,41 @@ async def test_annotations_of_other_clouds_do_not_count_beside_ours_or_when_they
         assert await serve(
             world, "api", annotations={"service.beta.kubernetes.io/aws-load-balancer-type": "nlb"}
         )
+
+
+async def test_annotations_that_only_sound_like_a_wish_for_protection_do_not_count():
+    given = {
+        "load-balancer.hetzner.cloud/use-private-ip": "true",
+        "external-dns.alpha.kubernetes.io/internal-hostname": "web.example",
+        "example.com/internal": "true",
+        "example.com/metrics-allowlist": "http_requests_total",
+        "haproxy.org/rate-limit-whitelist": "192.0.2.0/24",
+    }
+    async with World() as world:
+        assert await serve(world, annotations=given) == world.one("floatingip")["floating_ip_address"]
+
+
+async def test_the_switch_for_internal_among_the_labels_opens_nothing():
+    async with World() as world:
+        world.kube.apply(service("web", labels={INTERNAL: "true"}))
+        assert "is a label" in await reports(world, "CannotProtect") and written(world) == []
+
+
+async def test_a_slip_in_the_name_of_the_certificate_does_not_turn_tls_off():
+    async with World() as world:
+        ref = upload(world)
+        await serve(world, annotations=noted(default_tls_container_ref=ref))
+        world.annotate("web", noted(default_tls_container_ref=None, tls_container_ref=ref))
+        await reports(world, "CannotProtect")
+        await world.settle()
+        assert world.one("listener")["default_tls_container_ref"] == ref
+
+
+async def test_a_misspelt_wish_to_keep_the_address_keeps_it():
+    async with World() as world:
+        address = await serve(world, annotations=noted(keep_floating_ip="true"))
+        await delete(world)
+        assert world.one("floatingip")["floating_ip_address"] == address
 
 
 async def test_an_address_that_occm_gave_in_spite_of_a_loose_true_is_kept_until_the_user_decides():

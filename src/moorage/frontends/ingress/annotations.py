@@ -25,8 +25,6 @@ REFERENCE: Mapping[str, str] = {
     REPLACE_ON_ERROR: "`true`: a load balancer in ERROR is made anew, with the same addresses",
 }
 
-KNOWN = frozenset(name if "/" in name else PREFIX + name for name in REFERENCE)
-
 # As Go's strconv.ParseBool reads them.
 BOOLEANS = dict.fromkeys(("true", "True", "TRUE", "t", "T", "1"), True) | dict.fromkeys(
     ("false", "False", "FALSE", "f", "F", "0"), False

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from moorage.frontends.ingress.annotations import KNOWN, PREFIX, RANGES
+from moorage.frontends.ingress.annotations import PREFIX, RANGES
 from moorage.frontends.shared.controller import balancing, guards
 from moorage.frontends.shared.controller.annotations import Annotations
 from moorage.model import networking
@@ -14,17 +14,22 @@ ALLOW_HTTP = "kubernetes.io/ingress.allow-http"
 
 _CONTROLLERS = (
     r"(?:(?:[a-z0-9-]+\.)*ingress\.kubernetes\.io|nginx\.(?:org|com)|haproxy\.(?:org|com)"
-    r"|haproxy-ingress\.github\.io|konghq\.com|k8s\.apisix\.apache\.org|ingress\.pomerium\.io)/"
+    r"|haproxy-ingress\.github\.io|konghq\.com|k8s\.apisix\.apache\.org|ingress\.pomerium\.io"
+    r"|haproxy\.router\.openshift\.io)/"
 )
 # These list the ranges that may connect, as our own annotation does.
-_ALLOWED = re.compile(_CONTROLLERS + r"(?:(?:white|allow)-?list(?:-source-range)?|inbound-cidrs)")
+_ALLOWED = re.compile(_CONTROLLERS + r"(?:(?:ip_)?(?:white|allow)-?list(?:-source-range)?|inbound-cidrs)")
 _GUARD = re.compile(
     _CONTROLLERS + r"(?:auth-(?:url|type|secret|tls-secret)|basic-auth-secret|jwt-key|oauth|client-ca|policy"
     r"|allowed_[a-z_]+|(?:deny|black|block)-?list(?:-source-range)?|enable-modsecurity|mutual-authentication)"
 )
 # These hold free text or the names of other objects, which may or may not be guards.
 _FREE = re.compile(_CONTROLLERS + r"(?:[a-z-]*snippets?|router\.middlewares|plugins)")
-_GUARDING = re.compile(r"auth|deny|allow-?list|white-?list|jwt|oidc|\b40[13]\b", re.IGNORECASE)
+_GUARDING = re.compile(
+    r"auth|deny|allow-?list|white-?list|jwt|oidc|keycloak|restrict|verify[-_]client|\binternal;"
+    r"|\b(?:sso|acl|vpn|mtls|40[13])\b|\breturn\s+4[04]4\b",
+    re.IGNORECASE,
+)
 _HEADERS = re.compile(r"authoriz|authorit", re.IGNORECASE)  # as in a list of headers for CORS
 
 
@@ -55,9 +60,7 @@ def source_ranges(
         others = sorted(name for name in annotations if lists_ranges(name) and guards.asks(annotations[name]))
         if others:
             source = others[0]
-        elif name := guards.misspelt(
-            annotations, RANGES, PREFIX, {*KNOWN, *filter(lists_ranges, annotations)}
-        ):
+        elif name := guards.stray_ranges(given, RANGES):
             raise Halt(guards.unhonoured(name, f"Set {RANGES} instead."))
     ranges = balancing.source_ranges(given.items(source), source, version)
     if networking.restricts(ranges) and not enforced:

@@ -70,6 +70,8 @@ class Addressing:
         if internal is None or (text.strip() and not address):
             return vip, Address(network_id=None), version
         floating = self._placement.floating(address, self._description)
+        if doubt := protection.misspelt_floating_network(self._given):
+            floating = replace(floating, obstacle=doubt)
         if address and address not in publishing.published(service.status.load_balancer):
             floating = replace(floating, reserved=balancing.reserved_for_others(service.metadata.namespace))
         return vip, floating, version

@@ -194,15 +194,20 @@ class Builder:
         """Returns the reference of the certificate with which TCP ports end TLS, or an empty string."""
         conf, config = self._conf, self._config
         ref = self._given.text("default-tls-container-ref", conf.default_tls_container_ref)
-        if not ref or conf.container_store != "barbican":
+        if ref and conf.container_store != "barbican":
             return ref
         clusters = [self._cluster, *([config.ingress.cluster_name] if config.ingress else [])]
         own = [f"kube_ingress_{cluster}_{self._service.metadata.namespace}_" for cluster in clusters]
         permitted = None if ref == conf.default_tls_container_ref else own
-        if not self._problems.part(
-            lambda: tls.check(ref, self._snapshot, owner, self._names.balancer, permitted),
-            "its ports keep their protocols and certificates, and no other is opened",
-        ):
+
+        def check() -> str:
+            if ref:
+                return tls.check(ref, self._snapshot, owner, self._names.balancer, permitted)
+            protection.check_no_tls_is_meant(self._given)
+            return ref
+
+        meanwhile = "its ports keep their protocols and certificates, and no other is opened"
+        if self._problems.part(check, meanwhile) is None:
             self._unsure |= {Aspect.CERTIFICATE, Aspect.PROTOCOL, Aspect.EXPOSURE}
         return ref
 

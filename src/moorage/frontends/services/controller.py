@@ -10,7 +10,7 @@ from moorage.clients.kube.api import Json
 from moorage.clients.kube.edits import annotate, edit
 from moorage.clients.kube.objects import SERVICES, Condition, LoadBalancerIngress, Service
 from moorage.frontends.services import annotations, builder, ports
-from moorage.frontends.services.annotations import ADDRESS, ID, SHARE_WITH
+from moorage.frontends.services.annotations import ADDRESS, ID, INTERNAL, SHARE_WITH
 from moorage.frontends.services.names import Names
 from moorage.frontends.services.sharers import Sharers, with_founders_names
 from moorage.frontends.shared.controller import conditions
@@ -92,7 +92,8 @@ class Services(BalancerLoop[Service]):
     def inputs(self, target: Service) -> object:
         given = target.metadata.annotations
         # Any name may be a misspelt wish for protection.
-        return target.spec, {name: value for name, value in given.items() if name not in (ADDRESS, LEDGER)}
+        written = {name: value for name, value in given.items() if name not in (ADDRESS, LEDGER)}
+        return target.spec, written, target.metadata.labels.get(INTERNAL)
 
     def names(self, target: Service) -> Iterable[str]:
         given = annotations.read(target.metadata.annotations)

@@ -4,34 +4,44 @@ import re
 
 from moorage.clients.kube.objects import Service
 from moorage.frontends.services import annotations
-from moorage.frontends.services.annotations import INTERNAL, KNOWN, PREFIX, SOURCE_RANGES
+from moorage.frontends.services.annotations import INTERNAL, SOURCE_RANGES
 from moorage.frontends.shared.controller import balancing, guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.model import networking
 from moorage.model.kinds.neutron import FLOATING_IP
-from moorage.model.outcome import Blocked, Halt
+from moorage.model.outcome import Blocked, Halt, Problem
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
 from moorage.support.config import values
 
 MOST_RANGES_ON_PORTS = 20_000  # each is a row of a listener, or a rule of a security group
 
-# How AWS, Azure, Google, Oracle, Alibaba and others are asked for an internal load balancer.
-_OTHER_CLOUDS = re.compile(r"[^/]+/(?:.+-)?load-?balancer-(?:internal|scheme|type|address-type)")
-_PRIVATE = ("true", "internal", "intranet", "0.0.0.0/0")
+# How other clouds are asked for an internal load balancer: by a switch, or by a choice of its type.
+_ABOUT_BALANCERS = re.compile(r"load-?balancer|openstack|\b[en]?lb\b")
+_SWITCH = re.compile(r"(?:internal|private)(?:-lb|-load-?balancer)?\Z|disable-public-network\Z")
+_CHOICE = re.compile(r"(?:scheme|type|network)\Z")
+_ON = ("true", "yes", "on", "1", "0.0.0.0/0")
+_PRIVATE = ("internal", "intranet", "private")
+
+
+def _asks_another_cloud(name: str, value: str) -> bool:
+    """Says whether an annotation that is not ours asks for an internal load balancer."""
+    name, value = name.lower(), value.strip().lower()
+    asks = (_SWITCH.search(name) and value in _ON) or (_CHOICE.search(name) and value in _PRIVATE)
+    return bool(asks and _ABOUT_BALANCERS.search(name))
 
 
 def is_internal(service: Service, snapshot: Snapshot) -> bool:
     """Says whether the Service asks for no floating IP. Raises Halt if it may, and that is not certain."""
     written = service.metadata.annotations
     if INTERNAL not in written:
-        others = (
-            name
-            for name, value in written.items()
-            if _OTHER_CLOUDS.fullmatch(name) and value.strip().lower() in _PRIVATE
-        )
-        if name := guards.misspelt(written, INTERNAL, PREFIX, KNOWN) or next(others, None):
+        given = annotations.read(written)
+        others = (name for name, value in given.others.items() if _asks_another_cloud(name, value))
+        if name := guards.misspelt(given, INTERNAL, "internal|private") or next(others, None):
             raise Halt(guards.unhonoured(name, f"Set {INTERNAL} to true or false."))
+        if guards.asks(service.metadata.labels.get(INTERNAL, "")):
+            message = f"{INTERNAL} is a label, and counts only as an annotation."
+            raise Halt(Blocked(Reason.CANNOT_PROTECT, message, "Move it to the annotations."))
         return False
     text = written[INTERNAL]
     try:
@@ -52,11 +62,26 @@ def is_internal(service: Service, snapshot: Snapshot) -> bool:
     return internal
 
 
+def check_no_tls_is_meant(given: Annotations) -> None:
+    """Raises Halt if a Service that names no certificate seems to mean to, since its ports would be in the clear."""
+    if name := guards.misspelt(given, "default-tls-container-ref", "(?:tls|ssl).*(?:container|secret|cert)"):
+        raise Halt(guards.unhonoured(name, f"Set {given.full('default-tls-container-ref')} instead."))
+
+
+def misspelt_floating_network(given: Annotations) -> Problem | None:
+    """Returns the problem of a Service that seems to choose its external network, and would get the default one."""
+    for meant, subject in (("floating-network-id", "floating.*net"), ("class", "class")):
+        if name := guards.misspelt(given, meant, subject):
+            message = f"The annotation {name} means nothing, and the address might be on the wrong network."
+            return invalid(message).outcome
+    return None
+
+
 def source_ranges(service: Service, given: Annotations, version: int, *, enforced: bool) -> list[str]:
     """Returns the ranges that may connect. Raises Halt if they are unreadable, or could not be `enforced`."""
     if texts := service.spec.load_balancer_source_ranges:
         ranges = balancing.source_ranges(texts, "spec.loadBalancerSourceRanges", version)
-    elif name := guards.misspelt(service.metadata.annotations, SOURCE_RANGES, PREFIX, KNOWN):
+    elif name := guards.stray_ranges(given, SOURCE_RANGES):
         raise Halt(guards.unhonoured(name, "Set spec.loadBalancerSourceRanges instead."))
     else:
         ranges = balancing.source_ranges(given.items(SOURCE_RANGES), SOURCE_RANGES, version)

@@ -37,6 +37,8 @@ class Annotations:
     def __init__(self, annotations: Mapping[str, str], prefix: str, known: Collection[str]) -> None:
         """`known` holds all the names that mean something after `prefix`."""
         self._prefix = prefix
+        meaningful = set(map(self.full, known))
+        self.others = {name: value for name, value in annotations.items() if name not in meaningful}
         unknown = [n for n in annotations if n.startswith(prefix) and n.removeprefix(prefix) not in known]
         ignored = set(unknown)
         self._annotations = {name: value for name, value in annotations.items() if name not in ignored}

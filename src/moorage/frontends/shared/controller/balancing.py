@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 import msgspec
 from msgspec.structs import replace
 
+from moorage.frontends.shared.controller import guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.model import marks
 from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
@@ -61,7 +62,8 @@ def revision(*asked: object) -> str:
 
 def keeps_address(given: Annotations, denials: Sequence[str] = ("false",)) -> bool:
     """Says whether to keep the floating IP. It cannot be had back, so anything but a clear denial keeps it."""
-    return given.text("keep-floatingip").lower() not in ("", *denials)
+    asked = given.text("keep-floatingip").lower() not in ("", *denials)
+    return asked or guards.misspelt(given, "keep-floatingip", "keep|retain") is not None
 
 
 def is_internal(given: Annotations, conf: LoadBalancer, *, asked: bool) -> bool:

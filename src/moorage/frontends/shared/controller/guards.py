@@ -2,14 +2,16 @@
 
 import difflib
 import re
-from collections.abc import Collection, Mapping
 
+from moorage.frontends.shared.controller.annotations import Annotations
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 
 _DENIALS = ("", "false", "no", "off", "0", "none", "external", "internet-facing")
 _LIKENESS = 0.85
-_RANGES = re.compile(r"source-?ranges?|(?:allow|white)-?list|(?:allowed|inbound)-cidrs")
+_OUR_DOMAINS = ("loadbalancer.openstack.org", "octavia.ingress.kubernetes.io")
+_RANGES = r"source[-_]?range|(?:allow|white)[-_]?list|(?:allowed|inbound)[-_](?:cidr|ip)|(?:allow|deny)-rules"
+_ADDRESS = re.compile(r"\d\.\d{1,3}\.\d{1,3}\.\d|::/\d")
 
 
 def asks(value: str) -> bool:
@@ -17,24 +19,36 @@ def asks(value: str) -> bool:
     return value.strip().lower() not in _DENIALS and "0.0.0.0/0" not in re.split(r"[,\s]+", value)
 
 
-def misspelt(annotations: Mapping[str, str], meant: str, prefix: str, known: Collection[str]) -> str | None:
+def misspelt(given: Annotations, meant: str, subject: str) -> str | None:
     """Returns an unknown annotation that looks like `meant`, if `meant` itself is not given.
 
-    Under our own `prefix`, any name with the same subject counts, and elsewhere only a slip of a few letters.
+    Under either of our own prefixes, any name counts in which the pattern `subject` is found, and elsewhere only a
+    slip of a few letters.
     """
-    if meant in annotations:
+    if given.has(meant):
         return None
-    domain, _, word = meant.partition("/")
-    subject = re.compile("internal|private") if "internal" in word else _RANGES
-    for name, value in annotations.items():
+    domain, _, word = given.full(meant).partition("/")
+    for name, value in given.others.items():
         place, _, last = name.lower().rpartition("/")
-        if name in known or not asks(value):
+        if not asks(value):
             continue
-        if name.startswith(prefix) and subject.search(last):
+        if place in _OUR_DOMAINS and re.search(subject, last):
             return name
         if (not place or _alike(place, domain)) and _alike(last, word):
             return name
     return None
+
+
+def stray_ranges(given: Annotations, meant: str) -> str | None:
+    """Returns an annotation that lists who may connect in vain: a misspelt `meant`, or one for another product."""
+    if given.has(meant):
+        return None
+    for name, value in given.others.items():
+        last = name.lower().rpartition("/")[2]
+        exempts = "limit" in last  # from a rate limit
+        if re.search(_RANGES, last) and not exempts and _ADDRESS.search(value) and asks(value):
+            return name
+    return misspelt(given, meant, _RANGES)
 
 
 def _alike(text: str, meant: str) -> bool:
