@@ -43,6 +43,7 @@ class Members(Struct, frozen=True, kw_only=True):
     """All the members of a pool. They differ only in address and name."""
 
     backends: frozenset[Backend]
+    may_stay: frozenset[Backend] = frozenset()  # more backends, each only if it is a member already
     ports: tuple[tuple[str, Ref], ...] = ()  # more backends: a name, and a port of the same Stack
     port: int
     monitor_port: int | None = None

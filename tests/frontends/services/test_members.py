@@ -60,6 +60,20 @@ async def test_labels_and_addresses_that_change_are_followed_at_once():
         await world.until(lambda: [row["address"] for row in world.rows("member")] == ["10.0.9.9"], limit=10)
 
 
+async def test_members_stay_as_long_as_their_nodes_while_the_selector_fits_none():
+    async with World(conf=GROUPS) as world:
+        await serve(world)
+        world.annotate("web", noted(node_selector="egde"))
+        world.add_node(labels={"edge": "yes"})
+        world.kube.delete("Node", "node-1")
+        await world.settle()
+        assert members(world) == ["node-2", "node-3"] and {"node-2", "node-3"} <= set(carriers(world))
+        assert condition(world)["reason"] == "NoMembers"
+        world.annotate("web", noted(node_selector="edge==yes"))
+        await world.settle()
+        assert members(world) == ["node-4"] == carriers(world)
+
+
 async def test_changes_that_arrive_during_slow_cycles_are_merged_and_no_pool_starves():
     async with World() as world:
         await serve(world, ports=range(80, 90))

@@ -34,7 +34,6 @@ from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
-from moorage.model.members import Backend
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
@@ -119,8 +118,7 @@ class Builder:
         choice = Choice(
             family, selector_of(conf.node_selector), conf.create_monitor, addressing.placement.member_range()
         )
-        nodes = self._inputs.nodes.select(choice)
-        balancing.report_members(given, problems, nodes)
+        members = balancing.members(given, problems, self._inputs.nodes, choice, subnet_id)
         targets = self._targets(layout.backends)
         balancer = Balancer(
             fields={
@@ -131,13 +129,13 @@ class Builder:
             vip=vip,
             floating=floating,
             listeners=wanted_listeners,
-            pools=tuple(self._pool(each, nodes, subnet_id) for each in targets),
+            pools=tuple(self._pool(each, members) for each in targets),
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
             named_pools=True,
             unsure=frozenset(self._unsure),
             obstacles=tuple(problems.obstacles),
-            fallback_members=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
+            fallback_members=members,
         )
 
         stack = self._empty_stack(
@@ -150,7 +148,9 @@ class Builder:
             if subnet and not routes_stay:
                 openings = [("tcp", each.node_port, [subnet["cidr"]]) for each in targets]
             ports = self._inputs.nodes.ports(self._snapshot, choice)
-            stack = balancing.with_group(stack, fields, openings, None if nodes is None else ports)
+            stack = balancing.with_group(
+                stack, fields, openings, ports if members and members.backends else None
+            )
         return replace(
             stack,
             balancer=balancer,
@@ -236,7 +236,7 @@ class Builder:
                 self._given.notice(Reason.BACKEND_UNAVAILABLE, f"{target.problem}. Its routes answer 503.")
         return targets
 
-    def _pool(self, target: Target, nodes: frozenset[Backend] | None, subnet_id: str | None) -> Pool:
+    def _pool(self, target: Target, members: Members | None) -> Pool:
         conf = self._conf
         timing = balancing.monitor_timing(self._given, conf) if conf.create_monitor or target.local else None
-        return target.pool(nodes, subnet_id, conf.lb_method, timing)
+        return target.pool(members, conf.lb_method, timing)

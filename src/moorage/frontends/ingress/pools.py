@@ -1,12 +1,12 @@
 """The backends of an Ingress as pools of node ports."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.clients.kube.objects import Service
 from moorage.frontends.ingress import names
 from moorage.frontends.ingress.objects import ServiceBackend
 from moorage.model.balancer import Members, Pool
-from moorage.model.members import Backend
 from moorage.model.refs import Fields
 
 NO_BACKEND = ServiceBackend()  # a pool without members, which answers 503
@@ -40,15 +40,13 @@ class Target(Struct, frozen=True):
             return cls(backend, problem=f"The Service {backend} has no node port; give it the type NodePort")
         return cls(backend, ports[0].node_port, service.spec.external_traffic_policy == "Local")
 
-    def pool(
-        self, nodes: frozenset[Backend] | None, subnet_id: str | None, method: str, timing: Fields | None
-    ) -> Pool:
+    def pool(self, nodes: Members | None, method: str, timing: Fields | None) -> Pool:
         """Returns its pool. Without a node port that is empty, and stays: other routes would take its requests."""
         backend, members = self.backend, None
         if not self.node_port:
             members = Members(backends=frozenset(), port=1)
         elif nodes is not None:
-            members = Members(backends=nodes, port=self.node_port, subnet_id=subnet_id)
+            members = replace(nodes, port=self.node_port)
         fields = {
             "name": names.pool(backend),
             "description": f"Service {backend}" if backend.name else "Answers 503",

@@ -17,7 +17,7 @@ from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
 from moorage.model import networking, owners
 from moorage.model.apis import OCTAVIA
-from moorage.model.balancer import FLOATING, Aspect, Balancer, BalancerClaim, Members, Sharing
+from moorage.model.balancer import FLOATING, Aspect, Balancer, BalancerClaim, Sharing
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.marks import Owner
@@ -121,26 +121,26 @@ class Builder:
         subnet_id = addressing.member_subnet(vip)
         selector = selector_of(given.text("node-selector", conf.node_selector))
         choice = Choice(self._version, selector, within=addressing.member_range())
-        balancing.report_members(given, problems, self._nodes.select(choice))
-        nodes = self._nodes.select(replace(choice, monitored=per_port.finds_dead_nodes))
+        serving = replace(choice, monitored=per_port.finds_dead_nodes)
+        members = balancing.members(given, problems, self._nodes, serving, subnet_id)
 
         stack = empty_stack(service, owner, self._config, self._cluster)
         if conf.manage_security_groups:
             cidrs = problems.part(
                 lambda: addressing.range_of(subnet_id), "its security group keeps its rules"
             )
-            stack = self._with_group(stack, ranges, cidrs, choice if nodes is not None else None)
+            stack = self._with_group(stack, ranges, cidrs, choice if members and members.backends else None)
         balancer = Balancer(
             fields=self._fields(api),
             vip=vip,
             floating=floating,
             listeners=tuple(per_port.listener(*each) for each in numbered),
-            pools=tuple(per_port.pool(*each, nodes, subnet_id) for each in numbered),
+            pools=tuple(per_port.pool(*each, members) for each in numbered),
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
             unsure=frozenset(self._unsure | per_port.unsure),
             obstacles=tuple(problems.obstacles),
-            fallback_members=None if nodes is None else Members(backends=nodes, port=0, subnet_id=subnet_id),
+            fallback_members=members,
         )
         return replace(
             stack,

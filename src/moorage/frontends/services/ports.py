@@ -2,13 +2,14 @@
 
 from typing import Any
 
+from msgspec.structs import replace
+
 from moorage.clients.kube.objects import Service, ServicePort
 from moorage.frontends.services.annotations import full
 from moorage.frontends.services.names import Names
 from moorage.frontends.shared.controller import balancing
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.model.balancer import Aspect, Listener, Members, Pool
-from moorage.model.members import Backend
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
@@ -131,9 +132,7 @@ class Ports:
             fields["allowed_cidrs"] = self._ranges
         return Listener(key=_key(port), fields=fields, pool=f"pool-{_key(port)}")
 
-    def pool(
-        self, index: int, port: ServicePort, backends: frozenset[Backend] | None, subnet_id: str | None
-    ) -> Pool:
+    def pool(self, index: int, port: ServicePort, nodes: Members | None) -> Pool:
         protocol = "HTTP" if self._speaks_http(port) else port.protocol
         fields = {
             "name": self._names.child("pool", index),
@@ -147,10 +146,8 @@ class Ports:
         members = None
         if not port.node_port:
             members = Members(backends=frozenset(), port=port.port)
-        elif backends is not None:
-            members = Members(
-                backends=backends, port=port.node_port, monitor_port=probe_port, subnet_id=subnet_id
-            )
+        elif nodes is not None:
+            members = replace(nodes, port=port.node_port, monitor_port=probe_port)
         monitor = self._monitor(index, port, http=bool(probe_port)) if self._is_monitored(port) else None
         return Pool(key=f"pool-{_key(port)}", fields=fields, members=members, monitor=monitor)
 

@@ -2,6 +2,8 @@
 
 from enum import Enum, auto
 
+from msgspec.structs import replace
+
 from moorage.model import rows
 from moorage.model.balancer import Members
 from moorage.model.kind import Row
@@ -38,6 +40,10 @@ def plan_members(
     """Writes the members of an existing pool if they differ or one is in ERROR, and returns how they stand."""
     draft = writer.draft
     actual = draft.snapshot.packed_children(MEMBER, pool)
+    if wanted.may_stay:
+        present = {address for address, _, _ in actual.endpoints()}
+        staying = {each for each in wanted.may_stay if each.address in present}
+        wanted = replace(wanted, backends=wanted.backends | staying)
     backends = bodies.backends(draft, wanted, writer.tree.vip)
     target = MemberList({MemberSettings(wanted.port, wanted.monitor_port): backends} if backends else {})
     same = _count_as_same(draft, pool, actual, target, serial=serial, frozen=frozen)

@@ -36,7 +36,7 @@ Selector = tuple[tuple[str, str], ...]
 
 
 def selector_of(text: str) -> Selector:
-    terms = (term.partition("=") for term in text.split(","))
+    terms = (term.replace("==", "=").partition("=") for term in text.split(","))
     return tuple((key.strip(), value.strip()) for key, _, value in terms if key.strip())
 
 

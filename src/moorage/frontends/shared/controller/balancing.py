@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from moorage.frontends.shared.controller import guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
+from moorage.frontends.shared.controller.backends import Backends, Choice
 from moorage.model import marks
+from moorage.model.balancer import Members
 from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import SECURITY_GROUP
-from moorage.model.members import Backend
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
@@ -31,15 +32,25 @@ Opening = tuple[str, int, Sequence[str]]
 """A protocol, a node port, and the ranges that may reach it."""
 
 
-def report_members(given: Annotations, problems: Problems, backends: frozenset[Backend] | None) -> None:
-    """Keeps an owner with no Node to send traffic to from being ready. Its load balancer is still made."""
-    if backends:
-        return
-    what = (
-        "No Node can be a member, so the members stay" if backends is None else "node-selector fits no Node"
-    )
-    given.notice(Reason.UNAVAILABLE_LOAD_BALANCER, f"{what}.")
-    problems.lasting.append(Blocked(Reason.NO_MEMBERS, f"{what}.", "Check the Nodes and their labels."))
+def members(
+    given: Annotations, problems: Problems, nodes: Backends, choice: Choice, subnet_id: str | None
+) -> Members | None:
+    """Returns the members of an owner's pools, with 0 for their port, or None if they are to stay as they are.
+
+    An owner with no Node to send traffic to is not ready, though its load balancer is made. A selector that fits no
+    Node is more likely a slip than a wish to drop all traffic, so its members stay for as long as their Nodes do.
+    """
+    chosen = nodes.select(choice)
+    if chosen:
+        return Members(backends=chosen, port=0, subnet_id=subnet_id)
+    what = "No Node can be a member" if chosen is None else "node-selector fits no Node"
+    message = f"{what}, so the members stay."
+    given.notice(Reason.UNAVAILABLE_LOAD_BALANCER, message)
+    problems.lasting.append(Blocked(Reason.NO_MEMBERS, message, "Check the Nodes and their labels."))
+    eligible = nodes.select(replace(choice, selector=()))
+    if eligible is None:
+        return None
+    return Members(backends=frozenset(), may_stay=eligible, port=0, subnet_id=subnet_id)
 
 
 def reserved_for_others(namespace: str) -> str:
