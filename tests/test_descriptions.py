@@ -230,3 +230,16 @@ async def test_a_kind_that_the_owners_description_lacks_is_never_created(monkeyp
         await site.crash()
         site.bugs.clear()
         assert not widgets
+
+
+def test_no_two_descriptions_share_a_stored_name():
+    described = [each for each in vars(owners).values() if isinstance(each, OwnerKind)]
+    assert [owners.BY_LETTER[each.letter] for each in described] == described
+    owned = [kind for owner in described for kind in owner.kinds]
+    assert [kinds.BY_NAME[kind.name] for kind in owned] == owned
+
+
+def test_gc_can_tell_the_age_of_every_marked_kind_whose_service_gives_one():
+    """Without it, `--min-age` would not protect a resource whose owner is only just being made."""
+    undated = {kind.name for kind in kinds.with_marks() if not {"created", "created_at"} & kind.fields.keys()}
+    assert undated == {"server-group", "application-credential"}

@@ -100,7 +100,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     transfer: Transfer | None = None  # if so, nothing else is planned
 
     # Where to look for what is ours. These stay when the owner is deleted.
-    kinds: tuple[Kind, ...] = ()  # all that such an owner can have; a load balancer includes its VIP port
+    kinds: tuple[Kind, ...]  # those of its `OwnerKind`, less any of which nothing is to be deleted now
     claims: tuple[Claim, ...] = ()
     balancer_claim: BalancerClaim = BalancerClaim()
     keep: frozenset[str] = frozenset()  # keys that are unmarked and left, rather than deleted

@@ -9,7 +9,7 @@ from moorage.model.stack import Stack
 from moorage.plan import balancer, inventory, ownership, removal, resources, transfer
 from moorage.plan.context import Context, Plan
 from moorage.plan.draft import Draft
-from moorage.plan.special import floating_ips, groups, routers, routes, workload
+from moorage.plan.special import floating_ips, groups, port_addresses, routers, routes, workload
 from moorage.plan.special.table import HOOKS
 
 
@@ -23,7 +23,7 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
     named = dict.fromkeys((*stack.kinds, *(resource.kind for resource in stack.resources)))
     kinds = [kind for kind in named if not draft.hooks(kind).own_planner]
     balancing = balancer.is_planned(stack)
-    addressing = balancing or floating_ips.is_planned(stack)
+    addressing = balancing or port_addresses.is_planned(stack)
     snapshot.need(
         [
             *(query for kind in kinds for query in inventory.queries(draft, kind)),
@@ -41,7 +41,7 @@ def plan(stack: Stack, snapshot: Snapshot, context: Context) -> Plan:
         balancer.plan_balancer(draft)
         groups.keep_node_ports_open(draft)
     if addressing:
-        floating_ips.plan_port_addresses(draft)
+        port_addresses.plan_port_addresses(draft)
     if stack.clears_workload:
         workload.plan_clearing(draft, plan)
     removal.remove_unwanted(draft, kinds)

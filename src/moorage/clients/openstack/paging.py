@@ -32,7 +32,7 @@ class Pager:
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
-        self._silent: dict[tuple[CloudApi, str], tuple[bool, float]] = {}
+        self._omits_links: dict[tuple[CloudApi, str], tuple[bool, float]] = {}  # with when to probe again
         self._probing: dict[tuple[CloudApi, str], asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def all(
@@ -56,60 +56,65 @@ class Pager:
     async def _walk(
         self, api: CloudApi, collection: str, query: Params, fetch: Fetch, decoder: Decoder
     ) -> dict[object, Row]:
+        """Returns the rows of all pages of one query. Raises `_Shifted` if some may have been missed."""
         rows: dict[object, Row] = {}
         body = await fetch(query)
         total = body.get("total")
-        miscounted = any(name in query for name in api.miscounted_filters)
         asked: list[Params] = []
         while True:
             page, before = _rows(api, collection, body), len(rows)
             rows.update(decoder.row(text) or _no_list(api, collection) for text in page)
+            grew = len(rows) > before
             if api.paging is Paging.OFFSET and body.get("total") != total:
                 raise _Shifted
+
             position = _next_position(collection, body)
-            if position is None and len(rows) > before and "id" in (last := json_object(page[-1]) or {}):
-                link_omitted = miscounted or (
-                    self._known_silent(api, collection)
-                    if asked
-                    else await self._is_silent(api, collection, page, query, fetch)
-                )
-                if link_omitted:
+            if position is None and grew and "id" in (last := json_object(page[-1]) or {}):
+                can_probe = not asked and len(page) >= 2
+                if await self._may_lack_link(api, collection, query, fetch, can_probe=can_probe):
                     position = {"marker": [str(last["id"])]}
             # An endpoint that ignores the marker repeats itself for ever.
-            if position is None or position in asked or (page and len(rows) == before):
+            if position is None or position in asked or (page and not grew):
                 return rows
             asked.append(position)
             del page, body  # the next page is as large
-            try:
-                # Only the link's position is used: its host may not be ours, and Octavia's drops the filters.
-                body = await fetch(
-                    {**position, **query, **{k: position[k] for k in _POSITION if k in position}}
-                )
-            except CloudError as error:
-                if error.meaning in (Meaning.INVALID, Meaning.GONE, Meaning.HIDDEN):
-                    raise _Shifted from None  # the marker's row was deleted
-                raise
+            body = await _page_at(position, query, fetch)
 
-    def _known_silent(self, api: CloudApi, collection: str) -> bool:
-        return self._silent.get((api, collection), (False, 0.0))[0]
-
-    async def _is_silent(
-        self, api: CloudApi, collection: str, page: list[Raw], query: Params, fetch: Fetch
+    async def _may_lack_link(
+        self, api: CloudApi, collection: str, query: Params, fetch: Fetch, *, can_probe: bool
     ) -> bool:
-        """Says whether this endpoint cuts a list short without a link, by asking for one row of several."""
-        if api.paging is Paging.NONE:
-            return False
+        """Says whether a page without a link to the next may still not be the last.
+
+        Some endpoints cut a list short in that way. With `can_probe`, the query is known to match several rows,
+        so asking it for only one shows whether this is such an endpoint.
+        """
+        if any(name in query for name in api.miscounted_filters):
+            return True
         key = api, collection
-        if len(page) >= 2 and self._is_unknown(key):
+        if can_probe and api.paging is not Paging.NONE and self._is_unknown(key):
             # At a start, the members of hundreds of pools are listed at once. One of them asks for all.
             async with self._probing[key]:
                 if self._is_unknown(key):
-                    silent = await _omits_link(api, collection, query, fetch)
-                    self._silent[key] = silent, self._clock.monotonic() + _STYLE_LIFETIME
-        return self._known_silent(api, collection)
+                    omits = await _omits_link(api, collection, query, fetch)
+                    self._omits_links[key] = omits, self._clock.monotonic() + _STYLE_LIFETIME
+        return key in self._omits_links and self._omits_links[key][0]
 
     def _is_unknown(self, key: tuple[CloudApi, str]) -> bool:
-        return key not in self._silent or self._silent[key][1] <= self._clock.monotonic()
+        return key not in self._omits_links or self._omits_links[key][1] <= self._clock.monotonic()
+
+
+async def _page_at(position: Params, query: Params, fetch: Fetch) -> dict[str, Any]:
+    """Fetches the page that a link leads to.
+
+    The link's host may not be ours, and Octavia's drops the filters. So the query wins, except in the position.
+    """
+    place = {name: position[name] for name in _POSITION if name in position}
+    try:
+        return await fetch({**position, **query, **place})
+    except CloudError as error:
+        if error.meaning in (Meaning.INVALID, Meaning.GONE, Meaning.HIDDEN):
+            raise _Shifted from None  # the marker's row was deleted
+        raise
 
 
 async def _omits_link(api: CloudApi, collection: str, query: Params, fetch: Fetch) -> bool:

@@ -76,7 +76,8 @@ class ChildCache:
     def review_assumption(self, question: Children) -> None:
         """Decides, at the first sight of a parent after its batch, whether its children are read back.
 
-        They are while the budget lasts. Beyond it, the assumption stands if the parent has the right number.
+        They are while the budget lasts. Beyond it, the assumption stands if the parent has the right number of
+        children. If it has not, the entry stays unusable, and so they are read too.
         """
         entry = self._entries.get(question.parent)
         if entry is None or entry.child_summary is not None:

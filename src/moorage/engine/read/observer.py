@@ -72,7 +72,7 @@ class Observer:
         """
         identity = await self.identity()
         answerer = _Answerer(self, self._timeline, earliest, wake)
-        snapshot = Snapshot(identity, answerer.known)
+        snapshot = Snapshot(identity, answerer.at_hand)
         while True:
             try:
                 return Observation(code(snapshot), answerer.oldest_read)
@@ -102,7 +102,7 @@ class _Answerer:
         self._began = timeline.stamp()
         self.oldest_read = math.inf
 
-    def known(self, question: Question) -> Any:
+    def at_hand(self, question: Question) -> Any:
         """Returns an answer that is at hand and new enough, or None."""
         observer = self._observer
         if isinstance(question, CloudApi):

@@ -159,20 +159,24 @@ class Table:
         began = self._timeline.stamp()
 
         def answer_with(request: _Read, questions: Sequence[RowQuestion]) -> None:
+            """Takes questions off the queue, and tells those who asked them which read to wait for."""
             for question in questions:
                 queue.pop(question).request.set_result(request)
 
+        # First one list of the project, if that pays, for all that it can answer.
         listable = {
             question: each for question, each in queue.items() if self._list_helps(question, each.since)
         }
         if self._list_pays(listable):
             answer_with(self._launch([self._everything], began, self._list(began)), list(listable))
+        # Then one call for each filter that takes several values at once.
         for name in self._kind.api.any_of_filters:
             alike = [
                 each for each in queue if isinstance(each, Query) and [n for n, _ in each.filters] == [name]
             ]
             if len(alike) > 1:
                 answer_with(self._launch(alike, began, self._select_any(began, alike)), alike)
+        # Each that is left gets a call of its own.
         for question in list(queue):
             answer_with(self._launch([question], began, self._ask(began, question)), [question])
 

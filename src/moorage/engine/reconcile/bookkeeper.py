@@ -162,6 +162,7 @@ class Bookkeeper:
         return None
 
     def _end(self, step: Step, result: Entry | None) -> None:
+        """Counts a step as ended. Without a `result` of its own, it leaves what the slot is to hold as it was."""
         name = _slot(step)
         announcement = self._announcements[name]
         announcement.result = result or announcement.result

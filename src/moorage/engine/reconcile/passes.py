@@ -96,6 +96,7 @@ class Pass:
             return False
         if not report.observed and not self._done:
             return False  # it never got as far as the cloud
+        # The poller's read shows that a batch has ended, and new members can be set on shared reads.
         only_members_change = bool(self._awaited) and all(
             step.action is Action.BATCH for step in self._awaited
         )

@@ -61,7 +61,7 @@ class CommandSession:
         """Returns the resources of any cluster of this name, and the other owners in its scope."""
         owner = builder.owner(self.name)
         # In another project all would seem to be gone. The engine knows from the ledger, and any plan says so.
-        await self.preview(Job(owner, lambda snapshot: Stack(owner=owner), self.state))
+        await self.preview(Job(owner, lambda snapshot: Stack(owner=owner, kinds=()), self.state))
         try:
             census = await sweep.survey(self.engine)
         except Halt as halt:

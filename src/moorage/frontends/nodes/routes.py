@@ -135,7 +135,9 @@ class Routes:
             spared = (
                 self._spared(snapshot, RouteAttachment(self._router_id, ranges, routes)) if patient else ()
             )
-            return Stack(owner=self._owner, routes=RouteAttachment(self._router_id, ranges, routes + spared))
+            return Stack(
+                owner=self._owner, kinds=(), routes=RouteAttachment(self._router_id, ranges, routes + spared)
+            )
 
         return Job(self._owner, build, Unstored(), self._wake)
 

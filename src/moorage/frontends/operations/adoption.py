@@ -131,7 +131,7 @@ async def _move(
     roots = tuple(
         (marked.kind, marked.row["id"]) for marked in owned.resources if marked.kind.mark_can_change
     )
-    stack = Stack(owner=owner, transfer=Transfer(owned.owner.scope, roots))
+    stack = Stack(owner=owner, kinds=(), transfer=Transfer(owned.owner.scope, roots))
     job = Job(owner, lambda snapshot: stack, Unstored())
     report = await engine.preview(job)
     move = Move(

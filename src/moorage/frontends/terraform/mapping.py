@@ -45,21 +45,25 @@ def _sendable(attribute: Attribute, value: Any) -> bool:
 
 
 def _written(attribute: Attribute, value: Any) -> Any:
+    """Returns an attribute's value in the form that the cloud takes."""
     if attribute.write:
         return attribute.write(value)
     if attribute.block:
         elements = [create_body(attribute.block, element) for element in value or ()]
         return next(iter(elements), None) if attribute.single else elements
-    if value and attribute.normal and attribute.type == STRING:
+    if not value:
+        return _written_empty(attribute, value)
+    if attribute.normal and attribute.type == STRING:
         return attribute.normal(value) or value
-    if not value and attribute.empty is Empty.RESETS:
+    return value
+
+
+def _written_empty(attribute: Attribute, value: Any) -> Any:
+    """Returns what to send for null, zero, false or nothing: that very value, or whatever clears the field."""
+    if attribute.empty is Empty.RESETS:
         return None
-    if (
-        value
-        or attribute.default
-        or attribute.mode is Mode.REQUIRED
-        or (attribute.computed and not attribute.clearable)
-    ):
+    cannot_be_unset = attribute.computed and not attribute.clearable
+    if attribute.default or attribute.mode is Mode.REQUIRED or cannot_be_unset:
         return value
     nullable = attribute.shape in ("string", "number") and attribute.field not in _EMPTIED
     return None if nullable else attribute.zero

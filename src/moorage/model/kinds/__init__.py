@@ -1,17 +1,18 @@
 """Every kind of resource that we read or write, each described once.
 
-A `Kind` in one of these modules is registered by being there. Code that needs "all kinds that ..." asks the
+A `Kind` in any module of this package is registered by being there. Code that needs "all kinds that ..." asks the
 functions below each time, and keeps no list of its own.
 """
 
+import importlib
+import pkgutil
+
 from moorage.model.kind import Kind, MarkIn, Parent
-from moorage.model.kinds import barbican, compute, neutron, octavia
+
+_MODULES = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
 
 BY_NAME: dict[str, Kind] = {
-    kind.name: kind
-    for module in (octavia, neutron, barbican, compute)
-    for kind in vars(module).values()
-    if isinstance(kind, Kind)
+    kind.name: kind for module in _MODULES for kind in vars(module).values() if isinstance(kind, Kind)
 }
 """The registry. A test adds a kind with `monkeypatch.setitem(kinds.BY_NAME, kind.name, kind)`."""
 

@@ -62,7 +62,7 @@ def plan_balancer(draft: Draft) -> None:
     wanted = draft.stack.balancer and adjust.with_sibling_addresses(draft, draft.stack.balancer)
     found = locate.find(draft)
     if found is None:
-        draft.going[HOLDER] = LOAD_BALANCER.rank  # it may exist, so nothing that it could be using is removed
+        draft.going[HOLDER] = LOAD_BALANCER.rank  # it may exist, so what it could be using waits for it to go
         return
     if wanted is None:
         _plan_removal(draft, found)

@@ -166,30 +166,43 @@ def _plan_tree(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
     pending = tree.pending_child()
     if pending and _stop_for_child(draft, kept, tree, *pending):
         return False
-    wanted = certificates.with_references(draft, wanted, tree.listeners)
-    if certificates.repair_deleted(Writer(draft, tree), wanted):
+    certified = certificates.with_references(draft, wanted, tree.listeners)
+    if _stop_for_certificate(draft, certified, tree):
         return False
-    if Aspect.CERTIFICATE in wanted.unsure and certificates.report_deleted(draft, tree.listeners):
-        return False
-    wanted = adjust.as_found(draft, wanted, tree, frozen=kept.frozen)
+    possible, conflicts = _without_conflicts(
+        draft, adjust.as_found(draft, certified, tree, frozen=kept.frozen), kept, tree
+    )
 
-    conflicts = sharing.report_port_conflicts(draft, wanted, tree)
-    if conflicts:
-        # A new guest that cannot have all its ports takes none, or two could shut each other out.
-        new_guest = kept.never_worked and not kept.holder
-        wanted = adjust.without_listeners(wanted, wanted.listeners if new_guest else conflicts)
-    shut_out = bool(conflicts) and not wanted.listeners
+    shut_out = conflicts and not possible.listeners
     if not shut_out:
-        _plan_root(draft, wanted, kept)
-
+        _plan_root(draft, possible, kept)
     # A guest's mark comes first: it is what leads back to the children that it puts there.
     joining = kept.unmarked and not kept.holder and not shut_out
     writer = Writer(draft, tree, after=(GUEST,) if joining else ())
-    if Aspect.LAYOUT in wanted.unsure:
-        return children.plan_in_place(writer, wanted, frozen=kept.frozen) and not kept.never_worked
-    all_open = children.plan_children(writer, wanted, frozen=kept.frozen)
-    withheld = kept.never_worked and Aspect.EXPOSURE in wanted.unsure
-    return all_open and not (conflicts or pending or withheld)
+
+    if Aspect.LAYOUT in possible.unsure:
+        return children.plan_in_place(writer, possible, frozen=kept.frozen) and not kept.never_worked
+    all_open = children.plan_children(writer, possible, frozen=kept.frozen)
+    # A new one whose protection is in doubt gets no further listener, so what it has may be only a part.
+    unfinished = kept.never_worked and Aspect.EXPOSURE in possible.unsure
+    return all_open and not (conflicts or pending or unfinished)
+
+
+def _stop_for_certificate(draft: Draft, wanted: Balancer, tree: Tree) -> bool:
+    """Deals with a served certificate that was deleted, and says if there is one: any other write would hang."""
+    if certificates.repair_deleted(Writer(draft, tree), wanted):
+        return True
+    return Aspect.CERTIFICATE in wanted.unsure and certificates.report_deleted(draft, tree.listeners)
+
+
+def _without_conflicts(draft: Draft, wanted: Balancer, kept: _Kept, tree: Tree) -> tuple[Balancer, bool]:
+    """Returns what is wanted less the listeners whose ports others have, and whether there are any such."""
+    conflicts = sharing.report_port_conflicts(draft, wanted, tree)
+    if not conflicts:
+        return wanted, False
+    # A new guest that cannot have all its ports takes none, or two could shut each other out.
+    new_guest = kept.never_worked and not kept.holder
+    return adjust.without_listeners(wanted, wanted.listeners if new_guest else conflicts), True
 
 
 def _stop_for_child(draft: Draft, kept: _Kept, tree: Tree, kind: Kind, child: Row) -> bool:

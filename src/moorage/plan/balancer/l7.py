@@ -159,23 +159,35 @@ class Routing:
         return any(self._writer.beyond_repair(row["id"]) for row in actual.failed())
 
     def _arrange(self) -> list[_Placement]:
-        """Works out the final order, and returns the policies in it that need a write."""
-        matched = {index: match for index, match in enumerate(self._matches) if match}
-        live = {index: match.position for index, match in matched.items() if match.live}
-        misplaced = _misplaced(self._wanted, live)
-        steady = {index: position for index, position in live.items() if index not in misplaced}
-        preferred = {index: match.position for index, match in matched.items()}
-        if self._editable:  # a new policy goes where the one stands that may be edited into it
-            preferred = dict.fromkeys(range(len(self._wanted)), self._editable.position) | preferred
+        """Works out the final order, and returns the policies in it that need a write.
 
-        order = _final_order(self._wanted, steady, preferred)
-        names = [matched[i].id if i in matched else bodies.policy_key(self._wanted[i]) for i in order]
+        Throughout, an `index` counts the wanted policies, and a `position` is a place on the listener now.
+        """
+        staying = self._staying()
+        order = _final_order(self._wanted, staying, self._preferred_positions())
+        names = [self._name(index) for index in order]
         placements = []
         for index, previous, following in zip(order, [None, *names], [*names[1:], None], strict=False):
-            wanted, actual, moves = self._wanted[index], matched.get(index), index not in steady
+            wanted, actual, moves = self._wanted[index], self._matches[index], index not in staying
             if actual is None or moves or self._changes(wanted, actual):
                 placements.append(_Placement(wanted, actual, moves, previous, following))
         return placements
+
+    def _staying(self) -> dict[int, int]:
+        """Returns, by index, the positions of the live policies that need not move."""
+        live = {index: match.position for index, match in enumerate(self._matches) if match and match.live}
+        misplaced = _misplaced(self._wanted, live)
+        return {index: position for index, position in live.items() if index not in misplaced}
+
+    def _preferred_positions(self) -> dict[int, int]:
+        """Returns, by index, where each costs least: where it is, or where the one is that may be edited into it."""
+        places = (match or self._editable for match in self._matches)
+        return {index: place.position for index, place in enumerate(places) if place}
+
+    def _name(self, index: int) -> str:
+        """Returns what stands for a wanted policy in `_order`: its id, or its key if it is new."""
+        match = self._matches[index]
+        return match.id if match else bodies.policy_key(self._wanted[index])
 
     def _changes(self, wanted: Policy, actual: _Actual) -> Fields:
         """Returns the action and its target if either differs, since Octavia checks the two together."""

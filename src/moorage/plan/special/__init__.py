@@ -1,6 +1,7 @@
 """The parts of the planner that are truly about one kind. The modules at the top of `plan` name none.
 
-    floating_ips, routes, groups    parts of a Stack with rules of their own, which `planner` calls in turn
+    port_addresses, routes, groups  parts of a Stack with rules of their own, which `planner` calls in turn
+    floating_ips                    attaching, keeping and releasing one, for a port or a load balancer
     ports, routers, secrets         what a kind's description cannot say, as `Hooks`
     table                           which kind has which hooks
     orphans, workload               the teardown of owners of which only marks are left

@@ -3,17 +3,20 @@
 import re
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from moorage.model import marks, rows
 from moorage.model.balancer import FLOATING, Address
 from moorage.model.kind import Row
-from moorage.model.kinds.neutron import FLOATING_IP, PORT
+from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.ledger import slot
 from moorage.model.marks import short
+from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
-from moorage.model.snapshot import Missing, Query
-from moorage.model.stack import Claim, PortAddress, Stack
+from moorage.model.snapshot import Query
+from moorage.model.stack import Claim
 from moorage.model.step import Action, Record, Step
 from moorage.plan import inventory, ownership, removal, resources
 from moorage.plan.draft import Draft
@@ -21,7 +24,7 @@ from moorage.plan.hooks import Hooks
 
 KEEP_TAG = "moorage-keep"  # so that the wish to keep an address outlives an owner that goes unseen
 
-_BEFORE_ALL = -1  # the rank of an address that is going: its port, and all else, waits for it
+BEFORE_ALL = -1  # the rank of an address that is going: its port, and all else, waits for it
 _KEPT = " (kept)"
 _BORROWED = "borrowed-ip"  # a note: we attached this address of the user's, and may never have published it
 
@@ -33,87 +36,8 @@ class FloatingIpHooks(Hooks):
         return draft.stack.balancer is not None
 
 
-def is_planned(stack: Stack) -> bool:
-    """Says whether the owner wants or may have floating IPs, apart from a load balancer's."""
-    return bool(stack.addresses) or FLOATING_IP in stack.kinds
-
-
 def first_reads(draft: Draft) -> list[Query]:
     return inventory.queries(draft, FLOATING_IP)
-
-
-def plan_port_addresses(draft: Draft) -> None:
-    """Plans the floating IPs of `Stack.addresses`, and removes the owner's others. A load balancer plans its own."""
-    for wanted in draft.stack.addresses:
-        _plan_port_address(draft, wanted)
-    kept = {FLOATING, *(short(each.key) for each in draft.stack.addresses)}
-    for key in inventory.keys(draft, FLOATING_IP):
-        if key in kept:
-            continue
-        ours = find_ours(draft, key, (), inventory.claim_for(draft, FLOATING_IP, key))
-        if ours is None:
-            draft.going[key] = _BEFORE_ALL
-        else:
-            remove(draft, key, ours, [row["port_id"] for row in ours if _is_on_our_port(draft, row)])
-
-
-def _plan_port_address(draft: Draft, wanted: PortAddress) -> None:
-    key = wanted.key
-    port_id = None if _is_taken(draft, wanted) else draft.resolve(wanted.port_id)
-    port_ids = [port_id] if isinstance(port_id, str) else []
-    ours = find_ours(draft, key, port_ids, inventory.claim_for(draft, FLOATING_IP, key))
-    if ours is None:
-        return
-    if port_id is None:
-        _plan_unattached(draft, key, wanted.address, ours)
-    else:
-        after = tuple(other for other in wanted.after if other not in draft.ready)
-        plan_address(
-            draft, key, wanted.address, port_id, ours, after=after, takes_from=wanted.takes_from or ()
-        )
-
-
-def _plan_unattached(draft: Draft, key: str, wanted: Address, ours: Sequence[Row]) -> None:
-    """Sees that the project has an address that is wanted before there is a port for it, such as an endpoint.
-
-    Whatever it is attached to stays so.
-    """
-    existing = (
-        draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address) if wanted.address else ours
-    )
-    if not existing:
-        # Without a port it has no natural key, so a create that went unanswered is waited out.
-        if ownership.may_create(draft, FLOATING_IP, key) and not ownership.await_arrival(
-            draft, slot(FLOATING_IP, key)
-        ):
-            chosen = {"floating_ip_address": wanted.address} if wanted.address else {}
-            fields = {"floating_network_id": wanted.network_id, "description": wanted.description, **chosen}
-            body = draft.marked(FLOATING_IP, key, fields)
-            draft.add(Step(Action.CREATE, FLOATING_IP, key, "it does not exist", body=body, record=Record.ID))
-        return
-
-    row = ownership.twin_to_keep(draft, FLOATING_IP, key, existing)
-    draft.found(key, row)
-    twins = [each for each in ours if each["id"] != row["id"]]
-    for twin in twins:
-        removal.remove_twin(draft, FLOATING_IP, key, twin)
-    if len(twins) == len(ours):
-        return  # borrowed
-    ownership.remember(draft, FLOATING_IP, key, row)
-    if row["marks"]:
-        resources.add_tags(draft, FLOATING_IP, key, row, wanted.tags)
-    elif step := ownership.marking(FLOATING_IP, key, row, draft.owner.mark(key), "adopted"):
-        draft.add(step)
-
-
-def _is_on_our_port(draft: Draft, floating_ip: Row) -> bool:
-    if not floating_ip["port_id"]:
-        return False
-    port = draft.snapshot.get(PORT, floating_ip["port_id"])
-    if isinstance(port, Missing):
-        return port is Missing.GONE
-    claims = (claim for claim in draft.stack.claims if claim.kind is PORT)
-    return ownership.key_of(draft, port) is not None or any(ownership.is_claimed(c, port) for c in claims)
 
 
 def find_ours(draft: Draft, key: str, port_ids: Sequence[str], claim: Claim | None) -> list[Row] | None:
@@ -131,12 +55,14 @@ def on_port(draft: Draft, port_id: str) -> Sequence[Row]:
     return draft.snapshot.rows(Query(FLOATING_IP, (("port_id", port_id),)))
 
 
-def _is_taken(draft: Draft, wanted: PortAddress) -> bool:
-    """Says whether a port has it that is to keep it. The builder may have chosen another from an older read."""
-    if wanted.takes_from is None or not wanted.address.address:
-        return False
-    found = draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address.address)
-    return any(row["port_id"] and row["port_id"] not in wanted.takes_from for row in found)
+class _Attachment(Struct, frozen=True):
+    """A floating IP that is wanted on a port."""
+
+    key: str
+    wanted: Address
+    port_id: str | Unknown
+    after: tuple[str, ...]  # what a write waits for
+    takes_from: tuple[str, ...]  # the ports from which a chosen address may be taken
 
 
 def plan_address(
@@ -151,36 +77,47 @@ def plan_address(
     takes_from: tuple[str, ...] = (),
 ) -> None:
     """Gives the port its floating IP. `draft.rows[key]` is the one that is attached now, if any."""
-    attached = on_port(draft, port_id) if isinstance(port_id, str) else ()
-    current = next((row for row in attached if row["floating_ip_address"] == wanted.address), None)
-    current = current or min(attached, key=rows.oldest_first, default=None)
+    attachment = _Attachment(key, wanted, port_id, after, takes_from)
+    current = _attached(draft, attachment)
     if current:
         draft.found(key, current)
 
-    if current and wanted.address not in (None, current["floating_ip_address"]) and frozen:
+    serving = current["floating_ip_address"] if current else None
+    if wanted.address and wanted.address != serving:
+        if not (current and frozen):
+            available = _move_to_chosen(draft, attachment, current, has_another=bool(current or ours))
+            if not available and ours and not current:
+                _reattach(draft, attachment, ours)  # it serves until the chosen one is to be had
+            return
         draft.notice(
             Reason.LEFT_AS_FOUND,
-            f"The address is {current['floating_ip_address']}, not {wanted.address} as asked. It was so "
+            f"The address is {serving}, not {wanted.address} as asked. It was so "
             "before Moorage took over, and moves when the owner is next edited.",
         )
-    elif wanted.address and not (current and current["floating_ip_address"] == wanted.address):
-        moving = _move_to_chosen(
-            draft, key, wanted, port_id, current, after, takes_from, allocate_only=bool(current or ours)
-        )
-        if moving or current or not ours:
-            return
 
     if current:
         _keep(draft, key, wanted, current, ours)
     elif ours:
-        # It is in use or was published, so the port gets it back and no second one is made.
-        spare = ownership.twin_to_keep(draft, FLOATING_IP, key, ours)
-        ownership.remember(draft, FLOATING_IP, key, spare)
-        _set_port(draft, key, spare, port_id, "it is not attached", after)
+        _reattach(draft, attachment, ours)
     elif wanted.obstacle:
         draft.report(wanted.obstacle)
     elif wanted.network_id:
         _create(draft, key, wanted, port_id, after)
+
+
+def _attached(draft: Draft, attachment: _Attachment) -> Row | None:
+    """Returns the port's floating IP. Of several, that is the one that was asked for, or else the oldest."""
+    attached = on_port(draft, attachment.port_id) if isinstance(attachment.port_id, str) else ()
+    chosen = (row for row in attached if row["floating_ip_address"] == attachment.wanted.address)
+    return next(chosen, None) or min(attached, key=rows.oldest_first, default=None)
+
+
+def _reattach(draft: Draft, attachment: _Attachment, ours: Sequence[Row]) -> None:
+    """Gives the port an address that the owner has. It may have been published, so no second one is made."""
+    key = attachment.key
+    row = ownership.twin_to_keep(draft, FLOATING_IP, key, ours)
+    ownership.remember(draft, FLOATING_IP, key, row)
+    _set_port(draft, key, row, attachment.port_id, "it is not attached", attachment.after)
 
 
 def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[Row]) -> None:
@@ -210,61 +147,63 @@ def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[
         resources.add_tags(draft, FLOATING_IP, key, current, wanted.tags)
 
 
-def _move_to_chosen(
-    draft: Draft,
-    key: str,
-    wanted: Address,
-    port_id: str | Unknown,
-    current: Row | None,
-    after: tuple[str, ...],
-    takes_from: tuple[str, ...],
-    *,
-    allocate_only: bool,
-) -> bool:
-    """Plans the move to the address that was asked for. Returns False if ours has to go on serving for now."""
+def _move_to_chosen(draft: Draft, attachment: _Attachment, current: Row | None, *, has_another: bool) -> bool:
+    """Plans the next step towards the address that was asked for. Says whether the owner can have it now."""
+    key, wanted, after = attachment.key, attachment.wanted, attachment.after
     assert wanted.address
-    target = next(iter(draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address)), None)
-    if target is None and wanted.obstacle:
+    chosen = next(iter(draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address)), None)
+    if chosen is None:
+        _allocate_chosen(draft, attachment, has_another=has_another)
+        return False
+    if not ownership.is_ours(draft, chosen, key) and (problem := _unavailable(attachment, chosen)):
+        draft.problems.append(problem)
+        return False
+
+    if current and current["floating_network_id"] == chosen["floating_network_id"]:
+        # A port takes one floating IP from each external network.
+        _set_port(draft, key, current, None, f"{wanted.address} takes its place", after)
+        return True
+    borrowed = key == FLOATING and not chosen["marks"]
+    if borrowed:
+        draft.notes[_BORROWED] = wanted.address
+    reason = "it is the address that was asked for"
+    _set_port(draft, _BORROWED if borrowed else key, chosen, attachment.port_id, reason, after)
+    return True
+
+
+def _allocate_chosen(draft: Draft, attachment: _Attachment, *, has_another: bool) -> None:
+    """Asks the cloud for an address that the project lacks, or says why that cannot be done."""
+    wanted = attachment.wanted
+    if wanted.obstacle:
         draft.report(wanted.obstacle)
-    elif target is None and wanted.network_id:
+    elif wanted.network_id:
         # While another serves, the new one is only allocated: most clouds refuse to let users choose.
-        _create(draft, key, wanted, None if allocate_only else port_id, after)
-    elif target is None:
+        _create(draft, attachment.key, wanted, None if has_another else attachment.port_id, attachment.after)
+    else:
         draft.block(
             Reason.ADDRESS_UNAVAILABLE,
             f"The project has no floating IP {wanted.address}, and there is no external network to ask for it.",
             "Allocate that address to the project, or ask for another.",
         )
-    elif not ownership.is_ours(draft, target, key) and (
-        target["marks"] or (target["port_id"] and target["port_id"] not in takes_from)
-    ):
-        holder = f"attached to port {target['port_id']}" if target["port_id"] else "held by another owner"
-        draft.block(
+
+
+def _unavailable(attachment: _Attachment, chosen: Row) -> Blocked | None:
+    """Returns why the owner may not take an address that is not its own, if it may not."""
+    wanted, port_id = attachment.wanted, chosen["port_id"]
+    if chosen["marks"] or (port_id and port_id not in attachment.takes_from):
+        use = f"attached to port {port_id}" if port_id else "held by another owner"
+        return Blocked(
             Reason.ADDRESS_UNAVAILABLE,
-            f"The floating IP {wanted.address} is {holder}.",
+            f"The floating IP {wanted.address} is {use}.",
             "Free it, or ask for another address.",
         )
-    elif not ownership.is_ours(draft, target, key) and _is_reserved(wanted, target):
-        draft.block(
+    if wanted.taken or (wanted.reserved and re.match(wanted.reserved, chosen.get("description") or "")):
+        return Blocked(
             Reason.ADDRESS_UNAVAILABLE,
             f"The floating IP {wanted.address} is kept for an owner in another namespace.",
             "Ask for another address. To hand this one over, remove it from that owner and clear its description.",
         )
-    elif current and current["floating_network_id"] == target["floating_network_id"]:
-        # A port takes one floating IP from each external network.
-        _set_port(draft, key, current, None, f"{wanted.address} takes its place", after)
-        return True
-    else:
-        if key == FLOATING and not target["marks"]:
-            draft.notes[_BORROWED] = wanted.address
-            key = _BORROWED
-        _set_port(draft, key, target, port_id, "it is the address that was asked for", after)
-        return True
-    return False
-
-
-def _is_reserved(wanted: Address, row: Row) -> bool:
-    return wanted.taken or bool(wanted.reserved and re.match(wanted.reserved, row.get("description") or ""))
+    return None
 
 
 def _create(
@@ -360,12 +299,12 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
     """Releases these, which are ours and may be attached to these ports of ours."""
     keep = short(key) in map(short, draft.stack.keep)
     if not ours and ownership.await_arrival(draft, slot(FLOATING_IP, key)):
-        draft.going[key] = _BEFORE_ALL
+        draft.going[key] = BEFORE_ALL
     for row in ours:
         moved = bool(row["port_id"]) and row["port_id"] not in port_ids
         # Tags take no revision, so a late write of them would mark again what has become the user's.
         if (moved or keep) and ownership.await_lane(draft, FLOATING_IP, row, own=True):
-            draft.going[key] = _BEFORE_ALL
+            draft.going[key] = BEFORE_ALL
         elif moved:
             draft.notice(
                 Reason.LEFT_BEHIND,
@@ -373,13 +312,13 @@ def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str],
             )
             removal.release(draft, FLOATING_IP, key, row, lane)
         elif not keep:
-            draft.going[key] = _BEFORE_ALL
+            draft.going[key] = BEFORE_ALL
             revision = row.get("revision_number")
             draft.add(
                 Step(Action.DELETE, FLOATING_IP, key, "not wanted", row["id"], revision=revision, lane=lane)
             )
         elif step := keeping(key, row, "it is to be kept", lane, detach=True):
-            draft.going[key] = _BEFORE_ALL
+            draft.going[key] = BEFORE_ALL
             draft.add(step)
         else:
             ownership.forget(draft, FLOATING_IP, key)

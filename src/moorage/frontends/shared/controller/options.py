@@ -99,7 +99,7 @@ class Options(Struct, frozen=True, kw_only=True):
             return "-".join(["moorage", *words, digest])
         if any(map(self.enabled, OCCM_CONTROLLERS)):
             return OCCM_LEASE
-        return CAPO_LEASE if self.enabled("cluster-api") else "moorage-ingress"
+        return CAPO_LEASE if self.enabled("cluster-api") else f"moorage-{self.controllers[0]}"
 
 
 class Flag(NamedTuple):
