@@ -4,7 +4,7 @@ import datetime
 
 import pytest
 
-from tests.harness.ingress.manifests import PREFIX, PUBLIC, Pair, pair, sign
+from tests.harness.ingress.manifests import PREFIX, PUBLIC, Pair, node_port_service, pair, sign
 from tests.harness.ingress.world import IngressWorld
 from tests.harness.services import roll_nodes, warned
 
@@ -57,6 +57,25 @@ async def test_a_live_one_gains_no_route_and_follows_its_nodes_and_its_certifica
         assert world.certificates() == [pair(version=2).chain] and len(world.rows("secret")) == 1
         assert world.visit("/admin", port=443) == "shop" and warned(world, "Until then")
         assert world.listener(443)["allowed_cidrs"] == ["192.0.2.0/24"]
+
+
+@pytest.mark.parametrize(
+    ("given", "more"),
+    [(GUARDS[0], [("/new", "new")]), ({}, [(f"/{n}", "new") for n in range(501)])],
+    ids=["auth", "too many paths"],
+)
+async def test_routes_that_stay_follow_their_services_and_so_does_the_group(given, more):
+    async with IngressWorld(services="shop admin new", conf="manage-security-groups=true") as world:
+        await world.serve("web", [*ROUTES, ("/admin", "admin")])
+        await world.serve("web", ROUTES + more, annotations=given)
+        for name in ("shop", "admin"):
+            world.kube.delete("Service", f"default/{name}")
+        world.kube.apply(node_port_service("shop"))
+        await world.wait(130)
+        moved = {world.service("shop")["spec"]["ports"][0]["nodePort"]}
+        assert {row["protocol_port"] for row in world.rows("member")} == moved
+        assert {row["port_range_min"] for row in world.rows("security_group_rule")} - {None} == moved
+        assert world.visit("/admin") == 503
 
 
 async def test_port_80_stays_closed_if_http_is_not_allowed():

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from moorage.frontends.ingress import annotations, listeners, names, protection, routes
+from moorage.frontends.ingress import annotations, listeners, names, pools, protection, routes
 from moorage.frontends.ingress.addressing import Addressing
 from moorage.frontends.ingress.annotations import PLAIN_HTTP
 from moorage.frontends.ingress.inputs import BuildInputs
@@ -119,7 +119,12 @@ class Builder:
             family, selector_of(conf.node_selector), conf.create_monitor, addressing.placement.member_range()
         )
         members = balancing.members(given, problems, self._inputs.nodes, choice, subnet_id)
-        targets = self._targets(layout.backends)
+        # Routes that stay lead to the backends that they were made for, wherever those are now.
+        backends = (
+            pools.backends_of(self._takeover.pools(), spec.backends()) if routes_stay else layout.backends
+        )
+        all_known = not routes_stay or (bool(backends) and None not in backends)
+        targets = self._targets(dict.fromkeys(filter(None, backends)))
         balancer = Balancer(
             fields={
                 "name": self._names.balancer,
@@ -145,7 +150,7 @@ class Builder:
         if conf.manage_security_groups:
             fields = {"name": self._names.balancer, "description": self._names.group_description}
             openings = None
-            if subnet and not routes_stay:
+            if subnet and all_known:
                 openings = [("tcp", each.node_port, [subnet["cidr"]]) for each in targets]
             ports = self._inputs.nodes.ports(self._snapshot, choice)
             stack = balancing.with_group(
@@ -229,7 +234,7 @@ class Builder:
         return tuple(certificates), tuple(secrets.values())
 
     def _targets(self, backends: Iterable[ServiceBackend]) -> list[Target]:
-        namespace, named = self._ingress.metadata.namespace, self._ingress.spec.backends()
+        namespace, named = self._ingress.metadata.namespace, set(self._ingress.spec.backends())
         targets = [Target.of(each, self._inputs.service(namespace, each.name)) for each in backends]
         for target in targets:
             if target.problem and target.backend in named:

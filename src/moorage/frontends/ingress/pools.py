@@ -1,19 +1,41 @@
 """The backends of an Ingress as pools of node ports."""
 
+import re
+from collections.abc import Iterable
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.clients.kube.objects import Service
 from moorage.frontends.ingress import names
-from moorage.frontends.ingress.objects import ServiceBackend
+from moorage.frontends.ingress.objects import BackendPort, ServiceBackend
 from moorage.model.balancer import Members, Pool
+from moorage.model.kind import Row
 from moorage.model.refs import Fields
 
 NO_BACKEND = ServiceBackend()  # a pool without members, which answers 503
 
+_DESCRIPTION = re.compile(r"Service ([^:]+):(?:([0-9]+)|(.+))")
+
 
 def key(backend: ServiceBackend) -> str:
     return f"pool-{backend}" if backend.name else "pool-none"
+
+
+def backends_of(rows: Iterable[Row], named: Iterable[ServiceBackend]) -> list[ServiceBackend | None]:
+    """Returns the backend that each pool was made for, or None for one that cannot be told.
+
+    Our description says it. The replaced controller's pools have only a hash, which has to be one of `named`'s.
+    """
+    by_hash = {names.pool(each): each for each in (NO_BACKEND, *named)}
+    found = []
+    for row in rows:
+        if described := _DESCRIPTION.fullmatch(row.get("description") or ""):
+            name, number, port_name = described.groups("")
+            backend = ServiceBackend(name, BackendPort(port_name, int(number or 0)))
+            by_hash[names.pool(backend)] = backend
+        found.append(by_hash.get(row["name"]))
+    return found
 
 
 class Target(Struct, frozen=True):

@@ -106,6 +106,11 @@ class Takeover:
                 )
             yield from self._changed_routes(table, self._as_served(balancer, listener))
 
+    def pools(self) -> list[Row]:
+        """Returns the pools of the Ingress's load balancer, whoever made it."""
+        balancers = self._ours + self._unmarked
+        return [row for each in balancers for row in self._snapshot.where(POOL, loadbalancer_id=each["id"])]
+
     def _listeners(self, balancers: Sequence[Row]) -> list[Row]:
         return [
             row for each in balancers for row in self._snapshot.where(LISTENER, loadbalancer_id=each["id"])
