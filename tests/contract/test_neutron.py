@@ -54,6 +54,13 @@ def test_a_floating_ip_takes_a_mark_as_a_tag_and_lists_it(world, api):
     assert listed["tags"] == tags
 
 
+def test_a_floating_ip_from_a_subnet_that_is_gone_is_refused_as_not_found(world, api):
+    assert error(api.post("floatingip", subnet_id=NOWHERE, **least(world, "floatingip"))) == (
+        404,
+        "SubnetNotFound",
+    )
+
+
 def test_tags_are_a_second_call_and_if_match_guards_a_revision(api):
     network = api.make("network")
     path = f"/networks/{network['id']}"

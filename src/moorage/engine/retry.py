@@ -13,7 +13,6 @@ from moorage.model.outcome import Blocked, Problem, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
-from moorage.plan.ownership import READER_REMEDY
 
 TRIES = 3  # that a refusal of the cost RETRY gets, and a step that is accepted without effect
 LONGEST_PAUSE = 120.0  # seconds between two tries of one step
@@ -40,7 +39,6 @@ class RetryPolicy(Struct, frozen=True):
 
     cost: Cost
     reason: Reason
-    remedy: str = ""
     longest_pause: float = LONGEST_PAUSE
     lag: Lag | None = None
     blocking_tries: int | None = None  # after which a blocking caller stops waiting
@@ -54,40 +52,17 @@ POLICIES = {
     Meaning.UNAVAILABLE: RetryPolicy(Cost.WAIT, Reason.CLOUD_UNAVAILABLE),
     # A service that answers every try with a 500 is not going to stop.
     Meaning.UNKNOWN_RESULT: RetryPolicy(Cost.WAIT, Reason.UNKNOWN_RESULT, blocking_tries=6),
-    Meaning.BROKEN: RetryPolicy(Cost.RETRY, Reason.IN_ERROR, "Ask the cloud's operator to repair it."),
-    Meaning.DUPLICATE: RetryPolicy(
-        Cost.RETRY, Reason.CONFLICT, "Something else has taken it. Free it, or ask for another."
-    ),
-    Meaning.IN_USE: RetryPolicy(
-        Cost.RETRY, Reason.IN_USE, "Delete what uses it, or move that elsewhere.", lag=Lag.LATE_RELEASE
-    ),
-    Meaning.GONE: RetryPolicy(
-        Cost.RETRY,
-        Reason.NOT_FOUND,
-        "Check the ids in the settings.",
-        lag=Lag.NEW_RESOURCE,
-        try_alternative=True,
-    ),
-    Meaning.HIDDEN: RetryPolicy(Cost.RETRY, Reason.CANNOT_READ_BACK, READER_REMEDY, lag=Lag.NEW_RESOURCE),
-    Meaning.NO_ROUTE: RetryPolicy(
-        Cost.BLOCK,
-        Reason.NO_ROUTE,
-        "Attach the subnet to a router whose gateway is on the external network.",
-        lag=Lag.NEW_RESOURCE,
-    ),
-    Meaning.QUOTA: RetryPolicy(
-        Cost.BLOCK, Reason.QUOTA_EXCEEDED, "Have the quota raised, or free some of it.", try_alternative=True
-    ),
-    Meaning.UNAUTHENTICATED: RetryPolicy(
-        Cost.BLOCK, Reason.LOGIN_FAILED, "Correct the credentials; `moorage doctor` checks them."
-    ),
-    Meaning.FORBIDDEN: RetryPolicy(
-        Cost.BLOCK, Reason.FORBIDDEN, "The credential lacks a role, or the cloud's policy forbids this."
-    ),
-    Meaning.INVALID: RetryPolicy(Cost.BLOCK, Reason.REFUSED, "Correct the setting that the cloud names."),
-    Meaning.UNSUPPORTED: RetryPolicy(
-        Cost.BLOCK, Reason.UNSUPPORTED, "Do without the feature, or choose a provider or cloud that has it."
-    ),
+    Meaning.BROKEN: RetryPolicy(Cost.RETRY, Reason.IN_ERROR),
+    Meaning.DUPLICATE: RetryPolicy(Cost.RETRY, Reason.CONFLICT),
+    Meaning.IN_USE: RetryPolicy(Cost.RETRY, Reason.IN_USE, lag=Lag.LATE_RELEASE),
+    Meaning.GONE: RetryPolicy(Cost.RETRY, Reason.NOT_FOUND, lag=Lag.NEW_RESOURCE, try_alternative=True),
+    Meaning.HIDDEN: RetryPolicy(Cost.RETRY, Reason.CANNOT_READ_BACK, lag=Lag.NEW_RESOURCE),
+    Meaning.NO_ROUTE: RetryPolicy(Cost.BLOCK, Reason.NO_ROUTE, lag=Lag.NEW_RESOURCE),
+    Meaning.QUOTA: RetryPolicy(Cost.BLOCK, Reason.QUOTA_EXCEEDED, try_alternative=True),
+    Meaning.UNAUTHENTICATED: RetryPolicy(Cost.BLOCK, Reason.LOGIN_FAILED),
+    Meaning.FORBIDDEN: RetryPolicy(Cost.BLOCK, Reason.FORBIDDEN),
+    Meaning.INVALID: RetryPolicy(Cost.BLOCK, Reason.REFUSED),
+    Meaning.UNSUPPORTED: RetryPolicy(Cost.BLOCK, Reason.UNSUPPORTED),
 }
 
 
@@ -142,7 +117,7 @@ def _problem(error: CloudError, message: str, *, may_be_lag: bool) -> Problem:
         return Waiting(rule.reason, message, pause=error.retry_after)
     if rule.cost is Cost.RETRY and may_be_lag:
         return Waiting(Reason.RETRYING, message)
-    return Blocked(rule.reason, message, rule.remedy, pause=error.retry_after)
+    return Blocked(rule.reason, message, pause=error.retry_after)
 
 
 def _could_not(step: Step, error: CloudError) -> str:

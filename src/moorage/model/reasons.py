@@ -157,7 +157,8 @@ class Reason(StrEnum):
         "CannotReadBack",
         Group.BLOCKED,
         "The cloud hides the project's resources from this credential, so nothing more is created.",
-        "Use one with `reader` as well as `member`. An application credential has to be made anew.",
+        "Use a credential that has the reader role as well as member. An application credential keeps "
+        "the roles that it was made with, so make a new one.",
     )
     CERTIFICATE_REFUSED = (
         "CertificateRefused",
@@ -170,13 +171,14 @@ class Reason(StrEnum):
         "Conflict",
         Group.BLOCKED,
         "Something else holds the port, address or name.",
-        "Free it, or ask for another.",
+        "Something else has taken it. Free it, or ask for another.",
     )
     FORBIDDEN = (
         "Forbidden",
         Group.BLOCKED,
         "The cloud's policy refuses the call.",
-        "Add the role, often `load-balancer_member`, or `creator` for Barbican.",
+        "The credential lacks a role, often load-balancer_member or creator, or the cloud's policy "
+        "forbids this.",
     )
     IMMUTABLE_FIELD = (
         "ImmutableField",
@@ -188,7 +190,7 @@ class Reason(StrEnum):
         "InError",
         Group.BLOCKED,
         "A resource is in ERROR, and writing it again has not helped or is not safe.",
-        "Ask the cloud's operator for a failover, or allow its replacement.",
+        "Ask the cloud's operator to repair it, with a failover if it is a load balancer.",
         "operating.md#replacing-a-load-balancer-in-error",
     )
     INSTANCE_DELETED = (
@@ -213,7 +215,7 @@ class Reason(StrEnum):
         "InUse",
         Group.BLOCKED,
         "Something that is not this owner's uses a resource that is to be deleted or taken.",
-        "Delete what the message names, or move it.",
+        "Delete what uses it, or move that elsewhere.",
     )
     INVALID_IDENTITY = (
         "InvalidIdentity",
@@ -245,7 +247,7 @@ class Reason(StrEnum):
         "LoginFailed",
         Group.BLOCKED,
         "Keystone refuses the credentials. Tries are spaced out, so that the user is not locked.",
-        "Correct them; a changed file is picked up.",
+        "Correct the credentials; `moorage doctor` checks them.",
     )
     NEEDS_ADOPTION = (
         "NeedsAdoption",
@@ -283,7 +285,7 @@ class Reason(StrEnum):
         "NoRoute",
         Group.BLOCKED,
         "No router joins the subnet to the external network.",
-        "Attach the subnet to a router with its gateway there.",
+        "Attach the subnet to a router whose gateway is on the external network.",
     )
     NOT_CONVERGING = (
         "NotConverging",
@@ -295,7 +297,7 @@ class Reason(StrEnum):
         "NotFound",
         Group.BLOCKED,
         "Something that a setting names does not exist, or is hidden from this project.",
-        "Correct the setting, or have the resource shared.",
+        "Check the names and ids in the settings, or have the resource shared with the project.",
     )
     OTHER_CONTROLLER = (
         "OtherController",
@@ -319,13 +321,13 @@ class Reason(StrEnum):
         "QuotaExceeded",
         Group.BLOCKED,
         "A quota is used up, or a subnet has no free address.",
-        "Raise or free what the message names.",
+        "Have the quota raised, or free some of it.",
     )
     REFUSED = (
         "Refused",
         Group.BLOCKED,
         "The cloud calls a value invalid.",
-        "Correct the setting that its message names.",
+        "Correct the setting that the cloud names.",
     )
     SHARING_REFUSED = (
         "SharingRefused",
@@ -344,7 +346,7 @@ class Reason(StrEnum):
         "Unsupported",
         Group.BLOCKED,
         "This cloud, version or provider lacks a feature or a service.",
-        "Do without it, or check the region and interface.",
+        "Do without the feature, or choose a provider, region or cloud that has it.",
     )
     WRONG_PROJECT = (
         "WrongProject",

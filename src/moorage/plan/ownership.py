@@ -17,11 +17,6 @@ from moorage.model.stack import Claim
 from moorage.model.step import Action, Step
 from moorage.plan.draft import Draft
 
-READER_REMEDY = (
-    "Use a credential that has the reader role as well as member. An application credential keeps the roles "
-    "that it was made with, so make a new one."
-)
-
 
 def key_of(draft: Draft, row: Row) -> str | None:
     """Returns the logical key, in its short form, of the owner's mark on this resource."""
@@ -127,7 +122,6 @@ def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) ->
             Reason.CANNOT_READ_BACK,
             f"The {kind.label} {entry.id} was made for this owner, and this credential cannot read it. "
             "Nothing more is created.",
-            READER_REMEDY,
         )
         return False
     return True
@@ -199,7 +193,7 @@ def require_sight(snapshot: Snapshot) -> None:
                 f"{kind.api.name} hides the resources of project {identity.project_name} from this credential, "
                 f"whose roles are {', '.join(sorted(identity.roles)) or 'unknown'}. Nothing is created or deleted."
             )
-            raise Halt(Blocked(Reason.CANNOT_READ_BACK, message, READER_REMEDY))
+            raise Halt(Blocked(Reason.CANNOT_READ_BACK, message))
 
 
 def look_twice(draft: Draft, conclusion: str) -> None:

@@ -55,7 +55,7 @@ def _read(draft: Draft, kind: Kind, id: str) -> Row | None:
     row = draft.snapshot.get(kind, id)
     if row is Missing.HIDDEN:
         message = f"The {kind.label} {id} cannot be read."
-        draft.block(Reason.CANNOT_READ_BACK, message, ownership.READER_REMEDY)
+        draft.block(Reason.CANNOT_READ_BACK, message)
     return None if isinstance(row, Missing) else row
 
 

@@ -1,8 +1,10 @@
 """Hands certificates and keys that are in memory to the `ssl` module."""
 
+import contextlib
 import os
 import ssl
 import tempfile
+from collections.abc import Iterator
 
 
 def for_ssl(bundle: str) -> str:
@@ -10,15 +12,20 @@ def for_ssl(bundle: str) -> str:
     return bundle.encode("ascii", "ignore").decode()
 
 
-def load_pair(context: ssl.SSLContext, pem: bytes) -> None:
-    """Loads a certificate and its key into `context`.
+def load_pair(context: ssl.SSLContext, certificate: bytes, key: bytes | None = None) -> None:
+    """Loads a certificate and its key into `context`. Without `key`, that is beside the certificate."""
+    with _as_file(certificate) as certificate_path, _as_file(key or certificate) as key_path:
+        context.load_cert_chain(certificate_path, key_path, password="")  # or OpenSSL would prompt for one
 
-    OpenSSL reads only files. On Linux this one is in memory, so the key touches no disk, and a hardened Pod needs no
-    folder to write to.
+
+@contextlib.contextmanager
+def _as_file(data: bytes) -> Iterator[str]:
+    """Yields the path of a file with this content, since OpenSSL reads only files.
+
+    On Linux it is in memory, so a key touches no disk, and a hardened Pod needs no folder to write to.
     """
     in_memory = hasattr(os, "memfd_create")
     with os.fdopen(os.memfd_create("pem"), "wb") if in_memory else tempfile.NamedTemporaryFile() as file:
-        file.write(pem)
+        file.write(data)
         file.flush()
-        # Without a password, OpenSSL would prompt for one.
-        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}" if in_memory else file.name, password="")
+        yield f"/proc/self/fd/{file.fileno()}" if in_memory else file.name

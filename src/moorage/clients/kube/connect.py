@@ -208,7 +208,7 @@ class _Authenticator:
             tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
         if certificate:
             try:
-                pem.load_pair(tls, f"{certificate}\n{key}".encode())
+                pem.load_pair(tls, certificate.encode(), key.encode())
             except ssl.SSLError:
                 raise UserError("the kubeconfig's client certificate and key are not a PEM pair") from None
         return tls

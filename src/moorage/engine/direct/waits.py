@@ -13,7 +13,6 @@ from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.snapshot import ById, Missing, Query
-from moorage.plan.ownership import READER_REMEDY
 from moorage.support.clock import Clock
 
 T = TypeVar("T")
@@ -158,5 +157,6 @@ def _progress(kind: Kind, row: Row) -> str:
 def _unless_hidden(kind: Kind, id: str, answer: Row | Missing) -> Row | None:
     if answer is Missing.HIDDEN:
         message = f"This credential may not read {kind.label} {id}, so it cannot tell whether it exists."
-        raise Halt(Blocked(Reason.CANNOT_READ_BACK, message, f"It may be another project's. {READER_REMEDY}"))
+        remedy = f"It may be another project's. {Reason.CANNOT_READ_BACK.remedy}"
+        raise Halt(Blocked(Reason.CANNOT_READ_BACK, message, remedy))
     return None if isinstance(answer, Missing) else answer

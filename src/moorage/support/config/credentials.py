@@ -80,10 +80,10 @@ class Tls(Struct, frozen=True, kw_only=True):
         else:
             context.load_default_certs()
         if self.cert_file:
-            paths = filter(None, (self.key_file, self.cert_file))  # of two keys, OpenSSL takes the first
+            paths = filter(None, (self.cert_file, self.key_file))
             texts = [Files().text(path, "the client certificate or key") for path in paths]
             try:
-                pem.load_pair(context, "\n".join(texts).encode())
+                pem.load_pair(context, *(text.encode() for text in texts))
             except OSError:
                 raise UserError(
                     f"the client certificate {self.cert_file} and its key must be a matching PEM pair "

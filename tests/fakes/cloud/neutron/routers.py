@@ -209,6 +209,8 @@ def create_floatingip(neutron, who, fields):
         raise bad("floatingip", f"Network {network['id']} does not contain any IPv4 subnet")
 
     wanted = {"subnet_id": fields.pop("subnet_id"), "ip_address": fields["floating_ip_address"]}
+    if wanted["subnet_id"] and wanted["subnet_id"] not in neutron.store.tables["subnet"]:
+        neutron.find("subnet", wanted["subnet_id"], who)
     fixed_ips = networks.choose_addresses(network, [wanted] if any(wanted.values()) else None)[:1]
     fields |= {
         "floating_ip_address": fixed_ips[0]["ip_address"],
