@@ -78,6 +78,15 @@ async def test_routes_that_stay_follow_their_services_and_so_does_the_group(give
         assert world.visit("/admin") == 503
 
 
+@pytest.mark.parametrize("text", ["yes", "ture"])
+async def test_a_public_ingress_that_may_be_asking_to_be_internal_gains_no_route(text):
+    async with IngressWorld(services="shop admin") as world:
+        await world.serve("web", ROUTES, annotations=PUBLIC)
+        await world.serve("web", [*ROUTES, ("/admin", "admin")], annotations={PREFIX + "internal": text})
+        assert world.visit("/admin") == "shop" and warned(world, "CannotProtect")
+        assert world.address() == world.one("floatingip")["floating_ip_address"]
+
+
 async def test_port_80_stays_closed_if_http_is_not_allowed():
     async with IngressWorld(services="shop") as world:
         world.kube.apply(pair().secret())

@@ -89,7 +89,7 @@ async def test_an_ingress_is_internal_unless_it_says_otherwise_and_a_slip_change
                 public,
                 [*floating, world.one("loadbalancer")["vip_address"]][0],
             )
-        assert len(world.warnings("web")) == 2
+        assert ["CannotProtect" in each for each in sorted(world.warnings("web"))] == [False, False, True]
 
 
 @pytest.mark.parametrize("annotation", ["floatingip", "keep-floatingip"])

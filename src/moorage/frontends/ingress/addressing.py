@@ -13,7 +13,8 @@ from moorage.model.balancer import (
     Vip,
 )
 from moorage.model.kind import Row
-from moorage.model.kinds.neutron import SUBNET
+from moorage.model.kinds.neutron import FLOATING_IP, SUBNET
+from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
 from moorage.plan import lookups
@@ -39,6 +40,7 @@ class Addressing:
         self._problems = problems
         self._published = publishing.published(ingress.status.load_balancer)
         self.placement = Placement(given, inputs.config, snapshot, problems)
+        self.internal_unknown = False  # whether it is to be internal, once `floating` has been asked
 
     def subnets(self) -> tuple[Vip, Row | None, int]:
         """Returns the virtual IP, the members' subnet if that can be told, and the virtual IP's family."""
@@ -60,11 +62,25 @@ class Addressing:
             return subnet_id
         raise no_subnet(self._snapshot)
 
+    def _report_if_public(self) -> None:
+        """Reports an Ingress that may be asking to be internal, and has a floating IP."""
+        if any(self._snapshot.where(FLOATING_IP, floating_ip_address=each) for each in self._published):
+            name = self._given.full("internal")
+            problem = Blocked(
+                Reason.CANNOT_PROTECT,
+                f"{name} is {self._given.text(name)[:80]!r}, and the Ingress has a floating IP.",
+                "Write exactly true to give that address up, or false to keep it.",
+            )
+            self._problems.add(problem, "its address, ports and routes stay as they are")
+            self.internal_unknown = True
+
     def floating(self, description: str) -> Address | None:
         """Returns the floating IP that is wanted, or None for an internal Ingress."""
         given, config = self._given, self._inputs.config
         internal = given.choice("internal", BOOLEANS, True)
-        if "internal" in given.unreadable and self._published:
+        if "internal" in given.unreadable and self._published and not self._conf.internal_lb:
+            if internal:
+                self._report_if_public()
             return Address(network_id=None)  # a slip neither takes an address away nor gives it one
         asked = given.text("floatingip")
         if balancing.is_internal(given, self._conf, asked=internal):

@@ -105,6 +105,8 @@ class Builder:
         addressing = Addressing(self._ingress, given, self._inputs, self._snapshot, problems)
         vip, subnet, version = addressing.subnets()
         floating = addressing.floating(self._names.floating_description) if version == 4 else None
+        if addressing.internal_unknown:
+            self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
 
         certificates, secrets = self._certificates()
         table, mode = self._routes()
