@@ -82,3 +82,24 @@ async def test_a_slip_in_x_forwarded_for_leaves_the_header_on_a_tls_listener():
         world.annotate("web", noted(x_forwarded_for="True"))
         await world.settle()
         assert world.one("listener")["insert_headers"] == {"X-Forwarded-For": "true"}
+
+
+@pytest.mark.parametrize(
+    ("text", "timeout"),
+    [("3.6e+06", 3600000), ("7000\n", 7000), ("7000.0", 7000), ("1h", 900000), ("0.5", 900000), ("", 50000)],
+)
+async def test_a_number_is_read_as_generators_write_it_and_a_slip_leaves_the_listener_as_it_is(text, timeout):
+    async with World() as world:
+        await serve(world, annotations=noted(timeout_client_data="900000", connection_limit="100"))
+        world.annotate("web", noted(timeout_client_data=text, connection_limit="1k"))
+        await world.settle()
+        listener = world.one("listener")
+        assert (listener["timeout_client_data"], listener["connection_limit"]) == (timeout, 100)
+
+
+async def test_more_retries_than_octavia_takes_do_not_cost_a_service_its_monitor():
+    async with World() as world:
+        given = noted(health_monitor_max_retries="20", lb_method="least_connections")
+        await serve(world, externalTrafficPolicy="Local", annotations=given)
+        assert world.one("healthmonitor") and warned(world, "between 1 and 10")
+        assert world.one("pool")["lb_algorithm"] == "LEAST_CONNECTIONS"

@@ -100,7 +100,7 @@ class Ports:
             )
             problems.obstacles.append(problem)  # one that runs may have been made by another provider
         self._settings = {
-            "connection_limit": given.number("connection-limit", -1, least=-1),
+            **given.listener_setting("connection-limit", -1, least=-1),
             **({} if self._ovn else balancing.timeouts(given)),
         }
 
@@ -165,7 +165,7 @@ class Ports:
         return port.protocol == "TCP" and bool(self._forwarded or self._certificate)
 
     def _method(self) -> str:
-        method = self._given.text("lb-method") or self._conf.lb_method
+        method = self._given.text("lb-method").upper() or self._conf.lb_method
         if self._ovn and method == "ROUND_ROBIN":
             return "SOURCE_IP_PORT"  # its only way to spread connections, and it refuses the usual default
         if method not in _METHODS:

@@ -13,6 +13,8 @@ from moorage.support.config import values
 T = TypeVar("T")
 
 _GREATEST = 2**31 - 1
+# Helm writes 3600000 as 3.6e+06.
+_NUMBER = re.compile(r"[-+]?[0-9]{1,18}(?:\.[0-9]{1,18})?(?:e\+?[0-9]{1,2})?")
 
 
 def invalid(message: str) -> Halt:
@@ -80,21 +82,26 @@ class Annotations:
         )
         return meanings[loose]
 
-    def number(self, name: str, default: int, least: int = 0) -> int:
+    def number(self, name: str, default: int, least: int = 0, most: int = _GREATEST) -> int:
         """Returns a whole number, or the default for one that is out of range.
 
-        Octavia would refuse that, and with it every other change to the same listener.
+        Octavia would refuse that, and with it every other change to the same listener or monitor.
         """
-        value = self._annotations.get(self.full(name))
-        if value is None:
+        if not self.has(name):
             return default
-        if not re.fullmatch(r"[-+]?[0-9]{1,18}", value):
+        text = self.text(name)
+        if not _NUMBER.fullmatch(text) or not float(text).is_integer():
             self.ignore(name, "is not a whole number")
-        elif not least <= int(value) <= _GREATEST:
-            self.ignore(name, f"is not between {least} and {_GREATEST}")
+        elif not least <= float(text) <= most:
+            self.ignore(name, f"is not between {least} and {most}")
         else:
-            return int(value)
+            return int(float(text))
         return default
+
+    def listener_setting(self, name: str, default: int, least: int = 0) -> dict[str, int]:
+        """Returns a number as the listener's field of that name, or no field for a slip, which changes nothing."""
+        value = self.number(name, default, least)
+        return {} if name in self.unreadable and self.text(name) else {name.replace("-", "_"): value}
 
     def items(self, name: str) -> list[str]:
         """Returns the entries of a list that is separated by commas or spaces."""

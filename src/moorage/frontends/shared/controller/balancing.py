@@ -25,6 +25,7 @@ from moorage.support.config.sections import LoadBalancer
 GROUP = "group"  # the key of the security group that opens the node ports
 
 MOST_RANGES = 2000
+_MOST_RETRIES = 10  # of a monitor, as Octavia has it
 
 _TIMEOUTS = {"client-data": 50000, "member-connect": 5000, "member-data": 50000, "tcp-inspect": 0}
 
@@ -110,18 +111,20 @@ def provider_fields(given: Annotations, conf: LoadBalancer, api: tuple[int, int]
 
 
 def timeouts(given: Annotations) -> Fields:
-    return {
-        f"timeout_{name.replace('-', '_')}": given.number(f"timeout-{name}", default)
-        for name, default in _TIMEOUTS.items()
-    }
+    fields: dict[str, int] = {}
+    for name, default in _TIMEOUTS.items():
+        fields |= given.listener_setting(f"timeout-{name}", default)
+    return fields
 
 
 def monitor_timing(given: Annotations, conf: LoadBalancer) -> Fields:
     return {
         "delay": given.number("health-monitor-delay", int(conf.monitor_delay)),
         "timeout": given.number("health-monitor-timeout", int(conf.monitor_timeout)),
-        "max_retries": given.number("health-monitor-max-retries", conf.monitor_max_retries, 1),
-        "max_retries_down": given.number("health-monitor-max-retries-down", conf.monitor_max_retries_down, 1),
+        "max_retries": given.number("health-monitor-max-retries", conf.monitor_max_retries, 1, _MOST_RETRIES),
+        "max_retries_down": given.number(
+            "health-monitor-max-retries-down", conf.monitor_max_retries_down, 1, _MOST_RETRIES
+        ),
     }
 
 
