@@ -130,6 +130,15 @@ async def test_an_administrators_credential_does_not_build_on_a_port_of_another_
         assert written(world) == []
 
 
+async def test_a_servers_port_is_not_taken_for_the_virtual_ip():
+    async with World() as world:
+        port = world.project.create("port", network_id=world.project.network_id, device_owner="compute:nova")
+        world.cloud.forget()
+        world.kube.apply(service("web", annotations=noted(port_id=port["id"])))
+        assert "a server" in await reports(world, "InUse", limit=30)
+        assert written(world) == []
+
+
 async def test_a_first_owner_that_hides_its_address_cannot_put_its_guests_on_the_internet():
     async with World() as world:
         await serve(world, annotations={INTERNAL: "true", **noted(hostname="web.example")})

@@ -274,6 +274,8 @@ def _check_port_is_free(draft: Draft, port_id: str) -> None:
         user = "another owner"
     elif not ownership.in_project(draft, port):
         user = "another project"
+    elif (port.get("device_owner") or "").startswith(("compute:", "network:")):
+        user = "a server or the network itself"  # the floating IP would lead there
     else:
         return
     raise Halt(
