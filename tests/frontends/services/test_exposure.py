@@ -10,6 +10,7 @@ from tests.harness.ingress.manifests import PUBLIC
 from tests.harness.ingress.world import IngressWorld
 from tests.harness.occm import OccmWorld
 from tests.harness.services import (
+    GROUPS,
     INTERNAL,
     OVN,
     PREFIX,
@@ -140,6 +141,56 @@ async def test_ranges_that_cannot_be_enforced_open_nothing(profile, conf):
         )
         await world.wait(100)
         assert list(served_by(world)) == [80] and world.rows("floatingip") == []
+
+
+def open_node_ports(world, **rule):
+    """Gives a Node a group with this rule for the range of node ports, as installers do. Returns the rule."""
+    group = world.project.create("security_group", name="workers")
+    (port,) = world.project.rows("port", name="node-2")
+    world.project.update("port", port["id"], security_groups=[*port["security_groups"], group["id"]])
+    fields = {"direction": "ingress", "protocol": "tcp", "port_range_min": 30000, "port_range_max": 32767}
+    return world.project.create("security_group_rule", security_group_id=group["id"], **fields | rule)
+
+
+async def test_on_ovn_ranges_open_nothing_while_another_group_admits_everybody():
+    async with World("ovn", conf=OVN + GROUPS) as world:
+        rule = open_node_ports(world, remote_ip_prefix="0.0.0.0/0")
+        world.cloud.forget()
+        world.kube.apply(service("web", loadBalancerSourceRanges=OFFICE))
+        assert "workers" in await reports(world, "CannotProtect") and written(world) == []
+        world.project.delete("security_group_rule", rule["id"])
+        await ready(world)
+        address = world.address("web")
+
+        open_node_ports(world)
+        await reports(world, "CannotProtect")
+        edit(world, ports=service("web", [80, 443])["spec"]["ports"])
+        world.add_node()
+        await world.settle()
+        assert (
+            served_by(world) == {80: [f"node-{n}" for n in (1, 2, 3, 4)]} and world.address("web") == address
+        )
+
+
+@pytest.mark.parametrize(
+    "rule", [{"remote_ip_prefix": "10.0.0.0/16"}, {"protocol": "udp"}, {"direction": "egress"}], ids=str
+)
+async def test_on_ovn_other_rules_of_the_nodes_and_ranges_that_come_later_are_no_obstacle(rule):
+    async with World("ovn", conf=OVN + GROUPS) as world:
+        open_node_ports(world, **rule)
+        await serve(world)
+        await serve(world, loadBalancerSourceRanges=OFFICE)
+        assert world.warnings("web") == []
+
+
+async def test_on_ovn_ranges_open_nothing_beside_a_node_without_port_security():
+    async with World("ovn", conf=OVN + GROUPS) as world:
+        (port,) = world.project.rows("port", name="node-2")
+        world.project.update("port", port["id"], security_groups=[], port_security_enabled=False)
+        world.kube.apply(service("web", loadBalancerSourceRanges=OFFICE))
+        assert (
+            "no port security" in await reports(world, "CannotProtect") and world.rows("loadbalancer") == []
+        )
 
 
 async def test_a_live_service_keeps_its_ranges_while_the_new_ones_are_unreadable():

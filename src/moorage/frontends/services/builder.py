@@ -19,6 +19,7 @@ from moorage.model import networking, owners
 from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import FLOATING, Aspect, Balancer, BalancerClaim, Sharing
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
+from moorage.model.kind import Row
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.marks import Owner
 from moorage.model.outcome import Waiting
@@ -236,4 +237,17 @@ class Builder:
             openings.append(("tcp", spec.health_check_node_port, member_cidrs))
         fields = {"name": self._names.group, "description": self._names.group_description}
         member_ports = self._nodes.ports(self._snapshot, choice) if choice else None
+        if member_ports and self._ranges_in_group() and networking.restricts(ranges):
+            self._check_other_groups(stack.owner, member_ports)
         return balancing.with_group(stack, fields, openings, member_ports)
+
+    def _check_other_groups(self, owner: Owner, member_ports: Sequence[Row]) -> None:
+        """Opens nothing more while the Nodes admit everybody. Its own group still follows the source ranges."""
+        others = (
+            row
+            for row in self._snapshot.where(SECURITY_GROUP)
+            if row["name"] != self._names.group and not any(map(owner.made, row["marks"]))
+        )
+        if problem := protection.open_nodes(self._service, member_ports, others):
+            self._problems.add(problem, "no port is opened")
+            self._unsure.add(Aspect.EXPOSURE)

@@ -1,14 +1,16 @@
 """What a Service asks to keep private: whether it is internal, and who may connect. Doubt never opens either."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from moorage.clients.kube.objects import Service
-from moorage.frontends.services import annotations
+from moorage.frontends.services import annotations, ports
 from moorage.frontends.services.annotations import INTERNAL, SOURCE_RANGES
 from moorage.frontends.shared.controller import balancing, guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
-from moorage.model import networking
-from moorage.model.kinds.neutron import FLOATING_IP
+from moorage.model import networking, rows
+from moorage.model.kind import Row
+from moorage.model.kinds.neutron import FLOATING_IP, PORT, SECURITY_GROUP
 from moorage.model.outcome import Blocked, Halt, Problem
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
@@ -75,6 +77,40 @@ def misspelt_floating_network(given: Annotations) -> Problem | None:
             message = f"The annotation {name} means nothing, and the address might be on the wrong network."
             return invalid(message).outcome
     return None
+
+
+def open_nodes(service: Service, member_ports: Sequence[Row], groups: Iterable[Row]) -> Blocked | None:
+    """Returns the problem of members that let everybody in, whatever the Service's own group says.
+
+    `groups` are all the project's other security groups.
+    """
+    remedy = "On OVN only the Nodes' security groups can restrict sources. Close the node ports there."
+    for port in member_ports:
+        if not port.get("port_security_enabled", True):
+            message = f"The {rows.title(PORT, port)} has no port security, so everybody could connect."
+            return Blocked(Reason.CANNOT_PROTECT, message, remedy)
+    carried = {id for port in member_ports for id in port.get("security_groups") or ()}
+    for group in (each for each in groups if each["id"] in carried):
+        for rule in group.get("security_group_rules") or ():
+            if number := _opened_to_everybody(rule, service):
+                message = (
+                    f"The {rows.title(SECURITY_GROUP, group)} opens the node port {number} to everybody."
+                )
+                return Blocked(Reason.CANNOT_PROTECT, message, remedy)
+    return None
+
+
+def _opened_to_everybody(rule: Row, service: Service) -> int | None:
+    """Returns the first of a Service's node ports to which a rule admits any source."""
+    direction, family, protocol, (first, last), *sources = networking.rule_content(rule)
+    if direction != "ingress" or family != f"IPv{ports.ip_version(service)}" or any(sources):
+        return None
+    opened = (
+        port.node_port
+        for port in service.spec.ports
+        if protocol in ("", port.protocol.lower()) and (first or 1) <= port.node_port <= (last or 65535)
+    )
+    return next(opened, None)
 
 
 def source_ranges(service: Service, given: Annotations, version: int, *, enforced: bool) -> list[str]:
