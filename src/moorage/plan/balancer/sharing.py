@@ -116,6 +116,16 @@ def check_heir(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]
             )
 
 
+def is_public_unasked(
+    draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row], *, holder: bool
+) -> bool:
+    """Says whether an internal owner is still behind a floating IP, other than one attached to its own by hand."""
+    if wanted.floating:
+        return False
+    attached = [each["floating_ip_address"] for each in floating_ips.on_port(draft, row["vip_port_id"])]
+    return _changes_address(draft, None, row, attached, floating) if holder else bool(attached)
+
+
 def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) -> Balancer:
     """Returns what a holder wants, less a change of address that would cut its guests off or make them public."""
     if not other_owners(draft, row):
