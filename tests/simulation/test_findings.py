@@ -1,12 +1,17 @@
-"""What seeds have found, as plain scenarios that do not depend on the dice."""
+"""What seeds have found, as plain tests that depend on no seed."""
+
+import math
 
 import pytest
 
 from tests.fakes.cloud import faults
 from tests.fakes.kube import service
+from tests.harness.clusterapi.manifests import SMALL
+from tests.harness.clusterapi.world import Management
 from tests.harness.services import (
     INTERNAL,
     LB,
+    condition,
     delete,
     edit,
     most_at_once,
@@ -272,3 +277,100 @@ async def test_an_address_that_is_attached_late_comes_off_a_service_that_has_tur
         await world.wait(130)
         assert world.one("floatingip")["port_id"] is None
         assert world.address("web") == world.one("loadbalancer")["vip_address"]
+
+
+def hide(world, seconds, *kinds):
+    """The cloud leaves all rows of these kinds out of its lists, and answers 404 for them."""
+    for row in (row for kind in kinds for row in world.rows(kind)):
+        row.shown_at = world.cloud.store.now + seconds
+
+
+async def test_a_load_balancer_that_octavia_denies_for_a_moment_is_not_made_again():
+    async with World() as world:
+        await serve(world)
+        world.cloud.forget()
+        hide(world, 6, "loadbalancer")
+        await world.restart()
+        await world.wait(130)
+        assert world.cloud.writes() == [] and condition(world)["status"] == "True"
+
+
+@pytest.mark.parametrize("guest", [False, True])
+async def test_an_owner_that_is_deleted_while_octavia_denies_its_load_balancer_leaves_nothing(guest):
+    async with World() as world:
+        theirs = users_balancer(world)
+        await serve(world, annotations=joining(theirs, "true") if guest else {})
+        hide(world, 6, "loadbalancer")
+        await delete(world)
+        assert world.rows("loadbalancer") == [theirs] and not theirs.children
+
+
+async def test_only_a_load_balancer_that_somebody_else_has_deleted_gets_a_second_look():
+    async with World() as world:
+        await serve(world)
+        world.project.delete("loadbalancer", world.one("loadbalancer")["id"])
+        await world.until(lambda: world.rows("loadbalancer"))
+        assert "missing-until" in str(world.kube.writes())
+        await ready(world)
+        world.kube.calls.clear()
+        await delete(world)
+        assert "missing-until" not in str(world.kube.writes())
+
+
+async def test_a_guest_whose_children_are_missing_from_the_lists_does_not_leave_them_behind():
+    async with World() as world:
+        theirs = users_balancer(world)
+        await serve(world, annotations=joining(theirs, "true"))
+        await world.wait(60)
+        for plural in ("listeners", "pools"):
+            world.cloud.inject(faults.reply(200, {plural: []}), "GET", LB, f"/{plural}$", times=4)
+        await delete(world)
+        assert not theirs.children
+
+
+async def test_a_group_that_neutron_denies_until_just_before_the_check_of_sight_is_not_made_again():
+    async with World(conf="manage-security-groups=true") as world:
+        await serve(world)
+        await world.crash()
+        (group,) = [row for row in world.rows("security_group") if row["name"] != "default"]
+        group.shown_at = math.inf
+
+        def recover(call):
+            if group["id"] in call.parts:
+                group.shown_at = 0
+
+        world.cloud.after.append(recover)
+        world.cloud.forget()
+        world.start()
+        await world.wait(130)
+        assert group.shown_at == 0 and world.cloud.writes() == []
+
+
+async def test_an_entry_of_the_ledger_that_expires_costs_a_converged_owner_no_write():
+    async with World() as world:
+        theirs = users_balancer(world)
+        lost = world.cloud.inject(faults.reset(after=True), "PUT", LB, "loadbalancers")
+        await serve(world, annotations=joining(theirs, "true"))
+        assert lost.hits and "until" in world.service("web")["metadata"]["annotations"]["moorage/ledger"]
+        world.kube.calls.clear()
+        await world.wait(200)
+        await world.restart()
+        await world.wait(20)
+        assert world.kube.writes() == []
+
+
+async def test_a_second_address_that_arrives_late_on_the_port_of_a_former_bastion_is_deleted():
+    async with Management() as world:
+        await world.build(apiServer={})
+        late = world.cloud.inject(faults.late(25, reset=True), "POST", "network", "/floatingips$")
+        world.edit(bastion={"spec": SMALL})
+        await world.until(lambda: world.cluster()["status"].get("bastion", {}).get("floatingIP"))
+        world.cloud.stall("delete_server")
+        world.edit(bastion={"spec": {"configDrive": True}})
+        await world.wait(70)
+        assert (
+            late.hits and [call.status for call in world.cloud.calls("POST", path="floatingips")] == [201] * 3
+        )
+        world.cloud.release()
+        await world.settle()
+        await world.leaves_nothing()

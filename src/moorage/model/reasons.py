@@ -79,7 +79,7 @@ class Reason(StrEnum):
         "NotVisibleYet",
         Group.WAITING,
         "Something that was just made cannot be read back yet, or the router's ports are hidden while a "
-        "route is to go, or a Node's server shows no address yet.",
+        "route is to go, or a Node's server shows no address yet, or a load balancer has just gone missing.",
         "After `read-grace` the first becomes `CannotReadBack`. For the second, check that the credential "
         "has `reader`.",
     )

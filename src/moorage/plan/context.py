@@ -20,6 +20,7 @@ class History(Struct):
     refusals: dict[str, Counter[Meaning]] = {}  # of creates, by ledger slot
     last_refusal: dict[str, str] = {}
     repairs: Counter[str] = field(default_factory=Counter)  # accepted rewrites of things in ERROR, by id
+    deleted: set[str] = set()  # the ids of what the cloud has agreed to delete
 
 
 class Context(Struct, frozen=True):

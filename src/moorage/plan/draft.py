@@ -63,12 +63,17 @@ class Draft:
             unproven=frozenset(self.unproven),
         )
 
+    def blank_copy(self) -> "Draft":
+        """Returns an empty draft on the same Stack and reads."""
+        return Draft(self.stack, self.snapshot, self.context, self._hooks)
+
     def hooks(self, kind: Kind) -> Hooks:
         return self._hooks.get(kind, _NO_HOOKS)
 
     def drop_expired_entries(self) -> None:
-        """Takes the writes that can no longer arrive out of the ledger."""
-        self.entries = {name: e for name, e in self.entries.items() if e.id or e.until > self.context.now}
+        """Takes the writes that can no longer arrive out of the ledger, unless that would be the only write."""
+        if self.steps or self.problems:
+            self.entries = {name: e for name, e in self.entries.items() if e.id or e.until > self.context.now}
 
     def add(self, step: Step) -> None:
         self.steps.append(step)

@@ -124,6 +124,8 @@ def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) ->
             "Nothing more is created.",
         )
         return False
+    if entry.id not in draft.context.history.deleted:
+        look_twice(draft, f"{entry.id} is gone")
     return True
 
 

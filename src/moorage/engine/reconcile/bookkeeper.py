@@ -112,7 +112,9 @@ class Bookkeeper:
         self.ledger = replace(known, project=identity.project_id, region=identity.region, notes={})
 
     async def save(self) -> None:
-        if (text := self.ledger.encode()) != self._job.ledger.load():
+        text, stored = self.ledger.encode(), self._job.ledger.load()
+        # The text can differ for an equal ledger: a whole number comes back from a restart as a float.
+        if text != stored and self.ledger != ledger.decode(stored, self._job.owner):
             await self._job.ledger.save(text)
 
     async def announce(self, steps: Sequence[Step]) -> None:

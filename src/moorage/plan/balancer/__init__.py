@@ -6,7 +6,7 @@ tree has a planner of its own, which spends as few cycles as it can and makes th
 A plan lists every write that is foreseen. One whose `after` is not empty, or that holds an id which is not known
 yet, is shown but not sent; the next plan, on newer reads, finds whether its time has come.
 
-`plan_balancer` finds what the owner has (`locate`), and takes one of three ways:
+`plan_balancer` finds what the owner has (`locate`, `missing`), and takes one of three ways:
 
     create      It wants a load balancer and has none. `providers` says which provider it will get.
     keep        It has one, or names one to join. `sharing` and `takeover` limit what may be changed.
@@ -24,6 +24,8 @@ An owner is the *holder* of a load balancer that it made, adopted or inherited, 
 has listeners. `wanted` is always a part of the Stack, and a `row` is a resource as the cloud shows it.
 """
 
+from msgspec.structs import replace
+
 from moorage.model import rows
 from moorage.model.balancer import HOLDER, Balancer
 from moorage.model.kind import State
@@ -33,7 +35,7 @@ from moorage.model.reasons import Reason
 from moorage.model.snapshot import Query
 from moorage.model.stack import Stack
 from moorage.plan import inventory, ownership
-from moorage.plan.balancer import adjust, create, keep, leave, locate
+from moorage.plan.balancer import adjust, create, keep, leave, locate, missing
 from moorage.plan.balancer.locate import Found, Target
 from moorage.plan.draft import Draft
 from moorage.plan.hooks import Hooks
@@ -59,6 +61,17 @@ def first_reads(draft: Draft) -> list[Query]:
 
 def plan_balancer(draft: Draft) -> None:
     """Adds the steps that bring the owner's load balancer to what its Stack wants, or remove it."""
+    if not missing.awaits_second_look(draft):
+        _plan(draft)
+        return
+    # What would follow from its loss is shown, and nothing of it is sent or recorded.
+    if_gone = draft.blank_copy()
+    _plan(if_gone)
+    draft.steps += [replace(step, after=(HOLDER,)) for step in if_gone.steps]
+    draft.going[HOLDER] = LOAD_BALANCER.rank
+
+
+def _plan(draft: Draft) -> None:
     wanted = draft.stack.balancer and adjust.with_sibling_addresses(draft, draft.stack.balancer)
     found = locate.find(draft)
     if found is None:

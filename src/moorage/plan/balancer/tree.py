@@ -11,7 +11,7 @@ from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MONI
 from moorage.model.outcome import Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
-from moorage.model.snapshot import Query
+from moorage.model.snapshot import Missing, Query
 from moorage.plan import ownership
 from moorage.plan.balancer import providers, takeover
 from moorage.plan.draft import Draft
@@ -122,11 +122,17 @@ def read_tree(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
 
 
 def _require_all_listed(draft: Draft, balancer: Row, listed: Sequence[Row]) -> None:
-    """Raises `Halt` while the lists lack a new child: it would be made again, or left behind."""
-    unlisted = set(balancer["child_ids"]) - {row["id"] for row in listed}
-    if unlisted and abs(draft.context.now - rows.changed(balancer)) < draft.context.read_grace:
-        message = f"A new part of the {rows.title(LOAD_BALANCER, balancer)} cannot be read back yet."
+    """Raises `Halt` while the lists lack a child: it would be made again, left behind, or deleted unseen."""
+    unlisted = sorted(set(balancer["child_ids"]) - {row["id"] for row in listed})
+    if not unlisted:
+        return
+    may_be_new = abs(draft.context.now - rows.changed(balancer)) < draft.context.read_grace
+    by_id = (draft.snapshot.get(kind, id) for id in unlisted for kind in (LISTENER, POOL))
+    if may_be_new or any(not isinstance(row, Missing) for row in by_id):
+        message = f"A part of the {rows.title(LOAD_BALANCER, balancer)} is not in Octavia's lists yet."
         raise Halt(Waiting(Reason.NOT_VISIBLE_YET, message, pause=1))
+    # If Octavia has only just begun to show nothing, the next plan misses the load balancer too.
+    ownership.look_twice(draft, f"{balancer['id']} has lost children")
 
 
 def _is_ours(draft: Draft, balancer: Row, child: Row, holder: bool) -> bool:

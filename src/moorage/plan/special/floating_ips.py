@@ -8,14 +8,14 @@ from msgspec import Struct
 from moorage.model import marks, rows
 from moorage.model.balancer import FLOATING, Address
 from moorage.model.kind import Row
-from moorage.model.kinds.neutron import FLOATING_IP
+from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.ledger import slot
 from moorage.model.marks import short
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
-from moorage.model.snapshot import Query
+from moorage.model.snapshot import Missing, Query
 from moorage.model.stack import Claim
 from moorage.model.step import Action, Record, Step
 from moorage.plan import inventory, ownership, removal, resources
@@ -120,10 +120,27 @@ def _reattach(draft: Draft, attachment: _Attachment, ours: Sequence[Row]) -> Non
     _set_port(draft, key, row, attachment.port_id, "it is not attached", attachment.after)
 
 
+def is_on_our_port(draft: Draft, floating_ip: Row) -> bool:
+    """Says whether it is attached to a port of this owner's, or to one that has gone."""
+    if not floating_ip["port_id"]:
+        return False
+    port = draft.snapshot.get(PORT, floating_ip["port_id"])
+    if isinstance(port, Missing):
+        return port is Missing.GONE
+    claims = (claim for claim in draft.stack.claims if claim.kind is PORT)
+    return ownership.key_of(draft, port) is not None or any(ownership.is_claimed(c, port) for c in claims)
+
+
 def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[Row]) -> None:
     """Keeps the attached address, with its mark and tags if it is ours, and releases the owner's others."""
     spares = [row for row in ours if row["id"] != current["id"]]
-    remove(draft, key, spares, [current["port_id"]])
+    # A create that arrived late is on a port that we used before. Nobody has moved it there.
+    late = [
+        row
+        for row in spares
+        if row["floating_ip_address"] not in in_use(draft) and is_on_our_port(draft, row)
+    ]
+    remove(draft, key, spares, [row["port_id"] for row in (current, *late)])
     if key == FLOATING and wanted.address == current["floating_ip_address"]:
         # A user's address from another network has served beside it until now.
         detach_borrowed(draft, current["port_id"], [current, *ours])

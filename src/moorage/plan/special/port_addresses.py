@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 from moorage.model.balancer import FLOATING, Address
 from moorage.model.kind import Row
-from moorage.model.kinds.neutron import FLOATING_IP, PORT
+from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.ledger import slot
 from moorage.model.marks import short
-from moorage.model.snapshot import Missing
 from moorage.model.stack import PortAddress, Stack
 from moorage.model.step import Action, Record, Step
 from moorage.plan import inventory, ownership, removal, resources
@@ -33,7 +32,7 @@ def plan_port_addresses(draft: Draft) -> None:
             draft.going[key] = floating_ips.BEFORE_ALL
         else:
             floating_ips.remove(
-                draft, key, ours, [row["port_id"] for row in ours if _is_on_our_port(draft, row)]
+                draft, key, ours, [row["port_id"] for row in ours if floating_ips.is_on_our_port(draft, row)]
             )
 
 
@@ -84,16 +83,6 @@ def _plan_unattached(draft: Draft, key: str, wanted: Address, ours: Sequence[Row
         resources.add_tags(draft, FLOATING_IP, key, row, wanted.tags)
     elif step := ownership.marking(FLOATING_IP, key, row, draft.owner.mark(key), "adopted"):
         draft.add(step)
-
-
-def _is_on_our_port(draft: Draft, floating_ip: Row) -> bool:
-    if not floating_ip["port_id"]:
-        return False
-    port = draft.snapshot.get(PORT, floating_ip["port_id"])
-    if isinstance(port, Missing):
-        return port is Missing.GONE
-    claims = (claim for claim in draft.stack.claims if claim.kind is PORT)
-    return ownership.key_of(draft, port) is not None or any(ownership.is_claimed(c, port) for c in claims)
 
 
 def _is_taken(draft: Draft, wanted: PortAddress) -> bool:
