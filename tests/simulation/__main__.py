@@ -10,13 +10,15 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from tests.simulation import plays
-from tests.simulation.scenes import SCENES
+from tests.simulation import schedules
+from tests.simulation.scenarios import SCENARIOS
 
 
 def main():
-    parser = argparse.ArgumentParser(prog=plays.COMMAND, description=__doc__)
-    parser.add_argument("--scene", choices=SCENES, help="only this one; by default they share the seeds")
+    parser = argparse.ArgumentParser(prog=schedules.COMMAND, description=__doc__)
+    parser.add_argument(
+        "--scene", choices=SCENARIOS, help="only this scenario; by default they share the seeds"
+    )
     parser.add_argument("--seeds", type=int, default=10_000, help="how many to run")
     parser.add_argument("--first", type=int, default=0, help="the first of them")
     parser.add_argument("--jobs", type=int, default=0, help="processes; by default one for each core")
@@ -29,14 +31,14 @@ def main():
     parser.add_argument("--reads", action="store_true", help="show reads in the trace too")
     given = parser.parse_args()
     if given.seed is None and not given.shape:
-        return _hunt(given)
+        return _run_all(given)
     if not given.scene:
         parser.error("a replay needs --scene")
     if given.shape:
-        result = plays.crash_once(given.scene, given.shape, given.point)
+        result = schedules.crash_once(given.scene, given.shape, given.point)
     else:
-        result = plays.simulate(given.scene, given.seed)
-    print(result.story(reads=given.reads))
+        result = schedules.simulate(given.scene, given.seed)
+    print(result.report(reads=given.reads))
     return bool(result.failure)
 
 
@@ -46,19 +48,19 @@ def _point(text):
 
 
 def _runs(given):
-    """Each is (what to count it as, a play, its arguments)."""
-    names = [given.scene] if given.scene else list(SCENES)
-    turns = [name for name in names for _ in range(SCENES[name].share)]
+    """Yields (what to count it as, a function of `schedules`, its arguments) for each run."""
+    names = [given.scene] if given.scene else list(SCENARIOS)
+    turns = [name for name in names for _ in range(SCENARIOS[name].share)]
     for seed in range(given.first, given.first + given.seeds):
         name = turns[seed % len(turns)]
-        yield f"seeds of {name}", plays.simulate, (name, seed)
+        yield f"seeds of {name}", schedules.simulate, (name, seed)
     for name in names if given.sweep else ():
-        for shape in SCENES[name].shapes:
-            for point in plays.crash_points(name, shape):
-                yield f"crashes of {name}", plays.crash_once, (name, shape, point)
+        for shape in SCENARIOS[name].shapes:
+            for point in schedules.crash_points(name, shape):
+                yield f"crashes of {name}", schedules.crash_once, (name, shape, point)
 
 
-def _hunt(given):
+def _run_all(given):
     began, done, failures, seconds = time.monotonic(), Counter(), 0, 0.0
     runs = list(_runs(given))
     gc.freeze()  # or each collection walks all the imported modules
@@ -81,11 +83,11 @@ def _hunt(given):
 
 
 def _run(record, run):
-    (label, play, arguments), began = run, time.process_time()
-    result = play(*arguments)
+    (label, function, arguments), began = run, time.process_time()
+    result = function(*arguments)
     if record:
         record.mkdir(parents=True, exist_ok=True)
-        calls = "\n".join(result.stage.trace(reads=True, width=None))
+        calls = "\n".join(result.run.trace(reads=True, width=None))
         (record / "-".join(map(str, arguments))).write_text(calls + "\n")
     failure = result.failure and f"FAILED: {result.failure[-600:]}\n  replay: {result.replay}"
     return label, failure, time.process_time() - began

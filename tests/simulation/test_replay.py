@@ -6,14 +6,14 @@ import pytest
 
 from moorage.plan import ownership
 from tests import ROOT
-from tests.simulation import plays
-from tests.simulation.scenes import SCENES
+from tests.simulation import schedules
+from tests.simulation.scenarios import SCENARIOS
 
-RUNS = [(name, seed) for name, scene in SCENES.items() for seed in range(min(scene.share, 3))]
-STORIES = f"""
-from tests.simulation import plays
+RUNS = [(name, seed) for name, scenario in SCENARIOS.items() for seed in range(min(scenario.share, 3))]
+REPORTS = f"""
+from tests.simulation import schedules
 for run in reversed({RUNS}):
-    print(plays.simulate(*run).story(reads=True))
+    print(schedules.simulate(*run).report(reads=True))
 """
 
 
@@ -26,24 +26,24 @@ def python(*arguments, hash_seed):
 
 
 def test_a_seed_makes_the_same_calls_at_the_same_times_in_any_process_and_after_any_other_seed():
-    stories = [plays.simulate(*run).story(reads=True) for run in RUNS]
-    expected = "\n".join(reversed(stories)).splitlines()
-    assert len(set(stories)) == len(RUNS)
-    assert python("-c", STORIES, hash_seed="1").splitlines() == expected
+    reports = [schedules.simulate(*run).report(reads=True) for run in RUNS]
+    expected = "\n".join(reversed(reports)).splitlines()
+    assert len(set(reports)) == len(RUNS)
+    assert python("-c", REPORTS, hash_seed="1").splitlines() == expected
 
 
 @pytest.mark.parametrize(
-    "play",
+    "execute",
     [
-        lambda: plays.simulate("services", 7),
-        lambda: plays.crash_once("services", "plain", (0, 3, "after", True)),
+        lambda: schedules.simulate("services", 7),
+        lambda: schedules.crash_once("services", "plain", (0, 3, "after", True)),
     ],
     ids=["seed", "crash"],
 )
-def test_the_printed_command_replays_the_run(play):
-    story = play().story()
-    arguments = story.rpartition("replay: ")[2].split()[1:]
-    assert python(*arguments, hash_seed="2") == story + "\n"
+def test_the_printed_command_replays_the_run(execute):
+    report = execute().report()
+    arguments = report.rpartition("replay: ")[2].split()[1:]
+    assert python(*arguments, hash_seed="2") == report + "\n"
 
 
 def test_a_failure_shows_the_trace_the_broken_promise_and_the_command(monkeypatch):
@@ -51,4 +51,4 @@ def test_a_failure_shows_the_trace_the_broken_promise_and_the_command(monkeypatc
     with pytest.raises(
         AssertionError, match=r"(?s)user: creates default/web.*POST /ports.*FAILED: .*replay: .*--shape"
     ):
-        plays.crash_once("services", "plain").check()
+        schedules.crash_once("services", "plain").check()

@@ -134,6 +134,10 @@ class FakeKube:
     def lose_reply(self, verb=None, resource=None, **more):
         self.fail(verb, resource, status=None, after=True, **more)
 
+    def has_delivered(self, kind):
+        """Says whether a working watch of this kind is open, and has been sent every change."""
+        return any(watch.kind == kind and watch.is_current() for watch in self._watches)
+
     def drop_watches(self):
         for watch in self._watches:
             watch.sever()

@@ -32,6 +32,9 @@ class Watch:
             last = revision.old["metadata"] | {"resourceVersion": str(revision.version)}
             self._push("DELETED", self.shape(revision.old | {"metadata": last}))
 
+    def is_current(self):
+        return not (self.stalled or self.broken or self._lines)
+
     def sever(self):
         self.broken = True
         self._changed.set()

@@ -1,4 +1,4 @@
-"""What the simulation's weather does not bring: a clock that jumps, odd tags, refusals from Kubernetes, bugs."""
+"""What the simulation's faults do not bring: a clock that jumps, odd tags, refusals from Kubernetes, bugs."""
 
 import pytest
 

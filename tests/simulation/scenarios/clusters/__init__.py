@@ -5,8 +5,8 @@ from tests.fakes.cloud.work import OPERATIONS
 from tests.harness.clusterapi import manifests
 from tests.harness.clusterapi.manifests import SMALL
 from tests.harness.clusterapi.world import Management
-from tests.simulation.scene import Scene
-from tests.simulation.scenes.clusters.oracle import ClusterOracle, live
+from tests.simulation.scenario import Scenario
+from tests.simulation.scenarios.clusters.oracle import ClusterOracle, is_live
 
 PROFILES = ("amphora", "amphora", "amphora", "ovn", "gateway", "old")
 RANGES = (None, ["192.0.2.0/24"], ["192.0.2.0/24", "198.51.100.7/32"])
@@ -14,7 +14,7 @@ EDITED = {"spec": {**SMALL, "configDrive": True}}
 RULE = {"name": "extra", "direction": "ingress", "protocol": "tcp", "remoteManagedGroups": ["worker"]}
 
 
-class Clusters(Scene):
+class Clusters(Scenario):
     share = 2
     seeds = 20
     shapes = ("rolled", "with a bastion")
@@ -22,16 +22,17 @@ class Clusters(Scene):
     operations = tuple(name for name in OPERATIONS if "l7" not in name)
     quotas = ("network", "router", "port", "floatingip", "loadbalancer", "member", "security_group_rule")
     quotas += ("server", "volume")
+    services = (*Scenario.services, "compute")  # a machine believes the first 404 for its server
 
-    def __init__(self, dice, shape=None):
-        super().__init__(dice, shape)
-        self.drawn = drawn = (lambda odds: False) if shape else self.chance
-        self.profile = "amphora" if shape else dice.choice(PROFILES)
-        version = "v1beta1" if drawn(0.3) else "v1beta2"
+    def __init__(self, random, shape=None):
+        super().__init__(random, shape)
+        option = self.option
+        self.profile = "amphora" if shape else random.choice(PROFILES)
+        version = "v1beta1" if option(0.3) else "v1beta2"
         self.world = Management(
             self.profile, version=version, conf=self.settings, seed=self.seed, running=False
         )
-        self.borrowing, self.balanced, self.grouped = drawn(0.25), not drawn(0.25), not drawn(0.3)
+        self.borrowing, self.balanced, self.grouped = option(0.25), not option(0.25), not option(0.3)
         self.extras = shape == "with a bastion"  # and a root volume, and one floating IP for an endpoint
         if self.extras:
             self.balanced = self.grouped = False
@@ -39,10 +40,10 @@ class Clusters(Scene):
         self.oracle = ClusterOracle(self)
         self.lost = set()  # the ids of servers that an outsider has deleted
         self._machines = 0
-        self._squatters = []
+        self._foreign_ports = []
 
     async def prepare(self):
-        self.stage.note(self.summary)
+        self.run.note(self.summary)
         self.world.cloud.after.append(self.oracle.after_effect)
         project = self.world.project
         if not self.shape:
@@ -52,7 +53,7 @@ class Clusters(Scene):
 
     # What users do
 
-    def opening(self):
+    def first_action(self):
         project = self.world.project
         balancer = {"provider": "ovn"} if self.profile == "ovn" else {}
         spec = {"apiServer": {"managedLoadBalancer": balancer} if self.balanced else {}}
@@ -61,11 +62,11 @@ class Clusters(Scene):
         else:
             spec["managedSubnets"] = [{"cidr": "10.6.0.0/24"}]
         spec |= {"managedSecurityGroups": {}} if self.grouped else {}
-        spec |= {"bastion": {"spec": SMALL}} if self.extras or self.drawn(0.3) else {}
+        spec |= {"bastion": {"spec": SMALL}} if self.extras or self.option(0.3) else {}
         self.world.add_cluster(base=spec)
         return f"user: creates {spec}; {self.add_machine('cp')}"
 
-    def moves(self):
+    def weights(self):
         return {
             self.add_machine: 5,
             self.delete_machine: 3,
@@ -77,21 +78,21 @@ class Clusters(Scene):
             self.pause: 0.7,
             self.lose_server: 1,
             self.lose_part: 2,
-            self.squat: 0.5,
+            self.add_foreign_listener: 0.5,
         }
 
     def script(self):
-        return [self.opening, (lambda: self._edit(bastion=EDITED)) if self.extras else self.roll]
+        return [self.first_action, (lambda: self._edit(bastion=EDITED)) if self.extras else self.roll]
 
     def _live_machines(self):
-        return [name for name, each in self.oracle.machines().items() if live(each)]
+        return [name for name, each in self.oracle.machines().items() if is_live(each)]
 
     def add_machine(self, role=None):
         if len(self._live_machines()) == 3:
             return None
         self._machines += 1
         name = f"{role or self.pick(('cp', 'cp', 'md'))}-{self._machines}"
-        spec = {"rootVolume": {"sizeGiB": 5}} if self.extras or self.drawn(0.25) else {}
+        spec = {"rootVolume": {"sizeGiB": 5}} if self.extras or self.option(0.25) else {}
         self.world.add_machine(name, **spec)
         return f"user: adds {name} {spec}"
 
@@ -138,12 +139,12 @@ class Clusters(Scene):
         self.world.delete_everything()
         return "user: deletes the namespace"
 
-    def calm(self):
-        while self._squatters:
-            self.world.project.delete("port", self._squatters.pop()["id"])
+    def unblock(self):
+        while self._foreign_ports:
+            self.world.project.delete("port", self._foreign_ports.pop()["id"])
         return self.pause(False) if self.oracle.paused() else None
 
-    def remedy(self):
+    def act_on_status(self):
         cloud = self.world.cloud
         for name, each in {"demo": self.oracle.cluster(), **self.oracle.machines()}.items():
             said = manifests.condition(each)
@@ -157,14 +158,14 @@ class Clusters(Scene):
                 if row["id"] in message and row["status"] == "error_deleting":
                     cloud.force("volume", row["id"], "error")
                     return f"operator: resets {row['id']}"
-            if reason == "InstanceDeleted" and live(each) and any(id in message for id in self.lost):
+            if reason == "InstanceDeleted" and is_live(each) and any(id in message for id in self.lost):
                 return f"{self.delete_machine(name)}, having read {reason}"
         return None
 
     # What outsiders do
 
     def lose_server(self):
-        if row := self.pick(row for row in self.stage.made("server") if row["status"] == "ACTIVE"):
+        if row := self.pick(row for row in self.run.made("server") if row["status"] == "ACTIVE"):
             self.lost.add(row["id"])
             self.world.project.delete("server", row["id"])
             return f"somebody deletes the server {row['name']}"
@@ -172,16 +173,16 @@ class Clusters(Scene):
 
     def lose_part(self):
         kind = self.pick(("pool", "listener", "member", "healthmonitor", "security_group_rule"))
-        if row := self.pick(self.stage.made(kind)):
+        if row := self.pick(self.run.made(kind)):
             self.world.project.delete(kind, row["id"])
             return f"somebody deletes the {kind} {row['id']}"
         return None
 
-    def squat(self):
-        if subnet := self.pick(self.stage.made("subnet")):
-            self._squatters.append(self.world.project.create("port", network_id=subnet["network_id"]))
+    def add_foreign_listener(self):
+        if subnet := self.pick(self.run.made("subnet")):
+            self._foreign_ports.append(self.world.project.create("port", network_id=subnet["network_id"]))
             return "somebody puts a port on the cluster's network"
         return None
 
 
-SCENE = Clusters
+SCENARIO = Clusters

@@ -1,22 +1,24 @@
 """What users do to Ingresses, Services and Secrets, and what outsiders do to the cloud."""
 
 from tests.harness.ingress import specification
-from tests.harness.ingress.manifests import ingress, node_port_service, pair
-from tests.simulation.balancing import Upheavals
-from tests.simulation.scenes.ingress import wishes
-from tests.simulation.scenes.ingress.wishes import BACKENDS, INTERNAL, NAMES, PAUSED, SECRETS, given, live
+from tests.harness.ingress.manifests import PREFIX, ingress, node_port_service, pair
+from tests.simulation.balancing import BalancerActions, given
+from tests.simulation.run import LEDGER
+from tests.simulation.scenarios.ingress import intent, values
+from tests.simulation.scenarios.ingress.intent import BACKENDS, NAMES, SECRETS, is_live
+from tests.simulation.scenarios.ingress.values import INTERNAL, PAUSED, PLAIN, RANGES, REPLACE
 
 COVERS = ([], [], ["a.example"], ["b.example"], ["*.example"])
 
 
-class Moves(Upheavals):
-    breakable = (*Upheavals.breakable, "l7policy", "l7rule", "secret")
-    fallible = (*Upheavals.fallible, "l7policy", "l7rule")
+class Actions(BalancerActions):
+    deletable = (*BalancerActions.deletable, "l7policy", "l7rule", "secret")
+    fallible = (*BalancerActions.fallible, "l7policy", "l7rule")
 
-    def __init__(self, scene):
-        super().__init__(scene)
-        self.ingresses = scene.oracle.ingresses
-        self.stole_a_secret = False
+    def __init__(self, scenario):
+        super().__init__(scenario)
+        self.ingresses = scenario.oracle.ingresses
+        self.deleted_a_secret = False
 
     def weights(self):
         return {
@@ -26,18 +28,23 @@ class Moves(Upheavals):
             self.change_default: 2,
             self.change_tls: 4,
             self.change_setting: 2,
-            self.guard: 1.5,
-            self.roll: 1,
+            self.mistype: 4,
             self.change_class: 0.7,
             self.change_service: 2,
             self.rotate: 5,
-            self.spoil: 2,
+            self.break_secret: 2,
+            self.expire: 1.5,
             self.lose_ledger: 0.7,
-            self.churn: 2,
-            self.vandalise: 2,
-            self.tamper: 2,
-            self.break_down: 1.5,
-            self.regroup: 0.7 if self.scene.groups else 0.01,
+            self.lose_cluster_id: 0.7,
+            self.change_node: 2,
+            self.change_health: 1,
+            self.roll: 1.5,
+            self.hide_nodes: 1,
+            self.rename_subnet: 2 if self.scenario.names_subnet else 0.01,
+            self.delete_resource: 2,
+            self.edit_resource: 2,
+            self.put_in_error: 1.5,
+            self.add_own_group: 0.7 if self.scenario.groups else 0.01,
         }
 
     # Users
@@ -47,11 +54,11 @@ class Moves(Upheavals):
         return name, self.ingresses().get(name)
 
     def _route(self):
-        return specification.draw_route(self.dice, BACKENDS)
+        return specification.draw_route(self.random, BACKENDS)
 
     def _tls(self):
         return [
-            (name, self.pick(COVERS)) for name in self.dice.sample(list(SECRETS), self.pick((0, 1, 1, 2)))
+            (name, self.pick(COVERS)) for name in self.random.sample(list(SECRETS), self.pick((0, 1, 1, 2)))
         ]
 
     def annotate(self, name, annotations):
@@ -61,9 +68,9 @@ class Moves(Upheavals):
     def edit(self, name, **changes):
         current = self.ingresses()[name]
         fields = {
-            "routes": wishes.routes(current),
-            "default": wishes.default(current),
-            "tls": wishes.tls(current),
+            "routes": intent.routes(current),
+            "default": intent.default(current),
+            "tls": intent.tls(current),
         }
         spec = ingress(name, **fields | changes)["spec"]
         if not spec.keys() & {"rules", "defaultBackend"}:
@@ -76,13 +83,13 @@ class Moves(Upheavals):
         name = name or next((name for name in NAMES if name not in self.ingresses()), None)
         if not name:
             return None
-        odds = {(INTERNAL, "false"): 0.6, (wishes.REPLACE, "true"): 0.15, (wishes.PLAIN, "serve"): 0.15}
-        odds[self.pick(wishes.GUARDS)] = 0.1
+        odds = {(INTERNAL, "false"): 0.6, (REPLACE, "true"): 0.15, (PLAIN, "serve"): 0.15}
+        odds[self._mistake()] = 0.25
         fields = fields or {
-            "routes": [self._route() for _ in range(self.dice.randint(1, 3))],
+            "routes": [self._route() for _ in range(self.random.randint(1, 3))],
             "default": self.pick((None, None, *BACKENDS[:2])),
             "tls": self._tls(),
-            "annotations": dict(item for item, odd in odds.items() if self.scene.chance(odd)),
+            "annotations": dict(item for item, odd in odds.items() if self.scenario.chance(odd)),
         }
         self.kube.apply(ingress(name, **fields))
         return f"user: creates {name} {fields}"
@@ -96,11 +103,11 @@ class Moves(Upheavals):
         name, current = self._any()
         if not name:
             return None
-        routes, drawn = wishes.routes(current), self._route()
+        routes, drawn = intent.routes(current), self._route()
         action = self.pick(("add", "remove", 0, 1, 1, 2, 3, 3)) if routes else "add"
         if action == "add":
             return self.edit(name, routes=[*routes, drawn])
-        old = routes.pop(self.dice.randrange(len(routes)))
+        old = routes.pop(self.random.randrange(len(routes)))
         if action != "remove":
             routes.append((*old[:action], drawn[action], *old[action + 1 :]))
         return self.edit(name, routes=routes)
@@ -114,26 +121,29 @@ class Moves(Upheavals):
         return name and self.edit(name, tls=self._tls())
 
     def change_setting(self):
-        values = {
+        choices = {
             INTERNAL: ("true", "false"),
-            wishes.PLAIN: ("serve", "closed", None),
-            wishes.RANGES: ("192.0.2.0/24", None),
-            wishes.TIMEOUT: ("7000", None),
+            PLAIN: ("serve", "closed", None),
+            RANGES: ("192.0.2.0/24", None),
+            PREFIX + "timeout-client-data": ("7000", None),
             PAUSED: ("true",),
         }
-        (name, current), key = self._any(), self.pick(values)
+        (name, current), key = self._any(), self.pick(choices)
         return name and self.annotate(
-            name, {key: self.pick(v for v in values[key] if v != given(current, key))}
+            name, {key: self.pick(v for v in choices[key] if v != given(current, key))}
         )
 
-    def guard(self):
+    def _mistake(self):
+        return self.pick(values.pairs(self.pick((values.WRONG, values.ODD))))
+
+    def mistype(self):
         name, _ = self._any()
-        return name and self.annotate(name, dict([self.pick(wishes.GUARDS)]))
+        return name and self.annotate(name, dict([self._mistake()]))
 
     def change_class(self):
         name, current = self._any()
         if name:
-            wanted = "nginx" if live(current) else "openstack"
+            wanted = "nginx" if is_live(current) else "openstack"
             self.kube.patch("Ingress", f"default/{name}", {"spec": {"ingressClassName": wanted}})
         return name and f"user: gives {name} the class {wanted}"
 
@@ -141,39 +151,44 @@ class Moves(Upheavals):
         name = self.pick(BACKENDS)
         if self.world.service(name):
             self.kube.delete("Service", f"default/{name}")
-            if self.scene.chance(0.5):
+            if self.scenario.chance(0.5):
                 return f"user: deletes the Service {name}"
         policy = self.pick(("Cluster", "Local"))
         self.kube.apply(node_port_service(name, externalTrafficPolicy=policy))
         return f"user: makes the Service {name} anew, with a new node port and the policy {policy}"
 
     def rotate(self, name=None, version=None):
-        name, version = name or self.pick(SECRETS), version or self.pick(wishes.VERSIONS)
+        name, version = name or self.pick(SECRETS), version or self.pick(intent.VERSIONS)
         self.kube.apply(pair(SECRETS[name], version).secret(name))
         return f"user: gives the Secret {name} certificate {version}"
 
-    def spoil(self):
+    def break_secret(self):
         name = self.pick(SECRETS)
-        if self.kube.get("Secret", f"default/{name}") and self.scene.chance(0.5):
+        if self.kube.get("Secret", f"default/{name}") and self.scenario.chance(0.5):
             self.kube.delete("Secret", f"default/{name}")
             return f"user: deletes the Secret {name}"
         self.kube.apply(pair(SECRETS[name], 1).secret(name, key=pair(SECRETS[name], 2).pem_key()))
         return f"user: gives the Secret {name} a key that is not its certificate's"
 
+    def expire(self):
+        name, year = self.pick(SECRETS), self.pick((2020, 2020, 2100))
+        self.kube.apply(intent.untimely_pair(name, year).secret(name))
+        return f"user: gives the Secret {name} a certificate that is valid only in {year}"
+
     def lose_ledger(self):
-        """As `kubectl replace` does. The ledger is what remembers writes in doubt, so there are none."""
+        """Removes or garbles the ledger. That remembers writes in doubt, so there are none."""
         name, _ = self._any()
-        return name and self.scene.stage.at_rest() and self.annotate(name, {"moorage/ledger": None})
+        return name and self.scenario.run.at_rest() and self.annotate(name, {LEDGER: self.pick((None, "{"))})
 
     # Outsiders
 
     def destroy(self, row):
         line = super().destroy(row)
-        self.scene.oracle.disturb(row)
-        self.stole_a_secret |= row.kind == "secret"
+        self.scenario.oracle.collateral.disturb(row)
+        self.deleted_a_secret |= row.kind == "secret"
         return line
 
-    def tamper(self):
+    def edit_resource(self):
         changes = {
             "listener": self.pick(
                 ({"admin_state_up": False}, {"default_pool_id": None}, {"insert_headers": {}})
@@ -185,5 +200,5 @@ class Moves(Upheavals):
         }
         if row := self._made(*changes):
             self.project.update(row.kind, row["id"], **changes[row.kind])
-            self.scene.oracle.disturb(row)
+            self.scenario.oracle.collateral.disturb(row, changes[row.kind])
         return row and f"outsider: gives {row.kind} {row['id']} {changes[row.kind]}"

@@ -2,10 +2,10 @@
 
 from moorage.frontends.clusterapi.api.conversion import convert
 from tests.harness.clusterapi.manifests import condition, provisioned
-from tests.simulation.scene import Oracle, Violation
+from tests.simulation.scenario import Oracle, Violation
 
 
-def live(found):
+def is_live(found):
     return bool(found) and not found["metadata"].get("deletionTimestamp")
 
 
@@ -14,9 +14,9 @@ def server_id(machine):
 
 
 class ClusterOracle(Oracle):
-    def __init__(self, scene):
-        self.scene, self.world = scene, scene.world
-        self.project, self.cloud = scene.world.project, scene.world.cloud
+    def __init__(self, scenario):
+        self.scenario, self.world = scenario, scenario.world
+        self.project, self.cloud = scenario.world.project, scenario.world.cloud
         self._brought_back = set()  # the members that a late write made after their machines went
 
     def cluster(self):
@@ -30,14 +30,14 @@ class ClusterOracle(Oracle):
         return self.world.kube.get("Cluster", "default/demo")["spec"].get("paused")
 
     def _made(self, kind, **fields):
-        return [row for row in self.scene.stage.made(kind) if fields.items() <= row.items()]
+        return [row for row in self.scenario.run.made(kind) if fields.items() <= row.items()]
 
     def _address(self, machine):
         ports = self.project.rows("port", device_id=server_id(machine)) if server_id(machine) else ()
         return next((port["fixed_ips"][0]["ip_address"] for port in ports), None)
 
     def _behind(self, cluster):
-        """(floating IP or None, load balancer or None)"""
+        """Returns the floating IP and the load balancer at its endpoint. Either may be None."""
         host = cluster["spec"].get("controlPlaneEndpoint", {}).get("host")
         floating = next(iter(self.project.rows("floatingip", floating_ip_address=host)), None)
         balancers = self.project.rows("loadbalancer", vip_port_id=floating["port_id"]) if floating else ()
@@ -45,29 +45,29 @@ class ClusterOracle(Oracle):
 
     # Once the faults have stopped
 
-    def complaints(self):
+    def mismatches(self):
         used = []
         for name, each in {"demo": self.cluster(), **self.machines()}.items():
-            if each and not live(each):
+            if each and not is_live(each):
                 yield f"hang: {name} is not let go: {condition(each).get('message')}"
             elif each:
                 if condition(each).get("status") != "True" or not provisioned(each):
                     yield f"hang: {name} is not ready: {condition(each)}"
                 yield from self._differences(name, each, used)
         ids = {row["id"] for row in used}
-        for row in self.scene.stage.made():
+        for row in self.scenario.run.made():
             if row["id"] not in ids:
                 yield f"duplicate or leak: nothing has a use for {row.kind} {row['id']} {row.get('name')}"
         if not self.world.all() and self.world.kube.list("Secret"):
             yield "leak: the Secret is still held"
 
-    def silences(self):
+    def unexplained_waits(self):
         for name, each in {} if self.paused() else {"demo": self.cluster(), **self.machines()}.items():
             said = condition(each)
             explained = said.get("status") == "False" and said["reason"] != "Provisioning"
-            if not each or (explained and self.scene.stage.board.warns(each, "Failed: ", "Waiting: ")):
+            if not each or (explained and self.scenario.run.has_warning(each, "Failed: ", "Waiting: ")):
                 continue
-            yield from self._differences(name, each, []) if live(each) else [f"{name} is not let go"]
+            yield from self._differences(name, each, []) if is_live(each) else [f"{name} is not let go"]
 
     def _differences(self, name, found, used):
         if name == "demo":
@@ -76,9 +76,9 @@ class ClusterOracle(Oracle):
 
     def _cluster(self, cluster, used):
         spec, status = cluster["spec"], cluster.get("status", {})
-        if not self.scene.borrowing:
+        if not self.scenario.borrowing:
             yield from self._network(status, used)
-        if self.scene.grouped:
+        if self.scenario.grouped:
             yield from self._groups(spec, status, used)
         if "bastion" in spec and spec["bastion"].get("enabled", True):
             bastion = status.get("bastion", {})
@@ -90,10 +90,10 @@ class ClusterOracle(Oracle):
                 yield "the bastion is not at the address that it publishes"
 
         floating, balancer = self._behind(cluster)
-        planes = [each for name, each in self.machines().items() if "cp" in name and live(each)]
+        planes = [each for name, each in self.machines().items() if "cp" in name and is_live(each)]
         addresses = sorted(filter(None, map(self._address, planes)))
         used += [floating] if floating else []
-        if not floating or (self.scene.balanced and not balancer):
+        if not floating or (self.scenario.balanced and not balancer):
             yield "there is nothing at the endpoint"
         elif balancer:
             used += [*balancer.tree(), self.cloud.row("port", balancer["vip_port_id"])]
@@ -169,7 +169,7 @@ class ClusterOracle(Oracle):
 
     def after_effect(self, call):
         if call.fault == "late":
-            staying = {self._address(each) for each in self.machines().values() if live(each)}
+            staying = {self._address(each) for each in self.machines().values() if is_live(each)}
             members = (row for row in call.created if row.kind == "member")
             self._brought_back |= {row["id"] for row in members if row["address"] not in staying}
 
@@ -178,26 +178,27 @@ class ClusterOracle(Oracle):
         serving = {
             name: each
             for name, each in self.machines().items()
-            if live(each) and self.cloud.row("server", server_id(each))
+            if is_live(each) and self.cloud.row("server", server_id(each))
         }
         if call.method == "POST" and target == "servers":
             machine = self.machines().get(call.body["server"]["name"])
             return machine and server_id(machine) and "makes a second server for a machine that has booted"
         if call.method == "DELETE" and target in map(server_id, serving.values()):
             return "deletes the server of a machine that is wanted"
-        floating, balancer = self._behind(cluster) if live(cluster) else (None, None)
+        floating, balancer = self._behind(cluster) if is_live(cluster) else (None, None)
         published = [floating, balancer, *(balancer.below("listener") if balancer else ())]
         if call.method == "DELETE" and any(row and row["id"] == target for row in published):
             return "takes the endpoint away"
         if not balancer or balancer["provisioning_status"] == "ERROR":
             return None
-        held = (row for row in balancer.tree() if row.kind == "member")
-        members = {row["address"] for row in held if row["id"] not in self._brought_back}
+        present = (row for row in balancer.tree() if row.kind == "member")
+        members = {row["address"] for row in present if row["id"] not in self._brought_back}
         if call.method == "DELETE" and call.service == "compute":
             (machine,) = [each for each in self.machines().values() if server_id(each) == target] or [None]
             return machine and self._address(machine) in members and "deletes a server that is still a member"
-        # A batch that is overtaken on its way cannot know of a machine that joined after it was sent.
-        if call.method == "PUT" and target == "members" and call.fault != "late":
-            dropped = members - {each["address"] for each in call.body["members"]}
+        if call.method == "PUT" and target == "members":
+            # A batch that is overtaken on its way cannot know of a member that was made after it was sent.
+            newer = (row for row in balancer.tree() if self.scenario.run.is_newer(row, call))
+            dropped = members - {each.get("address") for each in (*call.body["members"], *newer)}
             return next((f"drops {n}" for n, each in serving.items() if self._address(each) in dropped), None)
         return None

@@ -3,7 +3,7 @@
 from tests.fakes.kube import node
 from tests.harness.nodes import RouteWorld
 from tests.simulation.history import History
-from tests.simulation.scene import Oracle, Scene, Violation
+from tests.simulation.scenario import Oracle, Scenario, Violation
 
 CLUSTER = "10.244.0.0/16"
 THEIR_ROUTES = [("10.244.0.0/15", "10.0.0.99"), ("192.168.0.0/24", "10.0.0.10")]
@@ -11,13 +11,14 @@ THEIR_PAIRS = [CLUSTER, "10.244.200.0/24", "10.0.0.250"]
 RANGES = [f"10.244.{number}.0/24" for number in range(4)]
 
 
-class Routes(Scene, Oracle):
+class Routes(Scenario, Oracle):
     seeds = 30
     shapes = ("atomic", "read and replace")
     quotas = ("port",)
+    services = denying_services = ("network",)
 
-    def __init__(self, dice, shape=None):
-        super().__init__(dice, shape)
+    def __init__(self, random, shape=None):
+        super().__init__(random, shape)
         self.oracle = self
         atomic = shape == "atomic" if shape else self.chance(0.6)
         self.world = RouteWorld(
@@ -36,23 +37,23 @@ class Routes(Scene, Oracle):
         world.set_routes(self.theirs)
         for server in self.servers.values():
             world.set_pairs(server, *THEIR_PAIRS)
-        self.history = History(world.kube)
+        self.history = History(world.kube, "Node")
         world.cloud.after.append(self._after_effect)
 
     def address(self, name):
         return self.world.port(self.servers[name])["fixed_ips"][0]["ip_address"]
 
     def wanted(self):
-        """{name: range}"""
+        """Returns {name: range}."""
         found = ((name, self.world.node(name)) for name in self.servers)
         return {name: each["spec"]["podCIDRs"][0] for name, each in found if each}
 
-    # Moves
+    # Actions
 
-    def opening(self):
+    def first_action(self):
         return f"{self.join()}; {self.join()}"
 
-    def moves(self):
+    def weights(self):
         return {
             self.join: 4,
             self.leave: 3,
@@ -64,7 +65,7 @@ class Routes(Scene, Oracle):
         }
 
     def script(self):
-        return [self.opening, self.replace]
+        return [self.first_action, self.replace]
 
     def join(self, cidr=None, besides=None):
         wanted = self.wanted()
@@ -144,10 +145,11 @@ class Routes(Scene, Oracle):
             return
         after = self._halves()
         for half, name, cidr in self._before:
-            if (half, name, cidr) not in after and self.history.steadily(
-                "Node", name, lambda each, cidr=cidr: each["spec"]["podCIDRs"] == [cidr]
+            versions = self.history.of("Node", name, call)
+            if (half, name, cidr) not in after and versions.steadily(
+                lambda each, cidr=cidr: each["spec"]["podCIDRs"] == [cidr]
             ):
-                raise Violation(f"dropped traffic: {call} removes the {half} of {name}")
+                raise Violation(f"collateral: {call} removes the {half} of {name}")
         # The doubt about a late write is kept in memory, so it is lost when its process dies.
         if self.world.started_at > call.sent:
             self.unprovable += [
@@ -158,16 +160,16 @@ class Routes(Scene, Oracle):
         ):
             raise Violation(f"collateral: {call} removes a route or a pair of somebody else's")
 
-    def silences(self):
+    def unexplained_waits(self):
         there, blind = self._halves(), "reader" not in self.world.project.roles
         for name, cidr in self.wanted().items():
             # What an outsider removes cannot be missed while the cloud cannot be read.
             claimed = self.world.unavailable(name) == ("False", "RouteCreated")
             routed = claimed and (blind or {("route", name, cidr), ("pair", name, cidr)} <= set(there))
-            if not routed and not self.stage.board.warns(self.world.node(name), "FailedToCreateRoute"):
+            if not routed and not self.run.has_warning(self.world.node(name), "FailedToCreateRoute"):
                 yield f"{name} has no route"
 
-    def complaints(self):
+    def mismatches(self):
         world, wanted = self.world, self.wanted()
         routes = sorted([*self.theirs, *((cidr, self.address(name)) for name, cidr in wanted.items())])
         if world.routes() != routes:
@@ -183,4 +185,4 @@ class Routes(Scene, Oracle):
                     yield f"leak: {name} still has the pair {cidr}"
 
 
-SCENE = Routes
+SCENARIO = Routes
