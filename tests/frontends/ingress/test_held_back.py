@@ -4,9 +4,10 @@ import datetime
 
 import pytest
 
-from tests.harness.ingress.manifests import PREFIX, PUBLIC, Pair, node_port_service, pair, sign
+from tests.fakes.cloud import faults
+from tests.harness.ingress.manifests import PREFIX, PUBLIC, Pair, ingress, node_port_service, pair, sign
 from tests.harness.ingress.world import IngressWorld
-from tests.harness.services import roll_nodes, warned
+from tests.harness.services import LB, roll_nodes, warned
 
 NGINX = "nginx.ingress.kubernetes.io/"
 ROUTES = [("/", "shop")]
@@ -85,6 +86,29 @@ async def test_a_public_ingress_that_may_be_asking_to_be_internal_gains_no_route
         await world.serve("web", [*ROUTES, ("/admin", "admin")], annotations={PREFIX + "internal": text})
         assert world.visit("/admin") == "shop" and warned(world, "CannotProtect")
         assert world.address() == world.one("floatingip")["floating_ip_address"]
+
+
+@pytest.mark.parametrize(
+    ("given", "write"),
+    [
+        ({}, ("DELETE", "network", "/floatingips")),
+        (PUBLIC | {PREFIX + "whitelist-source-range": "192.0.2.0/24"}, ("PUT", LB, "/listeners")),
+    ],
+    ids=["internal", "ranges"],
+)
+async def test_a_route_that_comes_with_a_protection_waits_for_it(given, write):
+    async with IngressWorld(services="shop admin") as world:
+        await world.serve("web", ROUTES, annotations=PUBLIC)
+        world.cloud.inject(faults.error(400, "No"), *write, times=3)
+        seen = world.record(
+            lambda: (
+                world.visit("/admin"),
+                bool(world.rows("floatingip")) and not world.listener(80)["allowed_cidrs"],
+            )
+        )
+        world.kube.apply(ingress("web", [*ROUTES, ("/admin", "admin")], annotations=given))
+        await world.until(lambda: world.visit("/admin") == "admin")
+        assert ("admin", True) not in seen
 
 
 async def test_port_80_stays_closed_if_http_is_not_allowed():

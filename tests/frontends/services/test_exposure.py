@@ -3,6 +3,7 @@
 import pytest
 
 from moorage.frontends.services import annotations
+from tests.fakes.cloud import faults
 from tests.fakes.kube import service
 from tests.harness import samples
 from tests.harness.ingress.manifests import PREFIX as INGRESS_PREFIX
@@ -218,6 +219,40 @@ async def test_one_edit_that_restricts_and_publishes_restricts_first():
         world.kube.patch("Service", "default/web", change)
         await world.settle()
         assert seen and all(each == OFFICE for each in seen)
+
+
+@pytest.mark.parametrize("name", ["web", "api"], ids=["holder", "guest"])
+async def test_a_sharer_that_turns_internal_in_vain_opens_no_port(name):
+    async with World() as world:
+        await serve(world)
+        await serve(world, "api", [443], annotations=joining(world))
+        world.annotate(name, {INTERNAL: "true"})
+        edit(world, name, ports=[*world.service(name)["spec"]["ports"], {"name": "db", "port": 5432}])
+        await reports(world, "SharingRefused", name)
+        await world.settle()
+        assert list(served_by(world)) == [80, 443]
+
+
+async def test_one_edit_that_makes_it_internal_and_adds_a_port_gives_up_the_address_first():
+    async with World() as world:
+        await serve(world)
+        world.cloud.inject(faults.error(400, "No"), "DELETE", "network", "/floatingips", times=3)
+        public = []
+        world.cloud.after.append(lambda call: world.rows("floatingip") and public.extend(served_by(world)))
+        world.kube.apply(service("web", [80, 5432], annotations={INTERNAL: "true"}))
+        await world.until(lambda: 5432 in served_by(world))
+        assert set(public) == {80}
+
+
+async def test_on_ovn_one_edit_that_restricts_and_publishes_waits_for_the_group():
+    async with World("ovn", conf=OVN + GROUPS) as world:
+        await serve(world, annotations={INTERNAL: "true"})
+        full = faults.error(409, "Quota exceeded", type="OverQuota")
+        world.cloud.inject(full, "POST", "network", "rules", times=3)
+        world.kube.apply(service("web", annotations={INTERNAL: "false"}, loadBalancerSourceRanges=OFFICE))
+        await world.until(lambda: world.rows("floatingip"))
+        rules = world.rows("security_group_rule")
+        assert [row["remote_ip_prefix"] for row in rules if row["port_range_min"]] == OFFICE
 
 
 async def test_the_key_of_an_ingress_serves_only_its_own_namespace():

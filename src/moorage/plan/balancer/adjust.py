@@ -32,6 +32,26 @@ def pools_used_by(wanted: Balancer, listeners: Sequence[Listener]) -> tuple[Pool
     return tuple(pool for pool in wanted.pools if pool.key in used)
 
 
+# Protection that has yet to take effect.
+
+
+def opening_nothing(wanted: Balancer) -> Balancer:
+    """Holds back new ports and routes. One edit may bring both a protection and the very thing that needs it."""
+    routes = {Aspect.LAYOUT} if wanted.named_pools else set()
+    return replace(wanted, unsure=wanted.unsure | {Aspect.EXPOSURE} | routes)
+
+
+def narrows_sources(wanted: Balancer, tree: Tree) -> bool:
+    """Says whether a listener that stays lets in anybody whom it is to shut out."""
+    existing = tree.listeners_by_socket()
+    return any(
+        row["protocol"] == each.fields["protocol"]
+        and networking.admits_more(row.get("allowed_cidrs"), each.fields.get("allowed_cidrs"))
+        for each in wanted.listeners
+        if (row := existing.get(socket(each.fields)))
+    )
+
+
 # Addresses that come from other resources of the same Stack.
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from moorage.model import marks, networking, rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, Aspect, Balancer, Served
 from moorage.model.kind import Change, Kind, Row
+from moorage.model.kinds.neutron import SECURITY_GROUP_RULE
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER
 from moorage.model.ledger import Entry, slot
 from moorage.model.outcome import Blocked, Halt
@@ -57,6 +58,8 @@ def plan_keep(draft: Draft, wanted: Balancer, target: Target, floating: Sequence
     row = target.row
     if ownership.key_of(draft, row) is None and ownership.await_lane(draft, LOAD_BALANCER, row, own=False):
         return  # another owner's late write of the tags would wipe our mark
+    if sharing.is_public_unasked(draft, wanted, row, floating, holder=target.holder):
+        wanted = adjust.opening_nothing(wanted)
     if target.holder:
         wanted = sharing.with_address_kept(draft, wanted, row, floating)
     kept = _admit(draft, wanted, target, floating)
@@ -172,6 +175,8 @@ def _plan_tree(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
     possible, conflicts = _without_conflicts(
         draft, adjust.as_found(draft, certified, tree, frozen=kept.frozen), kept, tree
     )
+    if possible.named_pools and not kept.never_worked and adjust.narrows_sources(possible, tree):
+        possible = adjust.opening_nothing(possible)
 
     shut_out = conflicts and not possible.listeners
     if not shut_out:
@@ -308,6 +313,9 @@ def _may_attach(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
         return True  # it is public already, so this is a repair or a move
     if Aspect.EXPOSURE in wanted.unsure:
         return False
+    rules_change = any(step.kind is SECURITY_GROUP_RULE for step in draft.steps)
+    if row.get("provider") == providers.OVN and rules_change and not kept.never_worked:
+        return False  # there the group holds the source ranges
     restricted = any(networking.restricts(each.fields.get("allowed_cidrs")) for each in wanted.listeners)
     if kept.never_worked or not restricted:
         return True

@@ -68,7 +68,10 @@ def update_in_place(writer: Writer, wanted: Balancer) -> None:
     for row in writer.tree.listeners:
         listener = asked.get((socket(row), row["protocol"]))
         fields = writer.draft.resolve(dict(listener.fields)) if listener else {}
-        writer.update(LISTENER, writer.key_of(row), row, {**fields, "admin_state_up": is_enabled(row)})
+        settings = {**fields, "admin_state_up": is_enabled(row)}
+        if listener:
+            _restrict_sources_first(writer, listener, row, settings)
+        writer.update(LISTENER, writer.key_of(row), row, settings)
 
 
 def _left_out_for_want_of_certificate(draft: Draft, wanted: Balancer) -> After:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from moorage.model.balancer import HOLDER
+from moorage.model.balancer import FLOATING, HOLDER
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import PORT, SECURITY_GROUP, SECURITY_GROUP_RULE
 from moorage.model.marks import short
@@ -67,7 +67,9 @@ def _plan_rules(draft: Draft, group: Resource, group_id: str | Unknown, actual: 
 
 def keep_node_ports_open(draft: Draft) -> None:
     """Holds back the closing of a port until the load balancer has followed: until then, requests still go there."""
-    if not (draft.stack.balancer and (draft.problems or any(step.cycle for step in draft.steps))):
+    # Routes also wait for a floating IP to go.
+    following = draft.problems or any(step.cycle or step.key == FLOATING for step in draft.steps)
+    if not (draft.stack.balancer and following):
         return
     attached = {each.group for each in draft.stack.attachments}
     closing = set()
