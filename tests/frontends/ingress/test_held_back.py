@@ -99,7 +99,7 @@ async def test_a_public_ingress_that_may_be_asking_to_be_internal_gains_no_route
 async def test_a_route_that_comes_with_a_protection_waits_for_it(given, write):
     async with IngressWorld(services="shop admin") as world:
         await world.serve("web", ROUTES, annotations=PUBLIC)
-        world.cloud.inject(faults.error(400, "No"), *write, times=3)
+        world.cloud.inject(faults.error(400, "No"), *write, times=6)
         seen = world.record(
             lambda: (
                 world.visit("/admin"),
