@@ -156,6 +156,16 @@ async def test_a_certificate_that_clients_would_refuse_does_not_replace_the_one_
         assert world.certificates() == [pair().chain] and warned(world, words)
 
 
+async def test_a_certificate_for_another_site_does_not_replace_the_one_that_serves():
+    async with IngressWorld(services="shop") as world:
+        world.kube.apply(pair("placeholder").secret())
+        await world.serve("web", ROUTES, tls=[("tls", ["www.shop.example"])])
+        assert world.certificates() == [pair("placeholder").chain] and world.warnings("web") == []
+        await world.apply(pair("*.shop.example").secret())
+        await world.apply(pair("other.example").secret())
+        assert world.certificates() == [pair("*.shop.example").chain] and warned(world, "for other.example")
+
+
 async def test_an_address_that_was_kept_for_another_namespace_is_not_taken():
     async with IngressWorld(services="shop") as world:
         kept = world.project.create(

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from moorage.frontends.ingress import annotations, listeners, names, pools, protection, routes
 from moorage.frontends.ingress.addressing import Addressing
 from moorage.frontends.ingress.annotations import PLAIN_HTTP
+from moorage.frontends.ingress.certificates import Bundle
 from moorage.frontends.ingress.inputs import BuildInputs
 from moorage.frontends.ingress.listeners import Listeners
 from moorage.frontends.ingress.names import Names
@@ -33,7 +34,7 @@ from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.marks import Owner
+from moorage.model.marks import Owner, short
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
@@ -216,6 +217,8 @@ class Builder:
             )
             if bundle is None:
                 raise Halt(Waiting(Reason.PROVISIONING, f"The Secret {name} has yet to be read.", pause=0))
+            if isinstance(bundle, Bundle) and self._is_for_another_site(name, bundle):
+                bundle = f"has a certificate for {bundle.names[0][:80]}, and for none of the Ingress's hosts"
             if isinstance(bundle, str):
                 message = f"The Secret {name} {bundle}. A certificate that is being served stays."
                 self._given.notice(Reason.CERTIFICATE_REFUSED, message)
@@ -234,6 +237,19 @@ class Builder:
             secrets.setdefault(bundle.key, Resource(SECRET, bundle.key, fields))
             certificates.append(Certificate(secret_name, bundle.key))
         return tuple(certificates), tuple(secrets.values())
+
+    def _is_for_another_site(self, secret: str, bundle: Bundle) -> bool:
+        """Says whether a new certificate that every client would refuse is about to join or replace those served.
+
+        A first one is served whatever it names, as a placeholder often is.
+        """
+        spec = self._ingress.spec
+        for_named_hosts = all(each.hosts for each in spec.tls if each.secret_name == secret)
+        if not for_named_hosts or bundle.is_for_any(set(routes.named_hosts(spec))):
+            return False
+        stored = self._snapshot.where(SECRET, owner=self._owner.tag)
+        keys = {mark.key for row in stored for mark in row["marks"]}
+        return bool(self._published and keys) and short(bundle.key) not in keys
 
     def _targets(self, backends: Iterable[ServiceBackend]) -> list[Target]:
         namespace, named = self._ingress.metadata.namespace, set(self._ingress.spec.backends())

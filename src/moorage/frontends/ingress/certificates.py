@@ -1,6 +1,7 @@
 """TLS Secrets as the PKCS#12 bundles that Octavia takes."""
 
 import base64
+from collections.abc import Collection
 from datetime import datetime
 
 from cryptography import x509
@@ -31,6 +32,7 @@ class Bundle(Struct, frozen=True):
     payload: str
     begins: datetime
     ends: datetime
+    names: tuple[str, ...]  # of the leaf, in lower case
 
     def validity_problem(self, now: float) -> str:
         """Returns why clients would refuse it at this time, to complete "The Secret ...", or nothing."""
@@ -39,6 +41,11 @@ class Bundle(Struct, frozen=True):
         if now + _SKEW < self.begins.timestamp():
             return f"has a certificate that is not valid before {self.begins:%Y-%m-%d %H:%M} UTC"
         return ""
+
+    def is_for_any(self, hosts: Collection[str]) -> bool:
+        """Says whether it names one of these hosts. Either side may be a wildcard."""
+        wildcards = {_wildcard(host) for host in hosts}
+        return any(name in hosts or name in wildcards or _wildcard(name) in hosts for name in self.names)
 
     def __repr__(self) -> str:
         return f"<Bundle {self.key}>"
@@ -53,12 +60,12 @@ def bundle_of(secret: Secret) -> Bundle:
     key, certificates = _private_key(_pem(secret, "tls.key")), _certificates(_pem(secret, "tls.crt"))
     try:
         leaf = next((each for each in certificates if each.public_key() == key.public_key()), None)
-        named = leaf is not None and _has_name(leaf)
+        names = _names(leaf) if leaf else ()
     except (ValueError, UnsupportedAlgorithm, x509.DuplicateExtension, x509.UnsupportedGeneralNameType):
         raise Unusable("has a malformed certificate") from None
     if leaf is None:
         raise Unusable("has a key that belongs to none of its certificates")
-    if not named:
+    if not names:
         raise Unusable("has a certificate with neither a common name nor a DNS name, which Octavia refuses")
 
     chain = [each for each in certificates if each != leaf]
@@ -67,9 +74,8 @@ def bundle_of(secret: Secret) -> Bundle:
     if len(payload) > PAYLOAD_LIMIT:
         raise Unusable(f"makes a bundle of {len(payload)} bytes, and Barbican takes {PAYLOAD_LIMIT}")
     content = "".join(each.fingerprint(hashes.SHA256()).hex() for each in (leaf, *chain))
-    return Bundle(
-        "tls-" + marks.digest(content, 12), payload, leaf.not_valid_before_utc, leaf.not_valid_after_utc
-    )
+    validity = leaf.not_valid_before_utc, leaf.not_valid_after_utc
+    return Bundle("tls-" + marks.digest(content, 12), payload, *validity, names)
 
 
 def _pem(secret: Secret, name: str) -> bytes:
@@ -111,10 +117,15 @@ def _certificates(pem: bytes) -> list[x509.Certificate]:
     return list(dict.fromkeys(found))
 
 
-def _has_name(leaf: x509.Certificate) -> bool:
-    alternatives = (
-        each.value for each in leaf.extensions if isinstance(each.value, x509.SubjectAlternativeName)
-    )
-    return bool(leaf.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)) or any(
-        names.get_values_for_type(x509.DNSName) for names in alternatives
-    )
+def _names(leaf: x509.Certificate) -> tuple[str, ...]:
+    """Returns a certificate's common names and DNS names."""
+    names = [str(each.value) for each in leaf.subject.get_attributes_for_oid(x509.NameOID.COMMON_NAME)]
+    for extension in leaf.extensions:
+        if isinstance(extension.value, x509.SubjectAlternativeName):
+            names += extension.value.get_values_for_type(x509.DNSName)
+    return tuple(name.lower() for name in names)
+
+
+def _wildcard(name: str) -> str:
+    """Returns the wildcard that stands for a name."""
+    return f"*.{name.partition('.')[2]}"
