@@ -111,6 +111,15 @@ async def test_a_route_that_comes_with_a_protection_waits_for_it(given, write):
         assert ("admin", True) not in seen
 
 
+async def test_members_follow_while_the_nodes_subnet_cannot_be_read():
+    async with IngressWorld(services="shop") as world:
+        await world.serve("web", ROUTES)
+        world.cloud.inject(faults.error(404, "No"), "GET", "network", "/subnets/", times=1000)
+        await world.wait(130)
+        names = await roll_nodes(world)
+        assert sorted(row["name"] for row in world.rows("member")) == names and warned(world, "NotFound")
+
+
 async def test_port_80_stays_closed_if_http_is_not_allowed():
     async with IngressWorld(services="shop") as world:
         world.kube.apply(pair().secret())

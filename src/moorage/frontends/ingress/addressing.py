@@ -51,7 +51,7 @@ class Addressing:
         vip = vip or Vip(guessed=True)
         id = problems.part(lambda: self.placement.member_subnet(vip), NODES_OWN_SUBNET)
         id = id or problems.for_creation(self._guess_subnet)
-        subnet = lookups.require(snapshot, SUBNET, id) if id else None
+        subnet = problems.for_creation(lambda: lookups.require(snapshot, SUBNET, id)) if id else None
         front = lookups.require(snapshot, SUBNET, vip.subnet_id) if isinstance(vip.subnet_id, str) else subnet
         if self._published:  # settings may have changed since, so what is in use counts first
             return vip, subnet, 6 if ":" in self._published[0] else 4
