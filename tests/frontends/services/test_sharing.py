@@ -173,6 +173,18 @@ async def test_annotations_copied_from_another_cluster_cannot_change_or_delete_a
         assert written(one) == []
 
 
+async def test_a_guest_is_told_if_it_asks_for_another_address_than_the_shared_one():
+    async with World(conf="max-shared-lb=3") as world:
+        address = await serve(world)
+        await serve(world, "api", [443], annotations=joining(world), loadBalancerIP=address)
+        assert (
+            await serve(world, "db", [5432], annotations=joining(world), loadBalancerIP="192.0.2.7")
+            == address
+        )
+        (warning,) = world.warnings("db")
+        assert "192.0.2.7" in warning and world.warnings("api") == []
+
+
 async def test_a_users_vip_port_is_never_deleted():
     async with World() as world:
         port = world.project.create("port", network_id=world.project.network_id)

@@ -72,7 +72,8 @@ def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
 
     A guest never attaches or detaches a floating IP, so it has to want what is there.
     """
-    public = bool(floating_ips.on_port(draft, row["vip_port_id"]))
+    attached = [each["floating_ip_address"] for each in floating_ips.on_port(draft, row["vip_port_id"])]
+    public = bool(attached)
     if not public:
         ownership.require_sight(draft.snapshot)
     subject = f"The shared {rows.title(LOAD_BALANCER, row)}"
@@ -89,6 +90,10 @@ def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
             "Make this owner internal too, or give the load balancer a floating IP.",
         )
     else:
+        asked = wanted.floating.address if wanted.floating else wanted.vip.address
+        if asked not in (None, row["vip_address"], *attached):
+            message = f"{subject} does not have the address {asked}, and only its first owner can choose one."
+            draft.notice(Reason.CANNOT_CHANGE_IN_PLACE, message)
         return
     if ownership.key_of(draft, row) is None or draft.entry(LOAD_BALANCER, GUEST).never_worked:
         raise Halt(problem)
