@@ -1,6 +1,7 @@
 """Finds annotations that ask for protection which Moorage would not give: misspelt, or meant for another controller."""
 
 import difflib
+import functools
 import re
 
 from moorage.frontends.shared.controller.annotations import Annotations
@@ -51,6 +52,7 @@ def stray_ranges(given: Annotations, meant: str) -> str | None:
     return misspelt(given, meant, _RANGES)
 
 
+@functools.lru_cache(maxsize=16384)  # every pass asks again
 def _alike(text: str, meant: str) -> bool:
     if abs(len(text) - len(meant)) > 6:
         return False
