@@ -270,8 +270,9 @@ class BalancerActions:
         run.spawn(bring_back())
         return f"fault: {', '.join(node['metadata']['name'] for node in vanishing)} vanish for 1 s"
 
-    def ensure_a_member(self):
-        return None if node_addresses(self.world) else f"{self.add_node()} joins"
+    def add_node_if(self, has_mistake):
+        """A Node joins if there is none, or to show that an owner with a wrong value still follows the Nodes."""
+        return f"{self.add_node()} joins" if has_mistake or not node_addresses(self.world) else None
 
     # The cluster
 

@@ -88,7 +88,10 @@ class Ingresses(Scenario):
         for name in SECRETS:
             if not intent.chain(self.world.kube.get("Secret", f"default/{name}")) and self.chance(0.5):
                 self.run.note(self.actions.rotate(name))
-        return self.actions.ensure_a_member()
+        has_mistake = any(
+            intent.guards(each) for each in self.oracle.ingresses().values() if intent.is_live(each)
+        )
+        return self.actions.add_node_if(has_mistake)
 
     def act_on_status(self):
         for name in self.oracle.ingresses():

@@ -140,7 +140,10 @@ class Services(Scenario):
         for name, current in self.oracle.services().items():
             if intent.is_paused(current):
                 self.run.note(self.actions.edit(name, {intent.PAUSED: None}))
-        return self.actions.ensure_a_member()
+        has_mistake = any(
+            any(self._corrections(each)) for each in self.oracle.services().values() if is_live(each)
+        )
+        return self.actions.add_node_if(has_mistake)
 
     def act_on_status(self):
         for name, current in self.oracle.services().items():
