@@ -374,3 +374,17 @@ async def test_a_second_address_that_arrives_late_on_the_port_of_a_former_bastio
         world.cloud.release()
         await world.settle()
         await world.leaves_nothing()
+
+
+async def test_the_late_release_of_a_kept_address_does_not_take_it_from_its_next_user():
+    async with World() as world:
+        address = await serve(world, "old", annotations=noted(keep_floatingip="true"))
+        late = world.cloud.inject(faults.late(25, reset=True), "PUT", "network", "/floatingips/")
+        world.kube.delete("Service", "default/old")
+        await world.until(lambda: not world.one("floatingip")["port_id"])
+        world.kube.apply(service("web", loadBalancerIP=address))
+        port_id = await world.until(lambda: world.one("floatingip")["port_id"])
+        (call,) = [each for each in world.cloud.writes() if each.fault == "late"]
+        assert late.hits and call.time is None
+        await world.until(lambda: call.time)
+        assert world.one("floatingip")["port_id"] == port_id

@@ -308,7 +308,10 @@ def keeping(key: str, row: Row, reason: str, lane: str, *, detach: bool = False)
     description = plain[: marks.TEXT_LIMIT - len(_KEPT)] + _KEPT
     if (detach and row["port_id"]) or (row["marks"] and row["description"] != description):
         body = {"port_id": None, "description": description} if detach else {"description": description}
-        return Step(Action.UPDATE, FLOATING_IP, key, reason, row["id"], body=body, lane=lane)
+        revision = row.get("revision_number")  # or a late write would detach it from its next user
+        return Step(
+            Action.UPDATE, FLOATING_IP, key, reason, row["id"], body=body, revision=revision, lane=lane
+        )
     return ownership.marking(FLOATING_IP, key, row, None, reason, lane) if row["marks"] else None
 
 
