@@ -1,5 +1,7 @@
 """What users do to Services, and what outsiders do to the cloud."""
 
+import asyncio
+
 from tests.fakes.kube import service
 from tests.simulation.balancing import BalancerActions, behind
 from tests.simulation.run import LEDGER
@@ -56,7 +58,7 @@ class Actions(BalancerActions):
             self.roll: 2,
             self.hide_nodes: 1.5,
             self.rename_subnet: 0.7,
-            self.delete_subnet: 1.5,
+            self.name_doomed_subnet: 1.5,
             self.delete_resource: 3,
             self.edit_resource: 2,
             self.put_in_error: 1,
@@ -221,22 +223,30 @@ class Actions(BalancerActions):
 
     # Outsiders
 
-    def delete_subnet(self):
-        """Deletes one of the two spare subnets, if nothing has an address there. A Service is first made to name it."""
+    def name_doomed_subnet(self):
+        """A Service names one of the two spare subnets, which its operator tries to delete ten seconds later."""
         which, annotation = self.random.choice(
             (("inner", "subnet-id"), ("inner", "member-subnet-id"), ("outer", "floating-subnet-id"))
         )
-        subnet, (name, _) = self.cloud.row("subnet", self.scenario.ids[f"{which}_subnet"]), self._any()
-        if not subnet or not name:
-            return None
-        if not any(given(each, annotation) == subnet["id"] for each in self.services().values()):
-            return self.edit(name, {PREFIX + annotation: subnet["id"]})
+        id, (name, _) = self.scenario.ids[f"{which}_subnet"], self._any()
+
+        def delete_subnet():
+            return self._delete_subnet(id, is_routed=which == "inner")
+
+        async def later():
+            await asyncio.sleep(10)
+            self.scenario.run.perform(delete_subnet)
+
+        if name:
+            self.scenario.run.spawn(later())
+        return name and self.edit(name, {PREFIX + annotation: id})
+
+    def _delete_subnet(self, id, *, is_routed):
         # Octavia keeps a port in each subnet that has members, which the model does not show.
-        if len(subnet.private.holders) > (which == "inner") or self.project.rows(
-            "member", subnet_id=subnet["id"]
-        ):
+        subnet = self.cloud.row("subnet", id)
+        if not subnet or len(subnet.private.holders) > is_routed or self.project.rows("member", subnet_id=id):
             return None
-        if which == "inner":
+        if is_routed:
             path = f"/routers/{self.project.router_id}/remove_router_interface"
             self.project.call("PUT", "network", path, {"subnet_id": subnet["id"]})
         self.cloud.admin.delete("subnet", subnet["id"])
