@@ -15,8 +15,8 @@ from moorage.frontends.services import annotations, ports, protection, tls
 from moorage.frontends.shared.controller import backends, balancing, identity
 from moorage.model.marks import Owner
 from moorage.model.outcome import Halt
-from moorage.plan import ownership
-from moorage.plan.balancer import listeners, missing, sharing, tree
+from moorage.plan import missing, ownership
+from moorage.plan.balancer import listeners, sharing, tree
 from moorage.plan.problems import Problems
 from tests.simulation import schedules
 
@@ -109,7 +109,7 @@ SAFEGUARDS = {
         "services", 35, "collateral: .* drops the members", (backends, "VANISHED_GRACE", 0.0)
     ),
     "a missing load balancer gets a second look": _without(
-        "services", 7, "duplicate|false status", (missing, "awaits_second_look", lambda draft: False)
+        "services", 7, "duplicate|false status", (missing, "awaits_second_look", lambda *_: False)
     ),
     "a server's absence needs proof": _without(
         "nodes", 67, "collateral: the Node", (Lifecycle, "_is_certain", _agree)

@@ -16,6 +16,8 @@ from moorage.model.reasons import Reason
 VERSION = 1
 SIZE_LIMIT = 1_000_000
 DELETION = "delete/"
+# Followed by an id, a note of when a missing resource is looked for again. It lasts while each plan repeats it.
+SECOND_LOOK_NOTE = "missing-until/"
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):

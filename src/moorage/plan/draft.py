@@ -8,7 +8,7 @@ import msgspec
 from moorage.model import marks, refs, rows
 from moorage.model.balancer import Served
 from moorage.model.kind import Kind, MarkIn, Row
-from moorage.model.ledger import Entry, slot
+from moorage.model.ledger import SECOND_LOOK_NOTE, Entry, slot
 from moorage.model.outcome import Blocked, Notice, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref, Unknown
@@ -36,7 +36,9 @@ class Draft:
         self.context = context
         self._hooks = hooks
         self.entries = dict(context.ledger.entries)
-        self.notes = dict(context.ledger.notes)
+        self.notes = {
+            name: text for name, text in context.ledger.notes.items() if not name.startswith(SECOND_LOOK_NOTE)
+        }
         self.steps: list[Step] = []
         self.problems: list[Waiting | Blocked] = []
         self.notices = list(stack.notices)

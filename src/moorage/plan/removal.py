@@ -9,7 +9,7 @@ from moorage.model.marks import short
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.step import Action, After, Condition, Record, Step, purge
-from moorage.plan import inventory, ownership
+from moorage.plan import inventory, missing, ownership
 from moorage.plan.draft import Draft
 
 
@@ -21,6 +21,9 @@ def remove_unwanted(draft: Draft, kinds: Sequence[Kind]) -> None:
     for kind in sorted(kinds, key=lambda kind: kind.rank):
         for key in inventory.keys(draft, kind):
             if slot(kind, key) in wanted or key in spared:
+                continue
+            if missing.awaits_second_look(draft, kind, key):
+                draft.going[key] = kind.rank
                 continue
             claim = inventory.claim_for(draft, kind, key)
             found = ownership.find(draft, kind, key, inventory.owned(draft, kind), claim)

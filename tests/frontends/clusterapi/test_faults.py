@@ -389,3 +389,12 @@ async def test_a_deleted_pool_rule_and_interface_come_back():
         assert world.members() == ["cp-1"]
         assert world.cloud.rows("security_group_rule", port_range_min=6443)
         assert world.cloud.rows("port", device_id=status["router"]["id"])
+
+
+async def test_a_moment_of_404s_from_nova_does_not_leave_a_deleted_machines_server_behind():
+    async with Management() as world:
+        await world.build("md-1")
+        world.one("server").shown_at = world.cloud.store.now + 6
+        world.delete("md-1")
+        await world.until(lambda: not world.machine("md-1"))
+        assert world.rows("server") == []

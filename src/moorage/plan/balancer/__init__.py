@@ -6,7 +6,7 @@ tree has a planner of its own, which spends as few cycles as it can and makes th
 A plan lists every write that is foreseen. One whose `after` is not empty, or that holds an id which is not known
 yet, is shown but not sent; the next plan, on newer reads, finds whether its time has come.
 
-`plan_balancer` finds what the owner has (`locate`, `missing`), and takes one of three ways:
+`plan_balancer` finds what the owner has (`locate`), and takes one of three ways:
 
     create      It wants a load balancer and has none. `providers` says which provider it will get.
     keep        It has one, or names one to join. `sharing` and `takeover` limit what may be changed.
@@ -27,15 +27,15 @@ has listeners. `wanted` is always a part of the Stack, and a `row` is a resource
 from msgspec.structs import replace
 
 from moorage.model import rows
-from moorage.model.balancer import HOLDER, Balancer
+from moorage.model.balancer import GUEST, HOLDER, Balancer
 from moorage.model.kind import State
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import slot
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Query
 from moorage.model.stack import Stack
-from moorage.plan import inventory, ownership
-from moorage.plan.balancer import adjust, create, keep, leave, locate, missing
+from moorage.plan import inventory, missing, ownership
+from moorage.plan.balancer import adjust, create, keep, leave, locate
 from moorage.plan.balancer.locate import Found, Target
 from moorage.plan.draft import Draft
 from moorage.plan.hooks import Hooks
@@ -61,7 +61,7 @@ def first_reads(draft: Draft) -> list[Query]:
 
 def plan_balancer(draft: Draft) -> None:
     """Adds the steps that bring the owner's load balancer to what its Stack wants, or remove it."""
-    if not missing.awaits_second_look(draft):
+    if not any(missing.awaits_second_look(draft, LOAD_BALANCER, key) for key in (HOLDER, GUEST)):
         _plan(draft)
         return
     # What would follow from its loss is shown, and nothing of it is sent or recorded.

@@ -22,7 +22,7 @@ class Clusters(Scenario):
     operations = tuple(name for name in OPERATIONS if "l7" not in name)
     quotas = ("network", "router", "port", "floatingip", "loadbalancer", "member", "security_group_rule")
     quotas += ("server", "volume")
-    services = (*Scenario.services, "compute")  # a machine believes the first 404 for its server
+    services = denying_services = (*Scenario.services, "compute")
 
     def __init__(self, random, shape=None):
         super().__init__(random, shape)
