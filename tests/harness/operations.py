@@ -57,7 +57,7 @@ class Site(World):
         return await status.status(self.access(**options))
 
     async def gc(self, access=None, **request):
-        return await gc.collect(access or self.access(), gc.Request(**{"min_age": 0, **request}))
+        return await gc.collect(access or self.access(), gc.Flags(**{"min_age": 0, **request}))
 
     async def adopt(self, former, **rest):
         return await adoption.adopt(self.access(), former.scope, **rest)

@@ -155,7 +155,7 @@ class PackedRows(Protocol):
     """A parent's children, in a form that is cheap to keep and to compare."""
 
     @property
-    def unwell(self) -> Sequence[Row]:
+    def unusable(self) -> Sequence[Row]:
         """Those that are pending or have failed."""
 
     def __len__(self) -> int: ...
@@ -213,7 +213,7 @@ class Kind:
     # Fields that no controller reads. They stay out of rows, of which a controller holds thousands.
     rare: Mapping[str, Field] = dataclasses.field(default_factory=dict)
     secret: frozenset[str] = frozenset()  # fields that are never shown
-    shifting: frozenset[str] = frozenset()  # fields that the cloud changes of its own accord
+    volatile: frozenset[str] = frozenset()  # fields that the cloud changes of its own accord
     # By field, where the plain comparison would be wrong: whether a wanted and an actual value are the same.
     equality: Mapping[str, Callable[[Any, Any], bool]] = dataclasses.field(default_factory=dict)
     # Fields that a row gets in place of a reply's lists of links: the ids from all of these lists.
@@ -251,7 +251,8 @@ class Kind:
     takes_parts: bool = False  # it gets other resources when it is made, and never later: `Resource.part_of`
     in_use_if: str = ""  # the field that is set while something uses it
     rank: int = 0  # a resource is deleted after those of a lower rank, which may be using it
-    vital: bool = False  # once one has gone, any write leaves the load balancer that uses it stuck
+    # Once one has gone, any write leaves the load balancer that uses it stuck.
+    needed_for_writes: bool = False
 
     def __repr__(self) -> str:
         return self.name

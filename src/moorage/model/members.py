@@ -30,12 +30,12 @@ class MemberList(Struct, frozen=True):
     """A pool's members, grouped by what they have in common."""
 
     groups: Mapping[MemberSettings, frozenset[Backend]]
-    unwell: tuple[Row, ...] = ()  # the members that are not ACTIVE
+    unusable: tuple[Row, ...] = ()  # the members that are not ACTIVE
 
     @classmethod
     def of(cls, rows: Iterable[Row]) -> "MemberList":
         groups = defaultdict(list)
-        unwell = []
+        unusable = []
         for row in rows:
             settings = MemberSettings(
                 row["protocol_port"],
@@ -47,8 +47,10 @@ class MemberList(Struct, frozen=True):
             )
             groups[settings].append(Backend(row["address"], row.get("name") or ""))
             if row.get("provisioning_status", "ACTIVE") != "ACTIVE":
-                unwell.append(row)
-        return cls({settings: _shared(frozenset(found)) for settings, found in groups.items()}, tuple(unwell))
+                unusable.append(row)
+        return cls(
+            {settings: _shared(frozenset(found)) for settings, found in groups.items()}, tuple(unusable)
+        )
 
     def __len__(self) -> int:
         return sum(map(len, self.groups.values()))

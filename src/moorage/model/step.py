@@ -31,7 +31,7 @@ class Record(Enum):
     ID = auto()  # that too, and then the id
 
 
-class Condition(Enum):
+class Precondition(Enum):
     """Something that a step waits for, and that no one key names. The values complete "after ..." in messages."""
 
     UNUSED = "its users have let go of it"
@@ -44,7 +44,7 @@ class Condition(Enum):
     WORKLOADS_GONE = "what the cluster's Services left is gone"
 
 
-After = tuple[str | Condition, ...]
+After = tuple[str | Precondition, ...]
 """What a step waits for: the keys of resources that are not ready or not gone yet, and conditions.
 
 The planner names only what has yet to happen, so a step with any of these is shown and not sent. No step is ever
@@ -104,7 +104,7 @@ class Step(Struct, frozen=True):
     def waits_for(self) -> tuple[str, ...]:
         """Returns, in words, all that keeps it from being sent now."""
         unknown = (each.key for each in refs.unknowns((self.id, self.parent, self.lane, self.body)))
-        after = (each.value if isinstance(each, Condition) else each for each in self.after)
+        after = (each.value if isinstance(each, Precondition) else each for each in self.after)
         return tuple(dict.fromkeys((*after, *unknown)))
 
     def shown_body(self) -> Any:

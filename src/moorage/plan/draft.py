@@ -16,7 +16,7 @@ from moorage.model.refusal import Meaning
 from moorage.model.rows import State
 from moorage.model.snapshot import ById, Snapshot
 from moorage.model.stack import Stack
-from moorage.model.step import Condition, Step
+from moorage.model.step import Precondition, Step
 from moorage.plan.context import Context, Plan
 from moorage.plan.hooks import Hooks
 
@@ -46,7 +46,7 @@ class Draft:
         self.rows: dict[str, Row] = {}
         self.ready: set[str] = set()  # the keys that Refs may be resolved to
         self.going: dict[
-            str | Condition, int
+            str | Precondition, int
         ] = {}  # what has yet to go, with its rank; higher ranks wait for it
         self.retained: set[str] = set()  # the ids of unwanted things that serve on for want of a successor
         self.served: Served | None = None

@@ -4,7 +4,7 @@ from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot
-from moorage.plan.ownership import require_sight
+from moorage.plan.ownership import require_visibility
 
 
 def require(snapshot: Snapshot, kind: Kind, id: str, source: str = "") -> Row:
@@ -18,7 +18,7 @@ def require(snapshot: Snapshot, kind: Kind, id: str, source: str = "") -> Row:
 def not_found(snapshot: Snapshot, kind: Kind, what: str) -> Halt:
     """Returns the `Halt` for a missing resource, or raises one that blames the credential if it sees nothing."""
     if kind.api.hides_silently:
-        require_sight(snapshot)
+        require_visibility(snapshot)
     identity = snapshot.identity
     return Halt(
         Blocked(

@@ -71,7 +71,7 @@ def survey(snapshot: Snapshot, kinds: Sequence[Kind] | None = None) -> Survey:
         for kind in kinds or with_marks()
     }
     snapshot.need([*(kind.api for kind in always_present()), *queries.values()])
-    ownership.require_sight(snapshot)
+    ownership.require_visibility(snapshot)
     found: dict[str, list[MarkedResource]] = {}
     unlisted = []
     for kind, query in queries.items():

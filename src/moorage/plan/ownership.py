@@ -125,7 +125,7 @@ def _accept_absence(draft: Draft, kind: Kind, entry: Entry, missing: Missing) ->
         )
         return False
     if entry.id not in draft.context.history.deleted:
-        look_twice(draft, f"{entry.id} is gone")
+        confirm_by_second_plan(draft, f"{entry.id} is gone")
     return True
 
 
@@ -135,9 +135,9 @@ def may_create(draft: Draft, kind: Kind, key: str) -> bool:
     # With a natural key, the cloud itself refuses the second of two.
     allowed = bool(kind.natural_key) or not await_arrival(draft, name)
     if kind.api.hides_silently:
-        require_sight(draft.snapshot)
+        require_visibility(draft.snapshot)
         if allowed and name in draft.entries:
-            look_twice(draft, name)
+            confirm_by_second_plan(draft, name)
     return allowed
 
 
@@ -179,7 +179,7 @@ def await_lane(draft: Draft, kind: Kind, row: Row, *, own: bool) -> bool:
     return left > 0
 
 
-def require_sight(snapshot: Snapshot) -> None:
+def require_visibility(snapshot: Snapshot) -> None:
     """Raises `Halt` unless the credential can see what every project has, such as its default security group.
 
     Neutron gives a credential without `reader` empty lists, and no error.
@@ -198,11 +198,11 @@ def require_sight(snapshot: Snapshot) -> None:
             raise Halt(Blocked(Reason.CANNOT_READ_BACK, message))
 
 
-def look_twice(draft: Draft, conclusion: str) -> None:
+def confirm_by_second_plan(draft: Draft, conclusion: str) -> None:
     """Has a conclusion count only if a second plan, on newer reads, draws it too.
 
     That is for what rests on an empty list, and cannot be taken back. `reader` can come or go between that list
-    and `require_sight`. Of two plans in a row, one has both on the same side of the change.
+    and `require_visibility`. Of two plans in a row, one has both on the same side of the change.
     """
     draft.unproven.add(conclusion)
 

@@ -77,5 +77,5 @@ def _confirm_absence(draft: Draft, *, may_be_hidden: bool) -> None:
         if not name.startswith(DELETION):
             ownership.await_arrival(draft, name)
     if may_be_hidden and not draft.steps and not draft.problems:
-        ownership.require_sight(draft.snapshot)
-        ownership.look_twice(draft, "nothing is left")
+        ownership.require_visibility(draft.snapshot)
+        ownership.confirm_by_second_plan(draft, "nothing is left")

@@ -8,7 +8,7 @@ from moorage.model.ledger import slot
 from moorage.model.marks import short
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
-from moorage.model.step import Action, After, Condition, Record, Step, purge
+from moorage.model.step import Action, After, Precondition, Record, Step, purge
 from moorage.plan import inventory, missing, ownership
 from moorage.plan.draft import Draft
 
@@ -74,7 +74,7 @@ def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
     if report_if_undeletable(draft, kind, row):
         return
     if not after and not draft.hooks(kind).free(draft, key, row):
-        after = (Condition.UNUSED,)
+        after = (Precondition.UNUSED,)
     record = Record.IN_FLIGHT  # see `ownership.await_deletion`
     draft.add(Step(Action.DELETE, kind, key, "not wanted", row["id"], after=after, record=record))
 

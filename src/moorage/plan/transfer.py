@@ -15,7 +15,7 @@ from moorage.model.marks import Mark
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import ById, Missing, Query
 from moorage.model.stack import Transfer
-from moorage.model.step import After, Condition
+from moorage.model.step import After, Precondition
 from moorage.plan import ownership
 from moorage.plan.draft import Draft
 
@@ -47,7 +47,7 @@ def _move_with_children(draft: Draft, transfer: Transfer, kind: Kind, row: Row) 
         return
     for child_kind, child in _marked_descendants(draft, [(kind, row)]):
         _move(draft, transfer, child_kind, child, lane=row["id"])
-    after = (Condition.OTHER_MARKS_MOVED,) if draft.steps or draft.problems else ()
+    after = (Precondition.OTHER_MARKS_MOVED,) if draft.steps or draft.problems else ()
     _move(draft, transfer, kind, row, lane=row["id"], after=after)
 
 

@@ -21,7 +21,7 @@ PHYSICAL_NETWORK = "external"
 MTU = 9000  # the userspace datapath spends its time on packets, not on bytes
 
 
-class CatalogEntry(msgspec.Struct, frozen=True):
+class ServiceEntry(msgspec.Struct, frozen=True):
     """How a service appears in Keystone's catalog."""
 
     type: str  # in the catalog
@@ -30,13 +30,13 @@ class CatalogEntry(msgspec.Struct, frozen=True):
 
 
 SERVICES = {
-    "keystone": CatalogEntry("identity", "/v3", "/v3"),
-    "neutron": CatalogEntry("network", "", "/v2.0"),
-    "octavia": CatalogEntry("load-balancer", "", "/v2/lbaas"),
-    "barbican": CatalogEntry("key-manager", "", "/v1"),
-    "placement": CatalogEntry("placement", "", ""),
-    "glance": CatalogEntry("image", "", "/v2"),
-    "nova": CatalogEntry("compute", "/v2.1", "/v2.1"),
+    "keystone": ServiceEntry("identity", "/v3", "/v3"),
+    "neutron": ServiceEntry("network", "", "/v2.0"),
+    "octavia": ServiceEntry("load-balancer", "", "/v2/lbaas"),
+    "barbican": ServiceEntry("key-manager", "", "/v1"),
+    "placement": ServiceEntry("placement", "", ""),
+    "glance": ServiceEntry("image", "", "/v2"),
+    "nova": ServiceEntry("compute", "/v2.1", "/v2.1"),
 }
 COMPUTE = ("placement", "glance", "nova")
 

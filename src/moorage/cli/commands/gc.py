@@ -49,7 +49,7 @@ def command(
         if yes:
             raise UserError("--list-scopes deletes nothing; leave out --yes")
         operating.run(options, output, scopes.listing)
-    request = gc.Request(
+    request = gc.Flags(
         scope=scopes.chosen(options.cluster_id, scope, ("--cluster-id", "--scope")),
         yes=yes,
         min_age=operating.seconds("--min-age", min_age),

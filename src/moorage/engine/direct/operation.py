@@ -120,7 +120,7 @@ class Operation(BlockingReader):
         await asyncio.sleep(self._second_looks.pause())
         if kind.api.hides_silently:
             now = self.parts.timeline.stamp()
-            await self.retrying(lambda: self.parts.observer.run(ownership.require_sight, lambda _: now))
+            await self.retrying(lambda: self.parts.observer.run(ownership.require_visibility, lambda _: now))
 
     async def create(self, alternatives: Sequence[Step]) -> Row:
         """Sends the first step that the cloud can take, and returns the resource when it is at rest and healthy."""

@@ -53,7 +53,7 @@ class Creation:
 
     def collided(self, step: Step, holders: Iterable[Row]) -> None:
         self._unanswered = None
-        self._candidates = [row for row in holders if not self._is_spoken_for(step, row)]
+        self._candidates = [row for row in holders if not self._belongs_to_another_step(step, row)]
 
     def seen(self, row: Row) -> None:
         """Keeps a newer read, if it is of the resource that was made."""
@@ -64,7 +64,11 @@ class Creation:
         """Takes as ours whichever of these has the create's key now, and did not have it before we sent."""
         for row in holders:
             create = self._unanswered
-            if create and row["id"] not in create.before and not self._is_spoken_for(create.step, row):
+            if (
+                create
+                and row["id"] not in create.before
+                and not self._belongs_to_another_step(create.step, row)
+            ):
                 self.succeeded(create.step, row)
 
     async def recover(self) -> bool:
@@ -107,7 +111,7 @@ class Creation:
         plain: Row = {
             name: value
             for name, value in step.body.items()
-            if name in described and name not in kind.shifting and isinstance(value, str | int)
+            if name in described and name not in kind.volatile and isinstance(value, str | int)
         }
         filters = _filters(kind, plain)
         confined = step.parent or filters.keys() - {"name"}  # to one parent, and so to one project
@@ -119,11 +123,11 @@ class Creation:
             row
             for row in await self._reader.find(kind, filters, str(step.parent))
             if _agree([name for name in plain if name in row], plain, row)
-            and not self._is_spoken_for(step, row)
+            and not self._belongs_to_another_step(step, row)
         ]
         return sorted(alike, key=rows.oldest_first, reverse=True)
 
-    def _is_spoken_for(self, step: Step, row: Row) -> bool:
+    def _belongs_to_another_step(self, step: Step, row: Row) -> bool:
         """Says whether another operation of this process has made it."""
         return _identifier(step, row) in self._reader.created
 

@@ -149,5 +149,5 @@ def _configuration(kind: Kind, value: Any) -> Any:
 
 def _all_usable(entry: _CachedChildren) -> bool:
     if entry.kind.batch:
-        return not entry.value.unwell
+        return not entry.value.unusable
     return all(rows.state(entry.kind, row) is State.USABLE for row in entry.value)

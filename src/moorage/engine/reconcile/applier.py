@@ -22,15 +22,15 @@ class _Postponed(Exception):
 class Applier:
     """Sends steps for one pass, and notes each result in the ledger, the attempts and the caches."""
 
-    def __init__(self, parts: Parts, job: Job, memory: Memory, books: Bookkeeper) -> None:
+    def __init__(self, parts: Parts, job: Job, memory: Memory, bookkeeper: Bookkeeper) -> None:
         self._parts = parts
         self._job = job
         self._memory = memory
-        self._books = books
+        self._bookkeeper = bookkeeper
 
     async def apply(self, steps: Sequence[Step], oldest_read: float) -> list[Step]:
         """Sends the steps, and returns those that the cloud accepted. `oldest_read` is their plan's."""
-        await self._books.announce(steps)
+        await self._bookkeeper.announce(steps)
         lanes: dict[object, list[Step]] = {}
         for number, step in enumerate(steps):
             lanes.setdefault(_lane(step) or number, []).append(step)
@@ -62,7 +62,7 @@ class Applier:
                 if sent:
                     accepted.append(step)
                     self._job.accepted(step)
-        self._books.withdraw(steps)
+        self._bookkeeper.withdraw(steps)
         return accepted
 
     async def _send(self, step: Step) -> bool:
@@ -71,7 +71,7 @@ class Applier:
 
         def guard() -> None:
             parts.guard()
-            if self._job.paused() or not self._books.in_time(step):
+            if self._job.paused() or not self._bookkeeper.in_time(step):
                 raise _Postponed
 
         row, error = None, None
@@ -79,7 +79,7 @@ class Applier:
             row = await writes.send(parts.cloud, step, self._job.owner.label, guard)
         except CloudError as refusal:
             error = refusal
-        self._books.record(step, row, error)
+        self._bookkeeper.record(step, row, error)
         memory.attempts.record(step, error)
         memory.wrote(step, parts.timeline.stamp())
         if error:

@@ -49,7 +49,7 @@ class Pass:
         self._parts = parts
         self._job = job
         self._memory = memory
-        self._books = Bookkeeper(parts, job, memory)
+        self._bookkeeper = Bookkeeper(parts, job, memory)
         self._began = memory.begin_pass(parts.timeline.stamp())
         self._rereading = False  # no longer on shared reads
         self._seen_once: frozenset[str] = frozenset()  # conclusions that wait for a second plan
@@ -77,16 +77,16 @@ class Pass:
                 return Report(Ready())
             report = Report(_problem_of(stop), notices=tuple(self._notices), done=tuple(self._done))
         if report.observed or self._done:
-            await self._books.save()
+            await self._bookkeeper.save()
         self._memory.expects_change = self._expects_change(report)
         return report
 
     def _may_start_from_shared_reads(self) -> bool:
         if self._job.leaving:
             return False
-        if self._books.just_loaded:
+        if self._bookkeeper.just_loaded:
             return bool(
-                self._books.ledger.entries
+                self._bookkeeper.ledger.entries
             )  # after a restart, an owner with resources is likely converged
         return not self._memory.expects_change
 
@@ -103,7 +103,7 @@ class Pass:
         return not only_members_change
 
     async def _converge(self) -> Report:
-        applier = Applier(self._parts, self._job, self._memory, self._books)
+        applier = Applier(self._parts, self._job, self._memory, self._bookkeeper)
         for _ in range(ROUNDS):
             round = await self._decide()
             if round and (report := await self._act(round, applier)):
@@ -144,7 +144,7 @@ class Pass:
     async def _build(self) -> Stack:
         """Runs the builder. What it looks up (subnets, images) rarely changes, so only a new problem is reread."""
         observer, memory = self._parts.observer, self._memory
-        self._books.bind(await observer.identity())
+        self._bookkeeper.bind(await observer.identity())
         try:
             stack = (await observer.run(self._job.build, lambda kind: -math.inf)).value
             if stack.build_problems() in ((), memory.build_problems):
@@ -162,8 +162,8 @@ class Pass:
         # A pass can be long, and its reads as old as itself. They say nothing of a deadline that ran out since.
         age = parts.clock.monotonic() - self._began
         context = Context(
-            now=self._books.now() - age,
-            ledger=self._books.ledger,
+            now=self._bookkeeper.now() - age,
+            ledger=self._bookkeeper.ledger,
             history=memory.attempts.history,
             stuck_after=parts.settings.stuck_after,
             read_grace=parts.settings.read_grace,
@@ -182,10 +182,10 @@ class Pass:
     def _shared_reads_suffice(self, round: _Round) -> bool:
         """Says whether the plan only confirms the last pass's result, or only sets members."""
         plan, due = round.plan, round.due
-        learnt_something = bool(plan.watch) or plan.ledger != self._books.ledger
+        learnt_something = bool(plan.watch) or plan.ledger != self._bookkeeper.ledger
         if learnt_something or any(step.action is not Action.BATCH for step in due):
             return False
-        if due and any(kind.vital for kind in round.stack.kinds):
+        if due and any(kind.needed_for_writes for kind in round.stack.kinds):
             return False  # one of those may have gone since, and the write would then leave its parent stuck
         published = round.stack.balancer_claim.addresses
         if plan.served and published and plan.served.address not in (None, *published):
@@ -200,7 +200,7 @@ class Pass:
     async def _act(self, round: _Round, applier: Applier) -> Report | None:
         """Sends the steps that are due. Returns the report if the pass ends here, or None for another round."""
         plan, due = round.plan, round.due
-        self._books.ledger = plan.ledger
+        self._bookkeeper.ledger = plan.ledger
         self._notices += plan.notices
         if plan.steps and self._job.paused():
             message = f"Writes are paused, with {len(plan.steps)} to make."

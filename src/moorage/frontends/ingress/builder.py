@@ -12,7 +12,7 @@ from moorage.frontends.ingress.inputs import BuildInputs
 from moorage.frontends.ingress.listeners import Listeners
 from moorage.frontends.ingress.names import Names
 from moorage.frontends.ingress.objects import Ingress, ServiceBackend
-from moorage.frontends.ingress.pools import Target
+from moorage.frontends.ingress.pools import Destination
 from moorage.frontends.ingress.routes import Route
 from moorage.frontends.ingress.takeover import Takeover
 from moorage.frontends.shared.controller import balancing, guards, publishing
@@ -251,15 +251,15 @@ class Builder:
         keys = {mark.key for row in stored for mark in row["marks"]}
         return bool(self._published and keys) and short(bundle.key) not in keys
 
-    def _targets(self, backends: Iterable[ServiceBackend]) -> list[Target]:
+    def _targets(self, backends: Iterable[ServiceBackend]) -> list[Destination]:
         namespace, named = self._ingress.metadata.namespace, set(self._ingress.spec.backends())
-        targets = [Target.of(each, self._inputs.service(namespace, each.name)) for each in backends]
+        targets = [Destination.of(each, self._inputs.service(namespace, each.name)) for each in backends]
         for target in targets:
             if target.problem and target.backend in named:
                 self._given.notice(Reason.BACKEND_UNAVAILABLE, f"{target.problem}. Its routes answer 503.")
         return targets
 
-    def _pool(self, target: Target, members: Members | None) -> Pool:
+    def _pool(self, target: Destination, members: Members | None) -> Pool:
         conf = self._conf
         timing = balancing.monitor_timing(self._given, conf) if conf.create_monitor or target.local else None
         return target.pool(members, conf.lb_method, timing)

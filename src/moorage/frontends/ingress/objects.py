@@ -16,14 +16,14 @@ class ServiceBackend(Model, frozen=True):
         return f"{self.name}:{self.port.name or self.port.number}"
 
 
-class Backend(Model, frozen=True):
+class IngressBackend(Model, frozen=True):
     service: ServiceBackend = ServiceBackend()  # nameless for a `resource` backend
 
 
 class Path(Model, frozen=True):
     path: str = ""
     path_type: str = "ImplementationSpecific"
-    backend: Backend = Backend()
+    backend: IngressBackend = IngressBackend()
 
 
 class Http(Model, frozen=True):
@@ -35,16 +35,16 @@ class HostRule(Model, frozen=True):
     http: Http = Http()
 
 
-class Tls(Model, frozen=True):
+class IngressTls(Model, frozen=True):
     hosts: tuple[str, ...] = ()
     secret_name: str = ""
 
 
 class IngressSpec(Model, frozen=True):
     ingress_class_name: str = ""
-    default_backend: Backend | None = None
+    default_backend: IngressBackend | None = None
     rules: tuple[HostRule, ...] = ()
-    tls: tuple[Tls, ...] = ()
+    tls: tuple[IngressTls, ...] = ()
 
     def secret_names(self) -> list[str]:
         return list(dict.fromkeys(each.secret_name for each in self.tls if each.secret_name))

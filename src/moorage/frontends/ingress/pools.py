@@ -38,7 +38,7 @@ def backends_of(rows: Iterable[Row], named: Iterable[ServiceBackend]) -> list[Se
     return found
 
 
-class Target(Struct, frozen=True):
+class Destination(Struct, frozen=True):
     """Where a backend leads."""
 
     backend: ServiceBackend
@@ -47,7 +47,7 @@ class Target(Struct, frozen=True):
     problem: str = ""  # why there is no node port
 
     @classmethod
-    def of(cls, backend: ServiceBackend, service: Service | None) -> "Target":
+    def of(cls, backend: ServiceBackend, service: Service | None) -> "Destination":
         if not backend.name:
             return cls(backend, problem="A backend that is no Service cannot be reached")
         if service is None:

@@ -39,7 +39,7 @@ def ports_are_gone(snapshot: Snapshot, server_id: str) -> bool:
     try:
         if snapshot.where(PORT, device_id=server_id):
             return False
-        ownership.require_sight(snapshot)
+        ownership.require_visibility(snapshot)
     except (CloudError, Halt):
         return False
     return True

@@ -25,7 +25,7 @@ def of(node: Node, server: Row, snapshot: Snapshot, conf: Networking) -> tuple[N
     """
     ports = snapshot.where(PORT, device_id=server["id"])
     if not ports:
-        ownership.require_sight(snapshot)  # without its ports, another address could come first
+        ownership.require_visibility(snapshot)  # without its ports, another address could come first
     found = [
         NodeAddress(INTERNAL, fixed["ip_address"])
         for port in ports

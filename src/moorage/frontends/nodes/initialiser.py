@@ -122,5 +122,5 @@ def _initialised(node: Node, asked: Node, facts: _Facts) -> Json | None:
 
 
 def _stable_labels(node: Node) -> Json | None:
-    lagging = labels.lagging(node.metadata.labels)
-    return {"metadata": {"labels": lagging}} if lagging else None
+    outdated = labels.outdated(node.metadata.labels)
+    return {"metadata": {"labels": outdated}} if outdated else None

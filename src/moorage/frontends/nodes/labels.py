@@ -28,7 +28,7 @@ def of(server: Row, region: str, snapshot: Snapshot) -> dict[str, str]:
     return {name: value for stable, value in values.items() if value for name in (stable, _BETA[stable])}
 
 
-def lagging(labels: Mapping[str, str]) -> dict[str, str]:
+def outdated(labels: Mapping[str, str]) -> dict[str, str]:
     """Returns the stable labels that differ from their beta twins, which old releases set alone."""
     return {
         stable: labels[beta]

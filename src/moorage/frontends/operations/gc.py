@@ -34,7 +34,7 @@ from moorage.support.telemetry.text import printable
 SECOND_LOOK_AFTER = 10.0  # seconds, before deleting what one wrong list could have made look like garbage
 
 
-class Request(Struct, frozen=True, kw_only=True):
+class Flags(Struct, frozen=True, kw_only=True):
     """The flags of `moorage gc`."""
 
     scope: str | None = None  # otherwise that of the cluster whose API server is asked
@@ -52,8 +52,8 @@ class Request(Struct, frozen=True, kw_only=True):
             )
 
 
-async def collect(access: Access, request: Request) -> Sweep:
-    """Finds the owners of a scope that are gone, and with `request.yes` tears their resources down."""
+async def collect(access: Access, flags: Flags) -> Sweep:
+    """Finds the owners of a scope that are gone, and with `flags.yes` tears their resources down."""
     async with contextlib.AsyncExitStack() as stack:
         engine = await stack.enter_async_context(access.engine())
         # The cloud is read first. An owner is older than its resources, so it cannot slip between the two reads.
@@ -61,33 +61,33 @@ async def collect(access: Access, request: Request) -> Sweep:
         warnings = [
             f"This credential may not list {kind.label}s, so any are left." for kind in found.unlisted
         ]
-        api, live = await _ask_kubernetes(access, request, stack, warnings)
-        scope = request.scope or await _own_scope(api, engine)
+        api, live = await _ask_kubernetes(access, flags, stack, warnings)
+        scope = flags.scope or await _own_scope(api, engine)
         rules = Rules(
             scope=scope,
             by_owner=found.of_scope(scope),
             live=live,
-            cluster_is_gone=request.cluster_is_gone,
-            created_before=access.clock.now() - request.min_age,
+            cluster_is_gone=flags.cluster_is_gone,
+            created_before=access.clock.now() - flags.min_age,
         )
         warnings += _if_empty(found, rules.by_owner)
         own_cluster = _check_cluster(rules)
 
         absent = [each for each in rules.by_owner if not rules.exists(each)]
         listed = await together(
-            _orphan(engine, each, rules.why_skipped(each, own_cluster), request) for each in absent
+            _orphan(engine, each, rules.why_skipped(each, own_cluster), flags) for each in absent
         )
         garbage = [each for each, orphan in zip(absent, listed, strict=True) if not orphan.skipped]
-        doubted = _may_live_elsewhere(garbage, request)
+        doubted = _may_live_elsewhere(garbage, flags)
         signs = await engine.observe(lambda snapshot: gc_rules.signs_of_life(snapshot, doubted))
-        _refuse_if_alive(signs, request)
+        _refuse_if_alive(signs, flags)
 
-        if request.yes and garbage:
+        if flags.yes and garbage:
             returned: set[str] = set()
-            if api and live and not request.cluster_is_gone:
+            if api and live and not flags.cluster_is_gone:
                 returned = await stack.enter_async_context(live_owners.watching(api, access.clock, live))
-            await _look_again(engine, rules, garbage, request)
-            ends = await _delete(engine, garbage, request, lambda owned: owned.owner.hash in returned)
+            await _look_again(engine, rules, garbage, flags)
+            ends = await _delete(engine, garbage, flags, lambda owned: owned.owner.hash in returned)
             listed = [
                 orphan if orphan.skipped else _ended(orphan, *ends[each.owner.tag])
                 for each, orphan in zip(absent, listed, strict=True)
@@ -95,7 +95,7 @@ async def collect(access: Access, request: Request) -> Sweep:
         return Sweep(
             project_id=(await engine.identity()).project_id,
             scope=scope,
-            dry_run=not request.yes,
+            dry_run=not flags.yes,
             existing=len(rules.by_owner) - len(absent),
             orphans=tuple(listed),
             signs_of_life=tuple(signs),
@@ -103,23 +103,21 @@ async def collect(access: Access, request: Request) -> Sweep:
         )
 
 
-def _may_live_elsewhere(garbage: Sequence[OwnerResources], request: Request) -> list[OwnerResources]:
+def _may_live_elsewhere(garbage: Sequence[OwnerResources], flags: Flags) -> list[OwnerResources]:
     """Returns the owners whose absence here does not prove that they are gone.
 
     Halfway through `clusterctl move`, a cluster is here and its running machines are elsewhere.
     """
-    return [each for each in garbage if request.cluster_is_gone or not each.is_workload]
+    return [each for each in garbage if flags.cluster_is_gone or not each.is_workload]
 
 
-async def _look_again(
-    engine: Engine, rules: Rules, garbage: Sequence[OwnerResources], request: Request
-) -> None:
+async def _look_again(engine: Engine, rules: Rules, garbage: Sequence[OwnerResources], flags: Flags) -> None:
     """Pauses before a deletion that one wrong read could have caused, and checks for signs of life again."""
-    doubted = _may_live_elsewhere(garbage, request)
+    doubted = _may_live_elsewhere(garbage, flags)
     if len(garbage) > 1 or doubted:
         await asyncio.sleep(SECOND_LOOK_AFTER)  # meanwhile the watch hears of owners that are back
     if doubted:
-        _refuse_if_alive(await _signs_now(engine, rules, doubted), request)
+        _refuse_if_alive(await _signs_now(engine, rules, doubted), flags)
 
 
 async def _signs_now(engine: Engine, rules: Rules, doubted: Sequence[OwnerResources]) -> list[str]:
@@ -130,8 +128,8 @@ async def _signs_now(engine: Engine, rules: Rules, doubted: Sequence[OwnerResour
     return await engine.observe(lambda snapshot: gc_rules.signs_of_life(snapshot, again), reread=True)
 
 
-def _refuse_if_alive(signs: Sequence[str], request: Request) -> None:
-    if request.yes and signs and not request.ignore_signs_of_life:
+def _refuse_if_alive(signs: Sequence[str], flags: Flags) -> None:
+    if flags.yes and signs and not flags.ignore_signs_of_life:
         raise UserError(
             f"nothing was deleted, because some of it seems to be alive. {printable(signs[0])} "
             "Delete its servers first, or pass --ignore-signs-of-life to drop that traffic."
@@ -139,10 +137,10 @@ def _refuse_if_alive(signs: Sequence[str], request: Request) -> None:
 
 
 async def _ask_kubernetes(
-    access: Access, request: Request, stack: contextlib.AsyncExitStack, warnings: list[str]
+    access: Access, flags: Flags, stack: contextlib.AsyncExitStack, warnings: list[str]
 ) -> tuple[ReadOnlyApi | None, LiveOwners | None]:
     """Lists the owners that exist. Only with --cluster-is-gone can it do without, and then it adds a warning."""
-    if request.cluster_is_gone:
+    if flags.cluster_is_gone:
         # Any cluster is worth asking: it may be that very one, or its restored copy, which still needs `adopt`.
         asked = await stack.enter_async_context(scopes.any_cluster(access))
         if not isinstance(asked, str):
@@ -153,7 +151,7 @@ async def _ask_kubernetes(
         api = await stack.enter_async_context(access.api())
         live = await live_owners.read(api)
     except UserError as error:
-        hint = ". If the cluster no longer exists, pass --cluster-is-gone" if request.scope else ""
+        hint = ". If the cluster no longer exists, pass --cluster-is-gone" if flags.scope else ""
         raise UserError(f"{error}{hint}") from None
     if not live.sees_services:
         raise UserError("the list of Services lacks default/kubernetes, so it may lack others too; try again")
@@ -192,24 +190,24 @@ def _check_cluster(rules: Rules) -> bool:
     return own_cluster
 
 
-async def _orphan(engine: Engine, owned: OwnerResources, skipped: Skipped | None, request: Request) -> Orphan:
+async def _orphan(engine: Engine, owned: OwnerResources, skipped: Skipped | None, flags: Flags) -> Orphan:
     """Returns the report's entry for an owner that does not exist here."""
     found = [(marked.kind, marked.row) for marked in owned.resources]
     tree = await engine.observe(lambda snapshot: resources.branches(snapshot, found, [owned.owner]))
-    notices = () if skipped else tuple(_staying(owned, request))
+    notices = () if skipped else tuple(_staying(owned, flags))
     result: Literal["skipped", "garbage"] = "skipped" if skipped else "garbage"
     return Orphan(
         owner=owned.owner.label, result=result, skipped=skipped, notices=notices, resources=tuple(tree)
     )
 
 
-def _staying(owned: OwnerResources, request: Request) -> Iterator[Notice]:
+def _staying(owned: OwnerResources, flags: Flags) -> Iterator[Notice]:
     """Yields a notice for each resource that a teardown may leave."""
     for row in owned.rows(LOAD_BALANCER):
         if [mark.key for mark in row["marks"]] != [HOLDER]:
             title = rows.title(LOAD_BALANCER, row)
             yield Notice(Reason.SHARED, f"The {title} is shared, and stays unless it is ours and unused.")
-    kept = orphans.teardown(owned, keep_addresses=request.keep_addresses).keep
+    kept = orphans.teardown(owned, keep_addresses=flags.keep_addresses).keep
     for marked in owned.resources:
         if marked.kind is FLOATING_IP and marked.mark.key in kept:
             yield Notice(
@@ -220,19 +218,19 @@ def _staying(owned: OwnerResources, request: Request) -> Iterator[Notice]:
 async def _delete(
     engine: Engine,
     garbage: Sequence[OwnerResources],
-    request: Request,
+    flags: Flags,
     returned: Callable[[OwnerResources], bool],
 ) -> dict[str, tuple[Problem | None, list[Notice]]]:
     """Tears them down within the timeout, and returns how each one ended, by its owner's tag."""
     passes: dict[str, list[Report]] = {each.owner.tag: [] for each in garbage}
     late = True
     with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(request.timeout):
+        async with asyncio.timeout(flags.timeout):
             await sweep.tear_down(
                 engine,
                 garbage,
                 lambda owned, report: passes[owned.owner.tag].append(report),
-                keep_addresses=request.keep_addresses,
+                keep_addresses=flags.keep_addresses,
                 returned=returned,
             )
             late = False

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import mapping, values
-from moorage.frontends.terraform.resource import IN_ERROR, TENANT, Edit, ResourceType
+from moorage.frontends.terraform.resource import IN_ERROR, TENANT, Edit, ManagedType
 from moorage.frontends.terraform.schema import (
     BOOL,
     LIST,
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from moorage.engine.direct import Operation
 
 
-class LoadBalancerType(ResourceType):
+class LoadBalancerType(ManagedType):
     """A load balancer. Its security groups are those of its VIP port."""
 
     async def create_body(self, cloud: Operation, planned: State) -> Row:
@@ -61,7 +61,7 @@ class LoadBalancerType(ResourceType):
         return {"security_group_ids": port.get("security_groups")} if isinstance(port, dict) else {}
 
 
-class PoolType(ResourceType):
+class PoolType(ManagedType):
     """A pool, which is configured by its listener or by its load balancer."""
 
     def trusted(self, attribute: Attribute, prior: State, planned: State) -> bool:
@@ -83,7 +83,7 @@ class PoolType(ResourceType):
         return await super().state(cloud, row, before)
 
 
-class MembersType(ResourceType):
+class MembersType(ManagedType):
     """All the members of one pool, under the pool's id."""
 
     @property
@@ -131,14 +131,14 @@ def _socket(member: State) -> tuple[str, int]:
     return values.address(member["address"]), member["protocol_port"]
 
 
-class MonitorType(ResourceType):
+class MonitorType(ManagedType):
     """A health monitor, whose import id may end in its pool's."""
 
     def imported(self, text: str) -> State:
         return super().imported(text.partition("/")[0])  # the pool's id may follow
 
 
-class RuleType(ResourceType):
+class RuleType(ManagedType):
     """An L7 rule, which also shows its policy's listener."""
 
     async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
@@ -147,7 +147,7 @@ class RuleType(ResourceType):
         return {"listener_id": (await cloud.need(octavia.L7_POLICY, before["l7policy_id"]))["listener_id"]}
 
 
-class QuotaType(ResourceType):
+class QuotaType(ManagedType):
     """A project's quota. It always exists, so it is only ever updated, and destroying it changes nothing."""
 
     async def create(self, cloud: Operation, planned: State) -> Row:
@@ -204,7 +204,7 @@ RESOURCES = (
         kept("security_group_ids", type=SET, empty=Empty.CLEARS_OURS),
         any_of="vip_subnet_id vip_network_id vip_port_id",
     ),
-    ResourceType(
+    ManagedType(
         "lb_listener_v2",
         octavia.LISTENER,
         _PART,
@@ -251,7 +251,7 @@ RESOURCES = (
         ),
         any_of="loadbalancer_id listener_id",
     ),
-    ResourceType(
+    ManagedType(
         "lb_member_v2",
         octavia.MEMBER,
         _PART,
@@ -283,7 +283,7 @@ RESOURCES = (
             "http_version", choices="1.0 1.1", write=lambda text: float(text) if text else None, read=str
         ),
     ),
-    ResourceType(
+    ManagedType(
         "lb_l7policy_v2",
         octavia.L7_POLICY,
         _PART,
@@ -318,14 +318,14 @@ RESOURCES = (
         computed("listener_id", type=STRING),
         parent="l7policy_id",
     ),
-    ResourceType(
+    ManagedType(
         "lb_flavor_v2",
         octavia.FLAVOR,
         required("name flavor_profile_id"),
         optional("description"),
         kept("enabled"),
     ),
-    ResourceType(
+    ManagedType(
         "lb_flavorprofile_v2",
         octavia.FLAVOR_PROFILE,
         required("name provider_name"),

@@ -9,7 +9,7 @@ from moorage.frontends.terraform import planning, protocol, reports
 from moorage.frontends.terraform.deletions import PlannedDeletions
 from moorage.frontends.terraform.private import Private
 from moorage.frontends.terraform.protocol import WARNING, Message, diagnostic
-from moorage.frontends.terraform.resource import ResourceType
+from moorage.frontends.terraform.resource import ManagedType
 from moorage.frontends.terraform.validation import is_set
 from moorage.frontends.terraform.values import UNKNOWN, State
 from moorage.model.kind import Row
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 READ_TIMEOUT = 300.0
 
 
-def plan(resource: ResourceType, config: State, prior: State | None, private: Private) -> Message:
+def plan(resource: ManagedType, config: State, prior: State | None, private: Private) -> Message:
     """Returns the planned state, and the attributes whose change replaces the resource."""
     planned = planning.plan(resource.attributes, config, prior, private)
     replacing: list[str] = []
@@ -49,7 +49,7 @@ def plan(resource: ResourceType, config: State, prior: State | None, private: Pr
 
 
 def note_deletion(
-    resource: ResourceType,
+    resource: ManagedType,
     deletions: PlannedDeletions,
     config: State | None,
     prior: State | None,
@@ -64,7 +64,7 @@ def note_deletion(
         deletions.add(id)
 
 
-async def refresh(resource: ResourceType, engine: Direct, state: State, stored: bytes) -> Message:
+async def refresh(resource: ManagedType, engine: Direct, state: State, stored: bytes) -> Message:
     """Returns the state as the cloud has it now, or none if the resource is gone."""
     private = replace(Private.read(stored), id=state["id"])
     async with engine.running(operation := engine.operation(), READ_TIMEOUT):
@@ -78,7 +78,7 @@ async def refresh(resource: ResourceType, engine: Direct, state: State, stored: 
         return {"state": await resource.state(operation, row, state), "private": private.within(stored)}
 
 
-async def _fetch(resource: ResourceType, operation: Operation, state: State, private: Private) -> Row | None:
+async def _fetch(resource: ManagedType, operation: Operation, state: State, private: Private) -> Row | None:
     """Returns the resource's row, or None if a second look confirms that it is gone.
 
     To another project's credential everything looks deleted, and Terraform would make it all again, so that fails.
@@ -93,7 +93,7 @@ async def _fetch(resource: ResourceType, operation: Operation, state: State, pri
     return row
 
 
-async def create(resource: ResourceType, engine: Direct, planned: State, config: State) -> Message:
+async def create(resource: ManagedType, engine: Direct, planned: State, config: State) -> Message:
     """Creates the resource. Whatever goes wrong, an id that is known reaches the state."""
     operation = engine.operation()
     private = Private(configured=planning.configured(resource.attributes, config))
@@ -113,7 +113,7 @@ async def create(resource: ResourceType, engine: Direct, planned: State, config:
         return {"state": saved, "private": private.within(b""), "diagnostics": [failure]}
 
 
-async def update(resource: ResourceType, engine: Direct, request: Message, planned: State) -> Message:
+async def update(resource: ManagedType, engine: Direct, request: Message, planned: State) -> Message:
     """Updates the resource in place, and returns its new state."""
     prior, private = request["prior"], Private.read(request["private"])
     async with engine.running(operation := engine.operation(), resource.timeout(planned, "update")):
@@ -132,7 +132,7 @@ async def update(resource: ResourceType, engine: Direct, request: Message, plann
 
 
 async def delete(
-    resource: ResourceType, engine: Direct, state: State, stored: bytes, deletions: PlannedDeletions
+    resource: ManagedType, engine: Direct, state: State, stored: bytes, deletions: PlannedDeletions
 ) -> Message:
     """Deletes the resource. Raises if it stays, so that it stays in the state too."""
     async with engine.running(operation := engine.operation(deletions), resource.timeout(state, "delete")):

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform.mapping import create_body
-from moorage.frontends.terraform.resource import Edit, ResourceType
+from moorage.frontends.terraform.resource import Edit, ManagedType
 from moorage.frontends.terraform.validation import is_set
 from moorage.frontends.terraform.values import State, json_text, known
 from moorage.model.kind import Kind, Row
@@ -31,7 +31,7 @@ GATEWAY = "external_gateway_info"
 _SEGMENT = ("provider:network_type", "provider:physical_network", "provider:segmentation_id")
 
 
-class TaggedType(ResourceType):
+class TaggedType(ManagedType):
     """A resource whose tags take a call of their own. Tags that the configuration does not manage are left alone."""
 
     async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
@@ -125,7 +125,7 @@ def _gateway_comes_later(router: State) -> bool:
     return any(each["set_router_gateway_after_create"] for each in router["vendor_options"])
 
 
-class InterfaceType(ResourceType):
+class InterfaceType(ManagedType):
     """A router's interface. It is a port, which only its router can make and remove."""
 
     async def create(self, cloud: Operation, planned: State) -> Row:
@@ -269,7 +269,7 @@ async def exactly_one(cloud: Operation, kind: Kind, **filters: str) -> Row:
     return found[0]
 
 
-class AssociationType(ResourceType):
+class AssociationType(ManagedType):
     """The port of a floating IP that is managed elsewhere."""
 
     async def create(self, cloud: Operation, planned: State) -> Row:
@@ -295,7 +295,7 @@ class SecurityGroupType(TaggedType):
         return await super().complete(cloud, row, planned)
 
 
-class SecurityGroupRuleType(ResourceType):
+class SecurityGroupRuleType(ManagedType):
     """A rule, which Neutron may store in other words."""
 
     def unchanged(self, prior: State, planned: State) -> Iterable[str]:

@@ -7,7 +7,7 @@ import shlex
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform.protocol import ERROR, WARNING, Message, diagnostic
-from moorage.frontends.terraform.resource import ResourceType
+from moorage.frontends.terraform.resource import ManagedType
 from moorage.frontends.terraform.values import State
 from moorage.model import rows
 from moorage.model.outcome import Blocked, Halt
@@ -35,7 +35,7 @@ def failure(summary: str, error: Exception, *more: str) -> Message:
     return diagnostic(ERROR, summary, "".join(c if c.isprintable() or c == "\n" else " " for c in text))
 
 
-def left_behind(resource: ResourceType, operation: Operation, planned: State, saved: State | None) -> str:
+def left_behind(resource: ManagedType, operation: Operation, planned: State, saved: State | None) -> str:
     """Returns the text that says what a create that failed has left in the cloud."""
     label = resource.kind.label
     if saved:
@@ -58,7 +58,7 @@ def left_behind(resource: ResourceType, operation: Operation, planned: State, sa
     )
 
 
-def in_error(resource: ResourceType, state: State) -> Message:
+def in_error(resource: ManagedType, state: State) -> Message:
     """Returns the warning that a plan gives for a resource in ERROR."""
     summary = f"The {resource.kind.label} {state['id']} is in ERROR"
     if not resource.kind.repair:
@@ -78,7 +78,7 @@ def taken_on_trust(names: list[str]) -> Message:
     return diagnostic(WARNING, f"{', '.join(names)} will be recorded, and not applied", detail, names[0])
 
 
-def other_project(resource: ResourceType, state: State, home: str, project: str) -> UserError:
+def other_project(resource: ManagedType, state: State, home: str, project: str) -> UserError:
     """Returns the error for a state that another project's credential has made."""
     return UserError(
         f"The state has {resource.kind.label} {state['id']} from project {home}, but the credential is for project "
@@ -87,7 +87,7 @@ def other_project(resource: ResourceType, state: State, home: str, project: str)
     )
 
 
-def other_region(resource: ResourceType, state: State, region: str) -> UserError:
+def other_region(resource: ManagedType, state: State, region: str) -> UserError:
     """Returns the error for a state that was made in another region."""
     return UserError(
         f"The state has {resource.kind.label} {state['id']} in region {state['region']}, but the provider is set "

@@ -50,7 +50,7 @@ class Edit:
         return any(attribute.name in names for attribute in self.changed)
 
 
-class ResourceType:
+class ManagedType:
     """One type of resource: its attributes, and its operations in terms of Steps."""
 
     def __init__(

@@ -17,7 +17,7 @@ SECRET = Kind(
     name_filter=NameFilter.LIKE,
     numerous=True,
     rank=1,
-    vital=True,
+    needed_for_writes=True,
     fields=fields(
         given={
             "name": str,

@@ -224,7 +224,7 @@ L7_POLICY = Kind(
     parents=(Parent(LISTENER, "listener_id"),),
     failure_blocks_children=True,
     child_list="rules",
-    shifting=frozenset({"position"}),  # one that is too high is lowered, and any later policy moves it
+    volatile=frozenset({"position"}),  # one that is too high is lowered, and any later policy moves it
     fields=fields(
         mutable={
             **_NAMED,

@@ -8,7 +8,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MONITOR, POOL
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
-from moorage.model.step import Action, After, Condition
+from moorage.model.step import Action, After, Precondition
 from moorage.plan.balancer import listeners, pools
 from moorage.plan.balancer.tree import is_enabled
 from moorage.plan.balancer.writer import Writer
@@ -61,7 +61,7 @@ def _remove(writer: Writer, going: Mapping[str, After], unwanted_pools: Sequence
             deleted_ids.add(pool["id"])
 
     for row in listener_rows:
-        its_pool = (Condition.POOL_GONE,) if row.get("default_pool_id") in deleted_ids else ()
+        its_pool = (Precondition.POOL_GONE,) if row.get("default_pool_id") in deleted_ids else ()
         writer.delete(LISTENER, writer.key_of(row), row, after=going[row["id"]] + its_pool)
 
 
@@ -83,10 +83,10 @@ def _remove_routes(writer: Writer, listener: Row, pool_ids: set[str], after: Aft
 def _remove_pool(writer: Writer, pool: Row, going: Mapping[str, After]) -> None:
     """Deletes a pool once no route leads to it, and its listener has another pool or may go itself."""
     tree, key = writer.tree, writer.key_of(pool)
-    after: After = (Condition.ROUTES_GONE,) if tree.routes_to(pool["id"]) else ()
+    after: After = (Precondition.ROUTES_GONE,) if tree.routes_to(pool["id"]) else ()
     for row in tree.listeners:
         if row.get("default_pool_id") == pool["id"]:
-            after += going.get(row["id"], (Condition.POOL_REPLACED,))
+            after += going.get(row["id"], (Precondition.POOL_REPLACED,))
     monitor = tree.monitors.get(pool["id"])
     if monitor and not writer.draft.stack.balancer_claim.cascade:
         writer.delete(MONITOR, key, monitor, after=after)

@@ -95,7 +95,7 @@ def _admit(draft: Draft, wanted: Balancer, target: Target, floating: Sequence[Ro
     adopting = takeover.is_adopting(draft, row, holder=holder)
     frozen = takeover.update_frozen(draft, adopting=adopting)
     if holder:
-        sharing.check_heir(draft, wanted, row, floating)
+        sharing.check_inherited(draft, wanted, row, floating)
         draft.notes[create.LAST_VIP_NOTE] = row["vip_address"]
     elif unmarked and not adopting:
         if wanted.obstacles and draft.stack.problems:
@@ -134,7 +134,7 @@ def _mention_obstacles(draft: Draft) -> None:
 def _cause_of_hang(draft: Draft, kept: _Kept) -> str:
     """Returns a sentence that names a member in ERROR, or nothing if there is none."""
     for pool in read_tree(draft, kept.row, holder=kept.holder).pools:
-        for member in draft.snapshot.packed_children(MEMBER, pool).unwell:
+        for member in draft.snapshot.packed_children(MEMBER, pool).unusable:
             if rows.state(MEMBER, member) is State.FAILED:
                 return f" The likely cause is {rows.title(MEMBER, member)} at {member['address']}, in ERROR."
     return ""

@@ -33,7 +33,7 @@ def plan_leave(draft: Draft, row: Row, found: Found, *, holder: bool) -> None:
         draft.wait_for(LOAD_BALANCER, row)
         return
     # A port or address that is hidden now could not be told from a stray one once the load balancer is let go.
-    ownership.require_sight(draft.snapshot)
+    ownership.require_visibility(draft.snapshot)
     tree = read_tree(draft, row, holder=holder)
     failed = rows.state(LOAD_BALANCER, row) is State.FAILED
     if not failed and certificates.repair_deleted(Writer(draft, tree), None):

@@ -13,7 +13,7 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Query
-from moorage.model.step import Action, After, Condition
+from moorage.model.step import Action, After, Precondition
 from moorage.plan.balancer import bodies
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
@@ -50,7 +50,7 @@ def plan_members(
     if _await_pending(draft, actual):
         return Health.UNWELL if same else Health.DIFFERENT
 
-    failed = next((row for row in actual.unwell if rows.state(MEMBER, row) is State.FAILED), None)
+    failed = next((row for row in actual.unusable if rows.state(MEMBER, row) is State.FAILED), None)
     if failed:
         writer.report_failure(MEMBER, failed, repaired_through=f"{pool['id']}/members")
     elif same:
@@ -88,7 +88,7 @@ def _count_as_same(
 
 def _await_pending(draft: Draft, actual: MemberList) -> bool:
     """Says whether to wait for a member that the cloud is working on. One that is stuck is only reported."""
-    for row in actual.unwell:
+    for row in actual.unusable:
         if rows.state(MEMBER, row) is State.FAILED:
             continue
         if not draft.stuck(row):
@@ -132,6 +132,6 @@ def _one_by_one(writer: Writer, key: str, pool: Row, wanted: Members, after: Aft
         else:
             writer.create(MEMBER, member_key, body, after, parent=pool["id"])
     if members and not one_stays:
-        after += (Condition.MEMBERS_SET,)
+        after += (Precondition.MEMBERS_SET,)
     for row in unmatched.values():
         writer.delete(MEMBER, f"{key} {row['address']}", row, after=after, parent=pool["id"])

@@ -15,7 +15,7 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Children
-from moorage.model.step import Action, After, Condition
+from moorage.model.step import Action, After, Precondition
 from moorage.plan import ownership
 from moorage.plan.balancer import bodies, l7, members
 from moorage.plan.balancer.members import Health
@@ -84,7 +84,7 @@ def _update(
     after: After = ()
     if monitor and (wanted.monitor is None or wanted.monitor["type"] != monitor["type"]):
         writer.delete(MONITOR, key, monitor, "not wanted" if wanted.monitor is None else "its type differs")
-        monitor, after = None, (Condition.OLD_MONITOR_GONE,)
+        monitor, after = None, (Precondition.OLD_MONITOR_GONE,)
 
     if wanted.members is None:
         ready = rows.has_children(row)
@@ -92,7 +92,7 @@ def _update(
         health = members.plan_members(writer, key, row, wanted.members, after, serial=serial, frozen=frozen)
         ready = health is Health.READY
         if health is Health.DIFFERENT:
-            after += (Condition.MEMBERS_SET,)
+            after += (Precondition.MEMBERS_SET,)
 
     if wanted.monitor and monitor:
         writer.update(MONITOR, key, monitor, wanted.monitor)

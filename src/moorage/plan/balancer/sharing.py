@@ -75,7 +75,7 @@ def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
     attached = [each["floating_ip_address"] for each in floating_ips.on_port(draft, row["vip_port_id"])]
     public = bool(attached)
     if not public:
-        ownership.require_sight(draft.snapshot)
+        ownership.require_visibility(draft.snapshot)
     subject = f"The shared {rows.title(LOAD_BALANCER, row)}"
     if public and wanted.floating is None:
         problem = Blocked(
@@ -100,7 +100,7 @@ def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
     draft.problems.append(problem)  # it is serving already, and its members still have to be kept right
 
 
-def check_heir(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) -> None:
+def check_inherited(draft: Draft, wanted: Balancer, row: Row, floating: Sequence[Row]) -> None:
     """Refuses an internal guest that has never served, and has inherited a public load balancer.
 
     A floating IP that the former holder left on it is not this owner's to detach.

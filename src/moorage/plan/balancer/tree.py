@@ -132,7 +132,7 @@ def _require_all_listed(draft: Draft, balancer: Row, listed: Sequence[Row]) -> N
         message = f"A part of the {rows.title(LOAD_BALANCER, balancer)} is not in Octavia's lists yet."
         raise Halt(Waiting(Reason.NOT_VISIBLE_YET, message, pause=1))
     # If Octavia has only just begun to show nothing, the next plan misses the load balancer too.
-    ownership.look_twice(draft, f"{balancer['id']} has lost children")
+    ownership.confirm_by_second_plan(draft, f"{balancer['id']} has lost children")
 
 
 def _is_ours(draft: Draft, balancer: Row, child: Row, holder: bool) -> bool:

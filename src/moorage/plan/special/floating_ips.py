@@ -271,7 +271,7 @@ def withdraw(draft: Draft, port_id: str, ours: Sequence[Row]) -> None:
     remove(draft, FLOATING, ours, [port_id])
     attaching = ownership.await_arrival(draft, slot(FLOATING_IP, _BORROWED))
     if _BORROWED in draft.notes and not attaching and not on_port(draft, port_id):
-        ownership.require_sight(draft.snapshot)
+        ownership.require_visibility(draft.snapshot)
         del draft.notes[_BORROWED]
     for row in detach_borrowed(draft, port_id, ours):
         subject = f"The {rows.title(FLOATING_IP, row)}"

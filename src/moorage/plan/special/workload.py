@@ -17,7 +17,7 @@ from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Ledger
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Stack
-from moorage.model.step import Condition
+from moorage.model.step import Precondition
 from moorage.plan import inventory, marked, ownership
 from moorage.plan.context import Context, Plan
 from moorage.plan.draft import Draft
@@ -43,7 +43,7 @@ def plan_clearing(draft: Draft, plan: Callable[[Stack, Snapshot, Context], Plan]
         draft.notices += theirs.notices
         draft.watch += theirs.watch
         if theirs.steps or theirs.problems:
-            draft.going[Condition.WORKLOADS_GONE] = PORT.rank
+            draft.going[Precondition.WORKLOADS_GONE] = PORT.rank
 
 
 def _due(draft: Draft) -> list[OwnerResources]:

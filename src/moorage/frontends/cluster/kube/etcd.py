@@ -75,14 +75,14 @@ def removal(member: EtcdMember) -> tuple[str, ...]:
 def objection(members: Sequence[EtcdMember], healthy: Collection[str], leaving: EtcdMember) -> str:
     """Returns why this member must not be removed now, or an empty string if it can be."""
     voters = [each for each in members if not each.learner]
-    well = [each for each in voters if each.name in healthy]
-    unwell = [each.name or f"{each.id:x}" for each in voters if each not in well and each != leaving]
-    if 2 * len(well) <= len(voters):
-        return f"only {len(well)} of etcd's {len(voters)} members are healthy"
-    if well == [leaving]:
+    healthy = [each for each in voters if each.name in healthy]
+    unhealthy = [each.name or f"{each.id:x}" for each in voters if each not in healthy and each != leaving]
+    if 2 * len(healthy) <= len(voters):
+        return f"only {len(healthy)} of etcd's {len(voters)} members are healthy"
+    if healthy == [leaving]:
         return "it is etcd's only member"
-    if leaving in well and unwell:
-        return f"etcd's member {unwell[0]} is not healthy"
+    if leaving in healthy and unhealthy:
+        return f"etcd's member {unhealthy[0]} is not healthy"
     return ""
 
 

@@ -34,7 +34,7 @@ def nodes_subnet(snapshot: Snapshot, nodes: Backends, version: int) -> str | Non
 
 def no_subnet(snapshot: Snapshot) -> Halt:
     """Returns the Halt for an owner that has no subnet, unless the cause is a credential that cannot see."""
-    ownership.require_sight(snapshot)
+    ownership.require_visibility(snapshot)
     return Halt(
         Blocked(
             Reason.NOT_FOUND,

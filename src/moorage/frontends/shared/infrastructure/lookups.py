@@ -13,7 +13,7 @@ from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.snapshot import Query, Snapshot
 from moorage.plan.lookups import not_found, require
-from moorage.plan.ownership import require_sight
+from moorage.plan.ownership import require_visibility
 
 T = TypeVar("T")
 
@@ -48,7 +48,7 @@ def external_network(snapshot: Snapshot, source: str) -> Row | None:
     """Returns the cloud's one external network, or None if it has none. `source` is how to choose among several."""
     found = snapshot.where(NETWORK, **{"router:external": "true"})
     if not found:
-        require_sight(snapshot)
+        require_visibility(snapshot)
     return only(snapshot, NETWORK, found, "that is external", source) if found else None
 
 
