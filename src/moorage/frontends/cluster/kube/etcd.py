@@ -75,13 +75,13 @@ def removal(member: EtcdMember) -> tuple[str, ...]:
 def objection(members: Sequence[EtcdMember], healthy: Collection[str], leaving: EtcdMember) -> str:
     """Returns why this member must not be removed now, or an empty string if it can be."""
     voters = [each for each in members if not each.learner]
-    healthy = [each for each in voters if each.name in healthy]
-    unhealthy = [each.name or f"{each.id:x}" for each in voters if each not in healthy and each != leaving]
-    if 2 * len(healthy) <= len(voters):
-        return f"only {len(healthy)} of etcd's {len(voters)} members are healthy"
-    if healthy == [leaving]:
+    answering = [each for each in voters if each.name in healthy]
+    unhealthy = [each.name or f"{each.id:x}" for each in voters if each not in answering and each != leaving]
+    if 2 * len(answering) <= len(voters):
+        return f"only {len(answering)} of etcd's {len(voters)} members are healthy"
+    if answering == [leaving]:
         return "it is etcd's only member"
-    if leaving in healthy and unhealthy:
+    if leaving in answering and unhealthy:
         return f"etcd's member {unhealthy[0]} is not healthy"
     return ""
 
