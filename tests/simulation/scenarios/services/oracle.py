@@ -30,9 +30,10 @@ class ServiceOracle(Oracle):
         return {name: found[intent.key(name)] for name in NAMES if intent.key(name) in found}
 
     def holders_of_port(self, port_id):
-        """Returns the names of the Services that hold a load balancer with this VIP port."""
+        """Returns the names of the Services that hold a load balancer with this VIP port, or else the port."""
         balancers = self.project.rows("loadbalancer", vip_port_id=port_id)
-        return [name for row in balancers for name in self.owners.of(row, "lb")]
+        holders = [name for row in balancers for name in self.owners.of(row, "lb")]
+        return holders or self.owners.of(self.world.cloud.row("port", port_id) or {})
 
     # Once the faults have stopped
 
