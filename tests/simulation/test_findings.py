@@ -388,3 +388,27 @@ async def test_the_late_release_of_a_kept_address_does_not_take_it_from_its_next
         assert late.hits and call.time is None
         await world.until(lambda: call.time)
         assert world.one("floatingip")["port_id"] == port_id
+
+
+async def test_a_service_that_never_got_its_finalizer_is_left_with_no_condition():
+    async with World() as world:
+        world.project.blind()
+        world.kube.latency = lambda: 0.2
+        await world.wait(10)
+        world.kube.apply(service("web"))
+        await world.wait(0.1)
+        edit(world, type="NodePort")
+        await world.wait(90)
+        assert not world.service("web")["metadata"].get("finalizers") and not condition(world)
+
+
+async def test_an_empty_list_of_addresses_does_not_let_a_loose_switch_take_the_address():
+    async with World() as world:
+        address = await serve(world)
+        await world.crash()
+        world.annotate("web", {INTERNAL: "yes"})
+        for path, plural in (("/floatingips$", "floatingips"), ("/security-groups$", "security_groups")):
+            world.cloud.inject(faults.reply(200, {plural: []}), "GET", "network", path)
+        world.start()
+        await world.wait(130)
+        assert world.address("web") == address == world.one("floatingip")["floating_ip_address"]

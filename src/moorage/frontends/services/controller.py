@@ -175,6 +175,8 @@ class Services(BalancerLoop[Service]):
         if leaving and isinstance(report.outcome, Ready):
             await self._unpublish(target)
             return
+        if leaving and not self.has_finalizer(target):
+            return  # after a restart nothing would lead back to it, to remove the condition
         address = report.served.address if report.served and not leaving else None
         if report.served and not leaving:
             written = _written_back(target, report.served)

@@ -11,9 +11,11 @@ from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.model import networking, rows
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, SECURITY_GROUP
+from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Halt, Problem
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot
+from moorage.plan import ownership
 from moorage.support.config import values
 
 MOST_RANGES_ON_PORTS = 20_000  # each is a row of a listener, or a rule of a security group
@@ -53,7 +55,7 @@ def is_internal(service: Service, snapshot: Snapshot) -> bool:
     if internal and text != "true":
         # OCCM reads this as false, so people may be relying on the address, which cannot be had back.
         for address in annotations.published(service):
-            if snapshot.where(FLOATING_IP, floating_ip_address=address):
+            if _is_floating(address, service, snapshot):
                 raise Halt(
                     Blocked(
                         Reason.CANNOT_PROTECT,
@@ -61,6 +63,7 @@ def is_internal(service: Service, snapshot: Snapshot) -> bool:
                         "Write exactly true to give that address up, or false to keep it.",
                     )
                 )
+            ownership.require_visibility(snapshot)  # or the list may only seem to be empty
     return internal
 
 
@@ -111,6 +114,15 @@ def _opened_to_everybody(rule: Row, service: Service) -> int | None:
         if protocol in ("", port.protocol.lower()) and (first or 1) <= port.node_port <= (last or 65535)
     )
     return next(opened, None)
+
+
+def _is_floating(address: str, service: Service, snapshot: Snapshot) -> bool:
+    """Says whether a published address is a floating IP. Octavia is asked too, since a list can be empty by mistake."""
+    if snapshot.where(FLOATING_IP, floating_ip_address=address):
+        return True
+    id = service.metadata.annotations.get(annotations.ID, "").strip()
+    balancer = snapshot.get(LOAD_BALANCER, id) if id else None
+    return isinstance(balancer, dict) and balancer["vip_address"] != address
 
 
 def source_ranges(service: Service, given: Annotations, version: int, *, enforced: bool) -> list[str]:
