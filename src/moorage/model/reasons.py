@@ -163,8 +163,8 @@ class Reason(StrEnum):
     CERTIFICATE_REFUSED = (
         "CertificateRefused",
         Group.BLOCKED,
-        "A Secret holds no usable key pair, or its certificate has expired. The old certificate goes on "
-        "serving.",
+        "A Secret holds no usable key pair, or its certificate has expired or is for none of the "
+        "Ingress's hosts. The old certificate goes on serving.",
         "Correct the Secret.",
     )
     CONFLICT = (

@@ -1,8 +1,8 @@
 """Says when a resource that the cloud no longer shows counts as gone.
 
 A service can answer 404 for what exists, as when its database fails over, and nothing in its answers tells the two
-apart. To believe it at once would let a deleted owner go and leave its server behind, or make a second load balancer
-for every owner. So unless we have deleted it ourselves, it has to stay away for a while.
+apart. To believe it at once would let a deleted owner go and leave its server behind, or make a second server or load
+balancer for every owner. So unless we have deleted it ourselves, it has to stay away for a while.
 """
 
 import math

@@ -9,13 +9,19 @@ from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
 from moorage.model.stack import Claim, Resource
 from moorage.model.step import Action, Record, Step, purge
-from moorage.plan import compare, inventory, ownership, removal
+from moorage.plan import compare, inventory, missing, ownership, removal
 from moorage.plan.draft import Draft
 
 
 def plan_resource(draft: Draft, resource: Resource) -> None:
     """Finds the resource, and plans its create, its update or its replacement."""
     kind, key = resource.kind, resource.key
+    # What other writes need is put back at once: a second copy of it does no harm, and a wait would.
+    if not kind.needed_for_writes and missing.awaits_second_look(draft, kind, key):
+        if resource.obstacle is None:
+            body = draft.marked(kind, key, draft.resolve(dict(resource.fields)))
+            draft.add(Step(Action.CREATE, kind, key, "it does not exist", body=body, after=(key,)))
+        return
     # Without a claim, the name still recognises one that the ledger points at and whose mark was overwritten.
     claim = inventory.claim_for(draft, kind, key) or Claim(kind, key, name=resource.fields.get("name"))
     found = ownership.find(draft, kind, key, inventory.owned(draft, kind), claim)
@@ -126,9 +132,9 @@ def report_fixed(draft: Draft, kind: Kind, row: Row, name: str, wanted: object) 
 def add_tags(draft: Draft, kind: Kind, key: str, row: Row, wanted: Sequence[str]) -> None:
     """Adds the wanted tags that the resource lacks. Tags that others have put there stay."""
     actual = row.get("tags") or ()
-    missing = [tag for tag in marks.retagged(wanted, ()) if tag not in actual]
-    if missing and "tags" in row and kind.api.tags_call:
-        body = {"tags": [*actual, *missing]}
+    lacking = [tag for tag in marks.retagged(wanted, ()) if tag not in actual]
+    if lacking and "tags" in row and kind.api.tags_call:
+        body = {"tags": [*actual, *lacking]}
         lane = row["id"] if kind.later_marks_in_tags else ""  # the tags may hold its mark
         draft.add(
             Step(Action.UPDATE, kind, key, "it lacks a tag", row["id"], body=body, verb="tags", lane=lane)

@@ -398,3 +398,15 @@ async def test_a_moment_of_404s_from_nova_does_not_leave_a_deleted_machines_serv
         world.delete("md-1")
         await world.until(lambda: not world.machine("md-1"))
         assert world.rows("server") == []
+
+
+async def test_a_moment_of_404s_from_nova_makes_no_second_bastion():
+    async with Management() as world:
+        await world.build(bastion={"enabled": True, "spec": SMALL})
+        server = world.one("server")
+        await world.crash()
+        server.shown_at = world.cloud.store.now + 6
+        world.cloud.forget()
+        world.start()
+        await world.wait(100)
+        assert world.cloud.writes() == [] and world.one("server") is server
