@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from moorage.frontends.ingress import annotations, names, routes
 from moorage.frontends.ingress.objects import (
-    Backend,
     BackendPort,
     HostRule,
     Http,
+    IngressBackend,
     IngressSpec,
     ServiceBackend,
 )
@@ -24,7 +24,9 @@ HARMLESS = re.compile(r"[A-Za-z0-9/_%^$.\\{}()\[\]|:+?-]{1,255}")
 
 
 def spec(host, *paths, type="Exact"):
-    return IngressSpec(rules=(HostRule(host, Http(tuple(Entry(path, type, Backend()) for path in paths))),))
+    return IngressSpec(
+        rules=(HostRule(host, Http(tuple(Entry(path, type, IngressBackend()) for path in paths))),)
+    )
 
 
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
