@@ -326,7 +326,9 @@ def _targets(body):
 
 
 def _brief(body):
-    return json.dumps(body, separators=(",", ":"), default=repr).replace("\\", "").replace('"', "")
+    """Returns a body as short text. A certificate's bundle is left out: it has a random salt."""
+    text = json.dumps(body, separators=(",", ":"), default=repr).replace("\\", "").replace('"', "")
+    return re.sub(r"\bpayload:[^,}]*", "payload", text)
 
 
 def _kubernetes_line(call):

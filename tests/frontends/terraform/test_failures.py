@@ -2,10 +2,12 @@
 
 import asyncio
 import itertools
+import json
 from collections import Counter
 
 import pytest
 
+from moorage.frontends.terraform.private import Private
 from moorage.model.kinds.octavia import POOL
 from tests.fakes.cloud import faults
 from tests.harness.terraform.stage import IMMUTABLE, MONITOR, OLD_BUSY, Failed, Ref, balancer, member, site
@@ -277,6 +279,17 @@ async def test_a_state_from_another_project_is_an_error(stage, address, written_
     stage.log_in(stage.cloud.project("other"))
     with pytest.raises(Failed, match=f"from project {stage.project.id}"):
         await stage.plan({})
+
+
+async def test_a_state_of_the_first_release_plans_nothing_and_keeps_its_project(stage):
+    configuration = site(stage.project)
+    await stage.apply(configuration)
+    ours = {"version": 1, "project": stage.project.id, "imported": False}  # all that it stored
+    for stored in stage.stored.values():
+        stored.private = json.dumps({"moorage": ours}).encode()
+    assert Private.read(stored.private) == Private(stage.project.id)
+    assert await stage.plan(configuration) == {}
+    assert await stage.apply({}) == {} and stage.project.rows("loadbalancer") == []
 
 
 async def test_a_state_from_another_region_is_an_error(stage):
