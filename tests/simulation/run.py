@@ -159,6 +159,10 @@ class Run:
         rows = (row for row in self.made() if row["id"] in self._overdue and row.kind in _WITHOUT_NATURAL_KEY)
         return next((twins for twins in map(self.twins, rows) if len(twins) > 1), [])
 
+    def is_overdue_twin(self, row):
+        """Says whether an overdue create made this row, and there is another that may stay in its place."""
+        return row["id"] in self._overdue and len(self.twins(row)) > 1
+
     def has_warning(self, found, *texts):
         """Says whether a Warning with any of these texts is still the last word on this very object.
 
@@ -230,11 +234,18 @@ class Run:
             self._overdue.update(row["id"] for row in call.created)
         for row in call.created if call.client == CLIENT else ():
             if row.kind in _WITHOUT_NATURAL_KEY:
-                twins = [id for id in self.twins(row) if id not in self._overdue]
+                twins = [
+                    id for id in self.twins(row) if id not in self._overdue and not self._is_slow_to_go(id)
+                ]
                 if len(twins) > 1:
                     raise Violation(f"duplicate: {row.kind} {' and '.join(twins)} exist at once")
         if call is self._crash_point:
             self.crash()
+
+    def _is_slow_to_go(self, id):
+        """Says whether a load balancer's delete was accepted over a minute ago. Its successor need not wait."""
+        deletes = self.cloud.calls("DELETE", "load-balancer", f"/loadbalancers/{id}$")
+        return any(call.status == 204 and call.time < self.cloud.elapsed - 59 for call in deletes)
 
     def _kubernetes_call(self, call, done):
         if call.verb != "watch" and call.resource not in ("events", "leases"):

@@ -305,6 +305,20 @@ async def test_an_owner_that_is_deleted_while_octavia_denies_its_load_balancer_l
         assert world.rows("loadbalancer") == [theirs] and not theirs.children
 
 
+async def test_a_server_whose_delete_is_answered_with_a_false_404_is_not_left_behind():
+    async with Management() as world:
+        await world.build("worker")
+
+        def deny(call):
+            if (call.method, call.parts[0]) == ("DELETE", "servers"):
+                world.cloud.before.remove(deny)
+                hide(world, 6, "server")
+
+        world.cloud.before.append(deny)
+        await world.leaves_nothing()
+        assert [call.status for call in world.cloud.calls("DELETE", path="/servers/")] == [404, 204]
+
+
 async def test_only_a_load_balancer_that_somebody_else_has_deleted_gets_a_second_look():
     async with World() as world:
         await serve(world)

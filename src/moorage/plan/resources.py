@@ -16,8 +16,7 @@ from moorage.plan.draft import Draft
 def plan_resource(draft: Draft, resource: Resource) -> None:
     """Finds the resource, and plans its create, its update or its replacement."""
     kind, key = resource.kind, resource.key
-    # What other writes need is put back at once: a second copy of it does no harm, and a wait would.
-    if not kind.needed_for_writes and missing.awaits_second_look(draft, kind, key):
+    if missing.awaits_second_look(draft, kind, key):
         if resource.obstacle is None:
             body = draft.marked(kind, key, draft.resolve(dict(resource.fields)))
             draft.add(Step(Action.CREATE, kind, key, "it does not exist", body=body, after=(key,)))

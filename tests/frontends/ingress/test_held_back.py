@@ -175,6 +175,28 @@ async def test_a_certificate_for_another_site_does_not_replace_the_one_that_serv
         assert world.certificates() == [pair("*.shop.example").chain] and warned(world, "for other.example")
 
 
+async def test_a_placeholder_certificate_can_be_renewed():
+    async with IngressWorld(services="shop") as world:
+        world.kube.apply(pair("placeholder").secret())
+        await world.serve("web", ROUTES, tls=[("tls", ["www.shop.example"])])
+        await world.apply(pair("placeholder", version=2).secret())
+        assert world.certificates() == [pair("placeholder", version=2).chain]
+
+
+async def test_a_load_balancer_in_error_is_not_replaced_while_its_certificate_has_no_secret():
+    async with IngressWorld(services="shop") as world:
+        world.kube.apply(pair().secret())
+        await world.serve("web", ROUTES, tls=["tls"], annotations={"moorage/replace-on-error": "true"})
+        world.kube.delete("Secret", "default/tls")
+        await world.wait(5)
+        world.cloud.force("loadbalancer", id := world.one("loadbalancer")["id"], "ERROR")
+        await world.wait(130)
+        assert world.one("loadbalancer")["id"] == id and warned(world, "InError")
+        world.kube.apply(pair().secret())
+        await world.wait(130)
+        assert world.one("loadbalancer")["id"] != id and world.visit("/", port=443) == "shop"
+
+
 async def test_an_address_that_was_kept_for_another_namespace_is_not_taken():
     async with IngressWorld(services="shop") as world:
         kept = world.project.create(

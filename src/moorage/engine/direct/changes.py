@@ -202,7 +202,7 @@ class BlockingWriter:
 
         async def request() -> None:
             try:
-                row = await writes.send(parts.cloud, replace(step, kind=step.kind.whole), "direct", guard)
+                row, _ = await writes.send(parts.cloud, replace(step, kind=step.kind.whole), "direct", guard)
             except CloudError as error:
                 if error.meaning is Meaning.UNKNOWN_RESULT:
                     note_possible_effect()

@@ -74,12 +74,20 @@ class Applier:
             if self._job.paused() or not self._bookkeeper.in_time(step):
                 raise _Postponed
 
-        row, error = None, None
+        sent, error = writes.Sent(), None
         try:
-            row = await writes.send(parts.cloud, step, self._job.owner.label, guard)
+            sent = await writes.send(parts.cloud, step, self._job.owner.label, guard)
         except CloudError as refusal:
             error = refusal
-        self._bookkeeper.record(step, row, error)
+        # A 404 is no more certain for a delete than for a read, so it leaves the planner to look again.
+        if (
+            step.action is Action.DELETE
+            and not error
+            and (step.kind.api.hides_silently or not sent.not_found)
+        ):
+            self._bookkeeper.record_deletion(step)
+            memory.attempts.history.deleted.add(str(step.id))
+        self._bookkeeper.record(step, sent.row, error)
         memory.attempts.record(step, error)
         memory.wrote(step, parts.timeline.stamp())
         if error:

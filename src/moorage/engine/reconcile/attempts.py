@@ -79,8 +79,6 @@ class Attempts:
 
         if step.action is Action.BATCH and not error:
             self._batched[step.key] = now
-        if step.action is Action.DELETE and not error:
-            self.history.deleted.add(str(step.id))
         if error and step.action is Action.CREATE:
             name = slot(step.kind, step.key)
             self.history.refusals.setdefault(name, Counter())[error.meaning] += 1

@@ -140,11 +140,14 @@ class Bookkeeper:
 
     def record(self, step: Step, row: Row | None, error: CloudError | None) -> None:
         """Notes how a step that was sent has ended."""
-        gone = step.action is Action.DELETE and not error and step.kind.api.deletes_at_once
-        if gone and self.ledger.entries.get(name := slot(step.kind, step.key), Entry()).id == step.id:
-            self._set(name, None)
         if step.record is not Record.NOTHING:
             self._end(step, self._result(step, row, error))
+
+    def record_deletion(self, step: Step) -> None:
+        """Forgets the resource that an accepted delete names, if its service has then finished with it."""
+        name = slot(step.kind, step.key)
+        if step.kind.api.deletes_at_once and self.ledger.entries.get(name, Entry()).id == step.id:
+            self._set(name, None)
 
     def withdraw(self, steps: Sequence[Step]) -> None:
         """Notes that these announced steps were never sent."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from moorage.clients.openstack.cloud import Cloud, Reply
 from moorage.engine.read import reads
@@ -20,8 +20,15 @@ _RACES = 5  # lost to other writers of one list, before the step is given back
 _METHODS = {Action.CREATE: "POST", Action.UPDATE: "PUT", Action.BATCH: "PUT", Action.DELETE: "DELETE"}
 
 
-async def send(cloud: Cloud, step: Step, owner: str, guard: Guard | None = None) -> Row | None:
-    """Sends the step, and returns the resource if the reply holds it. Removing what is already gone counts as done."""
+class Sent(NamedTuple):
+    """The result of a step that was not refused."""
+
+    row: Row | None = None  # the resource, if the reply holds it
+    not_found: bool = False  # there was nothing to remove, says the cloud
+
+
+async def send(cloud: Cloud, step: Step, owner: str, guard: Guard | None = None) -> Sent:
+    """Sends the step, or raises its refusal. Removing what is not found counts as done."""
     assert not step.waits_for(), step
     about = {"owner": owner, "reason": step.reason}
     try:
@@ -32,14 +39,14 @@ async def send(cloud: Cloud, step: Step, owner: str, guard: Guard | None = None)
     except CloudError as error:
         if error.meaning is Meaning.GONE and step.action in (Action.DELETE, Action.DETACH):
             log.info("No need to %s: it is gone", step, extra={**about, "request_id": error.request_id})
-            return None
+            return Sent(not_found=True)
         log.warning("Could not %s: %s", step, error, extra={**about, "request_id": error.request_id})
         raise
     raw = reply.body.get(step.kind.singular) if step.kind.singular else reply.body
     row = rows.trim(step.kind, raw) if isinstance(raw, dict) and raw else None
     made = {"id": row["id"]} if row and step.action is Action.CREATE else {}
     log.info("Sent: %s", step, extra={**about, **made, "request_id": reply.request_id})
-    return row
+    return Sent(row)
 
 
 async def _path(cloud: Cloud, step: Step) -> tuple[str, ...]:

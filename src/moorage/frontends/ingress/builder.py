@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from moorage.frontends.ingress import annotations, listeners, names, pools, protection, routes
 from moorage.frontends.ingress.addressing import Addressing
 from moorage.frontends.ingress.annotations import PLAIN_HTTP
-from moorage.frontends.ingress.certificates import Bundle
+from moorage.frontends.ingress.certificates import Bundle, names_any
 from moorage.frontends.ingress.inputs import BuildInputs
 from moorage.frontends.ingress.listeners import Listeners
 from moorage.frontends.ingress.names import Names
@@ -241,15 +241,19 @@ class Builder:
     def _is_for_another_site(self, secret: str, bundle: Bundle) -> bool:
         """Says whether a new certificate that every client would refuse is about to join or replace those served.
 
-        A first one is served whatever it names, as a placeholder often is.
+        A first one is served whatever it names, as a placeholder often is. So is its renewal: an Ingress that is
+        known to serve such a certificate has clients that do not check.
         """
         spec = self._ingress.spec
         for_named_hosts = all(each.hosts for each in spec.tls if each.secret_name == secret)
-        if not for_named_hosts or bundle.is_for_any(set(routes.named_hosts(spec))):
+        hosts = set(routes.named_hosts(spec))
+        if not for_named_hosts or names_any(bundle.names, hosts):
             return False
         stored = self._snapshot.where(SECRET, owner=self._owner.tag)
         keys = {mark.key for row in stored for mark in row["marks"]}
-        return bool(self._published and keys) and short(bundle.key) not in keys
+        served = filter(None, map(self._inputs.certificate_names, keys))
+        is_new = bool(self._published and keys) and short(bundle.key) not in keys
+        return is_new and all(names_any(names, hosts) for names in served)
 
     def _targets(self, backends: Iterable[ServiceBackend]) -> list[Destination]:
         namespace, named = self._ingress.metadata.namespace, set(self._ingress.spec.backends())

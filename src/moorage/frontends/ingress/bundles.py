@@ -9,6 +9,8 @@ from moorage.clients.kube.objects import SECRETS, Object, key_of
 from moorage.frontends.ingress.certificates import Bundle, Unusable, bundle_of
 from moorage.support.clock import Clock
 
+_REMEMBERED = 10_000  # certificates whose names are kept after their Secrets have changed
+
 
 class Bundles:
     """Holds only the Secrets that an Ingress uses. All others are known by their metadata alone."""
@@ -18,6 +20,11 @@ class Bundles:
         self._api = api
         self._secrets = secrets
         self._loaded: dict[str, tuple[str | None, Bundle | str]] = {}
+        self._names: dict[str, tuple[str, ...]] = {}  # by bundle, the least recently loaded first
+
+    def names_of(self, key: str) -> tuple[str, ...] | None:
+        """Returns the names in the certificate of a bundle's key, if this process has ever loaded that."""
+        return self._names.get(key)
 
     def get(self, namespace: str, name: str) -> Bundle | str | None:
         """Returns a Secret's bundle, or a text that says why there is none. None if it has not been loaded."""
@@ -43,6 +50,11 @@ class Bundles:
             self._loaded[key] = version, bundle_of(secret) if secret else "does not exist"
         except Unusable as why:
             self._loaded[key] = version, str(why)
+        if isinstance(bundle := self._loaded[key][1], Bundle):
+            self._names.pop(bundle.key, None)
+            self._names[bundle.key] = bundle.names
+            if len(self._names) > _REMEMBERED:
+                del self._names[next(iter(self._names))]
 
     def keep_only(self, keys: Iterable[str]) -> None:
         self._loaded = {key: self._loaded[key] for key in keys if key in self._loaded}

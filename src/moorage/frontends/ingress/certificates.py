@@ -42,11 +42,6 @@ class Bundle(Struct, frozen=True):
             return f"has a certificate that is not valid before {self.begins:%Y-%m-%d %H:%M} UTC"
         return ""
 
-    def is_for_any(self, hosts: Collection[str]) -> bool:
-        """Says whether it names one of these hosts. Either side may be a wildcard."""
-        wildcards = {_wildcard(host) for host in hosts}
-        return any(name in hosts or name in wildcards or _wildcard(name) in hosts for name in self.names)
-
     def __repr__(self) -> str:
         return f"<Bundle {self.key}>"
 
@@ -124,6 +119,12 @@ def _names(leaf: x509.Certificate) -> tuple[str, ...]:
         if isinstance(extension.value, x509.SubjectAlternativeName):
             names += extension.value.get_values_for_type(x509.DNSName)
     return tuple(name.lower() for name in names)
+
+
+def names_any(names: Collection[str], hosts: Collection[str]) -> bool:
+    """Says whether a certificate with these names is for one of these hosts. Either side may be a wildcard."""
+    wildcards = {_wildcard(host) for host in hosts}
+    return any(name in hosts or name in wildcards or _wildcard(name) in hosts for name in names)
 
 
 def _wildcard(name: str) -> str:

@@ -62,6 +62,7 @@ class Ingresses(BalancerLoop[Ingress]):
             self.backends,
             self._services.get,
             self._bundles.get,
+            self._bundles.names_of,
             publishers.is_taken,
         )
 

@@ -18,4 +18,5 @@ class BuildInputs(Struct, frozen=True):
     nodes: Backends
     service: Callable[[str, str], Service | None]
     bundle: Callable[[str, str], Bundle | str | None]
+    certificate_names: Callable[[str], tuple[str, ...] | None]  # by a bundle's key, if they are known
     is_taken: Callable[[str, str], bool]  # whether a namespace other than this one publishes this address

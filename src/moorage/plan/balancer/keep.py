@@ -145,10 +145,7 @@ def _replace_or_report(draft: Draft, wanted: Balancer, kept: _Kept) -> None:
     row = kept.row
     subject = f"The {rows.title(LOAD_BALANCER, row)}"
     alone = kept.holder and sharing.is_alone(draft, row, read_tree(draft, row, holder=True))
-    replaceable = alone and (
-        kept.never_worked or (wanted.replace_on_error and not create.obstacles(draft, wanted, kept.floating))
-    )
-    if replaceable:
+    if alone and (kept.never_worked or (wanted.replace_on_error and _can_be_made_again(draft, wanted, kept))):
         draft.notice(Reason.REPLACING, f"{subject} is in ERROR, and is being replaced.")
         leave.delete(draft, row, "it is in ERROR")
         return
@@ -158,6 +155,12 @@ def _replace_or_report(draft: Draft, wanted: Balancer, kept: _Kept) -> None:
         f"{subject} is in ERROR. It may still be forwarding traffic, so it is left alone.",
         f"Ask the cloud's operator for a failover{otherwise}.",
     )
+
+
+def _can_be_made_again(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
+    """Says whether a successor could serve all that is wanted. It could not keep a certificate that has no Secret."""
+    certified = all(each.key for listener in wanted.listeners for each in listener.certificates or ())
+    return certified and not create.obstacles(draft, wanted, kept.floating)
 
 
 # A load balancer that is free to be written.

@@ -121,13 +121,16 @@ class Collateral:
             if balancer["provisioning_status"] == status:
                 continue  # the write was for another, or was refused
             if balancer["provisioning_status"] == "PENDING_DELETE":
-                self._check_deletion(call, _name(balancer), status)
+                self._check_deletion(call, balancer, status)
             elif self._is_overtaken(call):
                 self.disturb(balancer)
             elif not self._is_disturbed(balancer, state):
                 self._check_requests(call, _name(balancer), state, self._state(balancer))
 
-    def _check_deletion(self, call, name, status):
+    def _check_deletion(self, call, balancer, status):
+        if self.scenario.run.is_overdue_twin(balancer):
+            return
+        name = _name(balancer)
         versions = self.scenario.versions(name, call)
         replaceable = versions.recently(lambda each: intent.given(each, REPLACE) in ("true", "yes"))
         if versions.steadily(is_live) and not (status == "ERROR" and replaceable):

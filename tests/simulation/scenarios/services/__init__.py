@@ -164,8 +164,9 @@ class Services(Scenario):
             # Nobody corrects anything while members are stale, so a controller that waits for that is found out.
             is_stale = any(self.oracle.stale_routes(name, current))
             return None if is_stale else self.actions.edit(name, annotations, **spec)
-        if reason in ("AddressUnavailable", "Forbidden", "NeedsAdoption") and chosen(current):
-            return self._give_up_address(name, current)
+        about_address = reason in ("AddressUnavailable", "Forbidden", "NeedsAdoption") and chosen(current)
+        if about_address and (line := self._give_up_address(name, current)):
+            return line
         if reason == "PortConflict":
             ports = [port for _, port in intent.ports(current)]
             others = [row for row in self.world.rows("listener") if name not in intent.tagged(row)]
