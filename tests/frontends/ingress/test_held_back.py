@@ -208,3 +208,31 @@ async def test_an_address_that_was_kept_for_another_namespace_is_not_taken():
             "web", ROUTES, annotations=PUBLIC | {PREFIX + "floatingip": kept["floating_ip_address"]}
         )
         assert kept["port_id"] is None and warned(world, "another namespace")
+
+
+async def test_one_empty_list_of_listeners_does_not_cost_a_listener_its_secret():
+    async with IngressWorld(services="shop") as world:
+        world.kube.apply(pair().secret())
+        await world.serve("web", ROUTES, tls=["tls"])
+        world.cloud.inject(faults.error(400, "No"), "PUT", LB, "/listeners/", times=None)
+        empty = world.cloud.inject(
+            faults.reply(200, {"listeners": []}),
+            "GET",
+            LB,
+            "/listeners$",
+            when=lambda call: "loadbalancer_id" not in call.query and len(world.rows("secret")) == 2,
+        )
+        world.kube.apply(pair(version=2).secret())
+        await world.wait(30)
+        assert empty.hits and world.certificates() == [pair().chain] and not world.cloud.calls("DELETE")
+
+
+async def test_one_empty_list_of_policies_does_not_have_a_route_made_again():
+    async with IngressWorld(services="shop admin") as world:
+        await world.serve("web", [*ROUTES, ("/admin", "admin")])
+        await world.crash()
+        world.cloud.forget()
+        empty = world.cloud.inject(faults.reply(200, {"l7policies": []}), "GET", LB, "/l7policies$")
+        world.start()
+        await world.wait(130)
+        assert empty.hits and world.cloud.writes() == []

@@ -104,6 +104,9 @@ def read_tree(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
         row["id"]: Query.of(MONITOR, pool_id=row["id"]) for row in pools if row.get("healthmonitor_id")
     }
     snapshot.need([*policies.values(), *monitors.values()])
+    for row in listeners:
+        if row["id"] in policies and len(snapshot.rows(policies[row["id"]])) < row["child_summary"][0]:
+            ownership.confirm_by_second_plan(draft, f"{row['id']} has lost policies")
     return Tree(
         id=balancer["id"],
         shared=not holder or bool(foreign) or len(balancer["marks"]) > 1,

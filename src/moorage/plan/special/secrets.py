@@ -32,6 +32,8 @@ class SecretHooks(Hooks):
                 f"The {rows.title(SECRET, row)} is used by {rows.title(LISTENER, users[0])}.",
                 "Give that listener another certificate.",
             )
+        if not users:
+            ownership.confirm_by_second_plan(draft, f"no listener uses {row['id']}")
         return not users
 
 
