@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from moorage.model.balancer import Address, Balancer, BalancerClaim, Pool
 from moorage.model.kind import Kind
-from moorage.model.marks import Owner
+from moorage.model.marks import Owner, short
 from moorage.model.outcome import Blocked, Notice, Problem, Waiting
 from moorage.model.refs import Fields, Ref
 
@@ -113,6 +113,10 @@ class Stack(Struct, frozen=True, kw_only=True):
     # Parts of the wish that could not be built. They keep the owner from being ready, and hold back no write:
     # the builder does that with `spared`, an obstacle, a field that it leaves out, or `Balancer.unsure`.
     problems: tuple[Problem, ...] = ()
+
+    def keeps(self, key: str) -> bool:
+        """Says whether `keep` has this key, in its full or its short form."""
+        return short(key) in map(short, self.keep)
 
     def without_nodes(self) -> "Stack":
         """Returns the Stack less all that follows the cluster's Nodes: members, and the ports that get our groups."""

@@ -16,7 +16,6 @@ from moorage.plan.draft import Draft
 def remove_unwanted(draft: Draft, kinds: Sequence[Kind]) -> None:
     """Deletes the owner's resources of these kinds that its Stack does not want, or releases those to be kept."""
     wanted = {slot(resource.kind, resource.key) for resource in draft.stack.resources}
-    kept = {short(key) for key in draft.stack.keep}
     spared = {short(key) for key in draft.stack.spared}
     for kind in sorted(kinds, key=lambda kind: kind.rank):
         for key in inventory.keys(draft, kind):
@@ -30,7 +29,7 @@ def remove_unwanted(draft: Draft, kinds: Sequence[Kind]) -> None:
             if found is None or (not found and ownership.await_arrival(draft, slot(kind, key))):
                 draft.going[key] = kind.rank
             for row in found or ():
-                if key in kept:
+                if draft.stack.keeps(key):
                     release(draft, kind, key, row)
                 else:
                     ownership.remember(draft, kind, key, row)

@@ -20,10 +20,10 @@ from moorage.model.refusal import CloudError
 from moorage.model.snapshot import ById
 from moorage.model.step import Action, Step
 from moorage.plan import ownership
+from moorage.plan.missing import SECOND_LOOK
 from moorage.support.clock import Clock
 
 _LAST_LOOK = 20.0  # seconds beyond an operation's end, to learn what its create has made
-_SECOND_LOOK = 10.0  # seconds before an answer of "not found" is checked again
 
 
 class Direct:
@@ -232,7 +232,7 @@ class _SecondLooks:
     def pause(self) -> float:
         """Notes an absence, and returns the seconds until the second look at it."""
         now = self._clock.monotonic()
-        if now > self._last + _SECOND_LOOK:
-            self._due = now + _SECOND_LOOK
+        if now > self._last + SECOND_LOOK:
+            self._due = now + SECOND_LOOK
         self._last = max(now, self._due)
         return max(0.0, self._due - now)

@@ -132,7 +132,7 @@ def _hand_over(draft: Draft, row: Row, tree: Tree, found: Found, *, holder: bool
 
 def _pass_on(draft: Draft, kind: Kind, key: str, row: Row, heir: Mark | None, *, lane: str) -> None:
     """Gives a resource the heir's mark. It gets none if there is no heir, or if the user wants to keep it."""
-    keep = key in draft.stack.keep
+    keep = draft.stack.keeps(key)
     mark = replace(heir, key=key) if heir and not keep else None
     reason = "it passes to an owner that stays" if heir else "others still use the load balancer"
     if keep and kind is FLOATING_IP:

@@ -72,7 +72,7 @@ def check_guest(draft: Draft, wanted: Balancer, row: Row) -> None:
 
     A guest never attaches or detaches a floating IP, so it has to want what is there.
     """
-    attached = [each["floating_ip_address"] for each in floating_ips.on_port(draft, row["vip_port_id"])]
+    attached = _public_addresses(draft, row)
     public = bool(attached)
     if not public:
         ownership.require_visibility(draft.snapshot)
@@ -127,7 +127,7 @@ def is_public_unasked(
     """Says whether an internal owner is still behind a floating IP, other than one attached to its own by hand."""
     if wanted.floating:
         return False
-    attached = [each["floating_ip_address"] for each in floating_ips.on_port(draft, row["vip_port_id"])]
+    attached = _public_addresses(draft, row)
     return _changes_address(draft, None, row, attached, floating) if holder else bool(attached)
 
 
@@ -135,7 +135,7 @@ def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequen
     """Returns what a holder wants, less a change of address that would cut its guests off or make them public."""
     if not other_owners(draft, row):
         return wanted
-    attached = [each["floating_ip_address"] for each in floating_ips.on_port(draft, row["vip_port_id"])]
+    attached = _public_addresses(draft, row)
     if not _changes_address(draft, wanted.floating, row, attached, floating):
         return wanted
     draft.block(
@@ -144,6 +144,11 @@ def with_address_kept(draft: Draft, wanted: Balancer, row: Row, floating: Sequen
         "Undo the change, or first take the others off it.",
     )
     return replace(wanted, floating=Address(network_id=None) if attached else None)
+
+
+def _public_addresses(draft: Draft, row: Row) -> list[str]:
+    """Returns the addresses of the floating IPs on a load balancer, whoever's they are."""
+    return [each["floating_ip_address"] for each in floating_ips.on_port(draft, row["vip_port_id"])]
 
 
 def _changes_address(

@@ -10,7 +10,6 @@ from moorage.model.balancer import FLOATING, Address
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.ledger import slot
-from moorage.model.marks import short
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
@@ -147,7 +146,7 @@ def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[
     if len(spares) == len(ours):
         return  # borrowed
     ownership.remember(draft, FLOATING_IP, key, current)
-    keep = short(key) in map(short, draft.stack.keep)
+    keep = draft.stack.keeps(key)
     if not current["marks"]:
         # The mark never comes without the wish to keep it, however late the write arrives.
         tagged = {**current, "tags": [*current["tags"], KEEP_TAG]} if keep and "tags" in current else current
@@ -317,7 +316,7 @@ def keeping(key: str, row: Row, reason: str, lane: str, *, detach: bool = False)
 
 def remove(draft: Draft, key: str, ours: Sequence[Row], port_ids: Sequence[str], lane: str = "") -> None:
     """Releases these, which are ours and may be attached to these ports of ours."""
-    keep = short(key) in map(short, draft.stack.keep)
+    keep = draft.stack.keeps(key)
     if not ours and ownership.await_arrival(draft, slot(FLOATING_IP, key)):
         draft.going[key] = BEFORE_ALL
     for row in ours:
