@@ -59,13 +59,11 @@ class CloudApi:
     # Listing
     paging: Paging = Paging.MARKER
     page_size: int | None = None  # to ask for, where the default is too small
-    sort_orders: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by collection, where pages have no fixed order
+    # By collection, where pages have no fixed order.
+    sort_orders: Mapping[str, str] = field(default_factory=dict)
     filters: frozenset[str] = frozenset({"name"})  # the fields by which every release can filter
-    any_of_filters: tuple[
-        str, ...
-    ] = ()  # those that many owners ask by, and that one call can answer together
+    # Those that many owners ask by, and that one call can answer together.
+    any_of_filters: tuple[str, ...] = ()
     repeats_mean_any: bool = False  # a filter that is given several times matches any of its values
     miscounted_filters: tuple[str, ...] = ()  # with these, a page may lack its link to the next
     lists_all_projects: bool = False  # to an administrator, unless it is given a project

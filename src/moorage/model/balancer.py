@@ -68,9 +68,8 @@ class Policy(Struct, frozen=True, kw_only=True):
 
     rules: tuple[Rule, ...]
     fields: Fields  # `action`, and its target: `redirect_pool_id` is a Ref to a Pool
-    behind: frozenset[int] = (
-        frozenset()
-    )  # the indexes of all policies that must stay before it, even indirectly
+    # The indexes of all policies that must stay before it, even indirectly.
+    behind: frozenset[int] = frozenset()
 
     @property
     def pool(self) -> str | None:
@@ -120,9 +119,8 @@ class Balancer(Struct, frozen=True, kw_only=True):
     replace_on_error: bool = False
     named_pools: bool = False  # a pool's name says where it leads, whichever listeners use it
     after: tuple[str, ...] = ()  # keys that must be ready before it is created
-    unsure: frozenset[Aspect] = (
-        frozenset()
-    )  # the user's settings for these cannot be used, so what exists stays
+    # The user's settings for these cannot be used, so what exists stays.
+    unsure: frozenset[Aspect] = frozenset()
     obstacles: tuple[Problem, ...] = ()  # why it cannot be made now; one that exists is kept up
     # The members for a pool that serves on though it is not wanted. Port 0 stands for the one that it has.
     fallback_members: Members | None = None

@@ -45,9 +45,8 @@ class Draft:
         self.watch: list[ById] = []
         self.rows: dict[str, Row] = {}
         self.ready: set[str] = set()  # the keys that Refs may be resolved to
-        self.going: dict[
-            str | Precondition, int
-        ] = {}  # what has yet to go, with its rank; higher ranks wait for it
+        # What has yet to go, with its rank; higher ranks wait for it.
+        self.going: dict[str | Precondition, int] = {}
         self.retained: set[str] = set()  # the ids of unwanted things that serve on for want of a successor
         self.served: Served | None = None
         self.unproven: set[str] = set()

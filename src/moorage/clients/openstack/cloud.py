@@ -117,9 +117,8 @@ class Cloud:
         )
         login: Login = KeystoneLogin(credentials, wire)
         if credentials.needs_plugin:
-            from moorage.clients.openstack.keystone.plugin import (
-                PluginLogin,
-            )  # loads keystoneauth and requests
+            # Loads keystoneauth and requests.
+            from moorage.clients.openstack.keystone.plugin import PluginLogin
 
             login = PluginLogin(credentials, wire)
         return _Client(CloudSession(credentials, login, wire, self._limiter))

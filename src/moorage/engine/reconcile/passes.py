@@ -85,9 +85,8 @@ class Pass:
         if self._job.leaving:
             return False
         if self._bookkeeper.just_loaded:
-            return bool(
-                self._bookkeeper.ledger.entries
-            )  # after a restart, an owner with resources is likely converged
+            # After a restart, an owner with resources is likely converged.
+            return bool(self._bookkeeper.ledger.entries)
         return not self._memory.expects_change
 
     def _expects_change(self, report: Report) -> bool:

@@ -63,13 +63,13 @@ class CommandSession:
         # In another project all would seem to be gone. The engine knows from the ledger, and any plan says so.
         await self.preview(Job(owner, lambda snapshot: Stack(owner=owner, kinds=()), self.state))
         try:
-            census = await sweep.survey(self.engine)
+            survey = await sweep.survey(self.engine)
         except Halt as halt:
             raise as_error(halt.outcome) from None
-        holdings = census.of_scope(owner.scope)
-        own = next((each.resources for each in holdings if each.owner.tag == owner.tag), ())
+        by_owner = survey.of_scope(owner.scope)
+        own = next((each.resources for each in by_owner if each.owner.tag == owner.tag), ())
         own += await self._unlisted_servers(owner, own)
-        return own, [each for each in holdings if each.owner.tag != owner.tag]
+        return own, [each for each in by_owner if each.owner.tag != owner.tag]
 
     async def _unlisted_servers(
         self, owner: Owner, listed: tuple[MarkedResource, ...]

@@ -211,10 +211,8 @@ class Builder:
         if len(asked) > routes.MOST_SECRETS:
             return (Certificate("", None),), ()  # those that are being served stay
         for name in asked:
-            bundle, secret_name = (
-                self._inputs.bundle(self._ingress.metadata.namespace, name),
-                self._names.secret(name),
-            )
+            bundle = self._inputs.bundle(self._ingress.metadata.namespace, name)
+            secret_name = self._names.secret(name)
             if bundle is None:
                 raise Halt(Waiting(Reason.PROVISIONING, f"The Secret {name} has yet to be read.", pause=0))
             if isinstance(bundle, Bundle) and self._is_for_another_site(name, bundle):

@@ -43,9 +43,8 @@ class Ingresses(BalancerLoop[Ingress]):
         self._secrets = informers.of(SECRETS.metadata_only(), namespace)
         self._bundles = Bundles(self.api, self._secrets, runtime.process.clock)
         self._addresses: dict[str, str] = {}  # the last that we published for each
-        self._old_controller: OldController | None = (
-            None  # until we run; the commands that only look never do
-        )
+        # None until we run, which the commands that only look never do.
+        self._old_controller: OldController | None = None
         own = runtime.config.ingress
         self._config = replace(runtime.config, load_balancer=own.load_balancer) if own else runtime.config
         self._cluster = own.cluster_name if own else runtime.options.cluster_name

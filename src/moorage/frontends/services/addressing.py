@@ -41,7 +41,7 @@ class Addressing:
         self._description = description
         self._version = ports.ip_version(service)
         self._placement = Placement(given, config, snapshot, problems)
-        self.internal_unknown = False  # whether it is to be internal, once `front` has been asked
+        self.internal_unknown = False  # whether it is to be internal, once `addresses` has been asked
 
     def member_range(self) -> str:
         return self._placement.member_range()

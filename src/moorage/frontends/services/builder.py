@@ -33,11 +33,8 @@ from moorage.support.config import CloudConfig
 
 def empty_stack(service: Service, owner: Owner, config: CloudConfig, cluster: str) -> Stack:
     """Returns the Stack of a Service that wants nothing. It still says where its resources may be."""
-    own_names, given, conf = (
-        Names(service, cluster),
-        annotations.read(service.metadata.annotations),
-        config.load_balancer,
-    )
+    own_names, conf = Names(service, cluster), config.load_balancer
+    given = annotations.read(service.metadata.annotations)
     created = service.metadata.creation_timestamp
     return Stack(
         owner=owner,

@@ -210,9 +210,8 @@ class Services(BalancerLoop[Service]):
         # kube-proxy would send traffic for an IP straight to the Pods, without the PROXY header.
         proxied = bool(ports.proxy_protocol(given))
         if "proxy-protocol" in given.unreadable and (actual := target.status.load_balancer.ingress):
-            proxied = (
-                bool(actual[0].hostname) or actual[0].ip_mode == "Proxy"
-            )  # the pools stay as they are too
+            # The pools stay as they are too.
+            proxied = bool(actual[0].hostname) or actual[0].ip_mode == "Proxy"
         if proxied and conf.enable_ingress_hostname:
             # A DNS name holds no colon, and none of its labels begins or ends with a dash.
             label = re.sub(r"\A(?=-)|(?<=-)\Z", "0", address.replace(":", "-"))

@@ -122,9 +122,8 @@ class _AsFound:
         if frozen:
             self._aspects |= {Aspect.PROTOCOL, Aspect.AFFINITY}
         if Aspect.EXPOSURE in self._aspects:
-            self._aspects.add(
-                Aspect.PROTOCOL
-            )  # a listener that is closed to be replaced would not open again
+            # A listener that is closed to be replaced would not open again.
+            self._aspects.add(Aspect.PROTOCOL)
 
     def balancer(self) -> Balancer:
         wanted = self._wanted

@@ -88,9 +88,9 @@ async def _delete_credential(session: CommandSession, job: Job, record: ClusterR
     return not isinstance(report.outcome, Blocked) and not anothers
 
 
-def _workloads(holdings: list[OwnerResources]) -> list[OwnerResources]:
+def _workloads(by_owner: list[OwnerResources]) -> list[OwnerResources]:
     """Clusters that this one managed through Cluster API live on without it."""
-    return [each for each in holdings if each.is_workload]
+    return [each for each in by_owner if each.is_workload]
 
 
 def _leaving(stack: Stack, ledger: LedgerStore) -> Job:

@@ -77,9 +77,8 @@ class Backends:
         self._clock = clock
         self._changed = changed
         self._members: list[EligibleNode] = []
-        self._grace_ends: dict[
-            str, float
-        ] = {}  # until when each stays that has vanished, or lost its addresses
+        # Until when each stays that has vanished, or lost its addresses.
+        self._grace_ends: dict[str, float] = {}
         self._members = self._eligible()
         self._selected: dict[Choice, tuple[list[_Chosen], frozenset[Backend]]] = {}
         self._published_at = -math.inf

@@ -163,9 +163,9 @@ async def _own_scopes(engine: Engine, candidates: Collection[tuple[str, str]]) -
         return Counter()
     found = await sweep.survey(engine, owners.kinds_to_list(owners.workloads()))
     return Counter(
-        holding.owner.scope
-        for holding in found.by_owner
-        if any((held.mark.owner, held.mark.uid) in candidates for held in holding.resources)
+        owned.owner.scope
+        for owned in found.by_owner
+        if any((each.mark.owner, each.mark.uid) in candidates for each in owned.resources)
     )
 
 

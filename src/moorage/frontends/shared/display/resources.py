@@ -55,8 +55,8 @@ def of_owners(
 ) -> list[Branch]:
     """Returns the trees of all resources of `kinds` that have the mark of one of these owners."""
     tags, kinds = {owner.tag for owner in owners}, kinds or with_marks()
-    holdings = (each for each in marked.survey(snapshot, kinds).by_owner if each.owner.tag in tags)
-    found = [(held.kind, held.row) for holding in holdings for held in holding.resources]
+    by_owner = (each for each in marked.survey(snapshot, kinds).by_owner if each.owner.tag in tags)
+    found = [(each.kind, each.row) for owned in by_owner for each in owned.resources]
     return branches(snapshot, sorted(found, key=lambda each: kinds.index(each[0])), owners)
 
 
