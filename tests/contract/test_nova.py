@@ -75,8 +75,9 @@ def test_microversions_decide_what_is_accepted(world, api):
     ],
 )
 def test_a_name_is_an_unanchored_regular_expression(world, api, query, count):
+    server = world.server  # made when it is first asked for, so before the list
     found = api.nova(f"GET /servers?{query}").body["servers"]
-    assert [row["id"] for row in found] == [world.server.id] * count
+    assert [row["id"] for row in found] == [server.id] * count
 
 
 def test_a_server_stops_and_takes_the_port_that_nova_made_with_it(world, api):
