@@ -1,6 +1,7 @@
 """What the scenarios share whose owners have a load balancer in front of the Nodes."""
 
 import asyncio
+import itertools
 import json
 import re
 
@@ -8,6 +9,8 @@ from tests.fakes.kube import service
 from tests.simulation.run import LEDGER
 
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"
+ZONE = "topology.kubernetes.io/zone"
+MAX_MEMBERS = "moorage/max-members"
 OUT_OF_SERVICE = {"key": "node.kubernetes.io/out-of-service", "effect": "NoExecute"}
 NOBODY = "00000000-0000-4000-8000-000000000000"  # the id of nothing
 TIMEOUTS = {  # with their defaults
@@ -63,9 +66,12 @@ def is_monitored(pool):
     return bool(pool.below("healthmonitor")) and pool.root()["provider"] != "ovn"
 
 
-def wrong_members(world, pool, subject):
-    """Yields a line if the pool does not lead to the present Nodes."""
+def wrong_members(world, pool, subject, size=0):
+    """Yields a line if the pool does not lead to the present Nodes, or with a `size`, to that many of them."""
     addresses = sorted(row["address"] for row in pool.below("member"))
+    if size and pool.root()["provider"] != "ovn":
+        yield from _wrong_subset(world, addresses, subject, size, monitored=is_monitored(pool))
+        return
     if are_members(world, addresses, monitored=is_monitored(pool)):
         return
     healthy, dead = node_addresses(world, is_healthy), dead_members(world, addresses)
@@ -75,13 +81,69 @@ def wrong_members(world, pool, subject):
         yield f"stale route: {subject} leads to {addresses}"
 
 
+def _wrong_subset(world, addresses, subject, size, *, monitored):
+    eligible, healthy = set(node_addresses(world)), set(node_addresses(world, is_healthy))
+    live, dead = healthy.intersection(addresses), dead_members(world, addresses)
+    may_stay = eligible if monitored or 2 * len(healthy) < len(eligible) else healthy
+    zones = {
+        node_address(n): n["metadata"]["labels"][ZONE] for n in world.kube.store.objects["Node"].values()
+    }
+    strays = sorted(set(addresses) - may_stay)
+    if strays and set(strays) <= set(dead):
+        yield f"lost traffic: {subject} leads to the dead Nodes {strays}"
+    elif strays:
+        yield f"stale route: {subject} leads to {strays}"
+    elif len(live) < min(size, len(healthy)) or (eligible and not addresses):
+        yield f"stale route: {subject} has {len(live)} live members, with {len(healthy)} Nodes to choose from"
+    elif unused := {zones[each] for each in healthy} - {zones[each] for each in live}:
+        yield f"lost traffic: {subject} would fail with its zones, since it has no member in {sorted(unused)}"
+
+
+class Subsets:
+    """A quarter of the seeds have pools of 3 or 4, and more Nodes than that in up to three zones."""
+
+    def __init__(self, scenario):
+        drawn = not scenario.shape and scenario.seed % 4 == 0
+        self.size = scenario.random.choice((3, 4)) if drawn else 0
+        self.zones = "abc"[: scenario.random.choice((2, 3))] if drawn else ""
+        self.nodes_vanished = False
+        self.failed_zone = ""
+        self.setting = f"max-members={self.size}\n" if drawn else ""
+
+    def add_nodes(self, world):
+        if self.size:
+            for _ in range(4):
+                world.add_node()
+            for name, zone in zip(world.kube.store.objects["Node"], itertools.cycle(self.zones)):
+                world.kube.patch("Node", name, {"metadata": {"labels": {ZONE: zone}}})
+
+    def size_for(self, owner, *, local):
+        """Returns the members that a pool of this Service or Ingress needs, with 0 for all."""
+        return 0 if local or given(owner, MAX_MEMBERS) == "0" else self.size
+
+
 def needlessly_dropped(scenario, call, pool, staying):
     """Returns the names of the healthy Nodes that this write takes out of the pool."""
     # A write that is overtaken on its way cannot know of a member that was made after it was sent.
-    known = (row for row in pool.below("member") if not scenario.run.is_newer(row, call))
+    known = [row for row in pool.below("member") if not scenario.run.is_newer(row, call)]
+    known = [row for row in known if row["provisioning_status"] != "PENDING_DELETE"]  # judged already
     dropped = {row["address"] for row in known} - set(staying)
     names = (scenario.actions.node_names.get(address) for address in sorted(dropped))
-    return [name for name in names if scenario.history.of("Node", name, call).steadily(is_healthy)]
+    healthy = [name for name in names if scenario.history.of("Node", name, call).steadily(is_healthy)]
+    successors = set(staying) - {row["address"] for row in known}
+    if not scenario.subsets.size or len(successors) < len(healthy):
+        return healthy
+    # A subset never shrinks. It exchanges members only to reach another zone, or when they seem to have gone.
+    nodes = scenario.world.kube.store.objects["Node"]
+    zones = {node_address(each): each["metadata"]["labels"][ZONE] for each in nodes.values()}
+    reached = {
+        zones.get(row["address"])
+        for row in known
+        if scenario.history.of("Node", row["name"], call).steadily(is_healthy)
+    }
+    has_cause = scenario.subsets.nodes_vanished or not reached.issuperset(map(zones.get, successors))
+    is_new_pool = "members" not in call.parts  # a listener is pointed at one, which has drawn its own
+    return [] if has_cause or is_new_pool else healthy
 
 
 def behind(project, address):
@@ -210,7 +272,8 @@ class BalancerActions:
     # Nodes
 
     def add_node(self):
-        name = self.world.add_node()
+        zone = self.pick(self.scenario.subsets.zones)
+        name = self.world.add_node(labels=zone and {ZONE: zone})
         self.node_names[node_address(self.nodes[name])] = name
         return name
 
@@ -235,9 +298,24 @@ class BalancerActions:
         self.kube.patch("Node", name, {"spec": {"taints": taints}, "status": {"conditions": conditions}})
         return f"{name} has Ready={status}{', and is out of service' if taints else ''}"
 
+    def change_zone(self):
+        """All Nodes of a zone go silent, or come back."""
+        subsets = self.scenario.subsets
+        zone = subsets.failed_zone or self.pick(subsets.zones)
+        inside = [name for name, node in self.nodes.items() if node["metadata"]["labels"][ZONE] == zone]
+        status = "True" if subsets.failed_zone else "Unknown"
+        subsets.failed_zone = zone if status == "Unknown" else ""
+        for name in inside:
+            self.kube.patch("Node", name, {"status": {"conditions": [{"type": "Ready", "status": status}]}})
+        return f"zone {zone} has Ready={status} on {', '.join(inside)}" if inside else None
+
+    def zone_weights(self):
+        subsets = self.scenario.subsets
+        return {self.change_zone: 60 if subsets.failed_zone else 20} if subsets.size else {}
+
     def roll(self):
         old = list(self.nodes)
-        new = [self.add_node() for _ in range(2)]
+        new = [self.add_node() for _ in range(2 + self.scenario.subsets.size)]
         for name in old:
             self.kube.delete("Node", name)
         return f"{', '.join(new)} take the place of all other Nodes"
@@ -259,10 +337,14 @@ class BalancerActions:
         async def bring_back():
             await asyncio.sleep(1)
             for node in vanishing:
-                self.kube.apply({**node, "metadata": {"name": node["metadata"]["name"]}})
+                meta = node["metadata"]
+                self.kube.apply(
+                    {**node, "metadata": {"name": meta["name"], "labels": meta.get("labels", {})}}
+                )
             await asyncio.sleep(1)
             outcome.append(is_glitch() and self.kube.has_delivered("Node"))
 
+        self.scenario.subsets.nodes_vanished = True
         history.is_glitch = is_glitch
         for node in vanishing:
             self.kube.delete("Node", node["metadata"]["name"])

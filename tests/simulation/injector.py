@@ -138,6 +138,7 @@ class FaultInjector:
             strikes = strikes and self.run.ledgers_are_complete()
             for row, shown_at in rows:
                 is_going = row.root().get("provisioning_status") == "PENDING_DELETE"
+                is_going |= row.get("OS-EXT-STS:task_state") == "deleting"
                 row.shown_at = max(shown_at, end) if strikes and not is_going else shown_at
 
         async def lift():

@@ -11,6 +11,7 @@ from tests.harness.clusterapi.world import Management
 from tests.harness.services import (
     INTERNAL,
     LB,
+    OVN,
     condition,
     delete,
     edit,
@@ -19,6 +20,7 @@ from tests.harness.services import (
     ready,
     reports,
     serve,
+    served_by,
     warned,
 )
 from tests.harness.world import World
@@ -426,3 +428,52 @@ async def test_an_empty_list_of_addresses_does_not_let_a_loose_switch_take_the_a
         world.start()
         await world.wait(130)
         assert world.address("web") == address == world.one("floatingip")["floating_ip_address"]
+
+
+async def test_a_pass_that_is_under_way_creates_nothing_more_once_its_service_is_being_deleted():
+    async with World() as world:
+
+        def delete_once(call):
+            if (call.method, call.parts[-1]) == ("POST", "ports"):
+                world.kube.delete("Service", "default/web")
+
+        world.cloud.before.append(delete_once)
+        world.kube.apply(service("web"))
+        await world.until(lambda: not world.service("web"))
+        assert not world.cloud.calls("POST", LB) and not world.leftovers()
+
+
+async def test_a_pool_that_is_lost_while_a_change_of_protocol_is_refused_comes_back():
+    async with World("ovn", conf=OVN) as world:
+        await serve(world)
+        world.annotate("web", noted(x_forwarded_for="true"))
+        await reports(world, "Unsupported")
+        world.project.delete("pool", world.one("pool")["id"])
+        await world.wait(200)
+        assert served_by(world) == {80: ["node-1", "node-2", "node-3"]}
+        assert condition(world)["reason"] == "Unsupported"
+
+
+async def test_a_load_balancer_that_has_survived_its_delete_gets_a_second_look_again():
+    async with World() as world:
+        await serve(world)
+        world.cloud.fail("delete_load_balancer")
+        world.kube.delete("Service", "default/web")
+        await world.until(lambda: world.cloud.calls("DELETE", LB))
+        refusal = world.cloud.inject(faults.refused(), "DELETE", LB, times=None)
+        await world.until(lambda: refusal.hits)
+        hide(world, 6, "loadbalancer")
+        refusal.remove()
+        await world.until(lambda: not world.service("web"))
+        assert not world.leftovers()
+
+
+async def test_a_change_of_protocol_goes_through_after_its_trial_was_refused_once():
+    async with World() as world:
+        await serve(world)
+        world.cloud.inject(faults.error(400, "Not now."), "POST", LB, "/listeners$")
+        world.annotate("web", noted(x_forwarded_for="true"))
+        await world.settle()
+        assert (
+            world.one("listener")["protocol"] == "HTTP" and len(world.cloud.calls("POST", LB, "/pools$")) == 1
+        )

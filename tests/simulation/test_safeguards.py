@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import pytest
 
+from moorage.engine.read.observer import Observation
 from moorage.engine.reconcile.memory import Memory
 from moorage.frontends.ingress import protection as ingress_protection
 from moorage.frontends.ingress.certificates import Bundle
@@ -16,17 +17,21 @@ from moorage.frontends.shared.controller import backends, balancing, identity
 from moorage.model.marks import Owner
 from moorage.model.outcome import Halt
 from moorage.plan import missing, ownership
-from moorage.plan.balancer import listeners, sharing, tree
+from moorage.plan.balancer import listeners, sharing, subsets, tree
 from moorage.plan.problems import Problems
 from tests.simulation import schedules
 
 SEARCH = 600  # seeds to try if a change has given the named one another course
 
-_find = ownership.find
+_find, _choose = ownership.find, subsets.choose
 
 
 def _find_by_ledger_alone(draft, kind, key, listed, claim=None):
     return _find(draft, kind, key, (), claim)
+
+
+def _choose_anew(subset, present, **more):
+    return _choose(subset, frozenset(), **more)
 
 
 def _halt(self, problem, meanwhile):
@@ -60,43 +65,55 @@ SAFEGUARDS = {
     # Lost replies, late writes and crashes
     "lookup before resend": _without("services", 6, "duplicate", (ownership, "find", _find_by_ledger_alone)),
     "wait for a late arrival": _without(
-        "services", 0, "duplicate|leak", (ownership, "await_arrival", lambda *_: False)
+        "services", 1, "duplicate|leak", (ownership, "await_arrival", lambda *_: False)
     ),
     "read your write": _without(
         "services", 53, "duplicate|leak", (ownership, "_accept_absence", lambda *_: True)
     ),
     "mark test before delete": _without("services", 8, "collateral", (Owner, "made", lambda *_: True)),
     "mark test on children": _without("services", 4, "collateral", (tree, "_is_ours", lambda *_: True)),
-    "last owner deletes": _without("services", 38, "collateral", (sharing, "is_alone", lambda *_: True)),
+    "last owner deletes": _without("services", 68, "collateral", (sharing, "is_alone", lambda *_: True)),
     "no stale snapshot": _without(
-        "services", 22, "duplicate|leak|collateral", (Memory, "earliest_read", lambda *_: -math.inf)
+        "services", 22, "duplicate|leak|collateral", (Memory, "_earliest_read", lambda *_: -math.inf)
     ),
     # One problem freezes everything else
-    "a Service's members go on": _without("services", 150, "stale route", (Problems, "add", _halt)),
+    "a Service's members go on": _without("services", 58, "stale route", (Problems, "add", _halt)),
     "an Ingress's certificates go on": _without(
         "ingress", 231, "stale route: .* certificates", (Problems, "add", _halt)
     ),
     # A wish for protection fails open
     "a loose switch is internal": _without(
-        "services", 19, "exposure: .* is internal", (protection, "is_internal", _is_exactly_internal)
+        "services", 25, "exposure: .* is internal", (protection, "is_internal", _is_exactly_internal)
     ),
     "another controller's guard blocks": _without(
-        "ingress", 40, "exposure", (ingress_protection, "check_guards", lambda *_: None)
+        "ingress", 91, "exposure", (ingress_protection, "check_guards", lambda *_: None)
     ),
     # Traffic is lost at default settings
     "Local asks kube-proxy": _without(
         "services", 8, "lost traffic: .* Local", (ports.Ports, "probe_port", lambda *_: None)
     ),
     "a dead Node leaves": _without("services", 3, "lost traffic: .* dead", (backends, "_LEAVING", ())),
+    "Local has every Node": _without(
+        "services", 118, "stale route", (balancing, "on_every_node", lambda wanted: wanted)
+    ),
+    "a subset reaches every zone": _without(
+        "services", 396, ".*lost traffic: .* zones", (subsets, "_short_zones", lambda *_: [])
+    ),
+    "a subset starts from its members": _without(
+        "services", 336, "collateral: .* drops the members", (subsets, "choose", _choose_anew)
+    ),
+    "a changed row is planned again": _without(
+        "services", 68, "stale route|web|api|shop", (Observation, "still_holds", lambda *_: True)
+    ),
     "a successor is tried first": _without(
         "services", 151, "lost traffic: .* will refuse", (listeners._Replacements, "_try_out", lambda *_: ())
     ),
     "an expired certificate is refused": _without(
-        "ingress", 4, "lost traffic: .* certificate", (Bundle, "validity_problem", lambda *_: "")
+        "ingress", 35, "lost traffic: .* certificate", (Bundle, "validity_problem", lambda *_: "")
     ),
     # One namespace can use what is another's
     "sharing needs consent": _without(
-        "services", 50, "exposure: .* without consent", (annotations, "admits", lambda *_: True)
+        "services", 51, "exposure: .* without consent", (annotations, "admits", lambda *_: True)
     ),
     "a key stays in its namespace": _without(
         "services", 58, "exposure: .* key", (tls, "check", lambda ref, *_: ref)

@@ -12,6 +12,7 @@ from moorage.clients.openstack.cloud import Cloud
 from moorage.engine.direct import Direct
 from moorage.engine.job import Job
 from moorage.engine.parts import Parts
+from moorage.engine.read.answerer import Freshness
 from moorage.engine.reconcile.attempts import Attempts
 from moorage.engine.reconcile.memory import Memory
 from moorage.engine.reconcile.passes import Pass
@@ -102,7 +103,7 @@ class Engine:
     async def observe(self, code: Callable[[Snapshot], T], *, reread: bool = False) -> T:
         """Runs pure code that reads the cloud: on the shared reads of this period, or on new ones."""
         earliest = self._parts.timeline.stamp() if reread else -math.inf
-        return (await self._parts.observer.run(code, lambda kind: earliest)).value
+        return (await self._parts.observer.run(code, Freshness(lambda kind: earliest))).value
 
     async def identity(self) -> Identity:
         """Returns who we are logged in as, after logging in if need be."""

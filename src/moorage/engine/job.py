@@ -41,5 +41,9 @@ class Job(Struct, frozen=True):
     ledger: LedgerStore
     wake: Callable[[], None] = lambda: None  # asks for another pass
     leaving: bool = False  # the Stack wants nothing, and Ready lets the owner go
+    # Returns all besides the cloud that `build` reads, so that it need not run while that is equal; or None.
+    inputs: Callable[[], object] = lambda: None
+    stores_last_ledger: bool = False  # the caller stores `Report.ledger`, with whatever else it writes then
     paused: Callable[[], bool] = lambda: False  # asked before each write
+    superseded: Callable[[], bool] = lambda: False  # likewise: the owner has begun to leave since
     accepted: Callable[[Step], None] = lambda step: None  # told of each write at once; a pass can be long

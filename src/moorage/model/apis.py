@@ -66,6 +66,7 @@ class CloudApi:
     any_of_filters: tuple[str, ...] = ()
     repeats_mean_any: bool = False  # a filter that is given several times matches any of its values
     miscounted_filters: tuple[str, ...] = ()  # with these, a page may lack its link to the next
+    selects_fields: bool = False  # a list can be asked for only some `fields`
     lists_all_projects: bool = False  # to an administrator, unless it is given a project
     hides_silently: bool = False  # a credential that may not read gets empty lists, and no error
 
@@ -98,7 +99,8 @@ NEUTRON = CloudApi(
     filters=frozenset(
         {"name", "network_id", "floating_network_id", "security_group_id", "device_id", "port_id"}
     ),
-    any_of_filters=("device_id", "id", "name", "network_id", "security_groups"),
+    any_of_filters=("device_id", "id", "name", "network_id", "port_id", "security_groups"),
+    selects_fields=True,
     repeats_mean_any=True,
     lists_all_projects=True,
     hides_silently=True,
@@ -117,6 +119,7 @@ OCTAVIA = CloudApi(
     metric_prefix="loadbalancer",
     filters=frozenset({"name", "loadbalancer_id", "pool_id", "listener_id"}),
     miscounted_filters=("tags-any",),  # it counts a row once for each of these tags that it has
+    selects_fields=True,
     lists_all_projects=True,
 )
 

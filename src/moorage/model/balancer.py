@@ -4,6 +4,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
+from moorage.model.candidates import Subset
 from moorage.model.marks import Owner
 from moorage.model.members import Backend
 from moorage.model.outcome import Problem
@@ -43,6 +44,7 @@ class Members(Struct, frozen=True, kw_only=True):
     """All the members of a pool. They differ only in address and name."""
 
     backends: frozenset[Backend]
+    subset: Subset | None = None  # some of `backends` will do
     may_stay: frozenset[Backend] = frozenset()  # more backends, each only if it is a member already
     ports: tuple[tuple[str, Ref], ...] = ()  # more backends: a name, and a port of the same Stack
     port: int

@@ -233,6 +233,7 @@ class Kind:
     detail: bool = False  # the full rows are listed at `path/detail`
     indexes: frozenset[str] = frozenset()  # filters that one list of the whole project can answer too
     name_filter: NameFilter = NameFilter.EXACT
+    rows_per_call: int = 25  # listing this many costs about as much as one more call: see bench/rates.json
     numerous: bool = False  # a project can hold thousands that are not ours, so it is not listed whole
     # The name of one that every project has, and the extension that brings it: see `CloudApi.hides_silently`.
     always_present: tuple[str, str] | None = None
@@ -266,6 +267,16 @@ class Kind:
     def lineage(self) -> tuple["Kind", ...]:
         """This kind, that of its parent, and so on to the top."""
         return (self, *self.parents[0].kind.lineage) if self.parents else (self,)
+
+    @functools.cached_property
+    def read_fields(self) -> tuple[str, ...]:
+        """The fields of a reply from which a row is made."""
+        links = [name for lists in self.links.values() for name in lists]
+        links += [parent.links for parent in self.parents]
+        marks = (self.mark.value, "tags" if self.later_marks_in_tags else "")
+        return tuple(
+            sorted({self.id_field, *self.fields, *links, self.child_list, *marks} - {"", *self.secret})
+        )
 
     @property
     def lock(self) -> "Kind | None":

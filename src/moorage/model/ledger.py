@@ -18,6 +18,8 @@ SIZE_LIMIT = 1_000_000
 DELETION = "delete/"
 # Followed by an id, a note of when a missing resource is looked for again. It lasts while each plan repeats it.
 SECOND_LOOK_NOTE = "missing-until/"
+# The address that a load balancer's successor asks for. Each plan notes it again, so it can wait to be stored.
+LAST_VIP_NOTE = "vip"
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):

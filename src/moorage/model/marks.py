@@ -10,6 +10,7 @@ import base64
 import functools
 import hashlib
 import re
+import sys
 from collections.abc import Collection, Iterable
 
 from msgspec import Struct
@@ -135,4 +136,4 @@ def retagged(tags: Iterable[str], marks: Collection[Mark]) -> list[str]:
 
 def _parse(text: str) -> Mark:
     found = _MARK.fullmatch(text)
-    return Mark(*found.groups()) if found else UNREADABLE
+    return Mark(*map(sys.intern, found.groups())) if found else UNREADABLE

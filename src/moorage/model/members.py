@@ -1,4 +1,4 @@
-"""A pool's members, in a form whose size does not grow with the number of pools that share the same Nodes."""
+"""A pool's members, in a form that keeps each Node once, however many pools have it."""
 
 import functools
 import ipaddress
@@ -10,7 +10,7 @@ from msgspec import Struct
 from moorage.model.kind import Row
 
 
-class Backend(Struct, frozen=True, order=True):
+class Backend(Struct, frozen=True, order=True, cache_hash=True):
     address: str
     name: str
 
@@ -29,7 +29,7 @@ class MemberSettings(Struct, frozen=True):
 class MemberList(Struct, frozen=True):
     """A pool's members, grouped by what they have in common."""
 
-    groups: Mapping[MemberSettings, frozenset[Backend]]
+    groups: Mapping[MemberSettings, tuple[Backend, ...]]  # each sorted
     unusable: tuple[Row, ...] = ()  # the members that are not ACTIVE
 
     @classmethod
@@ -45,11 +45,11 @@ class MemberList(Struct, frozen=True):
                 bool(row.get("backup")),
                 row.get("admin_state_up", True),
             )
-            groups[settings].append(Backend(row["address"], row.get("name") or ""))
+            groups[settings].append(_backend(row["address"], row.get("name") or ""))
             if row.get("provisioning_status", "ACTIVE") != "ACTIVE":
                 unusable.append(row)
         return cls(
-            {settings: _shared(frozenset(found)) for settings, found in groups.items()}, tuple(unusable)
+            {settings: _shared(tuple(sorted(found))) for settings, found in groups.items()}, tuple(unusable)
         )
 
     def __len__(self) -> int:
@@ -63,19 +63,27 @@ class MemberList(Struct, frozen=True):
         }
 
 
+_backend = functools.lru_cache(maxsize=16384)(Backend)
+
+
 @functools.lru_cache(maxsize=256)
-def _shared(backends: frozenset[Backend]) -> frozenset[Backend]:
-    """Returns the first equal set that was seen, so that equal lists cost one copy and compare at once."""
+def _shared(backends: tuple[Backend, ...]) -> tuple[Backend, ...]:
+    """Returns the first equal list that was seen, so that equal lists cost one copy and compare at once."""
     return backends
 
 
-@functools.lru_cache(maxsize=256)
-def distinct(backends: frozenset[Backend]) -> frozenset[Backend]:
-    """Returns one backend for each address. A repeat freezes some drivers, and Octavia compares addresses as text."""
-    names = {ipaddress.ip_address(each.address).compressed: each.name for each in sorted(backends)}
-    return _shared(frozenset(Backend(address, name) for address, name in names.items()))
+@functools.lru_cache(maxsize=16384)
+def _usual_spelling(address: str) -> str:
+    return ipaddress.ip_address(address).compressed
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=64)
+def distinct(backends: frozenset[Backend]) -> tuple[Backend, ...]:
+    """Returns one backend for each address, sorted. A repeat freezes some drivers, and Octavia compares text."""
+    names = {_usual_spelling(each.address): each.name for each in sorted(backends)}
+    return _shared(tuple(_backend(*each) for each in sorted(names.items())))
+
+
+@functools.lru_cache(maxsize=64)
 def addresses(backends: frozenset[Backend]) -> frozenset[str]:
-    return frozenset(backend.address for backend in backends)
+    return frozenset(backend.address for backend in distinct(backends))

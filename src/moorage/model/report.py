@@ -19,3 +19,4 @@ class Report(Struct, frozen=True):
     notices: tuple[Notice, ...] = ()
     done: tuple[Step, ...] = ()  # accepted by the cloud in this pass
     remaining: tuple[Step, ...] = ()
+    ledger: str | None = None  # its text, if the Job has undertaken to store it and it has changed

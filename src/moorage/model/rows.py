@@ -8,6 +8,8 @@ from moorage.model import marks
 from moorage.model.kind import Kind, MarkIn, Row
 from moorage.model.kind import State as State
 
+_ID_LENGTH = 36
+
 ChildSummary = tuple[int, int]
 """The number of a row's children and a hash of their ids: enough to see that one came or went."""
 
@@ -17,24 +19,24 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
 
     Lists of links become plain fields, as the kind's `parents`, `links` and `child_list` say.
     """
-    row = {
-        # Statuses, protocols and project ids repeat in every row.
-        name: sys.intern(value) if type(value := raw[name]) is str and len(value) <= 32 else value
-        for name in kind.fields
-        if name in raw and name not in kind.secret
-    }
+    row = {name: _shared(raw[name]) for name in kind.fields if name in raw and name not in kind.secret}
     id = str(raw.get(kind.id_field) or "")
-    row["id"] = id.rpartition("/")[2] if "://" in id else id
+    row["id"] = _shared(id.rpartition("/")[2] if "://" in id else id)
     row["marks"] = _marks(kind, raw)
     for parent in kind.parents:
         if raw.get(parent.links):
-            row[parent.field] = raw[parent.links][0]["id"]
+            row[parent.field] = _shared(raw[parent.links][0]["id"])
     for name, lists in kind.links.items():
-        row[name] = tuple(link["id"] for each in lists for link in raw.get(each) or ())
+        row[name] = tuple(_shared(link["id"]) for each in lists for link in raw.get(each) or ())
     if kind.child_list in raw:
         ids = frozenset([link["id"] for link in raw[kind.child_list] or ()])
         row["child_summary"] = (len(ids), hash(ids))
     return row
+
+
+def _shared(value: Any) -> Any:
+    """Returns one copy of a short text for all rows: statuses repeat in each, and ids in those that they link."""
+    return sys.intern(value) if type(value) is str and len(value) <= _ID_LENGTH else value
 
 
 def _marks(kind: Kind, raw: dict[str, Any]) -> tuple[marks.Mark, ...]:
@@ -100,9 +102,13 @@ def _time(text: str | None) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
+def child_count(row: Row) -> int:
+    """Returns the number of a pool's members, a listener's policies, or a policy's rules."""
+    return int(row.get("child_summary", (0,))[0])
+
+
 def has_children(row: Row) -> bool:
-    """Says whether a pool has members, a listener policies, or a policy rules."""
-    return bool(row.get("child_summary", (0,))[0])
+    return child_count(row) > 0
 
 
 def name_of(kind: Kind, row: Row) -> str:

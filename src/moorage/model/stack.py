@@ -122,7 +122,9 @@ class Stack(Struct, frozen=True, kw_only=True):
         """Returns the Stack less all that follows the cluster's Nodes: members, and the ports that get our groups."""
 
         def emptied(pool: Pool) -> Pool:
-            return replace(pool, members=pool.members and replace(pool.members, backends=frozenset()))
+            return replace(
+                pool, members=pool.members and replace(pool.members, backends=frozenset(), subset=None)
+            )
 
         balancer = self.balancer
         balancer = balancer and replace(

@@ -10,7 +10,7 @@ from moorage.model.kind import Row
 from moorage.model.ledger import Ledger
 from moorage.model.outcome import Blocked, Notice, Waiting
 from moorage.model.refusal import Meaning
-from moorage.model.snapshot import ById
+from moorage.model.snapshot import ById, Query
 from moorage.model.step import Step
 
 
@@ -43,6 +43,7 @@ class Plan(Struct, frozen=True):
     problems: tuple[Waiting | Blocked, ...]
     notices: tuple[Notice, ...]
     watch: tuple[ById, ...]  # the cloud is working on these
+    next_reads: tuple[Query, ...]  # what the plan after that will ask, besides what this one has
     ledger: Ledger  # with what this plan has learnt
     rows: Mapping[str, Row]
     ready: frozenset[str]

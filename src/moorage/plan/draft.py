@@ -14,7 +14,7 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref, Unknown
 from moorage.model.refusal import Meaning
 from moorage.model.rows import State
-from moorage.model.snapshot import ById, Snapshot
+from moorage.model.snapshot import ById, Query, Snapshot
 from moorage.model.stack import Stack
 from moorage.model.step import Precondition, Step
 from moorage.plan.context import Context, Plan
@@ -43,6 +43,7 @@ class Draft:
         self.problems: list[Waiting | Blocked] = []
         self.notices = list(stack.notices)
         self.watch: list[ById] = []
+        self.next_reads: list[Query] = []
         self.rows: dict[str, Row] = {}
         self.ready: set[str] = set()  # the keys that Refs may be resolved to
         # What has yet to go, with its rank; higher ranks wait for it.
@@ -57,6 +58,7 @@ class Draft:
             problems=(*self.problems, *self.stack.problems),  # what is wrong in the cloud is more urgent
             notices=tuple(dict.fromkeys(self.notices)),
             watch=tuple(self.watch),
+            next_reads=tuple(self.next_reads),
             ledger=msgspec.structs.replace(self.context.ledger, entries=self.entries, notes=self.notes),
             rows=self.rows,
             ready=frozenset(self.ready),

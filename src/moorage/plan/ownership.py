@@ -12,7 +12,7 @@ from moorage.model.ledger import Entry, deletion_slot, slot
 from moorage.model.marks import Mark, short
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
-from moorage.model.snapshot import Missing, Snapshot
+from moorage.model.snapshot import Missing, Query, Snapshot
 from moorage.model.stack import Claim
 from moorage.model.step import Action, Step
 from moorage.plan.draft import Draft
@@ -185,17 +185,21 @@ def require_visibility(snapshot: Snapshot) -> None:
     Neutron gives a credential without `reader` empty lists, and no error.
     """
     identity = snapshot.identity
-    for kind in kinds.always_present():
-        assert kind.always_present
-        name, extension = kind.always_present
-        if extension not in snapshot.features(kind.api).extensions:
-            continue
-        if not snapshot.where(kind, name=name, project_id=identity.project_id):
+    for query in visibility_reads(snapshot):
+        if not snapshot.rows(query):
             message = (
-                f"{kind.api.name} hides the resources of project {identity.project_name} from this credential, "
+                f"{query.kind.api.name} hides the resources of project {identity.project_name} from this credential, "
                 f"whose roles are {', '.join(sorted(identity.roles)) or 'unknown'}. Nothing is created or deleted."
             )
             raise Halt(Blocked(Reason.CANNOT_READ_BACK, message))
+
+
+def visibility_reads(snapshot: Snapshot) -> Iterable[Query]:
+    for kind in kinds.always_present():
+        assert kind.always_present
+        name, extension = kind.always_present
+        if extension in snapshot.features(kind.api).extensions:
+            yield Query.of(kind, name=name, project_id=snapshot.identity.project_id)
 
 
 def confirm_by_second_plan(draft: Draft, conclusion: str) -> None:

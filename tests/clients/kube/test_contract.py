@@ -137,6 +137,15 @@ async def test_a_service_is_given_defaults_and_node_ports_and_loses_them_with_it
         assert await failure(api.patch(SERVICES, web, ADDRESS, subresource="status")) is Failure.INVALID
 
 
+async def test_a_patch_of_a_services_status_carries_its_annotations_too(server):
+    async with server as api:
+        web = await api.create(SERVICES, "default", service())
+        both = ADDRESS | {"metadata": {"annotations": {"a": "b"}}}
+        web = await api.patch(SERVICES, web, both, subresource="status")
+        assert web.metadata.annotations == {"a": "b"} and web.status.load_balancer.ingress
+        await api.delete(SERVICES, web)
+
+
 async def test_no_write_reaches_a_successor_with_the_same_name(server):
     async with server as api:
         old = await api.create(SERVICES, "default", service())

@@ -240,3 +240,24 @@ async def test_a_watch_may_be_cut_anywhere_even_inside_a_character(size):
         kube.apply(node("b", annotations={"note": text}))
         await asyncio.sleep(1)
         assert [each.metadata.annotations["note"] for each in nodes.items()] == [text, text]
+
+
+async def test_an_index_follows_edits_deletions_and_a_new_list():
+    kube = FakeKube()
+    kube.apply(node("b", labels={"rack": "1"}))
+    async with following(kube) as (_, nodes, _):
+        by_rack = nodes.index(lambda each: [each.metadata.labels.get("rack", "")])
+
+        async def racks():
+            await asyncio.sleep(30)
+            return [[each.metadata.name for each in by_rack.get(rack)] for rack in ("1", "2", "")]
+
+        kube.apply(node("a", labels={"rack": "1"}))
+        kube.apply(node("c"))
+        assert await racks() == [["a", "b"], [], []]
+        kube.apply(node("b", labels={"rack": "2"}))
+        assert await racks() == [["a"], ["b"], []]
+        kube.drop_watches()
+        kube.delete("Node", "a")
+        kube.compact()
+        assert await racks() == [[], ["b"], []]

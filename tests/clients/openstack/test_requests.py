@@ -124,6 +124,18 @@ async def test_throttling_lowers_concurrency_until_the_cloud_recovers():
     assert wire.most_in_flight == 16
 
 
+@pytest.mark.parametrize(("latency", "most"), [(0.2, 64), (1.5, 16)])
+async def test_a_burst_gets_more_slots_only_if_the_cloud_answers_writes_quickly(latency, most):
+    wire = Scripted(OK, latency=latency)
+    cloud = wire.connect()
+    await asyncio.gather(*(cloud.write(NET, "POST", ("ports",), {}) for _ in range(300)))
+    assert wire.most_in_flight == most
+    await asyncio.sleep(5)
+    wire.most_in_flight = 0
+    await asyncio.gather(*(cloud.list(NET, ("ports",), "ports") for _ in range(300)))
+    assert wire.most_in_flight == 16
+
+
 async def test_background_reads_queue_behind_all_others_and_cancelled_calls_hold_no_slot():
     wire = Scripted(OK, latency=1)
     cloud = wire.connect(settings=Settings(max_requests=1))

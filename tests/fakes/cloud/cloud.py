@@ -40,6 +40,7 @@ class FakeCloud:
         # Settings; a test may change them at any time.
         self.cycle = cycle  # seconds, or a function of (operation, random)
         self.latency = latency  # seconds for a round trip, or a function of (call, random)
+        self.rates = {}  # what a call takes beyond that, by its size: see `rates`
         self.boot = boot  # like `cycle`, for making and deleting a server or a volume
         self.zones = ["nova"]
         self.volume_zones = None  # Cinder's, if they are not Nova's

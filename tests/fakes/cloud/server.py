@@ -15,7 +15,7 @@ from tests.fakes.cloud.front import SERVICES
 from tests.fakes.cloud.project import Refused
 
 SILENCE = 3600  # seconds; a client that gets no reply gives up first
-SETTINGS = ("cycle", "latency", "boot", "token_life", "paging", "page_size")
+SETTINGS = ("cycle", "latency", "rates", "boot", "token_life", "paging", "page_size")
 CLOUD_COMMANDS = ("fail", "stall", "release", "settle", "force", "heal", "forget", "expire_tokens", "busy")
 
 
@@ -107,6 +107,14 @@ class Control:
 
     def rows(self, kind, **fields):
         return self.cloud.rows(kind, **fields)
+
+    def members(self):
+        """The distinct lists of addresses that pools have."""
+        pools = self.cloud.rows("pool")
+        return list({tuple(sorted(row["address"] for row in pool.below("member"))) for pool in pools})
+
+    def members_made(self):
+        return self.cloud.store.inserted["member"]
 
     def counts(self):
         cloud = self.cloud

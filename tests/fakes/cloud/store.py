@@ -3,7 +3,7 @@
 import heapq
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from tests.harness.virtual import EPOCH
 
@@ -37,6 +37,7 @@ class Store:
         self.clock = clock
         self.random = random.Random(f"cloud {seed}")
         self.tables = defaultdict(dict)  # kind: {id: row}, oldest first
+        self.inserted = Counter()  # kind: rows so far
         self.lag = {}  # kind or "*": seconds for which a new row cannot be read
         self.now = EPOCH
         self._serial = 0
@@ -78,6 +79,7 @@ class Store:
     def insert(self, row):
         for each in self.link(row).tree():
             self.tables[each.kind][each["id"]] = each
+            self.inserted[each.kind] += 1
         return row
 
     def remove(self, row):

@@ -4,6 +4,7 @@ import asyncio
 from contextlib import asynccontextmanager
 
 from moorage.support.http import Stream, TransportError
+from tests.fakes.cloud import rates
 from tests.fakes.cloud.faults import Fault
 
 NO_FAULT = Fault("", effect=True)
@@ -31,7 +32,8 @@ class ModelTransport:
 
         # The timer belongs to the loop, so the request arrives even if this task is cancelled.
         loop = asyncio.get_running_loop()
-        outward, back = latency / 2 + fault.delay, latency / 2 + fault.reply_delay
+        outward = latency / 2 + fault.delay + rates.of_write(cloud.rates, call)
+        back = latency / 2 + fault.reply_delay
         answered = loop.create_future()
         loop.call_later(outward, self._arrive, call, fault, answered)
         try:
@@ -42,6 +44,7 @@ class ModelTransport:
                 await asyncio.sleep(request.timeout)
                 raise TransportError("timed out", sent=True)
             response = await answered
+            back += rates.of_read(cloud.rates, call, response) if response else 0
             if fault.breaks == "silence" or outward + back > request.timeout:
                 await asyncio.sleep(request.timeout - outward)
                 raise TransportError("timed out", sent=True)

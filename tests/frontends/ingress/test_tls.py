@@ -291,3 +291,10 @@ async def test_a_listener_that_has_lost_its_secret_goes_first_or_an_older_cloud_
         world.project.delete("secret", world.one("secret")["id"])
         await world.remove()
         assert world.leftovers() == []
+
+
+async def test_a_pool_that_waits_for_a_secret_is_kept_out_of_the_create_where_it_would_hang():
+    async with IngressWorld("old", services="shop api") as world:
+        await world.serve("web", ROUTES, default="api", tls=[("tls", [HOST])])
+        await world.wait(60)
+        assert [row["provisioning_status"] for row in world.rows("pool")] == ["ACTIVE"] * 2

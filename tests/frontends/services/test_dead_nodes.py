@@ -51,7 +51,7 @@ async def test_a_silent_node_leaves_an_ovn_pool_whose_monitor_may_never_probe_it
 
 @pytest.mark.parametrize("wholly", [True, False])
 async def test_nodes_that_vanish_together_or_lose_their_addresses_are_given_a_second_look(wholly):
-    async with World(nodes=100) as world:
+    async with World(nodes=32) as world:
         await serve(world)
         vanishing = [(row["name"], row["address"]) for row in world.rows("member")[1:]]
         world.cloud.forget()

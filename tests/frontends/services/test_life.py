@@ -52,7 +52,7 @@ async def test_restarts_and_resyncs_write_nothing(profile):
 
 
 async def test_a_node_that_joins_costs_one_batch_for_each_pool():
-    async with World(conf=MONITORS, nodes=50) as world:
+    async with World(conf=MONITORS, nodes=30) as world:
         world.kube.apply(service("web", PORTS))
         await world.settle()
         world.cloud.forget()
@@ -60,7 +60,7 @@ async def test_a_node_that_joins_costs_one_batch_for_each_pool():
         await world.settle()
         pools = sorted(f"/lbaas/pools/{row['id']}/members" for row in world.rows("pool"))
         assert sorted(call.path for call in world.cloud.writes()) == pools
-        assert len(world.rows("member")) == 3 * 51
+        assert len(world.rows("member")) == 3 * 31
 
 
 @pytest.mark.parametrize("how", ["deleted", "ClusterIP", "finalizer removed by force"])

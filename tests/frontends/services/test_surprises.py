@@ -72,6 +72,7 @@ async def test_a_bug_is_reported_on_the_service_that_meets_it(monkeypatch):
         await serve(world)
         bugs, world.check = world.bugs, lambda: None
         monkeypatch.setattr(planner, "plan", lambda *_: {}["a secret"])
+        world.add_node()
         message = await reports(world, "InternalError", limit=70)
         assert "KeyError" in message and "secret" not in message and warned(world, "InternalError") and bugs
         monkeypatch.undo()

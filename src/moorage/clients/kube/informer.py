@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, Self
 
 import msgspec
 
 from moorage.clients.kube.api import Api, WatchEvent, decode
 from moorage.clients.kube.errors import BugHandler, Failure, KubeError, log_bug
+from moorage.clients.kube.index import Index
 from moorage.clients.kube.objects import Object, ResourceType, T, key_of
 from moorage.support.clock import Clock
 
@@ -44,6 +45,7 @@ class Informer(Generic[T]):
         self._on_bug = on_bug
         self._objects: dict[str, T] = {}
         self._handlers: list[Callable[[T | None, T | None], None]] = []
+        self._indexes: list[Index[T]] = []
         self._version = ""  # where the watch resumes; empty if a list must come first
         # What replies have shown and the watch has not reached. Only these versions are ever compared:
         # after a restore of etcd the server's versions go backwards, and then it is right.
@@ -62,12 +64,20 @@ class Informer(Generic[T]):
         """
         self._handlers.append(handler)
 
+    def index(self, values: Callable[[T], Iterable[str]]) -> Index[T]:
+        """Returns an index of the objects by these values, which is up to date whenever a handler is called."""
+        index = Index(values)
+        for each in self._objects.values():
+            index.update(None, each)
+        self._indexes.append(index)
+        return index
+
     def observe(self, found: T) -> None:
         """Updates the cache from a reply that is ahead of the watch. It adds no object, which may have gone since."""
         old = self._objects.get(found.key)
         if old and old.metadata.uid == found.metadata.uid and _newer(found, old):
             self._ahead[found.key] = self._objects[found.key] = found
-            self._notify(old, found)
+            self._changed(old, found)
 
     async def run(self) -> None:
         """Lists and watches until it is cancelled, and starts again after every failure."""
@@ -116,9 +126,12 @@ class Informer(Generic[T]):
         for key, found in listed.items():
             listed[key] = self._newest(found)
         before, self._objects, self._version = self._objects, listed, version
+        changes = [(before.get(key), listed.get(key)) for key in before | listed]
+        for old, new in changes:
+            self._reindex(old, new)
         if self.synced.is_set():
-            for key in before | listed:
-                self._notify(before.get(key), listed.get(key))
+            for old, new in changes:
+                self._notify(old, new)
         self.synced.set()
 
     async def _watch(self) -> None:
@@ -133,11 +146,11 @@ class Informer(Generic[T]):
         self._version = head.metadata.resource_version
         if change.type == "DELETED":
             self._ahead.pop(head.key, None)
-            self._notify(self._objects.pop(head.key, None), None)
+            self._changed(self._objects.pop(head.key, None), None)
         elif change.type != "BOOKMARK" and (found := self._decode(change.object)):
             old = self._objects.get(found.key)
             self._objects[found.key] = new = self._newest(found)
-            self._notify(old, new)
+            self._changed(old, new)
 
     def _newest(self, found: T) -> T:
         ahead = self._ahead.get(found.key)
@@ -154,6 +167,14 @@ class Informer(Generic[T]):
             key = decode(data, Object).key
             log.error("ignoring a change to %s %s: %s", self.type.kind, key, error)
             return self._objects.get(key)
+
+    def _changed(self, old: T | None, new: T | None) -> None:
+        self._reindex(old, new)
+        self._notify(old, new)
+
+    def _reindex(self, old: T | None, new: T | None) -> None:
+        for index in self._indexes:
+            index.update(old, new)
 
     def _notify(self, old: T | None, new: T | None) -> None:
         if old == new:

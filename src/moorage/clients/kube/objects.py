@@ -8,6 +8,7 @@ from urllib.parse import quote
 from msgspec import Struct, field
 
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"  # a label of Nodes
+ZONE = "topology.kubernetes.io/zone"  # another
 UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"  # a taint, until a cloud controller lifts it
 
 

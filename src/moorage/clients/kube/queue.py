@@ -1,6 +1,7 @@
 """The work queue: runs passes over keys, and is the one place that turns an Outcome into a retry time."""
 
 import asyncio
+import contextlib
 import dataclasses
 import logging
 from collections import Counter, OrderedDict
@@ -25,6 +26,7 @@ class _Entry:
     again: bool = False  # added during its pass
     urgent: bool = False  # of the next pass
     timer: asyncio.TimerHandle | None = None
+    ended: asyncio.Event | None = None  # for `run_ahead`
     # Counted for each reason, so a new obstacle starts with a short pause and two that alternate still slow.
     failures: Counter[str] = dataclasses.field(default_factory=Counter)
 
@@ -80,6 +82,14 @@ class WorkQueue:
         else:
             self._due(key, entry)
 
+    async def run_ahead(self, key: str, *, longest: float) -> None:
+        """Asks for a background pass, and waits until the key's pass ends, or for `longest` seconds."""
+        self.add(key, urgent=False)
+        self._entries[key].ended = ended = asyncio.Event()
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(longest):
+                await ended.wait()
+
     async def run(self) -> None:
         """Runs until it is cancelled, which cancels the passes too."""
         try:
@@ -120,6 +130,8 @@ class WorkQueue:
         self._running[urgent] -= 1
         self._changed.set()
         entry.running = False
+        if entry.ended:
+            entry.ended.set()
         pause = self._pause(entry, outcome)
         if entry.again:
             entry.again = False

@@ -55,6 +55,7 @@ class CloudSession:
                     continue
                 if guard:
                     guard()
+                sent_at = clock.monotonic()
                 reply = await self.wire.send(call, token.headers)
             except Refusal as refusal:
                 if refusal.meaning is Meaning.THROTTLED:
@@ -72,6 +73,8 @@ class CloudSession:
                 pause = refusal.retry_after or clock.backoff(failures, 0.25, 2.0)
             else:
                 limiter.served()
+                if call.method != "GET":
+                    limiter.wrote(clock.monotonic() - sent_at)
                 if call.label != "version_list":  # served to anyone
                     self.tokens.accepted(call.api)
                 return reply

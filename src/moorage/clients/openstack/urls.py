@@ -1,5 +1,6 @@
 """Builds URLs from text that users may have written, and refuses what would widen a request."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from urllib.parse import quote, urlencode
 
@@ -19,9 +20,14 @@ def target(api: CloudApi, path: Path, query: Params | None) -> str:
         values = as_list(value)
         if not values or not all(values):
             raise CloudError(Meaning.INVALID, api, f"not sent: the filter {key!r} on {path[-1]} is empty")
-        pairs += [(key, each) for each in values]
+        pairs.append(_encoded(key, tuple(values)))
     encoded = "".join("/" + quote(segment, safe="") for segment in path)
-    return f"{encoded}?{urlencode(pairs, quote_via=quote)}" if pairs else encoded
+    return f"{encoded}?{'&'.join(pairs)}" if pairs else encoded
+
+
+@functools.lru_cache(maxsize=128)  # every list of a kind asks for the same dozens of fields
+def _encoded(key: str, values: tuple[str, ...]) -> str:
+    return urlencode({key: values}, doseq=True, quote_via=quote)
 
 
 def as_list(value: str | Sequence[str] | None) -> list[str]:

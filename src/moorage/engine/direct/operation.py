@@ -10,6 +10,7 @@ from moorage.engine.direct.batches import Batches
 from moorage.engine.direct.changes import Ancestors, BlockingWriter, ParentFailed, Refused
 from moorage.engine.direct.waits import BlockingReader, Created, NotFound
 from moorage.engine.parts import Parts
+from moorage.engine.read.answerer import Freshness
 from moorage.model import rows
 from moorage.model.apis import CloudApi
 from moorage.model.cloud import Identity
@@ -120,7 +121,8 @@ class Operation(BlockingReader):
         await asyncio.sleep(self._second_looks.pause())
         if kind.api.hides_silently:
             now = self.parts.timeline.stamp()
-            await self.retrying(lambda: self.parts.observer.run(ownership.require_visibility, lambda _: now))
+            fresh = Freshness(lambda kind: now)
+            await self.retrying(lambda: self.parts.observer.run(ownership.require_visibility, fresh))
 
     async def create(self, alternatives: Sequence[Step]) -> Row:
         """Sends the first step that the cloud can take, and returns the resource when it is at rest and healthy."""

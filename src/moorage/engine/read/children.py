@@ -46,6 +46,7 @@ class ChildCache:
         self._timeline = timeline
         self._rate = audits_per_minute
         self._entries: dict[str, _CachedChildren] = {}  # by parent, the least recently read first
+        self._parents: dict[Callable[[], None], set[str]] = {}  # of the entries, by `wake`
         self._assumed: dict[str, None] = {}  # the parents that the audit takes first, in order
         self._read_back_budget = BURST
         self._auditor: asyncio.Task[None] | None = None
@@ -89,17 +90,20 @@ class ChildCache:
             entry.child_summary = question.child_summary
 
     def drop(self, parent: str) -> None:
-        self._entries.pop(parent, None)
+        if entry := self._entries.pop(parent, None):
+            self._parents[entry.wake].discard(parent)
         self._assumed.pop(parent, None)
 
     def forget(self, wake: Callable[[], None]) -> None:
         """Drops every entry of the owner that is woken by this."""
-        for parent in [parent for parent, entry in self._entries.items() if entry.wake == wake]:
+        for parent in list(self._parents.get(wake, ())):
             self.drop(parent)
+        self._parents.pop(wake, None)
 
     def _store(self, parent: str, entry: _CachedChildren) -> None:
         self.drop(parent)
         self._entries[parent] = entry
+        self._parents.setdefault(entry.wake, set()).add(parent)
         if self._rate and (self._auditor is None or self._auditor.done()):
             self._auditor = self._timeline.spawn(self._audit_forever())
 

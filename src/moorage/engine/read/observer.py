@@ -1,23 +1,25 @@
 """Runs pure code against the cloud: reads what it asks for, and runs it again until it has an answer."""
 
 import asyncio
-import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.clients.openstack.cloud import Cloud
+from moorage.engine.read.answerer import Answerer, Freshness
 from moorage.engine.read.children import ChildCache
-from moorage.engine.read.table import Answer, Table
+from moorage.engine.read.table import Table
 from moorage.engine.timeline import Timeline
 from moorage.model.apis import CloudApi
 from moorage.model.cloud import Features, Identity
 from moorage.model.kind import Kind
-from moorage.model.refusal import CloudError
-from moorage.model.snapshot import ById, Children, Query, Question, Snapshot, Unread
+from moorage.model.snapshot import Children, Question, Snapshot, Unread
 
 T = TypeVar("T")
+
+_ANY_OF_THIS_PERIOD = Freshness()
 
 
 class Observation(Struct, Generic[T], frozen=True):
@@ -25,6 +27,17 @@ class Observation(Struct, Generic[T], frozen=True):
 
     value: T
     oldest_read: float  # when the oldest read that it rests on began
+    identity: Identity
+    answers: Mapping[Question, Any]  # all that it rests on
+
+    def still_holds(self, snapshot: Snapshot) -> bool:
+        """Says whether the snapshot gives the same answers. Children come last, since their parent may have gone."""
+        for children in (False, True):
+            asked = [each for each in self.answers if isinstance(each, Children) is children]
+            snapshot.need(asked)
+            if any(snapshot.answers[each] != self.answers[each] for each in asked):
+                return False
+        return True
 
 
 class Observer:
@@ -63,19 +76,37 @@ class Observer:
     async def run(
         self,
         code: Callable[[Snapshot], T],
-        earliest: Callable[[Kind], float],
+        freshness: Freshness = _ANY_OF_THIS_PERIOD,
         wake: Callable[[], None] = lambda: None,
+        earlier: Observation[T] | None = None,
+        likely: Sequence[Question] = (),
     ) -> Observation[T]:
-        """Returns the result of `code`, on no read of a kind that began before `earliest(kind)`.
+        """Returns the result of `code`. `wake` is called if an audit later finds that children it read have changed.
 
-        `wake` is called if an audit later finds that children which it read have changed.
+        `earlier` is from the same code on the same inputs. If all that it read is as it was, the code is not run.
+        The questions that are `likely` are read before it begins.
         """
         identity = await self.identity()
-        answerer = _Answerer(self, self._timeline, earliest, wake)
+        if earlier and earlier.identity == identity:
+            answerer = Answerer(self, self._timeline, freshness, wake)
+            check = await self._run(identity, earlier.still_holds, answerer, costly=False)
+            if check.value:
+                # The new rows take the place of the equal old ones, which can then be freed.
+                return replace(earlier, oldest_read=check.oldest_read, answers=check.answers)
+        answerer = Answerer(self, self._timeline, freshness, wake)
+        if likely:
+            await answerer.read_ahead(likely)
+        return await self._run(identity, code, answerer, costly=True)
+
+    async def _run(
+        self, identity: Identity, code: Callable[[Snapshot], T], answerer: Answerer, *, costly: bool
+    ) -> Observation[T]:
         snapshot = Snapshot(identity, answerer.at_hand)
         while True:
+            if costly:
+                await self._timeline.take_turn()
             try:
-                return Observation(code(snapshot), answerer.oldest_read)
+                return Observation(code(snapshot), answerer.oldest_read, identity, snapshot.answers)
             except Unread as unread:
                 questions = unread.questions
             if len(questions) == 1:
@@ -83,55 +114,3 @@ class Observer:
             else:
                 answers = await asyncio.gather(*map(answerer.read, questions))
             snapshot.answers.update(zip(questions, answers, strict=True))
-
-
-class _Answerer:
-    """Answers the questions of one run, and keeps the age of the oldest answer."""
-
-    def __init__(
-        self,
-        observer: Observer,
-        timeline: Timeline,
-        earliest: Callable[[Kind], float],
-        wake: Callable[[], None],
-    ) -> None:
-        self._observer = observer
-        self._earliest = earliest
-        self._wake = wake
-        self._period_start = timeline.period_start()
-        self._began = timeline.stamp()
-        self.oldest_read = math.inf
-
-    def at_hand(self, question: Question) -> Any:
-        """Returns an answer that is at hand and new enough, or None."""
-        observer = self._observer
-        if isinstance(question, CloudApi):
-            return observer.known_features(question)
-        if isinstance(question, Children):
-            observer.children.review_assumption(question)
-            return observer.children.cached(question)
-        answer = observer.table(question.kind).known(question, self._since(question))
-        return answer and self._use(answer)
-
-    async def read(self, question: Question) -> Any:
-        """Returns an answer from the cloud, or the `CloudError` that the read ended in."""
-        observer = self._observer
-        try:
-            if isinstance(question, CloudApi):
-                return await observer.read_features(question)
-            periodic = self._earliest(question.kind) <= self._period_start  # any read of this period would do
-            if isinstance(question, Children):
-                return await observer.children.read(question, self._wake, background=periodic)
-            table = observer.table(question.kind)
-            return self._use(await table.read(question, self._since(question), periodic=periodic))
-        except CloudError as error:
-            return error
-
-    def _since(self, question: Query | ById) -> float:
-        if isinstance(question, Query) and question.parent:
-            return self._began  # rows that are asked for one parent at a time are about to be written
-        return max(self._period_start, self._earliest(question.kind))
-
-    def _use(self, answer: Answer) -> Any:
-        self.oldest_read = min(self.oldest_read, answer.began)
-        return answer.value

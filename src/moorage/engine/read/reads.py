@@ -71,6 +71,8 @@ async def select(
     # An administrator's token lists every project unless it is told not to.
     if not any_project and kind.indexes and kind.indexes >= wanted.keys() and kind.api.lists_all_projects:
         wanted["project_id"] = filters["project_id"] = [(await cloud.identity()).project_id]
+    if kind.api.selects_fields:
+        filters["fields"] = list(kind.read_fields)
     path = await collection(cloud, kind, query.parent) + (("detail",) if kind.detail else ())
     decoder = decoder or decoder_for(kind)
     ask = functools.partial(cloud.list, kind.api, path, kind.plural, background=background, decoder=decoder)
@@ -126,6 +128,18 @@ def index_values(row: Row, name: str) -> Sequence[str]:
         return (row["name"].lower(),)
     value = row.get(name)
     return value if isinstance(value, list) else () if value is None else (value,)
+
+
+def scans_for_mark(query: Query) -> bool:
+    """Says whether the service can be asked for ids, and not for the owner that this query ends in."""
+    kind = query.kind
+    by_owner = bool(query.filters) and query.filters[-1][0] == "owner"
+    return by_owner and not kind.filters_by_mark and "id" in kind.api.any_of_filters
+
+
+def fits(query: Query, row: Row) -> bool:
+    """Says whether the row is among the answers to a query that repeats no filter."""
+    return all(_matches(query.kind, row, name, (value,)) for name, value in query.filters)
 
 
 def _matches(kind: Kind, row: Row, name: str, values: Sequence[str]) -> bool:

@@ -5,12 +5,13 @@ Every answer carries the time at which its read began, and a caller says how old
 """
 
 import asyncio
+import math
 from collections.abc import Coroutine, Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
-from moorage.clients.openstack.cloud import Cloud
+from moorage.clients.openstack.cloud import Cloud, Decoder
 from moorage.engine.read import reads
 from moorage.engine.timeline import Timeline
 from moorage.model.kind import Kind, Row
@@ -18,8 +19,9 @@ from moorage.model.refusal import CloudError
 from moorage.model.snapshot import ById, Query
 
 GATHER = 0.01  # seconds for more questions to arrive
-OVERLAP = 0.2  # the longest that questions wait for earlier reads, one of which may hang
-ROWS_PER_CALL = 100  # listing this many costs about as much as one more call
+OVERLAP = 0.05  # the longest that questions wait for earlier reads, one of which may hang
+
+_NO_ROWS: Sequence[Row] = []
 
 RowQuestion = Query | ById
 _Read = asyncio.Task[CloudError | None]
@@ -39,10 +41,13 @@ class _Queued(Struct):
 class _Listing:
     """The project's rows, with indexes that are made when first used."""
 
-    def __init__(self, began: float, rows: Sequence[Row]) -> None:
+    def __init__(self, began: float, rows: Sequence[Row], earlier: "_Listing | None" = None) -> None:
+        """The indexes of an `earlier` one are kept if the rows are the same, as they mostly are."""
         self.began = began
         self.rows = rows
-        self._indexes: dict[str, dict[str, list[Row]]] = {}
+        self._indexes: dict[str, dict[str, list[Row]]] = (
+            earlier._indexes if earlier and earlier.rows == rows else {}
+        )
 
     def where(self, name: str, value: str) -> Sequence[Row]:
         if name not in self._indexes:
@@ -50,7 +55,7 @@ class _Listing:
             for row in self.rows:
                 for each in reads.index_values(row, name):
                     index.setdefault(each, []).append(row)
-        return self._indexes[name].get(value, ())
+        return self._indexes[name].get(value, _NO_ROWS)
 
     def answer(self, question: RowQuestion) -> Answer | None:
         if isinstance(question, ById):
@@ -68,10 +73,13 @@ class Table:
         self._cloud = cloud
         self._timeline = timeline
         self._everything = Query(kind)
-        self._decoder = reads.decoder_for(kind)
+        # For what all owners ask in each period.
+        self._decoders: dict[RowQuestion, Decoder] = {self._everything: reads.decoder_for(kind)}
         self._listing: _Listing | None = None
         self._answers: dict[RowQuestion, Answer] = {}
         self._shared_answer = _Listing(0.0, ())  # the last answer of which owners took their parts
+        self.marks_changed = -math.inf  # when one that exists was last given a mark, perhaps another owner's
+        self._list_seconds = 0.0  # that the last list for all owners has taken
         self._pruned = 0.0
         self._queue: dict[RowQuestion, _Queued] = {}
         self._in_flight: dict[RowQuestion, tuple[float, _Read]] = {}
@@ -94,11 +102,26 @@ class Table:
         `periodic` says that many owners are about to ask the like, so that a list of the project will pay.
         """
         whole = self._without_owner(question)
+        if whole is not question and whole not in self._decoders:
+            self._decoders[whole] = reads.decoder_for(self._kind)
         while not (answer := self.known(question, since)):
+            if earlier := self._earlier_list(whole, since):
+                await asyncio.wait([earlier], timeout=2 * self._list_seconds)
+                if answer := self.known(question, since):
+                    break
             request = self._request_for(whole, since) or await self._enqueue(whole, since, periodic)
             if error := await asyncio.shield(request):
                 return Answer(since, error)
         return answer
+
+    def _earlier_list(self, question: RowQuestion, since: float) -> _Read | None:
+        """Returns a long list that is under way and too old, if the question needs the same again.
+
+        Owners that each began another would slow them all, so they wait for this one to end and share the next.
+        """
+        key = self._everything if self._needs_list(question) and self._listable(question) else question
+        began, request = self._in_flight.get(key, (since, None))
+        return request if key in self._decoders and began < since and self._list_seconds > OVERLAP else None
 
     def _without_owner(self, question: RowQuestion) -> RowQuestion:
         """Returns the question to send: a query that ends in an owner is read once without it, for all owners."""
@@ -111,7 +134,7 @@ class Table:
             return None
         assert isinstance(question, Query)
         if self._shared_answer.rows is not whole.value:
-            self._shared_answer = _Listing(whole.began, whole.value)
+            self._shared_answer = _Listing(whole.began, whole.value, self._shared_answer)
         return Answer(whole.began, self._shared_answer.where(*question.filters[-1]))
 
     def _listable(self, question: RowQuestion) -> bool:
@@ -182,7 +205,7 @@ class Table:
 
     def _list_pays(self, questions: Mapping[RowQuestion, _Queued]) -> bool:
         """Says whether one list of the project is cheaper than a call for each of these, or is due anyway."""
-        cost_in_calls = 1 + len(self._listing.rows) / ROWS_PER_CALL if self._listing else 2
+        cost_in_calls = 1 + len(self._listing.rows) / self._kind.rows_per_call if self._listing else 2
         due = any(each.periodic or self._needs_list(question) for question, each in questions.items())
         return due or len(questions) >= cost_in_calls
 
@@ -208,9 +231,9 @@ class Table:
         return request
 
     async def _list(self, began: float) -> None:
-        listing = _Listing(began, await reads.select(self._cloud, self._everything, decoder=self._decoder))
+        found = await self._select(began, self._everything)
         if self._listing is None or self._listing.began < began:
-            self._listing = listing
+            self._listing = _Listing(began, found, self._listing)
 
     async def _select_any(self, began: float, queries: Sequence[Query]) -> None:
         together = Query(self._kind, tuple(query.filters[0] for query in queries))
@@ -222,7 +245,14 @@ class Table:
         if isinstance(question, ById):
             self._keep(question, Answer(began, await reads.get(self._cloud, self._kind, question.id)))
         else:
-            self._keep(question, Answer(began, await reads.select(self._cloud, question)))
+            self._keep(question, Answer(began, await self._select(began, question)))
+
+    async def _select(self, began: float, query: Query) -> list[Row]:
+        found = await reads.select(self._cloud, query, decoder=self._decoders.get(query))
+        if query in self._decoders:
+            self._timeline.note_list(began)
+            self._list_seconds = self._timeline.clock.monotonic() - began
+        return found
 
     def _keep(self, question: RowQuestion, answer: Answer) -> None:
         if question not in self._answers or self._answers[question].began < answer.began:

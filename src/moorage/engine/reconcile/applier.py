@@ -28,9 +28,9 @@ class Applier:
         self._memory = memory
         self._bookkeeper = bookkeeper
 
-    async def apply(self, steps: Sequence[Step], oldest_read: float) -> list[Step]:
-        """Sends the steps, and returns those that the cloud accepted. `oldest_read` is their plan's."""
-        await self._bookkeeper.announce(steps)
+    async def apply(self, steps: Sequence[Step], foreseen: Sequence[Step], oldest_read: float) -> list[Step]:
+        """Sends the steps, and returns those that the cloud accepted. `foreseen` and `oldest_read` are their plan's."""
+        await self._bookkeeper.announce(steps, foreseen)
         lanes: dict[object, list[Step]] = {}
         for number, step in enumerate(steps):
             lanes.setdefault(_lane(step) or number, []).append(step)
@@ -71,7 +71,7 @@ class Applier:
 
         def guard() -> None:
             parts.guard()
-            if self._job.paused() or not self._bookkeeper.in_time(step):
+            if self._job.paused() or self._job.superseded() or not self._bookkeeper.in_time(step):
                 raise _Postponed
 
         sent, error = writes.Sent(), None
@@ -89,8 +89,11 @@ class Applier:
             memory.attempts.history.deleted.add(str(step.id))
         self._bookkeeper.record(step, sent.row, error)
         memory.attempts.record(step, error)
-        memory.wrote(step, parts.timeline.stamp())
+        memory.wrote(step, parts.timeline.stamp(), sent.row)
+        if _sets_mark(step):
+            parts.observer.table(step.kind).marks_changed = parts.timeline.stamp()
         if error:
+            memory.search_again()
             memory.discard_reads(before=parts.timeline.stamp())
             if error.meaning is Meaning.UNKNOWN_RESULT and step.lane:
                 parts.lanes.note_unanswered(str(step.lane), self._job.owner.tag, parts.settings.late_arrival)
@@ -102,6 +105,10 @@ class Applier:
         elif step.parent:
             parts.observer.children.drop(str(step.parent))
         return error is None
+
+
+def _sets_mark(step: Step) -> bool:
+    return step.action is Action.UPDATE and not {"tags", step.kind.mark.value}.isdisjoint(step.body)
 
 
 def _lane(step: Step) -> str:

@@ -44,6 +44,8 @@ class Attempts:
         due: list[Step] = []
         problems: list[Problem] = []
         closed: set[object] = set()
+        # What has to be deleted again has survived its delete, which so no longer explains a 404.
+        self.history.deleted -= {str(step.id) for step in steps if step.action is Action.DELETE}
         for step in self._in_turn(steps):
             if step.lane in closed or step.waits_for():
                 continue
@@ -90,5 +92,5 @@ class Attempts:
 
 def _identity(step: Step) -> Hashable:
     # Secrets are left out: a bundle or user data is different each time that it is built.
-    body = hash(msgspec.json.encode(step.shown_body()))
+    body = hash(msgspec.json.encode(step.shown_body() if step.kind.secret else step.body))
     return step.action, step.kind.name, step.key, step.id, step.parent, step.verb, body

@@ -12,7 +12,7 @@ from moorage.engine.reconcile.memory import Memory
 from moorage.model import kinds, ledger
 from moorage.model.cloud import Identity
 from moorage.model.kind import Row
-from moorage.model.ledger import Entry, Ledger, slot
+from moorage.model.ledger import LAST_VIP_NOTE, Entry, Ledger, slot
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
@@ -42,6 +42,8 @@ class Bookkeeper:
         self._longest_wait = settings.request_timeout / 2
         self._sending_time = self._longest_wait + settings.request_timeout + settings.late_arrival
         self._announced_at = math.inf
+        self._until = 0  # the deadline of what was announced then
+        self._stored: Ledger | None = None  # what was stored then
         self._announcements: dict[str, _Announcement] = {}  # by slot
 
         self._epoch = self._clock.now() - self._clock.monotonic()
@@ -111,27 +113,62 @@ class Bookkeeper:
             )
         self.ledger = replace(known, project=identity.project_id, region=identity.region, notes={})
 
-    async def save(self) -> None:
-        text, stored = self.ledger.encode(), self._job.ledger.load()
-        # The text can differ for an equal ledger: a whole number comes back from a restart as a float.
-        if text != stored and self.ledger != ledger.decode(stored, self._job.owner):
-            await self._job.ledger.save(text)
+    @property
+    def awaits_arrivals(self) -> bool:
+        """Whether a write has had no answer, so that something may appear whose id is not known."""
+        return not all(entry.id for entry in self.ledger.entries.values())
 
-    async def announce(self, steps: Sequence[Step]) -> None:
-        """Stores "sending" in the slots of these steps."""
-        self._announced_at = self._clock.monotonic()
-        until = math.ceil(self.now() + self._sending_time)
-        for step in steps:
-            if step.record is not Record.NOTHING:
-                name = _slot(step)
-                before = self.ledger.entries.get(name)
-                self._announcements.setdefault(name, _Announcement(0, before)).steps += 1
-                self._set(name, Entry(until=until, never_worked=step.record is Record.ID))
+    def unsaved(self) -> str | None:
+        """Returns the ledger's text, unless that is what is stored."""
+        return self._unless_stored(self.ledger)
+
+    def _unless_stored(self, wanted: Ledger) -> str | None:
+        text, stored = wanted.encode(), self._job.ledger.load()
+        # The text can differ for an equal ledger: a whole number comes back from a restart as a float.
+        return text if text != stored and wanted != ledger.decode(stored, self._job.owner) else None
+
+    async def announce(self, steps: Sequence[Step], foreseen: Sequence[Step]) -> None:
+        """Has "sending" stored in the slots of these steps.
+
+        The creates that are `foreseen` get theirs with the same write, so that those which follow soon need none.
+        """
+        recorded = [step for step in steps if step.record is not Record.NOTHING]
+        covered = self._stored_covers(recorded)
+        if not covered:
+            self._announced_at = self._clock.monotonic()
+            self._until = math.ceil(self.now() + self._sending_time)
+        for step in recorded:
+            name = _slot(step)
+            before = self.ledger.entries.get(name)
+            self._announcements.setdefault(name, _Announcement(0, before)).steps += 1
+            self._set(name, Entry(until=self._until, never_worked=step.record is Record.ID))
+        if covered:
+            return
+
+        creates = [_slot(step) for step in foreseen if step.record is Record.ID] if recorded else []
+        sending = Entry(until=self._until, never_worked=True)
+        stored = replace(self.ledger, entries=dict.fromkeys(creates, sending) | self.ledger.entries)
+        self._stored = None
         try:
-            await self.save()
+            if text := self._unless_stored(stored):
+                await self._job.ledger.save(text)
         except Exception:
             self.withdraw(steps)
             raise
+        self._stored = stored
+
+    def _stored_covers(self, recorded: Sequence[Step]) -> bool:
+        """Says whether the stored ledger says "sending" for these steps, and lacks nothing else that a crash needs."""
+        stored, waited = self._stored, self._clock.monotonic() - self._announced_at
+        if stored is None or not recorded or waited > self._longest_wait / 2:
+            return False
+        sending = {name for name, each in stored.entries.items() if each == Entry("", self._until, True)}
+
+        def rest(of: Ledger) -> Ledger:
+            entries = {name: each for name, each in of.entries.items() if name not in sending}
+            return replace(of, entries=entries, notes={**of.notes, LAST_VIP_NOTE: ""})
+
+        return sending.issuperset(map(_slot, recorded)) and rest(stored) == rest(self.ledger)
 
     def in_time(self, step: Step) -> bool:
         """Says whether the step may still be sent. Any later, it could arrive after its "sending" has run out."""

@@ -6,6 +6,8 @@ members explains only the writes that follow Nodes.
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from moorage.model.stack import Stack
 from moorage.model.step import Action, Step
 
@@ -25,6 +27,7 @@ class Drift:
         """Returns the write that begins a repair. Ask even if none was accepted: a failed one may have had effect."""
         if self._settled is None:
             return None
+        self._settled = _as_published(self._settled, stack)
         self._members_moved |= stack != self._settled
         if self._members_moved:
             if stack.without_nodes() != self._settled.without_nodes():
@@ -35,6 +38,21 @@ class Drift:
             return None
         self._settled = None
         return accepted[0]
+
+
+def _as_published(settled: Stack, later: Stack) -> Stack:
+    """Returns the Stack of a new owner with what was published for it afterwards, which is no edit."""
+    if settled.balancer_claim.id_is_ours:
+        return settled
+    now = later.balancer_claim
+    claim = replace(
+        settled.balancer_claim,
+        id=now.id,
+        id_is_ours=now.id_is_ours,
+        addresses=now.addresses,
+        unserved_since=now.unserved_since,
+    )
+    return replace(settled, balancer_claim=claim)
 
 
 def _follows_nodes(step: Step) -> bool:

@@ -13,16 +13,17 @@ from msgspec.structs import replace
 from moorage.engine import retry
 from moorage.engine.job import Job
 from moorage.engine.parts import Parts
+from moorage.engine.read.answerer import Freshness
 from moorage.engine.read.observer import Observation
 from moorage.engine.reconcile.applier import Applier
 from moorage.engine.reconcile.bookkeeper import Bookkeeper
-from moorage.engine.reconcile.memory import Memory
+from moorage.engine.reconcile.memory import Built, Converged, Memory
 from moorage.model import ledger
 from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Problem, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.report import Report
-from moorage.model.snapshot import ById
+from moorage.model.snapshot import ById, Query
 from moorage.model.stack import Stack
 from moorage.model.step import Action, Step
 from moorage.plan import planner
@@ -52,6 +53,7 @@ class Pass:
         self._bookkeeper = Bookkeeper(parts, job, memory)
         self._began = memory.begin_pass(parts.timeline.stamp())
         self._rereading = False  # no longer on shared reads
+        self._continuing = memory.making_progress  # it has looked for its mark since it began to write
         self._seen_once: frozenset[str] = frozenset()  # conclusions that wait for a second plan
         self._done: list[Step] = []
         self._awaited: list[Step] = []  # the cycles that were under way when it ended
@@ -67,9 +69,16 @@ class Pass:
 
     async def run(self) -> Report:
         """Sends all that can be sent now, and returns how the owner stands."""
-        if not self._may_start_from_shared_reads():
+        if self._may_start_from_shared_reads():
+            self._memory.search_again()
+            self._continuing = False
+        else:
+            if self._is_new():
+                self._memory.search_again(since=-math.inf)
+                self._continuing = True
             self._reread()
-        self._memory.expects_change = True  # until this pass has ended in order
+        # Until this pass has ended in order.
+        self._memory.expects_change, self._memory.making_progress = True, False
         try:
             report = await self._converge()
         except (Halt, CloudError) as stop:
@@ -77,9 +86,23 @@ class Pass:
                 return Report(Ready())
             report = Report(_problem_of(stop), notices=tuple(self._notices), done=tuple(self._done))
         if report.observed or self._done:
-            await self._bookkeeper.save()
+            report = await self._with_ledger_stored(report)
+        outcome = report.outcome
         self._memory.expects_change = self._expects_change(report)
+        self._memory.making_progress = isinstance(outcome, Waiting) and outcome.reason is Reason.PROVISIONING
         return report
+
+    async def _with_ledger_stored(self, report: Report) -> Report:
+        text = self._bookkeeper.unsaved()
+        if text and self._job.stores_last_ledger:
+            return replace(report, ledger=text)
+        if text:
+            await self._job.ledger.save(text)
+        return report
+
+    def _is_new(self) -> bool:
+        """Says whether nothing was ever sent for it. Then any list of this period shows all that has its mark."""
+        return self._bookkeeper.just_loaded and not self._job.leaving and not self._bookkeeper.ledger.entries
 
     def _may_start_from_shared_reads(self) -> bool:
         if self._job.leaving:
@@ -138,26 +161,39 @@ class Pass:
     def _reread(self, since: float = -math.inf) -> None:
         """Uses no read from before this pass began, or from before `since`."""
         self._rereading = True
-        self._memory.discard_reads(before=max(since, self._began))
+        moment = max(since, self._began)
+        self._memory.discard_reads(before=moment)
+        if self._job.leaving or self._bookkeeper.awaits_arrivals:
+            self._memory.search_again()
+        elif not self._continuing or since > -math.inf:
+            self._memory.search_again(since=moment)
+        self._continuing = True
 
     async def _build(self) -> Stack:
         """Runs the builder. What it looks up (subnets, images) rarely changes, so only a new problem is reread."""
-        observer, memory = self._parts.observer, self._memory
+        observer, memory, job = self._parts.observer, self._memory, self._job
         self._bookkeeper.bind(await observer.identity())
+        last, memory.built, inputs = memory.built, None, job.inputs()
+        earlier = last.observation if last and last.inputs == inputs else None
         try:
-            stack = (await observer.run(self._job.build, lambda kind: -math.inf)).value
-            if stack.build_problems() in ((), memory.build_problems):
-                memory.build_problems = stack.build_problems()
-                return stack
+            built = await observer.run(job.build, earlier=earlier)
+            confirmed = built.value.build_problems() in ((), memory.build_problems)
         except Halt as halt:
             if not self._may_come_of_old_reads(halt):
                 raise
-        stack = (await observer.run(self._job.build, lambda kind: self._began)).value
-        memory.build_problems = stack.build_problems()
-        return stack
+            confirmed = False
+        if not confirmed:
+            built = await observer.run(job.build, Freshness(lambda kind: self._began))
+        memory.build_problems = built.value.build_problems()
+        if inputs is not None and inputs == job.inputs():
+            memory.built = Built(inputs, built)
+        return built.value
 
     async def _plan(self, stack: Stack) -> Observation[Plan]:
+        """Runs the planner, unless it found nothing to do last time and would be told the same."""
         parts, memory = self._parts, self._memory
+        last, memory.converged = memory.converged, None
+        same = last and last.stack == stack and last.observation.value.ledger == self._bookkeeper.ledger
         # A pass can be long, and its reads as old as itself. They say nothing of a deadline that ran out since.
         age = parts.clock.monotonic() - self._began
         context = Context(
@@ -169,9 +205,23 @@ class Pass:
             unanswered_writes=lambda parent: parts.lanes.unanswered(parent, self._began),
             own_vip_port=parts.settings.own_vip_port,
         )
-        return await parts.observer.run(
-            lambda snapshot: planner.plan(stack, snapshot, context), memory.earliest_read, memory.wake
+        observation = await parts.observer.run(
+            lambda snapshot: planner.plan(stack, snapshot, context),
+            memory.freshness(),
+            memory.wake,
+            last.observation if last and same else None,
+            memory.asked if self._rereading else (),
         )
+        plan = observation.value
+        # What one plan has asked about work under way, the next will ask again.
+        asked = observation.answers if plan.steps or plan.watch else ()
+        memory.asked = [each for each in asked if isinstance(each, Query) and not each.parent]
+        if plan.watch and not plan.steps:
+            memory.asked += plan.next_reads
+        # The time and the refusals so far bear only on steps and problems.
+        if not (plan.steps or plan.problems or plan.unproven) and plan.ledger == context.ledger:
+            memory.converged = Converged(stack, observation)
+        return observation
 
     def _may_come_of_old_reads(self, stop: Halt | CloudError) -> bool:
         if isinstance(stop, CloudError):
@@ -204,10 +254,12 @@ class Pass:
         if plan.steps and self._job.paused():
             message = f"Writes are paused, with {len(plan.steps)} to make."
             return self._report(plan, [Waiting(Reason.PAUSED, message, watched=True)])
+        if plan.steps and self._job.superseded():
+            return self._report(plan, [Waiting(Reason.PROVISIONING, "It is no longer wanted.", pause=0)])
         if not due:
             return self._conclude(round)
 
-        accepted = await applier.apply(due, round.oldest_read)
+        accepted = await applier.apply(due, plan.steps, round.oldest_read)
         self._done += accepted
         self._note_drift(round.stack, accepted)
         if len(accepted) == len(due) and all(step.cycle and step.lane for step in due):

@@ -16,7 +16,7 @@ from moorage.frontends.clusterapi.controllers.identities import Identities
 from moorage.frontends.clusterapi.controllers.machines import Machines
 from moorage.frontends.clusterapi.controllers.secret_finalizers import SecretFinalizers
 from moorage.frontends.clusterapi.controllers.templates import Templates
-from moorage.frontends.clusterapi.related import RelatedObjects
+from moorage.frontends.clusterapi.related import RelatedObjects, beside
 from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 
 
@@ -40,6 +40,11 @@ class ClusterApiProvider:
 
     async def run(self) -> None:
         related = self._related
+        self._clusters_by_identity = related.openstack_clusters.index(_identity_of)
+        self._machines_by_identity = related.openstack_machines.index(_identity_of)
+        self._by_bootstrap_secret = related.machines.index(
+            lambda each: beside(each, each.spec.bootstrap.data_secret_name)
+        )
         related.clusters.subscribe(self._cluster_changed)
         related.machines.subscribe(self._machine_changed)
         related.openstack_clusters.subscribe(self._openstack_cluster_changed)
@@ -105,14 +110,16 @@ class ClusterApiProvider:
     def _secret_changed(self, old: Object | None, new: Object | None) -> None:
         target = new or old
         assert target
-        for cluster in self._clusters.objects.items():
-            if self._clusters.secret_key(cluster) == target.key:
+        for identity in self._identities.leading_to(target):
+            for cluster in self._clusters_by_identity.get(identity):
                 self._clusters.queue.add(cluster.key)
-        for each in self._machines.objects.items():
-            owner = self._related.machine(each) if not each.server_id else None
-            bootstrap = owner and key_of(each.metadata.namespace, owner.spec.bootstrap.data_secret_name)
-            if target.key in (bootstrap, self._machines.secret_key(each)):
+                self._wake_machines(cluster)
+            for each in self._machines_by_identity.get(identity):
                 self._machines.queue.add(each.key)
+        for owner in self._by_bootstrap_secret.get(target.key):
+            for each in self._related.owned_by(owner):
+                if not each.server_id:
+                    self._machines.queue.add(each.key)
         if new and new.metadata.finalizers:
             self._finalizers.review()
 
@@ -120,3 +127,9 @@ class ClusterApiProvider:
         self._clusters.requeue_all()
         self._machines.requeue_all()
         self._finalizers.review()
+
+
+def _identity_of(target: OpenStackCluster | OpenStackMachine) -> list[str]:
+    """Returns the key of the Secret or the OpenStackClusterIdentity that it names. The latter has no namespace."""
+    ref = target.spec.identity_ref
+    return [] if ref is None else beside(target, ref.name) if ref.type == "Secret" else [ref.name]

@@ -1,8 +1,7 @@
 """How the objects of one cluster find each other, from caches alone."""
 
-import dataclasses
-
 from moorage.clients.kube.informer import Informer
+from moorage.clients.kube.objects import Object, key_of
 from moorage.frontends.clusterapi.api import objects
 from moorage.frontends.clusterapi.api.objects import (
     CLUSTER_NAME,
@@ -17,15 +16,36 @@ from moorage.frontends.shared.controller import discovery
 from moorage.frontends.shared.controller.process import Process
 
 
-@dataclasses.dataclass(frozen=True)
+def beside(target: Object, name: str) -> list[str]:
+    """Returns, as the values for an index, the key of what has this name in an object's namespace."""
+    return [key_of(target.metadata.namespace, name)] if name else []
+
+
 class RelatedObjects:
     """The caches of Cluster API's objects and of ours."""
 
-    clusters: Informer[Cluster]
-    machines: Informer[Machine]
-    openstack_clusters: Informer[OpenStackCluster]
-    openstack_machines: Informer[OpenStackMachine]
-    servers: Informer[OpenStackServer] | None  # only where CAPO has been
+    def __init__(
+        self,
+        clusters: Informer[Cluster],
+        machines: Informer[Machine],
+        openstack_clusters: Informer[OpenStackCluster],
+        openstack_machines: Informer[OpenStackMachine],
+        servers: Informer[OpenStackServer] | None,
+    ) -> None:
+        """There are `servers` only where CAPO has been."""
+        self.clusters = clusters
+        self.machines = machines
+        self.openstack_clusters = openstack_clusters
+        self.openstack_machines = openstack_machines
+        self.servers = servers
+        self._infrastructure_by_cluster = openstack_clusters.index(
+            lambda each: beside(each, each.cluster_name)
+        )
+        self._owners_by_cluster = machines.index(lambda each: beside(each, each.spec.cluster_name))
+        self._machines_by_owner = openstack_machines.index(lambda each: beside(each, each.owner_name))
+        self._machines_by_label = openstack_machines.index(
+            lambda each: beside(each, each.metadata.labels.get(CLUSTER_NAME, ""))
+        )
 
     @classmethod
     async def watched(cls, process: Process) -> "RelatedObjects":
@@ -62,15 +82,17 @@ class RelatedObjects:
         if cluster := self.clusters.get(namespace, name):
             return self.openstack_clusters.get(namespace, cluster.spec.infrastructure_ref.name)
         # A Cluster that was deleted by force leaves machines that still need their credentials.
-        beside = (each for each in self.openstack_clusters.items() if each.metadata.namespace == namespace)
-        return next((each for each in beside if each.cluster_name == name), None)
+        return next(iter(self._infrastructure_by_cluster.get(key_of(namespace, name))), None)
 
     def machines_of(self, namespace: str, cluster_name: str) -> list[OpenStackMachine]:
         """Returns a Cluster's OpenStackMachines, sorted by name."""
-        beside = (each for each in self.openstack_machines.items() if each.metadata.namespace == namespace)
-        return sorted(
-            (each for each in beside if self.cluster_name(each) == cluster_name), key=lambda m: m.key
-        )
+        key = key_of(namespace, cluster_name)
+        owned = (each for owner in self._owners_by_cluster.get(key) for each in self.owned_by(owner))
+        found = {each.key: each for each in (*owned, *self._machines_by_label.get(key))}
+        return [found[name] for name in sorted(found) if self.cluster_name(found[name]) == cluster_name]
+
+    def owned_by(self, owner: Machine) -> list[OpenStackMachine]:
+        return self._machines_by_owner.get(owner.key)
 
     def control_plane(self, target: OpenStackCluster) -> list[OpenStackMachine]:
         """Returns the OpenStackMachines of its control plane, with those that are being deleted."""

@@ -6,6 +6,7 @@ The reference in docs/ingress.md is checked against `REFERENCE`.
 from collections.abc import Mapping
 
 from moorage.frontends.shared.controller.annotations import Annotations
+from moorage.frontends.shared.controller.balancing import MAX_MEMBERS
 from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
 
 PREFIX = "octavia.ingress.kubernetes.io/"
@@ -22,6 +23,7 @@ REFERENCE: Mapping[str, str] = {
     "timeout-member-data": "Milliseconds that a member may be idle; 50000",
     "timeout-tcp-inspect": "Milliseconds to wait for content to inspect; 0",
     PLAIN_HTTP: "Port 80 beside TLS: `redirect` (the default), `serve` or `closed`",
+    MAX_MEMBERS: "Nodes in each pool, in place of `max-members` in cloud.conf; 0 for all",
     REPLACE_ON_ERROR: "`true`: a load balancer in ERROR is made anew, with the same addresses",
 }
 

@@ -121,7 +121,8 @@ class Builder:
         choice = Choice(
             family, selector_of(conf.node_selector), conf.create_monitor, addressing.placement.member_range()
         )
-        members = balancing.members(given, problems, self._inputs.nodes, choice, subnet_id)
+        most = self._inputs.config.moorage.max_members
+        members = balancing.members(given, problems, self._inputs.nodes, choice, subnet_id, most)
         # Routes that stay lead to the backends that they were made for, wherever those are now.
         backends = (
             pools.backends_of(self._takeover.pools(), spec.backends()) if routes_stay else layout.backends
@@ -264,4 +265,6 @@ class Builder:
     def _pool(self, target: Destination, members: Members | None) -> Pool:
         conf = self._conf
         timing = balancing.monitor_timing(self._given, conf) if conf.create_monitor or target.local else None
-        return target.pool(members, conf.lb_method, timing)
+        return target.pool(
+            balancing.on_every_node(members) if target.local else members, conf.lb_method, timing
+        )

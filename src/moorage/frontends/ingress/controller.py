@@ -1,11 +1,12 @@
 """Serves Ingresses: what wakes one, and what is written back to it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from moorage.clients.kube.api import Json
 from moorage.clients.kube.edits import annotate, edit
+from moorage.clients.kube.index import Index
 from moorage.clients.kube.objects import SECRETS, SERVICES, LoadBalancerIngress, Object, Service, key_of
 from moorage.frontends.ingress import annotations, classes, routes
 from moorage.frontends.ingress.builder import Builder
@@ -41,6 +42,10 @@ class Ingresses(BalancerLoop[Ingress]):
         self._classes = informers.of(CLASSES)
         self._services = informers.of(SERVICES, namespace)
         self._secrets = informers.of(SECRETS.metadata_only(), namespace)
+        self._by_backend = self.objects.index(
+            lambda each: _keys(each, (b.name for b in each.spec.backends()))
+        )
+        self._by_secret = self.objects.index(lambda each: _keys(each, each.spec.secret_names()))
         self._bundles = Bundles(self.api, self._secrets, runtime.process.clock)
         self._addresses: dict[str, str] = {}  # the last that we published for each
         # None until we run, which the commands that only look never do.
@@ -70,29 +75,23 @@ class Ingresses(BalancerLoop[Ingress]):
         self._old_controller = OldController(self.runtime.process, suspected)
         self._classes.subscribe(lambda old, new: self.requeue_all())
         self._services.subscribe(self._service_changed)
-        self._secrets.subscribe(
-            lambda old, new: self._wake_users(new or old, lambda each: each.spec.secret_names())
-        )
+        self._secrets.subscribe(lambda old, new: self._wake_users(new or old, self._by_secret))
         await super().run()
 
     def requeue_all(self, *, urgent: bool = True) -> None:
         self._bundles.keep_only(
-            key_of(each.metadata.namespace, name)
-            for each in self.objects.items()
-            for name in each.spec.secret_names()
+            key for each in self.objects.items() for key in _keys(each, each.spec.secret_names())
         )
         super().requeue_all(urgent=urgent)
 
     def _service_changed(self, old: Service | None, new: Service | None) -> None:
         if not (old and new and old.spec == new.spec):
-            self._wake_users(new or old, lambda each: [backend.name for backend in each.spec.backends()])
+            self._wake_users(new or old, self._by_backend)
 
-    def _wake_users(self, used: Object | None, names: Callable[[Ingress], list[str]]) -> None:
-        """Queues the Ingresses of an object's namespace that name it."""
+    def _wake_users(self, used: Object | None, users: Index[Ingress]) -> None:
         assert used
-        for each in self.objects.items():
-            if each.metadata.namespace == used.metadata.namespace and used.metadata.name in names(each):
-                self.queue.add(each.key)
+        for each in users.get(used.key):
+            self.queue.add(each.key)
 
     def wants(self, target: Ingress) -> bool:
         return classes.is_ours(target, self._classes.items(), serving=self.has_finalizer(target))
@@ -139,3 +138,8 @@ class Ingresses(BalancerLoop[Ingress]):
             return {"status": status} if status else None
 
         await edit(self.api, INGRESSES, target, change, subresource="status")
+
+
+def _keys(ingress: Ingress, names: Iterable[str]) -> list[str]:
+    """Returns the keys of the objects of an Ingress's namespace that have these names."""
+    return [key_of(ingress.metadata.namespace, name) for name in names]

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Mapping
 
+from moorage.clients.kube.objects import ZONE
 from moorage.model.kind import Row
 from moorage.model.kinds.compute import SERVER_FLAVOR
 from moorage.model.snapshot import Snapshot
 from moorage.plan import lookups
 
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
-ZONE = "topology.kubernetes.io/zone"
 REGION = "topology.kubernetes.io/region"
 _BETA = {
     INSTANCE_TYPE: "beta.kubernetes.io/instance-type",

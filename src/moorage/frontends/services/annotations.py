@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from moorage.clients.kube.objects import Service
 from moorage.frontends.shared.controller import publishing
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
+from moorage.frontends.shared.controller.balancing import MAX_MEMBERS
 
 PREFIX = "loadbalancer.openstack.org/"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
@@ -50,6 +51,7 @@ REFERENCE: Mapping[str, str] = {
     "hostname": "Published in the status instead of the address",
     "load-balancer-id": "The load balancer to share; otherwise written back",
     "load-balancer-address": "Written back: the floating IP, or else the virtual IP",
+    MAX_MEMBERS: "Nodes in each pool, in place of `max-members` in cloud.conf; 0 for all",
     SHARE_WITH: "Other namespaces whose Services may join this one's load balancer, as `a,b`; `*` for all",
 }
 

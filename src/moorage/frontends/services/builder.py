@@ -120,7 +120,11 @@ class Builder:
         selector = selector_of(given.text("node-selector", conf.node_selector))
         choice = Choice(self._version, selector, within=addressing.member_range())
         serving = replace(choice, monitored=per_port.finds_dead_nodes)
-        members = balancing.members(given, problems, self._nodes, serving, subnet_id)
+        members = balancing.members(
+            given, problems, self._nodes, serving, subnet_id, self._config.moorage.max_members
+        )
+        if service.spec.external_traffic_policy == "Local":
+            members = balancing.on_every_node(members)
 
         stack = empty_stack(service, owner, self._config, self._cluster)
         if conf.manage_security_groups:

@@ -54,6 +54,8 @@ def finalizer_for(load_balancer_class: str | None) -> str:
 class Services(BalancerLoop[Service]):
     """The front end for Services of type LoadBalancer."""
 
+    merges_writes = True
+
     def __init__(self, runtime: Runtime) -> None:
         self._class = runtime.options.load_balancer_class or None
         self._began = runtime.process.clock.now()
@@ -94,6 +96,19 @@ class Services(BalancerLoop[Service]):
         # Any name may be a misspelt wish for protection.
         written = {name: value for name, value in given.items() if name not in (ADDRESS, LEDGER)}
         return target.spec, written, target.metadata.labels.get(INTERNAL)
+
+    def without_own_edit(self, old: Service, new: Service) -> Service:
+        before, given = old.metadata.annotations, new.metadata.annotations
+        id = given.get(ID)
+        if ID in before or not id or id not in given.get(LEDGER, ""):
+            return new
+        rest = {name: value for name, value in given.items() if name != ID}
+        return replace(new, metadata=replace(new.metadata, annotations=rest))
+
+    def sources(self, target: Service) -> object:
+        if target.spec.load_balancer_ip not in ("", *annotations.published(target)):
+            return None  # whether it may have that address depends on every other namespace
+        return target, self.backends.version, self._sharers.besides(target)
 
     def names(self, target: Service) -> Iterable[str]:
         given = annotations.read(target.metadata.annotations)
@@ -177,15 +192,18 @@ class Services(BalancerLoop[Service]):
             return
         if leaving and not self.has_finalizer(target):
             return  # after a restart nothing would lead back to it, to remove the condition
-        address = report.served.address if report.served and not leaving else None
-        if report.served and not leaving:
-            written = _written_back(target, report.served)
-            target = await annotate(self.api, SERVICES, target, written, if_unchanged=True)
+        served = None if leaving else report.served
 
         def change(current: Service) -> Json | None:
+            """The status of a built-in type takes metadata too, so all of this is one write."""
+            wanted = _written_back(current, served) if served else {}
+            wanted |= {LEDGER: report.ledger} if report.ledger else {}
+            noted = {
+                name: text for name, text in wanted.items() if current.metadata.annotations.get(name) != text
+            }
             status: dict[str, object] = {}
-            if address is not None and self.wants(current):
-                status |= status_change(self._ingress(current, address), current.status.load_balancer)
+            if served and served.address is not None and self.wants(current):
+                status |= status_change(self._ingress(current, served.address), current.status.load_balancer)
             actual = current.status.conditions
             # A Node that joins is no news about a Service, and there may be a thousand of them.
             serving = any(each.type == CONDITION and each.status == "True" for each in actual)
@@ -193,7 +211,7 @@ class Services(BalancerLoop[Service]):
                 now = self.runtime.process.clock.now()
                 if (updated := conditions.with_outcome(actual, CONDITION, report.outcome, now)) != actual:
                     status["conditions"] = updated
-            return {"status": status} if status else None
+            return {"metadata": {"annotations": noted}, "status": status} if noted or status else None
 
         await edit(self.api, SERVICES, target, change, subresource="status")
 

@@ -18,27 +18,14 @@ from moorage.model.stack import Stack
 
 
 class Sharers:
-    """The Services by the load balancer that they name. The informer must be synced."""
+    """The Services by the load balancer that they name."""
 
     def __init__(self, services: Informer[Service]) -> None:
-        self._by_id: dict[str, dict[str, Service]] = {}
-        for service in services.items():
-            self._changed(None, service)
-        services.subscribe(self._changed)
+        self._by_id = services.index(lambda service: [_id(service)])
 
     def besides(self, service: Service) -> Sequence[Service]:
         """Returns the other Services that name the same load balancer as this one."""
-        return [
-            other for key, other in sorted(self._by_id.get(_id(service), {}).items()) if key != service.key
-        ]
-
-    def _changed(self, old: Service | None, new: Service | None) -> None:
-        if old and (sharers := self._by_id.get(_id(old))):
-            sharers.pop(old.key, None)
-            if not sharers:
-                del self._by_id[_id(old)]
-        if new and _id(new):
-            self._by_id.setdefault(_id(new), {})[new.key] = new
+        return [other for other in self._by_id.get(_id(service)) if other.key != service.key]
 
 
 def _id(service: Service) -> str:

@@ -134,6 +134,7 @@ POOL = Kind(
         Parent(LISTENER, "listener_id", child_field="default_pool_id"),
     ),
     failure_blocks_children=True,
+    rows_per_call=2,  # Octavia loads the members of each, and calls side by side end much sooner
     links={"listener_ids": ("listeners",)},
     child_list="members",
     fields=fields(

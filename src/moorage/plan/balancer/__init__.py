@@ -17,6 +17,7 @@ and `listeners` (with `l7` and `certificates`). Those share:
 
     tree        the children that exist, sorted into this owner's and others'
     adjust      what is wanted, less what cannot or may not be had now
+    subsets     which Nodes a pool gets if it needs only some
     bodies      request bodies
     writer      the steps on one load balancer's children
 
@@ -32,7 +33,7 @@ from moorage.model.kind import State
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import slot
 from moorage.model.reasons import Reason
-from moorage.model.snapshot import Query
+from moorage.model.snapshot import Question
 from moorage.model.stack import Stack
 from moorage.plan import inventory, missing, ownership
 from moorage.plan.balancer import adjust, create, keep, leave, locate
@@ -55,8 +56,8 @@ def is_planned(stack: Stack) -> bool:
     return stack.balancer is not None or LOAD_BALANCER in stack.kinds
 
 
-def first_reads(draft: Draft) -> list[Query]:
-    return [*inventory.queries(draft, LOAD_BALANCER), vip_ports(draft)]
+def first_reads(draft: Draft) -> list[Question]:
+    return [*inventory.queries(draft, LOAD_BALANCER), vip_ports(draft), *create.first_reads(draft)]
 
 
 def plan_balancer(draft: Draft) -> None:

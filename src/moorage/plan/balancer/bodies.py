@@ -10,6 +10,7 @@ from moorage.model.marks import digest
 from moorage.model.members import Backend
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
+from moorage.plan.balancer import subsets
 from moorage.plan.draft import Draft
 
 Body = dict[str, Any]
@@ -38,15 +39,15 @@ def monitor(draft: Draft, wanted: Pool) -> Body:
     return draft.marked(MONITOR, wanted.key, without_empty(wanted.monitor or {}), root=False)
 
 
-def backends(draft: Draft, wanted: Members, vip: str) -> frozenset[Backend]:
+def backends(draft: Draft, wanted: Members, vip: str) -> tuple[Backend, ...]:
     """Returns the backends that may be members: one for each address, and not the load balancer itself."""
     found = members.distinct(wanted.backends)
-    if vip not in members.addresses(found):
+    if vip not in members.addresses(wanted.backends):
         return found
     draft.notice(
         Reason.MEMBER_REFUSED, f"{vip} is the load balancer's own address, and is left out of its members."
     )
-    return frozenset(backend for backend in found if backend.address != vip)
+    return tuple(backend for backend in found if backend.address != vip)
 
 
 def member_list(draft: Draft, wanted: Members, vip: str) -> list[Body]:
@@ -57,10 +58,7 @@ def member_list(draft: Draft, wanted: Members, vip: str) -> list[Body]:
             "subnet_id": draft.resolve(wanted.subnet_id),
         }
     )
-    return [
-        {"name": each.name, "address": each.address, **shared}
-        for each in sorted(backends(draft, wanted, vip))
-    ]
+    return [{"name": each.name, "address": each.address, **shared} for each in backends(draft, wanted, vip)]
 
 
 def policy_key(wanted: Policy) -> str:
@@ -90,7 +88,7 @@ def whole_tree(draft: Draft, wanted: Balancer, vip: str) -> Body:
 def _nested_pool(draft: Draft, wanted: Pool, vip: str) -> Body:
     body = pool(draft, wanted)
     if wanted.members:
-        body["members"] = member_list(draft, wanted.members, vip)
+        body["members"] = member_list(draft, subsets.narrowed(draft, wanted.members), vip)
     if wanted.monitor:
         body["healthmonitor"] = monitor(draft, wanted)
     return body

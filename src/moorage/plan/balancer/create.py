@@ -6,6 +6,8 @@ create leaks the port that Octavia makes for it. So we bring our own port, or el
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from moorage.model import networking, rows
 from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, VIP_PORT, Balancer, Served
@@ -13,10 +15,12 @@ from moorage.model.cloud import TAGS_SINCE
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.ledger import LAST_VIP_NOTE
 from moorage.model.outcome import Blocked, Halt, Problem
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
+from moorage.model.snapshot import ById, Query, Question
 from moorage.model.step import Action, Record, Step
 from moorage.plan import compare, lookups, ownership
 from moorage.plan.balancer import adjust, bodies, certificates, children, providers
@@ -29,10 +33,22 @@ from moorage.plan.special import floating_ips
 from moorage.plan.special.ports import VIP_PORT_NAME
 
 PIECEWISE_NOTE = "piecewise"  # a fully populated create has hung on this cloud
-LAST_VIP_NOTE = "vip"  # the address that a successor asks for
 
 _DEVICE_PREFIX = "lb-"  # as in the `device_id` of the VIP ports that Octavia makes
 _OVN_VIP_PREFIX = "ovn-lb-vip-"  # the provider follows the floating IPs of no other ports
+
+
+def first_reads(draft: Draft) -> list[Question]:
+    """Returns what a create will ask, if the owner seems to have no load balancer. Each saves a round trip."""
+    wanted = draft.stack.balancer
+    if not wanted or draft.stack.balancer_claim.id or draft.entry(LOAD_BALANCER, HOLDER).id:
+        return []
+    reads: list[Question] = [*ownership.visibility_reads(draft.snapshot)]
+    if port_id := draft.entry(PORT, VIP_PORT).id:
+        reads += [Query.of(FLOATING_IP, port_id=port_id)] if wanted.floating else []
+    elif isinstance(wanted.vip.subnet_id, str) and wanted.vip.subnet_id:
+        reads.append(ById(SUBNET, wanted.vip.subnet_id))
+    return reads
 
 
 def plan_create(draft: Draft, wanted: Balancer, found: Found) -> Row | None:
@@ -106,7 +122,9 @@ def _create_balancer(draft: Draft, asked: Balancer, ports: Sequence[Row]) -> Row
     fields = bodies.without_empty({**wanted.fields, "provider": provider})
     body = {**draft.marked(LOAD_BALANCER, HOLDER, fields), **vip}
     if whole_tree:
-        body |= bodies.whole_tree(draft, wanted, str(vip.get("vip_address")))
+        # Before Octavia 13, a nested pool that no listener uses stays pending for ever. Such pools follow later.
+        used = replace(wanted, pools=adjust.pools_used_by(wanted, wanted.listeners))
+        body |= bodies.whole_tree(draft, used, str(vip.get("vip_address")))
     after = tuple(key for key in dict.fromkeys(wanted.after) if key not in draft.ready)
     if port and (port.get("device_id") or "").startswith(_DEVICE_PREFIX):
         _set_device(draft, port, "", "Octavia takes only a port that names no device")
@@ -114,7 +132,7 @@ def _create_balancer(draft: Draft, asked: Balancer, ports: Sequence[Row]) -> Row
     reason = "it does not exist"
     draft.add(Step(Action.CREATE, LOAD_BALANCER, HOLDER, reason, body=body, after=after, record=Record.ID))
     if not whole_tree:
-        children.plan_children(Writer(draft, Tree(Unknown(HOLDER))), wanted)
+        children.plan_children(Writer(draft, Tree(Unknown(HOLDER), ovn=provider == providers.OVN)), wanted)
     return port
 
 

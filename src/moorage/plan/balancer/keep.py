@@ -10,7 +10,7 @@ from moorage.model.balancer import FLOATING, GUEST, HOLDER, Aspect, Balancer, Se
 from moorage.model.kind import Change, Kind, Row
 from moorage.model.kinds.neutron import SECURITY_GROUP_RULE
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER
-from moorage.model.ledger import Entry, slot
+from moorage.model.ledger import LAST_VIP_NOTE, Entry, slot
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
@@ -23,12 +23,13 @@ from moorage.plan.balancer import (
     children,
     create,
     leave,
+    listeners,
     providers,
     sharing,
     takeover,
 )
 from moorage.plan.balancer.locate import Target
-from moorage.plan.balancer.tree import Tree, read_tree
+from moorage.plan.balancer.tree import Tree, first_reads, read_tree
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
 from moorage.plan.special import floating_ips
@@ -67,6 +68,7 @@ def plan_keep(draft: Draft, wanted: Balancer, target: Target, floating: Sequence
     works = False
     if rows.in_progress(LOAD_BALANCER, row):
         draft.wait_for(LOAD_BALANCER, row, _cause_of_hang(draft, kept) if draft.stuck(row) else "")
+        draft.next_reads += first_reads(row)
     elif kept.state is State.FAILED:
         _replace_or_report(draft, wanted, kept)
     else:
@@ -96,7 +98,7 @@ def _admit(draft: Draft, wanted: Balancer, target: Target, floating: Sequence[Ro
     frozen = takeover.update_frozen(draft, adopting=adopting)
     if holder:
         sharing.check_inherited(draft, wanted, row, floating)
-        draft.notes[create.LAST_VIP_NOTE] = row["vip_address"]
+        draft.notes[LAST_VIP_NOTE] = row["vip_address"]
     elif unmarked and not adopting:
         if wanted.obstacles and draft.stack.problems:
             raise Halt(wanted.obstacles[0])  # a new owner gets nothing at all
@@ -168,13 +170,16 @@ def _can_be_made_again(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
 
 def _plan_tree(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
     """Plans the load balancer's own fields and its children. Says whether all of this owner's listeners serve."""
-    tree = read_tree(draft, kept.row, holder=kept.holder)
+    tree = read_tree(draft, kept.row, holder=kept.holder, with_members=kept.never_worked)
     pending = tree.pending_child()
     if pending and _stop_for_child(draft, kept, tree, *pending):
         return False
     certified = certificates.with_references(draft, wanted, tree.listeners)
     if _stop_for_certificate(draft, certified, tree):
         return False
+    if listeners.has_stranded_port(draft, certified, tree):
+        # It first gets back a pool for the protocol that it has.
+        certified = replace(certified, unsure=certified.unsure | {Aspect.PROTOCOL})
     possible, conflicts = _without_conflicts(
         draft, adjust.as_found(draft, certified, tree, frozen=kept.frozen), kept, tree
     )

@@ -14,11 +14,12 @@ from moorage.model.balancer import Balancer, Listener
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import LISTENER
 from moorage.model.refs import Ref, Unknown
+from moorage.model.refusal import Meaning
 from moorage.model.rows import State
 from moorage.model.step import Action, After
 from moorage.plan import compare, ownership
 from moorage.plan.balancer import bodies, l7
-from moorage.plan.balancer.tree import is_enabled, socket
+from moorage.plan.balancer.tree import Tree, is_enabled, socket
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
 
@@ -212,6 +213,18 @@ class _Replacements:
         body = bodies.listener(draft, replace(successor, key=_TRIAL, fields=fields))
         writer.create(LISTENER, _TRIAL, {**body, "loadbalancer_id": tree.id})
         return (_TRIAL,)
+
+
+def has_stranded_port(draft: Draft, wanted: Balancer, tree: Tree) -> bool:
+    """Says whether the cloud refuses a listener's successor while that listener has lost its pool."""
+    existing = tree.listeners_by_socket()
+    if not draft.refusals(LISTENER, _TRIAL, *Meaning) or any(_is_trial(draft, row) for row in tree.listeners):
+        return False
+    return any(
+        each.pool and row["protocol"] != each.fields["protocol"] and not row.get("default_pool_id")
+        for each in wanted.listeners
+        if (row := existing.get(socket(each.fields)))
+    )
 
 
 def _is_trial(draft: Draft, row: Row) -> bool:

@@ -14,9 +14,11 @@ from moorage.model.refs import Unknown
 from moorage.model.rows import State
 from moorage.model.snapshot import Query
 from moorage.model.step import Action, After, Precondition
-from moorage.plan.balancer import bodies
+from moorage.plan.balancer import bodies, subsets
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
+
+_NO_MEMBERS = MemberList({})
 
 
 class Health(Enum):
@@ -40,10 +42,7 @@ def plan_members(
     """Writes the members of an existing pool if they differ or one is in ERROR, and returns how they stand."""
     draft = writer.draft
     actual = draft.snapshot.packed_children(MEMBER, pool)
-    if wanted.may_stay:
-        present = {address for address, _, _ in actual.endpoints()}
-        staying = {each for each in wanted.may_stay if each.address in present}
-        wanted = replace(wanted, backends=wanted.backends | staying)
+    wanted = for_pool(writer, wanted, actual)
     backends = bodies.backends(draft, wanted, writer.tree.vip)
     target = MemberList({MemberSettings(wanted.port, wanted.monitor_port): backends} if backends else {})
     same = _count_as_same(draft, pool, actual, target, serial=serial, frozen=frozen)
@@ -62,6 +61,18 @@ def plan_members(
         reason = "a member is in ERROR" if same else _difference(actual, target)
         batch(writer, key, pool["id"], wanted, reason, after, repair=bool(failed))
     return Health.UNWELL if same else Health.DIFFERENT
+
+
+def for_pool(writer: Writer, wanted: Members, actual: MemberList = _NO_MEMBERS) -> Members:
+    """Returns exactly the members that a pool is to have, where that depends on those that it has."""
+    if not (wanted.may_stay or wanted.subset):
+        return wanted
+    present = {each.address for group in actual.groups.values() for each in group}
+    if wanted.may_stay:
+        staying = {each for each in wanted.may_stay if each.address in present}
+        return replace(wanted, backends=wanted.backends | staying)
+    # OVN has no process that a member would burden, and sends each flow straight to its Node.
+    return wanted if writer.tree.ovn else subsets.narrowed(writer.draft, wanted, present)
 
 
 def _count_as_same(

@@ -64,7 +64,7 @@ def _create(writer: Writer, wanted: Pool, after: After, monitor_after: After) ->
     draft, key = writer.draft, wanted.key
     writer.create(POOL, key, {**bodies.pool(draft, wanted), "loadbalancer_id": writer.tree.id}, after)
     if wanted.members and wanted.members.backends:
-        members.batch(writer, key, Unknown(key), wanted.members, "it has none")
+        members.batch(writer, key, Unknown(key), members.for_pool(writer, wanted.members), "it has none")
     if wanted.monitor:
         writer.create(MONITOR, key, {**bodies.monitor(draft, wanted), "pool_id": Unknown(key)}, monitor_after)
 
@@ -222,11 +222,19 @@ def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row], 
     members_by_id = {row["id"]: pool.members for pool in wanted.pools for row in candidates[pool.key]}
     for row in serving:
         key = f"the serving pool {row['id']}"
-        asked = members_by_id.get(row["id"]) or wanted.fallback_members
+        asked = members_by_id.get(row["id"]) or _fallback(wanted, row)
         if rows.state(POOL, row) is State.FAILED:
             writer.update(POOL, key, row, {})
         elif asked and (present := _at_present_ports(writer, row, asked)).port:
             members.plan_members(writer, key, row, present, serial=wanted.serial, frozen=frozen)
+
+
+def _fallback(wanted: Balancer, pool: Row) -> Members | None:
+    """Returns the members for a pool that is not wanted. One that is larger than a subset may need every Node."""
+    members = wanted.fallback_members
+    if members and members.subset and rows.child_count(pool) > members.subset.size:
+        return replace(members, subset=None)
+    return members
 
 
 def _at_present_ports(writer: Writer, pool: Row, wanted: Members) -> Members:

@@ -7,11 +7,11 @@ from msgspec import Struct
 
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MONITOR, POOL
+from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL
 from moorage.model.outcome import Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
-from moorage.model.snapshot import Missing, Query
+from moorage.model.snapshot import Children, Missing, Query
 from moorage.plan import ownership
 from moorage.plan.balancer import providers, takeover
 from moorage.plan.draft import Draft
@@ -79,10 +79,17 @@ class Tree(Struct, frozen=True):
         yield from ((L7_POLICY, row) for listed in self.policies.values() for row in listed)
 
 
-def read_tree(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
-    """Returns the children of a load balancer. Members and L7 rules cost more, and are read where they are needed."""
+def first_reads(balancer: Row) -> list[Query]:
+    return [Query.of(kind, loadbalancer_id=balancer["id"]) for kind in (LISTENER, POOL)]
+
+
+def read_tree(draft: Draft, balancer: Row, *, holder: bool, with_members: bool = False) -> Tree:
+    """Returns the children of a load balancer. Members and L7 rules cost more, and are read where they are needed.
+
+    `with_members` says that they will be, so that they are read beside the monitors.
+    """
     snapshot = draft.snapshot
-    queries = [Query.of(kind, loadbalancer_id=balancer["id"]) for kind in (LISTENER, POOL)]
+    queries = first_reads(balancer)
     snapshot.need(queries)
     all_listeners, all_pools = map(snapshot.rows, queries)
     _require_all_listed(draft, balancer, [*all_listeners, *all_pools])
@@ -103,9 +110,10 @@ def read_tree(draft: Draft, balancer: Row, *, holder: bool) -> Tree:
     monitors = {
         row["id"]: Query.of(MONITOR, pool_id=row["id"]) for row in pools if row.get("healthmonitor_id")
     }
-    snapshot.need([*policies.values(), *monitors.values()])
+    members = [Children.of(MEMBER, row) for row in pools] if with_members else []
+    snapshot.need([*policies.values(), *monitors.values(), *members])
     for row in listeners:
-        if row["id"] in policies and len(snapshot.rows(policies[row["id"]])) < row["child_summary"][0]:
+        if row["id"] in policies and len(snapshot.rows(policies[row["id"]])) < rows.child_count(row):
             ownership.confirm_by_second_plan(draft, f"{row['id']} has lost policies")
     return Tree(
         id=balancer["id"],

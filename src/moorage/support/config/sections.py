@@ -107,12 +107,13 @@ class Settings(Struct, frozen=True, kw_only=True):
     """The [Moorage] section."""
 
     request_timeout: Key[float, "Time that one request to the cloud may take"] = 60.0
-    max_requests: Key[int, "Most requests in flight; fewer while the cloud throttles"] = 16
+    max_requests: Key[int, "Most requests in flight; above 16 only while writes are answered quickly"] = 64
     late_arrival: Key[float, "How long a create with an unknown result may take to show up"] = 30.0
     read_grace: Key[float, "How long a new resource may stay unreadable before roles are blamed"] = 30.0
     stuck_after: Key[float, "How long a resource may be pending before it is reported as stuck"] = 600.0
     poll_interval: Key[float, "First pause between looks at a pending resource"] = 0.5
     max_poll_interval: Key[float, "Longest pause between those looks"] = 10.0
+    max_members: Key[int, "Nodes in each pool, where any Node reaches every Pod; 0 for all"] = 32
     member_audits_per_minute: Key[int, "Pools whose members are read again each minute, to find drift"] = 36
     own_vip_port: Key[bool, "Create the virtual IP's port ourselves, so that it cannot leak"] = True
 

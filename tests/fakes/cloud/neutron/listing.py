@@ -14,7 +14,10 @@ def listing(neutron, call, kind):
         raise schema.bad_request(f"{unknown} is invalid attribute for filtering")
     if kind == "security_group":
         neutron.default_group(call.who.project_id)
-    rows = neutron.store.tables[kind].values()
+    table = neutron.store.tables[kind]
+    rows = (
+        [table[id] for id in set(call.query["id"]) if id in table] if "id" in call.query else table.values()
+    )
     for key, values in call.query.items():
         if key not in CONTROLS:
             rows = _filter(rows, key, values)

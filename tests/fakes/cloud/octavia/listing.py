@@ -21,7 +21,7 @@ def listing(octavia, call, kind, plural, parent):
     cloud, who = octavia.cloud, call.who
     project_id = call.param("project_id", None if who.admin else who.project_id)
     octavia.authorize(call, project_id)
-    rows = octavia.store.tables[kind].values() if parent is None else parent.below(kind)
+    rows = _within_reach(octavia.store, call, kind) if parent is None else parent.below(kind)
     for key, values in call.query.items():
         if key not in CONTROLS and key != "project_id":
             rows = _filter(octavia, kind, rows, key, values)
@@ -55,6 +55,15 @@ def listing(octavia, call, kind, plural, parent):
     if rows and "marker" in call.query:
         paging.link_back(cloud, call, body, plural, "/v2", {"limit": limit, "marker": rows[0]["id"]})
     return 200, body
+
+
+def _within_reach(store, call, kind):
+    """The rows that the filters could match. A benchmark has too many to go through them all for each parent."""
+    for key in BY_PARENT.get(kind, ()):
+        if id := call.param(key):
+            parent = store.tables["loadbalancer" if key in LB else "pool"].get(id)
+            return parent.below(kind) if parent else []
+    return store.tables[kind].values()
 
 
 def _filter(octavia, kind, rows, key, values):

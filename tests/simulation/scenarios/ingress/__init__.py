@@ -3,7 +3,7 @@
 from tests.harness.ingress import upstream
 from tests.harness.ingress.manifests import PUBLIC, RULES, pair
 from tests.harness.ingress.world import IngressWorld
-from tests.simulation.balancing import given
+from tests.simulation.balancing import Subsets, given
 from tests.simulation.history import History
 from tests.simulation.scenario import Scenario
 from tests.simulation.scenarios.ingress import intent
@@ -25,14 +25,15 @@ class Ingresses(Scenario):
 
     def __init__(self, random, shape=None):
         super().__init__(random, shape)
-        option = self.option
+        option, self.subsets = self.option, Subsets(self)
         profile = "amphora" if shape else random.choice(PROFILES)
         self.groups, self.monitors = option(0.25), option(0.2)
         self.names_subnet = option(0.25)  # which its operator may rename
         conf = "floating-subnet=pub*\n" if self.names_subnet else ""
         conf += (
             f"manage-security-groups={self.groups}\ncreate-monitor={self.monitors}\n"
-            f"cascade-delete={not option(0.1)}\nprovider-requires-serial-api-calls={option(0.1)}\n{self.settings}"
+            f"cascade-delete={not option(0.1)}\nprovider-requires-serial-api-calls={option(0.1)}\n"
+            f"{self.settings}{self.subsets.setting}"
         )
         # Without the right to keep a Lease, the cluster's id has to be found again from the marks.
         rules = RULES if option(0.3) else {**RULES, "leases": {"get", "create", "update"}}
@@ -46,6 +47,7 @@ class Ingresses(Scenario):
             running=False,
         )
         self.summary = f"{profile}: {' '.join(conf.split())}"
+        self.subsets.add_nodes(self.world)
         self.history = History(self.world.kube, "Ingress", "Service", "Node")
         self.oracle = IngressOracle(self)
         self.actions = Actions(self)

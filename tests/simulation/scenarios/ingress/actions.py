@@ -38,6 +38,7 @@ class Actions(BalancerActions):
             self.lose_cluster_id: 0.7,
             self.change_node: 2,
             self.change_health: 1,
+            **self.zone_weights(),
             self.roll: 1.5,
             self.hide_nodes: 1,
             self.rename_subnet: 2 if self.scenario.names_subnet else 0.01,

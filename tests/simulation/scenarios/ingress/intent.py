@@ -79,6 +79,13 @@ def tls(ingress):
     return [(each["secretName"], each.get("hosts", [])) for each in ingress["spec"].get("tls", ())]
 
 
+def is_for_another_site(ingress, secret):
+    """Says whether a Secret is listed for named hosts, and its certificate is for none of the Ingress's."""
+    listed = tls(ingress)
+    hosts = {host for _, named in listed for host in named} | {route[0] for route in routes(ingress)}
+    return bool(dict(listed)[secret]) and not hosts & {SECRETS[secret], "*.example"}
+
+
 def chain(secret):
     """Returns the Secret's certificates, or None unless they are valid now and come with their own key."""
     name = secret and secret["metadata"]["name"]

@@ -38,8 +38,18 @@ class IngressOracle(Oracle):
         return service and service["spec"]["ports"][0]["nodePort"]
 
     def _chains(self, ingress):
-        secrets = (self.objects["Secret"].get(f"default/{name}") for name, _ in intent.tls(ingress))
-        return list(map(intent.chain, secrets))
+        """Returns the certificates to be served, with None for a Secret that cannot be used."""
+        name = ingress["metadata"]["name"]
+        listener = self.world.listener(443, name)
+        served = self.world.chains(listener) if listener else []
+
+        def usable(secret):
+            chain = intent.chain(self.objects["Secret"].get(f"default/{secret}"))
+            # One for another site may be kept from displacing those that work, if the user is told.
+            kept_out = served and chain not in served and intent.is_for_another_site(ingress, secret)
+            return None if kept_out and self.says(name, "CertificateRefused", f"Secret {secret} ") else chain
+
+        return [usable(secret) for secret, _ in intent.tls(ingress)]
 
     def says(self, name, *texts):
         return any(all(text in warning for text in texts) for warning in self.world.warnings(name))
@@ -74,7 +84,8 @@ class IngressOracle(Oracle):
             return
         for pool in _needed(balancer):
             if pool.kind == "pool" and pool.below("member"):
-                yield from wrong_members(self.world, pool, f"pool {pool['id']} of {name}")
+                size = self.scenario.subsets.size_for(ingress, local=False)
+                yield from wrong_members(self.world, pool, f"pool {pool['id']} of {name}", size)
                 for port in sorted({member["protocol_port"] for member in pool.below("member")}):
                     if port != self.node_port(service := self.world.node_ports[port]):
                         yield f"stale route: {name} sends requests to {port}, which was the node port of {service}"
@@ -183,12 +194,13 @@ class IngressOracle(Oracle):
                 yield f"{name}: port {row['protocol_port']} has {actual}, not {wanted}"
         for pool in balancer.below("pool"):
             if members := {(member["protocol_port"], member["weight"]) for member in pool.below("member")}:
-                yield from wrong_members(self.world, pool, f"pool {pool['id']} of {name}")
                 service = self.world.node_ports[min(members)[0]]
                 if members != {(self.node_port(service), 1)}:
                     yield f"{name}: the pool of {service} has the node ports and weights {sorted(members)}"
                     continue
                 local = self.world.service(service)["spec"]["externalTrafficPolicy"] == "Local"
+                size = self.scenario.subsets.size_for(ingress, local=local)
+                yield from wrong_members(self.world, pool, f"pool {pool['id']} of {name}", size)
                 if bool(pool.below("healthmonitor")) != (local or self.scenario.monitors):
                     yield f"{name}: the pool of {service} has a monitor too many or too few"
 

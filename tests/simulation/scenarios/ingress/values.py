@@ -1,6 +1,7 @@
 """Wrong and odd values for every annotation of an Ingress."""
 
 from tests.harness.ingress.manifests import PREFIX
+from tests.simulation.balancing import MAX_MEMBERS
 
 INTERNAL, FLOATING, KEEP = PREFIX + "internal", PREFIX + "floatingip", PREFIX + "keep-floatingip"
 RANGES, LIKE_RANGES = PREFIX + "whitelist-source-range", PREFIX + "whitelist-source-ranges"
@@ -30,6 +31,7 @@ ODD = {
     PREFIX + "timeout-member-data": ("1e3",),
     PREFIX + "timeout-tcp-inspect": ("99999999999",),
     PLAIN: ("Closed",),
+    MAX_MEMBERS: ("0", "all", "-1"),
     PAUSED: ("no", "False"),
     REPLACE: ("yes", "maybe"),
 }

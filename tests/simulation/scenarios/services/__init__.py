@@ -7,6 +7,7 @@ from tests.harness.contract import samples
 from tests.harness.ingress import upstream
 from tests.harness.ingress.manifests import pair
 from tests.harness.world import World
+from tests.simulation.balancing import Subsets
 from tests.simulation.history import History
 from tests.simulation.scenario import Scenario
 from tests.simulation.scenarios.services import intent, values
@@ -37,7 +38,7 @@ class Services(Scenario):
 
     def __init__(self, random, shape=None):
         super().__init__(random, shape)
-        option = self.option
+        option, self.subsets = self.option, Subsets(self)
         self.profile = ("ovn" if shape == "ovn" else "amphora") if shape else random.choice(PROFILES)
         self.groups = shape == "groups" or option(0.3)
         self.monitors = shape == "ovn" or option(0.3)
@@ -47,7 +48,7 @@ class Services(Scenario):
         conf = (
             f"manage-security-groups={self.groups}\ncreate-monitor={self.monitors}\nmax-shared-lb=3\n"
             f"cascade-delete={not option(0.15)}\nprovider-requires-serial-api-calls={option(0.1)}\n"
-            f"{self.conf}{self.settings}own-vip-port={not option(0.1)}\n"
+            f"{self.conf}{self.settings}{self.subsets.setting}own-vip-port={not option(0.1)}\n"
         )
         self.world = World(self.profile, conf=conf, nodes=2 + option(0.5), seed=self.seed, running=False)
         self.summary = f"{self.profile}: {' '.join(conf.split())}"
@@ -61,6 +62,7 @@ class Services(Scenario):
         self.neighbours = []  # that cluster's load balancers
         self.with_foreign_listener = []  # load balancers to which an outsider has added one
         self.pointers = set()  # the names of the Services whose users have named a load balancer
+        self.subsets.add_nodes(self.world)
         self.history = History(self.world.kube, "Service", "Node")
         self.oracle = ServiceOracle(self)
         self.actions = Actions(self)

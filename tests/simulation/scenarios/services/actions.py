@@ -55,6 +55,7 @@ class Actions(BalancerActions):
             self.lose_cluster_id: 1,
             self.change_node: 4,
             self.change_health: 2,
+            **self.zone_weights(),
             self.roll: 2,
             self.hide_nodes: 1.5,
             self.rename_subnet: 0.7,

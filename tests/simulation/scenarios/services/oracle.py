@@ -84,9 +84,12 @@ class ServiceOracle(Oracle):
             if name in intent.tagged(listener) and listener["admin_state_up"] and has_node_port:
                 subject = f"port {listener['protocol_port']} of {name}"
                 if pool := self.world.cloud.row("pool", listener["default_pool_id"]):
-                    yield from wrong_members(self.world, pool, subject)
+                    yield from wrong_members(self.world, pool, subject, self._size(service))
                 else:
                     yield f"stale route: {subject} has no pool"
+
+    def _size(self, service):
+        return self.scenario.subsets.size_for(service, local=intent.is_local(service))
 
     def _warnings(self, name):
         events = self.world.kube.events(intent.key(name))
@@ -111,7 +114,7 @@ class ServiceOracle(Oracle):
                 yield f"{name} has no listener with a pool for {socket}"
                 continue
             rows += [listener, *pool.tree()]
-            yield from wrong_members(self.world, pool, f"{socket} of {name}")
+            yield from wrong_members(self.world, pool, f"{socket} of {name}", self._size(service))
             yield from self._monitor(name, service, pool)
             for what, (actual, wanted) in self._settings(service, listener, pool, node_port).items():
                 if actual != wanted:

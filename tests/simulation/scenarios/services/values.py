@@ -1,6 +1,6 @@
 """Wrong and odd values for every annotation of a Service. A name in braces stands for something in the cloud."""
 
-from tests.simulation.balancing import NOBODY
+from tests.simulation.balancing import MAX_MEMBERS, NOBODY
 from tests.simulation.scenarios.services.intent import (
     ADDRESS,
     CERTIFICATE,
@@ -65,6 +65,7 @@ ODD = {
     PREFIX + "hostname": ("web.example\n",),
     ADDRESS: ("nonsense",),
     SHARE_WITH: ("*", "Team", " team , default"),
+    MAX_MEMBERS: ("0", "all", "-1"),
     PAUSED: ("no", "False"),
     REPLACE: ("True", "maybe"),
 }

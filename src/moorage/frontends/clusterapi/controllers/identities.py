@@ -51,7 +51,7 @@ class Identities:
         self._default_ca = Files().text(path, "--ca-certs") if path else ""
         self.shared = shared
         self.secrets = runtime.process.informers.of(SECRET_NAMES, runtime.options.namespace)
-        self._tenants: list[_Tenant] = []
+        self._tenants: dict[_Source, list[_Tenant]] = {}  # several while a credential is being replaced
         self._uses: dict[str, tuple[_Tenant, Owner]] = {}  # by the owner's hash
 
     @classmethod
@@ -75,6 +75,12 @@ class Identities:
             if shared and shared.spec
             else ""
         )
+
+    def leading_to(self, secret: Object) -> list[str]:
+        """Returns the keys by which a Secret can be named: its own, and those of its OpenStackClusterIdentities."""
+        shared = self.shared.items() if self.shared else []
+        refs = ((each.key, each.spec.secret_ref) for each in shared if each.spec)
+        return [secret.key, *(key for key, ref in refs if key_of(ref.namespace, ref.name) == secret.key)]
 
     async def engine(self, owner: Owner, namespace: str, ref: IdentityRef) -> Engine:
         """Returns the engine for this owner, or raises `Halt`.
@@ -107,15 +113,16 @@ class Identities:
         tenant.engine.forget(owner)
         tenant.users.discard(owner.hash)
         if not tenant.users:
-            self._tenants = [each for each in self._tenants if each is not tenant]
+            if others := [each for each in self._tenants.pop(tenant.source) if each is not tenant]:
+                self._tenants[tenant.source] = others
             await tenant.closing.aclose()
 
     async def _tenant(self, source: _Source) -> _Tenant:
         """Returns the tenant of these credentials. The Secret is read only if it has changed."""
         namespace, name = split_key(source.secret)
         cached = self.secrets.get(namespace, name)
-        for tenant in self._tenants:
-            if tenant.source == source and cached and tenant.version == _version(cached):
+        for tenant in self._tenants.get(source, ()):
+            if cached and tenant.version == _version(cached):
                 return tenant
 
         secret = await self._api.fetch(SECRETS, namespace, name)
@@ -132,14 +139,15 @@ class Identities:
             raise _invalid(f"In the Secret {source.secret}: {error}.") from None
         credentials = replace(credentials, region=source.region or credentials.region)
 
-        for tenant in self._tenants:
-            if (tenant.source, tenant.credentials) == (source, credentials):
+        for tenant in self._tenants.get(source, ()):
+            if tenant.credentials == credentials:
                 tenant.version = _version(secret)
                 return tenant
         closing = contextlib.AsyncExitStack()
         engine = await closing.enter_async_context(self._runtime.engine_for(credentials))
-        self._tenants.append(_Tenant(source, credentials, _version(secret), engine, closing))
-        return self._tenants[-1]
+        tenant = _Tenant(source, credentials, _version(secret), engine, closing)
+        self._tenants.setdefault(source, []).append(tenant)
+        return tenant
 
     async def _check_access(self, namespace: str, ref: IdentityRef) -> None:
         """Raises `Halt` unless the reference leads to a Secret that this namespace may use."""

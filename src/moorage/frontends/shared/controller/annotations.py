@@ -39,9 +39,8 @@ class Annotations:
     def __init__(self, annotations: Mapping[str, str], prefix: str, known: Collection[str]) -> None:
         """`known` holds all the names that mean something after `prefix`."""
         self._prefix = prefix
-        meaningful = set(map(self.full, known))
-        self.others = {name: value for name, value in annotations.items() if name not in meaningful}
-        unknown = [n for n in annotations if n.startswith(prefix) and n.removeprefix(prefix) not in known]
+        self.others = {name: value for name, value in annotations.items() if self._short(name) not in known}
+        unknown = [name for name in self.others if name.startswith(prefix)]
         ignored = set(unknown)
         self._annotations = {name: value for name, value in annotations.items() if name not in ignored}
         self.unreadable: set[str] = set()
@@ -52,6 +51,11 @@ class Annotations:
 
     def full(self, name: str) -> str:
         return name if "/" in name else self._prefix + name
+
+    def _short(self, name: str) -> str | None:
+        """Returns the name of which this is the `full` form, if there is one."""
+        short = name.removeprefix(self._prefix)
+        return short if self.full(short) == name else None
 
     def has(self, name: str) -> bool:
         return self.full(name) in self._annotations

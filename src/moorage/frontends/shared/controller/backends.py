@@ -10,9 +10,10 @@ from collections.abc import Callable, Mapping
 from msgspec import Struct
 
 from moorage.clients.kube.informer import Informer
-from moorage.clients.kube.objects import EXCLUDED, Node
+from moorage.clients.kube.objects import EXCLUDED, ZONE, Node
 from moorage.frontends.shared.controller import provider_ids
 from moorage.model import networking
+from moorage.model.candidates import Candidate, Candidates, Fitness
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import PORT
 from moorage.model.members import Backend
@@ -24,9 +25,15 @@ _LEAVING = (  # taints
     "node.kubernetes.io/out-of-service",
     "node.cloudprovider.kubernetes.io/shutdown",
 )
+_LEAVING_SOON = (
+    "DeletionCandidateOfClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "kops.k8s.io/scheduled-for-update",
+    "node.cluster.x-k8s.io/outdated-revision",
+)
 _FALSE = ("0", "f", "F", "false", "False", "FALSE")
 
-# Each change costs every pool a cycle. The first is passed on almost at once; those that follow are gathered.
+# A change can cost every pool a cycle. The first is passed on almost at once; those that follow are gathered.
 FIRST_DELAY = 0.2
 SPACING = 5.0
 VANISHED_GRACE = 15.0  # for which Nodes that vanish together stay members, in case they come back
@@ -48,7 +55,11 @@ class EligibleNode(Struct, frozen=True):
     labels: Mapping[str, str]
     server_id: str
     created: float
-    down: bool
+    fitness: Fitness
+
+    @property
+    def down(self) -> bool:
+        return self.fitness is Fitness.DOWN
 
 
 class Choice(Struct, frozen=True):
@@ -61,8 +72,17 @@ class Choice(Struct, frozen=True):
 
 
 class _Chosen(Struct, frozen=True):
-    backend: Backend
+    candidate: Candidate
     server_id: str
+
+
+class _Selection:
+    """The Nodes that fit one Choice, in each form that is asked for."""
+
+    def __init__(self, chosen: list[_Chosen]) -> None:
+        self.chosen = chosen
+        self.backends = frozenset(each.candidate.backend for each in chosen)
+        self.candidates = Candidates(each.candidate for each in chosen)
 
 
 class Backends:
@@ -80,23 +100,28 @@ class Backends:
         # Until when each stays that has vanished, or lost its addresses.
         self._grace_ends: dict[str, float] = {}
         self._members = self._eligible()
-        self._selected: dict[Choice, tuple[list[_Chosen], frozenset[Backend]]] = {}
+        self._selected: dict[Choice, _Selection] = {}
+        self.version = 0  # rises whenever an answer may have changed
         self._published_at = -math.inf
         self._outdated = asyncio.Event()
         nodes.subscribe(self._node_changed)
 
     def select(self, choice: Choice) -> frozenset[Backend] | None:
         """Returns a pool's backends, or None if no Node at all is eligible: an outage is no reason to empty it."""
-        return self._select(choice)[1] if self._select(Choice(choice.version))[0] else None
+        return self._select(choice).backends if self._select(Choice(choice.version)).chosen else None
+
+    def candidates(self, choice: Choice) -> Candidates:
+        """Returns the same backends, for a pool that needs only some."""
+        return self._select(choice).candidates
 
     def ports(self, snapshot: Snapshot, choice: Choice, limit: int | None = None) -> list[Row]:
         """Returns the ports that hold the members' addresses, the oldest Node's first."""
-        members = self._select(choice)[0][:limit]
+        members = self._select(choice).chosen[:limit]
         queries = [_ports_of(member) for member in members]
         snapshot.need(queries)
         found = []
         for member, query in zip(members, queries, strict=True):
-            address = member.backend.address
+            address = member.candidate.backend.address
             ports = [
                 p for p in snapshot.rows(query) if any(ip["ip_address"] == address for ip in p["fixed_ips"])
             ]
@@ -114,9 +139,10 @@ class Backends:
             await asyncio.sleep(max(FIRST_DELAY, self._published_at + SPACING - self._clock.monotonic()))
             self._outdated.clear()
             before, self._members = self._selected, self._eligible()
-            self._selected = {}
             # Labels come and go all day; only those that a selector uses matter.
-            if not before or any(self._select(choice)[0] != was for choice, (was, _) in before.items()):
+            self._selected = {c: was for c, was in before.items() if self._choose(c) == was.chosen}
+            if not before or len(self._selected) < len(before):
+                self.version += 1
                 self._published_at = self._clock.monotonic()
                 self._changed()
 
@@ -137,22 +163,28 @@ class Backends:
         members += [member for member in vanished if member.name in self._grace_ends]
         return sorted(members, key=lambda member: (member.created, member.name))
 
-    def _select(self, choice: Choice) -> tuple[list[_Chosen], frozenset[Backend]]:
+    def _select(self, choice: Choice) -> _Selection:
         if choice not in self._selected:
-            members = [
-                member
-                for member in self._members
-                if choice.version in member.addresses
-                and all(
-                    k in member.labels and value in ("", member.labels[k]) for k, value in choice.selector
-                )
-            ]
-            # If most seem to be down, it is more likely that the control plane cannot reach them.
-            if not choice.monitored and 2 * sum(each.down for each in self._members) <= len(self._members):
-                members = [member for member in members if not member.down] or members
-            chosen = [_Chosen(Backend(_address(each, choice), each.name), each.server_id) for each in members]
-            self._selected[choice] = chosen, frozenset(each.backend for each in chosen)
+            self._selected[choice] = _Selection(self._choose(choice))
         return self._selected[choice]
+
+    def _choose(self, choice: Choice) -> list[_Chosen]:
+        members = [
+            member
+            for member in self._members
+            if choice.version in member.addresses
+            and all(k in member.labels and value in ("", member.labels[k]) for k, value in choice.selector)
+        ]
+        # If most seem to be down, it is more likely that the control plane cannot reach them.
+        if not choice.monitored and 2 * sum(each.down for each in self._members) <= len(self._members):
+            members = [member for member in members if not member.down] or members
+        return [_Chosen(self._candidate(each, choice), each.server_id) for each in members]
+
+    def _candidate(self, member: EligibleNode, choice: Choice) -> Candidate:
+        # A subset may consist of just those that have vanished, so it does not wait for them if it has others.
+        fitness = Fitness.DOWN if member.name in self._grace_ends else member.fitness
+        backend = Backend(_address(member, choice), member.name)
+        return Candidate(backend, member.labels.get(ZONE, ""), fitness, member.created)
 
 
 def _address(member: EligibleNode, choice: Choice) -> str:
@@ -181,11 +213,19 @@ def _eligible_node(node: Node, down: tuple[str, ...]) -> EligibleNode | None:
         meta.labels,
         provider_ids.server_id(node.spec.provider_id),
         created=meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0.0,
-        down=any(each.type == "Ready" and each.status in down for each in node.status.conditions),
+        fitness=_fitness(node, down),
     )
+
+
+def _fitness(node: Node, down: tuple[str, ...]) -> Fitness:
+    ready = next((each.status for each in node.status.conditions if each.type == "Ready"), "")
+    if ready in down:
+        return Fitness.DOWN
+    leaving_soon = node.spec.unschedulable or any(taint.key in _LEAVING_SOON for taint in node.spec.taints)
+    return Fitness.SOUND if ready == "True" and not leaving_soon else Fitness.DOUBTFUL
 
 
 def _ports_of(member: _Chosen) -> Query:
     if member.server_id:
         return Query(PORT, (("device_id", member.server_id),))
-    return Query(PORT, (("fixed_ips", f"ip_address={member.backend.address}"),))
+    return Query(PORT, (("fixed_ips", f"ip_address={member.candidate.backend.address}"),))

@@ -12,6 +12,7 @@ from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.frontends.shared.controller.backends import Backends, Choice
 from moorage.model import marks
 from moorage.model.balancer import Members
+from moorage.model.candidates import Subset
 from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import SECURITY_GROUP
@@ -22,6 +23,7 @@ from moorage.model.stack import GroupAttachment, Resource, Stack
 from moorage.plan.problems import Problems
 from moorage.support.config.sections import LoadBalancer
 
+MAX_MEMBERS = "moorage/max-members"  # an annotation
 GROUP = "group"  # the key of the security group that opens the node ports
 
 MOST_RANGES = 2000
@@ -34,16 +36,18 @@ Opening = tuple[str, int, Sequence[str]]
 
 
 def members(
-    given: Annotations, problems: Problems, nodes: Backends, choice: Choice, subnet_id: str | None
+    given: Annotations, problems: Problems, nodes: Backends, choice: Choice, subnet_id: str | None, most: int
 ) -> Members | None:
     """Returns the members of an owner's pools, with 0 for their port, or None if they are to stay as they are.
 
     An owner with no Node to send traffic to is not ready, though its load balancer is made. A selector that fits no
     Node is more likely a slip than a wish to drop all traffic, so its members stay for as long as their Nodes do.
+    `most` is the setting `max-members`.
     """
-    chosen = nodes.select(choice)
+    chosen, size = nodes.select(choice), given.number(MAX_MEMBERS, most)
     if chosen:
-        return Members(backends=chosen, port=0, subnet_id=subnet_id)
+        subset = Subset(size, nodes.candidates(choice)) if 0 < size < len(chosen) else None
+        return Members(backends=chosen, subset=subset, port=0, subnet_id=subnet_id)
     what = "No Node can be a member" if chosen is None else "node-selector fits no Node"
     message = f"{what}, so the members stay."
     given.notice(Reason.UNAVAILABLE_LOAD_BALANCER, message)
@@ -52,6 +56,11 @@ def members(
     if eligible is None:
         return None
     return Members(backends=frozenset(), may_stay=eligible, port=0, subnet_id=subnet_id)
+
+
+def on_every_node(wanted: Members | None) -> Members | None:
+    """Returns the members for `externalTrafficPolicy: Local`, where a subset could miss every Node with a Pod."""
+    return wanted and replace(wanted, subset=None)
 
 
 def reserved_for_others(namespace: str) -> str:

@@ -6,10 +6,10 @@ A front end subclasses `OwnerLoop`, and says only what Stack an object wants and
 import asyncio
 import contextlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Generic
 
-from moorage.clients.kube.api import Api, Json
+from moorage.clients.kube.api import Json
 from moorage.clients.kube.edits import annotate, edit, remove_finalizer
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.objects import Condition, ResourceType, T, split_key
@@ -32,10 +32,14 @@ from moorage.support.errors import UserError
 LEDGER = "moorage/ledger"
 PAUSED = "moorage/paused"
 REPLACE_ON_ERROR = "moorage/replace-on-error"
+_MANY = 100  # owners
 
 
 class OwnerLoop(ABC, Generic[T]):
     """Runs a pass over each object of one type whenever it changes, and once in every resync period."""
+
+    # A new one gets its finalizer with its first ledger, and `publish` stores `Report.ledger` with the status.
+    merges_writes = False
 
     def __init__(
         self, runtime: Runtime, type: ResourceType[T], kind: OwnerKind, finalizer: str, events: EventNames
@@ -71,6 +75,17 @@ class OwnerLoop(ABC, Generic[T]):
     @abstractmethod
     def inputs(self, target: T) -> object:
         """Returns all of it that its Stack depends on. An edit that leaves this equal starts no pass."""
+
+    def without_own_edit(self, old: T, new: T) -> T:
+        """Returns `new` less any input that `publish` has just written back, which calls for no further pass."""
+        return new
+
+    def sources(self, target: T) -> object:
+        """Returns all besides the cloud that `build` reads. While this is equal, a resync does not run `build`.
+
+        With None it does, and still plans only if the Stack or the cloud has changed.
+        """
+        return None
 
     def names(self, target: T) -> Iterable[str]:
         """Returns the ids and addresses that it names or publishes, which no sweep may take."""
@@ -112,6 +127,9 @@ class OwnerLoop(ABC, Generic[T]):
                 self.requeue_all(urgent=False)
                 # Just after the engine's shared reads expire, so that one new list serves every owner.
                 await asyncio.sleep(period - clock.monotonic() % period + 0.01)
+                # One goes ahead and has the lists read, which costs less than if each of many waits for them.
+                if len(self._managed) >= _MANY:
+                    await self.queue.run_ahead(next(iter(self._managed)), longest=period / 4)
 
     def requeue_all(self, *, urgent: bool = True) -> None:
         for target in self.objects.items():
@@ -149,12 +167,11 @@ class OwnerLoop(ABC, Generic[T]):
 
     def _changed(self, old: T | None, new: T | None) -> None:
         target = new or old
-        if (
-            target
-            and self._concerns_us(target)
-            and not (old and new and self._relevant(old) == self._relevant(new))
-        ):
+        if target and self._concerns_us(target) and not (old and new and self._is_as_before(old, new)):
             self.queue.add(target.key)
+
+    def _is_as_before(self, old: T, new: T) -> bool:
+        return self._relevant(old) == self._relevant(self.without_own_edit(old, new))
 
     def _relevant(self, target: T) -> object:
         return self._live(target), self.paused(target), self.inputs(target)
@@ -184,33 +201,49 @@ class OwnerLoop(ABC, Generic[T]):
             target = await self.api.fetch(self.type, *split_key(key))  # a cache is no proof of a deletion
 
         if target and self._live(target):
-            self._managed[key] = target = await self._add_finalizer(target)
+            if not (self.merges_writes and self._is_new(target)):
+                target = await self._add_finalizer(target)
+            self._managed[key] = target
             return (
-                await self._pass(target, _LedgerAnnotation(self.api, self.type, target))
+                await self._pass(target, _LedgerAnnotation(target, self._save_ledger))
                 if self._live(target)
                 else None
             )
         if target and self.has_finalizer(target):
             self._managed[key] = target
-            return await self._pass(target, _LedgerAnnotation(self.api, self.type, target))
+            return await self._pass(target, _LedgerAnnotation(target, self._save_ledger))
         if last := self._managed.get(key):
             return await self._pass(last, Unstored(last.metadata.annotations.get(LEDGER)), vanished=True)
         return None
 
-    async def _add_finalizer(self, target: T) -> T:
-        """Adds the finalizer before any create, with a ledger which says that nothing has been sent."""
+    def _is_new(self, target: T) -> bool:
+        """Says whether it has no resources. One that another tool has served, or that came from a backup, may have."""
+        return not (
+            self.has_finalizer(target) or LEDGER in target.metadata.annotations or any(self.names(target))
+        )
+
+    async def _add_finalizer(self, target: T, text: str | None = None) -> T:
+        """Adds the finalizer, with this ledger or else, for a new one, one which says that nothing has been sent."""
 
         def change(current: T) -> Json | None:
             if self.has_finalizer(current) or not self._live(current):
                 return None
             meta: dict[str, object] = {"finalizers": [*current.metadata.finalizers, self.finalizer]}
-            owner = self.owner(current)
-            # One that another tool has served, or that came from a backup, may well have resources.
-            if LEDGER not in current.metadata.annotations and not any(self.names(current)):
-                meta["annotations"] = {LEDGER: Ledger.new(owner).encode()}
+            if text or self._is_new(current):
+                meta["annotations"] = {LEDGER: text or Ledger.new(self.owner(current)).encode()}
             return {"metadata": meta}
 
         return await edit(self.api, self.type, target, change)
+
+    async def _save_ledger(self, target: T, text: str) -> T:
+        """Stores the ledger. That comes before any write to the cloud, so this is the last moment for the finalizer."""
+        if not self.has_finalizer(target):
+            target = await self._add_finalizer(target, text)
+            if not self.has_finalizer(target):
+                raise KubeError(Failure.CONFLICT, f"{self.type.kind} {target.key} is no longer to be served")
+            if target.metadata.annotations.get(LEDGER) == text:
+                return target
+        return await self.api.patch(self.type, target, {"metadata": {"annotations": {LEDGER: text}}})
 
     def _newest(self, target: T) -> T | None:
         """Returns the cache's copy of an object, or None if it is gone, even if it has a successor."""
@@ -235,7 +268,17 @@ class OwnerLoop(ABC, Generic[T]):
         def wake() -> None:
             self.queue.add(target.key)
 
-        return Job(self.owner(target), build, store, wake, leaving, paused=lambda: self.paused(newest()))
+        return Job(
+            self.owner(target),
+            build,
+            store,
+            wake,
+            leaving,
+            inputs=lambda: self.sources(newest()) if not leaving and self._live(newest()) else None,
+            stores_last_ledger=self.merges_writes and not leaving,
+            paused=lambda: self.paused(newest()),
+            superseded=lambda: not leaving and not self._live(newest()),
+        )
 
     async def _pass(self, target: T, store: LedgerStore, *, vanished: bool = False) -> Outcome | None:
         """Has the engine converge one owner, publishes the report, and lets a finished teardown's owner go."""
@@ -255,8 +298,7 @@ class OwnerLoop(ABC, Generic[T]):
         failed_before = target.key in self._failing
         if not failed_before:
             self._reporter.tell(target, report, leaving=job.leaving)
-        if current := self._newest(target):
-            await self.publish(current, report, leaving=job.leaving)
+        await self._publish(target, report, store, leaving=job.leaving)
         if failed_before:
             self._reporter.tell(target, report, leaving=job.leaving)
         if not job.leaving or not isinstance(report.outcome, Ready):
@@ -269,6 +311,19 @@ class OwnerLoop(ABC, Generic[T]):
         self._reporter.forget(target.key)
         del self._managed[target.key]
         return None
+
+    async def _publish(self, target: T, report: Report, store: LedgerStore, *, leaving: bool) -> None:
+        if current := self._newest(target):
+            if not leaving and not self.has_finalizer(target):
+                current = await self._add_finalizer(current)  # the pass has ended before it stored anything
+                if not self.has_finalizer(current):
+                    return  # no teardown would take the status away again
+            try:
+                await self.publish(current, report, leaving=leaving)
+            except KubeError:
+                if report.ledger:  # it must not be lost with a status that is refused
+                    await store.save(report.ledger)
+                raise
 
     async def _release(self, target: T) -> None:
         if not target.metadata.deletion_timestamp:
@@ -291,15 +346,12 @@ def _as_problem(error: Exception) -> Blocked | None:
 class _LedgerAnnotation(Generic[T]):
     """Keeps the ledger on its owner."""
 
-    def __init__(self, api: Api, type: ResourceType[T], target: T) -> None:
-        self._api = api
-        self._type = type
+    def __init__(self, target: T, save: Callable[[T, str], Awaitable[T]]) -> None:
         self._target = target
+        self._save = save
 
     def load(self) -> str | None:
         return self._target.metadata.annotations.get(LEDGER)
 
     async def save(self, text: str) -> None:
-        self._target = await self._api.patch(
-            self._type, self._target, {"metadata": {"annotations": {LEDGER: text}}}
-        )
+        self._target = await self._save(self._target, text)

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import dataclasses
-import gc
 import logging
 import signal
 import socket
@@ -19,6 +18,7 @@ from moorage.clients.kube.informer import Informers
 from moorage.clients.kube.lease import Election, LeaseSettings
 from moorage.clients.kube.wire import Connection
 from moorage.frontends.shared.controller.options import CAPO_LEASE, Options
+from moorage.support import collector
 from moorage.support.clock import Clock
 from moorage.support.telemetry import logs
 from moorage.support.telemetry.metrics import Metrics
@@ -52,7 +52,7 @@ async def serve(options: Options, work: Work, always: Work | None = None) -> Non
     from moorage.frontends.shared.controller import flags, serving
     from moorage.support.telemetry.prometheus import PrometheusMetrics
 
-    gc.set_threshold(10_000)  # at Python 3.11's 700, walking the cached rows takes a seventh of all CPU time
+    collector.tune()
     logs.configure(options.logging_format, options.v)
     log.info("starting", extra={"version": __version__, "controllers": ",".join(options.controllers)})
     if options.ignored:

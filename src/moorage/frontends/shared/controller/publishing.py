@@ -2,10 +2,10 @@
 
 import functools
 import ipaddress
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from moorage.clients.kube.index import Index
 from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import LoadBalancerIngress, LoadBalancerStatus
 
@@ -38,25 +38,16 @@ class Publishers:
     """Knows which namespaces publish an address, among all the objects that this controller watches."""
 
     def __init__(self) -> None:
-        self._watched: list[Informer[Any]] = []
-        self._namespaces: dict[str, Counter[str]] = {}  # by address, with the number of objects in each
+        self._by_address: dict[Informer[Any], Index[Any]] = {}
 
     def watch(self, informer: Informer[Any]) -> None:
-        """Counts the addresses in the status of its objects from now on. It must be synced."""
-        if informer not in self._watched:
-            self._watched.append(informer)
-            for each in informer.items():
-                self._changed(None, each)
-            informer.subscribe(self._changed)
+        """Counts the addresses in the status of its objects from now on."""
+        if informer not in self._by_address:
+            self._by_address[informer] = informer.index(
+                lambda each: (entry.ip for entry in each.status.load_balancer.ingress)
+            )
 
     def is_taken(self, namespace: str, address: str) -> bool:
         """Says whether an object in any other namespace publishes this address."""
-        return any(other != namespace for other in self._namespaces.get(address, ()))
-
-    def _changed(self, old: Any, new: Any) -> None:
-        for published, change in ((old, -1), (new, 1)):
-            for each in published.status.load_balancer.ingress if published else ():
-                counts = self._namespaces.pop(each.ip, Counter())
-                counts[published.metadata.namespace] += change
-                if each.ip and (remaining := +counts):
-                    self._namespaces[each.ip] = remaining
+        publishers = (each for index in self._by_address.values() for each in index.get(address))
+        return any(each.metadata.namespace != namespace for each in publishers)
