@@ -6,7 +6,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 CYCLE = 2.0  # seconds for which a write keeps a load balancer pending
-LATENCY = 0.02  # seconds for a call to the model cloud
+LATENCY = 0.02  # seconds for a call to the model cloud, before what it charges by size
 TIMEOUT = 1800.0
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench import manual, results
 from bench.cases import CASES
-from bench.running import run_all
+from bench.running import measure_rates, run_all
 
 TOOLS = {tool.key: tool for case in CASES.values() for tool in case.tools}
 
@@ -18,8 +18,15 @@ parser.add_argument("cases", nargs="*", metavar="CASE", help=f"by default all of
 parser.add_argument("--tool", action="append", choices=TOOLS, help="only this one; may be repeated")
 parser.add_argument("--results", type=Path, help="keep the figures here, and leave the manual as it is")
 parser.add_argument("--render", action="store_true", help="measure nothing; only write the tables and chart")
+parser.add_argument("--rates", action="store_true", help="only measure what the model cloud is to charge")
+parser.add_argument("--repeats", type=int, help="run each case so often, for a quick look; needs --results")
 options = parser.parse_args()
+signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that all that was started is stopped
 
+if options.rates:
+    sys.exit(asyncio.run(measure_rates()))
+if options.repeats and not options.results:
+    parser.error("--repeats needs --results")
 if unknown := [name for name in options.cases if name not in CASES]:
     parser.error(f"there is no case {unknown[0]!r}; there are {', '.join(CASES)}")
 for tool in TOOLS.values():
@@ -41,8 +48,7 @@ asked = [
 # A tool that is not at hand, or fails, must not keep a figure from another day beside today's.
 for case, tool in asked:
     results.store(path, case.name, tool.key, None)
-signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that all that was started is stopped
-complete = asyncio.run(run_all([(case, tool) for case, tool in asked if tool.command], path))
+complete = asyncio.run(run_all([(case, tool) for case, tool in asked if tool.command], path, options.repeats))
 if not options.results:
     manual.write(results.load(path))
 sys.exit(0 if complete else 1)

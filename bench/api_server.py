@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
+import itertools
 import re
 
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.connect import connect
 from moorage.clients.kube.informer import Informers
-from moorage.clients.kube.objects import NODES, SERVICES
+from moorage.clients.kube.objects import NODES, SERVICES, ZONE
 from moorage.frontends.shared.controller.options import OCCM_LEASE
 from moorage.sandbox import nodes
 from moorage.sandbox.folder import Folder
@@ -28,7 +29,7 @@ class ApiServer:
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(asyncio.to_thread, folder.remove)
             kubernetes = Kubernetes(folder)
-            await asyncio.to_thread(kubernetes.start, node_ports="30000-39999")  # the usual range has 2,768
+            await asyncio.to_thread(kubernetes.start, node_ports="30000-65535")  # the usual range has 2,768
             connection = await connect(str(kubernetes.kubeconfig), clock)
             stack.push_async_callback(connection.transport.close)
             api = Api(connection, clock)
@@ -38,13 +39,22 @@ class ApiServer:
 
     def __init__(self, kubernetes, api, services):
         self.kubeconfig = kubernetes.kubeconfig
-        self._plain = kubernetes.api
+        self.plain = kubernetes.api
+        self.nodes = []  # the machines that are Nodes now, oldest first
+        self._zones = itertools.cycle("abc")
         self._api = api
         self._unserved = set()
         services.subscribe(self._changed)
 
     async def add_node(self, machine):
-        await self._api.create(NODES, "", nodes.manifest(machine, initialized=True))
+        manifest = nodes.manifest(machine, initialized=True)
+        manifest["metadata"]["labels"][ZONE] = next(self._zones)
+        await self._api.create(NODES, "", manifest)
+        self.nodes.append(machine)
+
+    async def remove_node(self, machine):
+        await self._api.delete(NODES, await self._api.get(NODES, "", machine.name))
+        self.nodes.remove(machine)
 
     async def add_services(self, names, type="LoadBalancer", ports=PORTS):
         spec = {"type": type, "ports": [{"name": f"port-{port}", "port": port} for port in ports]}
@@ -64,7 +74,7 @@ class ApiServer:
 
     async def service_writes(self):
         """The requests so far to change a Service or its status, even those that changed nothing or failed."""
-        metrics = (await asyncio.to_thread(self._plain.get, "/metrics")).decode()
+        metrics = (await asyncio.to_thread(self.plain.get, "/metrics")).decode()
         counts = [
             float(count)
             for labels, count in re.findall(r"^apiserver_request_total\{(.*)\} (\S+)$", metrics, re.MULTILINE)
@@ -87,16 +97,16 @@ class ApiServer:
             "metadata": {"name": "web", "annotations": {"kubernetes.io/ingress.class": "openstack"}},
             "spec": {"rules": [{"host": "web.example", "http": {"paths": paths}}]},
         }
-        await asyncio.to_thread(self._plain.post, INGRESSES, ingress)
+        await asyncio.to_thread(self.plain.post, INGRESSES, ingress)
 
     async def ingress_served(self):
-        ingress = await asyncio.to_thread(self._plain.get, f"{INGRESSES}/web")
+        ingress = await asyncio.to_thread(self.plain.get, f"{INGRESSES}/web")
         return bool(ingress["status"]["loadBalancer"].get("ingress"))
 
     async def free_lease(self):
         """Deletes the Lease. OCCM keeps it when it stops, and waiting that out is no part of any case."""
         path = f"/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/{OCCM_LEASE}"
-        await asyncio.to_thread(self._plain.delete, path)
+        await asyncio.to_thread(self.plain.delete, path)
 
     def _changed(self, old, new):
         if new and new.status.load_balancer.ingress:

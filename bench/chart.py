@@ -6,11 +6,11 @@ from bench.figures import number, runs_of
 
 PANELS = (
     ("100 new Services", "create", lambda run: run["many.seconds"], " s"),
-    ("A Node joins, 100 Services", "join", lambda run: run["joined.seconds"], " s"),
-    ("New Service after a restart, 1,000 Services", "fleet-1000", lambda run: run["newcomer.seconds"], " s"),
-    ("Calls when a Node joins", "join", lambda run: run["joined.calls"], ""),
-    ("Memory, 1,000 Services", "fleet-1000", lambda run: run.megabytes, " MB"),
-    ("Idle CPU, 1,000 Services", "fleet-1000", lambda run: run.idle_percent, "% of a core"),
+    ("Cycles to replace 200 Nodes, 100 Services", "roll", lambda run: run["rolled.cycles"], ""),
+    ("New Service after a restart, 1,000 Services", "fleet", lambda run: run["newcomer.seconds"], " s"),
+    ("Cycles when a Node joins 100 others", "join-100", lambda run: run["joined.cycles"], ""),
+    ("Memory, 1,000 Services", "fleet", lambda run: run.megabytes, " MB"),
+    ("Idle CPU, 1,000 Services", "fleet", lambda run: run.idle_percent, "% of a core"),
     ("New Ingress, 10 paths", "ingress", lambda run: run["made.seconds"], " s"),
     ("Terraform adds 20 members", "terraform", lambda run: run["added.seconds"], " s"),
 )
@@ -24,7 +24,7 @@ def svg(results):
         for column, panel in enumerate(pair):
             parts += _panel(results, *panel, MARGIN + column * PANEL, top)
         top += HEAD + ROW * max(len(runs_of(results, case)) for _, case, _, _ in pair)
-    note = "Shorter is better. Model cloud with 2 s cycles and 20 ms calls. Raised: 100 workers."
+    note = "Shorter is better. Model cloud with 2 s cycles and calls charged by size. Raised: 100 workers."
     parts.append(_text(MARGIN, top + 10, note, FAINT))
     width, height = 2 * (MARGIN + PANEL), top + 10 + MARGIN
     return "\n".join(

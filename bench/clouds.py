@@ -7,7 +7,7 @@ import re
 import sys
 from collections import Counter
 
-from bench import CYCLE, LATENCY, ROOT
+from bench import CYCLE, LATENCY, ROOT, rates
 from moorage.sandbox import nodes
 from moorage.sandbox.client import Client
 
@@ -61,7 +61,8 @@ class ModelCloud:
 
     async def set_delays(self, *, real):
         """Gives cycles and calls their usual duration, or with `real=False` none, for setting a case up."""
-        await self._ask("set", cycle=CYCLE if real else 0, latency=LATENCY if real else 0)
+        delays = {"cycle": CYCLE, "latency": LATENCY, "rates": rates.load()}
+        await self._ask("set", **delays if real else {"cycle": 0, "latency": 0, "boot": 0, "rates": {}})
 
     async def machines(self, names):
         each = [{"name": name, "network_id": self.network_id} for name in names]
@@ -72,6 +73,13 @@ class ModelCloud:
 
     async def rows(self, kind, **fields):
         return await self._ask("rows", kind=kind, **fields)
+
+    async def members(self):
+        """Returns the distinct sets of addresses that pools have."""
+        return [set(each) for each in await self._ask("members")]
+
+    async def members_made(self):
+        return await self._ask("members_made")
 
     async def delete_pool(self, id):
         await self._ask("delete", kind="pool", id=id, project=PROJECT)
@@ -124,6 +132,13 @@ class RealCloud:
     async def rows(self, kind, **fields):
         plural = "l7policies" if kind == "l7policy" else f"{kind}s"
         return (await asyncio.to_thread(self._project.api.octavia.get, f"/{plural}", **fields))[plural]
+
+    async def members(self):
+        get = self._project.api.octavia.get
+        lists = [
+            await asyncio.to_thread(get, f"/pools/{pool['id']}/members") for pool in await self.rows("pool")
+        ]
+        return [{member["address"] for member in each["members"]} for each in lists]
 
     async def delete_pool(self, id):
         await asyncio.to_thread(self._project.api.octavia.delete, f"/pools/{id}")

@@ -6,8 +6,7 @@ from bench.cases import CASES
 COUNTED = {
     ("create", "occm"): "100 cycles, one after another; 2,000 calls plus polls",
     ("join", "occm"): "300 cycles, one after another; 1,400 calls plus polls",
-    ("burst", "occm"): "at least 300 cycles, one after another",
-    ("fleet-1000", "occm"): "13 calls a Service at a restart; no check for drift",
+    ("fleet", "occm"): "13 calls a Service at a restart; no check for drift",
     ("ingress", "octavia-ingress"): "53 cycles; 59 calls plus polls",
     ("terraform", "provider"): "20 cycles; 120 calls plus polls and refusals",
     ("terraform-list", "provider"): "1 cycle",
@@ -21,7 +20,8 @@ class Run:
         self.case = CASES[case]
         self.tool = next(each for each in self.case.tools if each.key == tool)
         self.counted = COUNTED.get((case, tool))
-        self._phases = results.get(case, {}).get(tool, {}).get("figures", {})
+        stored = results.get(case, {}).get(tool, {})
+        self._phases, self._spread = stored.get("figures", {}), stored.get("spread", {})
 
     def __bool__(self):
         return bool(self._phases)
@@ -30,6 +30,11 @@ class Run:
         """Returns a figure, or raises KeyError if the case was not run."""
         phase, name = path.split(".")
         return self._phases[phase][name]
+
+    def spread(self, path):
+        """Returns the least and the greatest of a figure, or None if the case was run once."""
+        phase, name = path.split(".")
+        return self._spread.get(phase, {}).get(name)
 
     @property
     def megabytes(self):
@@ -49,7 +54,7 @@ def runs_of(results, case):
 
 
 def number(value):
-    """Formats a figure with no more digits than a single run justifies."""
+    """Formats a figure with no more digits than a few runs justify."""
     if isinstance(value, int) or value >= 100 or value == 0:
         return f"{value:,.0f}"
     return f"{value:.1f}" if value >= 1 else f"{value:.2f}"

@@ -51,11 +51,11 @@ OCCM_RAISED = OCCM.with_workers()
 PROVIDER = Tool("provider", "terraform-provider-openstack", "MOORAGE_UPSTREAM_TERRAFORM_PROVIDER")
 
 
-def service_controller(tool, cloud_conf, kubeconfig):
-    """Returns the command of a Service controller."""
+def service_controller(tool, cloud_conf, kubeconfig, command=None):
+    """Returns the command of a Service controller. `command` stands in for Moorage's."""
     flags = [f"--cloud-config={cloud_conf}", f"--kubeconfig={kubeconfig}", "--controllers=service"]
     if tool is MOORAGE:
-        return [*tool.command, "controller", *flags, *_on_loopback()]
+        return [*(command or tool.command), "controller", *flags, *_on_loopback()]
     flags += ["--cloud-provider=openstack", "--secure-port=0", "--webhook-secure-port=0"]
     if tool.raised:
         flags += [f"--concurrent-service-syncs={WORKERS}", "--kube-api-qps=1000", "--kube-api-burst=1000"]
@@ -66,6 +66,11 @@ def ingress_controller(tool, config):
     """Returns the command of an Ingress controller. The upstream one has no port and no setting for its concurrency."""
     own = ["controller", "--controllers=ingress", *_on_loopback()] if not tool.variable else []
     return [*tool.command, *own, f"--config={config}"]
+
+
+def cluster_api_provider(kubeconfig):
+    flags = ["--controllers=cluster-api", f"--kubeconfig={kubeconfig}", "--webhook-port=0"]
+    return [*MOORAGE.command, "controller", *flags, *_on_loopback()]
 
 
 def _on_loopback():
@@ -100,8 +105,7 @@ class Program:
         return code is None
 
     def cpu_seconds(self):
-        user, system = Path(f"/proc/{self.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds(self.pid)
 
     def children(self):
         """Returns the pids of its children, except those that were just forked and still show the parent's memory."""
@@ -122,6 +126,14 @@ class Program:
         except subprocess.TimeoutExpired:
             self._child.kill()
             self._child.wait()
+
+
+def cpu_seconds(pid):
+    """The CPU time that a process has had so far; 0 if it has ended."""
+    with contextlib.suppress(OSError):
+        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+    return 0
 
 
 def peak_megabytes(pid):

@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import re
+import statistics
 import time
 from pathlib import Path
 
@@ -30,6 +31,23 @@ def store(path, case, tool, run):
         runs = cases.get(case, {}) | {tool: run}
         cases[case] = {key: each for key, each in runs.items() if each}
         path.write_text(json.dumps({"version": VERSION, "cases": cases}, indent=1, sort_keys=True) + "\n")
+
+
+def summary(repeats):
+    """Returns the median of each figure of several runs, and the least and the greatest."""
+    figures, spread = {}, {}
+    for phase, first in repeats[0].items():
+        figures[phase], spread[phase] = dict(first), {}
+        for name, value in first.items():
+            if len(repeats) > 1 and isinstance(value, int | float):
+                values = [each[phase][name] for each in repeats]
+                figures[phase][name] = statistics.median_high(values)
+                spread[phase][name] = min(values), max(values)
+    return {
+        "runs": len(repeats),
+        "figures": figures,
+        "spread": {p: each for p, each in spread.items() if each},
+    }
 
 
 def environment():

@@ -3,7 +3,6 @@
 import math
 
 from bench import targets
-from bench.api_server import PORTS
 from bench.cases import CASES
 from bench.figures import Run, number, runs_of
 
@@ -16,6 +15,13 @@ def _cost(phase):
     return {"CPU, s": f"{phase}.cpu_seconds", "Memory, MB": f"{phase}.megabytes"}
 
 
+_CREATE = {
+    "Seconds for one": "one.seconds",
+    "Seconds": "many.seconds",
+    "Calls": "many.calls",
+    "Writes to each Service": "many.writes_to_each",
+    **_cost("many"),
+}
 _RESTART = {
     "Seconds to check all": "restart.seconds",
     "Calls": "restart.calls",
@@ -28,30 +34,39 @@ _IDLE = {
     "Calls a minute": lambda run: round(run.idle_per_minute("calls")),
     "% of a core": lambda run: run.idle_percent,
     "Memory, MB": lambda run: run.megabytes,
+    "While all are made, MB": "filled.megabytes",
     "Seconds to repair a pool": "repair.seconds",
 }
 _PROVIDED = {**_work("added"), "Provider's memory, MB": "added.megabytes"}
+_SCALE = {
+    "CPU to make, s": "made.cpu_seconds",
+    "To replace a Node": "replaced.cpu_seconds",
+    "To restart": "restart.cpu_seconds",
+    "For an idle minute": "idle.cpu_seconds",
+    "Memory, MB": "whole.megabytes",
+    "Longest turn, ms": "whole.longest_turn",
+    "Of which garbage collection": "whole.collecting",
+}
+_SIZES = {
+    "Services": ("scale-1000", "scale-10000"),
+    "Clusters": ("clusters-20", "clusters-200"),
+    "Members": ("terraform-100", "terraform-1000"),
+}
 
 # Name: (case, columns). In every column, less is better.
 _COMPARISONS = {
-    "create": ("create", {"Seconds for one": "one.seconds", **_work("many"), **_cost("many")}),
+    "create": ("create", _CREATE),
+    "join-100": ("join-100", {"Cycles": "joined.cycles", "Calls": "joined.calls", **_cost("joined")}),
     "join": ("join", _work("joined") | _cost("joined")),
     "burst": ("burst", {**_work("joined"), "Most batches for a pool": "joined.most_batches"}),
-    "restart": ("fleet-1000", _RESTART),
-    "idle": ("fleet-1000", _IDLE),
-    "real-restart": ("real-fleet", _RESTART),
-    "real-idle": ("real-fleet", _IDLE),
+    "roll": ("roll", {**_work("rolled"), "Members added to a pool": "rolled.added_per_pool"}),
+    "restart": ("fleet", _RESTART),
+    "idle": ("fleet", _IDLE),
     "ingress": ("ingress", _work("made") | _cost("made")),
     "terraform": ("terraform", _PROVIDED),
     "terraform-list": ("terraform-list", _PROVIDED),
+    "real": ("real-create", {"Seconds for one": "one.seconds", **_work("many")}),
     "help": ("help", {"Seconds": "shown.seconds"}),
-}
-_REAL = {
-    "real-create": ("{services} new Services", "many"),
-    "real-join": ("A Node joins, {services} Services", "joined"),
-    "real-burst": ("{joining} Nodes join within {within} s, {services} Services", "joined"),
-    "real-ingress": ("Ingress, {paths} paths", "made"),
-    "real-terraform": ("Terraform, {members} members", "added"),
 }
 
 
@@ -64,14 +79,15 @@ def all_of(results):
         "targets": _table(
             ("Case", "Target", "Measured", "Verdict"), targets.verdicts(results), numeric=False
         ),
-        "growth": _growth(results),
-        "real": _real(results),
+        "scale": _alone(results, "Services", _SCALE),
+        "clusters": _alone(results, "Clusters", _work("made") | _cost("made")),
+        "members": _alone(results, "Members", _work("added") | _cost("added")),
         "circumstances": _environment(results),
     }
 
 
-def _table(heads, rows, *, numeric=True, labels=1):
-    rule = ["---:" if numeric and index >= labels else "---" for index in range(len(heads))]
+def _table(heads, rows, *, numeric=True):
+    rule = ["---:" if numeric and index else "---" for index in range(len(heads))]
     padded = ([*row, *[""] * (len(heads) - len(row))] for row in (heads, rule, *rows))
     return "\n".join(f"| {' | '.join(row)} |" for row in padded)
 
@@ -85,6 +101,12 @@ def _shown(value):
     return "never" if value == math.inf else number(value)
 
 
+def _spread(run, column):
+    """Returns the range of a time over the runs, to follow its median."""
+    found = None if callable(column) or not column.endswith("seconds") else run.spread(column)
+    return f" ({number(found[0])}-{number(found[1])})" if found else ""
+
+
 def _rows(results, case, columns):
     """Returns rows in which the best of each column is bold, whoever has it, unless all are level."""
     runs = runs_of(results, case)
@@ -95,38 +117,22 @@ def _rows(results, case, columns):
         row = [run.tool.label]
         for column in columns.values():
             values, own = [_value(each, column) for each in runs if each], _shown(_value(run, column))
-            row.append(f"**{own}**" if own == _shown(min(values)) != _shown(max(values)) else own)
+            best = own == _shown(min(values)) != _shown(max(values))
+            row.append((f"**{own}**" if best else own) + _spread(run, column))
         yield row
 
 
-def _growth(results):
-    def audit_minutes(run):
-        return round(run.case.sizes["services"] * len(PORTS) / run.idle_per_minute("member_lists"))
-
-    columns = {
-        "CPU to restart, s": "restart.cpu_seconds",
-        "Idle, % of a core": _IDLE["% of a core"],
-        "Idle calls a minute": _IDLE["Calls a minute"],
-        "Memory, MB": _IDLE["Memory, MB"],
-        "Memory while creating all at once, MB": "filled.megabytes",
-        "Minutes to audit every member": audit_minutes,
-    }
-    runs = [Run(results, f"fleet-{size}") for size in (100, 300, 1000)]
+def _alone(results, size, columns):
+    """Returns a table of Moorage's figures at each size of a case."""
+    runs = [run for case in _SIZES[size] if (run := Run(results, case))]
     rows = [
-        [number(run.case.sizes["services"]), *(_shown(_value(run, by)) for by in columns.values())]
+        [
+            number(run.case.sizes[size.lower()]),
+            *(_shown(run[by]) + _spread(run, by) for by in columns.values()),
+        ]
         for run in runs
-        if run
     ]
-    return _table(("Services", *columns), rows)
-
-
-def _real(results):
-    rows = [
-        ["" if index else title.format(**CASES[case].sizes), *row]
-        for case, (title, phase) in _REAL.items()
-        for index, row in enumerate(_rows(results, case, _work(phase)))
-    ]
-    return _table(("Case", "Tool", *_work("")), rows, labels=2)
+    return _table((size, *columns), rows)
 
 
 def _environment(results):

@@ -1,7 +1,8 @@
 """The project's targets. Each is a function of the results, which returns (what was measured, whether it is met)."""
 
-from bench import CYCLE
-from bench.api_server import PORTS
+import yaml
+
+from bench import CYCLE, ROOT
 from bench.figures import Run, number
 
 TARGETS = []
@@ -31,61 +32,86 @@ def _faster(case, wording, name, peer, phase, factor):
         return f"{number(ratio)}x", ratio >= factor
 
 
-_figure(
-    "100 new Services",
-    "within 2x of one Service's time",
-    "create",
-    lambda run: run["many.seconds"] / run["one.seconds"],
-    "x",
-    lambda ratio: ratio <= 2,
-)
+def _beside_occm(case, wording, name, figure, unit, share=1):
+    """A target that is a share of what OCCM with its raised workers needs."""
 
-_JOIN = "A Node joins"
-_figure(_JOIN, "at most 400 calls, with polls", "join", "joined.calls", "", lambda calls: calls <= 400)
+    @target(case, wording)
+    def _(results):
+        ours, theirs = (figure(Run(results, name, tool)) for tool in ("moorage", "occm-raised"))
+        return f"{number(ours)}{unit}; OCCM {number(theirs)}{unit}", ours <= share * theirs
+
+
+def _growth(case, small, large, path, most):
+    @target(case, f"at most {most}x the CPU")
+    def _(results):
+        ratio = Run(results, large)[path] / Run(results, small)[path]
+        return f"{number(ratio)}x", ratio <= most
+
+
+_CREATE = "100 new Services"
+_beside_occm(_CREATE, "no slower than OCCM", "create", lambda run: run["many.seconds"], " s")
+_figure(_CREATE, "at most 5 writes to each Service", "create", "many.writes_to_each", "", lambda n: n <= 5)
+
 _figure(
-    _JOIN,
-    "within 1.5x of 3 cycles",
-    "join",
-    lambda run: run["joined.seconds"] / (len(PORTS) * CYCLE),
-    "x",
-    lambda ratio: ratio <= 1.5,
+    "A Node joins 100 others",
+    "no cycle and no write",
+    "join-100",
+    lambda run: run["joined.cycles"] + run["joined.writes"],
+    "",
+    lambda count: count == 0,
 )
-_faster(_JOIN, "30x faster than OCCM's default", "join", "occm", "joined", 30)
+_beside_occm("A Node joins 10 others", "no slower than OCCM", "join", lambda run: run["joined.seconds"], " s")
 _figure("20 Nodes join", "at most 3 batches a pool", "burst", "joined.most_batches", "", lambda n: n <= 3)
 
-_IDLE, _RESTART, _FLEET = "Idle, 1,000 Services", "Restart, 1,000 Services", "fleet-1000"
+_ROLL = "200 Nodes are replaced"
+_beside_occm(_ROLL, "at most a third of OCCM's cycles", "roll", lambda run: run["rolled.cycles"], "", 1 / 3)
+_figure(_ROLL, "always a live member in each pool", "roll", "rolled.fewest_live", " or more", lambda n: n > 0)
+
+_IDLE, _RESTART = "Idle, 1,000 Services", "Restart, 1,000 Services"
+_figure(_IDLE, "at most 0.7% of a core", "fleet", lambda run: run.idle_percent, "%", lambda n: n <= 0.7)
+_figure(_IDLE, "at most 128 MB", "fleet", lambda run: run.megabytes, " MB", lambda size: size <= 128)
+_figure(
+    _IDLE,
+    "a peak under the chart's request, even while all are made",
+    "fleet",
+    lambda run: max(run.megabytes, run["filled.megabytes"]),
+    " MB",
+    lambda size: size < _requested_megabytes(),
+)
+_figure(_IDLE, "a deleted pool back in a minute", "fleet", "repair.seconds", " s", lambda s: s <= 60)
 _figure(
     _IDLE,
     "at most 60 calls a minute",
-    _FLEET,
+    "fleet",
     lambda run: run.idle_per_minute("calls"),
     "",
     lambda n: n <= 60,
 )
-_figure(_IDLE, "a deleted pool repaired within 120 s", _FLEET, "repair.seconds", " s", lambda s: s <= 120)
-_figure(_IDLE, "under 3% of a core", _FLEET, lambda run: run.idle_percent, "%", lambda share: share < 3)
+_figure(
+    _RESTART, "a new Service within 2 cycles", "fleet", "newcomer.seconds", " s", lambda s: s <= 2 * CYCLE
+)
 _figure(
     _RESTART,
     "no write, to the cloud or to a Service",
-    _FLEET,
+    "fleet",
     lambda run: run["restart.writes"] + run["restart.service_writes"],
     "",
     lambda writes: writes == 0,
 )
-_figure(_RESTART, "a new Service served within 10 s", _FLEET, "newcomer.seconds", " s", lambda s: s <= 10)
-_figure(_RESTART, "under 250 MB resident", _FLEET, lambda run: run.megabytes, " MB", lambda size: size < 250)
 
-
-@target("100 to 1,000 Services", "at most 10x the CPU and memory")
-def _(results):
-    small, large = Run(results, "fleet-100"), Run(results, _FLEET)
-    growth = {
-        "CPU to restart": large["restart.cpu_seconds"] / small["restart.cpu_seconds"],
-        "idle CPU": large.idle_percent / small.idle_percent,
-        "memory": large.megabytes / small.megabytes,
-    }
-    return ", ".join(f"{what} {number(ratio)}x" for what, ratio in growth.items()), max(growth.values()) <= 10
-
+_growth("1,000 to 10,000 Services", "scale-1000", "scale-10000", "whole.cpu_seconds", 11)
+_LARGE = "10,000 Services"
+_figure(_LARGE, "under 500 MB", "scale-10000", "whole.megabytes", " MB", lambda size: size < 500)
+_figure(
+    _LARGE,
+    "no turn of the event loop above 250 ms",
+    "scale-10000",
+    "whole.longest_turn",
+    " ms",
+    lambda ms: ms <= 250,
+)
+_growth("20 to 200 Cluster API clusters", "clusters-20", "clusters-200", "made.cpu_seconds", 12)
+_growth("100 to 1,000 Terraform members", "terraform-100", "terraform-1000", "added.cpu_seconds", 12)
 
 _figure("Ingress, 10 paths", "1 cycle", "ingress", "made.cycles", "", lambda cycles: cycles == 1)
 _figure("Terraform, 20 members", "at most 4 cycles", "terraform", "added.cycles", "", lambda n: n <= 4)
@@ -96,6 +122,11 @@ _faster("Terraform, 20 members", "4x faster than the upstream provider", "terraf
 def _(results):
     libraries = Run(results, "help")["shown.libraries"]
     return ", ".join(libraries) or "none", not libraries
+
+
+def _requested_megabytes():
+    values = yaml.safe_load((ROOT / "charts/moorage/values.yaml").read_text())
+    return int(values["resources"]["requests"]["memory"].removesuffix("Mi")) * 2**20 / 1e6
 
 
 def verdicts(results):

@@ -5,7 +5,7 @@ import contextlib
 import os
 import time
 
-from bench import TIMEOUT, programs, until
+from bench import ROOT, TIMEOUT, programs, until
 from bench.api_server import ApiServer
 from bench.programs import Program
 
@@ -44,6 +44,7 @@ class Testbed:
         self.folder = folder
         self.turn = turn
         self.cluster = self.program = None
+        self.command = None  # starts Moorage's controller in another way
         self._stack = stack
         self._machines = 0
 
@@ -63,7 +64,8 @@ class Testbed:
     def start_controller(self, tool=None):
         conf = self.folder / "cloud.conf"
         conf.write_text(self.cloud.cloud_conf)
-        self.start(programs.service_controller(tool or self.tool, conf, self.cluster.kubeconfig))
+        command = programs.service_controller(tool or self.tool, conf, self.cluster.kubeconfig, self.command)
+        self.start(command, {"PYTHONPATH": str(ROOT)} if self.command else None)
 
     async def stop_controller(self):
         await asyncio.to_thread(self.program.stop)
@@ -78,21 +80,23 @@ class Testbed:
 
         await until(is_met, limit)
 
-    async def until_idle(self, stray_calls=IDLE_SECONDS):
-        """Waits until the tool makes no more than `stray_calls` in `IDLE_SECONDS`.
+    async def until_idle(self):
+        """Waits until the tool makes no more than a call a second for `IDLE_SECONDS`, and hardly uses the CPU.
 
         Returns the time of its last burst.
         """
         before, _, _ = await self.cloud.progress()
         recent = [(time.monotonic(), before)]
+        spent = [self.program.cpu_seconds()]
 
         async def is_idle():
             await asyncio.sleep(0.25)
             calls, _, busy = await self.cloud.progress()
             now = time.monotonic()
-            recent[:] = [(at, then) for at, then in recent if calls - then <= stray_calls and not busy]
+            recent[:] = [(at, then) for at, then in recent if calls - then <= IDLE_SECONDS and not busy]
             recent.append((now, calls))
-            return now - recent[0][0] >= IDLE_SECONDS
+            spent.append(self.program.cpu_seconds())
+            return now - recent[0][0] >= IDLE_SECONDS and spent[-1] - spent[-4:][0] < 0.1
 
         await self.until(is_idle)
         return recent[0][0]

@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bench.cases import ingress, services, startup, terraform
+from bench.cases import clusters, ingress, nodes, scale, services, startup, terraform
 from bench.programs import INGRESS, MOORAGE, OCCM, OCCM_RAISED, PROVIDER, Tool
+
+REPEATS = 3  # of a short case
 
 
 @dataclass(frozen=True)
@@ -22,34 +24,38 @@ class Case:
 
     @property
     def long(self):
-        return self.measure is services.fleet
+        return self.measure in (services.fleet, nodes.roll, scale.services) or self.name == "clusters-200"
+
+    def runs(self, tool):
+        """Returns how often it is run on this tool."""
+        return 1 if self.long or tool in self.slow_tools else REPEATS
 
 
+_TUNED = (MOORAGE, OCCM_RAISED)
 _CONTROLLERS = (MOORAGE, OCCM, OCCM_RAISED)
 _UPSTREAM_PROVIDERS = (PROVIDER, PROVIDER.with_workers())
 _PROVIDERS = (MOORAGE, MOORAGE.with_workers(), *_UPSTREAM_PROVIDERS)
 _HUNDRED = {"services": 100, "nodes": 10}
-_THREE = {"services": 3, "nodes": 3}
 
 CASES = {
     case.name: case
     for case in (
-        Case("burst", services.join, {**_HUNDRED, "joining": 20, "within": 10}, _CONTROLLERS, (OCCM,)),
-        Case("join", services.join, _HUNDRED, _CONTROLLERS, (OCCM,)),
         Case("create", services.create, _HUNDRED, _CONTROLLERS, (OCCM,)),
-        Case("fleet-1000", services.fleet, {"services": 1000, "nodes": 100}, _CONTROLLERS, (OCCM,)),
-        Case("fleet-300", services.fleet, {"services": 300, "nodes": 100}, (MOORAGE,)),
-        Case("fleet-100", services.fleet, {"services": 100, "nodes": 100}, (MOORAGE,)),
+        Case("join", nodes.join, _HUNDRED, _CONTROLLERS, (OCCM,)),
+        Case("join-100", nodes.join, {"services": 100, "nodes": 100}, _TUNED),
+        Case("burst", nodes.join, {**_HUNDRED, "joining": 20, "within": 10}, _TUNED),
+        Case("roll", nodes.roll, {"services": 100, "nodes": 200, "step": 10}, _TUNED, _TUNED),
+        Case("fleet", services.fleet, {"services": 1000, "nodes": 100}, _CONTROLLERS, (OCCM,)),
+        Case("scale-1000", scale.services, {"services": 1000, "nodes": 100}, (MOORAGE,)),
+        Case("scale-10000", scale.services, {"services": 10000, "nodes": 1000}, (MOORAGE,)),
+        Case("clusters-20", clusters.create, {"clusters": 20}, (MOORAGE,)),
+        Case("clusters-200", clusters.create, {"clusters": 200}, (MOORAGE,)),
         Case("ingress", ingress.create, {"paths": 10, "nodes": 10}, (MOORAGE, INGRESS), (INGRESS,)),
         Case("terraform", terraform.members, {"members": 20}, _PROVIDERS, _UPSTREAM_PROVIDERS),
         Case("terraform-list", terraform.members, {"members": 20, "listed": True}, (MOORAGE, PROVIDER)),
+        Case("terraform-100", terraform.members, {"members": 100, "at_once": True}, (MOORAGE,)),
+        Case("terraform-1000", terraform.members, {"members": 1000, "at_once": True}, (MOORAGE,)),
         Case("help", startup.show_help, {}, (MOORAGE, OCCM)),
-        Case("real-create", services.create, {"services": 5, "nodes": 3}, _CONTROLLERS),
-        Case("real-join", services.join, _THREE, _CONTROLLERS),
-        Case("real-burst", services.join, {**_THREE, "joining": 4, "within": 2}, _CONTROLLERS),
-        # This restart has too few calls to overlook any, and is over long before the first audit.
-        Case("real-fleet", services.fleet, {**_THREE, "stray_calls": 0}, _CONTROLLERS),
-        Case("real-ingress", ingress.create, {"paths": 2, "nodes": 3}, (MOORAGE, INGRESS)),
-        Case("real-terraform", terraform.members, {"members": 5}, _PROVIDERS),
+        Case("real-create", services.create, {"services": 5, "nodes": 3}, _TUNED),
     )
 }

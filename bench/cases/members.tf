@@ -24,7 +24,7 @@ resource "openstack_lb_member_v2" "node" {
   name          = "node-${count.index}"
   pool_id       = openstack_lb_pool_v2.web.id
   subnet_id     = var.subnet_id
-  address       = "127.32.0.${100 + count.index}"
+  address       = cidrhost("127.32.0.0/16", 100 + count.index)
   protocol_port = 30080
 }
 

@@ -1,31 +1,30 @@
-"""Services with three ports and health monitors: making them, following Nodes, restarting and idling."""
+"""Services with three ports and health monitors: making them, restarting and idling."""
 
 import asyncio
 import time
 
 from bench.api_server import PORTS
 from bench.programs import MOORAGE, OCCM_RAISED, peak_megabytes
-from bench.testbed import IDLE_SECONDS
 
 PERIOD = 60.0  # of Moorage's resync
 REPAIR_LIMIT = 120.0
 
 
-def _names(count):
+def names(count):
     return [f"web-{number:04}" for number in range(count)]
 
 
-async def _serve(testbed, names):
-    await testbed.cluster.add_services(names)
+async def serve(testbed, services):
+    await testbed.cluster.add_services(services)
     await testbed.until(testbed.cluster.all_served)
 
 
-async def _populate(testbed, services, nodes):
+async def populate(testbed, services, nodes):
     """Has the tool make the load balancers as fast as it can, stops it, and returns its peak memory."""
     await testbed.start_cluster(nodes)
     await testbed.cloud.set_delays(real=False)
     testbed.start_controller(MOORAGE if testbed.tool is MOORAGE else OCCM_RAISED)
-    await _serve(testbed, _names(services))
+    await serve(testbed, names(services))
     await testbed.until_idle()
     megabytes = peak_megabytes(testbed.program.pid)
     await testbed.stop_controller()
@@ -37,47 +36,26 @@ async def create(testbed, services, nodes):
     """Measures making one Service, and then many at once."""
     await testbed.start_cluster(nodes)
     testbed.start_controller()
-    await _serve(testbed, ["first"])  # it has started and logged in
+    await serve(testbed, ["first"])  # it has started and logged in
     await testbed.until_idle()
     async with testbed.measured() as one:
-        await _serve(testbed, ["single"])
+        await serve(testbed, ["single"])
     await testbed.until_idle()
+    before = await testbed.cluster.service_writes()
     async with testbed.measured() as many:
-        await _serve(testbed, _names(services))
+        await serve(testbed, names(services))
+    many["writes_to_each"] = (await testbed.cluster.service_writes() - before - services) / services
     return {"one": one, "many": many}
 
 
-async def join(testbed, services, nodes, joining=1, within=0.0):
-    """Measures adding Nodes, spread over `within` seconds, to the pools of many Services."""
-    await _populate(testbed, services, nodes)
-    await _start_again(testbed)
-    await testbed.until_idle()
-    await testbed.cloud.set_delays(real=True)
-    machines, pools = await testbed.machines(joining), services * len(PORTS)
-
-    async def all_are_members():
-        _, cycles, busy = await testbed.cloud.progress()
-        if busy or cycles < pools:
-            return False
-        sizes = [len(pool["members"]) for pool in await testbed.cloud.rows("pool")]
-        return sizes == [nodes + joining] * pools and not (await testbed.cloud.progress())[2]
-
-    async with testbed.measured() as joined:
-        for number, machine in enumerate(machines):
-            await asyncio.sleep(within / joining if number else 0)
-            await testbed.cluster.add_node(machine)
-        await testbed.until(all_are_members)
-    return {"joined": joined}
-
-
-async def fleet(testbed, services, nodes, stray_calls=IDLE_SECONDS):
+async def fleet(testbed, services, nodes):
     """Measures a restart, a new Service during one, idling and a repair, with many Services.
 
-    The restart's time leaves out the last `stray_calls`, as those could be audits.
+    The restart's time leaves out its last four calls, as those could be audits.
     """
-    figures = {"filled": {"megabytes": await _populate(testbed, services, nodes)}}
+    figures = {"filled": {"megabytes": await populate(testbed, services, nodes)}}
     await testbed.cloud.set_delays(real=True)
-    figures["restart"] = await _restart(testbed, stray_calls)
+    figures["restart"] = await _restart(testbed, services)
 
     await testbed.stop_controller()
     await testbed.cluster.add_services(["zebra"])  # the worst case: it is the last in every list
@@ -95,17 +73,22 @@ async def fleet(testbed, services, nodes, stray_calls=IDLE_SECONDS):
     return figures
 
 
-async def _restart(testbed, stray_calls):
+async def _restart(testbed, services):
+    async def has_read_every_pool():
+        await asyncio.sleep(1)
+        return (await testbed.cloud.counts())["member_lists"] >= services * len(PORTS)
+
     writes = await testbed.cluster.service_writes()
     async with testbed.measured(grace=0) as restart:
         began = time.monotonic()
-        await _start_again(testbed)
-        restart["seconds"] = round(await testbed.until_idle(stray_calls) - began, 2)
+        await start_again(testbed)
+        await testbed.until(has_read_every_pool)  # a long list alone would pass for idleness
+        restart["seconds"] = round(await testbed.until_idle() - began, 2)
     restart["service_writes"] = await testbed.cluster.service_writes() - writes
     return restart
 
 
-async def _start_again(testbed):
+async def start_again(testbed):
     """Returns when the tool has begun to read members, which comes after its login and its first lists."""
 
     async def reads_members():
@@ -127,7 +110,7 @@ async def _repair(testbed):
 
         async def is_back(pool=pool):
             _, cycles, busy = await testbed.cloud.progress()
-            if busy or not cycles:  # reading the real Octavia all the while would slow the runs beside this
+            if busy or not cycles:
                 return False
             listener = (await testbed.cloud.rows("listener", id=pool["listeners"][0]["id"]))[0]
             return any(

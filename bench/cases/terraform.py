@@ -12,30 +12,34 @@ from moorage.sandbox import install
 UPSTREAM = "terraform-provider-openstack/openstack"
 
 
-async def members(testbed, members, listed=False):
+async def members(testbed, members, listed=False, at_once=False):
+    """With `at_once`, Terraform asks for all members together, and the cloud answers at once."""
     tofu = str(await asyncio.to_thread(install.program, "tofu"))
     environment = {f"OS_{name.upper()}": value for name, value in testbed.cloud.auth.items()}
     environment |= {"OS_REGION_NAME": "RegionOne", "TF_CLI_CONFIG_FILE": str(testbed.folder / "tofurc")}
     environment["PATH"] = f"{Path(tofu).parent}:{os.defpath}"
 
     async def run(*command):
-        """Returns the peak memory of its largest child, which for an apply is the provider."""
-        peaks = [0]
+        """Returns the peak memory and the CPU time of its children, which for an apply are the provider."""
+        peaks, spent = [0], {}
 
         async def ended():
-            peaks.extend(map(programs.peak_megabytes, testbed.program.children()))
+            for pid in testbed.program.children():
+                peaks.append(programs.peak_megabytes(pid))
+                spent[pid] = max(spent.get(pid, 0), programs.cpu_seconds(pid))
             return not testbed.program.running()
 
         testbed.start(command, environment)
         await testbed.until(ended)
-        return max(peaks)
+        return max(peaks), sum(spent.values())
 
     async def apply(count):
         flags = [
             f"-var=subnet_id={testbed.cloud.subnet_id}",
             f"-var={'listed' if listed else 'members'}={count}",
         ]
-        flags += [f"-parallelism={programs.WORKERS}"] if testbed.tool.raised else []
+        if at_once or testbed.tool.raised:
+            flags.append(f"-parallelism={members if at_once else programs.WORKERS}")
         return await run(tofu, "apply", "-auto-approve", "-no-color", *flags)
 
     # Neither method of installation has a `direct` block, so no registry is asked.
@@ -58,10 +62,12 @@ async def members(testbed, members, listed=False):
         (plugins / "terraform-provider-openstack").symlink_to(testbed.tool.command[0])
     await testbed.cloud.set_delays(real=False)
     await apply(0)
-    await testbed.cloud.set_delays(real=True)
+    _, without_members = await apply(0) if at_once else (0, 0)
+    await testbed.cloud.set_delays(real=not at_once)
 
     async with testbed.measured(grace=0) as added:
-        added["megabytes"] = await apply(members)
+        added["megabytes"], cpu = await apply(members)
+    added["cpu_seconds"] = round(cpu - without_members, 2)
     (pool,) = await testbed.cloud.rows("pool")
     if len(pool["members"]) != members:
         raise RuntimeError(f"the pool has {len(pool['members'])} members, and should have {members}")

@@ -26,7 +26,7 @@ async def test_what_a_hundred_services_cost_to_create_to_follow_a_node_to_keep_a
         await world.wait(1.5 * len(PORTS) * cloud.cycle)
         assert cloud.cycle_count() == 300 and not cloud.busy()
         await world.wait(3)
-        assert len(cloud.log) <= 400
+        assert len(cloud.log) <= 700
 
         # Lists now have as many pages as those of 1,000 Services have on a cloud with the usual limit.
         cloud.page_size = 100

@@ -24,13 +24,20 @@ def joined(seconds, calls, megabytes):
     )
 
 
+def rolled(cycles):
+    return run(rolled={"seconds": 1.0, "calls": 1, "cycles": cycles, "fewest_live": 20, "added_per_pool": 32})
+
+
 def verdicts(figures):
-    return [row[2:] for row in targets.verdicts(figures) if row[0] == "A Node joins"]
+    return [row[2:] for row in targets.verdicts(figures) if row[0] == "200 Nodes are replaced"]
 
 
 def test_a_missed_target_and_a_peer_that_wins_are_shown():
-    figures = {"join": {"moorage": joined(10.0, 400, 80), "occm": joined(700.0, 2300, 60)}}
-    assert verdicts(figures) == [("400", "met"), ("1.7x", "**missed**"), ("70.0x", "met")]
+    figures = {
+        "join": {"moorage": joined(10.0, 400, 80), "occm": joined(700.0, 2300, 60)},
+        "roll": {"moorage": rolled(401), "occm-raised": rolled(1200)},
+    }
+    assert verdicts(figures) == [("401; OCCM 1,200", "**missed**"), ("20 or more", "met")]
     assert tables.all_of(figures)["join"].splitlines()[2:] == [
         "| Moorage | **10.0** | 300 | **400** | 1.0 | 80 |",
         "| OCCM | 700 | 300 | 2,300 | 1.0 | **60** |",
@@ -39,12 +46,18 @@ def test_a_missed_target_and_a_peer_that_wins_are_shown():
 
 
 def test_a_peer_that_was_not_run_gets_no_time_no_bar_and_no_verdict():
-    figures = {"join": {"moorage": joined(7.0, 350, 80)}}
-    assert verdicts(figures)[2] == ("", "not measured")
+    figures = {"join": {"moorage": joined(7.0, 350, 80)}, "roll": {"moorage": rolled(400)}}
+    assert verdicts(figures)[0] == ("", "not measured")
     label, *cells = tables.all_of(figures)["join"].splitlines()[3].strip("|").split("|")
     assert "OCCM, counted from source" in label and not "".join(cells).strip()
     bars = [each for each in ElementTree.fromstring(chart.svg(figures)) if each.get("height") == "16"]
-    assert [bar.get("fill") for bar in bars] == [chart.OURS] * 2
+    assert [bar.get("fill") for bar in bars] == [chart.OURS]
+
+
+def test_a_time_of_several_runs_is_their_median_with_their_range():
+    repeats = [joined(seconds, 400, 80)["figures"] for seconds in (9.0, 20.0, 7.0)]
+    figures = {"join": {"moorage": run() | results.summary(repeats)}}
+    assert "| Moorage | 9.0 (7.0-20.0) | 300 |" in tables.all_of(figures)["join"]
 
 
 def test_the_manual_shows_the_stored_figures():
@@ -71,7 +84,7 @@ async def test_a_case_runs_from_start_to_figures(tmp_path):
         dataclasses.replace(CASES["join"], sizes={"services": 1, "nodes": 1}),
         tmp_path / "results.json",
     )
-    assert await running.run_all([(case, MOORAGE)], path)
+    assert await running.run_all([(case, MOORAGE)], path, repeats=1)
     stored = results.load(path)
     figures = stored["join"]["moorage"]["figures"]["joined"]
     assert (figures["writes"], figures["cycles"], figures["most_batches"]) == (3, 3, 1)
