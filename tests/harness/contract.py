@@ -20,6 +20,7 @@ VERSIONS = {
     "barbican": "/v1",
     "nova": "/v2.1",
     "glance": "/v2",
+    "cinder": "/v3",
 }
 
 
@@ -61,6 +62,10 @@ class Api:
         partialmethod(_call, "octavia"),
     )
     barbican, glance = partialmethod(_call, "barbican"), partialmethod(_call, "glance")
+
+    def cinder(self, line, body=None):
+        project = self.login.body["token"]["project"]["id"]
+        return self._call("cinder", line.replace(" ", f" /{project}", 1), body)
 
     def nova(self, line, body=None, version="2.60"):
         return self._call("nova", line, body, {"OpenStack-API-Version": f"compute {version}"})
@@ -198,8 +203,9 @@ class Real(ContractWorld):
         return Api(self, self.project.application_credential(reader=False))
 
     def set_quota(self, service, kind, limit):
-        if service == "nova":
-            answer = self.admin.nova(f"PUT /os-quota-sets/{self.project.id}", {"quota_set": {kind: limit}})
+        if service in ("nova", "cinder"):
+            call = getattr(self.admin, service)
+            answer = call(f"PUT /os-quota-sets/{self.project.id}", {"quota_set": {kind: limit}})
         else:
             quota = {
                 kind: limit,

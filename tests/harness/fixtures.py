@@ -35,24 +35,37 @@ def pytest_configure(config):
     from moorage.sandbox.folder import Folder
 
     if not hasattr(config, "workerinput"):
-        folder = Folder(Path(tempfile.gettempdir(), f"moorage-test-{secrets.token_hex(6)}"))
-        os.environ[RUN_FOLDER] = str(folder.path)
-        folder.tie_to_this_process()
-        config.add_cleanup(folder.remove)
+        os.environ[RUN_FOLDER] = str(Path(tempfile.gettempdir(), f"moorage-test-{secrets.token_hex(6)}"))
+        for suffix in ("", "-full"):
+            folder = Folder(Path(os.environ[RUN_FOLDER] + suffix))
+            folder.tie_to_this_process()
+            config.add_cleanup(folder.remove)
 
 
 @pytest.fixture(scope="session")
 def sandbox(pytestconfig):
-    """OpenStack with Nova. Other tests are using it too: watch and disturb only your `project`."""
+    """OpenStack with Nova and Cinder. Other tests are using it too: watch and disturb only your `project`."""
     from tests.harness.sandbox import Sandbox
 
     if running := os.environ.get("MOORAGE_SANDBOX"):
         sandbox = Sandbox(Path(running))
     else:
         machines = pytestconfig.getoption("--machines")
-        sandbox = Sandbox.up(Path(os.environ[RUN_FOLDER]), nova=True, machines=machines, seeded=False)
+        sandbox = Sandbox.up(
+            Path(os.environ[RUN_FOLDER]), extras=["nova", "cinder"], machines=machines, seeded=False
+        )
     with sandbox.entered():
         yield sandbox
+
+
+@pytest.fixture(scope="session")
+def full_sandbox():
+    """A second OpenStack with every extra. The first stays as plain as most clouds, and quicker."""
+    from moorage.sandbox.layout import EXTRAS
+    from tests.harness.sandbox import Sandbox
+
+    path = os.environ.get("MOORAGE_FULL_SANDBOX") or os.environ[RUN_FOLDER] + "-full"
+    return Sandbox.up(Path(path), extras=EXTRAS, seeded=False)
 
 
 @pytest.fixture

@@ -17,10 +17,10 @@ GUEST_IMAGE = "debian-12"  # with machines: the one that boots
 EXTERNAL_NETWORK = "public"
 
 
-def saved_data(venv: Path, nova: bool, machines: bool) -> Path:
+def saved_data(venv: Path, extras: frozenset[str], machines: bool) -> Path:
     """Returns where the first databases are saved. The name changes with the code that decides what is in them."""
     sources = [(HERE / name).read_text() for name in ("bootstrap.py", "settings.py", "inside/schemas.py")]
-    return venv / f"data-{cache.digest(*sources, str(nova), str(machines))}"
+    return venv / f"data-{cache.digest(*sources, *sorted(extras), str(machines))}"
 
 
 def administrator(layout: Layout) -> Clients:

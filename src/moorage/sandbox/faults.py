@@ -9,7 +9,7 @@ WRITES = ("POST", "PUT", "PATCH", "DELETE")
 
 
 class RecordedCall(msgspec.Struct, frozen=True):
-    service: str  # keystone, neutron, octavia, barbican, placement, glance or nova
+    service: str  # a name of `layout.SERVICES`
     method: str
     path: str
     query: str

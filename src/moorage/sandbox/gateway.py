@@ -83,9 +83,10 @@ class Gateway:
                 data=body or None,
                 allow_redirects=False,
             ) as reply:
-                return web.Response(
-                    status=reply.status, headers=_end_to_end(reply.headers), body=await reply.read()
-                )
+                headers = _end_to_end(reply.headers)
+                if request.method == "HEAD" and "Content-Length" in reply.headers:
+                    headers.append(("Content-Length", reply.headers["Content-Length"]))
+                return web.Response(status=reply.status, headers=headers, body=await reply.read())
         except aiohttp.ClientError as error:
             return web.Response(status=502, text=f"{service} does not answer: {error}")
 

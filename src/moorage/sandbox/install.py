@@ -3,22 +3,24 @@
 import shutil
 import sys
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 
 from moorage.sandbox import cache, installers
 from moorage.sandbox.cache import PINS, Progress, digest, locked, quiet
+from moorage.sandbox.layout import EXTRAS
 from moorage.support.errors import UserError
 
 
-def openstack(nova: bool, progress: Progress = quiet) -> Path:
+def openstack(extras: Collection[str], progress: Progress = quiet) -> Path:
     """Returns the virtual environment that holds the services."""
-    parts = {"openstack": "Keystone, Neutron, Octavia and Barbican", "nova": "Nova, Glance and Placement"}
+    parts = {"openstack": "Keystone, Neutron, Octavia and Barbican", **EXTRAS}
     pins = [(PINS / f"{part}.txt").read_text() for part in parts]
     python = Path(sys.executable).resolve()
     venv = cache.root() / f"openstack-{digest(*pins, str(python))}"
     purpose = "install the OpenStack services"
     with locked(venv.with_suffix(".lock")):
-        for part in parts if nova else ["openstack"]:
+        for part in (each for each in parts if each in ("openstack", *extras)):
             done = venv / f".{part}-installed"
             if done.exists():
                 continue

@@ -27,6 +27,7 @@ class ServiceEntry(msgspec.Struct, frozen=True):
     type: str  # in the catalog
     path: str  # of the catalog's URL
     base: str  # under which `Clients` addresses its resources
+    extra: str = ""  # that has to be asked for
 
 
 SERVICES = {
@@ -34,11 +35,21 @@ SERVICES = {
     "neutron": ServiceEntry("network", "", "/v2.0"),
     "octavia": ServiceEntry("load-balancer", "", "/v2/lbaas"),
     "barbican": ServiceEntry("key-manager", "", "/v1"),
-    "placement": ServiceEntry("placement", "", ""),
-    "glance": ServiceEntry("image", "", "/v2"),
-    "nova": ServiceEntry("compute", "/v2.1", "/v2.1"),
+    "placement": ServiceEntry("placement", "", "", "nova"),
+    "glance": ServiceEntry("image", "", "/v2", "nova"),
+    "nova": ServiceEntry("compute", "/v2.1", "/v2.1", "nova"),
+    "cinder": ServiceEntry("block-storage", "/v3/$(project_id)s", "/v3", "cinder"),
+    "swift": ServiceEntry("object-store", "/v1/AUTH_$(project_id)s", "/v1", "swift"),
+    "designate": ServiceEntry("dns", "", "/v2", "designate"),
 }
-COMPUTE = ("placement", "glance", "nova")
+# What a sandbox has only if it is asked for. Each has its pins in pins/NAME.txt.
+EXTRAS = {
+    "nova": "Nova, Glance and Placement",
+    "cinder": "Cinder",
+    "swift": "Swift",
+    "designate": "Designate",
+    "neutron-extensions": "Neutron's further extensions",
+}
 
 
 def new_key() -> str:
@@ -69,6 +80,7 @@ class Layout(msgspec.Struct, kw_only=True):
     port_shift: int  # added to a listener's port where that is too low for this user to bind
     secrets: Secrets
     machines: bool = False
+    extras: frozenset[str] = frozenset()
 
     @property
     def nova(self) -> bool:

@@ -65,6 +65,10 @@ class Clients:
         return self.client("nova")
 
     @property
+    def cinder(self) -> Client:
+        return self.client("cinder")
+
+    @property
     def token(self) -> str:
         if time.time() > self._renew_at:
             reply = Client(self._urls["keystone"]).expect(

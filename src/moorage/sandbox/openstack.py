@@ -12,7 +12,7 @@ import msgspec
 
 from moorage.sandbox import bootstrap, cache, ovn, settings
 from moorage.sandbox.folder import Folder
-from moorage.sandbox.layout import CLOUD_ADDRESS, COMPUTE, SERVICES, STATE, Layout, Secrets, new_key
+from moorage.sandbox.layout import CLOUD_ADDRESS, SERVICES, STATE, Layout, Secrets, new_key
 from moorage.support.certificates import self_signed
 from moorage.support.errors import UserError
 
@@ -28,13 +28,15 @@ sandbox = inside.network:MechanismDriver
 """
 
 
-def start(folder: Folder, venv: Path, progress: cache.Progress, *, nova: bool, machines: bool) -> Layout:
+def start(
+    folder: Folder, venv: Path, progress: cache.Progress, *, extras: frozenset[str], machines: bool
+) -> Layout:
     """Starts the services, waits until they answer, and returns where they are.
 
     With `machines`, call it in the sandbox's own network, once OVN runs there.
     """
-    names = [name for name in SERVICES if nova or name not in COMPUTE]
-    saved = bootstrap.saved_data(venv, nova, machines)
+    names = [name for name, service in SERVICES.items() if service.extra in ("", *extras)]
+    saved = bootstrap.saved_data(venv, extras, machines)
     first = not saved.exists()
     progress(
         f"Starting {', '.join(map(str.title, names))}" + (" and making their databases" if first else "")
@@ -66,6 +68,7 @@ def start(folder: Folder, venv: Path, progress: cache.Progress, *, nova: bool, m
             port_shift=0 if _may_bind_low_ports(block) else PORT_SHIFT,
             secrets=msgspec.json.decode((data / "secrets.json").read_bytes(), type=Secrets),
             machines=machines,
+            extras=extras,
         )
         _configure(folder.path, layout, venv)
         if not first:

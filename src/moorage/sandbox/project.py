@@ -172,6 +172,9 @@ class Project(Controls):
                 yield "server", item
             for item in self.api.nova.get("/os-server-groups")["server_groups"]:
                 yield "server_group", item
+        if "cinder" in self.layout.extras:
+            for item in self.api.cinder.get("/volumes")["volumes"]:
+                yield "volume", item
 
     def carry_traffic(self) -> None:
         """Has each load balancer that is made or changed from now on run a real HAProxy."""

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import shlex
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Self
@@ -23,7 +23,7 @@ from moorage.sandbox.controls import Controls
 from moorage.sandbox.folder import Folder
 from moorage.sandbox.inside import namespaces
 from moorage.sandbox.kubernetes import Kubernetes
-from moorage.sandbox.layout import CLOUD_ADDRESS, Layout
+from moorage.sandbox.layout import CLOUD_ADDRESS, EXTRAS, Layout
 from moorage.sandbox.project import Project
 from moorage.support.errors import UserError
 
@@ -60,7 +60,7 @@ class Sandbox(Controls):
         cls,
         path: Path,
         *,
-        nova: bool = False,
+        extras: Collection[str] = (),
         machines: bool = False,
         seeded: bool = True,
         delay: float = 0,
@@ -69,8 +69,11 @@ class Sandbox(Controls):
         """Returns the sandbox that runs in `path`, or else starts a fresh one.
 
         Unless `seeded`, it is only OpenStack: no Kubernetes, no `demo` project and no Nodes. With `machines` it
-        has Nova and the `demo` project, and a cluster is the user's to make.
+        has Nova and the `demo` project, and a cluster is the user's to make. `extras` are names of `EXTRAS`.
         """
+        wanted = frozenset(extras) | ({"nova"} if machines or "cinder" in extras else set())
+        if machines and "neutron-extensions" in wanted:
+            raise UserError(f"a sandbox with machines cannot have {EXTRAS['neutron-extensions']}")
         if machines:
             isolation.require_root()
         folder = Folder(path)
@@ -81,18 +84,18 @@ class Sandbox(Controls):
                 folder.create()
                 try:
                     if machines:
-                        _start_with_machines(folder, progress)
+                        _start_with_machines(folder, wanted, progress)
                     else:
-                        _start(folder, nova, seeded, progress)
+                        _start(folder, wanted, seeded, progress)
                     (folder.path / "run/sandbox.ready").touch()
                 except BaseException:
                     folder.stop()  # the logs stay
                     raise
                 sandbox = cls(path)
-        if nova and not sandbox.layout.nova:
-            raise UserError(f"the sandbox in {folder.path} runs without Nova; take it down first")
         if machines and not sandbox.layout.machines:
             raise UserError(f"the sandbox in {folder.path} runs without machines; take it down first")
+        if missing := [EXTRAS[name] for name in sorted(wanted - sandbox.layout.extras)]:
+            raise UserError(f"the sandbox in {folder.path} runs without {missing[0]}; take it down first")
         with sandbox.entered():
             sandbox.delay(delay)
         return sandbox
@@ -151,36 +154,36 @@ def _lock(folder: Folder) -> Path:
     return cache.root() / "locks" / cache.digest(str(folder.path))
 
 
-def _start(folder: Folder, nova: bool, seeded: bool, progress: cache.Progress) -> None:
+def _start(folder: Folder, extras: frozenset[str], seeded: bool, progress: cache.Progress) -> None:
     kube = Kubernetes(folder)
     with ThreadPoolExecutor(1) as thread:
         kube_started = thread.submit(kube.start, progress) if seeded else None
-        venv = install.openstack(nova, progress)
-        layout = openstack.start(folder, venv, progress, nova=nova, machines=False)
+        venv = install.openstack(extras, progress)
+        layout = openstack.start(folder, venv, progress, extras=extras, machines=False)
         if kube_started:
             progress(f"Making the project {DEMO}, its network and {DEMO_NODES} Nodes")
             demo = Project.create(layout, bootstrap.administrator(layout), folder.path, DEMO)
             if layout.haproxy:
                 demo.carry_traffic()
             kube_started.result()
-            demo.add_nodes(kube, DEMO_NODES, servers=nova)
+            demo.add_nodes(kube, DEMO_NODES, servers=layout.nova)
             _link_programs(folder.path)
 
 
-def _start_with_machines(folder: Folder, progress: cache.Progress) -> None:
+def _start_with_machines(folder: Folder, extras: frozenset[str], progress: cache.Progress) -> None:
     # All that comes from outside is fetched first.
     with ThreadPoolExecutor() as threads:
         image, served, tools = (
             threads.submit(each, progress) for each in (guest.root, mirror.contents, ovn.software)
         )
-        venv = install.openstack(True, progress)
+        venv = install.openstack(extras, progress)
         install.program("kubectl", progress)
     (folder.path / "guest").symlink_to(image.result())
     with isolation.isolated(folder):
         progress("Starting Open vSwitch, OVN and the mirror")
         ovn.start(folder, tools.result())
         mirror.start(folder, served.result(), CLOUD_ADDRESS)
-        layout = openstack.start(folder, venv, progress, nova=True, machines=True)
+        layout = openstack.start(folder, venv, progress, extras=extras, machines=True)
         progress(f"Making the project {DEMO} and its network")
         Project.create(layout, bootstrap.administrator(layout), folder.path, DEMO)
     _link_programs(folder.path)

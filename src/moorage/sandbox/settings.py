@@ -30,14 +30,11 @@ def render(name: str, layout: Layout) -> str:
         "database": _database(name),
         "oslo_concurrency": {"lock_path": "tmp"},
         "oslo_messaging_notifications": {"driver": "noop"},
-        "keystone_authtoken": {
-            **_login(layout),
-            "interface": "admin",
-            "www_authenticate_uri": layout.public["keystone"] + "/v3",
-            "service_type": SERVICES[name].type,
-        },
+        "keystone_authtoken": _token_check(name, layout),
     }
-    layers = [common, _OWN[name](layout), _WITH_MACHINES.get(name, {}) if layout.machines else {}]
+    layers = [{} if name == "swift" else common, _OWN[name](layout)]
+    layers += [_WITH_MACHINES.get(name, {})] if layout.machines else []
+    layers += [_NEUTRON_EXTENSIONS] if name == "neutron" and "neutron-extensions" in layout.extras else []
     lines = []
     for section in dict.fromkeys(section for layer in layers for section in layer):
         options = {key: value for layer in layers for key, value in layer.get(section, {}).items()}
@@ -61,6 +58,15 @@ def _login(layout: Layout) -> dict[str, object]:
         "project_domain_id": "default",
         "region_name": REGION,
         "valid_interfaces": "admin",
+    }
+
+
+def _token_check(name: str, layout: Layout) -> dict[str, object]:
+    return {
+        **_login(layout),
+        "interface": "admin",
+        "www_authenticate_uri": layout.public["keystone"] + "/v3",
+        "service_type": SERVICES[name].type,
     }
 
 
@@ -158,6 +164,8 @@ def _nova(layout: Layout) -> Sections:
             "compute_driver": "fake.FakeDriverWithoutFakeNodes",
             "state_path": "data/nova",
             "vif_plugging_timeout": 0,
+            "allow_resize_to_same_host": True,
+            "block_device_allocate_retries_interval": 1,
             # The one compute host is never down, so it need not keep saying so.
             "report_interval": YEAR,
             "service_down_time": 100 * YEAR,
@@ -168,7 +176,69 @@ def _nova(layout: Layout) -> Sections:
         "glance": {"endpoint_override": layout.direct["glance"]},
         "neutron": {**_login(layout), "endpoint_override": layout.direct["neutron"]},
         "placement": _login(layout),
+        "cinder": {**_login(layout), "catalog_info": "block-storage::adminURL"},
         "service_user": {**_login(layout), "send_service_user_token": True},
+    }
+
+
+def _cinder(layout: Layout) -> Sections:
+    return {
+        "DEFAULT": {
+            "my_ip": "127.0.0.1",
+            "api_paste_config": f"{STATE}/software/etc/cinder/api-paste.ini",
+            "resource_query_filters_file": f"{STATE}/software/etc/cinder/resource_filters.json",
+            "enabled_backends": "sandbox",
+            "glance_api_servers": layout.direct["glance"],
+            "image_conversion_dir": "tmp",
+            "scheduler_driver_init_wait_time": 1,
+            "quota_volumes": QUOTA,
+            "quota_gigabytes": 100 * QUOTA,
+            "report_interval": YEAR,
+            "service_down_time": 100 * YEAR,
+        },
+        "sandbox": {"volume_driver": "inside.volumes.VolumeDriver", "volume_backend_name": "sandbox"},
+        "coordination": {"backend_url": f"file://{STATE}/tmp"},
+        "nova": {**_login(layout), "interface": "admin"},
+        "service_user": {**_login(layout), "send_service_user_token": True},
+    }
+
+
+def _swift(layout: Layout) -> Sections:
+    """Returns swift.conf, which here holds the proxy's pipeline too."""
+    own = (
+        "catch_errors",
+        "gatekeeper",
+        "listing_formats",
+        "tempurl",
+        "keystoneauth",
+        "copy",
+        "dlo",
+        "versioned_writes",
+        "symlink",
+    )
+    filters: dict[str, dict[str, object]] = {name: {"use": f"egg:swift#{name}"} for name in own}
+    filters["keystoneauth"] |= {"operator_roles": "admin, member", "reseller_admin_role": "admin"}
+    filters["versioned_writes"] |= {"allow_versioned_writes": True, "allow_object_versioning": True}
+    filters["authtoken"] = {
+        "paste.filter_factory": "keystonemiddleware.auth_token:filter_factory",
+        "delay_auth_decision": True,
+        **_token_check("swift", layout),
+    }
+    return {
+        "DEFAULT": {"swift_dir": ".", "log_level": "WARNING"},
+        "swift-hash": {"swift_hash_path_suffix": HOST},
+        "pipeline:main": {"pipeline": " ".join((*own[:4], "authtoken", *own[4:], "proxy-server"))},
+        "app:proxy-server": {"use": "egg:swift#proxy", "account_autocreate": True},
+        **{f"filter:{name}": options for name, options in filters.items()},
+    }
+
+
+def _designate(layout: Layout) -> Sections:
+    return {
+        "storage:sqlalchemy": _database("designate"),
+        "service:api": {"enable_host_header": True},
+        "service:worker": {"poll_delay": 0},
+        "heartbeat_emitter": {"emitter_type": "noop"},
     }
 
 
@@ -180,6 +250,22 @@ _OWN = {
     "placement": _placement,
     "glance": _glance,
     "nova": _nova,
+    "cinder": _cinder,
+    "swift": _swift,
+    "designate": _designate,
+}
+
+_NEUTRON_EXTENSIONS: Sections = {
+    "DEFAULT": {
+        "service_plugins": "router,trunk,qos,segments,port_forwarding,bgp",
+        "dns_domain": "sandbox.test.",
+    },
+    "ml2": {
+        "type_drivers": "flat,vxlan,vlan,geneve,local",
+        "extension_drivers": "port_security,qos,subnet_dns_publish_fixed_ip",
+    },
+    "ml2_type_geneve": {"vni_ranges": "1:5000"},
+    "ml2_type_vlan": {"network_vlan_ranges": "physnet1,public"},
 }
 
 _WITH_MACHINES: Mapping[str, Sections] = {

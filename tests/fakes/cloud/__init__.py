@@ -36,7 +36,7 @@ Known gaps:
 - Barbican has no ACLs, consumers, orders or two-step uploads.
 - Nova stops, starts and changes interfaces at once. It has no hosts, so server groups constrain nothing, and
   no resize, rebuild, migration or hot-plugged volumes. Glance's images are public and cannot be written.
-- The sandbox has no Cinder, so volumes and block device mappings are checked against nothing real.
+- Cinder has no snapshots, actions or access rules, and there is no Swift or Designate.
 """
 
 from tests.fakes.cloud import faults

@@ -1,4 +1,4 @@
-"""Cinder: volumes, their types, and what Nova does with them. No real Cinder has checked this."""
+"""Cinder: volumes, their types, and what Nova does with them."""
 
 import ast
 

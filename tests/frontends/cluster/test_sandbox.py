@@ -1,4 +1,4 @@
-"""The command on real Keystone, Neutron, Octavia and Nova, behind a gateway that refuses trailing slashes."""
+"""The command on real Keystone, Neutron, Octavia, Nova and Cinder, behind a gateway that refuses trailing slashes."""
 
 import base64
 import json
@@ -14,10 +14,10 @@ from tests.harness.cluster.guests import files_in
 from tests.harness.e2e import eventually
 
 A, B = "a.example.com", "b.a.example.com"
-CREATE = ("--cloud=openstack", "--network-cidr=127.250.0.0/24", "--wait=0")
+CREATE = ("--cloud=openstack", "--network-cidr=127.250.0.0/24", "--wait=0", "--node-volume-size=12")
 CREDENTIALS = "/application_credentials"
 WHOLE = {
-    **dict.fromkeys(("network", "subnet", "router", "loadbalancer", "floatingip", "credential"), 1),
+    **dict.fromkeys(("network", "subnet", "router", "loadbalancer", "floatingip", "credential", "volume"), 1),
     **dict.fromkeys(("security_group", "server_group", "server"), 2),
     "port": 4,  # two servers, the router and the virtual IP
 }
@@ -138,7 +138,9 @@ def test_two_clusters_are_made_and_deleted_and_one_is_killed_at_every_write(proj
     an_old_copy_of_the_state_is_refused(operator, tmp_path / "copy")
     shutil.rmtree(operator.state / A)
     operator.run("delete", A, "--yes")
-    deletes = len(operator.writes()) - 2  # the added worker's server and port
+    deletes = (
+        len(operator.writes()) - 2
+    )  # the added worker's server and port; its volume goes with the server
     assert operator.held() == of_b
     assert "Nothing to change" in operator.run("update", B)
 
@@ -174,7 +176,7 @@ def the_cloud_controllers_credential_works(operator):
 def a_worker_is_added_in_spite_of_ctrl_c(operator):
     project, before = operator.project, operator.held()
     grow = ("update", A, "--node-count=2", "--yes", "--wait=0")
-    project.hold_write(3)  # the server, after the tag of the settings and the port
+    project.hold_write(4)  # the server, after the tag of the settings, the port and the volume
     with operator.start(grow, project.cloud_conf) as process:
         eventually(project.holding, "the server's create")
         process.signal(signal.SIGINT)
@@ -182,7 +184,7 @@ def a_worker_is_added_in_spite_of_ctrl_c(operator):
     assert process.output.endswith("interrupted. Running the command again carries on from here\n")
     project.clear_faults("hold")
     operator.run(*grow)
-    assert (operator.writes(), kinds(operator.held() - before)) == ([], {"server": 1, "port": 1})
+    assert (operator.writes(), kinds(operator.held() - before)) == ([], {"server": 1, "port": 1, "volume": 1})
 
 
 def names_that_the_cloud_lacks_are_refused(operator):

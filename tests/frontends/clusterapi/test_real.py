@@ -1,4 +1,4 @@
-"""The provider between a real API server and real Keystone, Neutron, Octavia and Nova."""
+"""The provider between a real API server and real Keystone, Neutron, Octavia, Nova and Cinder."""
 
 import os
 
@@ -22,6 +22,11 @@ def provider(kube, moorage, tmp_path):
 
 def accepted(project, method, ending):
     return [c for c in project.writes() if c.accepted and c.method == method and c.path.endswith(ending)]
+
+
+def volumes(project):
+    listed = project.api.cinder.get("/volumes/detail")["volumes"]
+    return {each["name"]: (each["size"], each["status"]) for each in listed}
 
 
 def had_no_trouble(process):
@@ -64,8 +69,11 @@ def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, 
     moved = {"apiServer": {"managedLoadBalancer": {"availabilityZone": "other"}}}
     kube.api.patch(tenant.path("OpenStackCluster", "demo"), {"spec": moved})
     tenant.says("ImmutableField")
-    tenant.add_machines("cp-4", "md-4")
+    tenant.add_machines("cp-4")
+    etcd = {"name": "etcd", "sizeGiB": 2, "storage": {"type": "Volume"}}
+    tenant.add_machines("md-4", rootVolume={"sizeGiB": 12}, additionalBlockDevices=[etcd])
     tenant.serving("cp-1", "cp-2", "cp-3", "cp-4", "md-1", "md-2", "md-3", "md-4")
+    assert volumes(project) == {"md-4-root": (12, "in-use"), "md-4-etcd": (2, "in-use")}
     project.settle()
     project.delay(600)
     for name in ("cp-1", "md-1"):

@@ -127,12 +127,12 @@ class Tenant:
     def add_template(self):
         self.create(manifests.template(self.api.get(self.path("Cluster", "demo")), "md", SMALL, self.version))
 
-    def add_machines(self, *names):
+    def add_machines(self, *names, **spec):
         for name in names:
             placed = {"control_plane": "cp" in name, "namespace": self.namespace, "failureDomain": "nova"}
             owner = self.create(manifests.machine(name, "demo", **placed))
             self.create(manifests.secret(name, {"value": f"#cloud-config\n# {name}"}, self.namespace))
-            self.create(manifests.infrastructure(owner, SMALL, self.version))
+            self.create(manifests.infrastructure(owner, SMALL | spec, self.version))
 
     def listed(self, kind):
         return {each["metadata"]["name"]: each for each in self.api.get(self.path(kind))["items"]}

@@ -34,6 +34,10 @@ def up(
     *,
     dir: Dir = None,
     nova: bool = False,
+    cinder: bool = False,
+    swift: bool = False,
+    designate: bool = False,
+    neutron_extensions: bool = False,
     machines: bool = False,
     delay: Annotated[float, Parameter(validator=validators.Number(gte=0))] = 1.0,
 ) -> None:
@@ -43,6 +47,14 @@ def up(
     ----------
     nova
         Add Nova, Glance and Placement.
+    cinder
+        Add Cinder, and with it Nova.
+    swift
+        Add Swift.
+    designate
+        Add Designate.
+    neutron_extensions
+        Add trunks, QoS, segments, port forwarding, DNS names and BGP to Neutron.
     machines
         Boot servers as containers on a real OVN network with no way out, in place of the Nodes. It needs root.
     delay
@@ -50,8 +62,18 @@ def up(
     """
     from moorage.sandbox.sandbox import Sandbox
 
+    if machines and neutron_extensions:
+        raise UserError("--neutron-extensions does not go with --machines")
+    asked = {
+        "nova": nova,
+        "cinder": cinder,
+        "swift": swift,
+        "designate": designate,
+        "neutron-extensions": neutron_extensions,
+    }
+    extras = [name for name, wanted in asked.items() if wanted]
     try:
-        sandbox = Sandbox.up(_path(dir), nova=nova, machines=machines, delay=delay, progress=_say)
+        sandbox = Sandbox.up(_path(dir), extras=extras, machines=machines, delay=delay, progress=_say)
     except OSError as error:
         raise UserError(f"cannot start the sandbox: {error}") from error
     kubernetes = {"kubernetes": sandbox.kube.api.url} if sandbox.seeded else {}

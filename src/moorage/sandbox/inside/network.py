@@ -6,9 +6,16 @@ from collections.abc import Iterable
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from neutron.services.qos.drivers.openvswitch.driver import SUPPORTED_RULES
+from neutron.services.trunk.drivers import base as trunks
 from neutron_lib.plugins.ml2 import api
+from neutron_lib.services.qos import base as qos
 
 from .layout import layout
+
+
+class TrunkDriver(trunks.DriverBase):
+    is_loaded = True
 
 
 class MechanismDriver(api.MechanismDriver):
@@ -17,7 +24,11 @@ class MechanismDriver(api.MechanismDriver):
     connectivity = "l2"
 
     def initialize(self) -> None:
-        pass
+        # Each registers itself with its plugin, if that is loaded.
+        self._drivers = (
+            TrunkDriver("sandbox", ["ovs"], ["vlan"], can_trunk_bound_port=True),
+            qos.DriverBase("sandbox", ["ovs"], ["normal"], SUPPORTED_RULES),
+        )
 
     def bind_port(self, context: Any) -> None:
         context.set_binding(context.segments_to_bind[0]["id"], "ovs", {"port_filter": True}, status="ACTIVE")

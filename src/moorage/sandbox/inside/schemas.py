@@ -2,6 +2,7 @@
 """Makes each service's database, at the first start of an installation."""
 
 import contextlib
+import importlib
 import json
 import os
 import sqlite3
@@ -10,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy
+
+from .layout import layout
 
 
 def is_new(name: str) -> bool:
@@ -35,6 +38,10 @@ def keystone() -> None:
 def neutron() -> None:
     from neutron.db.migration.models import head
 
+    if "neutron-extensions" in layout()["extras"]:
+        importlib.import_module(
+            "neutron_dynamic_routing.db.migration.models.head"
+        )  # adds its models to those
     _from_models(head.get_metadata(), "neutron").dispose()
 
 
@@ -69,6 +76,14 @@ def octavia() -> None:
 
 def glance() -> None:
     subprocess.run(["glance-manage", "--config-file", "glance-api.conf", "db_sync"], check=True)
+
+
+def cinder() -> None:
+    subprocess.run(["cinder-manage", "--config-file", "cinder.conf", "db", "sync"], check=True)
+
+
+def designate() -> None:
+    subprocess.run(["designate-manage", "--config-file", "designate.conf", "database", "sync"], check=True)
 
 
 def nova() -> None:

@@ -117,12 +117,13 @@ def nova() -> WSGIApplication:
         schemas.nova()
     api = load("nova.wsgi.osapi_compute")
     from nova import context, service
-    from nova.compute import rpcapi
+    from nova.compute import manager, rpcapi
     from nova.objects import host_mapping
 
     from . import reclaiming
 
     reclaiming.by_project()
+    manager.ComputeManager._delete_disk_metadata = lambda *arguments: None  # no driver here records any
 
     def start(name: str, **topics: str) -> None:
         service.Service.create(binary=f"nova-{name}", periodic_enable=False, **topics).start()
@@ -138,6 +139,37 @@ def nova() -> WSGIApplication:
     host_mapping.discover_hosts(context.get_admin_context())
     start("scheduler", topic="scheduler")
     return api
+
+
+def cinder() -> WSGIApplication:
+    """Runs the API, the scheduler and a volume service."""
+    os.environ["OS_CINDER_DISABLE_EVENTLET_PATCHING"] = "1"
+    if schemas.is_new("cinder"):
+        schemas.cinder()
+    importlib.import_module("cinder.monkey_patch").patch()  # chooses threads
+    sys.argv += ["--config-file", "cinder.conf"]
+    sqlite.queue_writers()
+    api = load("cinder.wsgi.api")
+    from cinder import service
+
+    service.Service.create(binary="cinder-scheduler").start()
+    service.Service.create(binary="cinder-volume", host="sandbox@sandbox", service_name="sandbox").start()
+    return api
+
+
+def designate() -> WSGIApplication:
+    importlib.import_module("designate.cmd")  # chooses threads
+    if new := schemas.is_new("designate"):
+        schemas.designate()
+    from designate.api import wsgi as api
+
+    api._get_config_files = lambda: [f"{PIPELINES}/designate/api-paste.ini", "designate.conf"]
+    sqlite.queue_writers()
+    application = load("designate.wsgi.api")
+    from . import zones
+
+    zones.start(new=new)
+    return application
 
 
 class WsgiServer(wsgi.Server):
@@ -160,10 +192,16 @@ def main() -> None:
     listener.set_inheritable(False)
     del sys.argv[1:]  # the services parse it themselves
     sys.addaudithook(loopback_only)
+    if name == "swift":
+        from . import objects
+
+        objects.serve(listener)
+        return
     # The services load millions of objects that live for ever, and the collector would keep visiting them.
     gc.disable()
     loaders = {
-        each.__name__: each for each in (keystone, neutron, octavia, barbican, placement, glance, nova)
+        each.__name__: each
+        for each in (keystone, neutron, octavia, barbican, placement, glance, nova, cinder, designate)
     }
     sqlite.keep_connections()
     application = loaders[name]()
