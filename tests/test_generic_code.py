@@ -16,10 +16,7 @@ GENERIC = ("model", "engine", "clients/openstack", "plan")
 # What within those is about particular kinds or services, and says so by its name.
 PARTICULAR = (
     "model/apis.py",
-    "model/kinds/barbican.py",
-    "model/kinds/compute.py",
-    "model/kinds/neutron.py",
-    "model/kinds/octavia.py",
+    *(f"model/kinds/{path.name}" for path in (SOURCE / "model/kinds").glob("[a-z]*.py")),
     "model/owners.py",
     "model/balancer.py",
     "engine/console.py",
@@ -31,6 +28,7 @@ PARTICULAR = (
 HOMONYMS = {
     ("clients/openstack/labels.py", "l7policy"),  # nouns in the metrics' labels
     ("clients/openstack/labels.py", "l7rule"),
+    ("clients/openstack/downloads.py", "identity"),  # an encoding
     ("clients/openstack/wire.py", "secret"),  # a field of a request
 }
 NAMING = {"name", "label", "singular", "plural", "type", "path", "aliases"}

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.engine import retry
-from moorage.model.kinds.compute import VOLUME
+from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.neutron import REMOVE_INTERFACE, ROUTER, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Waiting

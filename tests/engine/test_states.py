@@ -10,8 +10,10 @@ from moorage.engine.engine import Engine
 from moorage.model import rows
 from moorage.model.apis import NOVA
 from moorage.model.kind import Key, Kind, State, fields
-from moorage.model.kinds.compute import IMAGE, SERVER, VOLUME
+from moorage.model.kinds.cinder import VOLUME
+from moorage.model.kinds.glance import IMAGE
 from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.outcome import Halt
 from moorage.model.step import Action, Step

@@ -1,8 +1,8 @@
 """Floating IPs, security groups and plain resources, and the order in which they are removed."""
 
 from moorage.model.balancer import FLOATING, Address
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import NETWORK, PORT, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.nova import SERVER
 from moorage.model.ledger import Entry
 from moorage.model.refs import Ref
 from moorage.model.stack import GroupAttachment, Resource

@@ -1,7 +1,7 @@
 """A server's console log."""
 
 from moorage.engine.engine import Engine
-from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.nova import SERVER
 
 
 async def console_log(engine: Engine, server_id: str, lines: int) -> str:

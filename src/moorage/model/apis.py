@@ -4,7 +4,7 @@ The client, the engine and the planner read these descriptions, and never ask wh
 Every default is what an ordinary OpenStack API does, so a description lists only where its service departs from that.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
@@ -24,6 +24,7 @@ class ErrorBody(Enum):
     PLAIN = auto()  # one of the forms that need no telling: `faultstring`, or `title` with `code`
     TYPED = auto()  # {"type": <exception>, "message": ...}
     WRAPPED = auto()  # {<any word>: {"message": ...}}
+    HTML = auto()  # or none at all, so only its header `x-trans-id` tells
 
 
 class Paging(Enum):
@@ -32,6 +33,17 @@ class Paging(Enum):
     MARKER = auto()  # a page begins after the id that the last one ended with
     OFFSET = auto()  # pages are counted, so a delete between two of them hides a row
     NONE = auto()
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallOptions:
+    """What a call has besides its path and its body."""
+
+    # In place of the one that was agreed on. One below that is asked for only if the cloud has it.
+    microversion: tuple[int, int] | None = None
+    query: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    project: str = ""  # to act for, if that is not the credential's own
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -43,15 +55,19 @@ class CloudApi:
     # Finding it
     type: str  # in Keystone's catalog
     aliases: tuple[str, ...] = ()  # the other types under which catalogs list it
-    version: str  # the path segment to add if the catalog's URL has none
+    version: str  # the path segment to add if the catalog's URL has none; empty if that URL is always whole
     project_in_path: bool = False  # the project's id follows that segment
     regional: bool = True  # each region has its own resources
     discovery: Discovery = Discovery.NONE
     microversion: tuple[int, int] = (0, 0)  # the newest that we speak
+    version_name: str = ""  # in the header that names a microversion, if that is not its type
     legacy_version_header: str = ""  # names the microversion to releases that ignore the standard header
 
     # Calling it
     errors: ErrorBody = ErrorBody.PLAIN
+    update_method: str = "PUT"
+    project_header: str = ""  # names another project to act for; without one, its id replaces ours in the URL
+    names_in_path: bool = False  # resources have no ids, and their names may hold slashes
     path_prefix: str = ""  # a first segment of its paths that is no collection
     metric_prefix: str = ""  # if set, a request's label is this and the innermost collection alone
     read_attempts: int = 8  # for a caller that blocks, while it is unavailable: about a minute
@@ -85,6 +101,7 @@ KEYSTONE = CloudApi(
     type="identity",
     version="v3",
     regional=False,
+    update_method="PATCH",
     read_attempts=3,  # a wrong auth URL looks like an outage, and is the likelier cause
     paging=Paging.NONE,  # and it answers 500 to a `limit` on application credentials
     deletes_at_once=True,
@@ -154,6 +171,28 @@ CINDER = CloudApi(
     aliases=("volumev3", "block-store", "volume"),
     version="v3",
     project_in_path=True,  # optional only since Yoga
-    microversion=(3, 0),  # the base version: nothing that we send needs more
+    microversion=(3, 0),  # the base version: a call that needs more says so
+    version_name="volume",
     errors=ErrorBody.WRAPPED,
+)
+
+DESIGNATE = CloudApi(
+    name="Designate",
+    type="dns",
+    version="v2",
+    errors=ErrorBody.TYPED,
+    update_method="PATCH",
+    project_header="X-Auth-Sudo-Project-ID",
+)
+
+SWIFT = CloudApi(
+    name="Swift",
+    type="object-store",
+    version="",
+    errors=ErrorBody.HTML,
+    update_method="POST",
+    names_in_path=True,
+    paging=Paging.NONE,
+    deletes_at_once=True,
+    frees_late=True,  # a container hears late that its objects have gone
 )

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, Protocol
 
-from moorage.model.apis import CloudApi
+from moorage.model.apis import CallOptions, CloudApi
 from moorage.model.refs import Fields
 from moorage.model.refusal import Meaning
 
@@ -34,7 +34,7 @@ class Change(Enum):
 
 @dataclass(frozen=True)
 class Field:
-    type: type  # str, int, bool, dict, list, or set for a list whose order means nothing
+    type: type  # str, int, float, bool, dict, list, or set for a list whose order means nothing
     change: Change
 
 
@@ -56,6 +56,14 @@ class MarkIn(Enum):
     DESCRIPTION = "description"
     NAME = "name"
     NOWHERE = ""  # ours if its parent is, or never ours
+
+
+class Form(Enum):
+    """How a resource travels."""
+
+    JSON = auto()
+    HEADERS = auto()  # each field is a header, and a create is a PUT to the resource's name
+    BYTES = auto()  # its row has them under `content`
 
 
 class NameFilter(Enum):
@@ -88,10 +96,12 @@ class States:
     otherwise: State = State.USABLE
     # Overrules the status, for what only the row's other fields tell.
     exception: Callable[[Row], State | None] = lambda row: None
+    working: Callable[[Row], bool] = lambda row: False  # on a change that its status does not show yet
 
     cause: Callable[[Row], str] = lambda row: ""  # of a failure, if the row tells it
     undeletable: Set[str] = frozenset()  # the failures after which the cloud refuses every delete
     deletable_while_pending: bool = False
+    vanishes_later: bool = False  # after its delete is accepted, it looks as before until it is gone
     # Given the row and that of its lock: whether it stays pending until it is written, though nothing works on it.
     abandoned: Callable[[Row, Row], bool] = lambda row, lock: False
 
@@ -109,7 +119,7 @@ class States:
     @property
     def immediate(self) -> bool:
         """Whether every write, deletes included, is complete when it is answered."""
-        return not self.by_status
+        return not (self.by_status or self.vanishes_later)
 
 
 @dataclass(frozen=True)
@@ -128,6 +138,7 @@ class Key:
 
     fields: tuple[str, ...]  # a create has the key only if it gives all of these
     optional: tuple[str, ...] = ()  # these belong to the key if they are given
+    is_id: bool = False  # its one field becomes the resource's id
     # For a key that is more than equal fields: whether a create's body has it, and whether a row has the same.
     applies: Callable[[Fields], bool] = lambda body: True
     matches: Callable[[Fields, Row], bool] = lambda body, row: True
@@ -135,8 +146,11 @@ class Key:
 
 @dataclass(frozen=True)
 class Verb:
-    """A call at `<resource>/<verb>` that is sent as an update, and in effect creates or deletes something else."""
+    """A call at `<resource>/<verb>` that is planned as an update. In effect it may create or delete something else."""
 
+    method: str = "PUT"
+    path: str = ""  # its last segment, if that is not its name
+    collection: tuple[str, ...] = ()  # where it finds the resource, if not at the kind's path
     creates: "Kind | None" = None
     key: Key | None = None  # of what it creates; the first field holds the id of the resource that was called
     removes: bool = False
@@ -200,19 +214,29 @@ class Kind:
     # Its calls
     api: CloudApi
     path: tuple[str, ...]  # of the collection; may hold PARENT or USER
-    singular: str  # the key that wraps one resource in a body; empty if nothing does
-    plural: str
+    create_path: tuple[str, ...] = ()  # if a create goes elsewhere
+    single: bool = False  # the path is that of the only one, and an id names one of its entries
+    singular: str = ""  # the key that wraps one resource in a body; empty if nothing does
+    plural: str = ""
     unwrapped: frozenset[str] = frozenset()  # fields that are sent beside that key, not within it
+    unwrapped_body: bool = False  # only replies have that key
+    bulk_only: bool = False  # a create and its reply are lists
+    form: Form = Form.JSON
+    update_method: str = ""  # if it is not the service's usual one
+    options: CallOptions = dataclasses.field(default_factory=CallOptions)
+    extension: str = ""  # that a deployment needs for it
     verbs: Mapping[str, Verb] = dataclasses.field(default_factory=dict)
     list_verbs: Mapping[str, ListVerbs] = dataclasses.field(default_factory=dict)  # by field
     batch: Batch | None = None
     hints: Mapping[Meaning, str] = dataclasses.field(default_factory=dict)  # what a refused create may mean
 
     # Its fields
-    fields: Mapping[str, Field]
-    # Fields that no controller reads. They stay out of rows, of which a controller holds thousands.
+    fields: Mapping[str, Field] = dataclasses.field(default_factory=dict)
+    # Fields that no controller reads, or that none changes. A controller holds thousands of rows, without them.
     rare: Mapping[str, Field] = dataclasses.field(default_factory=dict)
-    secret: frozenset[str] = frozenset()  # fields that are never shown
+    other_fields: str = ""  # if users can add fields of their own: the name under which a whole row has those
+    secret: frozenset[str] = frozenset()  # fields that are never shown, and that only a whole row has
+    is_whole: bool = False
     volatile: frozenset[str] = frozenset()  # fields that the cloud changes of its own accord
     # By field, where the plain comparison would be wrong: whether a wanted and an actual value are the same.
     equality: Mapping[str, Callable[[Any, Any], bool]] = dataclasses.field(default_factory=dict)
@@ -260,8 +284,15 @@ class Kind:
 
     @functools.cached_property
     def whole(self) -> "Kind":
-        """This kind with its rare fields, for reads that need them all."""
-        return dataclasses.replace(self, fields={**self.rare, **self.fields}, rare={})
+        """This kind for a caller that needs all of a resource, and all resources, whether marked or not."""
+        if self.is_whole:
+            return self
+        every = {**self.fields, **self.rare}
+        return dataclasses.replace(self, fields=every, rare={}, numerous=False, is_whole=True)
+
+    def using(self, **options: Any) -> "Kind":
+        """Returns the whole kind, with these `CallOptions` for its calls."""
+        return dataclasses.replace(self.whole, options=dataclasses.replace(self.options, **options))
 
     @functools.cached_property
     def lineage(self) -> tuple["Kind", ...]:
@@ -295,7 +326,7 @@ class Kind:
         """Whether the service can be asked for those that have a certain mark."""
         return self.mark is MarkIn.TAGS or (self.mark is MarkIn.NAME and self.name_filter is NameFilter.LIKE)
 
-    def collection(self, parent: str = "", user: str = "") -> tuple[str, ...]:
+    def collection(self, parent: str = "", user: str = "", *, create: bool = False) -> tuple[str, ...]:
         """Returns the path with its placeholders filled in."""
         values = {PARENT: parent, USER: user}
-        return tuple(values.get(segment, segment) for segment in self.path)
+        return tuple(values.get(segment, segment) for segment in (create and self.create_path) or self.path)

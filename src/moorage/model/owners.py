@@ -9,8 +9,10 @@ from dataclasses import dataclass
 
 from moorage.model.kind import Kind
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER, SERVER_GROUP, VOLUME
+from moorage.model.kinds.cinder import VOLUME
+from moorage.model.kinds.keystone import APPLICATION_CREDENTIAL
 from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.nova import SERVER, SERVER_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 
 

@@ -19,7 +19,10 @@ def trim(kind: Kind, raw: dict[str, Any]) -> Row:
 
     Lists of links become plain fields, as the kind's `parents`, `links` and `child_list` say.
     """
-    row = {name: _shared(raw[name]) for name in kind.fields if name in raw and name not in kind.secret}
+    hidden = () if kind.is_whole else kind.secret
+    row = {name: _shared(raw[name]) for name in kind.fields if name in raw and name not in hidden}
+    if kind.is_whole and kind.other_fields:
+        row[kind.other_fields] = {name: raw[name] for name in raw if name not in row and name != "id"}
     id = str(raw.get(kind.id_field) or "")
     row["id"] = _shared(id.rpartition("/")[2] if "://" in id else id)
     row["marks"] = _marks(kind, raw)
@@ -64,7 +67,7 @@ def in_progress(kind: Kind, row: Row) -> bool:
 
 def at_rest(kind: Kind, row: Row) -> bool:
     """Says whether the cloud has finished with the resource. A server that is being resized is usable, and is not."""
-    if in_progress(kind, row):
+    if in_progress(kind, row) or kind.states.working(row):
         return False
     return not kind.states.at_rest or status(row) in kind.states.by_status
 

@@ -1,5 +1,6 @@
 """A Step: one write to the cloud, as data."""
 
+from collections.abc import Mapping
 from enum import Enum, StrEnum, auto
 from typing import Any
 
@@ -21,6 +22,17 @@ class Action(StrEnum):
     BATCH = "batch"  # `body` is all the members that the pool `parent` is to have
     ATTACH = "attach"  # `body` maps a list field to entries that are added to it; all others stay
     DETACH = "detach"
+
+
+class Content(Struct, frozen=True):
+    """A body that is not a resource's fields: these bytes, or those of a file."""
+
+    data: bytes = b""
+    file: str = ""
+    headers: Mapping[str, str] = {}
+
+    def __repr__(self) -> str:
+        return "<Content>"  # it may be a secret
 
 
 class Record(Enum):
@@ -79,10 +91,15 @@ class Step(Struct, frozen=True):
             return f"{self.action} the {self.key} {direction} {self.kind.label} {self.id}"
         if self.action is not Action.CREATE:
             verb = self.action if self.action is Action.DELETE else Action.UPDATE
-            return f"{verb} {self.kind.label} {self.id if isinstance(self.id, str) else self.key}"
+            return f"{verb} {self.kind.label} {self.id if self.id and isinstance(self.id, str) else self.key}"
         if isinstance(self.body, list):
             return f"create {self.kind.label}s"
         return f"create {self.kind.label} {rows.name_of(self.kind, self.body or {})}".rstrip()
+
+    @property
+    def call(self) -> Verb:
+        """The description of its verb, or that of an ordinary update."""
+        return self.kind.verbs.get(self.verb, _PLAIN)
 
     @property
     def cycle(self) -> bool:
@@ -94,12 +111,12 @@ class Step(Struct, frozen=True):
         """The kind of the resource that it brings into being, if it does."""
         if self.action is Action.CREATE:
             return self.kind
-        return self.kind.verbs.get(self.verb, _PLAIN).creates
+        return self.call.creates
 
     @property
     def removes(self) -> bool:
         """Whether it deletes a resource, by a delete or through a verb."""
-        return self.action is Action.DELETE or self.kind.verbs.get(self.verb, _PLAIN).removes
+        return self.action is Action.DELETE or self.call.removes
 
     def waits_for(self) -> tuple[str, ...]:
         """Returns, in words, all that keeps it from being sent now."""

@@ -3,8 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from moorage.clients.openstack.classify import classify
-from moorage.model.apis import BARBICAN, CINDER, GLANCE, KEYSTONE, NEUTRON, NOVA, OCTAVIA
+from moorage.model.apis import BARBICAN, CINDER, DESIGNATE, GLANCE, KEYSTONE, NEUTRON, NOVA, OCTAVIA, SWIFT
 from moorage.model.refusal import Meaning
+from moorage.support.http import Response
 from tests.harness.openstack.scripted import keystone, neutron, octavia, reply
 
 M = Meaning
@@ -22,7 +23,7 @@ def titled(status, text):
     return reply(status, {"code": status, "title": "Not Found", "description": text})
 
 
-APIS = (KEYSTONE, NEUTRON, OCTAVIA, BARBICAN, NOVA, GLANCE, CINDER)
+APIS = (KEYSTONE, NEUTRON, OCTAVIA, BARBICAN, NOVA, GLANCE, CINDER, DESIGNATE, SWIFT)
 CASES = {
     OCTAVIA: [
         ("PUT", octavia(409, "Load Balancer 1 is immutable and cannot be updated."), M.BUSY),
@@ -89,6 +90,23 @@ CASES = {
     CINDER: [
         ("POST", nova(413, "overLimit", "VolumeLimitExceeded: Maximum number of volumes allowed"), M.QUOTA),
         ("DELETE", nova(400, "badRequest", "Invalid volume: Volume status must be available"), M.IN_USE),
+    ],
+    DESIGNATE: [
+        (
+            "GET",
+            reply(404, {"code": 404, "type": "zone_not_found", "message": "Could not find Zone"}),
+            M.GONE,
+        ),
+        (
+            "POST",
+            reply(409, {"code": 409, "type": "duplicate_zone", "message": "Duplicate Zone"}),
+            M.DUPLICATE,
+        ),
+        ("POST", reply(413, {"code": 413, "type": "over_quota", "message": "Quota exceeded"}), M.QUOTA),
+    ],
+    SWIFT: [
+        ("HEAD", Response(404, {"x-trans-id": "tx1"}, b""), M.GONE),
+        ("HEAD", Response(404, {}, b""), M.UNAVAILABLE),
     ],
     BARBICAN: [
         ("GET", titled(404, "Secret not found."), M.GONE),

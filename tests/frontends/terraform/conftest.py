@@ -16,9 +16,9 @@ def tofu_program():
 
 
 @pytest.fixture(scope="session")
-def mirror(tofu_program, tmp_path_factory):
+def mirror(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mirror")
-    install.install(folder, [install.default_host(tofu_program)])
+    install.install(folder, install.DEFAULT_HOSTS)
     return folder
 
 
@@ -28,10 +28,10 @@ def upstream(mirror):
     binary = os.environ.get("MOORAGE_UPSTREAM_TERRAFORM_PROVIDER")
     if not binary:
         pytest.skip("MOORAGE_UPSTREAM_TERRAFORM_PROVIDER does not name a build of the upstream provider")
-    [ours] = mirror.glob("*/moorage/moorage/*/*")
-    folder = ours.parents[3] / UPSTREAM / "3.4.0" / ours.name
-    folder.mkdir(parents=True)
-    (folder / "terraform-provider-openstack_v3.4.0").symlink_to(binary)
+    for ours in list(mirror.glob("*/moorage/moorage/*/*")):
+        folder = ours.parents[3] / UPSTREAM / "3.4.0" / ours.name
+        folder.mkdir(parents=True)
+        (folder / "terraform-provider-openstack_v3.4.0").symlink_to(binary)
 
 
 @pytest.fixture

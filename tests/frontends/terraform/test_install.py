@@ -13,7 +13,7 @@ from tests.harness.terraform.cli import CONFIGURATIONS
 
 
 def launcher(mirror):
-    [path] = mirror.glob("*/moorage/moorage/*/*/terraform-provider-moorage_v*")
+    [path] = mirror.glob("example.org/moorage/moorage/*/*/terraform-provider-moorage_v*")
     return path
 
 
@@ -43,6 +43,14 @@ def test_the_printed_configuration_is_all_that_tofu_needs(home, tofu_program, ca
         assert result.returncode == 0, result.stderr
 
 
+@pytest.mark.parametrize("constraint", ["~> 1.17", "1.54.1", "~> 2.1.0", ">= 3.0, < 3.4", "~> 3.4.0"])
+def test_a_module_keeps_its_constraint_on_upstreams_version(new_tofu, constraint):
+    tofu = new_tofu({})
+    requirement = f'openstack = {{ source = "moorage/openstack", version = "{constraint}" }}'
+    (tofu.folder / "main.tf").write_text(f"terraform {{\n required_providers {{\n {requirement}\n }}\n}}\n")
+    assert "Installed moorage/openstack" in tofu.run("init")
+
+
 def test_the_launcher_is_the_same_on_every_machine_so_that_lock_files_hold(home, monkeypatch):
     install(host=("example.org",))
     monkeypatch.setattr(sys, "executable", "/another/python")
@@ -64,15 +72,19 @@ def test_without_the_extra_it_says_what_to_install(home, monkeypatch):
     assert not (home / ".terraform.d").exists()
 
 
-def test_a_bad_host_a_bad_mirror_and_a_missing_program_are_named(home, monkeypatch):
+def test_a_bad_host_and_a_bad_mirror_are_named(home):
     with pytest.raises(UserError, match="--host must be"):
         install(host=("../elsewhere",))
     (home / "file").touch()
     with pytest.raises(UserError, match="cannot write the mirror"):
         install(mirror=home / "file", host=("example.org",))
+
+
+def test_it_is_filed_under_both_programs_hosts_though_neither_is_installed(home, monkeypatch):
     monkeypatch.setenv("PATH", str(home))
-    with pytest.raises(UserError, match="neither tofu nor terraform"):
-        install()
+    install()
+    hosts = {path.parts[-3] for path in home.glob(".terraform.d/plugins/*/moorage/openstack")}
+    assert hosts == {"registry.opentofu.org", "registry.terraform.io"}
 
 
 def test_the_plugin_starts_without_the_openstack_side():

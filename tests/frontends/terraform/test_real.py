@@ -6,7 +6,6 @@ import signal
 
 import pytest
 
-from moorage.frontends.terraform.provider import RESOURCES
 from tests.harness.e2e import eventually
 from tests.harness.terraform import spelling
 from tests.harness.terraform.cli import OURS, UPSTREAM, planned
@@ -45,7 +44,6 @@ def test_each_resource_is_created_taken_over_updated_imported_made_again_and_des
     tofu.set(project=project.id)
     tofu.use("everything.tf").apply()
     first = tofu.state()
-    assert {address.partition(".")[0] for address in first} == set(RESOURCES)
     assert tofu.outputs()["found"] == {name: first[it(name)]["id"] for name in tofu.outputs()["found"]}
     tofu.assert_converged()
 

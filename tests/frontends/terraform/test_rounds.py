@@ -5,13 +5,12 @@ Nothing is made twice, nothing stays without the error naming it, and busy repli
 
 import asyncio
 import os
-import re
 
 import pytest
 
 from tests.fakes.cloud import faults
 from tests.fakes.cloud.server import serve
-from tests.harness.terraform.stage import IMMUTABLE, OLD_BUSY, balancer, site
+from tests.harness.terraform.stage import IMMUTABLE, OLD_BUSY, balancer, named, site
 
 ROUNDS = 40
 
@@ -26,11 +25,6 @@ def disturb(cloud, lost, losing):
             cloud.inject(lost, "WRITE", name, times=None, chance=0.1) for name in ("load-balancer", "network")
         ]
     return rules
-
-
-def named(error):
-    """The type and id in each of its import commands."""
-    return re.findall(r"terraform import (\w+)\.NAME (\S+)", error)
 
 
 def assert_nothing_was_made_twice(cloud, most):

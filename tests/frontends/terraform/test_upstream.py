@@ -109,7 +109,7 @@ def test_the_schemas_are_upstreams_with_our_few_additions(upstream, new_tofu):
     pairs = [(ours["provider"], theirs["provider"])]
     for group in ("resource_schemas", "data_source_schemas"):
         pairs += [(schema, theirs[group][name]) for name, schema in ours[group].items()]
-    assert len(pairs) == 1 + 20 + 7
+    assert len(pairs) == 1 + 83 + 55
     added = set()
     for our, their in pairs:
         assert our["version"] == their["version"]
@@ -124,7 +124,7 @@ def _flat(block, prefix=""):
         yield prefix + name, [each.get(key) for key in ("type", "required", "optional", "computed")]
     for name, each in block.get("block_types", {}).items():
         yield prefix + name, [each.get(key) for key in ("nesting_mode", "min_items", "max_items")]
-        yield from _flat(each["block"], f"{name}.")
+        yield from _flat(each["block"], f"{prefix}{name}.")
 
 
 @pytest.mark.sandbox

@@ -6,13 +6,16 @@ A configuration is {address: arguments}, where an address is `lb_pool.web` for `
 
 import asyncio
 import contextlib
+import copy
 import json
+import re
+import shutil
 from dataclasses import dataclass
 
 from moorage.frontends.terraform import protocol, schema, values
 from moorage.frontends.terraform.arguments import ATTRIBUTES
-from moorage.frontends.terraform.deletions import PlannedDeletions
-from moorage.frontends.terraform.provider import RESOURCES, SOURCES, Provider
+from moorage.frontends.terraform.provider import Provider
+from moorage.frontends.terraform.types import RESOURCES, SOURCES
 from tests.fakes.cloud import FakeCloud, faults
 from tests.harness.virtual import VirtualClock
 
@@ -40,6 +43,11 @@ class Failed(Exception):
 def type_of(address):
     name = address.partition(".")[0]
     return f"openstack_{name}_v2" if name.startswith("lb_") else f"openstack_networking_{name}_v2"
+
+
+def named(error):
+    """The type and id in each of its import commands."""
+    return re.findall(r"terraform import (\w+)\.NAME (\S+)", error)
 
 
 def balancer(project, members=0):
@@ -117,9 +125,7 @@ class Stage:
 
     @contextlib.asynccontextmanager
     async def command(self):
-        self.provider = Provider(
-            self.clock, self.folder, PlannedDeletions(self.folder), self.cloud.transport("terraform")
-        )
+        self.provider = Provider(self.clock, self.folder, self.folder, self.cloud.transport("terraform"))
         await self.call("", "ConfigureProvider", config=schema.conformed(ATTRIBUTES, self.arguments))
         try:
             yield
@@ -214,6 +220,24 @@ class Stage:
                 needs = {each: _references(configuration[each]).intersection(coming) for each in coming}
                 await self._walk(needs, lambda address: self._change(address, configuration[address]))
         return self.errors
+
+    async def apply_until_killed(self, configuration, due):
+        """Applies until `due()`, and leaves the state and the journal as they were at that moment."""
+        run, journal = asyncio.create_task(self.apply(configuration)), self.folder / "moorage-journal"
+        while not due():
+            assert not run.done()
+            await asyncio.sleep(0.005)
+        stored, notes = (
+            copy.deepcopy(self.stored),
+            {path: path.read_bytes() for path in journal.rglob("*.json")},
+        )
+        run.cancel()
+        await asyncio.gather(run, return_exceptions=True)
+        self.stored = stored
+        shutil.rmtree(journal)
+        for path, content in notes.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(content)
 
     async def destroy(self):
         return await self.apply({})

@@ -18,14 +18,14 @@ def install(*, mirror: Path | None = None, host: tuple[str, ...] = ()) -> None:
     mirror
         The filesystem mirror to install into. By default ~/.terraform.d/plugins, which needs no configuration.
     host
-        The host that your program puts before a source, as `terraform providers` prints it. By default, the tofu
-        and the terraform on PATH are asked for theirs.
+        The host that your program puts before a source, as `terraform providers` prints it. By default, both
+        Terraform's and OpenTofu's.
     """
     from moorage.frontends.terraform import install
 
     install.check_extra()
     folder = mirror.expanduser().absolute() if mirror else install.default_mirror()
-    hosts = host or install.default_hosts()
+    hosts = host or install.DEFAULT_HOSTS
     install.install(folder, hosts)
     print(install.instructions(folder, hosts))
 

@@ -61,6 +61,8 @@ def find(
 def endpoint(api: CloudApi, url: str, project: str = "") -> Endpoint:
     """Splits a URL into its parts, and supplies those that it lacks."""
     url = re.sub(r"[%$]\((project|tenant)_id\)s", lambda _: project, url).rstrip("/")
+    if not api.version:
+        return Endpoint(url, "", url)
     scoped = bool(project) and url.endswith(f"/{project}")
     root = url.removesuffix(f"/{project}") if scoped else url
     version = api.version

@@ -18,6 +18,7 @@ class Author(Enum):
     """Who wrote an error body, going by its shape."""
 
     TYPED = auto()  # a service that names its exception, as Neutron does
+    SIGNED = auto()  # a service whose errors say little, but carry a header of its own
     SERVICE = auto()  # any other OpenStack service
     STRANGER = auto()  # a gateway, a proxy, or a web server that has no such route
 
@@ -30,13 +31,15 @@ class Complaint(Struct, frozen=True):
     code: str = ""  # Neutron's exception type, or a gateway's code
 
 
-# By Neutron's exception type; the first match wins.
+READS = ("GET", "HEAD")
+
+# By Neutron's or Designate's exception type; the first match wins.
 _EXCEPTIONS = [
     (r"ExternalGatewayForFloatingIPNotFound", Meaning.NO_ROUTE),
     (r"^(HTTP)?NotFound$", Meaning.HIDDEN),
-    (r"NotFound", Meaning.GONE),
+    (r"NotFound|NotAssociated", Meaning.GONE),
     (r"OverQuota|GenerationFailure|Exhausted|NoNetworkAvailable", Meaning.QUOTA),
-    (r"^(IpAddress|MacAddress)InUse|Already|Exists", Meaning.DUPLICATE),
+    (r"^(IpAddress|MacAddress)InUse|Already|Exists|^Duplicate(Zone|Record|Shared)", Meaning.DUPLICATE),
     (r"InUse", Meaning.IN_USE),
     (r"StateInvalid", Meaning.BUSY),
 ]
@@ -53,6 +56,7 @@ _TEXTS = [
     ((400,), r"already has a port|overlaps with another subnet", Meaning.DUPLICATE),
     # How ML2/OVN says that a router already has a port on a subnet.
     ((400,), r"of subnet ([\w-]+) overlaps with cidr \S+ of subnet \1\b", Meaning.DUPLICATE),
+    ((400,), r"current status is (reserved|attaching|detaching)", Meaning.BUSY),  # a volume, to Nova
     ((400,), r"disallowed by this deployment", Meaning.UNSUPPORTED),
     ((500,), _LOCKED, Meaning.BUSY),  # older clouds
     # These two are said before the request is looked at. Any other 503 may come from a proxy, afterwards.
@@ -70,13 +74,18 @@ _STATUSES = {
     **dict.fromkeys((301, 307, 308), Meaning.UNAVAILABLE),  # "ask elsewhere"; 302 and 303 may follow a write
 }
 # A service names what it misses. Its web framework, for a path that it does not know, does not.
-_MISSING = r"\S not found|could not be found|could not find|no \w+ found|another castle|does not exist"
+_MISSING = (
+    r"\S not found|could not be found|could not find|no \w+ found|no such \w|another castle|does not exist"
+    r"|is not attached|does not have a port"
+)
 _NO_SUCH_PATH = r"^(404 )?(not found|(the )?(requested )?(resource|url) (could not be|was not|not) found)\.?$"
 
 
 def classify(api: CloudApi, method: str, response: Response) -> tuple[Meaning, Complaint]:
     """Returns what a refusal means, and what it says."""
     complaint = _complaint(api, response.body)
+    if api.errors is ErrorBody.HTML and "x-trans-id" in response.headers:
+        complaint = Complaint(Author.SIGNED, complaint.text)
     return _meaning(method, response, complaint), complaint
 
 
@@ -90,15 +99,16 @@ def _meaning(method: str, response: Response, complaint: Complaint) -> Meaning:
         return _STATUSES[status]
     if status == 413 and response.headers.get("retry-after", "0") != "0" and says("rate"):
         return Meaning.THROTTLED
-    if complaint.author is Author.TYPED and status in (400, 404, 409):
+    if complaint.author is Author.TYPED and status in (400, 404, 409, 413):
+        code = complaint.code.replace("_", "")  # Designate writes zone_not_found
         for pattern, meaning in _EXCEPTIONS:
-            if re.search(pattern, complaint.code) and (status == 404) == ("NotFound" in pattern):
+            if re.search(pattern, code, re.IGNORECASE) and (status == 404) == ("NotFound" in pattern):
                 return meaning
     if status in (404, 410):
         if complaint.author is Author.TYPED:
             return Meaning.HIDDEN
         named = complaint.author is Author.SERVICE and says(_MISSING) and not says(_NO_SUCH_PATH)
-        return Meaning.GONE if named else Meaning.UNAVAILABLE
+        return Meaning.GONE if named or complaint.author is Author.SIGNED else Meaning.UNAVAILABLE
     if status == 400 and method == "DELETE" and says(_IN_USE):
         return Meaning.IN_USE
     for statuses, pattern, meaning in _TEXTS:
@@ -111,7 +121,7 @@ def _meaning(method: str, response: Response, complaint: Complaint) -> Meaning:
         return Meaning.IN_USE if method == "DELETE" else Meaning.BUSY
     if 400 <= status < 499 and status != 408:
         return Meaning.INVALID
-    return Meaning.UNAVAILABLE if method == "GET" else Meaning.UNKNOWN_RESULT
+    return Meaning.UNAVAILABLE if method in READS else Meaning.UNKNOWN_RESULT
 
 
 def _complaint(api: CloudApi, raw: bytes) -> Complaint:

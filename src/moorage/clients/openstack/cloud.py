@@ -3,13 +3,15 @@
 import asyncio
 import builtins
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, BinaryIO
 
 from moorage import __version__
-from moorage.clients.openstack import urls, versions
+from moorage.clients.openstack import downloads, urls, versions
+from moorage.clients.openstack.classify import READS
 from moorage.clients.openstack.decoding import Decoder as Decoder
 from moorage.clients.openstack.keystone.login import KeystoneLogin, Login
+from moorage.clients.openstack.keystone.login import Token as Token
 from moorage.clients.openstack.labels import request_label
 from moorage.clients.openstack.limiter import Limiter
 from moorage.clients.openstack.paging import Pager
@@ -18,13 +20,15 @@ from moorage.clients.openstack.urls import Params as Params
 from moorage.clients.openstack.urls import Path as Path
 from moorage.clients.openstack.wire import Call, Wire
 from moorage.clients.openstack.wire import Reply as Reply
-from moorage.model.apis import CloudApi, Discovery
+from moorage.model.apis import CallOptions, CloudApi, Discovery, ErrorBody
 from moorage.model.cloud import Features, Identity
 from moorage.model.refusal import CloudError, Meaning
 from moorage.support.clock import Clock
 from moorage.support.config import Credentials, Settings, Tls
 from moorage.support.http import Transport
 from moorage.support.telemetry.metrics import Metrics
+
+_USUAL = CallOptions()
 
 
 class Cloud:
@@ -55,6 +59,9 @@ class Cloud:
     async def identity(self) -> Identity:
         return (await self._client.session.tokens.current()).identity
 
+    async def token(self) -> Token:
+        return await self._client.session.tokens.current()
+
     async def endpoint(self, api: CloudApi) -> str:
         """Returns the versioned root, for showing and for references that are URLs."""
         return (await self._client.session.endpoint(api)).base
@@ -63,8 +70,18 @@ class Cloud:
         """Returns what the service offers, or raises UNSUPPORTED if the catalog lacks it. No failure is cached."""
         return await self._client.features(api)
 
-    async def get(self, api: CloudApi, path: Path, query: Params | None = None) -> dict[str, Any]:
-        return (await self._client.send(api, "GET", path, query)).body
+    async def get(
+        self, api: CloudApi, path: Path, query: Params | None = None, *, options: CallOptions = _USUAL
+    ) -> dict[str, Any]:
+        return (await self._client.send(api, "GET", path, query, options=options)).body
+
+    async def get_raw(self, api: CloudApi, method: str, path: Path, options: CallOptions) -> Reply:
+        """Reads something that is no JSON, with GET or HEAD."""
+        return await self._client.send(api, method, path, None, options=options, raw=True)
+
+    async def download(self, url: str, headers: Mapping[str, str], file: BinaryIO) -> None:
+        """Copies what is at a user's URL, trusting the authorities that we trust for the cloud."""
+        await downloads.copy(self._client.session.wire, url, headers, file)
 
     async def list(
         self,
@@ -75,12 +92,13 @@ class Cloud:
         *,
         background: bool = False,
         decoder: Decoder | None = None,
+        options: CallOptions = _USUAL,
     ) -> builtins.list[dict[str, Any]]:
         """Returns every row under the key `collection`, from all pages. Background reads queue behind all others.
 
         `decoder` converts each row as its page arrives, so that a large list is never held whole.
         """
-        return await self._client.list(api, path, collection, query or {}, background, decoder)
+        return await self._client.list(api, path, collection, query or {}, background, decoder, options)
 
     async def write(
         self,
@@ -92,13 +110,17 @@ class Cloud:
         query: Params | None = None,
         if_match: int | None = None,
         guard: Callable[[], None] | None = None,
+        options: CallOptions = _USUAL,
     ) -> Reply:
         """Sends a write, which takes effect at most once. Only UNKNOWN_RESULT leaves open whether it did.
 
         `guard` runs immediately before each sending, with no wait in between, and may raise to prevent it.
         """
         headers = {} if if_match is None else {"If-Match": f"revision_number={if_match}"}
-        return await self._client.send(api, method, path, query, body, headers, guard=guard)
+        raw = method in READS or api.errors is ErrorBody.HTML  # their replies have no JSON
+        return await self._client.send(
+            api, method, path, query, body, headers, guard=guard, options=options, raw=raw
+        )
 
     def replace_credentials(self, credentials: Credentials) -> None:
         """Has later calls log in with these. If this raises a UserError, the old credentials stay."""
@@ -162,7 +184,7 @@ class _Client:
 
     async def _extensions(self, api: CloudApi) -> frozenset[str]:
         try:
-            rows = await self.list(api, ("extensions",), "extensions", {}, False, None)
+            rows = await self.list(api, ("extensions",), "extensions", {}, False, None, _USUAL)
         except CloudError as error:
             if error.meaning not in (Meaning.UNSUPPORTED, Meaning.GONE, Meaning.HIDDEN):
                 raise
@@ -178,10 +200,13 @@ class _Client:
         query: Params,
         background: bool,
         decoder: Decoder | None,
+        options: CallOptions,
     ) -> builtins.list[dict[str, Any]]:
         async def fetch(page: Params) -> dict[str, Any]:
             return (
-                await self.send(api, "GET", path, page, collection=collection, background=background)
+                await self.send(
+                    api, "GET", path, page, collection=collection, background=background, options=options
+                )
             ).body
 
         urls.target(api, path, query)  # an empty list of values must be refused before it is split
@@ -199,14 +224,31 @@ class _Client:
         collection: str = "",
         background: bool = False,
         guard: Callable[[], None] | None = None,
+        options: CallOptions = _USUAL,
+        raw: bool = False,
     ) -> Reply:
-        target = urls.target(api, path, query)
-        headers = dict(headers or {})
-        if api.discovery is Discovery.MICROVERSIONS:
-            headers |= versions.headers(api, (await self.features(api)).version)
-        url = (await self.session.endpoint(api)).base + target
-        call = Call(api, method, url, request_label(api, method, path), body, headers, collection)
+        target = urls.target(api, path, {**options.query, **(query or {})})
+        headers = {**await self._version_headers(api, options), **options.headers, **(headers or {})}
+        base = (await self.session.endpoint(api)).base
+        if options.project:
+            own = (await self.session.tokens.current()).identity.project_id
+            if not api.project_header:
+                base = urls.for_project(api, base, own, options.project)
+            elif options.project != own:
+                headers[api.project_header] = options.project
+        call = Call(
+            api, method, base + target, request_label(api, method, path), body, headers, collection, raw
+        )
         return await self.session.send(call, background=background, guard=guard)
+
+    async def _version_headers(self, api: CloudApi, options: CallOptions) -> dict[str, str]:
+        wanted = options.microversion
+        if wanted and wanted > api.microversion:
+            return versions.headers(api, wanted)
+        if api.discovery is not Discovery.MICROVERSIONS:
+            return {}
+        agreed = (await self.features(api)).version
+        return versions.headers(api, min(agreed, wanted or agreed))
 
 
 def connect(

@@ -17,6 +17,8 @@ _NOT_IDS = ("detail", "details")
 
 def request_label(api: CloudApi, method: str, path: Path) -> str:
     """Returns the label for a call, such as `floating_ip_list`."""
+    if api.names_in_path:
+        return f"object_{method.lower()}"
     if irregular := _IRREGULAR.get((method, path[-1])):
         return irregular
     if path[0] == api.path_prefix and len(path) > 1:

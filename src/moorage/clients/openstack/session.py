@@ -68,12 +68,12 @@ class CloudSession:
                     continue
                 failures += 1
                 final = failures == READ_ATTEMPTS or (refusal.retry_after or 0.0) > 10.0
-                if call.method != "GET" or not refusal.transient or final:
+                if not call.reads or not refusal.transient or final:
                     raise
                 pause = refusal.retry_after or clock.backoff(failures, 0.25, 2.0)
             else:
                 limiter.served()
-                if call.method != "GET":
+                if not call.reads:
                     limiter.wrote(clock.monotonic() - sent_at)
                 if call.label != "version_list":  # served to anyone
                     self.tokens.accepted(call.api)

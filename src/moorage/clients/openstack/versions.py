@@ -31,7 +31,7 @@ def headers(api: CloudApi, version: tuple[int, int]) -> dict[str, str]:
     if not minor:
         return {}
     legacy = {api.legacy_version_header: f"{major}.{minor}"} if api.legacy_version_header else {}
-    return {"OpenStack-API-Version": f"{api.type} {major}.{minor}", **legacy}
+    return {"OpenStack-API-Version": f"{api.version_name or api.type} {major}.{minor}", **legacy}
 
 
 async def _versions(session: CloudSession, api: CloudApi) -> list[dict[str, Any]]:

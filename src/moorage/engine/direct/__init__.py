@@ -4,9 +4,10 @@ Its resources carry no marks and have no ledger. What makes a create safe here i
 from leaking is that the caller learns every id, however the operation ends.
 
 `operation` is what the caller uses. It sends through `changes` and `batches`, finds what an unanswered create
-has made through `recovery`, and reads through `waits`.
+has made through `recovery`, also if an earlier process sent it, and reads through `waits`.
 """
 
 from moorage.engine.direct.operation import Direct, Operation
+from moorage.engine.direct.recovery import Attempt
 
-__all__ = ["Direct", "Operation"]
+__all__ = ["Attempt", "Direct", "Operation"]

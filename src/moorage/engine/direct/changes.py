@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from msgspec import Struct
@@ -14,7 +14,7 @@ from moorage.engine.direct.recovery import Creation, Unanswered
 from moorage.engine.direct.waits import BlockingReader, NotFound
 from moorage.engine.write import writes
 from moorage.model import rows
-from moorage.model.kind import Kind, Row, State
+from moorage.model.kind import Form, Kind, Row, State
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
@@ -23,6 +23,9 @@ from moorage.model.step import Action, Step, purge
 from moorage.plan.compare import covers
 
 _FAILED_DELETES = 3  # that the cloud accepts and then fails, before we give up
+_SILENT_FAILURE = 90.0  # seconds after which a delete that shows no effect counts as failed
+
+Test = Callable[[Row], bool]
 
 
 class Withdrawn(Exception):
@@ -81,6 +84,7 @@ class BlockingWriter:
     def __init__(self, reader: BlockingReader) -> None:
         self.reader = reader
         self.creation = Creation(reader)
+        self.last_reply: Mapping[str, Any] = {}
         self._wrote = False
         self._closed = False
         self._last_write: asyncio.Task[Any] | None = None
@@ -105,6 +109,8 @@ class BlockingWriter:
         creation, sent_at = self.creation, self.reader.parts.clock.now()
         create = creation.unanswered or Unanswered(step, frozenset(row["id"] for row in holders))
         try:
+            if holders and step.kind.form is Form.HEADERS:  # the cloud would write over it
+                raise CloudError(Meaning.DUPLICATE, step.kind.api, "it exists already")
             await self.send(step, {self: create})
             if not await creation.recover():  # the reply to a verb holds no resource
                 raise CloudError(Meaning.UNKNOWN_RESULT, step.kind.api, "the reply names no resource")
@@ -121,11 +127,16 @@ class BlockingWriter:
             creation.collided(step, holders)
             raise Refused(step, error) from None
 
-    async def update(self, step: Step, ancestors: Ancestors) -> None:
-        """Returns when the cloud has accepted the step, and its lock is free again."""
+    async def update(self, step: Step, ancestors: Ancestors, result: Test | None = None) -> None:
+        """Returns when the cloud has accepted the step, and its lock is free again.
+
+        The step is not sent while its resource shows `result`.
+        """
         tries = Tries(self, step, ancestors)
         while True:
             await tries.until_writable()
+            if result and result(await self.reader.need(step.kind, str(step.id), str(step.parent))):
+                return
             # A repeat does no harm, but below a lock it costs a cycle.
             may_be_needless = tries.had_unknown_result or step.action is Action.BATCH
             if ancestors.lock and may_be_needless and await self._is_in_effect(step):
@@ -150,13 +161,17 @@ class BlockingWriter:
 
     async def delete(self, step: Step, ancestors: Ancestors) -> None:
         """Returns when the resource is gone. If its kind takes time to go, only a read of its id proves that."""
-        self.reader.created.discard(str(step.id))  # from here on, missing means gone
+        self.reader.created.discard(
+            step.kind, str(step.id), str(step.parent)
+        )  # from here on, missing means gone
         tries, accepted = Tries(self, step, ancestors), 0
         if step.kind.states.immediate:
             while not await tries.send(step):
                 pass
             return
-        while row := await self._read_when_deletable(step, ancestors):
+        while row := await self._read_when_deletable(step, ancestors, accepted):
+            if rows.state(step.kind, row) is State.SOFT_DELETED and not step.kind.purge:
+                return
             if accepted == _FAILED_DELETES or rows.is_undeletable(step.kind, row):
                 times = f" {accepted} times" if accepted > 1 else ""
                 message = f"{step.kind.api.name} has failed{times} to delete {rows.title(step.kind, row)}."
@@ -165,12 +180,15 @@ class BlockingWriter:
                 await tries.until_writable()
             accepted += await tries.send(_deletion(step, row))
 
-    async def _read_when_deletable(self, step: Step, ancestors: Ancestors) -> Row | None:
-        kind, lock = step.kind, None
+    async def _read_when_deletable(self, step: Step, ancestors: Ancestors, accepted: int) -> Row | None:
+        kind, lock, clock = step.kind, None, self.reader.parts.clock
+        patience_ends = clock.monotonic() + _SILENT_FAILURE
         if ancestors.lock and not (lock := await self.reader.await_unlocked(ancestors.lock)):
             return None  # it has gone with its parent
 
         def deletable(row: Row) -> bool:
+            if kind.states.vanishes_later:
+                return not accepted or clock.monotonic() > patience_ends
             if kind.states.deletable_while_pending:
                 return rows.state(kind, row) is not State.DELETING
             return rows.at_rest(kind, row) or (lock is not None and rows.is_abandoned(kind, row, lock))
@@ -193,6 +211,9 @@ class BlockingWriter:
         def guard() -> None:
             if any(writer._closed for writer in writers):
                 raise Withdrawn
+            for writer, create in writers.items():
+                if create:
+                    writer.creation.about_to_send(create)
 
         def note_possible_effect() -> None:
             for writer, create in writers.items():
@@ -202,14 +223,15 @@ class BlockingWriter:
 
         async def request() -> None:
             try:
-                row, _ = await writes.send(parts.cloud, replace(step, kind=step.kind.whole), "direct", guard)
+                sent = await writes.send(parts.cloud, replace(step, kind=step.kind.whole), "direct", guard)
             except CloudError as error:
                 if error.meaning is Meaning.UNKNOWN_RESULT:
                     note_possible_effect()
                 raise
             note_possible_effect()
-            if row and step.action is Action.CREATE and writers[first]:
-                first.creation.succeeded(step, row)
+            first.last_reply = sent.reply
+            if sent.row and step.action is Action.CREATE and writers[first]:
+                first.creation.succeeded(step, sent.row)
 
         task = parts.timeline.spawn(request())
         for writer in writers:
@@ -254,7 +276,7 @@ class Tries:
         self._refusals[error.meaning] += 1
         step, waited = self._step, self._reader.parts.clock.monotonic() - self._began
         named = (step.id, step.parent, *(step.body.values() if isinstance(step.body, dict) else ()))
-        names_new = any(isinstance(value, str) and self._reader.created.is_new(value) for value in named)
+        names_new = any(isinstance(value, str) and self._reader.created.names_new(value) for value in named)
         times = self._refusals[error.meaning]
         if not retry.worth_repeating(step, error, times=times, waited=waited, names_new=names_new):
             raise Refused(step, error)

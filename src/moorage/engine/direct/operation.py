@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import math
-from collections.abc import AsyncIterator, Container, Sequence
+from collections.abc import AsyncIterator, Container, Mapping, Sequence
+from typing import Any, BinaryIO
 
 from moorage.engine import retry
 from moorage.engine.direct.batches import Batches
-from moorage.engine.direct.changes import Ancestors, BlockingWriter, ParentFailed, Refused
+from moorage.engine.direct.changes import Ancestors, BlockingWriter, ParentFailed, Refused, Test
 from moorage.engine.direct.waits import BlockingReader, Created, NotFound
 from moorage.engine.parts import Parts
 from moorage.engine.read.answerer import Freshness
@@ -104,12 +105,36 @@ class Operation(BlockingReader):
         """Whether a write has been accepted, or may have been."""
         return self._writer.wrote
 
+    @property
+    def last_reply(self) -> Mapping[str, Any]:
+        """The body of the reply to the last write that was accepted."""
+        return self._writer.last_reply
+
+    def now(self) -> float:
+        return self.parts.clock.now()
+
     async def identity(self) -> Identity:
         return await self.retrying(self.parts.cloud.identity)
 
+    async def token(self) -> tuple[str, Mapping[str, Any]]:
+        """Returns the token in use, and all that Keystone says of it."""
+        token = await self.retrying(self.parts.cloud.token)
+        return token.headers.get("X-Auth-Token", ""), token.details
+
+    async def endpoint(self, api: CloudApi) -> str:
+        return await self.retrying(lambda: self.parts.cloud.endpoint(api))
+
+    async def version(self, api: CloudApi) -> tuple[int, int]:
+        """Returns the newest version of the service's API that both sides speak."""
+        return (await self.retrying(lambda: self.parts.cloud.features(api))).version
+
+    async def download(self, url: str, headers: Mapping[str, str], file: BinaryIO) -> None:
+        self.note_wait("a download to finish")
+        await self.parts.cloud.download(url, headers, file)
+
     async def region(self, api: CloudApi) -> str:
         """Returns the region in use. Fails if none is configured, and the catalog has this service in several."""
-        await self.retrying(lambda: self.parts.cloud.endpoint(api))
+        await self.endpoint(api)
         return (await self.identity()).region
 
     async def await_second_look(self, kind: Kind) -> None:
@@ -126,7 +151,11 @@ class Operation(BlockingReader):
 
     async def create(self, alternatives: Sequence[Step]) -> Row:
         """Sends the first step that the cloud can take, and returns the resource when it is at rest and healthy."""
-        step = await self._apply_first(alternatives)
+        step = alternatives[0]
+        await self._require_extension(step.kind)
+        await self.creation.resume(step)
+        if not self.creation.row:
+            await self._apply_first(alternatives)
         assert step.creates and self.creation.row
         return await self._await_result(step.creates, self.creation.row["id"], str(step.parent))
 
@@ -137,6 +166,28 @@ class Operation(BlockingReader):
             await self._await_batch_result(step.kind, str(step.parent))
         elif not step.kind.states.immediate:
             await self._await_result(step.kind, str(step.id), str(step.parent))
+
+    async def act(self, step: Step, result: Test, *, unseen: bool = False) -> Row:
+        """Sends a step that the cloud would not take twice, unless its resource shows the `result` already.
+
+        Returns the resource when it is at rest with that result. A service may accept an action and then undo it.
+        `unseen` says that nothing shows the cloud at work on this one, so that only the result ends the wait.
+        """
+        await self._apply(step, result)
+        kind, id, parent = step.kind, str(step.id), str(step.parent)
+        if unseen:
+            await self.read_when(
+                lambda row: result(row) or rows.state(kind, row) is State.FAILED, kind, id, parent
+            )
+        row = await self._await_result(kind, id, parent)
+        if not result(row):
+            raise NoEffect(step)
+        return row
+
+    async def start_again(self, step: Step) -> None:
+        """Carries out the delete of what `create` has taken over, so that it can be created anew."""
+        await self.remove(step)
+        self.creation.forget()
 
     async def remove(self, step: Step) -> None:
         """Carries out a delete, or an update that takes something away. What is gone already counts as done."""
@@ -160,6 +211,14 @@ class Operation(BlockingReader):
             with contextlib.suppress(TimeoutError, CloudError, Halt):
                 async with asyncio.timeout(_LAST_LOOK):
                     await self.creation.look_once_more(create.step)
+        self.creation.close()
+
+    async def _require_extension(self, kind: Kind) -> None:
+        if kind.extension:
+            features = await self.retrying(lambda: self.parts.cloud.features(kind.api))
+            if kind.extension not in features.extensions:
+                message = f"A {kind.label} needs {kind.api.name}'s extension {kind.extension}, which this cloud lacks."
+                raise Halt(Blocked(Reason.UNSUPPORTED, message))
 
     async def _is_gone(self, step: Step) -> bool:
         return bool(step.id) and await self.read(step.kind, str(step.id), str(step.parent)) is None
@@ -175,7 +234,7 @@ class Operation(BlockingReader):
         await self._apply(alternatives[-1])
         return alternatives[-1]
 
-    async def _apply(self, step: Step) -> None:
+    async def _apply(self, step: Step, result: Test | None = None) -> None:
         await self.identity()
         ancestors = await Ancestors.of(self, step)
         lock = ancestors.lock
@@ -193,7 +252,7 @@ class Operation(BlockingReader):
             elif step.action is Action.DELETE:
                 await self._writer.delete(step, ancestors)
             else:
-                await self._writer.update(step, ancestors)
+                await self._writer.update(step, ancestors, result)
 
     async def _await_result(self, kind: Kind, id: str, parent: str) -> Row:
         """Returns the resource once the cloud has finished a write to it, or raises `Halt` if that has failed."""
@@ -212,6 +271,15 @@ class Operation(BlockingReader):
             _require_health(parent_kind, parent)
         for child in await self.find(kind, parent=parent_id):
             _require_health(kind, child)
+
+
+class NoEffect(Halt):
+    """The cloud has accepted a step, and has come to rest without its result."""
+
+    def __init__(self, step: Step) -> None:
+        service = step.kind.api.name
+        message = f"{service} accepted the request to {step}, and then did not carry it out ({step.reason})."
+        super().__init__(Blocked(Reason.IN_ERROR, message, f"Try again. The cause is in {service}'s logs."))
 
 
 def _require_health(kind: Kind, row: Row) -> None:

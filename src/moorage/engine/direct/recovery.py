@@ -1,17 +1,39 @@
 """Finds what a create has made when no reply says so: by its key, or else as a list of candidates."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import Struct
 
 from moorage.engine.direct.waits import BlockingReader
 from moorage.model import networking, rows
-from moorage.model.kind import Change, Key, Kind, Parent, Row
+from moorage.model.kind import Change, Key, Kind, Parent, Row, State
+from moorage.model.outcome import Blocked, Halt
+from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.step import Step
 
 _CLOCK_SKEW = 60.0
+_GOING = (State.DELETING, State.SOFT_DELETED)
+
+
+class Attempt(Struct, frozen=True):
+    """What has to be kept of a create, to find its resource after the process that sent it has died."""
+
+    sent_at: float
+    before: frozenset[str] = frozenset()  # ids that are known to be those of other resources
+    id: str = ""  # once the cloud has said it
+
+
+class Journal(Protocol):
+    """Keeps the attempt at one create where it outlives the process."""
+
+    @property
+    def earlier(self) -> Attempt | None:
+        """An attempt at the same create by a process that has died."""
+
+    def write(self, attempt: Attempt | None) -> None:
+        """Replaces what is kept. None says that nothing was made."""
 
 
 class Unanswered(Struct, frozen=True):
@@ -26,6 +48,10 @@ class Creation:
 
     def __init__(self, reader: BlockingReader) -> None:
         self._reader = reader
+        self.journal: Journal | None = None
+        self._attempt: Attempt | None = None
+        self.reply: Row = {}  # some secrets are in the create's reply alone
+        self.resumed = False  # an earlier process made the resource
         self._row: Row | None = None
         self._unanswered: Unanswered | None = None
         self._candidates: Sequence[Row] = ()
@@ -44,12 +70,80 @@ class Creation:
         """What it may have made, if it is unanswered; otherwise what it has collided with."""
         return self._candidates
 
+    def about_to_send(self, create: Unanswered) -> None:
+        self._note(Attempt(self._reader.parts.clock.now(), create.before))
+
+    def close(self) -> None:
+        """Clears the journal if the cloud has certainly made nothing."""
+        if self._attempt and not (self._row or self._unanswered):
+            self._note(None)
+
+    def forget(self) -> None:
+        """Begins afresh, now that the resource has been deleted."""
+        self._row, self.resumed = None, False
+
+    def _note(self, attempt: Attempt | None) -> None:
+        self._attempt = attempt
+        if self.journal:
+            self.journal.write(attempt)
+
+    async def resume(self, step: Step) -> None:
+        """Takes over what an earlier process has made with this step, or raises `Halt` if that cannot be proved."""
+        earlier = self.journal and self.journal.earlier
+        if not earlier or self._attempt:
+            return
+        kind = step.creates
+        assert kind
+        if earlier.id:
+            row = await self._reader.read(kind, earlier.id, str(step.parent))
+            made = [row] if row and rows.state(kind, row) not in _GOING else []
+        else:
+            made = await self._made_by(step, earlier)
+        if made and not (earlier.id or key_of(step)):
+            self._attempt, self._unanswered, self._candidates = (
+                earlier,
+                Unanswered(step, earlier.before),
+                made,
+            )
+            message = f"An earlier run sent the request to {step}, and did not learn its result."
+            raise Halt(Blocked(Reason.AMBIGUOUS, message, "Nothing more is created until that is settled."))
+        self._attempt = earlier
+        if made:
+            self.resumed = True
+            self.succeeded(step, made[0])
+
+    async def _made_by(self, step: Step, attempt: Attempt) -> list[Row]:
+        """Returns what has appeared in the time in which this attempt could take effect, with its key or its look."""
+        clock, pauses = self._reader.parts.clock, 0
+        settings = self._reader.parts.settings
+        until = attempt.sent_at + settings.request_timeout + settings.late_arrival
+
+        def fits(row: Row) -> bool:
+            in_time = attempt.sent_at - _CLOCK_SKEW < (rows.created(row) or until) < until + _CLOCK_SKEW
+            return (
+                in_time and row["id"] not in attempt.before and not self._belongs_to_another_step(step, row)
+            )
+
+        while True:
+            found = await (holders(self._reader, step) if key_of(step) else self._lookalikes(step))
+            if (made := list(filter(fits, found))) or clock.now() > until:
+                return made
+            if key_of(step):
+                # It can be sent again at once. If the first arrives meanwhile, the second is refused.
+                self._unanswered = Unanswered(step, frozenset(row["id"] for row in found))
+                return []
+            pauses += 1
+            await self._pause(pauses, step)
+
     def sent(self, create: Unanswered) -> None:
         self._unanswered = create
 
     def succeeded(self, step: Step, row: Row) -> None:
-        self._row, self._unanswered = row, None
-        self._reader.created.add(_identifier(step, row))
+        self._row, self._unanswered, self.reply = row, None, row
+        self._reader.created.add(step.kind, _identifier(step, row), str(step.parent))
+        self._note(
+            Attempt(self._attempt.sent_at if self._attempt else self._reader.parts.clock.now(), id=row["id"])
+        )
 
     def collided(self, step: Step, holders: Iterable[Row]) -> None:
         self._unanswered = None
@@ -102,7 +196,7 @@ class Creation:
         """Learns what can still be learnt of an unanswered create, when its operation ends."""
         if key_of(step):
             await self.recover()
-        else:
+        elif not self._candidates:
             self._candidates = await self._lookalikes(step)
 
     async def _lookalikes(self, step: Step) -> list[Row]:
@@ -115,7 +209,7 @@ class Creation:
         }
         filters = _filters(kind, plain)
         confined = step.parent or filters.keys() - {"name"}  # to one parent, and so to one project
-        if "project_id" in described and not confined:
+        if kind.api.lists_all_projects and "project_id" in described and not confined:
             filters["project_id"] = (
                 plain.get("project_id") or (await self._reader.parts.cloud.identity()).project_id
             )
@@ -129,7 +223,7 @@ class Creation:
 
     def _belongs_to_another_step(self, step: Step, row: Row) -> bool:
         """Says whether another operation of this process has made it."""
-        return _identifier(step, row) in self._reader.created
+        return self._reader.created.has(step.kind, _identifier(step, row), str(step.parent))
 
     async def _pause(self, attempt: int, step: Step) -> None:
         await self._reader.pause(attempt, f"the {step.kind.label} to show up, as its create got no answer")
@@ -150,6 +244,9 @@ async def holders(reader: BlockingReader, step: Step) -> list[Row]:
     key, kind = key_of(step), step.creates
     if key is None or kind is None:
         return []
+    if key.is_id:
+        row = await reader.read(kind, step.body[key.fields[0]], str(step.parent))
+        return [row] if row else []
     if step.verb:
         values = {key.fields[0]: str(step.id)}
     else:

@@ -11,7 +11,7 @@ from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
-from moorage.model.refusal import CloudError
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import ById, Missing, Query
 from moorage.support.clock import Clock
 
@@ -24,20 +24,28 @@ class Created:
     def __init__(self, clock: Clock, read_grace: float) -> None:
         self._clock = clock
         self._read_grace = read_grace
-        self._times: dict[str, float] = {}
+        # By id, and then by kind and parent: an attachment has its volume's id, and some kinds have names for ids.
+        self._times: dict[str, dict[tuple[str, str], float]] = {}
 
-    def __contains__(self, id: str) -> bool:
-        return id in self._times
+    def has(self, kind: Kind, id: str, parent: str = "") -> bool:
+        return (kind.name, parent) in self._times.get(id, ())
 
-    def add(self, id: str) -> None:
-        self._times[id] = self._clock.monotonic()
+    def add(self, kind: Kind, id: str, parent: str = "") -> None:
+        self._times.setdefault(id, {})[kind.name, parent] = self._clock.monotonic()
 
-    def discard(self, id: str) -> None:
-        self._times.pop(id, None)
+    def discard(self, kind: Kind, id: str, parent: str = "") -> None:
+        self._times.get(id, {}).pop((kind.name, parent), None)
 
-    def is_new(self, id: str) -> bool:
+    def is_new(self, kind: Kind, id: str, parent: str = "") -> bool:
         """Says whether it was created so lately that parts of the cloud may not know of it yet."""
-        return id in self._times and self._clock.monotonic() - self._times[id] < self._read_grace
+        return self.has(kind, id, parent) and self._is_recent(self._times[id][kind.name, parent])
+
+    def names_new(self, id: str) -> bool:
+        """Says the same of an id of any kind."""
+        return any(map(self._is_recent, self._times.get(id, {}).values()))
+
+    def _is_recent(self, moment: float) -> bool:
+        return self._clock.monotonic() - moment < self._read_grace
 
 
 class BlockingReader:
@@ -80,7 +88,7 @@ class BlockingReader:
         attempt = 0
         while True:
             row = await self.retrying(lambda: reads.get(self.parts.cloud, kind.whole, id, parent))
-            if not (isinstance(row, Missing) and self.created.is_new(id)):
+            if not (isinstance(row, Missing) and self.created.is_new(kind, id, parent)):
                 return row
             attempt += 1
             await self._pause_for_new(attempt, kind, id)
@@ -88,6 +96,16 @@ class BlockingReader:
     async def read(self, kind: Kind, id: str, parent: str = "") -> Row | None:
         """Returns the resource, or None if the service itself says that it does not exist."""
         return _unless_hidden(kind, id, await self.look(kind, id, parent))
+
+    async def read_with_others(self, kind: Kind, id: str, parent: str = "") -> Row | None:
+        """Does the same, in one call with other operations' reads if the service can be asked for several ids."""
+        if "id" in kind.api.any_of_filters and not parent:
+            table = self.parts.observer.table(kind.whole)
+            answer = await table.read(Query(kind.whole, (("id", id),)), self.parts.timeline.stamp())
+            match answer.value:
+                case [dict(row)]:
+                    return row
+        return await self.read(kind, id, parent)  # only this proves an absence, and outlasts a failure
 
     async def need(self, kind: Kind, id: str, parent: str = "") -> Row:
         """Returns the resource, or raises `NotFound`."""
@@ -99,6 +117,22 @@ class BlockingReader:
         """Returns the matching resources that this credential sees, in any project. Filters are for plain fields."""
         query = Query(kind.whole, tuple(filters.items()), parent)
         return await self.retrying(lambda: reads.select(self.parts.cloud, query, any_project=True))
+
+    async def find_below(self, kind: Kind, parent: str) -> list[Row]:
+        """Returns a parent's children, and none if the service says that it has no such parent or list."""
+        return await self._find_unless(Meaning.GONE, kind, parent) or []
+
+    async def find_if_allowed(self, kind: Kind) -> list[Row] | None:
+        """Returns all resources of a kind, or None if this credential may not list them."""
+        return await self._find_unless(Meaning.FORBIDDEN, kind, "")
+
+    async def _find_unless(self, meaning: Meaning, kind: Kind, parent: str) -> list[Row] | None:
+        try:
+            return await self.find(kind, parent=parent)
+        except CloudError as error:
+            if error.meaning is not meaning:
+                raise
+            return None
 
     async def read_when(
         self, ready: Callable[[Row], bool], kind: Kind, id: str, parent: str = ""
@@ -128,7 +162,7 @@ class BlockingReader:
                 if not retry.time_helps(answer):
                     raise answer
                 await self._pause_after(failures, answer)
-            elif isinstance(answer, Missing) and self.created.is_new(lock.id):
+            elif isinstance(answer, Missing) and self.created.is_new(kind, lock.id):
                 await self._pause_for_new(failures, kind, lock.id)
             else:
                 return _unless_hidden(kind, lock.id, answer)
@@ -151,7 +185,7 @@ class NotFound(Halt):
 
 
 def _progress(kind: Kind, row: Row) -> str:
-    return f"{rows.title(kind, row)}, which is {rows.status(row)}"
+    return f"{rows.title(kind, row)}, which is {rows.status(row) or 'still there'}"
 
 
 def _unless_hidden(kind: Kind, id: str, answer: Row | Missing) -> Row | None:

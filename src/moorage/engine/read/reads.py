@@ -8,31 +8,42 @@ from typing import Any
 
 from moorage.clients.openstack.cloud import Cloud, Decoder
 from moorage.model import marks, rows
-from moorage.model.kind import USER, Kind, MarkIn, NameFilter, Row
+from moorage.model.kind import USER, Form, Kind, MarkIn, NameFilter, Row
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Missing, Query
 
 
-async def collection(cloud: Cloud, kind: Kind, parent: str = "") -> tuple[str, ...]:
+async def collection(cloud: Cloud, kind: Kind, parent: str = "", *, create: bool = False) -> tuple[str, ...]:
     """Returns the path at which resources of this kind are listed and created."""
     user = (await cloud.identity()).user_id if USER in kind.path else ""
-    return kind.collection(parent, user)
+    return kind.collection(parent, user, create=create)
 
 
 async def get(cloud: Cloud, kind: Kind, id: str, parent: str = "") -> Row | Missing:
     """Returns the resource with this id, or why it is missing."""
     # Web servers decode an escaped slash, so a user's text with one would name some other call.
-    if "/" in id or id in (".", "..") or len(id) > marks.TEXT_LIMIT:
+    if not kind.api.names_in_path and ("/" in id or id in (".", "..") or len(id) > marks.TEXT_LIMIT):
         return Missing.GONE
     try:
-        body = await cloud.get(kind.api, (*await collection(cloud, kind, parent), id))
+        path = await collection(cloud, kind, parent)
+        return await _row(cloud, kind, path if kind.single else (*path, id), id)
     except CloudError as error:
         if error.meaning is Meaning.GONE:
             return Missing.GONE
         if error.meaning in (Meaning.HIDDEN, Meaning.FORBIDDEN):  # Octavia's answer for another project's
             return Missing.HIDDEN
         raise
-    return rows.trim(kind, unwrapped(kind, body))
+
+
+async def _row(cloud: Cloud, kind: Kind, path: tuple[str, ...], id: str) -> Row:
+    match kind.form:
+        case Form.JSON:
+            return rows.trim(kind, unwrapped(kind, await cloud.get(kind.api, path, options=kind.options)))
+        case Form.HEADERS:
+            reply = await cloud.get_raw(kind.api, "HEAD", path, kind.options)
+            return rows.trim(kind, {**reply.headers, kind.id_field: id})
+        case Form.BYTES:
+            return {"id": id, "content": (await cloud.get_raw(kind.api, "GET", path, kind.options)).content}
 
 
 def unwrapped(kind: Kind, body: dict[str, Any]) -> dict[str, Any]:
@@ -71,11 +82,13 @@ async def select(
     # An administrator's token lists every project unless it is told not to.
     if not any_project and kind.indexes and kind.indexes >= wanted.keys() and kind.api.lists_all_projects:
         wanted["project_id"] = filters["project_id"] = [(await cloud.identity()).project_id]
-    if kind.api.selects_fields:
+    if kind.api.selects_fields and kind.fields:
         filters["fields"] = list(kind.read_fields)
     path = await collection(cloud, kind, query.parent) + (("detail",) if kind.detail else ())
     decoder = decoder or decoder_for(kind)
-    ask = functools.partial(cloud.list, kind.api, path, kind.plural, background=background, decoder=decoder)
+    ask = functools.partial(
+        cloud.list, kind.api, path, kind.plural, background=background, decoder=decoder, options=kind.options
+    )
     if names := filters.pop("named", None):
         lists = await asyncio.gather(*(ask({**filters, "name": [each]}) for each in _patterns(names)))
         found = list({row["id"]: row for each in lists for row in each}.values())

@@ -1,15 +1,15 @@
 """Steps as calls. Each is sent once, and logged with its owner, its reason and the cloud's request id."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from moorage.clients.openstack.cloud import Cloud, Reply
 from moorage.engine.read import reads
 from moorage.model import rows
-from moorage.model.kind import Row
+from moorage.model.kind import Form, Row
 from moorage.model.refusal import CloudError, Meaning
-from moorage.model.step import Action, Step
+from moorage.model.step import Action, Content, Step
 from moorage.plan.compare import covers
 
 log = logging.getLogger("moorage.engine.writes")  # users filter their logs by this name
@@ -17,7 +17,6 @@ log = logging.getLogger("moorage.engine.writes")  # users filter their logs by t
 Guard = Callable[[], None]
 
 _RACES = 5  # lost to other writers of one list, before the step is given back
-_METHODS = {Action.CREATE: "POST", Action.UPDATE: "PUT", Action.BATCH: "PUT", Action.DELETE: "DELETE"}
 
 
 class Sent(NamedTuple):
@@ -25,6 +24,7 @@ class Sent(NamedTuple):
 
     row: Row | None = None  # the resource, if the reply holds it
     not_found: bool = False  # there was nothing to remove, says the cloud
+    reply: Mapping[str, Any] = {}
 
 
 async def send(cloud: Cloud, step: Step, owner: str, guard: Guard | None = None) -> Sent:
@@ -42,29 +42,53 @@ async def send(cloud: Cloud, step: Step, owner: str, guard: Guard | None = None)
             return Sent(not_found=True)
         log.warning("Could not %s: %s", step, error, extra={**about, "request_id": error.request_id})
         raise
-    raw = reply.body.get(step.kind.singular) if step.kind.singular else reply.body
+    raw = _resource(step, reply.body)
     row = rows.trim(step.kind, raw) if isinstance(raw, dict) and raw else None
     made = {"id": row["id"]} if row and step.action is Action.CREATE else {}
     log.info("Sent: %s", step, extra={**about, **made, "request_id": reply.request_id})
-    return Sent(row)
+    return Sent(row, reply=reply.body)
+
+
+def _resource(step: Step, reply: dict[str, Any]) -> object:
+    kind = step.kind
+    if kind.bulk_only and step.action is Action.CREATE:
+        return next(iter(reply.get(kind.plural) or ()), None)
+    return reply.get(kind.singular) if kind.singular else reply
 
 
 async def _path(cloud: Cloud, step: Step) -> tuple[str, ...]:
-    path = await reads.collection(cloud, step.kind, str(step.parent))
-    if step.action in (Action.CREATE, Action.BATCH):
+    kind = step.kind
+    path = await reads.collection(cloud, kind, str(step.parent), create=step.action is Action.CREATE)
+    if step.action is Action.CREATE and kind.form is Form.HEADERS:
+        return (*path, step.body[kind.id_field])
+    if step.action in (Action.CREATE, Action.BATCH) or (kind.single and not step.id):
         return path
-    return (*path, str(step.id), step.verb) if step.verb else (*path, str(step.id))
+    if step.verb:
+        return (*(step.call.collection or path), str(step.id), step.call.path or step.verb)
+    return (*path, str(step.id))
+
+
+def _method(step: Step) -> str:
+    kind = step.kind
+    match step.action:
+        case Action.CREATE:
+            return "PUT" if kind.form is Form.HEADERS else "POST"
+        case Action.DELETE:
+            return "DELETE"
+        case _:
+            return step.call.method if step.verb else kind.update_method or kind.api.update_method
 
 
 async def _call(cloud: Cloud, step: Step, guard: Guard | None) -> Reply:
     return await cloud.write(
         step.kind.api,
-        _METHODS[step.action],
+        _method(step),
         await _path(cloud, step),
         _envelope(step),
         query=dict(step.query) or None,
         if_match=step.revision,
         guard=guard,
+        options=step.kind.options,
     )
 
 
@@ -72,7 +96,13 @@ def _envelope(step: Step) -> Any:
     kind, body = step.kind, step.body
     if isinstance(body, list):
         return {kind.plural: body}
-    if body is None or step.verb or not kind.singular:
+    if not isinstance(body, dict) or step.verb:
+        return body
+    if kind.form is Form.HEADERS:
+        return Content(headers={name: value or "" for name, value in body.items() if name != kind.id_field})
+    if kind.bulk_only and step.action is Action.CREATE:
+        return {kind.plural: [body]}
+    if kind.unwrapped_body or not kind.singular:
         return body
     beside = {name: value for name, value in body.items() if name in kind.unwrapped}
     return {kind.singular: {name: value for name, value in body.items() if name not in beside}, **beside}

@@ -17,8 +17,8 @@ from moorage.frontends.cluster.progress import RESUMABLE, Progress
 from moorage.frontends.cluster.state.folder import ClusterRecord, StateFolder
 from moorage.frontends.shared.display.terminal import counted, duration
 from moorage.model import rows
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT, server_of
+from moorage.model.kinds.nova import SERVER
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Ready, Waiting
 from moorage.model.refusal import CloudError

@@ -13,7 +13,7 @@ from moorage.frontends.nodes.loop import NodeLoop
 from moorage.frontends.shared.controller.provider_ids import ProviderId
 from moorage.frontends.shared.controller.reporter import explained
 from moorage.frontends.shared.controller.runtime import Runtime
-from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Halt, Outcome, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot

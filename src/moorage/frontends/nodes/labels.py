@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from moorage.clients.kube.objects import ZONE
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER_FLAVOR
+from moorage.model.kinds.nova import SERVER_FLAVOR
 from moorage.model.snapshot import Snapshot
 from moorage.plan import lookups
 

@@ -18,7 +18,7 @@ from moorage.frontends.nodes.loop import NodeLoop
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model import rows
 from moorage.model.kind import Row, State
-from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot

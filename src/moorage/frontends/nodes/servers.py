@@ -3,7 +3,7 @@
 from moorage.clients.kube.objects import Node
 from moorage.frontends.shared.controller import provider_ids
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Snapshot

@@ -20,8 +20,8 @@ from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.plans import PlannedChange
 from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model import ledger, marks, rows
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import NETWORK
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Blocked, Notice, Outcome, Ready
 from moorage.model.reasons import Reason

@@ -8,8 +8,8 @@ from moorage.frontends.operations.live_owners import LiveOwners
 from moorage.frontends.shared.display.terminal import duration
 from moorage.model import rows
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
 from moorage.model.owners import OwnerKind
 from moorage.model.snapshot import Query, Snapshot

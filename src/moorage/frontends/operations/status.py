@@ -18,8 +18,8 @@ from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.frontends.shared.display import plans, resources
 from moorage.frontends.shared.display.resources import Branch, Found
 from moorage.frontends.shared.display.terminal import counted, duration, line
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Halt, Notice, Waiting
 from moorage.model.owners import kinds_to_list

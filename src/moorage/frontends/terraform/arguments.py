@@ -26,8 +26,8 @@ ATTRIBUTES = block(
 )
 
 _UNSUPPORTED = {
-    "swauth": "Swift's own login gives no access to Neutron or Octavia.",
-    "system_scope": "Load balancers and networks belong to a project, so the token has to be a project's.",
+    "swauth": "Only logins through Keystone are.",
+    "system_scope": "The token has to be a project's. An administrator's works for identity resources too.",
 }
 
 

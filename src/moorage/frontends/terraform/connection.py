@@ -11,7 +11,7 @@ from moorage.engine.direct import Direct
 from moorage.engine.engine import Engine
 from moorage.frontends.terraform import arguments, values
 from moorage.frontends.terraform.values import State
-from moorage.model.apis import NEUTRON
+from moorage.model.apis import CINDER, CloudApi
 from moorage.support.clock import Clock
 from moorage.support.config import Credentials, Settings, cloudsyaml
 from moorage.support.config.files import Files
@@ -26,6 +26,8 @@ _SERVICES = {
     "identity": "identity",
     **dict.fromkeys(("network", "neutron"), "network"),
     **dict.fromkeys(("load-balancer", "octavia"), "load_balancer"),
+    **dict.fromkeys(("volumev3", "block-storage"), "block_storage"),
+    **{name: name.replace("-", "_") for name in ("compute", "image", "dns", "key-manager", "object-store")},
 }
 
 
@@ -53,12 +55,12 @@ class CloudConnection:
             self._engines[region] = Engine(cloud, self._settings, self._clock).direct()
         return self._engines[region]
 
-    async def default_region(self) -> str:
+    async def default_region(self, api: CloudApi) -> str:
         """Returns the provider's region, or else the cloud's only one."""
         if not self._default:
             engine = self.engine("")
             async with engine.running(operation := engine.operation(), self._settings.stuck_after):
-                self._default = await operation.region(NEUTRON)
+                self._default = await operation.region(api)
             self._engines.setdefault(self._default, engine)  # one region has one set of lanes
         return self._default
 
@@ -89,10 +91,15 @@ def _credentials(config: State, folder: Path) -> Credentials:
     if config["insecure"] is not None:
         written |= {"insecure": str(config["insecure"]), "verify": "true"}
     for service, url in (config["endpoint_overrides"] or {}).items():
-        if service in _SERVICES:
+        if service in _SERVICES and not _is_type(service, url):
             written[f"{_SERVICES[service]}_endpoint_override"] = url
     entry |= {key: value for key, value in written.items() if value}
     return cloudsyaml.credentials_from_entry(entry, source, files)
+
+
+def _is_type(service: str, override: str) -> bool:
+    """Says whether an override only gives another name for the service in the catalog, all of which we try anyway."""
+    return _SERVICES[service] == "block_storage" and override in (CINDER.type, *CINDER.aliases)
 
 
 def _login(config: State, environment: cloudsyaml.Entry) -> cloudsyaml.Entry:

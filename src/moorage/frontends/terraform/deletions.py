@@ -7,7 +7,6 @@ Without the file, the child's delete fails and it stays in the state.
 """
 
 import contextlib
-import os
 from pathlib import Path
 from urllib.parse import quote
 
@@ -17,10 +16,6 @@ class PlannedDeletions:
 
     def __init__(self, data_folder: Path) -> None:
         self._folder = data_folder / "moorage-deletions"
-
-    @classmethod
-    def of_working_directory(cls) -> "PlannedDeletions":
-        return cls(Path(os.environ.get("TF_DATA_DIR") or ".terraform"))
 
     def __contains__(self, id: object) -> bool:
         return self._file(str(id)).exists()

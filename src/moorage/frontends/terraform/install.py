@@ -6,10 +6,7 @@ import json
 import os
 import platform
 import re
-import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,6 +16,16 @@ from moorage.support.errors import UserError
 SOURCE = "moorage/openstack"
 # Terraform takes a source's last word for the local name when it generates configuration, so each name has one.
 SOURCES = (SOURCE, "moorage/moorage")
+
+# What Terraform and OpenTofu put before a short source. A mirror files providers under it, and neither is contacted.
+DEFAULT_HOSTS = ("registry.terraform.io", "registry.opentofu.org")
+
+# Modules constrain the version in upstream's numbers, so `SOURCE` is filed under its releases since Terraform 0.12 too.
+_UPSTREAM_VERSIONS = (
+    *(f"1.{minor}.0" for minor in range(19, 55)),
+    *("1.21.1", "1.34.1", "1.43.1", "1.51.1", "1.52.1", "1.54.1", "2.0.0", "2.1.0"),
+    *("3.0.0", "3.1.0", "3.2.0", "3.3.0", "3.3.1", "3.3.2", "3.4.0"),
+)
 
 _HOST = r"[a-z0-9][a-z0-9.-]{0,252}"
 _POINTER = ".moorage-python"
@@ -45,7 +52,9 @@ _REQUIREMENT = f"""terraform {{
 
 def check_extra() -> None:
     """Raises a `UserError` unless the provider's own dependencies are installed."""
-    if missing := [name for name in ("grpc", "msgpack") if importlib.util.find_spec(name) is None]:
+    if missing := [
+        name for name in ("grpc", "msgpack", "zstandard") if importlib.util.find_spec(name) is None
+    ]:
         raise UserError(
             f"the Terraform provider needs the extra 'terraform' ({' and '.join(missing)} cannot be imported): "
             "pip install 'moorage[terraform]'"
@@ -66,10 +75,11 @@ def install(mirror: Path, hosts: Sequence[str]) -> None:
             )
     machine = platform.machine().lower()
     target = f"{platform.system().lower()}_{_ARCHITECTURES.get(machine, machine)}"
+    releases = [(each, __version__) for each in SOURCES] + [(SOURCE, each) for each in _UPSTREAM_VERSIONS]
     try:
-        for host, source in itertools.product(hosts, SOURCES):
-            name = f"terraform-provider-{source.partition('/')[2]}_v{__version__}"
-            _write(mirror / host / source / __version__ / target / name, _LAUNCHER, 0o755)
+        for host, (source, version) in itertools.product(hosts, releases):
+            name = f"terraform-provider-{source.partition('/')[2]}_v{version}"
+            _write(mirror / host / source / version / target / name, _LAUNCHER, 0o755)
         _write(mirror / _POINTER, sys.executable, 0o644)
     except OSError as error:
         raise UserError(f"cannot write the mirror {mirror}: {error.strerror}") from None
@@ -82,35 +92,6 @@ def _write(path: Path, text: str, mode: int) -> None:
     spare.write_bytes(os.fsencode(text))
     spare.chmod(mode)
     spare.replace(path)
-
-
-def default_hosts() -> list[str]:
-    """Returns the host that each program on PATH puts before a short source. A mirror files providers under it."""
-    found = [Path(path) for name in ("tofu", "terraform") if (path := shutil.which(name))]
-    if not found:
-        raise UserError("neither tofu nor terraform is on PATH; install one first, or give --host")
-    return sorted({default_host(program) for program in found})
-
-
-def default_host(program: Path) -> str:
-    """Asks a program, offline, which host it puts before a short source."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "main.tf").write_text(_REQUIREMENT)
-        try:
-            result = subprocess.run(
-                [program, f"-chdir={folder}", "providers", "-no-color"],
-                env={**os.environ, "CHECKPOINT_DISABLE": "1", "TF_DATA_DIR": f"{folder}/data"},
-                capture_output=True,
-                text=True,
-                timeout=60,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            raise UserError(f"cannot run {program}: {error}") from None
-    if found := re.search(rf"provider\[({_HOST})/{SOURCE}\]", result.stdout):
-        return found[1]
-    raise UserError(
-        f"{program} does not answer as Terraform or OpenTofu would: {result.stderr.strip()[:500]}"
-    )
 
 
 def instructions(mirror: Path, hosts: Sequence[str]) -> str:

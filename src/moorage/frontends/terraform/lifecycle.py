@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from moorage.frontends.terraform import planning, protocol, reports
+from moorage.frontends.terraform import mapping, planning, protocol, reports
 from moorage.frontends.terraform.deletions import PlannedDeletions
+from moorage.frontends.terraform.journal import Journal
 from moorage.frontends.terraform.private import Private
 from moorage.frontends.terraform.protocol import WARNING, Message, diagnostic
 from moorage.frontends.terraform.resource import ManagedType
@@ -26,13 +27,15 @@ def plan(resource: ManagedType, config: State, prior: State | None, private: Pri
     planned = planning.plan(resource.attributes, config, prior, private)
     replacing: list[str] = []
     trusted: list[str] = []
-    diagnostics = []
+    diagnostics: list[Message] = []
     if prior:
-        planned |= {name: prior[name] for name in resource.unchanged(prior, planned)}
-        for each in planning.changes(resource.attributes, prior, planned):
-            if each.replaces:
+        planned |= resource.adjusted(config, prior, planned)
+        edit = resource.edit(prior, planned, config, imported=private.imported)
+        for each in edit.changed:
+            if resource.is_replaced_by(each, prior, planned):
                 only_new_to_state = private.imported and resource.trusted(each, prior, planned)
                 (trusted if only_new_to_state else replacing).append(each.name)
+        diagnostics += [] if replacing else [diagnostic(WARNING, *each) for each in resource.warnings(edit)]
     if prior and prior.get("in_error"):
         diagnostics.append(reports.in_error(resource, prior))
         if resource.kind.repair:
@@ -75,7 +78,10 @@ async def refresh(resource: ManagedType, engine: Direct, state: State, stored: b
         # A shared network can be read from any project, which does not make that project its home.
         if "admin" in identity.roles or row.get("project_id", identity.project_id) == identity.project_id:
             private = replace(private, project=identity.project_id)
-        return {"state": await resource.state(operation, row, state), "private": private.within(stored)}
+        state = await resource.state(operation, row, state)
+    if private.imported:  # any other state keeps its spelling, or an output of it would change
+        state = mapping.with_zeros(resource.attributes, state)
+    return {"state": state, "private": private.within(stored)}
 
 
 async def _fetch(resource: ManagedType, operation: Operation, state: State, private: Private) -> Row | None:
@@ -87,28 +93,41 @@ async def _fetch(resource: ManagedType, operation: Operation, state: State, priv
     home = private.project or ("" if "admin" in identity.roles else tenant)
     if home and identity.project_id not in (home, tenant) and not await resource.visible(operation, state):
         raise reports.other_project(resource, state, home, identity.project_id)
-    if (row := await resource.fetch(operation, state)) is None:
+    if (row := await resource.fetch(operation, state)) is None and resource.is_in_cloud:
         await operation.await_second_look(resource.kind)
         row = await resource.fetch(operation, state)
     return row
 
 
-async def create(resource: ManagedType, engine: Direct, planned: State, config: State) -> Message:
+async def create(
+    resource: ManagedType, engine: Direct, planned: State, config: State, journal: Journal
+) -> Message:
     """Creates the resource. Whatever goes wrong, an id that is known reaches the state."""
     operation = engine.operation()
+    entry = None
     private = Private(configured=planning.configured(resource.attributes, config))
     try:
         async with engine.running(operation, resource.timeout(planned, "create")):
             private = replace(private, project=(await operation.identity()).project_id)
-            state = await resource.state(operation, await resource.create(operation, planned), planned)
-        return {"state": state, "private": replace(private, id=state["id"]).within(b"")}
+            operation.creation.journal = entry = journal.entry(resource, planned, private.project)
+            made = await resource.create(operation, planned, config)
+            state = mapping.with_zeros(resource.attributes, await resource.state(operation, made, planned))
+        journal.delivered(entry)
+        notices = [reports.taken_over(resource, state)] if operation.creation.resumed else []
+        return {
+            "state": state,
+            "private": replace(private, id=state["id"]).within(b""),
+            "diagnostics": notices,
+        }
     except Exception as error:
         # A resource that only changes another has its id from the start.
         row = operation.creation.row or (
             {"id": planned["id"]} if operation.wrote and is_set(planned["id"]) else None
         )
         saved = row and resource.shown(row, planned)
-        more = reports.left_behind(resource, operation, planned, saved)
+        if saved and entry:
+            journal.delivered(entry)
+        more = reports.left_behind(resource, operation, planned, saved, entry.path if entry else None)
         failure = reports.failure(f"Could not create {resource.name}", error, more)
         return {"state": saved, "private": private.within(b""), "diagnostics": [failure]}
 
@@ -118,13 +137,15 @@ async def update(resource: ManagedType, engine: Direct, request: Message, planne
     prior, private = request["prior"], Private.read(request["private"])
     async with engine.running(operation := engine.operation(), resource.timeout(planned, "update")):
         if row := await _fetch(resource, operation, prior, private):
-            await resource.update(operation, row, resource.edit(prior, planned, request["config"]))
+            await resource.update(
+                operation, row, resource.edit(prior, planned, request["config"], imported=private.imported)
+            )
             row = await resource.fetch(operation, planned)
         if row is None:
             raise UserError(
                 f"The {resource.kind.label} {prior['id']} has been deleted since the plan was made."
             )
-        state = await resource.state(operation, row, planned)
+        state = mapping.with_zeros(resource.attributes, await resource.state(operation, row, planned))
     private = replace(
         private, imported=False, configured=planning.configured(resource.attributes, request["config"])
     )

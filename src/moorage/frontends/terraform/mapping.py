@@ -21,6 +21,8 @@ def create_body(attributes: Attributes, planned: State) -> Row:
         wanted = value or (isinstance(value, int) and zero_means_something)
         if wanted and _sendable(attribute, value) and (written := _written(attribute, value)) is not None:
             _put(body, attribute.field, written)
+        elif attribute.initial is not None:
+            _put(body, attribute.field, attribute.initial)
     return body
 
 
@@ -41,7 +43,8 @@ def update_body(attributes: Attributes, planned: State, config: State, changed: 
 
 
 def _sendable(attribute: Attribute, value: Any) -> bool:
-    return bool(attribute.field) and attribute.mode is not Mode.COMPUTED and value is not UNKNOWN
+    in_body = attribute.field and not attribute.apart and attribute.mode is not Mode.COMPUTED
+    return bool(in_body) and value is not UNKNOWN
 
 
 def _written(attribute: Attribute, value: Any) -> Any:
@@ -88,6 +91,16 @@ def shown(attributes: Attributes, row: Row, before: State) -> State:
     return state
 
 
+def with_zeros(attributes: Attributes, state: State) -> State:
+    """Returns the state with an empty value for each collection and field of the cloud that is null, as upstream.
+
+    Configurations put these into strings, conditions and loops, where null is an error.
+    """
+    readable = (each for each in attributes if each.field and not each.unread)
+    collections = (each for each in attributes if each.shape in ("set", "list", "map"))
+    return state | {each.name: each.zero for each in (*readable, *collections) if state[each.name] is None}
+
+
 def _field(row: Row, field: str) -> Any:
     outer, _, inner = field.partition(".")
     if outer not in row:
@@ -113,8 +126,10 @@ def _nothing(attribute: Attribute) -> Any:
 
 def _resolved(attribute: Attribute, value: Any) -> Any:
     """Returns the state for a planned value of which the cloud says nothing. No unknown may reach the state."""
-    if value is UNKNOWN or (value is None and attribute.is_block):
+    if value is UNKNOWN or (value is None and (attribute.is_block or attribute.computed)):
         return _nothing(attribute)
+    if value is None:
+        return attribute.default
     if value and attribute.block and attribute.type != OBJECT:
         return [shown(attribute.block, {}, element) for element in value]
     return value

@@ -63,9 +63,11 @@ def _planned(attribute: Attribute, value: Any, prior: State | None) -> Any:
         return value
     if attribute.is_block:
         return _elements(attribute, value or [], [] if prior is None else before or [])
-    if same(attribute, value, before):
-        return before
-    return attribute.recorded(value) if attribute.recorded and value else value
+    if attribute.recorded and value is not None:
+        value = attribute.recorded(value)
+    elif isinstance(value, dict):
+        value = {key: each for key, each in value.items() if each is not None}
+    return before if same(attribute, value, before) else value
 
 
 def _elements(attribute: Attribute, configured: list[Any], before: list[State]) -> list[Any]:
@@ -104,7 +106,7 @@ def _normal(attribute: Attribute, value: Any) -> Any:
         return _normal_item(attribute, value)
     items = [json_text(_normal_item(attribute, item)) for item in value]
     if attribute.shape == "set":
-        return set(items) or None
+        return sorted(set(items)) or None
     return (sorted(items) if attribute.unordered else items) or None
 
 

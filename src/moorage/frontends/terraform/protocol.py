@@ -39,13 +39,16 @@ _ATTRIBUTE: Layout = {
     "computed": (6, NUMBER),
     "sensitive": (7, NUMBER),
 }
+_BLOCK: dict[str, tuple[int, Any]] = {"attributes": (2, [_ATTRIBUTE])}
 _NESTED: Layout = {
     "type_name": (1, TEXT),
-    "block": (2, {"attributes": (2, [_ATTRIBUTE])}),
+    "block": (2, _BLOCK),
     "nesting": (3, NUMBER),
+    "min_items": (4, NUMBER),
     "max_items": (5, NUMBER),
 }
-_SCHEMA: Layout = {"block": (2, {"attributes": (2, [_ATTRIBUTE]), "block_types": (3, [_NESTED])})}
+_BLOCK["block_types"] = (3, [_NESTED])
+_SCHEMA: Layout = {"version": (1, NUMBER), "block": (2, _BLOCK)}
 _SCHEMAS = [{"name": (1, TEXT), "schema": (2, _SCHEMA)}]  # a map travels as a list of its entries
 _TYPED_CONFIG: Layout = {"type_name": (1, TEXT), "config": (2, VALUE)}
 _TYPED_CHANGE: Layout = {

@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from moorage.frontends.terraform import (
-    arguments,
-    balancing,
-    lifecycle,
-    networking,
-    reports,
-    schema,
-    sources,
-    validation,
-)
+from moorage.frontends.terraform import arguments, journal, lifecycle, reports, schema, validation
 from moorage.frontends.terraform.deletions import PlannedDeletions
 from moorage.frontends.terraform.private import Private
 from moorage.frontends.terraform.protocol import Message
+from moorage.frontends.terraform.types import RESOURCES, SOURCES
 from moorage.frontends.terraform.values import State
+from moorage.model.apis import CloudApi
 from moorage.support.clock import Clock
 from moorage.support.errors import UserError
 
@@ -28,9 +22,6 @@ if TYPE_CHECKING:
     from moorage.engine.direct import Direct
     from moorage.frontends.terraform.connection import CloudConnection
     from moorage.support.http import Transport
-
-RESOURCES = {each.name: each for each in (*balancing.RESOURCES, *networking.RESOURCES)}
-SOURCES = {each.name: each for each in sources.SOURCES}
 
 # Upstream's schemas give defaults to attributes that are not computed, and let the cloud fill blocks. Terraform
 # allows both only to a provider that sets this, and a stricter schema could not take over their states.
@@ -41,11 +32,14 @@ class Provider:
     """Answers the calls of one Terraform process."""
 
     def __init__(
-        self, clock: Clock, folder: Path, deletions: PlannedDeletions, transport: Transport | None = None
+        self, clock: Clock, folder: Path, data_folder: Path, transport: Transport | None = None
     ) -> None:
+        """`folder` is private to this process, and goes with it. `data_folder` is Terraform's, and lasts."""
         self._clock = clock
         self._folder = folder
-        self._deletions = deletions
+        self._deletions = PlannedDeletions(data_folder)
+        self._journal = journal.Journal(journal.folder_in(data_folder))
+        self._applying: set[asyncio.Task[Any]] = set()
         self._transport = transport
         self._config: State = schema.conformed(arguments.ATTRIBUTES, {})
         self._connected: CloudConnection | None = None
@@ -77,7 +71,14 @@ class Provider:
                 answer |= {"state": request["prior"], "private": request["private"], **_LEGACY}
             return answer
 
-    async def close(self) -> None:
+    async def close(self, *, orphaned: bool = False) -> None:
+        """Ends the process's work. If Terraform has died, the replies to creates are awaited for the journal's sake."""
+        if orphaned:
+            self._journal.release()
+            await self._stop({})
+            await asyncio.gather(*self._applying, return_exceptions=True)
+        else:
+            self._journal.close()
         if self._connected:
             await self._connected.close()
 
@@ -89,23 +90,27 @@ class Provider:
             self._connected = CloudConnection(self._config, self._clock, self._folder, self._transport)
         return self._connected
 
-    async def _engine(self, state: State) -> tuple[Direct, State]:
+    async def _engine(self, state: State, api: CloudApi) -> tuple[Direct, State]:
         """Returns the engine for the region of this resource, and the resource with its region filled in."""
         region = (
-            state["region"] if validation.is_set(state["region"]) else await self._connection.default_region()
+            state["region"]
+            if validation.is_set(state["region"])
+            else await self._connection.default_region(api)
         )
         if self._stopped:
             raise UserError("Interrupted before anything was sent.")
         return self._connection.engine(region), {**state, "region": region}
 
     async def _describe(self, request: Message) -> Message:
-        def named(types: Iterable[tuple[str, schema.Attributes]]) -> list[Message]:
-            return [{"name": name, "schema": schema.described(attributes)} for name, attributes in types]
-
         return {
             "provider": schema.described(arguments.ATTRIBUTES),
-            "resources": named((name, each.attributes) for name, each in RESOURCES.items()),
-            "data_sources": named((name, each.attributes) for name, each in SOURCES.items()),
+            "resources": [
+                {"name": name, "schema": schema.described(each.attributes, each.version)}
+                for name, each in RESOURCES.items()
+            ],
+            "data_sources": [
+                {"name": name, "schema": schema.described(each.attributes)} for name, each in SOURCES.items()
+            ],
             "capabilities": {"plan_destroy": True, "schema_call_optional": True},
         }
 
@@ -116,29 +121,41 @@ class Provider:
         return _invalid(RESOURCES[request["type_name"]].problems(request["config"]))
 
     async def _validate_source(self, request: Message) -> Message:
-        return _invalid(validation.problems(SOURCES[request["type_name"]].attributes, request["config"]))
+        return _invalid(SOURCES[request["type_name"]].problems(request["config"]))
 
     async def _configure(self, request: Message) -> Message:
         self._config = request["config"]  # a plan that only creates needs no credentials
-        return {}
+        self._journal.open()
+        missed = [(path, note) for path, note in self._journal.left() if note.missed]
+        return {"diagnostics": [reports.in_no_state(missed)] if missed else []}
 
     async def _upgrade(self, request: Message) -> Message:
-        if request["version"] or not request["stored"]["json"]:
+        resource = RESOURCES[request["type_name"]]
+        if request["version"] > resource.version or not request["stored"]["json"]:
             raise UserError(
                 "It is in a format that Moorage does not know: from before Terraform 0.12, or from a release of "
                 "the upstream provider after 3.4. Drop it with `terraform state rm`, and import it."
             )
-        stored = json.loads(request["stored"]["json"])
-        return {"state": schema.conformed(RESOURCES[request["type_name"]].attributes, stored)}
+        stored = resource.upgraded(request["version"], json.loads(request["stored"]["json"]))
+        return {"state": schema.conformed(resource.attributes, stored)}
 
     async def _read(self, request: Message) -> Message:
-        engine, state = await self._engine(request["state"])
-        return await lifecycle.refresh(RESOURCES[request["type_name"]], engine, state, request["private"])
+        resource = RESOURCES[request["type_name"]]
+        self._journal.in_state(resource, request["state"])
+        engine, state = await self._engine(request["state"], resource.kind.api)
+        answer = await lifecycle.refresh(resource, engine, state, request["private"])
+        if answer["state"] and Private.read(request["private"]).imported:
+            self._journal.in_state(resource, answer["state"], imported=True)
+        return answer
 
     async def _plan(self, request: Message) -> Message:
         resource, config, prior = RESOURCES[request["type_name"]], request["config"], request["prior"]
         private = Private.read(request["private"])
         lifecycle.note_deletion(resource, self._deletions, config, prior, private)
+        if prior:
+            self._journal.in_state(resource, prior)
+        elif self._journal.has_left(resource) and journal.run_is_partial():
+            raise reports.partial_run(resource)
         if config is None:
             return {"planned": None, "private": request["private"], **_LEGACY}
         if prior and prior["region"] and not config["region"]:
@@ -150,11 +167,14 @@ class Provider:
 
     async def _apply(self, request: Message) -> Message:
         resource = RESOURCES[request["type_name"]]
-        engine, state = await self._engine(request["planned"] or request["prior"])
+        engine, state = await self._engine(request["planned"] or request["prior"], resource.kind.api)
+        if task := asyncio.current_task():
+            self._applying.add(task)
+            task.add_done_callback(self._applying.discard)
         if request["planned"] is None:
             answer = await lifecycle.delete(resource, engine, state, request["private"], self._deletions)
         elif request["prior"] is None:
-            answer = await lifecycle.create(resource, engine, state, request["config"])
+            answer = await lifecycle.create(resource, engine, state, request["config"], self._journal)
         else:
             answer = await lifecycle.update(resource, engine, request, state)
         return {**answer, **_LEGACY}
@@ -167,10 +187,10 @@ class Provider:
         return {"resources": [{"type_name": resource.name, "state": state, "private": private}]}
 
     async def _read_source(self, request: Message) -> Message:
-        engine, config = await self._engine(request["config"])
+        source = SOURCES[request["type_name"]]
+        engine, config = await self._engine(request["config"], source.kind.api)
         async with engine.running(operation := engine.operation(), lifecycle.READ_TIMEOUT):
-            state = await SOURCES[request["type_name"]].read(operation, config)
-        return {"state": {**state, "region": config["region"]}}
+            return {"state": await source.read(operation, config)}
 
     async def _stop(self, request: Message) -> Message:
         self._stopped = True

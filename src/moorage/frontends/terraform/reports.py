@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import logging
 import shlex
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from moorage.frontends.terraform.journal import Note
 from moorage.frontends.terraform.protocol import ERROR, WARNING, Message, diagnostic
 from moorage.frontends.terraform.resource import ManagedType
 from moorage.frontends.terraform.values import State
@@ -31,11 +34,17 @@ def failure(summary: str, error: Exception, *more: str) -> Message:
         log.error("%s", summary, exc_info=error)
         parts = [f"This is a fault in Moorage ({type(error).__name__}). TF_LOG=debug shows where."]
     text = "\n\n".join(filter(None, (*parts, *more)))
-    # Names come from the cloud, and go to a terminal.
-    return diagnostic(ERROR, summary, "".join(c if c.isprintable() or c == "\n" else " " for c in text))
+    return diagnostic(ERROR, summary, _printable(text))
 
 
-def left_behind(resource: ManagedType, operation: Operation, planned: State, saved: State | None) -> str:
+def _printable(text: str) -> str:
+    """Returns text for a terminal. Names come from the cloud."""
+    return "".join(c if c.isprintable() or c == "\n" else " " for c in text)
+
+
+def left_behind(
+    resource: ManagedType, operation: Operation, planned: State, saved: State | None, note: Path | None
+) -> str:
     """Returns the text that says what a create that failed has left in the cloud."""
     label = resource.kind.label
     if saved:
@@ -51,10 +60,39 @@ def left_behind(resource: ManagedType, operation: Operation, planned: State, sav
         return (
             f"The cloud may have made the {label} all the same, and nothing in the request would tell it from a "
             f"twin, so it was not sent again. Import or delete it before the next apply. Candidates:{commands}"
+            f"\n\nIf none of these is it, delete {note}."
         )
     return (
-        f"The cloud may yet make the {label}, though it shows none so far. Look for it before the next apply, "
-        f"and if it is there:\n  terraform import {resource.name}.NAME {resource.import_id({'id': 'ID'}, planned)}"
+        f"The cloud may yet make the {label}, though it shows none so far. The next apply in this folder looks for "
+        f"it. If it is there:\n  terraform import {resource.name}.NAME {resource.import_id({'id': 'ID'}, planned)}"
+    )
+
+
+def taken_over(resource: ManagedType, state: State) -> Message:
+    """Returns the warning for a create that has found its resource made."""
+    summary = f"The {resource.kind.label} {state['id']} was taken over, not created"
+    return diagnostic(WARNING, summary, "An earlier run made it, and ended before the state was stored.")
+
+
+def in_no_state(notes: Sequence[tuple[Path, Note]]) -> Message:
+    """Returns the warning for what earlier runs have made, or may have, and no state has."""
+    lines = "".join(
+        f"\n  # {note.name}, {'made' if note.id else 'perhaps made'}; the note is {path}"
+        f"\n  terraform import {note.type}.NAME {shlex.quote(note.import_id)}"
+        for path, note in notes
+    )
+    detail = (
+        "An apply takes over each whose arguments are as they were. Import any other, or else delete it in the "
+        f"cloud and delete its note.\n{lines}"
+    )
+    return diagnostic(WARNING, "An earlier run left resources that are not in the state", _printable(detail))
+
+
+def partial_run(resource: ManagedType) -> UserError:
+    """Returns the error for a create that might take over what an unseen part of the state has."""
+    return UserError(
+        f"An earlier run ended while it was creating {resource.name} resources. Which of them reached the state can "
+        "only be told from all of it, so run a plan without -target, -exclude or -state first."
     )
 
 

@@ -15,7 +15,7 @@ from moorage.model.kind import Change, Kind
 STRING, NUMBER, BOOL = "string", "number", "bool"
 SET, LIST, MAP = ("set", STRING), ("list", STRING), ("map", STRING)
 OBJECT = "object"  # a block that appears once or not at all, and is no list
-_TYPES = {str: STRING, int: NUMBER, bool: BOOL, set: SET, list: LIST, dict: MAP}
+_TYPES = {str: STRING, int: NUMBER, float: NUMBER, bool: BOOL, set: SET, list: LIST, dict: MAP}
 
 
 class Mode(Enum):
@@ -56,12 +56,12 @@ class Attribute:
     sensitive: bool = False
     empty: Empty | None = None  # `table` gives CLEARS_OURS to any text that can be updated
 
+    initial: Any = None  # what a create sends if it has no value, where the cloud's default is another
+    apart: bool = False  # it is read from the row, and no part of a create's or an update's body
     unread: bool = False  # the state keeps what was configured
     unordered: bool = False  # a list to Terraform, and a set to the cloud
     normal: Callable[[Any], Any] | None = None  # one form for all spellings; also checks the configuration
-    recorded: Callable[[Any], Any] | None = (
-        None  # the spelling that the state gets, if not the configured one
-    )
+    recorded: Callable[[Any], Any] | None = None  # what the state gets in place of the configured value
     write: Callable[[Any], Any] | None = None
     read: Callable[[Any], Any] | None = None
     group: str = ""  # attributes that the cloud takes only together
@@ -69,6 +69,7 @@ class Attribute:
 
     choices: str = ""
     between: tuple[int, int] | None = None
+    fraction: bool = False  # a number that need not be whole
     conflicts: str = ""
     needs: str = ""
 
@@ -134,6 +135,7 @@ def _bound(attribute: Attribute, kind: Kind | None) -> Attribute:
         change=field.change,
         replaces=fixed if attribute.replaces is None else attribute.replaces,
         unordered=field.type is set,
+        fraction=field.type is float,
     )
 
 
@@ -157,32 +159,42 @@ def conformed(attributes: Iterable[Attribute], stored: State) -> State:
     return state
 
 
-def described(attributes: Attributes) -> protocol.Message:
+def described(attributes: Attributes, version: int = 0) -> protocol.Message:
     """Returns the schema as the protocol has it."""
+    return {"version": version, "block": _described_block(attributes)}
+
+
+def _described_block(attributes: Attributes) -> protocol.Message:
     nestings = {OBJECT: protocol.SINGLE, "list": protocol.LIST, "set": protocol.SET}
     blocks = [
         {
             "type_name": each.name,
-            "block": {"attributes": [_described(inner) for inner in each.block]},
+            "block": _described_block(each.block),
             "nesting": nestings[each.shape],
+            "min_items": int(each.mode is Mode.REQUIRED),
             "max_items": int(each.single),
         }
         for each in attributes
         if each.is_block
     ]
-    plain = [_described(each) for each in attributes if not each.is_block]
-    return {"block": {"attributes": plain, "block_types": blocks}}
+    return {
+        "attributes": [_described(each) for each in attributes if not each.is_block],
+        "block_types": blocks,
+    }
 
 
 def _described(attribute: Attribute) -> protocol.Message:
-    type_ = attribute.type
-    if attribute.block:
-        type_ = (attribute.shape, (OBJECT, {each.name: each.type for each in attribute.block}))
     return {
         "name": attribute.name,
-        "type": json.dumps(type_).encode(),
+        "type": json.dumps(_full_type(attribute)).encode(),
         "required": attribute.mode is Mode.REQUIRED,
         "optional": attribute.mode in (Mode.OPTIONAL, Mode.KEPT),
         "computed": attribute.computed,
         "sensitive": attribute.sensitive,
     }
+
+
+def _full_type(attribute: Attribute) -> Any:
+    if attribute.block:
+        return attribute.shape, (OBJECT, {each.name: _full_type(each) for each in attribute.block})
+    return attribute.type

@@ -14,7 +14,6 @@ from typing import Any
 import grpc
 
 from moorage.frontends.terraform import protocol
-from moorage.frontends.terraform.deletions import PlannedDeletions
 from moorage.frontends.terraform.provider import Provider
 from moorage.support.clock import Clock
 from moorage.support.telemetry import logs
@@ -34,7 +33,8 @@ def main() -> None:
 
 
 async def _serve(folder: Path) -> None:
-    provider, ended = Provider(Clock(), folder, PlannedDeletions.of_working_directory()), asyncio.Event()
+    data_folder = Path(os.environ.get("TF_DATA_DIR") or ".terraform")
+    provider, ended = Provider(Clock(), folder, data_folder), asyncio.Event()
     # Ctrl-C, or a CI job's end, reaches the whole process group. Terraform is waiting for our ids just then.
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, lambda: None)
@@ -66,8 +66,8 @@ async def _serve(folder: Path) -> None:
 
     watcher = asyncio.create_task(_until_orphaned(ended))
     await ended.wait()
+    await provider.close(orphaned=watcher.done())
     watcher.cancel()
-    await provider.close()
     await server.stop(grace=0.05)
 
 
@@ -83,7 +83,7 @@ def _handler(provider: Provider, name: str) -> Any:
 
 
 async def _until_orphaned(ended: asyncio.Event) -> None:
-    """Sets `ended` when Terraform has died. It says no goodbye then, and nobody would record what we created."""
+    """Sets `ended` when Terraform has died. It says no goodbye then."""
     parent = os.getppid()
     while os.getppid() == parent:
         await asyncio.sleep(0.5)

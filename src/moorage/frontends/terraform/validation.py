@@ -1,6 +1,6 @@
 """What is wrong with a configuration. An unknown value passes; Terraform asks again when it is known."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from moorage.frontends.terraform.protocol import ERROR, Message, diagnostic
@@ -13,8 +13,10 @@ Problem = tuple[str, str]
 _LARGEST = 2**53  # beyond it JSON's numbers are no longer exact
 
 
-def problems(attributes: Attributes, config: State) -> Iterator[Problem]:
-    """Yields all that is wrong with these arguments."""
+def problems(attributes: Attributes, config: State, any_of: Sequence[str] = ()) -> Iterator[Problem]:
+    """Yields all that is wrong with these arguments, of which one of `any_of` has to be set."""
+    if any_of and not any(config[name] for name in any_of):
+        yield any_of[0], f"One of {', '.join(any_of)} must be set."
     for attribute in attributes:
         name, value = attribute.name, config[attribute.name]
         if value is None or value is UNKNOWN:
@@ -51,16 +53,18 @@ def _expectation(attribute: Attribute, value: Any) -> str:
         return "given, and is empty"
     if attribute.block or isinstance(value, dict):
         return ""
+    if attribute.single and len(value) > 1:
+        return "a list of one"
     for item in value if isinstance(value, list) else [value]:
         if item is None:
             return "free of null elements"
         if item is not UNKNOWN and item != "" and (expected := _item_expectation(attribute, item)):
-            return f"{expected}, not {str(item)[:80]!r}"
+            return expected if attribute.sensitive else f"{expected}, not {str(item)[:80]!r}"
     return ""
 
 
 def _item_expectation(attribute: Attribute, value: Any) -> str:
-    if attribute.type == NUMBER:
+    if attribute.type == NUMBER and not attribute.fraction:
         low, high = attribute.between or (-_LARGEST, _LARGEST)
         # Modules pass on the 0 that stands for "none" in a state.
         none = value == 0 and attribute.mode is Mode.OPTIONAL and not attribute.default

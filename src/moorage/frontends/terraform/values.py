@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+from datetime import UTC, datetime
 from enum import Enum
 from typing import Any
 
@@ -65,6 +66,56 @@ def json_object(text: str) -> str:
     if not isinstance(parsed, dict):
         raise ValueError("a JSON object")
     return json_text(parsed) if parsed else ""
+
+
+def regex(text: str) -> str:
+    import re2  # the syntax is Go's, and no pattern can take long
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        re2.compile(text, options)
+    except re2.error:
+        raise ValueError("a regular expression") from None
+    return text
+
+
+def timestamp(text: str) -> str:
+    """Returns a time as RFC 3339 in UTC, to the second. The services leave out the zone."""
+    try:
+        moment = datetime.fromisoformat(text)
+        return f"{(moment.astimezone(UTC) if moment.tzinfo else moment):%Y-%m-%dT%H:%M:%SZ}"
+    except (ValueError, OverflowError):
+        raise ValueError("a time such as 2030-01-31T12:00:00Z") from None
+
+
+# Other forms of a value
+
+
+def go_time(text: str) -> str:
+    """Returns a time as Go prints it by default, which some of upstream's attributes hold."""
+    return timestamp(text).replace("T", " ").replace("Z", " +0000 UTC")
+
+
+def as_text(mapping: dict[str, Any]) -> dict[str, str]:
+    """Returns a map with each value as text, since Terraform's maps have one type."""
+    return {key: parameter(each) for key, each in mapping.items()}
+
+
+def only_text(mapping: dict[str, Any]) -> dict[str, str]:
+    """Returns a map without the values that are not text."""
+    return {key: each for key, each in mapping.items() if isinstance(each, str)}
+
+
+def parameter(value: Any) -> str:
+    """Returns a value for a URL's query."""
+    return value if isinstance(value, str) else json_text(value)
+
+
+def matches(pattern: str, text: str) -> bool:
+    import re2
+
+    return re2.search(pattern, text) is not None
 
 
 def json_text(value: Any) -> str:

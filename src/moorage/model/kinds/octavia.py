@@ -113,7 +113,8 @@ LISTENER = Kind(
             "hsts_include_subdomains": bool,
             "hsts_max_age": int,
             "hsts_preload": bool,
-        }
+        },
+        computed={"loadbalancers": set, "l7policies": set},
     ),
 )
 
@@ -150,7 +151,8 @@ POOL = Kind(
             "tls_container_ref": str,
             "ca_tls_container_ref": str,
             "crl_container_ref": str,
-        }
+        },
+        computed={"loadbalancers": set, "listeners": set},
     ),
 )
 
@@ -208,7 +210,7 @@ MONITOR = Kind(
         fixed={"pool_id": str, "type": str},
         computed=_STATUS,
     ),
-    rare=fields(mutable={"domain_name": str, "http_version": str}),
+    rare=fields(mutable={"domain_name": str, "http_version": str}, computed={"pools": set}),
 )
 
 L7_POLICY = Kind(

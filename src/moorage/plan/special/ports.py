@@ -5,8 +5,8 @@ from typing import Any
 
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT, server_of
+from moorage.model.kinds.nova import SERVER
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Query
 from moorage.model.stack import Resource

@@ -2,8 +2,8 @@
 
 from moorage.model.kind import Kind
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.plan.balancer import LoadBalancerHooks
 from moorage.plan.hooks import Hooks

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from moorage.model import owners
 from moorage.model.balancer import HOLDER
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import NETWORK, PORT
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import Ledger
 from moorage.model.snapshot import Snapshot

@@ -13,6 +13,7 @@ class Request(Struct, frozen=True):
     headers: Mapping[str, str]
     body: bytes | None = None
     timeout: float = 60.0  # for the whole exchange; for a stream, for its headers and then between chunks
+    file: str = ""  # whose bytes are sent in place of `body`
 
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.url}>"  # headers and bodies hold secrets

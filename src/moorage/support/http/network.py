@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
+from pathlib import Path
 
 import aiohttp
 from yarl import URL
@@ -26,15 +27,15 @@ class NetworkTransport:
         self._session: aiohttp.ClientSession | None = None
 
     async def send(self, request: Request) -> Response:
-        with _translated(request):
-            async with asyncio.timeout(request.timeout), await self._open(request) as reply:
+        with _translated(request), _body(request) as body:
+            async with asyncio.timeout(request.timeout), await self._open(request, body) as reply:
                 return Response(reply.status, _headers(reply), await reply.read())
 
     @contextlib.asynccontextmanager
     async def stream(self, request: Request) -> AsyncIterator[Stream]:
         with _translated(request):
             async with asyncio.timeout(request.timeout):
-                reply = await self._open(request)
+                reply = await self._open(request, request.body)
         async with reply:
             yield Stream(reply.status, _headers(reply), _chunks(request, reply))
 
@@ -43,7 +44,7 @@ class NetworkTransport:
             await self._session.close()
             self._session = None
 
-    async def _open(self, request: Request) -> aiohttp.ClientResponse:
+    async def _open(self, request: Request, body: bytes | aiohttp.Payload | None) -> aiohttp.ClientResponse:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),  # the clients set their own limits
@@ -60,7 +61,8 @@ class NetworkTransport:
             request.method,
             url,
             headers=request.headers,
-            data=request.body,
+            data=body,
+            skip_auto_headers=("Content-Type",),
             allow_redirects=False,
             proxy=self._proxies[origin],
             ssl=self.tls or True,
@@ -68,6 +70,17 @@ class NetworkTransport:
             # Giving up on the connection first tells "never sent" from "no reply".
             timeout=aiohttp.ClientTimeout(total=None, connect=request.timeout / 2),
         )
+
+
+@contextlib.contextmanager
+def _body(request: Request) -> Iterator[bytes | aiohttp.Payload | None]:
+    if not request.file:
+        yield request.body
+        return
+    with Path(request.file).open("rb") as file:
+        payload = aiohttp.BufferedReaderPayload(file)
+        del payload.headers["Content-Disposition"]  # Swift would store it
+        yield payload
 
 
 def _proxy_url(text: str | None) -> URL | None:

@@ -1,4 +1,4 @@
-# Every resource and data source. `edited` changes all that can be changed in place.
+# Load balancers, and what every Neutron has. `edited` changes all that can be changed in place.
 terraform {
   required_providers {
     openstack = { source = "moorage/moorage" }

@@ -27,6 +27,7 @@ class Token(Struct, frozen=True, eq=False):
     lifetime: float  # seconds from now, so that our clock need not agree with Keystone's
     catalog: tuple[CatalogEntry, ...]
     identity: Identity
+    details: Mapping[str, Any] = {}  # all that Keystone says of it
 
     def __repr__(self) -> str:
         return f"<Token for project {self.identity.project_id}>"
@@ -132,7 +133,7 @@ def token_from(
         region=region_in_use(entries, given),
         roles=frozenset(role["name"] for role in body.get("roles", ())),
     )
-    return Token(headers, lifetime, entries, identity)
+    return Token(headers, lifetime, entries, identity, body)
 
 
 def region_in_use(entries: tuple[CatalogEntry, ...], credentials: Credentials) -> str:

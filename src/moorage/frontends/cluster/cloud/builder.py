@@ -23,8 +23,9 @@ from moorage.frontends.shared.infrastructure.part import Label, Part
 from moorage.model import owners
 from moorage.model.balancer import Address
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
+from moorage.model.kinds.keystone import APPLICATION_CREDENTIAL
 from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked

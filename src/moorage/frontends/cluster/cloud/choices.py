@@ -17,8 +17,9 @@ from moorage.frontends.cluster.settings.spec import (
 )
 from moorage.frontends.shared.infrastructure import lookups
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR
+from moorage.model.kinds.glance import IMAGE
 from moorage.model.kinds.neutron import NETWORK, SUBNET
+from moorage.model.kinds.nova import SERVER_FLAVOR
 from moorage.model.outcome import Halt
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Snapshot

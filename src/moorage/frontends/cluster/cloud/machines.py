@@ -10,8 +10,8 @@ from moorage.frontends.cluster.state.folder import ClusterRecord
 from moorage.frontends.shared.infrastructure.machine import port_key
 from moorage.model import rows
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.nova import SERVER
 from moorage.model.marks import short
 from moorage.model.rows import State
 from moorage.plan.marked import MarkedResource

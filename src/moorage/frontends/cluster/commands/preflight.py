@@ -15,8 +15,9 @@ from moorage.frontends.cluster.state.folder import ClusterRecord
 from moorage.frontends.shared.doctor import quota
 from moorage.frontends.shared.doctor.examine import Needs, examine
 from moorage.frontends.shared.doctor.report import Diagnosis, Finding, Severity
-from moorage.model.kinds.compute import SERVER, SERVER_FLAVOR, VOLUME, ZONE
+from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.neutron import ROUTER
+from moorage.model.kinds.nova import SERVER, SERVER_FLAVOR, ZONE
 from moorage.model.snapshot import Snapshot
 from moorage.model.step import Action, Step
 from moorage.support.config.sections import LoadBalancer, Route

@@ -10,7 +10,8 @@ from moorage.frontends.shared.display.resources import of_owners, tree
 from moorage.frontends.shared.display.terminal import line
 from moorage.frontends.shared.infrastructure.part import CLUSTER_KINDS
 from moorage.model import rows
-from moorage.model.kinds.compute import APPLICATION_CREDENTIAL, SERVER
+from moorage.model.kinds.keystone import APPLICATION_CREDENTIAL
+from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Notice, Ready
 from moorage.model.reasons import Reason
 from moorage.model.rows import State

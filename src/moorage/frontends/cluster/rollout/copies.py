@@ -17,8 +17,8 @@ from moorage.frontends.cluster.state.folder import CLUSTER_FILE, ClusterRecord
 from moorage.frontends.shared.display.terminal import counted
 from moorage.model import ledger, marks
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Halt
 from moorage.model.step import Action, Step
 from moorage.plan.marked import MarkedResource

@@ -6,7 +6,7 @@ from moorage.frontends.clusterapi.api import statuses
 from moorage.frontends.clusterapi.api.statuses import MachineAddress, MachineStatus
 from moorage.model import rows
 from moorage.model.kind import Row
-from moorage.model.kinds.compute import SERVER
+from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Problem, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.rows import State

@@ -23,8 +23,9 @@ from moorage.frontends.shared.infrastructure import part
 from moorage.frontends.shared.infrastructure.machine import Boot, machine
 from moorage.frontends.shared.infrastructure.network import Location
 from moorage.model import ledger, owners
-from moorage.model.kinds.compute import SERVER, VOLUME
+from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Halt, Outcome, Problem, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report

@@ -22,7 +22,8 @@ from moorage.frontends.shared.controller import conditions, discovery
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.frontends.shared.infrastructure import lookups
 from moorage.model import owners
-from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR
+from moorage.model.kinds.glance import IMAGE
+from moorage.model.kinds.nova import SERVER_FLAVOR
 from moorage.model.marks import Owner
 from moorage.model.outcome import Halt, Outcome, Ready
 from moorage.model.refusal import CloudError

@@ -35,8 +35,9 @@ from moorage.frontends.shared.infrastructure.machine import machine
 from moorage.frontends.shared.infrastructure.network import network
 from moorage.frontends.shared.infrastructure.part import CLUSTER_KINDS, Id, Part
 from moorage.model.balancer import FLOATING, Address
-from moorage.model.kinds.compute import SERVER, VOLUME
+from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner, digest
 from moorage.model.outcome import Halt, Problem

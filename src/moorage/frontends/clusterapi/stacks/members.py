@@ -6,8 +6,8 @@ from msgspec import Struct
 
 from moorage.frontends.clusterapi.api.objects import OpenStackMachine
 from moorage.frontends.clusterapi.stacks import references
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.nova import SERVER
 from moorage.model.members import Backend
 from moorage.model.networking import inside
 from moorage.model.snapshot import Missing, Snapshot

@@ -21,8 +21,9 @@ from moorage.frontends.shared.infrastructure.machine import (
 )
 from moorage.frontends.shared.infrastructure.network import Location
 from moorage.frontends.shared.infrastructure.part import Id, Label, given
-from moorage.model.kinds.compute import SERVER, SERVER_GROUP, VOLUME
+from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.neutron import NETWORK, PORT, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.nova import SERVER, SERVER_GROUP
 from moorage.model.outcome import Blocked, Halt, Problem
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields

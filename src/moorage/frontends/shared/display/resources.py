@@ -14,8 +14,8 @@ from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds import BY_NAME, with_marks
-from moorage.model.kinds.compute import SERVER
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL
 from moorage.model.marks import Owner
 from moorage.model.refusal import CloudError, Meaning

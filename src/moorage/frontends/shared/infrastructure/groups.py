@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from moorage.frontends.shared.infrastructure.part import Id, Label, Part, given
 from moorage.model.apis import NOVA
-from moorage.model.kinds.compute import SERVER_GROUP
 from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.kinds.nova import SERVER_GROUP
 from moorage.model.refs import Fields
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Resource

@@ -6,8 +6,10 @@ from typing import TypeVar
 
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.compute import IMAGE, SERVER_FLAVOR, VOLUME_ZONE, ZONE
+from moorage.model.kinds.cinder import VOLUME_ZONE
+from moorage.model.kinds.glance import IMAGE
 from moorage.model.kinds.neutron import NETWORK
+from moorage.model.kinds.nova import SERVER_FLAVOR, ZONE
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError

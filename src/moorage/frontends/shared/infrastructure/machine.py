@@ -8,8 +8,9 @@ from msgspec import Struct
 from moorage.frontends.shared.infrastructure.network import Location
 from moorage.frontends.shared.infrastructure.part import Id, Label, Part, given
 from moorage.model.balancer import Address
-from moorage.model.kinds.compute import SERVER, VOLUME
+from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref

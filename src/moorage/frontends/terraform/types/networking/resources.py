@@ -1,11 +1,10 @@
-"""The resources of Neutron."""
+"""The resources that every Neutron has."""
 
 import json
 import os
-from typing import Any
 
-from moorage.frontends.terraform import neutron, values
-from moorage.frontends.terraform.neutron import GATEWAY
+from moorage.frontends.terraform import values
+from moorage.frontends.terraform.patterns import TAGS, VALUE_SPECS
 from moorage.frontends.terraform.resource import TENANT
 from moorage.frontends.terraform.schema import (
     BOOL,
@@ -21,12 +20,9 @@ from moorage.frontends.terraform.schema import (
     optional,
     required,
 )
-from moorage.model.kind import Row
+from moorage.frontends.terraform.types.networking import special
+from moorage.frontends.terraform.types.networking.special import GATEWAY
 from moorage.model.kinds import neutron as kinds
-
-
-def _as_text(mapping: Row) -> dict[str, Any]:
-    return {key: each if isinstance(each, str) else values.json_text(each) for key, each in mapping.items()}
 
 
 def _domain(text: str) -> str:
@@ -35,13 +31,7 @@ def _domain(text: str) -> str:
     return text.lower()
 
 
-_TAGS = (*optional("tags", "", type=SET), *computed("all_tags", "tags", follows="tags"))
-_ROOT = (
-    *TENANT,
-    *_TAGS,
-    *optional("description"),
-    *optional("value_specs", "", type=MAP, replaces=True, unread=True),
-)
+_ROOT = (*TENANT, *TAGS, *VALUE_SPECS, *optional("description"))
 _DEFAULT_POOL = os.environ.get("OS_POOL_NAME") or None
 _REMOTES = "remote_group_id remote_address_group_id"
 
@@ -66,7 +56,7 @@ BINDING = block(
     ),
     optional("vnic_type", "binding:vnic_type", default="normal", normal=str.lower),
     computed("vif_type", "binding:vif_type"),
-    computed("vif_details", "binding:vif_details", type=MAP, read=_as_text),
+    computed("vif_details", "binding:vif_details", type=MAP, read=values.as_text),
 )
 PORT_FACTS = (
     *computed(
@@ -80,13 +70,13 @@ PORT_FACTS = (
     *computed(
         "dns_assignment",
         type=("list", MAP),
-        read=lambda actual: [_as_text(each) for each in actual],
+        read=lambda actual: [values.as_text(each) for each in actual],
         follows="dns_name fixed_ip no_fixed_ip",
     ),
 )
 
 RESOURCES = (
-    neutron.NetworkType(
+    special.NetworkType(
         "networking_network_v2",
         kinds.NETWORK,
         _ROOT,
@@ -97,7 +87,7 @@ RESOURCES = (
         kept("dns_domain", normal=_domain),
         kept("segments", block=SEGMENT),
     ),
-    neutron.SubnetType(
+    special.SubnetType(
         "networking_subnet_v2",
         kinds.SUBNET,
         _ROOT,
@@ -119,7 +109,7 @@ RESOURCES = (
         kept("service_types", type=LIST),
         kept("allocation_pool", "allocation_pools", block=ALLOCATION_POOL),
     ),
-    neutron.RouterType(
+    special.RouterType(
         "networking_router_v2",
         kinds.ROUTER,
         _ROOT,
@@ -161,7 +151,7 @@ RESOURCES = (
             block=block(optional("set_router_gateway_after_create", type=BOOL, default=False)),
         ),
     ),
-    neutron.InterfaceType(
+    special.InterfaceType(
         "networking_router_interface_v2",
         kinds.PORT,
         required("router_id", type=STRING, replaces=True),
@@ -169,7 +159,7 @@ RESOURCES = (
         optional("force_destroy", "", type=BOOL, default=False),
         any_of="subnet_id port_id",
     ),
-    neutron.PortType(
+    special.PortType(
         "networking_port_v2",
         kinds.PORT,
         _ROOT,
@@ -193,7 +183,7 @@ RESOURCES = (
         optional("extra_dhcp_option", "extra_dhcp_opts", block=DHCP_OPTION),
         kept("binding", type=LIST, single=True, block=BINDING),
     ),
-    neutron.FloatingIpType(
+    special.FloatingIpType(
         "networking_floatingip_v2",
         kinds.FLOATING_IP,
         _ROOT,
@@ -206,23 +196,23 @@ RESOURCES = (
         kept("dns_name"),
         kept("dns_domain", normal=_domain),
     ),
-    neutron.AssociationType(
+    special.AssociationType(
         "networking_floatingip_associate_v2",
         kinds.FLOATING_IP,
         required("floating_ip", "floating_ip_address", normal=values.address),
         required("port_id", group="port"),
         kept("fixed_ip", "fixed_ip_address", group="port", follows="port_id", empty=Empty.KEEPS),
     ),
-    neutron.SecurityGroupType(
+    special.SecurityGroupType(
         "networking_secgroup_v2",
         kinds.SECURITY_GROUP,
         TENANT,
-        _TAGS,
+        TAGS,
         required("name"),
         kept("description stateful"),
         optional("delete_default_rules", "", type=BOOL, replaces=True, unread=True),
     ),
-    neutron.SecurityGroupRuleType(
+    special.SecurityGroupRuleType(
         "networking_secgroup_rule_v2",
         kinds.SECURITY_GROUP_RULE,
         TENANT,

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import mapping, values
+from moorage.frontends.terraform.patterns import QuotaType
 from moorage.frontends.terraform.resource import IN_ERROR, TENANT, Edit, ManagedType
 from moorage.frontends.terraform.schema import (
     BOOL,
@@ -28,7 +29,6 @@ from moorage.model import rows
 from moorage.model.kind import Row
 from moorage.model.kinds import neutron, octavia
 from moorage.model.step import Action, Step
-from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
     from moorage.engine.direct import Operation
@@ -100,7 +100,7 @@ class MembersType(ManagedType):
             if count > 1:
                 yield "member", f"{count} members have the address {host} and the port {port}."
 
-    async def create(self, cloud: Operation, planned: State) -> Row:
+    async def create(self, cloud: Operation, planned: State, config: State) -> Row:
         planned["id"] = planned["pool_id"]
         await cloud.update([self._batch(planned, planned["member"])])
         return await cloud.need(self.kind, planned["id"])
@@ -131,13 +131,6 @@ def _socket(member: State) -> tuple[str, int]:
     return values.address(member["address"]), member["protocol_port"]
 
 
-class MonitorType(ManagedType):
-    """A health monitor, whose import id may end in its pool's."""
-
-    def imported(self, text: str) -> State:
-        return super().imported(text.partition("/")[0])  # the pool's id may follow
-
-
 class RuleType(ManagedType):
     """An L7 rule, which also shows its policy's listener."""
 
@@ -145,28 +138,6 @@ class RuleType(ManagedType):
         if is_set(before["listener_id"]):
             return {}
         return {"listener_id": (await cloud.need(octavia.L7_POLICY, before["l7policy_id"]))["listener_id"]}
-
-
-class QuotaType(ManagedType):
-    """A project's quota. It always exists, so it is only ever updated, and destroying it changes nothing."""
-
-    async def create(self, cloud: Operation, planned: State) -> Row:
-        planned["id"] = f"{planned['project_id']}/{planned['region']}"
-        if body := await self.create_body(cloud, planned):
-            await cloud.update(self.steps(Action.UPDATE, planned, body))
-        return await cloud.need(self.kind, planned["project_id"])
-
-    async def delete(self, cloud: Operation, row: Row, state: State) -> None:
-        pass
-
-    def imported(self, text: str) -> State:
-        project, _, region = text.strip().partition("/")
-        if not project:
-            raise UserError(f"The import id of {self.name} is PROJECT_ID/REGION.")
-        return {"id": text.strip(), "project_id": project, "region": region}
-
-    def cloud_id(self, state: State) -> str:
-        return str(state["project_id"])
 
 
 _PORTS = (1, 65535)
@@ -260,6 +231,7 @@ RESOURCES = (
         kept("weight", between=(0, 256)),
         optional("tags"),
         parent="pool_id",
+        imports="{pool_id}/{id}",
     ),
     MembersType(
         "lb_members_v2",
@@ -268,7 +240,7 @@ RESOURCES = (
         required("pool_id", type=STRING, replaces=True),
         optional("member", type=SET, block=_MEMBER_BLOCK),
     ),
-    MonitorType(
+    ManagedType(
         "lb_monitor_v2",
         octavia.MONITOR,
         _PART,
@@ -282,6 +254,7 @@ RESOURCES = (
         optional(
             "http_version", choices="1.0 1.1", write=lambda text: float(text) if text else None, read=str
         ),
+        imports="{id} {id}/{pool_id}",
     ),
     ManagedType(
         "lb_l7policy_v2",
@@ -317,6 +290,7 @@ RESOURCES = (
         optional("invert", default=False),
         computed("listener_id", type=STRING),
         parent="l7policy_id",
+        imports="{l7policy_id}/{id}",
     ),
     ManagedType(
         "lb_flavor_v2",
@@ -334,7 +308,6 @@ RESOURCES = (
     QuotaType(
         "lb_quota_v2",
         octavia.QUOTA,
-        required("project_id", "", replaces=True),
         kept("loadbalancer listener member pool"),
         kept("health_monitor", "healthmonitor"),
         kept("l7_policy", "l7policy"),

@@ -1,16 +1,16 @@
-"""Where Neutron's resources need more than their tables in `networking` can say."""
+"""Where Neutron's resources need more than their tables in `resources` can say."""
 
 from __future__ import annotations
 
 import ipaddress
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform.mapping import create_body
+from moorage.frontends.terraform.patterns import TaggedType, exactly_one
 from moorage.frontends.terraform.resource import Edit, ManagedType
 from moorage.frontends.terraform.validation import is_set
 from moorage.frontends.terraform.values import State, json_text, known
-from moorage.model.kind import Kind, Row
+from moorage.model.kind import Row
 from moorage.model.kinds.neutron import (
     ADD_INTERFACE,
     FLOATING_IP,
@@ -22,35 +22,12 @@ from moorage.model.kinds.neutron import (
 )
 from moorage.model.networking import inside, rule_content
 from moorage.model.step import Action, Step
-from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
     from moorage.engine.direct import Operation
 
 GATEWAY = "external_gateway_info"
 _SEGMENT = ("provider:network_type", "provider:physical_network", "provider:segmentation_id")
-
-
-class TaggedType(ManagedType):
-    """A resource whose tags take a call of their own. Tags that the configuration does not manage are left alone."""
-
-    async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
-        return await self._tag(cloud, row, [], planned["tags"] or [])
-
-    async def update(self, cloud: Operation, row: Row, edit: Edit) -> None:
-        await super().update(cloud, row, edit)
-        await self._tag(cloud, row, edit.prior["tags"] or [], edit.planned["tags"] or [])
-
-    async def _tag(self, cloud: Operation, row: Row, old: list[str], new: list[str]) -> bool:
-        actual = set(row.get("tags") or ())
-        wanted = actual.difference(old).union(new)
-        if wanted != actual:
-            await cloud.update([self.step(Action.UPDATE, row, {"tags": sorted(wanted)}, verb="tags")])
-        return wanted != actual
-
-    def shown(self, row: Row, before: State) -> State:
-        tags = before["tags"] and [tag for tag in before["tags"] if tag in row.get("tags", ())]
-        return super().shown(row, {**before, "tags": tags})
 
 
 class NetworkType(TaggedType):
@@ -128,7 +105,7 @@ def _gateway_comes_later(router: State) -> bool:
 class InterfaceType(ManagedType):
     """A router's interface. It is a port, which only its router can make and remove."""
 
-    async def create(self, cloud: Operation, planned: State) -> Row:
+    async def create(self, cloud: Operation, planned: State, config: State) -> Row:
         by = "port_id" if is_set(planned["port_id"]) else "subnet_id"
         return await cloud.create([self._ask_router(planned, ADD_INTERFACE, {by: planned[by]})])
 
@@ -249,7 +226,7 @@ class FloatingIpType(TaggedType):
         return [body | {"subnet_id": id} for id in subnets or ()] or [body]
 
     async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
-        return await pool_name(cloud, row)
+        return {} if before["pool"] else await pool_name(cloud, row)  # its network never changes
 
 
 async def pool_name(cloud: Operation, floating_ip: Row) -> Row:
@@ -258,21 +235,10 @@ async def pool_name(cloud: Operation, floating_ip: Row) -> Row:
     return {"pool": network["name"]} if isinstance(network, dict) else {}
 
 
-async def exactly_one(cloud: Operation, kind: Kind, **filters: str) -> Row:
-    """Returns the one resource that matches, or raises a `UserError`."""
-    found = await cloud.find(kind, filters)
-    if len(found) != 1:
-        wanted = ", ".join(f"{name} {value!r}" for name, value in filters.items())
-        raise UserError(
-            f"Exactly one {kind.label} must have the {wanted}, and this project sees {len(found)}."
-        )
-    return found[0]
-
-
 class AssociationType(ManagedType):
     """The port of a floating IP that is managed elsewhere."""
 
-    async def create(self, cloud: Operation, planned: State) -> Row:
+    async def create(self, cloud: Operation, planned: State, config: State) -> Row:
         body = await self.create_body(cloud, planned)
         address = await exactly_one(cloud, FLOATING_IP, floating_ip_address=body.pop("floating_ip_address"))
         planned["id"] = address["id"]
@@ -298,8 +264,9 @@ class SecurityGroupType(TaggedType):
 class SecurityGroupRuleType(ManagedType):
     """A rule, which Neutron may store in other words."""
 
-    def unchanged(self, prior: State, planned: State) -> Iterable[str]:
+    def adjusted(self, config: State, prior: State, planned: State) -> State:
         """Allows for Neutron storing ports 1 to 65535 as no ports, and `icmp` over IPv6 as `ipv6-icmp`."""
         respelt = ("protocol", "port_range_min", "port_range_max")
         actual, wanted = (rule_content(create_body(self.attributes, each)) for each in (prior, planned))
-        return respelt if actual == wanted and known([planned[name] for name in respelt]) else ()
+        same = actual == wanted and known([planned[name] for name in respelt])
+        return {name: prior[name] for name in respelt if same}

@@ -1,0 +1,18 @@
+"""Every type of resource and of data source, by service. Most are a table and nothing else."""
+
+from moorage.frontends.terraform.types import (
+    blockstorage,
+    compute,
+    dns,
+    identity,
+    images,
+    keymanager,
+    lb,
+    networking,
+    objectstorage,
+)
+
+_SERVICES = (blockstorage, compute, dns, identity, images, keymanager, lb, networking, objectstorage)
+
+RESOURCES = {each.name: each for service in _SERVICES for each in service.RESOURCES}
+SOURCES = {each.name: each for service in _SERVICES for each in service.SOURCES}
