@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,10 +10,10 @@ from tests.harness.terraform.cli import UPSTREAM, Tofu
 from tests.harness.terraform.stage import Stage
 
 
-@pytest.fixture(scope="session")
-def tofu_program():
-    """MOORAGE_TERRAFORM names another program to run the same tests with."""
-    return Path(os.environ.get("MOORAGE_TERRAFORM") or program("tofu"))
+@pytest.fixture(scope="session", params=["tofu", "terraform"] if shutil.which("terraform") else ["tofu"])
+def tofu_program(request):
+    """OpenTofu, and HashiCorp's program too if it is installed."""
+    return program("tofu") if request.param == "tofu" else Path(shutil.which("terraform"))
 
 
 @pytest.fixture(scope="session")

@@ -47,8 +47,14 @@ def test_each_resource_is_created_taken_over_updated_imported_made_again_and_des
     assert tofu.outputs()["found"] == {name: first[it(name)]["id"] for name in tofu.outputs()["found"]}
     tofu.assert_converged()
 
+    state_file = tofu.folder / "terraform.tfstate"
+    own = state_file.read_text()
+    spelling.respell(state_file, spelling.RELEASED, OURS)
+    tofu.assert_converged()
+    state_file.write_text(own)
+
     # From here on, the state is one that the upstream provider has written.
-    spelling.respell(tofu.folder / "terraform.tfstate")
+    spelling.respell(state_file)
     tofu.switch(UPSTREAM, OURS)
     tofu.assert_converged()
 
@@ -61,7 +67,7 @@ def test_each_resource_is_created_taken_over_updated_imported_made_again_and_des
     tofu.assert_converged()
 
     # An import into an empty state finds the same, but for what only a configuration can say.
-    (tofu.folder / "terraform.tfstate").unlink()
+    state_file.unlink()
     imports = tofu.folder / "imports.tf"
     imports.write_text("".join(_import_block(address, each) for address, each in second.items()))
     project.forget_calls()

@@ -167,7 +167,7 @@ def test_each_is_created_updated_imported_destroyed_and_missed(name, tofu, proje
 
     # First the parts alone, since their parents would take them along.
     parts = {address for address in state if len(PLACES.get(short(address), "").split()) == 3}
-    tofu.destroy(*(f"-target={address}" for address in parts))
+    tofu.destroy(*(f"-target={address}" for address in sorted(parts)))
     assert not present(state) & parts
     tofu.destroy()
     assert not present(state)
@@ -181,6 +181,17 @@ def test_each_is_created_updated_imported_destroyed_and_missed(name, tofu, proje
     assert {each: actions.get(each) for each in state if not re.search(LASTING, each)} == {
         each: "create" for each in state if not re.search(LASTING, each)
     }
+
+
+@pytest.mark.sandbox
+def test_a_containers_sync_key_reaches_swift_and_no_plan_or_state(tofu, project):
+    for key in ("sesame", "simsim", ""):
+        block = f'name = "a"\ncontainer_sync_key = "{key}"'
+        shown = tofu.write(f'resource "openstack_objectstorage_container_v1" "it" {{\n{block}\n}}').apply()
+        headers = project.api.client("swift").expect("HEAD", f"/AUTH_{project.id}/a").headers
+        assert headers.get("X-Container-Sync-Key", "") == key
+        assert not re.search("sesame|simsim", shown + str(tofu.state()))
+    tofu.assert_converged()
 
 
 @pytest.mark.sandbox

@@ -1,7 +1,7 @@
-"""How the upstream provider 3.4 writes the state of everything.tf, for tests that have no build of it.
+"""How the upstream provider 3.4 and our first release write the state of everything.tf, for tests that have neither.
 
-The record has each attribute that it stores, and its way of saying "not set": null, "", "NONE", 0, false or an
-empty collection. `SET` stands for any other value. With a build, `test_upstream` holds the record to what that writes.
+A record has each attribute that is stored, and its way of saying "not set": null, "", "NONE", 0, false or an
+empty collection. `SET` stands for any other value. With a build, `test_upstream` holds upstream's to what that writes.
 """
 
 import json
@@ -9,6 +9,7 @@ import json
 from tests.harness.terraform.cli import CONFIGURATIONS, OURS, UPSTREAM
 
 RECORD = CONFIGURATIONS / "everything.upstream.json"
+RELEASED = CONFIGURATIONS / "everything.c07158d.json"
 SET = "*"
 
 
@@ -19,10 +20,10 @@ def spelling(state_file):
     }
 
 
-def respell(state_file):
-    """Makes a state of ours into the one that upstream would have written."""
-    record = json.loads(RECORD.read_text())
-    state = json.loads(state_file.read_text().replace(OURS, UPSTREAM))
+def respell(state_file, record_file=RECORD, source=UPSTREAM):
+    """Makes a state of ours into the one that the record's provider would have written."""
+    record = json.loads(record_file.read_text())
+    state = json.loads(state_file.read_text().replace(OURS, source))
     for address, instance in _instances(state):
         theirs = record.pop(address)
         instance |= theirs | {"attributes": _filled(theirs["attributes"], instance["attributes"], address)}
@@ -49,7 +50,7 @@ def _masked(value):
 
 
 def _filled(theirs, ours, where):
-    assert _is_set(theirs) == _is_set(ours), f"{where} is {ours!r}, where upstream has {theirs!r}"
+    assert _is_set(theirs) == _is_set(ours), f"{where} is {ours!r}, where the record has {theirs!r}"
     if isinstance(theirs, dict):
         return {name: _filled(each, ours[name], f"{where}.{name}") for name, each in theirs.items()}
     if isinstance(theirs, list):

@@ -42,7 +42,9 @@ class Failed(Exception):
 
 def type_of(address):
     name = address.partition(".")[0]
-    return f"openstack_{name}_v2" if name.startswith("lb_") else f"openstack_networking_{name}_v2"
+    return (
+        f"openstack_{name}_v2" if name.startswith(("lb_", "compute_")) else f"openstack_networking_{name}_v2"
+    )
 
 
 def named(error):

@@ -12,7 +12,7 @@ from moorage.frontends.terraform.types import (
     objectstorage,
 )
 
-_SERVICES = (blockstorage, compute, dns, identity, images, keymanager, lb, networking, objectstorage)
+_WITH_SOURCES = (blockstorage, compute, dns, identity, images, keymanager, lb, networking)
 
-RESOURCES = {each.name: each for service in _SERVICES for each in service.RESOURCES}
-SOURCES = {each.name: each for service in _SERVICES for each in service.SOURCES}
+RESOURCES = {each.name: each for service in (*_WITH_SOURCES, objectstorage) for each in service.RESOURCES}
+SOURCES = {each.name: each for service in _WITH_SOURCES for each in service.SOURCES}

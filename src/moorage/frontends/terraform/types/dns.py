@@ -5,19 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import values
-from moorage.frontends.terraform.patterns import (
-    VALUE_SPECS,
-    QuotaType,
-    unwatched,
-)
+from moorage.frontends.terraform.patterns import VALUE_SPECS, QuotaType, unwatched
 from moorage.frontends.terraform.resource import ManagedType
-from moorage.frontends.terraform.schema import (
-    BOOL,
-    STRING,
-    kept,
-    optional,
-    required,
-)
+from moorage.frontends.terraform.schema import BOOL, STRING, kept, optional, required
 from moorage.frontends.terraform.source import DataSource
 from moorage.frontends.terraform.validation import is_set
 from moorage.frontends.terraform.values import State

@@ -6,11 +6,7 @@ import base64
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import mapping, values
-from moorage.frontends.terraform.patterns import (
-    differences,
-    entries,
-    verb,
-)
+from moorage.frontends.terraform.patterns import differences, entries, verb
 from moorage.frontends.terraform.resource import Edit, ManagedType
 from moorage.frontends.terraform.schema import (
     BOOL,

@@ -7,20 +7,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import values
-from moorage.frontends.terraform.patterns import (
-    LinkType,
-    QuotaType,
-    set_entries,
-    still_set,
-    verb,
-)
+from moorage.frontends.terraform.patterns import LinkType, QuotaType, set_entries, still_set, verb
 from moorage.frontends.terraform.resource import Edit, ManagedType
-from moorage.frontends.terraform.schema import (
-    MAP,
-    kept,
-    optional,
-    required,
-)
+from moorage.frontends.terraform.schema import MAP, kept, optional, required
 from moorage.frontends.terraform.types.blockstorage.volume import HOST_ATTACHMENT, VOLUME
 from moorage.frontends.terraform.validation import Problem, is_set
 from moorage.frontends.terraform.values import State

@@ -3,13 +3,7 @@
 from __future__ import annotations
 
 from moorage.frontends.terraform import source, values
-from moorage.frontends.terraform.schema import (
-    BOOL,
-    MAP,
-    computed,
-    kept,
-    optional,
-)
+from moorage.frontends.terraform.schema import BOOL, MAP, computed, kept, optional
 from moorage.frontends.terraform.source import DataSource, ZonesSource
 from moorage.frontends.terraform.types.blockstorage.volume import ATTACHMENTS
 from moorage.model.kinds import cinder

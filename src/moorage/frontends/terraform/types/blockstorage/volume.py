@@ -5,9 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import values
-from moorage.frontends.terraform.patterns import (
-    verb,
-)
+from moorage.frontends.terraform.patterns import verb
 from moorage.frontends.terraform.resource import Edit, ManagedType
 from moorage.frontends.terraform.schema import (
     BOOL,

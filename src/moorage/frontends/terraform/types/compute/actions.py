@@ -5,9 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any
 
-from moorage.frontends.terraform.patterns import (
-    differences,
-)
+from moorage.frontends.terraform.patterns import differences
 from moorage.model.kind import Row
 from moorage.model.kinds import neutron, nova
 from moorage.model.step import Action, Step

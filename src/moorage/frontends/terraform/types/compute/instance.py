@@ -8,12 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import mapping, planning, values
-from moorage.frontends.terraform.patterns import (
-    TAGS,
-    TaggedType,
-    set_entries,
-    still_set,
-)
+from moorage.frontends.terraform.patterns import TAGS, TaggedType, set_entries, still_set
 from moorage.frontends.terraform.resource import Edit
 from moorage.frontends.terraform.schema import (
     BOOL,

@@ -6,16 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import planning, values
-from moorage.frontends.terraform.patterns import (
-    exactly_one,
-)
-from moorage.frontends.terraform.schema import (
-    BOOL,
-    block,
-    computed,
-    kept,
-    optional,
-)
+from moorage.frontends.terraform.patterns import exactly_one
+from moorage.frontends.terraform.schema import BOOL, block, computed, kept, optional
 from moorage.frontends.terraform.validation import Problem, is_set
 from moorage.frontends.terraform.values import UNKNOWN, State
 from moorage.model.kind import Row

@@ -11,18 +11,8 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import values
-from moorage.frontends.terraform.patterns import (
-    exactly_one,
-)
-from moorage.frontends.terraform.schema import (
-    BOOL,
-    LIST,
-    MAP,
-    NUMBER,
-    block,
-    optional,
-    required,
-)
+from moorage.frontends.terraform.patterns import exactly_one
+from moorage.frontends.terraform.schema import BOOL, LIST, MAP, NUMBER, block, optional, required
 from moorage.frontends.terraform.types.compute import interfaces
 from moorage.frontends.terraform.validation import Problem, is_set
 from moorage.frontends.terraform.values import UNKNOWN, State

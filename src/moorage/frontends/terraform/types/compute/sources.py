@@ -5,16 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import source
-from moorage.frontends.terraform.schema import (
-    LIST,
-    NUMBER,
-    STRING,
-    block,
-    computed,
-    kept,
-    optional,
-    required,
-)
+from moorage.frontends.terraform.schema import LIST, NUMBER, STRING, block, computed, kept, optional, required
 from moorage.frontends.terraform.source import DataSource, ZonesSource
 from moorage.frontends.terraform.types.compute import instance, resources
 from moorage.frontends.terraform.types.compute.actions import SERVER

@@ -7,9 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import values
-from moorage.frontends.terraform.patterns import (
-    LinkType,
-)
+from moorage.frontends.terraform.patterns import LinkType
 from moorage.frontends.terraform.resource import Edit, ManagedType
 from moorage.frontends.terraform.schema import (
     BOOL,

@@ -5,16 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import values
-from moorage.frontends.terraform.schema import (
-    BOOL,
-    LIST,
-    STRING,
-    block,
-    computed,
-    kept,
-    optional,
-    required,
-)
+from moorage.frontends.terraform.schema import BOOL, LIST, STRING, block, computed, kept, optional, required
 from moorage.frontends.terraform.source import NAME_REGEX, DataSource, IdsSource
 from moorage.frontends.terraform.types.identity import resources
 from moorage.frontends.terraform.values import State

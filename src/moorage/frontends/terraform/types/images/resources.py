@@ -8,20 +8,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from moorage.frontends.terraform import values
-from moorage.frontends.terraform.patterns import (
-    unwatched,
-    verb,
-)
+from moorage.frontends.terraform.patterns import unwatched, verb
 from moorage.frontends.terraform.resource import Edit, ManagedType
-from moorage.frontends.terraform.schema import (
-    BOOL,
-    MAP,
-    Empty,
-    computed,
-    kept,
-    optional,
-    required,
-)
+from moorage.frontends.terraform.schema import BOOL, MAP, Empty, computed, kept, optional, required
 from moorage.frontends.terraform.types.images import files
 from moorage.frontends.terraform.validation import is_set
 from moorage.frontends.terraform.values import State

@@ -4,14 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from moorage.frontends.terraform.schema import (
-    BOOL,
-    MAP,
-    NUMBER,
-    computed,
-    kept,
-    optional,
-)
+from moorage.frontends.terraform.schema import BOOL, MAP, NUMBER, computed, kept, optional
 from moorage.frontends.terraform.source import NAME_REGEX, DataSource, IdsSource
 from moorage.frontends.terraform.types.images import resources
 from moorage.frontends.terraform.values import State

@@ -9,19 +9,9 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import mapping, values
-from moorage.frontends.terraform.patterns import (
-    LinkType,
-    differences,
-)
+from moorage.frontends.terraform.patterns import LinkType, differences
 from moorage.frontends.terraform.resource import Edit, ManagedType
-from moorage.frontends.terraform.schema import (
-    BOOL,
-    SET,
-    block,
-    computed,
-    optional,
-    required,
-)
+from moorage.frontends.terraform.schema import BOOL, SET, block, computed, optional, required
 from moorage.frontends.terraform.values import State
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds import neutron

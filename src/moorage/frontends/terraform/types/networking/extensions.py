@@ -7,14 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import values
-from moorage.frontends.terraform.patterns import (
-    TAGS,
-    VALUE_SPECS,
-    QuotaType,
-    TaggedType,
-    differences,
-    verb,
-)
+from moorage.frontends.terraform.patterns import TAGS, VALUE_SPECS, QuotaType, TaggedType, differences, verb
 from moorage.frontends.terraform.resource import TENANT, Edit, ManagedType
 from moorage.frontends.terraform.schema import (
     LIST,
