@@ -48,7 +48,8 @@ asked = [
 # A tool that is not at hand, or fails, must not keep a figure from another day beside today's.
 for case, tool in asked:
     results.store(path, case.name, tool.key, None)
-complete = asyncio.run(run_all([(case, tool) for case, tool in asked if tool.command], path, options.repeats))
+at_hand = [(case, tool) for case, tool in asked if tool.command and all(map(os.environ.get, case.needs))]
+complete = asyncio.run(run_all(at_hand, path, options.repeats))
 if not options.results:
     manual.write(results.load(path))
 sys.exit(0 if complete else 1)

@@ -57,7 +57,7 @@ class Runner:
             folder = Folder(Path(tempfile.mkdtemp(prefix="moorage-bench-")))
             folder.tie_to_this_process()
             self._stack.callback(folder.remove)
-            self._sandbox = await asyncio.to_thread(Sandbox.up, folder.path, seeded=False)
+            self._sandbox = await asyncio.to_thread(Sandbox.up, folder.path, extras=["nova"], seeded=False)
         return self._sandbox
 
 

@@ -38,6 +38,12 @@ _IDLE = {
     "Seconds to repair a pool": "repair.seconds",
 }
 _PROVIDED = {**_work("added"), "Provider's memory, MB": "added.megabytes"}
+_KUBESPRAY = {
+    "Seconds to apply": "applied.seconds",
+    "Calls to apply": "applied.calls",
+    "Seconds to refresh": "refreshed.seconds",
+    "Calls to refresh": "refreshed.calls",
+}
 _SCALE = {
     "CPU to make, s": "made.cpu_seconds",
     "To replace a Node": "replaced.cpu_seconds",
@@ -66,6 +72,7 @@ _COMPARISONS = {
     "terraform": ("terraform", _PROVIDED),
     "terraform-list": ("terraform-list", _PROVIDED),
     "real": ("real-create", {"Seconds for one": "one.seconds", **_work("many")}),
+    "kubespray": ("real-kubespray", _KUBESPRAY),
     "help": ("help", {"Seconds": "shown.seconds"}),
 }
 

@@ -1,5 +1,7 @@
 """The project's targets. Each is a function of the results, which returns (what was measured, whether it is met)."""
 
+from operator import itemgetter
+
 import yaml
 
 from bench import CYCLE, ROOT
@@ -32,13 +34,13 @@ def _faster(case, wording, name, peer, phase, factor):
         return f"{number(ratio)}x", ratio >= factor
 
 
-def _beside_occm(case, wording, name, figure, unit, share=1):
-    """A target that is a share of what OCCM with its raised workers needs."""
+def _beside(case, wording, name, figure, unit, share=1, peer=("occm-raised", "OCCM")):
+    """A target that is a share of what a peer needs. `peer` is its key, and what to call it."""
 
     @target(case, wording)
     def _(results):
-        ours, theirs = (figure(Run(results, name, tool)) for tool in ("moorage", "occm-raised"))
-        return f"{number(ours)}{unit}; OCCM {number(theirs)}{unit}", ours <= share * theirs
+        ours, theirs = (figure(Run(results, name, tool)) for tool in ("moorage", peer[0]))
+        return f"{number(ours)}{unit}; {peer[1]} {number(theirs)}{unit}", ours <= share * theirs
 
 
 def _growth(case, small, large, path, most):
@@ -49,7 +51,7 @@ def _growth(case, small, large, path, most):
 
 
 _CREATE = "100 new Services"
-_beside_occm(_CREATE, "no slower than OCCM", "create", lambda run: run["many.seconds"], " s")
+_beside(_CREATE, "no slower than OCCM", "create", lambda run: run["many.seconds"], " s")
 _figure(_CREATE, "at most 5 writes to each Service", "create", "many.writes_to_each", "", lambda n: n <= 5)
 
 _figure(
@@ -60,11 +62,11 @@ _figure(
     "",
     lambda count: count == 0,
 )
-_beside_occm("A Node joins 10 others", "no slower than OCCM", "join", lambda run: run["joined.seconds"], " s")
+_beside("A Node joins 10 others", "no slower than OCCM", "join", lambda run: run["joined.seconds"], " s")
 _figure("20 Nodes join", "at most 3 batches a pool", "burst", "joined.most_batches", "", lambda n: n <= 3)
 
 _ROLL = "200 Nodes are replaced"
-_beside_occm(_ROLL, "at most a third of OCCM's cycles", "roll", lambda run: run["rolled.cycles"], "", 1 / 3)
+_beside(_ROLL, "at most a third of OCCM's cycles", "roll", lambda run: run["rolled.cycles"], "", 1 / 3)
 _figure(_ROLL, "always a live member in each pool", "roll", "rolled.fewest_live", " or more", lambda n: n > 0)
 
 _IDLE, _RESTART = "Idle, 1,000 Services", "Restart, 1,000 Services"
@@ -116,6 +118,14 @@ _growth("100 to 1,000 Terraform members", "terraform-100", "terraform-1000", "ad
 _figure("Ingress, 10 paths", "1 cycle", "ingress", "made.cycles", "", lambda cycles: cycles == 1)
 _figure("Terraform, 20 members", "at most 4 cycles", "terraform", "added.cycles", "", lambda n: n <= 4)
 _faster("Terraform, 20 members", "4x faster than the upstream provider", "terraform", "provider", "added", 4)
+
+_KUBESPRAY, _UPSTREAM = "Terraform, kubespray", ("provider", "upstream")
+for _wording, _path, _unit, _share in (
+    ("an apply no slower than upstream's", "applied.seconds", " s", 1),
+    ("a refresh no slower than upstream's", "refreshed.seconds", " s", 1),
+    ("a refresh with at most half of its calls", "refreshed.calls", "", 1 / 2),
+):
+    _beside(_KUBESPRAY, _wording, "real-kubespray", itemgetter(_path), _unit, _share, _UPSTREAM)
 
 
 @target("`moorage --help`", "imports no cloud or Kubernetes library")

@@ -2,6 +2,7 @@
 
 A turn is all that the loop does between two looks at its sockets. It is taken in CPU time, since the API server and
 the model cloud share the cores. Each line of the record has a turn's seconds, and those of the garbage collector in it.
+The first turn is left out: it loads the controllers' modules, before there is a socket or a Lease to attend to.
 """
 
 import gc
@@ -16,7 +17,7 @@ RECORD = Path(sys.argv.pop(1))
 
 
 class TimedSelector(selectors.DefaultSelector):
-    began = None
+    began, turns = 0.0, 0
     longest = collecting = 0.0
 
     def __init__(self):
@@ -27,10 +28,11 @@ class TimedSelector(selectors.DefaultSelector):
         self.collecting += time.thread_time() * (1 if phase == "stop" else -1)
 
     def select(self, timeout=None):
-        if self.began is not None and (turn := time.thread_time() - self.began) > min(self.longest, 0.25):
+        if self.turns > 1 and (turn := time.thread_time() - self.began) > min(self.longest, 0.25):
             self.longest = turn
             with RECORD.open("a") as record:
                 print(turn, self.collecting, file=record)
+        self.turns += 1
         events = super().select(timeout)
         self.began, self.collecting = time.thread_time(), 0.0
         return events

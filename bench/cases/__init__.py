@@ -16,6 +16,7 @@ class Case:
     sizes: dict
     tools: tuple[Tool, ...]
     slow_tools: tuple[Tool, ...] = ()  # these spend minutes waiting for one thing at a time
+    needs: tuple[str, ...] = ()  # variables, without which it is not run
 
     @property
     def real(self):
@@ -44,7 +45,7 @@ CASES = {
         Case("join", nodes.join, _HUNDRED, _CONTROLLERS, (OCCM,)),
         Case("join-100", nodes.join, {"services": 100, "nodes": 100}, _TUNED),
         Case("burst", nodes.join, {**_HUNDRED, "joining": 20, "within": 10}, _TUNED),
-        Case("roll", nodes.roll, {"services": 100, "nodes": 200, "step": 10}, _TUNED, _TUNED),
+        Case("roll", nodes.roll, {"services": 100, "nodes": 200, "step": 10}, _TUNED, (MOORAGE,)),
         Case("fleet", services.fleet, {"services": 1000, "nodes": 100}, _CONTROLLERS, (OCCM,)),
         Case("scale-1000", scale.services, {"services": 1000, "nodes": 100}, (MOORAGE,)),
         Case("scale-10000", scale.services, {"services": 10000, "nodes": 1000}, (MOORAGE,)),
@@ -57,5 +58,12 @@ CASES = {
         Case("terraform-1000", terraform.members, {"members": 1000, "at_once": True}, (MOORAGE,)),
         Case("help", startup.show_help, {}, (MOORAGE, OCCM)),
         Case("real-create", services.create, {"services": 5, "nodes": 3}, _TUNED),
+        Case(
+            "real-kubespray",
+            terraform.kubespray,
+            {"servers": 20},
+            (MOORAGE, PROVIDER),
+            needs=(terraform.KUBESPRAY, terraform.MIRROR),
+        ),
     )
 }

@@ -24,5 +24,6 @@ def tune() -> None:
             thawed_at = time.monotonic()
             gc.unfreeze()
 
-    gc.set_threshold(10_000, 3, 2)
+    # The first counts allocations less frees. Were it higher, rows that replace others would pile up uncounted.
+    gc.set_threshold(2_000, 4, 4)
     gc.callbacks.append(around_collection)
