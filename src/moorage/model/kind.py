@@ -101,6 +101,7 @@ class States:
     cause: Callable[[Row], str] = lambda row: ""  # of a failure, if the row tells it
     undeletable: Set[str] = frozenset()  # the failures after which the cloud refuses every delete
     deletable_while_pending: bool = False
+    skipped_polls: int = 0  # after a create, which never ends that soon, and whose reads are costly
     vanishes_later: bool = False  # after its delete is accepted, it looks as before until it is gone
     # Given the row and that of its lock: whether it stays pending until it is written, though nothing works on it.
     abandoned: Callable[[Row, Row], bool] = lambda row, lock: False

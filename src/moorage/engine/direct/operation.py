@@ -156,6 +156,10 @@ class Operation(BlockingReader):
         await self.creation.resume(step)
         if not self.creation.row:
             await self._apply_first(alternatives)
+            if polls := step.kind.states.skipped_polls:
+                await self.pause(
+                    1, f"the {step.kind.label} to be built", polls * self.parts.settings.poll_interval
+                )
         assert step.creates and self.creation.row
         return await self._await_result(step.creates, self.creation.row["id"], str(step.parent))
 

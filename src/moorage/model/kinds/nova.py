@@ -53,6 +53,7 @@ SERVER = Kind(
     numerous=True,
     unwrapped=frozenset({"os:scheduler_hints"}),
     states=States(
+        skipped_polls=10,
         # One that is being rebooted, resized or migrated is none of these, and no reason to replace it.
         at_rest={
             "ACTIVE",

@@ -13,8 +13,8 @@ from moorage.model.step import Action, Step
 if TYPE_CHECKING:
     from moorage.engine.direct import Operation
 
-# The last microversion in which a server names its flavor by id.
-SERVER = nova.SERVER.using(microversion=(2, 46))
+USUAL = (2, 46)  # the last microversion in which a server names its flavor by id
+SERVER = nova.SERVER.using(microversion=USUAL)
 
 _ENTER = {"shutoff": "os-stop", "paused": "pause", "shelved_offloaded": "shelve"}
 _LEAVE = {"shutoff": "os-start", "paused": "unpause", "shelved_offloaded": "unshelve", "suspended": "resume"}

@@ -100,8 +100,8 @@ class InstanceType(TaggedType):
         return [Step(action, kind, state["name"], f"{self.name} is planned so", body=body)]
 
     async def complete(self, cloud: Operation, row: Row, planned: State) -> bool:
-        await actions.set_power(cloud, row, planned["power_state"])
-        return True  # the row is in the form of the create's microversion
+        switched = await actions.set_power(cloud, row, planned["power_state"]) is not row
+        return switched or launch.microversion(planned) != actions.USUAL  # then the row has another form
 
     async def fetch(self, cloud: Operation, state: State) -> Row | None:
         row = await cloud.read(SERVER, state["id"])

@@ -42,7 +42,8 @@ async def resolved(cloud: Operation, blocks: list[State]) -> list[State]:
 
 async def _resolved(cloud: Operation, entry: State) -> State:
     if entry["port"] and not (entry["mac"] and entry["uuid"]):
-        port = await cloud.need(neutron.PORT, entry["port"])
+        id = entry["port"]
+        port = await cloud.read_with_others(neutron.PORT, id) or await cloud.need(neutron.PORT, id)
         entry |= {"uuid": port["network_id"], "mac": port["mac_address"]}
     if not entry["uuid"]:
         entry["uuid"] = (await exactly_one(cloud, neutron.NETWORK, name=entry["name"]))["id"]

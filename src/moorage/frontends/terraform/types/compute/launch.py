@@ -14,6 +14,7 @@ from moorage.frontends.terraform import values
 from moorage.frontends.terraform.patterns import exactly_one
 from moorage.frontends.terraform.schema import BOOL, LIST, MAP, NUMBER, block, optional, required
 from moorage.frontends.terraform.types.compute import interfaces
+from moorage.frontends.terraform.types.compute.actions import USUAL
 from moorage.frontends.terraform.validation import Problem, is_set
 from moorage.frontends.terraform.values import UNKNOWN, State
 from moorage.model.kind import Kind, Row
@@ -66,9 +67,9 @@ def boots_from_volume(state: State) -> bool:
 
 
 def microversion(state: State) -> tuple[int, int]:
-    """Returns the oldest that has all that is asked for. Later ones drop `personality`, and insist on networks."""
+    """Returns the usual one if it can. That insists on networks, and later ones drop `personality`."""
     needs = {
-        (2, 37): state["network_mode"],
+        USUAL: state["network"] or state["network_mode"],
         (2, 52): state["tags"],
         (2, 60): any(each["multiattach"] for each in state["block_device"]),
         (2, 67): any(each["volume_type"] for each in state["block_device"]),
@@ -83,7 +84,7 @@ async def body(cloud: Operation, state: State, plain: Row) -> Row:
         interfaces.request(each) for each in state["network"]
     ]
     further = {
-        "networks": networks or ("auto" if microversion(state) >= (2, 37) else None),
+        "networks": networks or ("auto" if microversion(state) >= USUAL else None),
         "availability_zone": plain.get("availability_zone") or state["availability_zone_hints"],
         "imageRef": None if boots_from_volume(state) else await image_id(cloud, state),
         "flavorRef": await flavor_id(cloud, state),
