@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Many images set this. The tests start hundreds of Pythons, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo docs bench quick test test-machines simulate lint image setup pin
+.PHONY: demo generate release bench quick test test-machines simulate lint image setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
@@ -40,8 +40,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: $(READY)
+# The files that are written from the source: the troubleshooting page and the chart's CRDs.
+generate: $(READY)
 	$(BIN)/python -m tests.harness.troubleshooting
+	$(BIN)/python -m moorage.frontends.clusterapi.api.crds > charts/moorage/templates/cluster-api-crds.yaml
 
 # An OCI archive, built without a daemon: make image BASE=mirror.example.com/python:3.11-slim
 ARCHIVE ?= dist/moorage.tar

@@ -14,7 +14,11 @@ async def create(testbed, clusters):
     await testbed.start_cluster(0)
     await testbed.cloud.set_delays(real=False)
     api = testbed.cluster.plain
-    await asyncio.to_thread(_install, api)
+    await asyncio.to_thread(
+        definitions.install,
+        api,
+        [*(definitions.only(each, "v1beta2") for each in definitions.ours()), *definitions.neighbours()],
+    )
     clouds = json.dumps({"clouds": {"openstack": {"auth": testbed.cloud.auth}}})
     await asyncio.to_thread(_post, api, manifests.secret("cloud", {"clouds.yaml": clouds}))
     testbed.start(programs.cluster_api_provider(testbed.cluster.kubeconfig))
@@ -37,13 +41,6 @@ async def create(testbed, clusters):
     async with testbed.measured(grace=0) as made:
         await serve([f"cluster-{number}" for number in range(clusters)])
     return {"made": made}
-
-
-def _install(api):
-    """Installs the definitions with only their newest version, which needs no webhook."""
-    for each in (*definitions.ours(), definitions.core("Cluster"), definitions.core("Machine")):
-        stored = [version for version in each["spec"]["versions"] if version["storage"]]
-        api.post(_DEFINITIONS, {**each, "spec": {**each["spec"], "versions": stored, "conversion": None}})
 
 
 def _add_cluster(api, name):

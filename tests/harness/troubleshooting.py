@@ -5,7 +5,7 @@ from tests import ROOT
 
 PAGE = ROOT / "docs/troubleshooting.md"
 OPENING = """\
-<!-- Written by `make docs` from src/moorage/model/reasons.py. -->
+<!-- Written by `make generate` from src/moorage/model/reasons.py. -->
 
 # Troubleshooting
 

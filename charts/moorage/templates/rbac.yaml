@@ -50,10 +50,15 @@ rules:
   {{- if has "cluster-api" $controllers }}
   # cluster-api
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [openstackclusters, openstackmachines, openstackmachinetemplates]
+    resources: [openstackclusters, openstackmachines, openstackmachinetemplates, openstackfloatingippools]
     verbs: [get, list, watch, patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
-    resources: [openstackclusters/status, openstackmachines/status, openstackmachinetemplates/status]
+    resources:
+      - openstackclusters/status
+      - openstackmachines/status
+      - openstackmachinetemplates/status
+      - openstackservers/status
+      - openstackfloatingippools/status
     verbs: [patch]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: [openstackclusteridentities]
@@ -62,6 +67,11 @@ rules:
     resources: [openstackservers]
     verbs: [get, list, watch, patch, delete]
   - {apiGroups: [cluster.x-k8s.io], resources: [clusters, machines], verbs: [get, list, watch]}
+  - {apiGroups: [ipam.cluster.x-k8s.io], resources: [ipaddressclaims], verbs: [list, watch, create, patch, delete]}
+  - {apiGroups: [ipam.cluster.x-k8s.io], resources: [ipaddressclaims/status], verbs: [patch]}
+  - {apiGroups: [ipam.cluster.x-k8s.io], resources: [ipaddresses], verbs: [list, watch, create, patch]}
+  - {apiGroups: [openstack.k-orc.cloud], resources: [images], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [list, create, patch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch, patch]}
   - {apiGroups: [""], resources: [namespaces], verbs: [get, list, watch]}
   {{- end }}

@@ -28,6 +28,9 @@ class Address(Struct, frozen=True, kw_only=True):
     obstacle: Problem | None = None  # why none can be allocated now; one that exists is kept
     reserved: str = ""  # a regular expression for how the descriptions of others' addresses begin
     taken: bool = False  # an owner in another namespace publishes `address`
+    lender: str = (
+        ""  # the hash of an owner that has given `address` to this one, and keeps its own mark on it
+    )
 
 
 class Vip(Struct, frozen=True, kw_only=True):

@@ -311,6 +311,11 @@ class Kind:
         )
 
     @property
+    def without_extension(self) -> str:
+        """What to tell the user of a cloud that lacks its extension."""
+        return f"A {self.label} needs {self.api.name}'s extension {self.extension}, which this cloud lacks."
+
+    @property
     def lock(self) -> "Kind | None":
         """The kind of the resource that a write to one of these locks, if any."""
         top = self.lineage[-1]

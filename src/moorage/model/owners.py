@@ -11,7 +11,7 @@ from moorage.model.kind import Kind
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.keystone import APPLICATION_CREDENTIAL
-from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET, TRUNK
 from moorage.model.kinds.nova import SERVER, SERVER_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 
@@ -44,6 +44,7 @@ class OwnerKind:
 
 
 _CLUSTER_API = ("infrastructure.cluster.x-k8s.io", ("v1beta2", "v1beta1"))
+_CLUSTER_API_ALPHA = (_CLUSTER_API[0], ("v1alpha1",))
 
 SERVICE = OwnerKind(
     letter="s",
@@ -64,21 +65,34 @@ INGRESS = OwnerKind(
 ROUTES = OwnerKind(letter="r", title="Routes", kinds=())  # they are entries in a router that is borrowed
 
 _OF_A_MACHINE = (SERVER, VOLUME, PORT, FLOATING_IP)
+CLUSTER_KINDS = (*_OF_A_MACHINE, SERVER_GROUP, LOAD_BALANCER, SECURITY_GROUP, SUBNET, ROUTER, NETWORK)
 OPENSTACK_CLUSTER = OwnerKind(
     letter="o",
     title="OpenStackCluster",
-    kinds=(*_OF_A_MACHINE, SERVER_GROUP, LOAD_BALANCER, SECURITY_GROUP, SUBNET, ROUTER, NETWORK),
+    kinds=(*CLUSTER_KINDS, TRUNK),
     objects=ObjectType(*_CLUSTER_API, "openstackclusters", "cluster-api"),
 )
 OPENSTACK_MACHINE = OwnerKind(
     letter="m",
     title="OpenStackMachine",
-    kinds=_OF_A_MACHINE,
+    kinds=(*_OF_A_MACHINE, TRUNK),
     objects=ObjectType(*_CLUSTER_API, "openstackmachines", "cluster-api"),
     part_of=OPENSTACK_CLUSTER,
 )
+OPENSTACK_SERVER = OwnerKind(
+    letter="v",
+    title="OpenStackServer",
+    kinds=OPENSTACK_MACHINE.kinds,
+    objects=ObjectType(*_CLUSTER_API_ALPHA, "openstackservers", "cluster-api"),
+)
+FLOATING_IP_POOL = OwnerKind(
+    letter="p",
+    title="OpenStackFloatingIPPool",
+    kinds=(FLOATING_IP,),
+    objects=ObjectType(*_CLUSTER_API_ALPHA, "openstackfloatingippools", "cluster-api"),
+)
 # Of `moorage cluster`.
-CLUSTER = OwnerKind(letter="c", title="Cluster", kinds=(*OPENSTACK_CLUSTER.kinds, APPLICATION_CREDENTIAL))
+CLUSTER = OwnerKind(letter="c", title="Cluster", kinds=(*CLUSTER_KINDS, APPLICATION_CREDENTIAL))
 
 BY_LETTER = {each.letter: each for each in vars().values() if isinstance(each, OwnerKind)}
 """The registry. An `OwnerKind` above is in it by being there."""

@@ -1,6 +1,6 @@
 """Every reason that a user can be given, with its meaning and its remedy.
 
-The words are a public interface: conditions, Events, metrics and JSON hold them. `make docs` writes
+The words are a public interface: conditions, Events, metrics and JSON hold them. `make generate` writes
 docs/troubleshooting.md from this file.
 """
 
@@ -33,6 +33,12 @@ class Reason(StrEnum):
     def __init__(self, word: str, group: Group, meaning: str, remedy: str, manual: str = "") -> None:
         self.group, self.meaning, self.remedy, self.manual = group, meaning, remedy, manual
 
+    ADDRESSES_CLAIMED = (
+        "AddressesClaimed",
+        Group.WAITING,
+        "An OpenStackFloatingIPPool that is being deleted still has addresses in use.",
+        "Delete the machines or IPAddressClaims that it names.",
+    )
     AWAITING_SILENCE = (
         "AwaitingSilence",
         Group.WAITING,
@@ -119,10 +125,16 @@ class Reason(StrEnum):
         "A write had no clear answer. Moorage waits for `late-arrival`, and looks before it sends again.",
         "Raise `request-timeout`. For a load balancer, check the port quota.",
     )
+    WAITING_FOR_ADDRESS = (
+        "WaitingForAddress",
+        Group.WAITING,
+        "The pool in `floatingIPPoolRef` has not answered the server's IPAddressClaim yet.",
+        "Read the conditions of the pool and of the claim.",
+    )
     WAITING_FOR_BOOTSTRAP_DATA = (
         "WaitingForBootstrapData",
         Group.WAITING,
-        "The Machine has no bootstrap Secret yet.",
+        "The Secret with the server's user data does not exist yet.",
         "Check the bootstrap provider.",
     )
     WAITING_FOR_CLUSTER_INFRASTRUCTURE = (
@@ -130,6 +142,12 @@ class Reason(StrEnum):
         Group.WAITING,
         "The OpenStackMachine has no ready OpenStackCluster yet.",
         "See why that waits, and check the Cluster's `infrastructureRef`.",
+    )
+    WAITING_FOR_IMAGE = (
+        "WaitingForImage",
+        Group.WAITING,
+        "The Image of ORC that `imageRef` names does not exist, or is not available yet.",
+        "Read that Image's conditions.",
     )
     WAITING_FOR_LOAD_BALANCER = (
         "WaitingForLoadBalancer",
@@ -305,10 +323,16 @@ class Reason(StrEnum):
         "octavia-ingress-controller still manages this Ingress.",
         "Stop it.",
     )
+    MAX_IPS_REACHED = (
+        "MaxIPsReached",
+        Group.BLOCKED,
+        "An OpenStackFloatingIPPool has given out `maxIPs` addresses, and a further claim waits.",
+        "Raise `maxIPs`, or delete a claim.",
+    )
     PART_MISSING = (
         "PartMissing",
         Group.BLOCKED,
-        "A server has lost a port or volume that it can only be given when it is made.",
+        "A server has lost a port, trunk or volume that it can only be given when it is made.",
         "Replace the server.",
     )
     PORT_CONFLICT = (

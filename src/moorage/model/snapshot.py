@@ -20,7 +20,7 @@ from moorage.model.apis import CloudApi
 from moorage.model.cloud import Features, Identity
 from moorage.model.kind import Kind, Row
 from moorage.model.members import MemberList
-from moorage.model.refusal import CloudError
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.rows import ChildSummary
 
 
@@ -90,7 +90,7 @@ class Snapshot:
         """Has these read together, rather than one after another."""
         unread = []
         for question in questions:
-            if question not in self.answers:
+            if question not in self.answers and not self._lacks_extension(getattr(question, "kind", None)):
                 answer = self._known(question)
                 if answer is None:
                     unread.append(question)
@@ -119,9 +119,23 @@ class Snapshot:
     def features(self, service: CloudApi) -> Features:
         return cast(Features, self._answer(service))
 
+    def require_extension(self, kind: Kind) -> None:
+        """Raises `CloudError` if the cloud lacks the extension that brings this kind."""
+        if self._lacks_extension(kind):
+            raise CloudError(Meaning.UNSUPPORTED, kind.api, kind.without_extension)
+
+    def _lacks_extension(self, kind: Kind | None) -> bool:
+        return (
+            kind is not None
+            and bool(kind.extension)
+            and kind.extension not in self.features(kind.api).extensions
+        )
+
     def _answer(self, question: Question) -> Any:
         answer = self.answers.get(question)
         if answer is None:
+            if not isinstance(question, CloudApi):
+                self.require_extension(question.kind)
             self.need((question,))
             answer = self.answers[question]
         if isinstance(answer, CloudError):

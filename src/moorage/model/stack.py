@@ -105,6 +105,8 @@ class Stack(Struct, frozen=True, kw_only=True):
     balancer_claim: BalancerClaim = BalancerClaim()
     keep: frozenset[str] = frozenset()  # keys that are unmarked and left, rather than deleted
     spared: frozenset[str] = frozenset()  # keys that are neither wanted nor deleted: they stay as they are
+    # If given, a floating IP that is not wanted goes only if it has one of these keys. Any other may be lent out.
+    returned: frozenset[str] | None = None
     clears_workload: bool = False  # a cluster's teardown: what its Services and Ingresses left goes too
 
     # Changes when the user edits the owner. Differences found at a takeover are left alone until it does.

@@ -161,7 +161,7 @@ class Project(Controls):
     def _resources(self) -> Iterator[tuple[str, dict[str, Any]]]:
         for item in self.api.octavia.get("/loadbalancers")["loadbalancers"]:
             yield "loadbalancer", item
-        for kind in NEUTRON_KINDS:
+        for kind in (*NEUTRON_KINDS, *(["trunks"] if "neutron-extensions" in self.layout.extras else ())):
             for item in self.api.neutron.get("/" + kind.replace("_", "-"), project_id=self.id)[kind]:
                 yield kind[:-1], item
         for kind in ("secret", "container"):

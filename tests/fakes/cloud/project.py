@@ -14,6 +14,7 @@ PLACES = {
             "network",
             "subnet",
             "port",
+            "trunk",
             "router",
             "floatingip",
             "security_group",

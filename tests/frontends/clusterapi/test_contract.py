@@ -97,10 +97,8 @@ async def test_a_field_that_is_not_honoured_is_named_in_a_condition():
         assert "spec.managedSubnets[0].addedLater" in await world.says(
             "Unsupported", type="moorage/SpecHonoured"
         )
-        world.add_machine(
-            "md-1", trunk=True, floatingIPPoolRef={"kind": "OpenStackFloatingIPPool", "name": "p"}
-        )
-        assert "spec.floatingIPPoolRef, spec.trunk" in await world.says("Unsupported", "md-1")
+        world.add_machine("md-1", ports=[{"valueSpecs": [{"name": "a", "key": "name", "value": "mine"}]}])
+        assert "spec.ports[0].valueSpecs" in await world.says("Unsupported", "md-1")
         assert world.condition("md-1", "moorage/SpecHonoured")["status"] == "False"
         world.add_machine("md-2", ports="all")
         assert "spec.ports" in await world.says("InvalidSpec", "md-2")
@@ -231,7 +229,7 @@ async def test_a_machine_template_publishes_its_capacity_for_scaling_from_zero(v
         world.cloud.glance.add_image("flatcar", os_type="linux")
         await world.build(apiServer={})
         spec = {"flavor": {"filter": {"name": "odd"}}, "image": {"filter": {"name": "flatcar"}}}
-        spec |= {"rootVolume": {"sizeGiB": 50}, "trunk": True}
+        spec |= {"rootVolume": {"sizeGiB": 50}, "addedLater": True}
         world.kube.apply(manifests.template(world.kube.get("Cluster", "default/demo"), "md", spec, version))
 
         def template():
@@ -242,7 +240,9 @@ async def test_a_machine_template_publishes_its_capacity_for_scaling_from_zero(v
         await world.until(lambda: manifests.condition(template())["status"] == "True")
         assert template()["status"]["capacity"] == {"cpu": "3", "memory": "1500Mi", "storage": "50Gi"}
         assert template()["status"]["nodeInfo"] == {"operatingSystem": "linux"}
-        assert "template.spec.trunk" in manifests.condition(template(), "moorage/SpecHonoured")["message"]
+        assert (
+            "template.spec.addedLater" in manifests.condition(template(), "moorage/SpecHonoured")["message"]
+        )
         await world.stays_quiet()
 
 

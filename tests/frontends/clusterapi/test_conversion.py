@@ -143,7 +143,7 @@ def test_the_charts_definitions_name_its_webhook():
 
 
 async def test_the_charts_rights_are_enough():
-    async with Management(rules=definitions.chart().rights(), capo=True) as world:
+    async with Management(rules=definitions.chart().rights()) as world:
         await world.build("cp-1")
         await world.leaves_nothing()
 

@@ -3,7 +3,7 @@
 import pytest
 
 from moorage.engine.engine import Engine
-from moorage.frontends.clusterapi.api.specs import Requirement, Selector
+from moorage.frontends.clusterapi.api.specs.identity import Requirement, Selector
 from moorage.frontends.clusterapi.controllers.identities import selects
 from tests.fakes.cloud import faults
 from tests.harness.clusterapi import definitions, manifests

@@ -1,6 +1,7 @@
 """A cluster from creation to deletion."""
 
 import base64
+import json
 
 import pytest
 
@@ -253,3 +254,74 @@ async def test_the_settings_that_may_change_follow_an_edit():
         assert (network["mtu"], world.one("healthmonitor")["delay"]) == (1300, 30)
         assert all("team-b" in row["tags"] for row in (network, world.one("server")))
         assert "keeps the tags" in world.condition(type="moorage/SpecHonoured")["message"]
+
+
+async def test_a_member_leaves_while_its_machine_drains_unless_no_other_has_a_node():
+    async with Management() as world:
+        await world.build("cp-1", "cp-2")
+        world.kube.patch(
+            "Machine", "default/cp-1", {"metadata": {"finalizers": ["machine.cluster.x-k8s.io"]}}
+        )
+        world.kube.delete("Machine", "default/cp-1")
+        await world.wait(70)
+        assert world.members() == ["cp-1", "cp-2"]
+        world.kube.patch("Machine", "default/cp-2", {"status": {"nodeRef": {"name": "cp-2"}}})
+        await world.until(lambda: world.members() == ["cp-2"], limit=5)
+        await world.settle()
+        world.delete("cp-1")
+        await world.until(lambda: not world.machine("cp-1"), limit=20)
+
+
+async def test_the_bastions_group_takes_rules_of_its_own_and_none_of_the_nodes():
+    def rule(port):
+        return [
+            {
+                "name": "a",
+                "direction": "ingress",
+                "protocol": "tcp",
+                "portRangeMin": port,
+                "portRangeMax": port,
+            }
+        ]
+
+    async with Management() as world:
+        groups = {"bastionSecurityGroupRules": rule(9100), "clusterNodesSecurityGroupRules": rule(179)}
+        await world.build(bastion={"spec": SMALL}, managedSecurityGroups=groups)
+        rules = world.project.rows(
+            "security_group_rule", security_group_id=world.named("security_group", "bastion")["id"]
+        )
+        assert {row["port_range_min"] for row in rules} == {None, 22, 9100}
+        await world.stays_quiet()
+
+
+async def test_value_specs_set_the_fields_that_a_port_also_has_by_name():
+    async with Management() as world:
+        await world.build()
+        values = {"port_security_enabled": "False", "description": "storage"}
+        world.add_machine(
+            "md-1", ports=[{"valueSpecs": [{"name": k, "key": k, "value": v} for k, v in values.items()]}]
+        )
+        await world.ready()
+        port = world.named("port", "md-1-0")
+        assert (port["port_security_enabled"], port["description"].split()[0]) == (False, "storage")
+        await world.leaves_nothing()
+
+
+async def test_a_labelled_cluster_gets_its_id_for_the_moorage_inside_it_in_place_of_a_predecessors():
+    async with Management() as world:
+        await world.build()
+        assert world.kube.list("ConfigMap") == []
+        stale = {
+            "kind": "ConfigMap",
+            "metadata": {"name": "demo-moorage-cluster-id"},
+            "data": {"manifest.json": "{}"},
+        }
+        world.kube.apply(stale)
+        world.kube.patch(
+            "Cluster", "default/demo", {"metadata": {"labels": {"moorage/cloud-controller": "demo"}}}
+        )
+        await world.wait(2)
+        (found,) = world.kube.list("ConfigMap")
+        inner = json.loads(found["data"]["manifest.json"])
+        assert inner["data"] == {"id": world.cluster()["metadata"]["annotations"]["moorage/cluster-id"]}
+        await world.stays_quiet()

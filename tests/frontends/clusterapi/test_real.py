@@ -65,10 +65,10 @@ def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, 
     capacity = tenant.until(lambda: tenant.listed("OpenStackMachineTemplate")["md"]["status"]["capacity"])
     assert capacity == {"cpu": "2", "memory": "2Gi", "storage": "10Gi"}
 
-    # One more worker, and a successor for a machine of the control plane, in spite of an edit that is refused.
-    moved = {"apiServer": {"managedLoadBalancer": {"availabilityZone": "other"}}}
-    kube.api.patch(tenant.path("OpenStackCluster", "demo"), {"spec": moved})
-    tenant.says("ImmutableField")
+    # One more worker, and a successor for a machine of the control plane, in spite of an edit that is wrong.
+    wrong = {"apiServer": {"managedLoadBalancer": {"allowedCIDRs": ["anywhere"]}}}
+    kube.api.patch(tenant.path("OpenStackCluster", "demo"), {"spec": wrong})
+    tenant.says("InvalidSpec")
     tenant.add_machines("cp-4")
     etcd = {"name": "etcd", "sizeGiB": 2, "storage": {"type": "Volume"}}
     tenant.add_machines("md-4", rootVolume={"sizeGiB": 12}, additionalBlockDevices=[etcd])
@@ -85,7 +85,7 @@ def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, 
     project.delay(0)
     tenant.serving("cp-2", "cp-3", "cp-4", "md-2", "md-3", "md-4")
     assert len(project.api.nova.get("/servers")["servers"]) == 6
-    tenant.says("ImmutableField")
+    tenant.says("InvalidSpec")
     assert (len(accepted(project, "POST", "/servers")), len(accepted(project, "POST", "/loadbalancers"))) == (
         8,
         1,
@@ -94,6 +94,39 @@ def test_six_machines_are_provisioned_scaled_rolled_and_deleted(provider, kube, 
     kube.api.delete(f"/api/v1/namespaces/{tenant.namespace}")
     tenant.is_left_with_nothing()
     had_no_trouble(process)
+
+
+def test_a_server_with_orcs_image_a_trunk_a_subport_and_a_pools_address_leaves_nothing(
+    provider, kube, full_sandbox
+):
+    process, project = provider.start(), full_sandbox.new_project()
+    tenant, neutron = Tenant(kube, project), project.api.neutron
+    (blank,) = project.api.glance.get("/images", name="blank")["images"]
+    tenant.create(manifests.image("node", blank["id"], namespace=tenant.namespace))
+    tenant.create(
+        manifests.pool(namespace=tenant.namespace, floatingIPNetwork={"id": project.external_network_id})
+    )
+    spec = {"image": {"imageRef": {"name": "node"}}, "trunk": True, "floatingIPPoolRef": manifests.POOL}
+    tenant.create(manifests.server("alone", project.network_id, tenant.namespace, **spec))
+    tenant.until(
+        lambda: manifests.condition(tenant.listed("OpenStackServer")["alone"]).get("status") == "True"
+    )
+
+    (trunk,) = neutron.get("/trunks")["trunks"]
+    (floating,) = neutron.get("/floatingips", port_id=trunk["port_id"])["floatingips"]
+    status = tenant.listed("OpenStackServer")["alone"]["status"]
+    assert {"type": "ExternalIP", "address": floating["floating_ip_address"]} in status["addresses"]
+    assert neutron.get(f"/ports/{trunk['port_id']}")["port"]["device_id"] == status["instanceID"]
+    subport = neutron.post("/ports", {"port": {"network_id": project.network_id}})["port"]
+    vlan = {"port_id": subport["id"], "segmentation_type": "vlan", "segmentation_id": 100}
+    neutron.put(f"/trunks/{trunk['id']}/add_subports", {"sub_ports": [vlan]})
+
+    kube.api.delete(f"/api/v1/namespaces/{tenant.namespace}")
+    kinds = ("OpenStackServer", "OpenStackFloatingIPPool", "IPAddressClaim", "IPAddress")
+    tenant.until(lambda: not any(map(tenant.listed, kinds)))
+    tenant.is_left_with_nothing()
+    had_no_trouble(process)
+    project.release()
 
 
 def test_without_reader_nothing_is_made_twice_across_restarts_and_a_new_credential_finishes(

@@ -11,30 +11,11 @@ LIKE_CAPO = "[Moorage]\nown-vip-port=false\n"
 
 async def made_by_capo(world, **spec):
     await world.build("cp-1", bastion={"spec": SMALL}, tags=["team-a"], **spec)
-    world.add_machine("md-1", rootVolume={"sizeGiB": 5})
+    world.add_machine("md-1", rootVolume={"sizeGiB": 5}, trunk=True)
     await world.ready()
     await world.crash()
     capo.unmark(world)
     world.cloud.forget()
-
-
-def move(source, target):
-    """As `clusterctl move` does it: paused, with new UIDs and no status, and taken from the source by force."""
-    source.kube.patch("Cluster", "default/demo", {"spec": {"paused": True}})
-    for kind in ("Secret", "Cluster", "OpenStackCluster", "Machine", "OpenStackMachine"):
-        for found in source.kube.list(kind):
-            meta = {k: v for k, v in found["metadata"].items() if k not in ("uid", "resourceVersion")}
-            target.kube.apply(
-                {name: value for name, value in found.items() if name != "status"} | {"metadata": meta}
-            )
-    for kind in ("OpenStackMachine", "Machine", "OpenStackCluster", "Cluster", "Secret"):
-        for key in list(source.kube.store.objects[kind]):
-            source.annotate(key.partition("/")[2], {"clusterctl.cluster.x-k8s.io/delete-for-move": ""}, kind)
-            source.kube.delete(kind, key)
-            if source.kube.get(kind, key):
-                source.kube.patch(kind, key, {"metadata": {"finalizers": None}})
-    target.before = source.before
-    target.kube.patch("Cluster", "default/demo", {"spec": {"paused": False}})
 
 
 def only_marks_were_written(world):
@@ -45,10 +26,10 @@ def only_marks_were_written(world):
 
 @pytest.mark.parametrize(("version", "api"), [("v1beta1", {"managedLoadBalancer": {}}), ("v1beta2", {})])
 async def test_a_cluster_that_capo_made_is_adopted_with_every_id_kept(version, api):
-    async with Management(version=version, capo=True, conf=LIKE_CAPO) as world:
+    async with Management(version=version, conf=LIKE_CAPO) as world:
         await made_by_capo(world, apiServer=api)
-        for name in ("cp-1", "md-1", "demo-bastion"):
-            world.kube.apply(capo.server_object(name))
+        for row in world.rows("server"):
+            world.kube.apply(capo.server_object(row["name"], instanceID=row["id"], ready=True))
         inventory = world.project.inventory()
         world.start()
         await world.settle()
@@ -56,7 +37,9 @@ async def test_a_cluster_that_capo_made_is_adopted_with_every_id_kept(version, a
         assert world.project.inventory() == inventory
         only_marks_were_written(world)
         assert all("moorage:1" in row["tags"] for row in world.rows("server"))
-        assert not any(each["metadata"].get("finalizers") for each in world.kube.list("OpenStackServer"))
+        assert [each["metadata"].get("finalizers") for each in world.kube.list("OpenStackServer")] == [
+            None
+        ] * 3
         await world.stays_quiet()
         await world.leaves_nothing()
 
@@ -70,7 +53,7 @@ async def test_a_cluster_that_capo_made_can_be_deleted_before_it_was_ever_adopte
 
 
 async def test_a_machine_that_capo_left_half_built_is_found_through_its_openstackserver():
-    async with Management(capo=True) as world:
+    async with Management() as world:
         await world.build()
         network = world.cluster()["status"]["network"]["id"]
         port = world.project.create("port", name="md-1-0", network_id=network)
@@ -120,7 +103,11 @@ async def test_a_moved_cluster_keeps_its_resources_and_its_members(maker):
             source.cloud.forget()
         inventory, status = source.project.inventory(), source.cluster()["status"]
         async with Management(cloud=source.cloud, project=source.project, seed=1) as target:
-            move(source, target)
+            source.kube.patch("Cluster", "default/demo", {"spec": {"paused": True}})
+            await capo.move(
+                source, target, ("Secret", "Cluster", "OpenStackCluster", "Machine", "OpenStackMachine")
+            )
+            target.kube.patch("Cluster", "default/demo", {"spec": {"paused": False}})
             await target.ready()
             await target.wait(70)
             assert source.project.inventory() == inventory

@@ -21,13 +21,13 @@ _PLACES = {
     "ClusterRole": f"{_RBAC}/clusterroles",
     "ClusterRoleBinding": f"{_RBAC}/clusterrolebindings",
 }
-_DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-
-
-def _is_established(definition):
-    """A new one has null for its conditions, which `kubectl wait` can take for an error."""
-    conditions = definition["status"].get("conditions") or ()
-    return any((each["type"], each["status"]) == ("Established", "True") for each in conditions)
+_ROOTS = {
+    "Secret": "api/v1",
+    "Image": "apis/openstack.k-orc.cloud/v1alpha1",
+    **dict.fromkeys(("Cluster", "Machine"), f"apis/{manifests.CORE}"),
+    **dict.fromkeys(("IPAddressClaim", "IPAddress"), f"apis/ipam.{manifests.CORE}"),
+    **dict.fromkeys(("OpenStackServer", "OpenStackFloatingIPPool"), f"apis/{manifests.ALPHA}"),
+}
 
 
 class Installed:
@@ -43,10 +43,14 @@ class Installed:
             "strategy": "Webhook",
             "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client},
         }
-        for each in (*crds, definitions.core("Cluster"), definitions.core("Machine")):
-            converted = {"conversion": webhook} if len(each["spec"]["versions"]) > 1 else {}
-            kube.api.post(_DEFINITIONS, {**each, "spec": each["spec"] | converted})
-        eventually(lambda: all(map(_is_established, kube.api.get(_DEFINITIONS)["items"])), "the definitions")
+        converted = (
+            {
+                **each,
+                "spec": each["spec"] | ({"conversion": webhook} if len(each["spec"]["versions"]) > 1 else {}),
+            }
+            for each in crds
+        )
+        definitions.install(kube.api, [*converted, *definitions.neighbours()])
         kube.api.post("/api/v1/namespaces", {"metadata": {"name": "infra"}})
         for kind, path in _PLACES.items():
             kube.api.post(path, definitions.chart().one(kind))
@@ -80,10 +84,9 @@ class Tenant:
         self.create(self._secret(auth or project.auth))
 
     def path(self, kind, name="", version=None):
-        root = "api/v1" if kind == "Secret" else f"apis/{manifests.CORE}"
-        if kind.startswith("OpenStack"):
-            root = f"apis/{conversion.GROUP}/{version or self.newest}"
-        return f"/{root}/namespaces/{self.namespace}/{kind.lower()}s/{name}".rstrip("/")
+        root = _ROOTS.get(kind, f"apis/{conversion.GROUP}/{version or self.newest}")
+        plural = kind.lower() + ("es" if kind.endswith("s") else "s")
+        return f"/{root}/namespaces/{self.namespace}/{plural}/{name}".rstrip("/")
 
     def create(self, found):
         path = self.path(found["kind"], version=self.version) + "?fieldValidation=Strict"

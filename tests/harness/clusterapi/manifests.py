@@ -5,6 +5,9 @@ import base64
 from moorage.frontends.clusterapi.api import conversion
 
 CORE = "cluster.x-k8s.io/v1beta2"
+ALPHA = f"{conversion.GROUP}/v1alpha1"
+CLOUD = {"name": "cloud", "cloudName": "openstack"}
+POOL = {"apiGroup": conversion.GROUP, "kind": "OpenStackFloatingIPPool", "name": "pool"}
 MANAGED = {
     "managedSubnets": [{"cidr": "10.6.0.0/24"}],
     "managedSecurityGroups": {},
@@ -56,6 +59,40 @@ def template(cluster, name, spec, version="v1beta2"):
     found |= {"kind": "OpenStackMachineTemplate", "spec": {"template": {"spec": spec}}}
     found["metadata"]["name"] = name
     return conversion.convert(found, version)
+
+
+def server(name, network_id, namespace="default", **spec):
+    plain = {
+        "identityRef": CLOUD,
+        "flavor": "small",
+        "image": SMALL["image"],
+        "ports": [{"network": {"id": network_id}}],
+    }
+    return _object(ALPHA, "OpenStackServer", namespace, name, spec=plain | spec)
+
+
+def pool(name="pool", policy="Delete", namespace="default", **spec):
+    spec = {"identityRef": CLOUD, "reclaimPolicy": policy, **spec}
+    return _object(ALPHA, "OpenStackFloatingIPPool", namespace, name, spec=spec)
+
+
+def claim(name, namespace="default", **spec):
+    return _object(f"ipam.{CORE}", "IPAddressClaim", namespace, name, spec={"poolRef": POOL, **spec})
+
+
+def image(name, id=None, reason="Progressing", namespace="default"):
+    """An Image of ORC, which is available if it has an id."""
+    conditions = [
+        {"type": "Available", "status": str(bool(id))},
+        {
+            "type": "Progressing",
+            "status": str(reason == "Progressing" and not id),
+            "reason": reason,
+            "message": reason,
+        },
+    ]
+    status = {"conditions": conditions, **({"id": id} if id else {})}
+    return _object("openstack.k-orc.cloud/v1alpha1", "Image", namespace, name, status=status)
 
 
 def condition(found, type="Ready"):

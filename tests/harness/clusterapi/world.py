@@ -4,24 +4,25 @@ import asyncio
 
 import yaml
 
-from moorage.frontends.clusterapi.api import objects
+from moorage.frontends.clusterapi.api import neighbours, objects
 from moorage.support.config import cloudconf
 from tests.harness.clusterapi import manifests
 from tests.harness.clusterapi.manifests import MANAGED, SMALL
 from tests.harness.world import World
 
+SERVED = ("OpenStackCluster", "OpenStackMachine", "OpenStackServer", "OpenStackFloatingIPPool")
+
 
 class Management(World):
-    def __init__(self, profile="amphora", *, version="v1beta2", capo=False, **more):
-        """With `capo`, its OpenStackServer is installed too."""
+    def __init__(self, profile="amphora", *, version="v1beta2", orc=True, **more):
         super().__init__(profile, **{"nodes": 0, "rules": None, "controllers": ("cluster-api",), **more})
         self.version = version
         for versions in (objects.OPENSTACK_CLUSTERS, objects.OPENSTACK_MACHINES, objects.MACHINE_TEMPLATES):
             self.kube.install(next(each for each in versions if each.version == version))
-        for type in (objects.CLUSTERS[0], objects.MACHINES[0], objects.IDENTITIES, objects.NAMESPACES):
+        core = (neighbours.CLUSTERS, neighbours.MACHINES, neighbours.IP_CLAIMS, neighbours.IP_ADDRESSES)
+        alone = (objects.SERVERS, objects.POOLS, objects.IDENTITIES, neighbours.NAMESPACES)
+        for type in (*(each[0] for each in core), *alone, *(neighbours.IMAGES if orc else ())):
             self.kube.install(type)
-        if capo:
-            self.kube.install(objects.SERVERS)
         self.use(self.auth)
 
     def config(self):
@@ -45,6 +46,14 @@ class Management(World):
                 if manifests.provisioned(ours) and not cluster.get("status"):
                     status = {"initialization": {"infrastructureProvisioned": True}}
                     self.kube.patch("Cluster", name, {"status": status})
+            self._collect_garbage()
+
+    def _collect_garbage(self):
+        stored = self.kube.store.objects
+        claims = {each["metadata"]["uid"] for each in stored["IPAddressClaim"].values()}
+        for key, address in list(stored["IPAddress"].items()):
+            if address["metadata"]["ownerReferences"][0]["uid"] not in claims:
+                self.kube.delete("IPAddress", key)
 
     def use(self, auth, name="cloud", namespace="default", **entry):
         kind = {"auth_type": "v3applicationcredential"} if "application_credential_id" in auth else {}
@@ -64,6 +73,10 @@ class Management(World):
         self.kube.apply(manifests.secret(name, {"value": f"#cloud-config\n# {name}"}))
         self.kube.apply(manifests.infrastructure(owner, {**SMALL, **spec}, self.version))
 
+    def add_server(self, name, **spec):
+        """An OpenStackServer that stands alone, on the project's first network."""
+        self.kube.apply(manifests.server(name, self.project.network_id, **spec))
+
     async def build(self, *machines, **spec):
         """The cluster `demo` with these machines, all ready."""
         self.add_cluster(**spec)
@@ -81,7 +94,17 @@ class Management(World):
         await self.settle()
 
     def all(self):
-        return self.kube.list("OpenStackCluster") + self.kube.list("OpenStackMachine")
+        found = (each for kind in SERVED for each in self.kube.list(kind))
+        return [
+            each
+            for each in found
+            if each["kind"] != "OpenStackServer" or "ownerReferences" not in each["metadata"]
+        ]
+
+    def find(self, name):
+        """The object of any kind that we serve."""
+        key = name if "/" in name else f"default/{name}"
+        return next(filter(None, (self.kube.get(kind, key) for kind in SERVED)), None)
 
     def cluster(self, name="demo"):
         return self.kube.get("OpenStackCluster", name if "/" in name else f"default/{name}")
@@ -93,7 +116,7 @@ class Management(World):
         self.kube.patch("OpenStackCluster", f"default/{name}", {"spec": spec})
 
     def condition(self, name="demo", type="Ready"):
-        return manifests.condition(self.cluster(name) or self.machine(name), type)
+        return manifests.condition(self.find(name), type)
 
     async def says(self, reason, name="demo", type="Ready", limit=600):
         """The message, once it has this reason."""
@@ -104,11 +127,11 @@ class Management(World):
         return self.condition(name, type)["message"]
 
     def delete(self, name):
-        self.kube.delete("OpenStackCluster" if self.cluster(name) else "OpenStackMachine", f"default/{name}")
+        self.kube.delete(self.find(name)["kind"], f"default/{name}")
 
     def delete_everything(self):
         """All at once, as deleting the namespace would."""
-        for kind in ("Secret", "OpenStackCluster", "OpenStackMachine"):
+        for kind in ("Secret", *SERVED, "IPAddress", "IPAddressClaim"):
             for key in list(self.kube.store.objects[kind]):
                 self.kube.delete(kind, key)
 
@@ -119,6 +142,7 @@ class Management(World):
         except AssertionError as error:
             raise AssertionError([manifests.condition(each) for each in self.all()]) from error
         assert self.leftovers() == []
+        assert self.kube.list("IPAddressClaim") + self.kube.list("IPAddress") == []
 
     def made(self, kind):
         new = self.leftovers()

@@ -25,6 +25,15 @@ async def edit(
     return target
 
 
+async def create_unless_exists(api: Api, type: ResourceType[T], namespace: str, body: Json) -> None:
+    """Creates an object. It succeeds if one has that name already, which a cache may not show yet."""
+    try:
+        await api.create(type, namespace, body)
+    except KubeError as error:
+        if error.meaning is not Failure.EXISTS:
+            raise
+
+
 async def annotate(
     api: Api,
     type: ResourceType[T],

@@ -39,7 +39,10 @@ _EXCEPTIONS = [
     (r"^(HTTP)?NotFound$", Meaning.HIDDEN),
     (r"NotFound|NotAssociated", Meaning.GONE),
     (r"OverQuota|GenerationFailure|Exhausted|NoNetworkAvailable", Meaning.QUOTA),
-    (r"^(IpAddress|MacAddress)InUse|Already|Exists|^Duplicate(Zone|Record|Shared)", Meaning.DUPLICATE),
+    (
+        r"^(IpAddress|MacAddress|TrunkPort)InUse|Already|Exists|^Duplicate(Zone|Record|Shared)",
+        Meaning.DUPLICATE,
+    ),
     (r"InUse", Meaning.IN_USE),
     (r"StateInvalid", Meaning.BUSY),
 ]

@@ -221,8 +221,7 @@ class Operation(BlockingReader):
         if kind.extension:
             features = await self.retrying(lambda: self.parts.cloud.features(kind.api))
             if kind.extension not in features.extensions:
-                message = f"A {kind.label} needs {kind.api.name}'s extension {kind.extension}, which this cloud lacks."
-                raise Halt(Blocked(Reason.UNSUPPORTED, message))
+                raise Halt(Blocked(Reason.UNSUPPORTED, kind.without_extension))
 
     async def _is_gone(self, step: Step) -> bool:
         return bool(step.id) and await self.read(step.kind, str(step.id), str(step.parent)) is None

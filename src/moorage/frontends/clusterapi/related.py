@@ -2,18 +2,21 @@
 
 from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import Object, key_of
-from moorage.frontends.clusterapi.api import objects
+from moorage.frontends.clusterapi.api import neighbours, objects
+from moorage.frontends.clusterapi.api.conversion import GROUP
+from moorage.frontends.clusterapi.api.neighbours import CLUSTER_NAME, CONTROL_PLANE, Cluster, Machine
 from moorage.frontends.clusterapi.api.objects import (
-    CLUSTER_NAME,
-    CONTROL_PLANE,
-    Cluster,
-    Machine,
     OpenStackCluster,
     OpenStackMachine,
     OpenStackServer,
+    Served,
 )
+from moorage.frontends.clusterapi.suppliers import Suppliers
 from moorage.frontends.shared.controller import discovery
+from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.frontends.shared.controller.process import Process
+
+BASTION_SUFFIX = "-bastion"
 
 
 def beside(target: Object, name: str) -> list[str]:
@@ -26,13 +29,15 @@ class RelatedObjects:
 
     def __init__(
         self,
+        suppliers: Suppliers,
         clusters: Informer[Cluster],
         machines: Informer[Machine],
         openstack_clusters: Informer[OpenStackCluster],
         openstack_machines: Informer[OpenStackMachine],
         servers: Informer[OpenStackServer] | None,
     ) -> None:
-        """There are `servers` only where CAPO has been."""
+        """There are no `servers` if that CRD is not installed."""
+        self.suppliers = suppliers
         self.clusters = clusters
         self.machines = machines
         self.openstack_clusters = openstack_clusters
@@ -53,8 +58,9 @@ class RelatedObjects:
         of, namespace = process.informers.of, process.options.namespace
         servers = await discovery.installed(process, objects.SERVERS)
         related = cls(
-            of(await discovery.required(process, objects.CLUSTERS), namespace),
-            of(await discovery.required(process, objects.MACHINES), namespace),
+            Suppliers(process),
+            of(await discovery.required(process, neighbours.CLUSTERS), namespace),
+            of(await discovery.required(process, neighbours.MACHINES), namespace),
             of(await discovery.required(process, objects.OPENSTACK_CLUSTERS), namespace),
             of(await discovery.required(process, objects.OPENSTACK_MACHINES), namespace),
             of(servers, namespace) if servers else None,
@@ -66,13 +72,13 @@ class RelatedObjects:
         """Returns the Machine that owns it."""
         return self.machines.get(target.metadata.namespace, target.owner_name)
 
-    def cluster_name(self, target: OpenStackCluster | OpenStackMachine) -> str:
+    def cluster_name(self, target: Served) -> str:
         if isinstance(target, OpenStackCluster):
             return target.cluster_name
-        machine = self.machine(target)
+        machine = self.machine(target) if isinstance(target, OpenStackMachine) else None
         return (machine and machine.spec.cluster_name) or target.metadata.labels.get(CLUSTER_NAME, "")
 
-    def cluster(self, target: OpenStackCluster | OpenStackMachine) -> Cluster | None:
+    def cluster(self, target: Served) -> Cluster | None:
         """Returns the Cluster that it belongs to."""
         return self.clusters.get(target.metadata.namespace, self.cluster_name(target))
 
@@ -102,6 +108,30 @@ class RelatedObjects:
     def is_control_plane(self, target: OpenStackMachine) -> bool:
         return CONTROL_PLANE in (self.machine(target) or target).metadata.labels
 
-    def server(self, namespace: str, name: str) -> OpenStackServer | None:
-        """Returns the OpenStackServer that CAPO left under this name."""
-        return self.servers.get(namespace, name) if self.servers else None
+    def draining(self, machines: list[OpenStackMachine]) -> frozenset[str]:
+        """Returns the keys of those whose Machines are being deleted, if another with a Node stays."""
+        owned = [(each, owner) for each in machines if (owner := self.machine(each))]
+        leaving = frozenset(each.key for each, owner in owned if owner.metadata.deletion_timestamp)
+        staying = (
+            owner for each, owner in owned if each.key not in leaving and not each.metadata.deletion_timestamp
+        )
+        return leaving if any(owner.status.node_ref.name for owner in staying) else frozenset()
+
+    def is_capos_record(self, server: OpenStackServer) -> bool:
+        """Says whether CAPO made it for a machine or a bastion. After a restore, only its name may show that."""
+        meta = server.metadata
+        if LEDGER in meta.annotations:
+            return False
+        parents = (OpenStackMachine.KIND, OpenStackCluster.KIND)
+        if any(each.kind in parents and each.api_version.startswith(GROUP) for each in meta.owner_references):
+            return True
+        cluster = meta.name.removesuffix(BASTION_SUFFIX) if meta.name.endswith(BASTION_SUFFIX) else ""
+        return bool(
+            self.openstack_machines.get(meta.namespace, meta.name)
+            or self._infrastructure_by_cluster.get(key_of(meta.namespace, cluster))
+        )
+
+    def capos_record(self, namespace: str, name: str) -> OpenStackServer | None:
+        """Returns the OpenStackServer that CAPO left for the machine or bastion of this name."""
+        found = self.servers.get(namespace, name) if self.servers else None
+        return found if found and self.is_capos_record(found) else None

@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 CAPOS_CERTIFICATES = Path("/tmp/k8s-webhook-server/serving-certs")
 BODY_LIMIT = 64 * 2**20  # a whole list may be converted in one call
 
-_VALIDATED: dict[str, type[fields.Target]] = {
+_VALIDATED: dict[str, type[OpenStackCluster | OpenStackMachine]] = {
     each.KIND: each for each in (OpenStackCluster, OpenStackMachine)
 }
 

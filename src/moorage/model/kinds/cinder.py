@@ -46,7 +46,7 @@ VOLUME = Kind(
         undeletable={"error_deleting"},
     ),
     in_use_if="attachments",
-    rank=1,
+    rank=2,
     fields=fields(
         mutable={"description": str},
         given={"name": str, "size": int, "imageRef": str, "volume_type": str, "availability_zone": str},

@@ -19,7 +19,7 @@ APPLICATION_CREDENTIAL = Kind(
     natural_key=Key(("name",)),
     secret=frozenset({"secret"}),
     indexes=frozenset({"owner"}),
-    rank=1,
+    rank=2,
     fields=fields(
         given={"name": str, "description": str, "secret": str, "roles": list}, computed={"project_id": str}
     ),

@@ -58,7 +58,7 @@ NETWORK = Kind(
     mark=MarkIn.DESCRIPTION,
     indexes=frozenset({"owner"}),
     in_use_if="subnets",
-    rank=5,
+    rank=6,
     fields=fields(
         mutable={
             **_NAMED,
@@ -94,7 +94,7 @@ SUBNET = Kind(
     mark=MarkIn.DESCRIPTION,
     natural_key=Key(("network_id", "cidr")),
     indexes=frozenset({"owner"}),
-    rank=3,
+    rank=4,
     fields=fields(
         mutable={
             **_NAMED,
@@ -156,7 +156,7 @@ PORT = Kind(
     ),
     numerous=True,
     in_use_if="device_id",
-    rank=1,
+    rank=2,
     fields=fields(
         mutable={
             **_NAMED,
@@ -182,6 +182,28 @@ PORT = Kind(
     ),
 )
 
+TRUNK = Kind(
+    name="trunk",
+    label="trunk",
+    api=NEUTRON,
+    path=("trunks",),
+    singular="trunk",
+    plural="trunks",
+    extension="trunk",
+    verbs={"add_subports": Verb(), "remove_subports": Verb(removes=True)},
+    mark=MarkIn.DESCRIPTION,
+    natural_key=Key(("port_id",)),
+    indexes=frozenset({"owner"}),
+    rank=1,
+    fields=fields(
+        mutable={**_NAMED, "admin_state_up": bool},
+        fixed={"port_id": str},
+        given={"sub_ports": set},
+        computed={**_STANDARD, "status": str},
+    ),
+    rare=fields(computed={"updated_at": str}),
+)
+
 ROUTER = Kind(
     name="router",
     label="router",
@@ -196,7 +218,7 @@ ROUTER = Kind(
         REMOVE_INTERFACE: Verb(removes=True),
     },
     list_verbs={"routes": ListVerbs("extraroute-atomic", "add_extraroutes", "remove_extraroutes")},
-    rank=4,
+    rank=5,
     fields=fields(
         mutable={**_NAMED, "admin_state_up": bool, "external_gateway_info": dict, "routes": set},
         given={"availability_zone_hints": list},
@@ -215,7 +237,7 @@ SECURITY_GROUP = Kind(
     mark=MarkIn.DESCRIPTION,
     indexes=frozenset({"owner", "name"}),
     always_present=("default", "security-group"),
-    rank=2,
+    rank=3,
     fields=fields(mutable={**_NAMED, "stateful": bool}, computed={**_STANDARD, "security_group_rules": set}),
 )
 

@@ -66,24 +66,6 @@ SEGMENT = Kind(
     ),
 )
 
-TRUNK = Kind(
-    name="trunk",
-    label="trunk",
-    api=NEUTRON,
-    path=("trunks",),
-    singular="trunk",
-    plural="trunks",
-    extension="trunk",
-    verbs={"add_subports": Verb(), "remove_subports": _REMOVES},
-    natural_key=Key(("port_id",)),
-    fields=fields(
-        mutable={**_NAMED, "tags": set, "admin_state_up": bool},
-        fixed={"port_id": str},
-        given={"sub_ports": set},
-        computed={**_STANDARD, "status": str},
-    ),
-)
-
 PORT_FORWARDING = Kind(
     name="port-forwarding",
     label="port forwarding",

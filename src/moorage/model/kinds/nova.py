@@ -23,7 +23,7 @@ SERVER_GROUP = Kind(
     mark=MarkIn.NAME,
     indexes=frozenset({"owner"}),
     in_use_if="members",
-    rank=1,
+    rank=2,
     fields=fields(given={"name": str, "policy": str, "policies": list}, computed={"members": list}),
     rare=fields(given={"rules": dict}, computed={"user_id": str, "project_id": str, "metadata": dict}),
 )

@@ -206,7 +206,8 @@ def _allocate_chosen(draft: Draft, attachment: _Attachment, *, has_another: bool
 def _unavailable(attachment: _Attachment, chosen: Row) -> Blocked | None:
     """Returns why the owner may not take an address that is not its own, if it may not."""
     wanted, port_id = attachment.wanted, chosen["port_id"]
-    if chosen["marks"] or (port_id and port_id not in attachment.takes_from):
+    held = any(mark.owner != wanted.lender for mark in chosen["marks"])
+    if held or (port_id and port_id not in attachment.takes_from):
         use = f"attached to port {port_id}" if port_id else "held by another owner"
         return Blocked(
             Reason.ADDRESS_UNAVAILABLE,

@@ -24,13 +24,14 @@ def plan_port_addresses(draft: Draft) -> None:
     for wanted in draft.stack.addresses:
         _plan_port_address(draft, wanted)
     kept = {FLOATING, *(short(each.key) for each in draft.stack.addresses)}
+    returned = draft.stack.returned
     for key in inventory.keys(draft, FLOATING_IP):
         if key in kept:
             continue
         ours = floating_ips.find_ours(draft, key, (), inventory.claim_for(draft, FLOATING_IP, key))
         if ours is None:
             draft.going[key] = floating_ips.BEFORE_ALL
-        else:
+        elif returned is None or key in map(short, returned):
             floating_ips.remove(
                 draft, key, ours, [row["port_id"] for row in ours if floating_ips.is_on_our_port(draft, row)]
             )
@@ -61,6 +62,8 @@ def _plan_unattached(draft: Draft, key: str, wanted: Address, ours: Sequence[Row
         draft.snapshot.where(FLOATING_IP, floating_ip_address=wanted.address) if wanted.address else ours
     )
     if not existing:
+        if not wanted.network_id:
+            return
         # Without a port it has no natural key, so a create that went unanswered is waited out.
         if ownership.may_create(draft, FLOATING_IP, key) and not ownership.await_arrival(
             draft, slot(FLOATING_IP, key)

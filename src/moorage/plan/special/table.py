@@ -2,7 +2,7 @@
 
 from moorage.model.kind import Kind
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.neutron import FLOATING_IP, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.neutron import FLOATING_IP, PORT, ROUTER, SECURITY_GROUP, SUBNET, TRUNK
 from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.plan.balancer import LoadBalancerHooks
@@ -12,6 +12,7 @@ from moorage.plan.special.groups import GroupHooks
 from moorage.plan.special.ports import PortHooks, ServerHooks
 from moorage.plan.special.routers import RouterHooks, SubnetHooks
 from moorage.plan.special.secrets import SecretHooks
+from moorage.plan.special.trunks import TrunkHooks
 
 HOOKS: dict[Kind, Hooks] = {
     FLOATING_IP: FloatingIpHooks(),
@@ -22,4 +23,5 @@ HOOKS: dict[Kind, Hooks] = {
     SECURITY_GROUP: GroupHooks(),
     SERVER: ServerHooks(),
     SUBNET: SubnetHooks(),
+    TRUNK: TrunkHooks(),
 }

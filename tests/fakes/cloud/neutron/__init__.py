@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from tests.fakes.cloud import paging
 from tests.fakes.cloud.calls import Refusal
 from tests.fakes.cloud.keystone import Bearer
-from tests.fakes.cloud.neutron import networks, ports, routers, schema, security
+from tests.fakes.cloud.neutron import networks, ports, routers, schema, security, trunks
 from tests.fakes.cloud.neutron.listing import listing
 
 # kind: (the module that creates, updates and deletes it, its name in error types, its "not found" text)
@@ -13,6 +13,7 @@ KINDS = {
     "network": (networks, "Network", "Network {} could not be found."),
     "subnet": (networks, "Subnet", "Subnet {} could not be found."),
     "port": (ports, "Port", "Port {} could not be found."),
+    "trunk": (trunks, "Trunk", "Trunk {} could not be found."),
     "router": (routers, "Router", "Router {} could not be found"),
     "floatingip": (routers, "FloatingIP", "Floating IP {} could not be found"),
     "security_group": (security, "SecurityGroup", "Security group {} does not exist"),
@@ -31,7 +32,7 @@ EXTENSIONS = (
     *("port-security", "port-security-groups-filtering", "project-id", "quota_details", "quotas"),
     *("revision-if-match", "router", "security-group", "sorting", "standard-attr-description"),
     *("standard-attr-revisions", "standard-attr-tag", "standard-attr-timestamp", "stateful-security-group"),
-    "tag-creation",
+    *("tag-creation", "trunk"),
 )
 OVN_FIELDS = {
     "router": {"enable_default_route_bfd": False, "enable_default_route_ecmp": False, "enable_snat": True},
@@ -123,7 +124,7 @@ class Neutron:
     def handle(self, call):
         plural, *rest = call.path.removesuffix(".json").strip("/").split("/")
         kind = plural.replace("-", "_")[:-1]
-        if kind not in KINDS or not plural.endswith("s"):
+        if kind not in KINDS or not plural.endswith("s") or (kind == "trunk" and kind not in self.extensions):
             return self._about(call, plural, rest)
         who, call.kind = call.who, kind
         match (call.method, *rest):
@@ -146,6 +147,10 @@ class Neutron:
                 return (204,)
             case (_, id, "tags", *tag) if kind != "security_group_rule":
                 return self._tags(call, self.find(kind, id, who, call.write and f"update_{kind}"), *tag[:1])
+            case ("PUT", id, "add_subports") if kind == "trunk":
+                return 200, trunks.add_subports(
+                    self, who, self.find(kind, id, who, "add_subports"), call.body
+                )
             case ("PUT", id, action) if kind == "router" and ROUTER_ACTIONS.get(action) in self.extensions:
                 self._read(kind, id, who)
                 body = call.body if isinstance(call.body, dict) else {}

@@ -1,7 +1,7 @@
 """Ports. A port's private part is the floating IPs that point at it, by id."""
 
 from tests.fakes.cloud.calls import Refusal
-from tests.fakes.cloud.neutron import networks
+from tests.fakes.cloud.neutron import networks, trunks
 
 INTERFACE = "network:router_interface"
 
@@ -74,6 +74,7 @@ def delete_port(neutron, who, port):
     if port["device_owner"] == INTERFACE and port["device_id"] in neutron.store.tables["router"]:
         problem = f"cannot be deleted directly via the port API: has device owner {INTERFACE}."
         raise Refusal(409, f"Port {port['id']} {problem}", "ServicePortInUse")
+    trunks.refuse_if_trunked(neutron, port)
     remove_port(neutron, port)
 
 

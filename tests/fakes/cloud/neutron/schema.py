@@ -149,6 +149,12 @@ SCHEMAS = {
         "binding:profile": (anything, UNSET, "PUA"),
         "tags": (anything, UNSET, "P"),
     },
+    "trunk": {
+        **NAMED,
+        "port_id": (uuid, REQUIRED, "P"),
+        "admin_state_up": (boolean, True, "PU"),
+        "sub_ports": (list_of(anything), [], "P"),
+    },
     "router": {
         **NAMED,
         "admin_state_up": (boolean, True, "PU"),

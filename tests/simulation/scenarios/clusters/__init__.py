@@ -3,10 +3,10 @@
 from moorage.frontends.clusterapi.api.conversion import GROUP, convert
 from tests.fakes.cloud.work import OPERATIONS
 from tests.harness.clusterapi import manifests
-from tests.harness.clusterapi.manifests import SMALL
+from tests.harness.clusterapi.manifests import POOL, SMALL
 from tests.harness.clusterapi.world import Management
 from tests.simulation.scenario import Scenario
-from tests.simulation.scenarios.clusters.oracle import ClusterOracle, is_live
+from tests.simulation.scenarios.clusters.oracle import ClusterOracle, is_live, server_id
 
 PROFILES = ("amphora", "amphora", "amphora", "ovn", "gateway", "old")
 RANGES = (None, ["192.0.2.0/24"], ["192.0.2.0/24", "198.51.100.7/32"])
@@ -17,11 +17,11 @@ RULE = {"name": "extra", "direction": "ingress", "protocol": "tcp", "remoteManag
 class Clusters(Scenario):
     share = 2
     seeds = 20
-    shapes = ("rolled", "with a bastion")
+    shapes = ("rolled", "with a bastion", "with a pool")
     stride = 13
     operations = tuple(name for name in OPERATIONS if "l7" not in name)
     quotas = ("network", "router", "port", "floatingip", "loadbalancer", "member", "security_group_rule")
-    quotas += ("server", "volume")
+    quotas += ("server", "volume", "trunk")
     services = denying_services = (*Scenario.services, "compute")
 
     def __init__(self, random, shape=None):
@@ -34,11 +34,13 @@ class Clusters(Scenario):
         )
         self.borrowing, self.balanced, self.grouped = option(0.25), not option(0.25), not option(0.3)
         self.extras = shape == "with a bastion"  # and a root volume, and one floating IP for an endpoint
-        if self.extras:
+        self.pooled = shape == "with a pool" or option(0.4)  # then the sweep's servers have trunks too
+        if self.extras or shape == "with a pool":
             self.balanced = self.grouped = False
         self.summary = f"{self.profile}, {version}"
         self.oracle = ClusterOracle(self)
         self.lost = set()  # the ids of servers that an outsider has deleted
+        self.subports = {}  # the id of its trunk, by port
         self._machines = 0
         self._foreign_ports = []
 
@@ -64,11 +66,15 @@ class Clusters(Scenario):
         spec |= {"managedSecurityGroups": {}} if self.grouped else {}
         spec |= {"bastion": {"spec": SMALL}} if self.extras or self.option(0.3) else {}
         self.world.add_cluster(base=spec)
+        if self.pooled:
+            self.world.kube.apply(manifests.pool(policy="Retain" if self.option(0.4) else "Delete"))
         return f"user: creates {spec}; {self.add_machine('cp')}"
 
     def weights(self):
         return {
             self.add_machine: 5,
+            self.add_server: 1.5,
+            self.add_subport: 1,
             self.delete_machine: 3,
             self.roll: 3,
             self.edit_bastion: 2,
@@ -82,6 +88,8 @@ class Clusters(Scenario):
         }
 
     def script(self):
+        if self.pooled:
+            return [self.first_action, self.add_server, self.add_subport, self.delete_machine]
         return [self.first_action, (lambda: self._edit(bastion=EDITED)) if self.extras else self.roll]
 
     def _live_machines(self):
@@ -93,8 +101,15 @@ class Clusters(Scenario):
         self._machines += 1
         name = f"{role or self.pick(('cp', 'cp', 'md'))}-{self._machines}"
         spec = {"rootVolume": {"sizeGiB": 5}} if self.extras or self.option(0.25) else {}
-        self.world.add_machine(name, **spec)
+        spec |= {"trunk": True} if (self.shape and self.pooled) or self.option(0.25) else {}
+        # Without a load balancer, the control plane's ports are for the endpoint's address.
+        if self.pooled and (self.balanced or "cp" not in name) and (self.shape or self.chance(0.6)):
+            spec["floatingIPPoolRef"] = POOL
+        (self.world.add_server if role == "vm" else self.world.add_machine)(name, **spec)
         return f"user: adds {name} {spec}"
+
+    def add_server(self):
+        return self.add_machine("vm")
 
     def delete_machine(self, name=None):
         if name := name or self.pick(self._live_machines()):
@@ -158,7 +173,7 @@ class Clusters(Scenario):
                 if row["id"] in message and row["status"] == "error_deleting":
                     cloud.force("volume", row["id"], "error")
                     return f"operator: resets {row['id']}"
-            if reason == "InstanceDeleted" and is_live(each) and any(id in message for id in self.lost):
+            if reason == "InstanceDeleted" and is_live(each) and server_id(each) in self.lost:
                 return f"{self.delete_machine(name)}, having read {reason}"
         return None
 
@@ -169,6 +184,28 @@ class Clusters(Scenario):
             self.lost.add(row["id"])
             self.world.project.delete("server", row["id"])
             return f"somebody deletes the server {row['name']}"
+        return None
+
+    def add_subport(self):
+        """As software on a running server does."""
+        running = {row["id"] for row in self.run.made("server") if row["status"] == "ACTIVE"}
+        live = running & {server_id(each) for each in self.oracle.machines().values() if is_live(each)}
+        trunks = (
+            row
+            for row in self.run.made("trunk")
+            if self.world.cloud.row("port", row["port_id"])["device_id"] in live
+        )
+        if trunk := self.pick(trunks):
+            project = self.world.project
+            port = project.create("port", network_id=project.network_id)
+            self.subports[port["id"]] = trunk["id"]
+            project.call(
+                "PUT",
+                "network",
+                f"/trunks/{trunk['id']}/add_subports",
+                {"sub_ports": [{"port_id": port["id"]}]},
+            )
+            return f"a server adds a subport to {trunk['name']}"
         return None
 
     def lose_part(self):

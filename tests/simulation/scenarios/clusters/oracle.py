@@ -10,6 +10,10 @@ def is_live(found):
 
 
 def server_id(machine):
+    """The id of the server that it has published as running."""
+    if machine["kind"] == "OpenStackServer":
+        booted = "moorage/provisioned-as" in machine["metadata"].get("annotations", {})
+        return machine.get("status", {}).get("instanceID", "") if booted else ""
     return machine["spec"].get("providerID", "").rpartition("/")[2]
 
 
@@ -24,7 +28,20 @@ class ClusterOracle(Oracle):
         return found and convert(found, "v1beta2")
 
     def machines(self):
-        return {each["metadata"]["name"]: each for each in self.world.kube.list("OpenStackMachine")}
+        """Those of the cluster, and the servers that stand alone."""
+        found = self.world.kube.list("OpenStackMachine") + self.world.kube.list("OpenStackServer")
+        return {each["metadata"]["name"]: each for each in found}
+
+    def _owners(self):
+        return {"demo": self.cluster(), "pool": self.world.find("pool"), **self.machines()}
+
+    def _claimed(self):
+        """{server: address}, for each IPAddress whose claim exists."""
+        claims = {each["metadata"]["name"] for each in self.world.kube.list("IPAddressClaim")}
+        found = {
+            each["metadata"]["name"]: each["spec"]["address"] for each in self.world.kube.list("IPAddress")
+        }
+        return {name.removesuffix("-floating-ip-address"): found[name] for name in found if name in claims}
 
     def paused(self):
         return self.world.kube.get("Cluster", "default/demo")["spec"].get("paused")
@@ -47,22 +64,29 @@ class ClusterOracle(Oracle):
 
     def mismatches(self):
         used = []
-        for name, each in {"demo": self.cluster(), **self.machines()}.items():
+        for name, each in self._owners().items():
             if each and not is_live(each):
                 yield f"hang: {name} is not let go: {condition(each).get('message')}"
             elif each:
-                if condition(each).get("status") != "True" or not provisioned(each):
+                if condition(each).get("status") != "True" or not (name == "pool" or provisioned(each)):
                     yield f"hang: {name} is not ready: {condition(each)}"
                 yield from self._differences(name, each, used)
         ids = {row["id"] for row in used}
         for row in self.scenario.run.made():
             if row["id"] not in ids:
                 yield f"duplicate or leak: nothing has a use for {row.kind} {row['id']} {row.get('name')}"
+        for kind in ("IPAddressClaim", "IPAddress"):
+            for each in self.world.kube.list(kind):
+                if each["metadata"]["name"].removesuffix("-floating-ip-address") not in self.machines():
+                    yield f"leak: the {kind} {each['metadata']['name']} has outlived its server"
+        for port, trunk in self.scenario.subports.items():
+            if self.cloud.row("port", port) and not self.cloud.row("trunk", trunk):
+                yield f"leak: the subport {port} has outlived its trunk"
         if not self.world.all() and self.world.kube.list("Secret"):
             yield "leak: the Secret is still held"
 
     def unexplained_waits(self):
-        for name, each in {} if self.paused() else {"demo": self.cluster(), **self.machines()}.items():
+        for name, each in {} if self.paused() else self._owners().items():
             said = condition(each)
             explained = said.get("status") == "False" and said["reason"] != "Provisioning"
             if not each or (explained and self.scenario.run.has_warning(each, "Failed: ", "Waiting: ")):
@@ -72,7 +96,19 @@ class ClusterOracle(Oracle):
     def _differences(self, name, found, used):
         if name == "demo":
             return self._cluster(found, used)
+        if name == "pool":
+            return self._pool(found, used)
         return self._server(name, server_id(found), found["spec"], used)
+
+    def _pool(self, pool, used):
+        status, claimed = pool.get("status", {}), sorted(self._claimed().values())
+        if status.get("claimedIPs") != claimed or len(set(claimed)) != len(claimed):
+            yield f"the pool has given out {claimed}, and says {status.get('claimedIPs')}"
+        for address in (*claimed, *status.get("availableIPs", ())):
+            found = self._made("floatingip", floating_ip_address=address)
+            used += found
+            if not found:
+                yield f"the pool names {address}, which does not exist"
 
     def _cluster(self, cluster, used):
         spec, status = cluster["spec"], cluster.get("status", {})
@@ -160,8 +196,27 @@ class ClusterOracle(Oracle):
             yield f"{name} has {len(servers)} active servers, {len(ports)} ports and {len(volumes)} volumes"
         elif bool(servers[0]["config_drive"]) != spec.get("configDrive", False):
             yield f"{name} was made from an earlier spec"
+        else:
+            trunks = self._made("trunk", port_id=ports[0]["id"])
+            used += trunks
+            if len(trunks) != spec.get("trunk", False):
+                yield f"{name} has {len(trunks)} trunks"
+            attached = [
+                row["floating_ip_address"] for row in self._made("floatingip", port_id=ports[0]["id"])
+            ]
+            if "floatingIPPoolRef" in spec and attached != [self._claimed().get(name)]:
+                yield f"{name} has the floating IPs {attached}, and not the one that it has claimed"
 
     # At each write
+
+    def may_write(self, call, row):
+        """A subport goes with its trunk, once that has no server."""
+        if row["id"] not in self.scenario.subports:
+            return False
+        trunk = self.cloud.row("trunk", self.scenario.subports[row["id"]])
+        return not trunk or not self.cloud.row(
+            "server", self.cloud.row("port", trunk["port_id"])["device_id"]
+        )
 
     def before_write(self, call):
         if loss := self._loss(call):
@@ -185,6 +240,9 @@ class ClusterOracle(Oracle):
             return machine and server_id(machine) and "makes a second server for a machine that has booted"
         if call.method == "DELETE" and target in map(server_id, serving.values()):
             return "deletes the server of a machine that is wanted"
+        address = (self.cloud.row("floatingip", target) or {}).get("floating_ip_address")
+        if call.method == "DELETE" and address in self._claimed().values():
+            return "deletes an address that is claimed"
         floating, balancer = self._behind(cluster) if is_live(cluster) else (None, None)
         published = [floating, balancer, *(balancer.below("listener") if balancer else ())]
         if call.method == "DELETE" and any(row and row["id"] == target for row in published):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 GROUP = "infrastructure.cluster.x-k8s.io"
 OLD, NEW = "v1beta1", "v1beta2"
+ALPHA = "v1alpha1"  # the only version of the kinds that are not in these two
 
 Document = dict[str, Any]
 
@@ -50,7 +51,10 @@ MOVES: dict[str, tuple[FieldMove, ...]] = {
     "OpenStackMachine": (*(move.under("spec") for move in _MACHINE_SPEC), _PORTS.under("status.resolved")),
     "OpenStackClusterTemplate": tuple(move.under("spec.template.spec") for move in _CLUSTER_SPEC),
     "OpenStackMachineTemplate": tuple(move.under("spec.template.spec") for move in _MACHINE_SPEC),
+    "OpenStackServer": tuple(move.under("spec") for move in _MACHINE_SPEC),
+    "OpenStackFloatingIPPool": (),
 }
+_ALPHA_KINDS = ("OpenStackServer", "OpenStackFloatingIPPool")
 
 
 def convert(document: Document, version: str) -> Document:
@@ -59,7 +63,7 @@ def convert(document: Document, version: str) -> Document:
     if (
         group != GROUP
         or not isinstance(kind, str)
-        or kind not in MOVES
+        or kind not in MOVES.keys() - _ALPHA_KINDS
         or not {current, version} <= {OLD, NEW}
     ):
         raise ValueError(f"cannot convert a {kind} of {document.get('apiVersion')} to {version}")
@@ -82,7 +86,7 @@ def to_new_shape(kind: str, document: Document) -> Document:
             if new[-2:] == ["flavor", "id"]:
                 _take(holder, new[:-1])  # the id wins, and the new shape takes only one
             _put(holder, new, not value if move.inverted else value)
-    _restyle_status(document, _new_status)
+    _restyle_status(document, _new_conditions if kind in _ALPHA_KINDS else _new_status)
     return document
 
 
@@ -124,6 +128,10 @@ def _new_status(status: Document) -> None:
         status["failureDomains"] = [{"name": name, **domains[name]} for name in sorted(domains)]
         if not domains:
             del status["failureDomains"]
+    _new_conditions(status)
+
+
+def _new_conditions(status: Document) -> None:
     for condition in status.get("conditions") or ():
         condition.pop("severity", None)
         # Both are required there.

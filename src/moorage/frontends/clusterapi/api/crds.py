@@ -1,63 +1,134 @@
-"""CustomResourceDefinitions, generated from our types.
-
-python -m moorage.frontends.clusterapi.api.crds > charts/moorage/templates/cluster-api-crds.yaml
-"""
+"""CustomResourceDefinitions, generated from our types. `make generate` writes them into the chart."""
 
 import copy
 import sys
-from typing import Any
+from typing import Annotated, NamedTuple
 
 import yaml
-from msgspec import field, inspect
+from msgspec import field
 
-from moorage.frontends.clusterapi.api import conversion
-from moorage.frontends.clusterapi.api.conversion import GROUP, NEW, OLD, Document, FieldMove
-from moorage.frontends.clusterapi.api.specs import CapoModel, ClusterIdentitySpec, ClusterSpec, MachineSpec
-from moorage.frontends.clusterapi.api.statuses import ClusterStatus, MachineStatus, MachineTemplateStatus
+from moorage.frontends.clusterapi.api import conversion, immutability, schemas
+from moorage.frontends.clusterapi.api.conversion import ALPHA, GROUP, NEW, OLD, Document
+from moorage.frontends.clusterapi.api.describing import CapoModel, Schema, rules
+from moorage.frontends.clusterapi.api.specs.cluster import ClusterSpec
+from moorage.frontends.clusterapi.api.specs.identity import ClusterIdentitySpec
+from moorage.frontends.clusterapi.api.specs.machine import MachineSpec, ServerSpec
+from moorage.frontends.clusterapi.api.specs.pool import PoolSpec
+from moorage.frontends.clusterapi.api.statuses import (
+    ClusterStatus,
+    MachineStatus,
+    MachineTemplateStatus,
+    PoolStatus,
+    ServerStatus,
+)
 
-_PLAIN = {inspect.StrType: "string", inspect.IntType: "integer", inspect.BoolType: "boolean"}
-_READY = ("Ready", '.status.conditions[?(@.type=="Ready")].status')
-_REASON = ("Reason", '.status.conditions[?(@.type=="Ready")].reason')
+_READY = (
+    ("Ready", '.status.conditions[?(@.type=="Ready")].status'),
+    ("Reason", '.status.conditions[?(@.type=="Ready")].reason'),
+)
 _CLUSTER = ("Cluster", r".metadata.labels.cluster\.x-k8s\.io/cluster-name")
-_COLUMNS = {
-    "OpenStackCluster": (_CLUSTER, _READY, _REASON, ("Endpoint", ".spec.controlPlaneEndpoint.host")),
-    "OpenStackMachine": (_CLUSTER, _READY, _REASON, ("State", ".status.instanceState")),
-}
+_STATE = ("State", ".status.instanceState")
 
 
 class _Metadata(CapoModel, frozen=True):
-    labels: dict[str, str] = field(default_factory=dict)
-    annotations: dict[str, str] = field(default_factory=dict)
+    labels: Annotated[dict[str, str], "Their labels."] = field(default_factory=dict)
+    annotations: Annotated[dict[str, str], "Their annotations."] = field(default_factory=dict)
+
+
+class _Definition(NamedTuple):
+    kind: str
+    short_name: str
+    description: str
+    spec: type
+    status: type | None = None
+    columns: tuple[tuple[str, str], ...] = ()
+    provisioned: str = ""  # in CEL: from when on its fixed fields are
+
+
+_VERSIONED = (
+    _Definition(
+        "OpenStackCluster",
+        "osc",
+        "The network, router, security groups, API endpoint and bastion of a Cluster.",
+        ClusterSpec,
+        ClusterStatus,
+        (_CLUSTER, *_READY, ("Endpoint", ".spec.controlPlaneEndpoint.host")),
+        "oldSelf.?status.?initialization.?provisioned.orValue(false)",
+    ),
+    _Definition(
+        "OpenStackMachine",
+        "osm",
+        "The server of a Machine, with its ports and volumes.",
+        MachineSpec,
+        MachineStatus,
+        (_CLUSTER, *_READY, _STATE),
+        "has(oldSelf.spec.providerID) && size(oldSelf.spec.providerID) > 0",
+    ),
+    _Definition(
+        "OpenStackClusterTemplate", "osct", "What a ClusterClass makes OpenStackClusters from.", ClusterSpec
+    ),
+    _Definition(
+        "OpenStackMachineTemplate",
+        "osmt",
+        "What OpenStackMachines are made from. An edit reaches only those that are made later.",
+        MachineSpec,
+        MachineTemplateStatus,
+    ),
+)
+_SERVER = _Definition(
+    "OpenStackServer",
+    "oss",
+    "A server that is no Machine's, with its ports and volumes.",
+    ServerSpec,
+    ServerStatus,
+    (*_READY, _STATE),
+    "oldSelf.?status.?addresses.hasValue()",
+)
+_POOL = _Definition(
+    "OpenStackFloatingIPPool",
+    "osfip",
+    "Gives a floating IP to each IPAddressClaim that names it.",
+    PoolSpec,
+    PoolStatus,
+    _READY,
+)
+_IDENTITY = _Definition(
+    "OpenStackClusterIdentity", "osci", "Credentials that several namespaces may use.", ClusterIdentitySpec
+)
 
 
 def definitions(webhook: Document) -> list[Document]:
     """Returns all our CRDs. `webhook` is the client configuration by which the API server reaches our conversions."""
-    cluster, machine = _schema_of(ClusterSpec), _schema_of(MachineSpec)
-    converted = [
-        _converted("OpenStackCluster", "osc", cluster, ClusterStatus),
-        _converted("OpenStackMachine", "osm", machine, MachineStatus),
-        _converted("OpenStackClusterTemplate", "osct", _template(cluster), None),
-        _converted("OpenStackMachineTemplate", "osmt", _template(machine), MachineTemplateStatus),
-    ]
-    for each in converted:
-        settings = {"conversionReviewVersions": ["v1"], "clientConfig": copy.deepcopy(webhook)}
-        each["spec"]["conversion"] = {"strategy": "Webhook", "webhook": settings}
-    kind, schema = "OpenStackClusterIdentity", _object(_schema_of(ClusterIdentitySpec), None)
-    identity = _definition(kind, "osci", [_version(kind, "v1alpha1", schema)], "openstackclusteridentities")
+    alone = [_crd(_SERVER, {ALPHA: _server_schema()}), _crd(_POOL, {ALPHA: _schema(_POOL)})]
+    for each in alone:
+        each["metadata"]["labels"]["clusterctl.cluster.x-k8s.io/move-hierarchy"] = ""  # no Cluster owns them
+    identity = _crd(_IDENTITY, {ALPHA: _schema(_IDENTITY)}, "openstackclusteridentities")
     identity["spec"]["scope"] = "Cluster"
-    return [*converted, identity]
+    return [*(_converted(each, webhook) for each in _VERSIONED), *alone, identity]
 
 
-def _converted(kind: str, short: str, spec: Document, status: type | None) -> Document:
-    schema = _object(spec, status)
-    versions = [_version(kind, OLD, _old_schema(kind, schema)), _version(kind, NEW, schema)]
-    definition = _definition(kind, short, versions, f"{kind.lower()}s")
-    definition["metadata"]["labels"] = {f"cluster.x-k8s.io/{version}": version for version in (OLD, NEW)}
-    return definition
+def _converted(definition: _Definition, webhook: Document) -> Document:
+    new = _schema(definition)
+    old = _old_schema(definition.kind, new)
+    if definition.spec is MachineSpec and definition.provisioned:
+        for each in (old, new):
+            immutability.fix_all_but(each["properties"]["spec"], "identityRef")
+    crd = _crd(definition, {OLD: old, NEW: new})
+    crd["metadata"]["labels"] = {f"cluster.x-k8s.io/{version}": version for version in (OLD, NEW)}
+    settings = {"conversionReviewVersions": ["v1"], "clientConfig": copy.deepcopy(webhook)}
+    crd["spec"]["conversion"] = {"strategy": "Webhook", "webhook": settings}
+    return crd
 
 
-def _definition(kind: str, short: str, versions: list[Document], plural: str) -> Document:
-    names = {"kind": kind, "plural": plural, "shortNames": [short], "categories": ["cluster-api"]}
+def _crd(definition: _Definition, by_version: dict[str, Schema], plural: str = "") -> Document:
+    kind, plural = definition.kind, plural or f"{definition.kind.lower()}s"
+    names = {
+        "kind": kind,
+        "plural": plural,
+        "shortNames": [definition.short_name],
+        "categories": ["cluster-api"],
+    }
+    versions = [_version(definition, name, schema) for name, schema in by_version.items()]
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
@@ -66,97 +137,75 @@ def _definition(kind: str, short: str, versions: list[Document], plural: str) ->
     }
 
 
-def _version(kind: str, name: str, schema: Document) -> Document:
+def _version(definition: _Definition, name: str, schema: Schema) -> Document:
+    immutability.enforce(schema, definition.provisioned)
     version = {"name": name, "served": True, "storage": name != OLD, "schema": {"openAPIV3Schema": schema}}
-    if "status" in schema["properties"]:
+    if definition.status:
         version["subresources"] = {"status": {}}
-    if kind in _COLUMNS:
-        columns = [{"name": title, "type": "string", "jsonPath": path} for title, path in _COLUMNS[kind]]
+    if definition.columns:
+        columns = [{"name": title, "type": "string", "jsonPath": path} for title, path in definition.columns]
         age = {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"}
         version["additionalPrinterColumns"] = [*columns, age]
     return version
 
 
-def _object(spec: Document, status: type | None) -> Document:
-    properties = {"spec": copy.deepcopy(spec), **({"status": _schema_of(status)} if status else {})}
-    return {"type": "object", "required": ["spec"], "properties": properties}
+def _schema(definition: _Definition) -> Schema:
+    spec = schemas.of(definition.spec)
+    if definition.kind.endswith("Template"):
+        spec = _template(spec)
+    properties = {"spec": {"description": "What is wanted.", **spec}}
+    if definition.status:
+        properties["status"] = {"description": "What Moorage last saw.", **schemas.of(definition.status)}
+    return {"description": definition.description, **_object(properties, "spec")}
 
 
-def _template(spec: Document) -> Document:
-    template = {"type": "object", "required": ["spec"]}
-    template_properties = {"metadata": _schema_of(_Metadata), "spec": spec}
-    properties = {"template": {**template, "properties": template_properties}}
-    return {"type": "object", "required": ["template"], "properties": properties}
+def _object(properties: dict[str, Schema], required: str) -> Schema:
+    return {"type": "object", "required": [required], "properties": properties}
 
 
-def _schema_of(struct: type) -> Document:
-    return _schema(inspect.type_info(struct))
+def _template(spec: Schema) -> Schema:
+    if "providerID" in spec["properties"]:
+        schemas.add_rules(spec, rules({"!has(self.providerID)": "a template can have no providerID"}))
+    parts = {
+        "metadata": {"description": "Their labels and annotations.", **schemas.of(_Metadata)},
+        "spec": {"description": "Their spec.", **spec},
+    }
+    template = {"description": "The objects that are made from it.", **_object(parts, "spec")}
+    return _object({"template": template}, "template")
 
 
-def _schema(type_: inspect.Type) -> Document:
-    match type_:
-        case inspect.StructType(fields=fields):
-            schema: Document = {"type": "object"}
-            if required := [each.encode_name for each in fields if each.required]:
-                schema["required"] = required
-            return {**schema, "properties": {each.encode_name: _field(each) for each in fields}}
-        case inspect.VarTupleType(item_type=item):
-            return {"type": "array", "items": _schema(item)}
-        case inspect.DictType(value_type=value):
-            return {"type": "object", "additionalProperties": _schema(value)}
-        case inspect.LiteralType(values=values):
-            return {"type": "string", "enum": list(values)}
-        case inspect.DateTimeType():
-            return {"type": "string", "format": "date-time"}
-        case inspect.UnionType(types=types):
-            options = [each for each in types if not isinstance(each, inspect.NoneType)]
-            return _schema(options[0]) if len(options) == 1 else {"x-kubernetes-int-or-string": True}
-    return {"type": _PLAIN[type(type_)]}
-
-
-def _field(each: inspect.Field) -> Document:
-    shown = each.default is True or (isinstance(each.type, inspect.LiteralType) and not each.required)
-    return {**_schema(each.type), **({"default": each.default} if shown else {})}
-
-
-def _old_schema(kind: str, schema: Document) -> Document:
-    """Returns the schema of v1beta1, from that of v1beta2."""
-    schema = copy.deepcopy(schema)
-    for move in reversed(conversion.MOVES[kind]):
-        _move_down(schema, move)
-    if template := _at(schema, ["spec", "template"]):
-        del template["properties"]["metadata"]
-    if status := _at(schema, ["status"]):
-        fields = status["properties"]
-        condition = fields["conditions"]["items"]["properties"]
-        del condition["observedGeneration"]
-        condition["severity"] = {"type": "string"}
-        if "initialization" in fields:
-            fields["ready"] = {"type": "boolean"}
-        if domains := fields.get("failureDomains"):
-            domain = {name: each for name, each in domains["items"]["properties"].items() if name != "name"}
-            values = {"type": "object", "properties": domain}
-            fields["failureDomains"] = {"type": "object", "additionalProperties": values}
+def _server_schema() -> Schema:
+    """Returns the schema of v1alpha1, whose ports CAPO has spelt in the way of either other version."""
+    new = _schema(_SERVER)
+    schema = schemas.moved_down(new, conversion.MOVES[_SERVER.kind])
+    port = ["spec", "ports", "*"]
+    schemas.at(schema, port)["properties"]["enablePortSecurity"] = schemas.at(
+        new, [*port, "enablePortSecurity"]
+    )
+    spec = schema["properties"]["spec"]
+    del spec["properties"]["providerID"]
+    spec["required"].append("identityRef")
+    immutability.fix_all_but(spec, "identityRef")
     return schema
 
 
-def _move_down(schema: Document, move: FieldMove) -> None:
-    old, new = move.old.split("."), move.new.split(".")
-    moved = _at(schema, new)
-    if moved is None:
-        return  # of a status that only CAPO writes
-    for length in range(len(new), len(old) - 1, -1):
-        parent, name = _at(schema, new[: length - 1]), new[length - 1]
-        if length == len(new) or not parent["properties"][name]["properties"]:
-            del parent["properties"][name]
-            if name in parent.get("required", ()):
-                parent["required"].remove(name)
-    _at(schema, old[:-1])["properties"][old[-1]] = moved
-
-
-def _at(schema: Any, path: list[str]) -> Any:
-    for name in path:
-        schema = schema and (schema["items"] if name == "*" else schema["properties"].get(name))
+def _old_schema(kind: str, new: Schema) -> Schema:
+    """Returns the schema of v1beta1, from that of v1beta2."""
+    schema = schemas.moved_down(new, conversion.MOVES[kind])
+    if template := schemas.at(schema, ["spec", "template"]):
+        del template["properties"]["metadata"]
+    if status := schemas.at(schema, ["status"]):
+        fields = status["properties"]
+        condition = fields["conditions"]["items"]["properties"]
+        del condition["observedGeneration"]
+        condition["severity"] = {"description": "Moorage sets none.", "type": "string"}
+        if "initialization" in fields:
+            fields["ready"] = {"description": "The same as initialization.provisioned.", "type": "boolean"}
+        if domains := fields.get("failureDomains"):
+            domain = {
+                name: each for name, each in domains.pop("items")["properties"].items() if name != "name"
+            }
+            domains |= {"type": "object", "additionalProperties": {"type": "object", "properties": domain}}
     return schema
 
 
@@ -173,7 +222,7 @@ def chart_template() -> str:
             each["metadata"]["annotations"]["cert-manager.io/inject-ca-from"] = "NAMESPACE/NAME"
     text = yaml.safe_dump_all(documents, sort_keys=False, default_flow_style=None, width=110)
     return (
-        "{{- /* Generated: python -m moorage.frontends.clusterapi.api.crds */}}\n"
+        "{{- /* Generated by `make generate`. */}}\n"
         "{{- if and .Values.clusterAPI.enabled .Values.clusterAPI.installCRDs }}\n"
         + text.replace("NAMESPACE/NAME", f"'{{{{ .Release.Namespace }}}}/{name}'")
         .replace("NAMESPACE", "'{{ .Release.Namespace }}'")

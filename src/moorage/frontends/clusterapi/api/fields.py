@@ -8,8 +8,11 @@ import msgspec
 from msgspec import inspect
 from msgspec.structs import replace
 
-from moorage.frontends.clusterapi.api.objects import OpenStackCluster, OpenStackMachine
-from moorage.frontends.clusterapi.api.specs import ClusterSpec, MachineSpec, Reference, SubnetReference
+from moorage.frontends.clusterapi.api.objects import OpenStackCluster, Served
+from moorage.frontends.clusterapi.api.specs.cluster import ClusterSpec
+from moorage.frontends.clusterapi.api.specs.machine import MachineSpec, PortSpec, ServerSpec
+from moorage.frontends.clusterapi.api.specs.pool import PoolSpec
+from moorage.frontends.clusterapi.api.specs.references import Reference, SubnetReference
 from moorage.model.kinds.neutron import PORT
 from moorage.model.marks import digest
 from moorage.model.outcome import Blocked, Notice, Outcome, Ready
@@ -19,7 +22,9 @@ PROVISIONED_AS = "moorage/provisioned-as"  # a stored format: a version, and a h
 
 HONOURED = "moorage/SpecHonoured"  # the type of a condition
 
-Target = OpenStackCluster | OpenStackMachine
+# A port's own field, by Neutron's name for it.
+_TEXT_VALUES = {"description": "description", "mac_address": "mac_address", "binding:vnic_type": "vnic_type"}
+_SWITCH_VALUES = {"port_security_enabled": "enable_port_security", "admin_state_up": "admin_state_up"}
 
 _NOT_AS_ASKED = (
     Reason.ALLOWED_CIDRS_IGNORED,
@@ -27,10 +32,10 @@ _NOT_AS_ASKED = (
     Reason.FLAVOR_NOT_FOUND,
     Reason.PROVIDER_NOT_FOUND,
 )
-_SHAPES = {shape: inspect.type_info(shape) for shape in (ClusterSpec, MachineSpec)}
+_SHAPES = {shape: inspect.type_info(shape) for shape in (ClusterSpec, MachineSpec, ServerSpec, PoolSpec)}
 
 
-def unreadable(target: Target) -> Blocked | None:
+def unreadable(target: Served) -> Blocked | None:
     """Returns why the spec does not fit our types, if it does not."""
     try:
         msgspec.convert(target.document["spec"], type(target.spec))
@@ -41,20 +46,26 @@ def unreadable(target: Target) -> Blocked | None:
     return None
 
 
+def with_value_specs(port: PortSpec) -> PortSpec:
+    """Returns the port with those of its `valueSpecs` that it has a field for put into that field."""
+    rest, changes = [], dict[str, object]()
+    for each in port.value_specs:
+        if each.key in _TEXT_VALUES:
+            changes[_TEXT_VALUES[each.key]] = each.value
+        elif each.key in _SWITCH_VALUES and each.value.lower() in ("true", "false"):
+            changes[_SWITCH_VALUES[each.key]] = each.value.lower() == "true"
+        else:
+            rest.append(each)
+    return replace(port, value_specs=tuple(rest), **changes)
+
+
 def unsupported(spec: MachineSpec, path: str = "spec") -> list[str]:
-    """Returns the paths of the fields that we lack, and without which a machine would be the wrong machine."""
-    found = {
-        "image.imageRef": spec.image.image_ref,
-        "floatingIPPoolRef": spec.floating_ip_pool_ref,
-        "trunk": spec.trunk and (not spec.ports or any(port.trunk is None for port in spec.ports)),
-        **{f"ports[{index}].trunk": port.trunk for index, port in enumerate(spec.ports)},
-        # These would replace fields that Moorage manages, such as the description that carries the mark.
-        **{
-            f"ports[{index}].valueSpecs": any(each.key in PORT.fields for each in port.value_specs)
-            for index, port in enumerate(spec.ports)
-        },
-    }
-    return [f"{path}.{name}" for name, value in found.items() if value]
+    """Returns the paths of `valueSpecs` that would replace what Moorage manages, such as a port's name."""
+    return [
+        f"{path}.ports[{index}].valueSpecs"
+        for index, port in enumerate(spec.ports)
+        if any(each.key in PORT.fields for each in with_value_specs(port).value_specs)
+    ]
 
 
 def honoured(ignored: Sequence[str], notices: Iterable[Notice] = ()) -> Outcome:
@@ -66,15 +77,17 @@ def honoured(ignored: Sequence[str], notices: Iterable[Notice] = ()) -> Outcome:
 
 def of_machine(stored: object, spec: MachineSpec, path: str = "spec") -> list[str]:
     """Returns the paths of the unknown and unsupported fields of a machine's spec."""
-    return [*_unknown(stored, _SHAPES[MachineSpec], path), *unsupported(spec, path)]
+    return [*_unknown(stored, _SHAPES[type(spec)], path), *unsupported(spec, path)]
 
 
-def not_honoured(target: Target) -> list[str]:
+def not_honoured(target: Served) -> list[str]:
     """Returns the paths of all fields that are unknown, unsupported, or left without effect by others."""
     spec = target.spec
     if isinstance(spec, MachineSpec):
         return of_machine(target.document["spec"], spec)
-    found = list(_unknown(target.document["spec"], _SHAPES[ClusterSpec], "spec"))
+    found = list(_unknown(target.document["spec"], _SHAPES[type(spec)], "spec"))
+    if isinstance(spec, PoolSpec):
+        return found
     bastion, api, isolated = spec.bastion_wanted, spec.api_server, spec.enable_external_network is False
     without_effect = {
         "managedNetwork": spec.managed_network and (spec.network or not spec.managed_subnets),
@@ -82,7 +95,7 @@ def not_honoured(target: Target) -> list[str]:
         "subnets": spec.subnets and spec.managed_subnets,
         "externalNetwork": spec.external_network and isolated,
         "apiServer.floatingIP": api.floating_ip and api.enable_floating_ip is False,
-        "bastion.floatingIP": bastion and bastion.floating_ip and isolated,
+        "bastion.floatingIP": bastion and bastion.floating_ip and (isolated or spec.bastion_pool),
         "bastion.spec.identityRef": bastion and bastion.spec and bastion.spec.identity_ref,
     }
     found += [f"spec.{name}" for name, value in without_effect.items() if value]
@@ -103,12 +116,12 @@ def _unknown(value: Any, shape: inspect.Type, path: str) -> Iterator[str]:
             yield from _unknown(item, known[name], f"{path}.{name}") if name in known else [f"{path}.{name}"]
 
 
-def fingerprint(spec: ClusterSpec | MachineSpec) -> str:
+def fingerprint(spec: ClusterSpec | MachineSpec | PoolSpec) -> str:
     """Returns the value of `PROVISIONED_AS`: a hash of each field that may not change after provisioning."""
-    fixed: dict[str, Any]
+    fixed: dict[str, Any] = {}
     if isinstance(spec, MachineSpec):
         fixed = msgspec.to_builtins(replace(spec, identity_ref=None))
-    else:
+    elif isinstance(spec, ClusterSpec):
         api, balancer = spec.api_server, spec.balancer
         balancer = balancer and replace(balancer, allowed_cidrs=(), additional_ports=(), monitor=None)
         # To spell out the address or the port that it already has changes nothing.
@@ -140,7 +153,7 @@ class _Fingerprint(msgspec.Struct):
     fields: dict[str, str]
 
 
-def _spelt_out(target: Target) -> set[str]:
+def _spelt_out(target: Served) -> set[str]:
     """Returns the fields that give by id just what the cluster is using, as a filter may have done before."""
     if not isinstance(target, OpenStackCluster):
         return set()
@@ -156,7 +169,7 @@ def _spelt_out(target: Target) -> set[str]:
     return {name for name, value in same.items() if value}
 
 
-def edited_fields(target: Target) -> set[str]:
+def edited_fields(target: Served) -> set[str]:
     """Returns the names of the fixed fields that have been edited since it was provisioned."""
     try:
         before = msgspec.json.decode(target.metadata.annotations.get(PROVISIONED_AS, ""), type=_Fingerprint)
@@ -169,7 +182,7 @@ def edited_fields(target: Target) -> set[str]:
     return changed - spelt_out if before.version == now.version else set()
 
 
-def edited(target: Target) -> Blocked | None:
+def edited(target: Served) -> Blocked | None:
     """Returns the refusal of any edit of a fixed field, which could cost a cluster its load balancer."""
     if not (names := sorted(edited_fields(target))):
         return None

@@ -1,44 +1,44 @@
-"""The objects that we watch, in whichever version is installed."""
+"""The objects of CAPO's API, in whichever version is installed."""
 
 import functools
 from typing import Any, ClassVar, TypeVar
 
 import msgspec
 
-from moorage.clients.kube.objects import Model, Object, ResourceType, T
+from moorage.clients.kube.objects import Object, ResourceType, key_of
 from moorage.frontends.clusterapi.api import conversion
-from moorage.frontends.clusterapi.api.conversion import GROUP, NEW, OLD, Document
-from moorage.frontends.clusterapi.api.specs import (
-    CapoModel,
-    ClusterIdentitySpec,
-    ClusterSpec,
-    IdentityRef,
-    Image,
-    MachineSpec,
-    Name,
-    NamedReference,
+from moorage.frontends.clusterapi.api.conversion import ALPHA, GROUP, Document
+from moorage.frontends.clusterapi.api.describing import CapoModel
+from moorage.frontends.clusterapi.api.neighbours import (
+    CLUSTER_NAME,
+    CORE_GROUP,
+    IpAddress,
+    IpClaim,
+    in_both_versions,
 )
+from moorage.frontends.clusterapi.api.specs.cluster import ClusterSpec
+from moorage.frontends.clusterapi.api.specs.identity import ClusterIdentitySpec, IdentityRef
+from moorage.frontends.clusterapi.api.specs.machine import MachineSpec, ServerSpec
+from moorage.frontends.clusterapi.api.specs.pool import PoolSpec
+from moorage.frontends.clusterapi.api.specs.references import Image, NamedReference
 from moorage.frontends.clusterapi.api.statuses import (
     ClusterStatus,
     Initialization,
     MachineStatus,
     MachineTemplateStatus,
-    Resources,
+    PoolStatus,
+    ServerStatus,
 )
 from moorage.frontends.shared.controller import provider_ids
 
 S = TypeVar("S", bound=CapoModel)
-
-CORE_GROUP = "cluster.x-k8s.io"
-CLUSTER_NAME = "cluster.x-k8s.io/cluster-name"
-CONTROL_PLANE = "cluster.x-k8s.io/control-plane"
 
 
 class Infrastructure(Object, frozen=True, dict=True, gc=True):
     """An object of CAPO's API. It keeps its JSON as it came, so that either shape is read and unknown fields show."""
 
     KIND: ClassVar[str]
-    OWNER: ClassVar[str]
+    OWNER: ClassVar[str] = ""  # the kind of Cluster API's that it belongs to, if any
 
     stored_spec: dict[str, Any] = msgspec.field(default_factory=dict, name="spec")
     stored_status: dict[str, Any] = msgspec.field(default_factory=dict, name="status")
@@ -121,15 +121,41 @@ class OpenStackMachineTemplate(Infrastructure, frozen=True):
         return self._read("status", MachineTemplateStatus, MachineTemplateStatus())
 
 
-class _ServerStatus(CapoModel, frozen=True):
-    instance_id: str = ""
-    resources: Resources = Resources()
+class OpenStackServer(Infrastructure, frozen=True):
+    """A server that stands alone, or CAPO's record of a machine's or a bastion's."""
+
+    KIND = "OpenStackServer"
+
+    @functools.cached_property
+    def spec(self) -> ServerSpec:
+        return self._read("spec", ServerSpec, ServerSpec(NamedReference(), Image()))
+
+    @functools.cached_property
+    def status(self) -> ServerStatus:
+        return self._read("status", ServerStatus, ServerStatus(ready=False))
+
+    @property
+    def user_data_secret(self) -> str:
+        return self.spec.user_data_ref.name if self.spec.user_data_ref else ""
 
 
-class OpenStackServer(Object, frozen=True):
-    """CAPO's record of a machine's or a bastion's server. We read them, and make none."""
+class FloatingIpPool(Infrastructure, frozen=True):
+    KIND = "OpenStackFloatingIPPool"
 
-    status: _ServerStatus = _ServerStatus()
+    @functools.cached_property
+    def spec(self) -> PoolSpec:
+        return self._read("spec", PoolSpec, PoolSpec(IdentityRef("", ""), "Retain"))
+
+    @functools.cached_property
+    def status(self) -> PoolStatus:
+        return self._read("status", PoolStatus, PoolStatus((), ()))
+
+
+def pool_of(target: IpClaim | IpAddress) -> str:
+    """Returns the key of the OpenStackFloatingIPPool that it names, or an empty string for another provider's."""
+    ref = target.spec.pool_ref
+    ours = ref.kind == FloatingIpPool.KIND and ref.api_group in ("", GROUP)
+    return key_of(target.metadata.namespace, ref.name) if ours else ""
 
 
 class ClusterIdentity(Object, frozen=True):
@@ -138,61 +164,16 @@ class ClusterIdentity(Object, frozen=True):
     spec: ClusterIdentitySpec | None = None
 
 
-class _CoreClusterSpec(Model, frozen=True):
-    paused: bool = False
-    infrastructure_ref: Name = Name()
+Served = OpenStackCluster | OpenStackMachine | OpenStackServer | FloatingIpPool
+"""The kinds that own something in a cloud."""
 
-
-class _ClusterInitialization(Model, frozen=True):
-    infrastructure_provisioned: bool = False
-
-
-class _CoreClusterStatus(Model, frozen=True):
-    infrastructure_ready: bool = False  # v1beta1
-    initialization: _ClusterInitialization = _ClusterInitialization()
-
-
-class Cluster(Object, frozen=True):
-    """Cluster API's own Cluster, cut down to what we read."""
-
-    spec: _CoreClusterSpec = _CoreClusterSpec()
-    status: _CoreClusterStatus = _CoreClusterStatus()
-
-    @property
-    def provisioned(self) -> bool:
-        return self.status.infrastructure_ready or self.status.initialization.infrastructure_provisioned
-
-
-class _Bootstrap(Model, frozen=True):
-    data_secret_name: str = ""
-
-
-class _CoreMachineSpec(Model, frozen=True):
-    cluster_name: str = ""
-    failure_domain: str = ""
-    bootstrap: _Bootstrap = _Bootstrap()
-    infrastructure_ref: Name = Name()
-
-
-class Machine(Object, frozen=True):
-    """Cluster API's own Machine, cut down to what we read."""
-
-    spec: _CoreMachineSpec = _CoreMachineSpec()
-
-
-def _versions(group: str, kind: str, struct: type[T]) -> tuple[ResourceType[T], ...]:
-    return tuple(ResourceType(group, each, f"{kind.lower()}s", kind, True, struct) for each in (NEW, OLD))
-
-
-OPENSTACK_CLUSTERS = _versions(GROUP, "OpenStackCluster", OpenStackCluster)
-OPENSTACK_MACHINES = _versions(GROUP, "OpenStackMachine", OpenStackMachine)
-MACHINE_TEMPLATES = _versions(GROUP, "OpenStackMachineTemplate", OpenStackMachineTemplate)
-CLUSTERS = _versions(CORE_GROUP, "Cluster", Cluster)
-MACHINES = _versions(CORE_GROUP, "Machine", Machine)
-SERVERS = ResourceType(GROUP, "v1alpha1", "openstackservers", "OpenStackServer", True, OpenStackServer)
+OPENSTACK_CLUSTERS = in_both_versions(GROUP, OpenStackCluster.KIND, OpenStackCluster)
+OPENSTACK_MACHINES = in_both_versions(GROUP, OpenStackMachine.KIND, OpenStackMachine)
+MACHINE_TEMPLATES = in_both_versions(GROUP, OpenStackMachineTemplate.KIND, OpenStackMachineTemplate)
+SERVERS = ResourceType(GROUP, ALPHA, "openstackservers", OpenStackServer.KIND, True, OpenStackServer)
+POOLS = ResourceType(GROUP, ALPHA, "openstackfloatingippools", FloatingIpPool.KIND, True, FloatingIpPool)
 IDENTITIES = ResourceType(
-    GROUP, "v1alpha1", "openstackclusteridentities", "OpenStackClusterIdentity", False, ClusterIdentity
+    GROUP, ALPHA, "openstackclusteridentities", "OpenStackClusterIdentity", False, ClusterIdentity
 )
-NAMESPACES = ResourceType("", "v1", "namespaces", "Namespace", False, Object)
 
 PROVISIONED = Initialization(provisioned=True)

@@ -10,8 +10,8 @@ from moorage.clients.kube.edits import edit
 from moorage.clients.kube.objects import ResourceType
 from moorage.frontends.clusterapi.api import conversion
 from moorage.frontends.clusterapi.api.conversion import OLD
+from moorage.frontends.clusterapi.api.describing import CapoModel
 from moorage.frontends.clusterapi.api.objects import Infrastructure
-from moorage.frontends.clusterapi.api.specs import CapoModel
 
 Stored = TypeVar("Stored", bound=Infrastructure)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moorage.frontends.clusterapi.api import statuses
-from moorage.frontends.clusterapi.api.specs import ClusterSpec
+from moorage.frontends.clusterapi.api.specs.cluster import ClusterSpec
 from moorage.frontends.clusterapi.api.statuses import ClusterStatus
 from moorage.frontends.clusterapi.stacks import endpoint, names
 from moorage.frontends.clusterapi.stacks.adoption import BASTION_ADDRESS, ENDPOINT

@@ -5,17 +5,13 @@ from collections.abc import Callable, Iterable
 from msgspec.structs import replace
 
 from moorage.frontends.clusterapi.api.objects import PROVISIONED, OpenStackCluster
-from moorage.frontends.clusterapi.api.specs import IdentityRef
-from moorage.frontends.clusterapi.controllers import cluster_status
-from moorage.frontends.clusterapi.controllers.contract import ContractLoop
-from moorage.frontends.clusterapi.controllers.identities import Identities
+from moorage.frontends.clusterapi.controllers import cluster_status, workload_id
+from moorage.frontends.clusterapi.controllers.address_claims import AddressClaims
+from moorage.frontends.clusterapi.controllers.contract import ContractLoop, Shared
 from moorage.frontends.clusterapi.controllers.membership import MemberTracker
-from moorage.frontends.clusterapi.controllers.secret_finalizers import SecretFinalizers
-from moorage.frontends.clusterapi.related import RelatedObjects
 from moorage.frontends.clusterapi.stacks import cluster_stack, endpoint
 from moorage.frontends.clusterapi.stacks.cluster_stack import BuiltCluster
 from moorage.frontends.shared.controller.reporter import is_routine
-from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model import owners
 from moorage.model.kind import Kind
 from moorage.model.kinds.neutron import NETWORK, SECURITY_GROUP
@@ -32,25 +28,13 @@ MANAGED_BY = "cluster.x-k8s.io/managed-by"
 class Clusters(ContractLoop[OpenStackCluster]):
     """The loop of OpenStackClusters. `on_membership` is told when a load balancer's members have changed."""
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        related: RelatedObjects,
-        identities: Identities,
-        finalizers: SecretFinalizers,
-        on_membership: Callable[[OpenStackCluster], None],
-    ) -> None:
-        type = related.openstack_clusters.type
-        super().__init__(runtime, type, owners.OPENSTACK_CLUSTER, related, identities, finalizers)
+    def __init__(self, shared: Shared, on_membership: Callable[[OpenStackCluster], None]) -> None:
+        super().__init__(shared, shared.related.openstack_clusters.type, owners.OPENSTACK_CLUSTER)
         self._built: dict[str, BuiltCluster] = {}  # by the running pass
-        self.members = MemberTracker(runtime)
+        self.members = MemberTracker(shared.runtime)
         self._on_membership = on_membership
-
-    def identity(self, target: OpenStackCluster) -> IdentityRef:
-        return target.spec.identity_ref
-
-    def inherited_scope(self, target: OpenStackCluster) -> str:
-        return target.metadata.uid
+        self._claims = AddressClaims(shared, self.type)
+        self._id_published: set[str] = set()
 
     def is_anothers(self, target: OpenStackCluster) -> bool:
         return MANAGED_BY in target.metadata.annotations or super().is_anothers(target)
@@ -73,6 +57,11 @@ class Clusters(ContractLoop[OpenStackCluster]):
         super().abandon(key)
         self._built.pop(key, None)
         self.members.forget(key)
+        self._id_published.discard(key)
+
+    async def prepare(self, target: OpenStackCluster) -> None:
+        if (bastion := target.spec.bastion) and bastion.spec:
+            await self.related.suppliers.watch_for(bastion.spec)
 
     def build(self, target: OpenStackCluster, snapshot: Snapshot) -> Stack:
         self.check_scope(target, snapshot, _published(target))
@@ -92,10 +81,9 @@ class Clusters(ContractLoop[OpenStackCluster]):
 
     async def publish(self, target: OpenStackCluster, report: Report, *, leaving: bool) -> None:
         outcome, status, built = report.outcome, target.status, self._built.pop(target.key, None)
-        if isinstance(outcome, Ready):
-            await self.release_capo_server(target.metadata.namespace, cluster_stack.names_of(target).bastion)
-            if leaving:
-                return
+        await self._follow_bastion(target, report, leaving=leaving)
+        if leaving and isinstance(outcome, Ready):
+            return
         outcomes = {"Ready": outcome, **self.common_conditions(target, report)}
         if built and report.observed and not leaving:
             spec = target.spec
@@ -113,6 +101,25 @@ class Clusters(ContractLoop[OpenStackCluster]):
         if was_ready and is_routine(outcome) and not leaving:
             outcomes = {type: each for type, each in outcomes.items() if not is_routine(each)}
         await self.write_status(target, status, outcomes)
+        if not leaving:
+            await self._publish_id(target)
+
+    async def _follow_bastion(self, target: OpenStackCluster, report: Report, *, leaving: bool) -> None:
+        """Keeps the bastion's IPAddressClaim and CAPO's record of it in step with its server."""
+        name = cluster_stack.names_of(target).bastion
+        if leaving:
+            await self._claims.give_up(target, name, report)
+        else:
+            await self._claims.follow(target, name, target.cluster_name, target.spec.bastion_pool, report)
+        if isinstance(report.outcome, Ready):
+            server = report.rows.get(cluster_stack.bastion_key(target.spec), {})
+            await self.release_capos_record(target.metadata.namespace, name, server.get("id"))
+
+    async def _publish_id(self, target: OpenStackCluster) -> None:
+        cluster = self.related.cluster(target)
+        if cluster and workload_id.WANTED in cluster.metadata.labels and target.key not in self._id_published:
+            await workload_id.publish(self.api, self.type, target, self.scope(target))
+            self._id_published.add(target.key)
 
     async def _set_endpoint(self, target: OpenStackCluster, host: str) -> OpenStackCluster:
         """Writes `spec.controlPlaneEndpoint`, from which Cluster API takes it, unless the user has."""

@@ -1,19 +1,20 @@
-"""What the Cluster API contract asks of clusters and machines alike: pause, scope, identity, conditions."""
+"""What the Cluster API contract asks of every kind: pause, scope, identity, conditions."""
 
-from abc import abstractmethod
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from moorage.clients.kube.api import Json
 from moorage.clients.kube.edits import annotate, remove_finalizer
 from moorage.clients.kube.objects import Condition, Object, ResourceType, split_key
 from moorage.engine.engine import Engine
 from moorage.frontends.clusterapi.api import conversion, fields
 from moorage.frontends.clusterapi.api.fields import PROVISIONED_AS
-from moorage.frontends.clusterapi.api.objects import SERVERS, Cluster, OpenStackCluster, OpenStackMachine
-from moorage.frontends.clusterapi.api.specs import IdentityRef
-from moorage.frontends.clusterapi.api.statuses import ClusterStatus, MachineStatus
+from moorage.frontends.clusterapi.api.neighbours import Cluster
+from moorage.frontends.clusterapi.api.objects import SERVERS, Served
+from moorage.frontends.clusterapi.api.specs.identity import IdentityRef
+from moorage.frontends.clusterapi.api.statuses import ClusterStatus, InstanceStatus, PoolStatus
 from moorage.frontends.clusterapi.api.storing import store_status
 from moorage.frontends.clusterapi.controllers.identities import Identities
 from moorage.frontends.clusterapi.controllers.secret_finalizers import SecretFinalizers
@@ -43,7 +44,7 @@ _CHECKING = Waiting(
 )
 _DELETING = Waiting(Reason.DELETING, "Its resources are being deleted.")
 
-Target = TypeVar("Target", bound=OpenStackCluster | OpenStackMachine)
+Target = TypeVar("Target", bound=Served)
 
 
 def is_filtered_out(target: Object, options: Options) -> bool:
@@ -58,35 +59,46 @@ def is_paused(target: Object, cluster: Cluster | None) -> bool:
     return any(name in target.metadata.annotations for name in _PAUSED)
 
 
-class ContractLoop(OwnerLoop[Target]):
-    """The life of an OpenStackCluster or OpenStackMachine, as far as the two are alike."""
+def owner_reference(type: ResourceType[Any], target: Object) -> Json:
+    """Returns the entry by which another object goes with this one, when it is deleted or moved."""
+    meta = target.metadata
+    return {
+        "apiVersion": type.api_version,
+        "kind": type.kind,
+        "name": meta.name,
+        "uid": meta.uid,
+        "controller": True,
+    }
 
-    def __init__(
-        self,
-        runtime: Runtime,
-        type: ResourceType[Target],
-        kind: OwnerKind,
-        related: RelatedObjects,
-        identities: Identities,
-        finalizers: SecretFinalizers,
-    ) -> None:
-        super().__init__(runtime, type, kind, f"{type.kind.lower()}.{conversion.GROUP}", EventNames())
-        self.related = related
-        self.identities = identities
-        self.finalizers = finalizers
+
+class Shared(NamedTuple):
+    """What all of the provider's loops work with."""
+
+    runtime: Runtime
+    related: RelatedObjects
+    identities: Identities
+    finalizers: SecretFinalizers
+
+
+class ContractLoop(OwnerLoop[Target]):
+    """The life of an object of CAPO's API, as far as all kinds are alike."""
+
+    def __init__(self, shared: Shared, type: ResourceType[Target], kind: OwnerKind) -> None:
+        super().__init__(shared.runtime, type, kind, f"{type.kind.lower()}.{conversion.GROUP}", EventNames())
+        _, self.related, self.identities, self.finalizers = shared
         self._logged_in: dict[str, Engine] = {}  # by the key of an object whose status says that it cannot
 
-    @abstractmethod
     def identity(self, target: Target) -> IdentityRef | None:
         """Returns the reference to its credentials, or None while that is not known."""
+        return target.spec.identity_ref
 
-    @abstractmethod
     def inherited_scope(self, target: Target) -> str:
         """Returns the scope that it gets if it has none, or an empty string while that is not known."""
+        return target.metadata.uid
 
     def wants(self, target: Target) -> bool:
         # Losing its owner reference, as in a restore from backup, must not read as a wish to be deleted.
-        return bool(target.owner_name) or self.has_finalizer(target)
+        return not target.OWNER or bool(target.owner_name) or self.has_finalizer(target)
 
     def is_anothers(self, target: Target) -> bool:
         """Says whether another controller serves it."""
@@ -158,7 +170,7 @@ class ContractLoop(OwnerLoop[Target]):
             await self.write_status(target, target.status, {})
             return None
         # Without its Cluster we cannot know that it is not paused, as it is while it is being moved here.
-        if not deleting and not (target.owner_name and self.related.cluster(target)):
+        if not deleting and target.OWNER and not (target.owner_name and self.related.cluster(target)):
             return None
 
         if SCOPE not in target.metadata.annotations and (scope := self.scope(target)):
@@ -229,13 +241,18 @@ class ContractLoop(OwnerLoop[Target]):
             return target
         return await annotate(self.api, self.type, target, {PROVISIONED_AS: fingerprint})
 
-    async def release_capo_server(self, namespace: str, name: str) -> None:
-        """Takes CAPO's finalizer off its OpenStackServer, which otherwise could never be deleted."""
-        if server := self.related.server(namespace, name):
-            await remove_finalizer(self.api, SERVERS, server, _SERVER_FINALIZER)
+    async def release_capos_record(self, namespace: str, name: str, server_id: str | None) -> None:
+        """Takes CAPO's finalizer off its OpenStackServer, which otherwise could never be deleted.
+
+        The record of any other server than this is deleted, since CAPO would trust it if it came back.
+        """
+        if record := self.related.capos_record(namespace, name):
+            await remove_finalizer(self.api, SERVERS, record, _SERVER_FINALIZER)
+            if record.status.instance_id != server_id:
+                await self.api.delete(SERVERS, record)
 
     def common_conditions(self, target: Target, report: Report) -> dict[str, Outcome]:
-        """Returns the outcomes of the conditions that clusters and machines share, besides Ready."""
+        """Returns the outcomes of the conditions that all kinds share, besides Ready."""
         outcome, left = report.outcome, fields.not_honoured(target)
         found: dict[str, Outcome] = {}
         # A pass that saw nothing cannot know what the cloud falls short of.
@@ -249,7 +266,10 @@ class ContractLoop(OwnerLoop[Target]):
         return found
 
     async def write_status(
-        self, target: Target, status: ClusterStatus | MachineStatus, outcomes: Mapping[str, Outcome]
+        self,
+        target: Target,
+        status: ClusterStatus | InstanceStatus | PoolStatus,
+        outcomes: Mapping[str, Outcome],
     ) -> None:
         """Stores this status, with a condition for each of the `outcomes`, by its type."""
         now, generation = self.runtime.process.clock.now(), target.metadata.generation

@@ -10,8 +10,9 @@ from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import SECRETS, Object, key_of, split_key
 from moorage.engine.engine import Engine
 from moorage.frontends.clusterapi.api import objects
-from moorage.frontends.clusterapi.api.objects import NAMESPACES, ClusterIdentity
-from moorage.frontends.clusterapi.api.specs import IdentityRef, Selector
+from moorage.frontends.clusterapi.api.neighbours import NAMESPACES
+from moorage.frontends.clusterapi.api.objects import ClusterIdentity
+from moorage.frontends.clusterapi.api.specs.identity import IdentityRef, Selector
 from moorage.frontends.shared.controller import discovery
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model.marks import Owner

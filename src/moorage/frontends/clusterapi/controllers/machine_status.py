@@ -1,15 +1,19 @@
-"""What an OpenStackMachine's status says of its server."""
+"""What the status of an OpenStackMachine or OpenStackServer says of its server."""
+
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from moorage.frontends.clusterapi.api import statuses
-from moorage.frontends.clusterapi.api.statuses import MachineAddress, MachineStatus
+from moorage.frontends.clusterapi.api.statuses import InstanceStatus, MachineAddress
 from moorage.model import rows
 from moorage.model.kind import Row
 from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Problem, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
+
+Status = TypeVar("Status", bound=InstanceStatus)
 
 RUNNING = ("ACTIVE", "MIGRATING", "PASSWORD", "VERIFY_RESIZE")
 _IN_TRANSITION = ("REBOOT", "HARD_REBOOT", "REBUILD", "RESIZE", "REVERT_RESIZE", "UNKNOWN")
@@ -23,7 +27,7 @@ def not_running(server: Row) -> Problem:
     return Blocked(Reason.INSTANCE_NOT_READY, message, "Start it.")
 
 
-def observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> MachineStatus:
+def observed(status: Status, server: Row | None, ports: list[Row], floating: Row | None) -> Status:
     """Returns the status with the server's state, addresses and ports."""
     if ports:
         status = replace(
@@ -36,6 +40,7 @@ def observed(status: MachineStatus, server: Row | None, ports: list[Row]) -> Mac
     internal = [fixed["ip_address"] for port in ports for fixed in port["fixed_ips"]]
     addresses = [
         *(MachineAddress("InternalIP", each) for each in internal),
+        *([MachineAddress("ExternalIP", floating["floating_ip_address"])] if floating else ()),
         *(
             MachineAddress(
                 "ExternalIP" if each.get("OS-EXT-IPS:type") == "floating" else "InternalIP", each["addr"]

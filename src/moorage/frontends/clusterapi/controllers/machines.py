@@ -1,61 +1,40 @@
 """Serves OpenStackMachines."""
 
-from collections.abc import Iterable
-
 from msgspec.structs import replace
 
-from moorage.clients.kube.objects import SECRETS
-from moorage.frontends.clusterapi.api import fields, statuses
 from moorage.frontends.clusterapi.api.objects import PROVISIONED, OpenStackCluster, OpenStackMachine
-from moorage.frontends.clusterapi.api.specs import IdentityRef, SubnetReference
-from moorage.frontends.clusterapi.controllers import machine_status
-from moorage.frontends.clusterapi.controllers.cluster_status import ports_of
+from moorage.frontends.clusterapi.api.specs.identity import IdentityRef
+from moorage.frontends.clusterapi.api.specs.references import SubnetReference
 from moorage.frontends.clusterapi.controllers.clusters import Clusters
-from moorage.frontends.clusterapi.controllers.contract import ContractLoop
+from moorage.frontends.clusterapi.controllers.contract import Shared
+from moorage.frontends.clusterapi.controllers.instances import KEY, InstanceLoop
 from moorage.frontends.clusterapi.controllers.membership import IS_MEMBER
 from moorage.frontends.clusterapi.stacks import servers
 from moorage.frontends.clusterapi.stacks.cluster_stack import names_of
 from moorage.frontends.clusterapi.stacks.names import CapoNames
-from moorage.frontends.clusterapi.stacks.servers import ClusterDefaults
+from moorage.frontends.clusterapi.stacks.ports import ClusterDefaults, distinct
 from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.frontends.shared.controller.provider_ids import ProviderId
-from moorage.frontends.shared.infrastructure import part
-from moorage.frontends.shared.infrastructure.machine import Boot, machine
 from moorage.frontends.shared.infrastructure.network import Location
 from moorage.model import ledger, owners
-from moorage.model.kinds.cinder import VOLUME
-from moorage.model.kinds.neutron import PORT
-from moorage.model.kinds.nova import SERVER
+from moorage.model.kind import Row
 from moorage.model.outcome import Blocked, Halt, Outcome, Problem, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot
-from moorage.model.stack import Resource, Stack
-
-KEY = "server"
+from moorage.model.stack import Stack
 
 _NO_CLUSTER = Waiting(
     Reason.WAITING_FOR_CLUSTER_INFRASTRUCTURE, "Its cluster is not provisioned.", watched=True
 )
 
 
-class Machines(ContractLoop[OpenStackMachine]):
+class Machines(InstanceLoop[OpenStackMachine]):
     """The loop of OpenStackMachines."""
 
-    def __init__(self, clusters: Clusters) -> None:
-        related = clusters.related
-        super().__init__(
-            clusters.runtime,
-            related.openstack_machines.type,
-            owners.OPENSTACK_MACHINE,
-            related,
-            clusters.identities,
-            clusters.finalizers,
-        )
+    def __init__(self, shared: Shared, clusters: Clusters) -> None:
+        super().__init__(shared, shared.related.openstack_machines.type, owners.OPENSTACK_MACHINE)
         self._clusters = clusters
-        # Both are kept for one pass.
-        self._user_data: dict[str, bytes | Problem] = {}
-        self._resolved: dict[str, statuses.Resolved] = {}
 
     def identity(self, target: OpenStackMachine) -> IdentityRef | None:
         cluster = self.related.infrastructure(target)
@@ -65,26 +44,7 @@ class Machines(ContractLoop[OpenStackMachine]):
         cluster = self.related.infrastructure(target)
         return self._clusters.scope(cluster) if cluster else ""
 
-    def names(self, target: OpenStackMachine) -> Iterable[str]:
-        servers, ports = self._pointers(target)
-        return *servers, *ports
-
-    def abandon(self, key: str) -> None:
-        super().abandon(key)
-        self._user_data.pop(key, None)
-        self._resolved.pop(key, None)
-
-    async def prepare(self, target: OpenStackMachine) -> None:
-        data = self._user_data[target.key] = await self._bootstrap_data(target)
-        # A cluster that has not begun does not wait for its machines, and takes their credentials with it.
-        # One that has never logged in needs none to go.
-        if data is _NO_CLUSTER and ledger.is_unused(
-            target.metadata.annotations.get(LEDGER), self.owner(target)
-        ):
-            raise Halt(_NO_CLUSTER)
-
-    async def _bootstrap_data(self, target: OpenStackMachine) -> bytes | Problem:
-        """Returns the user data for a new server, or why none is to be made now."""
+    async def user_data(self, target: OpenStackMachine) -> bytes | Problem:
         if target.server_id:
             # Its bootstrap data is spent, and a second server would join as another Node of the same name.
             message = f"Its server {target.server_id} has been deleted, or is not this machine's."
@@ -96,47 +56,20 @@ class Machines(ContractLoop[OpenStackMachine]):
         )
         ready = ours and ours.status.initialization.provisioned and not ours.metadata.deletion_timestamp
         if not (ready and cluster and cluster.provisioned):
+            # A cluster that has not begun does not wait for its machines, and takes their credentials with it.
+            # One that has never logged in needs none to go.
+            if ledger.is_unused(target.metadata.annotations.get(LEDGER), self.owner(target)):
+                raise Halt(_NO_CLUSTER)
             return _NO_CLUSTER
-        name = owner.spec.bootstrap.data_secret_name if owner else ""
-        secret = await self.api.fetch(SECRETS, target.metadata.namespace, name) if name else None
-        if secret is None:
-            what = (
-                f"The bootstrap Secret {name} does not exist."
-                if name
-                else "Its Machine has no bootstrap data yet."
+        if not (owner and (name := owner.spec.bootstrap.data_secret_name)):
+            return Waiting(
+                Reason.WAITING_FOR_BOOTSTRAP_DATA, "Its Machine has no bootstrap data yet.", watched=True
             )
-            return Waiting(Reason.WAITING_FOR_BOOTSTRAP_DATA, what, watched=True)
-        if "value" not in secret.data:
-            return Blocked(
-                Reason.INVALID_SPEC, f"The bootstrap Secret {name} has no key value.", "Correct it."
-            )
-        return secret.data["value"]
+        return await self.read_user_data(target.metadata.namespace, name)
 
-    def build(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
-        if problem := fields.edited(target):
-            return self._observed_only(target, snapshot, problem)
+    def zone(self, target: OpenStackMachine) -> str:
         owner = self.related.machine(target)
-        wanted = servers.server(
-            snapshot,
-            KEY,
-            target.metadata.name,
-            target.spec,
-            self._defaults(target),
-            zone=owner.spec.failure_domain if owner else "",
-            user_data=self._user_data[target.key],
-        )
-        if isinstance(boot := wanted.boot, Boot):
-            self._resolved[target.key] = statuses.Resolved(
-                boot.flavor_id, boot.image_id, str(boot.server_group_id or "")
-            )
-        return replace(self._empty_stack(target, snapshot), resources=machine(wanted).resources)
-
-    def _observed_only(self, target: OpenStackMachine, snapshot: Snapshot, problem: Blocked) -> Stack:
-        """Returns a Stack that changes nothing, and still shows the server's state, which decides on its membership."""
-        server = Resource(SERVER, KEY, {"name": target.metadata.name}, obstacle=problem)
-        return replace(
-            self._empty_stack(target, snapshot), kinds=(), resources=(server,), problems=(problem,)
-        )
+        return owner.spec.failure_domain if owner else ""
 
     def teardown(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
         cluster = self._balancing(target)
@@ -148,28 +81,15 @@ class Machines(ContractLoop[OpenStackMachine]):
             )
             message = f"It is still a member of the API load balancer, or a write may yet make it one.{cause}"
             raise Halt(Waiting(Reason.WAITING_FOR_LOAD_BALANCER, message, watched=True))
-        return self._empty_stack(target, snapshot)
+        return super().teardown(target, snapshot)
 
-    def _empty_stack(self, target: OpenStackMachine, snapshot: Snapshot) -> Stack:
-        """Returns a Stack that wants nothing, and claims what CAPO made for the machine."""
-        server_ids, port_ids = self._pointers(target)
-        self.check_scope(target, snapshot, [(SERVER, id) for id in server_ids])
-        claims = servers.claims(snapshot, KEY, target.metadata.name, target.spec, server_ids, port_ids)
-        volumes = [VOLUME] if any(claim.kind is VOLUME for claim in claims) else []
-        return part.stack(self.owner(target), (), (SERVER, *volumes, PORT), claims=claims)
+    def pointers(self, target: OpenStackMachine) -> tuple[list[str], list[str]]:
+        """One that CAPO left half built has them in its OpenStackServer."""
+        record = self.related.capos_record(target.metadata.namespace, target.metadata.name)
+        server_ids, port_ids = servers.pointers(target.status, record.status if record else None)
+        return list(distinct([target.server_id, *server_ids])), port_ids
 
-    def _pointers(self, target: OpenStackMachine) -> tuple[list[str], list[str]]:
-        """Returns the ids of servers and of ports that it names.
-
-        One that CAPO left half built has them in its OpenStackServer.
-        """
-        capo_server = self.related.server(target.metadata.namespace, target.metadata.name)
-        published = [target.status, *([capo_server.status] if capo_server else ())]
-        server_ids = dict.fromkeys([target.server_id, *(each.instance_id for each in published)])
-        port_ids = [port.id for each in published if each.resources for port in each.resources.ports]
-        return [id for id in server_ids if id], port_ids
-
-    def _defaults(self, target: OpenStackMachine) -> ClusterDefaults:
+    def defaults(self, target: OpenStackMachine) -> ClusterDefaults:
         cluster = self.related.infrastructure(target)
         if cluster is None:
             return ClusterDefaults(
@@ -199,24 +119,24 @@ class Machines(ContractLoop[OpenStackMachine]):
         return cluster if served and not self._clusters.is_anothers(cluster) else None
 
     async def publish(self, target: OpenStackMachine, report: Report, *, leaving: bool) -> None:
-        self._user_data.pop(target.key, None)
-        outcome, status, resolved = report.outcome, target.status, self._resolved.pop(target.key, None)
-        if isinstance(outcome, Ready):
-            await self.release_capo_server(target.metadata.namespace, target.metadata.name)
-            if leaving:
-                return
-        server = None if leaving else report.rows.get(KEY)
-        if report.observed and not leaving:
-            ports = ports_of(report, KEY, len(target.spec.ports))
-            status = machine_status.observed(
-                replace(status, resolved=status.resolved or resolved), server, ports
-            )
-        if server and server["status"] in machine_status.RUNNING:
-            target = await self.record_provisioned(await self._set_provider_id(target, server["id"]))
+        if isinstance(report.outcome, Ready):
+            server_id = report.rows.get(KEY, {}).get("id")
+            await self.release_capos_record(target.metadata.namespace, target.metadata.name, server_id)
+        await super().publish(target, report, leaving=leaving)
+
+    async def publish_server(
+        self,
+        target: OpenStackMachine,
+        report: Report,
+        running: Row | None,
+        outcomes: dict[str, Outcome],
+        *,
+        leaving: bool,
+    ) -> None:
+        status = self.observed(target, target.status, report, leaving=leaving)
+        if running:
+            target = await self.record_provisioned(await self._set_provider_id(target, running["id"]))
             status = replace(status, initialization=PROVISIONED)
-        elif server and isinstance(outcome, Ready):
-            outcome = machine_status.not_running(server)
-        outcomes: dict[str, Outcome] = {"Ready": outcome, "InstanceReady": outcome}
         if (
             not leaving
             and (cluster := self._balancing(target))
@@ -226,7 +146,7 @@ class Machines(ContractLoop[OpenStackMachine]):
                 Reason.WAITING_FOR_LOAD_BALANCER, "It is not a member of the API load balancer."
             )
             outcomes[IS_MEMBER] = Ready() if target.metadata.uid in membership.members else waiting
-        await self.write_status(target, status, outcomes | self.common_conditions(target, report))
+        await self.write_status(target, status, outcomes)
 
     async def _set_provider_id(self, target: OpenStackMachine, id: str) -> OpenStackMachine:
         if target.spec.provider_id:

@@ -6,18 +6,21 @@ from msgspec.structs import replace
 
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.informer import Informer
-from moorage.clients.kube.objects import split_key
+from moorage.clients.kube.objects import key_of, split_key
 from moorage.clients.kube.queue import WorkQueue
 from moorage.engine import retry
 from moorage.frontends.clusterapi.api import fields, objects
+from moorage.frontends.clusterapi.api.neighbours import OrcImage
 from moorage.frontends.clusterapi.api.objects import OpenStackMachineTemplate
-from moorage.frontends.clusterapi.api.specs import IdentityRef, MachineSpec
+from moorage.frontends.clusterapi.api.specs.identity import IdentityRef
+from moorage.frontends.clusterapi.api.specs.machine import MachineSpec
 from moorage.frontends.clusterapi.api.statuses import MachineTemplateStatus, NodeInfo
 from moorage.frontends.clusterapi.api.storing import store_status
 from moorage.frontends.clusterapi.controllers.contract import is_filtered_out, is_paused
 from moorage.frontends.clusterapi.controllers.identities import Identities
 from moorage.frontends.clusterapi.related import RelatedObjects
 from moorage.frontends.clusterapi.stacks import servers
+from moorage.frontends.clusterapi.suppliers import Supplies
 from moorage.frontends.shared.controller import conditions, discovery
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.frontends.shared.infrastructure import lookups
@@ -65,6 +68,7 @@ class Templates:
 
     async def run(self) -> None:
         self._templates.subscribe(self._changed)
+        self._related.suppliers.images.subscribe(self._image_changed)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._queue.run())
             while True:
@@ -78,6 +82,13 @@ class Templates:
             assert target
             self._done.pop(target.key, None)
             self._queue.add(target.key)
+
+    def _image_changed(self, old: OrcImage | None, new: OrcImage | None) -> None:
+        if new and new.status != (old and old.status):
+            for each in self._templates.items():
+                ref = each.machine and each.machine.image.image_ref
+                if ref and key_of(each.metadata.namespace, ref.name) == new.key:
+                    self._changed(None, each)
 
     def _identity(self, target: OpenStackMachineTemplate, spec: MachineSpec) -> IdentityRef | None:
         """Returns the reference to its credentials, or None while it is not to be served."""
@@ -108,7 +119,11 @@ class Templates:
         outcome: Outcome = Ready()
         try:
             engine = await self._identities.engine(user, target.metadata.namespace, identity)
-            status = await engine.observe(lambda snapshot: _described(target.status, spec, snapshot))
+            await self._related.suppliers.watch_for(spec)
+            supplies = self._related.suppliers.supplies(target.metadata.namespace, "", spec)
+            status = await engine.observe(
+                lambda snapshot: _described(target.status, spec, supplies, snapshot)
+            )
         except Halt as halt:
             outcome = halt.outcome
         except CloudError as error:
@@ -130,7 +145,9 @@ class Templates:
         return outcome
 
 
-def _described(before: MachineTemplateStatus, spec: MachineSpec, snapshot: Snapshot) -> MachineTemplateStatus:
+def _described(
+    before: MachineTemplateStatus, spec: MachineSpec, supplies: Supplies, snapshot: Snapshot
+) -> MachineTemplateStatus:
     """Returns the status with the flavor's capacity and the image's operating system."""
     flavor = require(snapshot, SERVER_FLAVOR, servers.flavor_id(snapshot, spec, _PATH), f"{_PATH}.flavor")
     sizes = {
@@ -140,7 +157,9 @@ def _described(before: MachineTemplateStatus, spec: MachineSpec, snapshot: Snaps
         "ephemeral-storage": (flavor.get("OS-FLV-EXT-DATA:ephemeral"), "Gi"),
     }
     # The images of old templates are often gone, and the autoscaler then assumes Linux.
-    image = lookups.or_obstacle(lambda: snapshot.get(IMAGE, servers.image_id(snapshot, spec, _PATH)))
+    image = lookups.or_obstacle(
+        lambda: snapshot.get(IMAGE, servers.image_id(snapshot, spec, supplies, _PATH))
+    )
     system = image.get("os_type") if isinstance(image, dict) else None
     return replace(
         before,

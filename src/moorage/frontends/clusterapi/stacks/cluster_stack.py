@@ -15,13 +15,10 @@ from msgspec.structs import replace
 
 from moorage.frontends.clusterapi.api import fields
 from moorage.frontends.clusterapi.api.objects import OpenStackCluster
-from moorage.frontends.clusterapi.api.specs import (
-    BastionSpec,
-    ClusterSpec,
-    Image,
-    MachineSpec,
-    NamedReference,
-)
+from moorage.frontends.clusterapi.api.specs.cluster import BastionSpec, ClusterSpec
+from moorage.frontends.clusterapi.api.specs.machine import MachineSpec
+from moorage.frontends.clusterapi.api.specs.references import Image, NamedReference
+from moorage.frontends.clusterapi.api.statuses import InstanceStatus
 from moorage.frontends.clusterapi.related import RelatedObjects
 from moorage.frontends.clusterapi.stacks import adoption, endpoint, networks, references, rules, servers
 from moorage.frontends.clusterapi.stacks.adoption import BASTION, BASTION_ADDRESS, ENDPOINT
@@ -29,14 +26,16 @@ from moorage.frontends.clusterapi.stacks.endpoint import EndpointBuilder
 from moorage.frontends.clusterapi.stacks.members import Membership
 from moorage.frontends.clusterapi.stacks.names import CapoNames
 from moorage.frontends.clusterapi.stacks.networks import BorrowedNetwork, ClusterNetworks
+from moorage.frontends.clusterapi.stacks.ports import ClusterDefaults
 from moorage.frontends.shared.infrastructure import part
 from moorage.frontends.shared.infrastructure.groups import security_group
 from moorage.frontends.shared.infrastructure.machine import machine
 from moorage.frontends.shared.infrastructure.network import network
-from moorage.frontends.shared.infrastructure.part import CLUSTER_KINDS, Id, Part
+from moorage.frontends.shared.infrastructure.part import Id, Part
+from moorage.model import owners
 from moorage.model.balancer import FLOATING, Address
 from moorage.model.kinds.cinder import VOLUME
-from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
+from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET, TRUNK
 from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner, digest
@@ -72,10 +71,11 @@ _FIXED_FIELDS = {
     StackSection.BASTION: set(),
     StackSection.ENDPOINT: endpoint.FIXED_FIELDS,
 }
+_ALL_KINDS = owners.OPENSTACK_CLUSTER.kinds
 _KINDS = {
     StackSection.NETWORK: (NETWORK, SUBNET, ROUTER),
     StackSection.GROUPS: (SECURITY_GROUP,),
-    StackSection.BASTION: (SERVER, VOLUME, PORT),
+    StackSection.BASTION: (SERVER, VOLUME, TRUNK, PORT),
     StackSection.ENDPOINT: (LOAD_BALANCER,),
 }
 _ADDRESS_KEYS = {StackSection.BASTION: BASTION_ADDRESS, StackSection.ENDPOINT: ENDPOINT}
@@ -108,12 +108,12 @@ def teardown(target: OpenStackCluster, owner: Owner, related: RelatedObjects, sn
     found = adoption.pointers(target, names, related.machines_of(namespace, target.cluster_name), snapshot)
     claims = adoption.claims(target, names, found)
 
-    capo_server, published = related.server(namespace, names.bastion), target.status.bastion
-    server_ids = [*found[BASTION], *([capo_server.status.instance_id] if capo_server else ())]
-    recorded = [
-        each.resources for each in (published, capo_server and capo_server.status) if each and each.resources
-    ]
-    port_ids = [port.id for resources in recorded for port in resources.ports]
+    record, published = related.capos_record(namespace, names.bastion), target.status.bastion
+    server_ids, port_ids = servers.pointers(
+        InstanceStatus(resources=published.resources) if published else None,
+        record.status if record else None,
+    )
+    server_ids = [*found[BASTION], *server_ids]
     bastion = (spec.bastion and spec.bastion.spec) or MachineSpec(NamedReference(), Image())
     claims += servers.claims(snapshot, bastion_key(spec), names.bastion, bastion, server_ids, port_ids)
 
@@ -123,7 +123,7 @@ def teardown(target: OpenStackCluster, owner: Owner, related: RelatedObjects, sn
     named = references.address_or_none(spec.bastion.floating_ip.strip()) if spec.bastion else None
     keep += [BASTION_ADDRESS] if named else []
     claim = adoption.balancer_claim(target, names, found)
-    return part.cluster_teardown(owner, claims=claims, balancer_claim=claim, keep=keep)
+    return part.cluster_teardown(owner, _ALL_KINDS, claims=claims, balancer_claim=claim, keep=keep)
 
 
 class ClusterBuilder:
@@ -154,9 +154,7 @@ class ClusterBuilder:
         resolved = resolved or networks.as_published(self._status)
         groups = self._section(StackSection.GROUPS, lambda: self._groups(resolved))
         bastion = self._section(StackSection.BASTION, lambda: self._bastion(resolved))
-        api = EndpointBuilder(
-            target, self._owner, self._names, resolved, self._related.control_plane(target), snapshot
-        )
+        api = EndpointBuilder(target, self._owner, self._names, resolved, self._related, snapshot)
         parts = [
             network(resolved.managed) if resolved.managed else Part(),
             groups or Part(),
@@ -216,7 +214,7 @@ class ClusterBuilder:
         elif status.control_plane_security_group:
             return None
 
-        defaults = servers.ClusterDefaults(
+        defaults = ClusterDefaults(
             names=self._names,
             location=resolved.location,
             group=group,
@@ -228,20 +226,23 @@ class ClusterBuilder:
             self._names.bastion,
             bastion.spec,
             defaults,
+            self._related.suppliers.supplies(
+                self._target.metadata.namespace, self._names.bastion, bastion.spec
+            ),
             zone=bastion.availability_zone,
             user_data=b"",
             path="spec.bastion.spec",
         )
-        floating = resolved.external and Address(
-            network_id=resolved.external["id"],
-            address=references.address(bastion.floating_ip, "spec.bastion.floatingIP"),
-            description=self._names.description,
-            tags=self._names.tags,
-        )
+        if resolved.external and not self._spec.bastion_pool:
+            floating = Address(
+                network_id=resolved.external["id"],
+                address=references.address(bastion.floating_ip, "spec.bastion.floatingIP"),
+                description=self._names.description,
+                tags=self._names.tags,
+            )
+            server = replace(server, floating=floating)
         # It keeps nothing, so one in ERROR is simply made again.
-        return machine(
-            replace(server, floating=floating or None, floating_key=BASTION_ADDRESS, replace_on_error=True)
-        )
+        return machine(replace(server, floating_key=BASTION_ADDRESS, replace_on_error=True))
 
     def _stack(self, wanted: Part) -> Stack:
         """Returns the Stack. Frozen sections' kinds are left out, so nothing of theirs is looked for to be deleted."""
@@ -252,7 +253,7 @@ class ClusterBuilder:
         stack = part.stack(
             self._owner,
             (wanted, self._keep_addresses([key for key in frozen_addresses if key not in placed])),
-            tuple(kind for kind in CLUSTER_KINDS if kind not in frozen_kinds),
+            tuple(kind for kind in _ALL_KINDS if kind not in frozen_kinds),
             claims=(c for c in found.claims if c.kind not in frozen_kinds and c.key not in frozen_addresses),
             balancer_claim=found.balancer_claim,
             keep=found.keep,

@@ -3,7 +3,8 @@
 from msgspec.structs import asdict, replace
 
 from moorage.frontends.clusterapi.api.objects import OpenStackCluster, OpenStackMachine
-from moorage.frontends.clusterapi.api.specs import ClusterSpec, LoadBalancerSpec
+from moorage.frontends.clusterapi.api.specs.cluster import ClusterSpec, LoadBalancerSpec
+from moorage.frontends.clusterapi.related import RelatedObjects
 from moorage.frontends.clusterapi.stacks import members, references
 from moorage.frontends.clusterapi.stacks.adoption import BASTION_ADDRESS, ENDPOINT
 from moorage.frontends.clusterapi.stacks.members import Membership
@@ -52,7 +53,7 @@ class EndpointBuilder:
         owner: Owner,
         names: CapoNames,
         networks: ClusterNetworks,
-        control_plane: list[OpenStackMachine],
+        related: RelatedObjects,
         snapshot: Snapshot,
     ) -> None:
         self._target = target
@@ -60,7 +61,8 @@ class EndpointBuilder:
         self._owner = owner
         self._names = names
         self._networks = networks
-        self._machines = control_plane
+        self._machines = related.control_plane(target)
+        self._draining = related.draining(self._machines)
         self._snapshot = snapshot
         self._host = references.address_or_none(self._spec.control_plane_endpoint.host)
         self._notices: list[Notice] = []
@@ -247,7 +249,9 @@ class EndpointBuilder:
         return tuple(ranges)
 
     def _backends(self) -> frozenset[Backend] | None:
-        backends, self.membership = members.backends(self._snapshot, self._machines, self._networks.cidrs)
+        backends, self.membership = members.backends(
+            self._snapshot, self._machines, self._draining, self._networks.cidrs
+        )
         return backends
 
     def _existing(self) -> Row | None:

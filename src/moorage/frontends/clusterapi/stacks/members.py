@@ -1,6 +1,6 @@
 """Which of a control plane's machines serve its API, and at which addresses."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from msgspec import Struct
 
@@ -21,20 +21,22 @@ class Membership(Struct, frozen=True):
 
 
 def backends(
-    snapshot: Snapshot, machines: Sequence[OpenStackMachine], cidrs: Sequence[str]
+    snapshot: Snapshot, machines: Sequence[OpenStackMachine], draining: Set[str], cidrs: Sequence[str]
 ) -> tuple[frozenset[Backend], Membership] | tuple[None, None]:
     """Returns the load balancer's backends, and which machines they are.
 
-    It returns neither unless every member is known: objects that were moved or restored have no status.
+    It returns neither unless every member is known: objects that were moved or restored have no status. Those
+    that are `draining` are no members, since their API servers lose etcd before their OpenStackMachines are deleted.
     """
-    staying = [each for each in machines if each.server_id and not each.metadata.deletion_timestamp]
+    leaving = [each for each in machines if each.metadata.deletion_timestamp or each.key in draining]
+    staying = [each for each in machines if each.server_id and each not in leaving]
     addresses = {each.key: address_of(snapshot, each, cidrs) for each in staying}
     if not machines or None in addresses.values():
         return None, None
     members = [each for each in staying if addresses[each.key]]
     membership = Membership(
         frozenset(each.metadata.uid for each in members),
-        frozenset(each.metadata.uid for each in machines if each.metadata.deletion_timestamp),
+        frozenset(each.metadata.uid for each in leaving),
     )
     return frozenset(Backend(addresses[each.key] or "", each.metadata.name) for each in members), membership
 

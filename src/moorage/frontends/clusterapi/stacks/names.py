@@ -1,6 +1,7 @@
 """What CAPO calls a cluster's resources. We use the same names, so that either can take over from the other."""
 
-from moorage.frontends.clusterapi.api.specs import PortSpec
+from moorage.frontends.clusterapi.api.specs.machine import PortSpec
+from moorage.frontends.clusterapi.related import BASTION_SUFFIX
 from moorage.frontends.shared.infrastructure.part import Label
 from moorage.model.marks import TEXT_LIMIT
 
@@ -18,7 +19,7 @@ class CapoNames:
         self.network = Label(f"k8s-clusterapi-cluster-{both}"[:TEXT_LIMIT], tags=tags)
         self.subnet = self.router = Label(self.network.name, self.description, tags)
         self.balancer = Label(f"{self.network.name[:240]}-kubeapi", self.description, tags)
-        self.bastion = f"{cluster}-bastion"
+        self.bastion = cluster + BASTION_SUFFIX
 
     def group(self, role: str) -> Label:
         """Returns the label of the managed security group of this role."""

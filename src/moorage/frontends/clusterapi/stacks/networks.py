@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from moorage.frontends.clusterapi.api.objects import OpenStackCluster
-from moorage.frontends.clusterapi.api.specs import ClusterSpec, ManagedNetwork, Reference, SubnetReference
+from moorage.frontends.clusterapi.api.specs.cluster import ClusterSpec, ManagedNetwork
+from moorage.frontends.clusterapi.api.specs.references import Reference, SubnetReference
 from moorage.frontends.clusterapi.api.statuses import ClusterStatus, FailureDomain, NamedResource
 from moorage.frontends.clusterapi.stacks import references
 from moorage.frontends.clusterapi.stacks.names import CapoNames

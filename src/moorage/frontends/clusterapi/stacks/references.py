@@ -4,7 +4,7 @@ import ipaddress
 
 import msgspec
 
-from moorage.frontends.clusterapi.api.specs import Reference, SubnetReference
+from moorage.frontends.clusterapi.api.specs.references import Reference, SubnetReference
 from moorage.frontends.shared.infrastructure import lookups
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt

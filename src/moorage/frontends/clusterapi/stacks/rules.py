@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from moorage.frontends.clusterapi.api.specs import ClusterSpec, ManagedGroups, RuleSpec
+from moorage.frontends.clusterapi.api.specs.cluster import ClusterSpec, ManagedGroups, RuleSpec
 from moorage.frontends.clusterapi.stacks import references
 from moorage.frontends.shared.infrastructure.groups import ingress, open_egress
 from moorage.frontends.shared.infrastructure.part import given
@@ -17,7 +17,11 @@ def of_role(role: str, spec: ClusterSpec, cidrs: Sequence[str], *, bastion: bool
     managed, egress = spec.managed_security_groups, open_egress("Full open")
     assert managed is not None
     if role == "bastion":
-        return [*egress, ingress("tcp", 22, description="SSH")]
+        return [
+            *egress,
+            ingress("tcp", 22, description="SSH"),
+            *_from_spec(managed.bastion_security_group_rules, bastion),
+        ]
     shared = [
         *_between_nodes(managed, bastion),
         *_from_spec(managed.cluster_nodes_security_group_rules, bastion),

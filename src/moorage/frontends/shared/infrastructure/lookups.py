@@ -12,7 +12,7 @@ from moorage.model.kinds.neutron import NETWORK
 from moorage.model.kinds.nova import SERVER_FLAVOR, ZONE
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
-from moorage.model.refusal import CloudError
+from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Query, Snapshot
 from moorage.plan.lookups import not_found, require
 from moorage.plan.ownership import require_visibility
@@ -97,4 +97,6 @@ def or_obstacle(lookup: Callable[[], T]) -> T | Waiting | Blocked:
     except Halt as halt:
         return halt.outcome
     except CloudError as error:
+        if error.meaning is Meaning.UNSUPPORTED:
+            return Blocked(Reason.UNSUPPORTED, error.detail)
         return Waiting(Reason.CLOUD_UNAVAILABLE, error.detail, pause=error.retry_after)

@@ -9,7 +9,7 @@ from moorage.frontends.shared.infrastructure.network import Location
 from moorage.frontends.shared.infrastructure.part import Id, Label, Part, given
 from moorage.model.balancer import Address
 from moorage.model.kinds.cinder import VOLUME
-from moorage.model.kinds.neutron import PORT
+from moorage.model.kinds.neutron import PORT, TRUNK
 from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Waiting
 from moorage.model.reasons import Reason
@@ -24,6 +24,7 @@ class WantedPort(Struct, frozen=True, kw_only=True):
     location: Location
     security_groups: tuple[Id, ...] | None = None  # None: the project's default group
     fixed_ips: tuple[Fields, ...] = ()  # in place of one address on the site's subnet
+    trunk: bool = False  # it is the parent of a trunk, which has its label
     extra: Fields = {}  # any more of Neutron's fields
     obstacle: Waiting | Blocked | None = None  # why it cannot be made now
 
@@ -66,14 +67,21 @@ class WantedMachine(Struct, frozen=True, kw_only=True):
     metadata: Mapping[str, str] = {}
     tags: tuple[str, ...] = ()
     hints: Fields = {}
-    floating: Address | None = None  # on the first port
+    floating: Address | None = None
+    floating_port: int = 0  # the index of the port that gets it
     floating_key: str = ""  # one of its own lets the address outlive this server
     replace_on_error: bool = False
+    problems: tuple[Waiting | Blocked, ...] = ()  # which hold nothing back
 
 
 def port_key(key: str, index: int = 0) -> str:
     """Returns the key of one of the ports of the server with this key."""
     return f"{key}.p{index}"
+
+
+def trunk_key(key: str, index: int) -> str:
+    """Returns the key of the trunk on one of the server's ports."""
+    return f"{key}.t{index}"
 
 
 def volume_key(key: str, device: str = "") -> str:
@@ -87,21 +95,23 @@ def address_key(key: str) -> str:
 
 
 def machine(spec: WantedMachine) -> Part:
-    """Returns the machine's ports, floating IP, volumes and server."""
+    """Returns the machine's ports, trunks, floating IP, volumes and server."""
     boot = _within_limit(spec.name, spec.boot) if isinstance(spec.boot, Boot) else spec.boot
     disks = (*([spec.root] if spec.root else ()), *spec.disks)
     volumes = [_volume(spec, disk, boot) for disk in disks if not disk.local]
+    trunks = [_trunk(spec, index, port) for index, port in enumerate(spec.ports) if port.trunk]
     fields = _server(spec, boot, disks) if isinstance(boot, Boot) else {"name": spec.name}
     server = Resource(
         SERVER,
         spec.key,
         {**fields, "tags": list(spec.tags)},
         # A server that boots before its subnet has a way out gets no metadata, and never tries again.
-        after=spec.ports[0].location.routed_after,
+        # And Neutron makes no trunk on a port that a server has.
+        after=(*spec.ports[0].location.routed_after, *(each.key for each in trunks)),
         replace_on_error=spec.replace_on_error,
         obstacle=None if isinstance(boot, Boot) else boot,
     )
-    return connections(spec) + Part(resources=(*volumes, server))
+    return connections(spec) + Part(resources=(*trunks, *volumes, server), problems=spec.problems)
 
 
 def connections(spec: WantedMachine) -> Part:
@@ -109,8 +119,8 @@ def connections(spec: WantedMachine) -> Part:
     ports = tuple(_port(spec, index, port) for index, port in enumerate(spec.ports))
     if spec.floating is None:
         return Part(resources=ports)
-    key, port = spec.floating_key or address_key(spec.key), Ref(port_key(spec.key))
-    address = PortAddress(key, port, spec.floating, spec.ports[0].location.routed_after)
+    key, port = spec.floating_key or address_key(spec.key), Ref(port_key(spec.key, spec.floating_port))
+    address = PortAddress(key, port, spec.floating, spec.ports[spec.floating_port].location.routed_after)
     return Part(resources=ports, addresses=(address,))
 
 
@@ -123,6 +133,11 @@ def _port(spec: WantedMachine, index: int, port: WantedPort) -> Resource:
         **port.extra,
     }
     return Resource(PORT, port_key(spec.key, index), fields, obstacle=port.obstacle, part_of=spec.key)
+
+
+def _trunk(spec: WantedMachine, index: int, port: WantedPort) -> Resource:
+    fields = {**port.label.fields(), "port_id": Ref(port_key(spec.key, index))}
+    return Resource(TRUNK, trunk_key(spec.key, index), fields, obstacle=port.obstacle, part_of=spec.key)
 
 
 def _within_limit(name: str, boot: Boot) -> Boot | Blocked:

@@ -4,17 +4,15 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from moorage.model import owners
 from moorage.model.balancer import Balancer, BalancerClaim
 from moorage.model.kind import Kind
 from moorage.model.marks import Owner
 from moorage.model.outcome import Notice, Problem
+from moorage.model.owners import CLUSTER_KINDS
 from moorage.model.refs import Fields, Ref
 from moorage.model.stack import Claim, Interface, PortAddress, Resource, Stack
 
 Id = str | Ref
-
-CLUSTER_KINDS = owners.OPENSTACK_CLUSTER.kinds
 
 
 class Label(Struct, frozen=True):
@@ -79,6 +77,7 @@ def stack(
 
 def cluster_teardown(
     owner: Owner,
+    kinds: tuple[Kind, ...] = CLUSTER_KINDS,
     *,
     claims: Iterable[Claim] = (),
     balancer_claim: BalancerClaim | None = None,
@@ -87,7 +86,7 @@ def cluster_teardown(
     """Returns a Stack that wants nothing of the cluster, nor what its Services and Ingresses left on its network."""
     return Stack(
         owner=owner,
-        kinds=CLUSTER_KINDS,
+        kinds=kinds,
         claims=tuple(claims),
         balancer_claim=balancer_claim or BalancerClaim(),
         keep=frozenset(keep),

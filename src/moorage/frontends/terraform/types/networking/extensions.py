@@ -24,6 +24,7 @@ from moorage.frontends.terraform.validation import Problem
 from moorage.frontends.terraform.values import State
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds import neutron_extensions as kinds
+from moorage.model.kinds.neutron import TRUNK
 from moorage.model.step import Action, Step
 
 if TYPE_CHECKING:
@@ -190,7 +191,7 @@ RESOURCES = (
     ),
     TrunkType(
         "networking_trunk_v2",
-        kinds.TRUNK,
+        TRUNK,
         TENANT,
         TAGS,
         required("port_id"),

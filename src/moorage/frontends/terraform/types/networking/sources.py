@@ -235,7 +235,7 @@ SOURCES = (
     ),
     _source(
         "networking_trunk_v2",
-        extra.TRUNK,
+        kinds.TRUNK,
         TAGS,
         optional("trunk_id", "id", type=STRING),
         optional("name description port_id admin_state_up status"),
