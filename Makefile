@@ -46,11 +46,16 @@ generate: $(READY)
 	$(BIN)/python -m moorage.frontends.clusterapi.api.crds > charts/moorage/templates/cluster-api-crds.yaml
 
 # An OCI archive, built without a daemon: make image BASE=mirror.example.com/python:3.11-slim
-ARCHIVE ?= dist/moorage.tar
+DIST ?= dist
+ARCHIVE ?= $(DIST)/moorage.tar
 image:
 	mkdir -p $(dir $(ARCHIVE))
 	buildah build $(if $(BASE),--build-arg BASE=$(BASE)) $(BUILDAH_FLAGS) \
 		--disable-compression=false --tag oci-archive:$(ARCHIVE) .
+
+# The image, the wheel, the chart, a repository for clusterctl, and their checksums.
+release: $(READY) image
+	$(BIN)/python -m release $(DIST) $(ARCHIVE)
 
 setup: $(READY)
 

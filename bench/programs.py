@@ -3,11 +3,14 @@
 import contextlib
 import os
 import re
-import socket
+import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+
+from tests.harness.openstack.certificates import Authority
+from tests.harness.takeover import free_port
 
 MOORAGE_COMMAND = (str(Path(sys.executable).with_name("moorage")),)
 WORKERS = 100  # what "raised" means: one for each Service or resource of the timed cases
@@ -48,6 +51,7 @@ MOORAGE = Tool("moorage", "Moorage")
 OCCM = Tool("occm", "OCCM", "MOORAGE_UPSTREAM_OCCM")
 INGRESS = Tool("octavia-ingress", "octavia-ingress-controller", "MOORAGE_UPSTREAM_INGRESS")
 OCCM_RAISED = OCCM.with_workers()
+CAPO = Tool("capo", "CAPO", "MOORAGE_UPSTREAM_CAPO")
 PROVIDER = Tool("provider", "terraform-provider-openstack", "MOORAGE_UPSTREAM_TERRAFORM_PROVIDER")
 
 
@@ -68,14 +72,26 @@ def ingress_controller(tool, config):
     return [*tool.command, *own, f"--config={config}"]
 
 
-def cluster_api_provider(kubeconfig):
-    flags = ["--controllers=cluster-api", f"--kubeconfig={kubeconfig}", "--webhook-port=0"]
-    return [*MOORAGE.command, "controller", *flags, *_on_loopback()]
+def cluster_api_provider(tool, kubeconfig, folder):
+    """Returns the command of an infrastructure provider. CAPO's webhook cannot be turned off, and needs a key."""
+    if tool is MOORAGE:
+        flags = ["--controllers=cluster-api", f"--kubeconfig={kubeconfig}", "--webhook-port=0"]
+        return [*tool.command, "controller", *flags, *_on_loopback()]
+    shutil.copy(Authority(folder).issue("webhook").rename(folder / "tls.crt"), folder / "tls.key")
+    flags = [f"--kubeconfig={kubeconfig}", f"--webhook-cert-dir={folder}", f"--webhook-port={free_port()}"]
+    flags += [
+        "--health-addr=0",
+        "--diagnostics-address=0",
+        "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+    ]
+    if tool.raised:
+        flags += [f"--openstack{kind}-concurrency={WORKERS}" for kind in ("cluster", "machine")]
+        flags += ["--kube-api-qps=1000", "--kube-api-burst=1000"]
+    return [*tool.command, *flags]
 
 
 def _on_loopback():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return ["--bind-address=127.0.0.1", f"--secure-port={probe.getsockname()[1]}"]
+    return ["--bind-address=127.0.0.1", f"--secure-port={free_port()}"]
 
 
 class Program:

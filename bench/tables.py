@@ -69,6 +69,8 @@ _COMPARISONS = {
     "restart": ("fleet", _RESTART),
     "idle": ("fleet", _IDLE),
     "ingress": ("ingress", _work("made") | _cost("made")),
+    "provision": ("provision", _work("made") | _cost("made")),
+    "provision-20": ("provision-20", _work("made") | _cost("made")),
     "terraform": ("terraform", _PROVIDED),
     "terraform-list": ("terraform-list", _PROVIDED),
     "real": ("real-create", {"Seconds for one": "one.seconds", **_work("many")}),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.cases import clusters, ingress, nodes, scale, services, startup, terraform
-from bench.programs import INGRESS, MOORAGE, OCCM, OCCM_RAISED, PROVIDER, Tool
+from bench.programs import CAPO, INGRESS, MOORAGE, OCCM, OCCM_RAISED, PROVIDER, Tool
 
 REPEATS = 3  # of a short case
 
@@ -36,6 +36,7 @@ _TUNED = (MOORAGE, OCCM_RAISED)
 _CONTROLLERS = (MOORAGE, OCCM, OCCM_RAISED)
 _UPSTREAM_PROVIDERS = (PROVIDER, PROVIDER.with_workers())
 _PROVIDERS = (MOORAGE, MOORAGE.with_workers(), *_UPSTREAM_PROVIDERS)
+_CLUSTER_API = (MOORAGE, CAPO, CAPO.with_workers())
 _HUNDRED = {"services": 100, "nodes": 10}
 
 CASES = {
@@ -51,6 +52,20 @@ CASES = {
         Case("scale-10000", scale.services, {"services": 10000, "nodes": 1000}, (MOORAGE,)),
         Case("clusters-20", clusters.create, {"clusters": 20}, (MOORAGE,)),
         Case("clusters-200", clusters.create, {"clusters": 200}, (MOORAGE,)),
+        Case(
+            "provision",
+            clusters.provision,
+            {"clusters": 1, "control_planes": 3, "workers": 20},
+            _CLUSTER_API,
+            _CLUSTER_API[1:],
+        ),
+        Case(
+            "provision-20",
+            clusters.provision,
+            {"clusters": 20, "control_planes": 1, "workers": 1},
+            _CLUSTER_API,
+            _CLUSTER_API[1:],
+        ),
         Case("ingress", ingress.create, {"paths": 10, "nodes": 10}, (MOORAGE, INGRESS), (INGRESS,)),
         Case("terraform", terraform.members, {"members": 20}, _PROVIDERS, _UPSTREAM_PROVIDERS),
         Case("terraform-list", terraform.members, {"members": 20, "listed": True}, (MOORAGE, PROVIDER)),

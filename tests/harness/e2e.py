@@ -11,7 +11,7 @@ DEADLINE = 180  # seconds; generous, because it only matters when a test fails
 QUICK = "\n[Moorage]\nlate-arrival=1s\npoll-interval=250ms\n"
 
 
-def eventually(check, what=None, timeout=DEADLINE):
+def eventually(check, what=None, timeout=DEADLINE, longest_pause=1.0):
     """Returns the first true result of `check()`. An AssertionError or LookupError means "not yet"."""
     deadline, pause = time.monotonic() + timeout, 0.1
     while True:
@@ -24,7 +24,7 @@ def eventually(check, what=None, timeout=DEADLINE):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what or check}; last got {result!r}") from cause
         time.sleep(pause)
-        pause = min(1.0, pause * 1.5)
+        pause = min(longest_pause, pause * 1.5)
 
 
 def events(kube, name=None):

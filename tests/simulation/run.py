@@ -128,7 +128,7 @@ class Run:
         """Raises Violation if a foreign row has gone."""
         self.cloud.store.catch_up()
         for row in self.foreign.values():
-            if not self.cloud.store.holds(row):
+            if not self.cloud.store.holds(row) and not self.scenario.oracle.may_go(row):
                 raise Violation(f"collateral: the foreign {row.kind} {row['id']} is gone")
 
     def _rows(self):

@@ -25,6 +25,10 @@ class Oracle:
         """Says whether the user has allowed this write, which addresses a foreign row or refers to it."""
         return False
 
+    def may_go(self, row):
+        """Says whether it is right that this foreign row has been deleted."""
+        return False
+
     def may_remain(self, row):
         """Says whether it is right that this row, which the controller made, outlives all owners."""
         return False

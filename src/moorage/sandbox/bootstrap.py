@@ -67,12 +67,13 @@ def fill_services(layout: Layout) -> None:
     if layout.nova:
         flavor = {"id": FLAVOR, "name": FLAVOR, "vcpus": 2, "ram": 2048, "disk": 10}
         admin.nova.post("/flavors", {"flavor": flavor})
-        _add_image(admin, name=IMAGE)
+        add_image(admin, name=IMAGE)
     if layout.machines:
-        _add_image(admin, name=GUEST_IMAGE, os_distro="debian")
+        add_image(admin, name=GUEST_IMAGE, os_distro="debian")
 
 
-def _add_image(admin: Clients, **properties: str) -> None:
+def add_image(admin: Clients, **properties: str) -> None:
+    """Adds a public image that holds only zeros."""
     fields = {"visibility": "public", "disk_format": "raw", "container_format": "bare", **properties}
     image = admin.glance.post("/images", fields)["id"]
     admin.glance.expect(

@@ -43,10 +43,10 @@ def openstack(extras: Collection[str], progress: Progress = quiet) -> Path:
     return venv
 
 
-def program(name: str, progress: Progress = quiet) -> Path:
-    """Returns the path of a program of pins/programs.toml, such as kubectl, kubeadm, helm or tofu."""
+def program(name: str, progress: Progress = quiet, *, from_set: str = "") -> Path:
+    """Returns the path of a program of pins/programs.toml, such as kubectl or helm, from the first set with it."""
     sets = tomllib.loads((PINS / "programs.toml").read_text())
-    title = next((title for title in sets if name in sets[title]["programs"]), None)
+    title = from_set or next((title for title in sets if name in sets[title]["programs"]), None)
     if title is None:
         raise UserError(f"the sandbox has no program called {name!r}")
     packages = sets[title]["packages"]

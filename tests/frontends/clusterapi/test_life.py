@@ -272,6 +272,28 @@ async def test_a_member_leaves_while_its_machine_drains_unless_no_other_has_a_no
         await world.until(lambda: not world.machine("cp-1"), limit=20)
 
 
+async def test_a_further_control_plane_becomes_a_member_once_it_answers_and_then_stays_one():
+    def says(name, healthy):
+        conditions = [{"type": "APIServerPodHealthy", "status": str(healthy)}]
+        world.kube.patch(
+            "Machine", f"default/{name}", {"status": {"nodeRef": {"name": name}, "conditions": conditions}}
+        )
+
+    async with Management() as world:
+        await world.build("cp-1")
+        says("cp-1", True)
+        world.add_machine("cp-2")
+        await world.ready()
+        says("cp-2", False)
+        await world.wait(70)
+        assert world.members() == ["cp-1"]
+        says("cp-2", True)
+        await world.until(lambda: world.members() == ["cp-1", "cp-2"], limit=5)
+        await world.settle()
+        says("cp-1", False)
+        await world.stays_quiet()
+
+
 async def test_the_bastions_group_takes_rules_of_its_own_and_none_of_the_nodes():
     def rule(port):
         return [

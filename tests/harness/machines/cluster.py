@@ -54,9 +54,9 @@ def connects(address, port, source=FRIEND):
 
 
 class BootedCluster:
-    def __init__(self, sandbox, name, folder):
+    def __init__(self, sandbox, name, folder, project=None):
         self.sandbox, self.name, self.folder = sandbox, name, folder
-        self.project = sandbox.new_project()
+        self.project = project or sandbox.new_project()
         self.kubeconfig = folder / "kubeconfig"
         self.file = folder / "state" / name / "cluster.yaml"
         self._commands = 0

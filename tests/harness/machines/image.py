@@ -13,17 +13,14 @@ from moorage.sandbox.mirror import images
 from tests import ROOT
 from tests.harness.machines import publishing
 
-# Opened before any test enters the sandbox's network, whose mirror has only the cloud controller's wheels.
-_FIRST_NETWORK = namespaces.network_of(os.getpid())
 
-
-def build(folder):
+def build(folder, target="image"):
     """Builds the image on the mirror's stand-in for Python's, and returns its OCI archive in `folder`.
 
-    The wheels come from where the host's pip takes them.
+    The wheels come from where the host's pip takes them. The `target` release puts all the rest beside it.
     """
     archive = folder / "moorage.tar"
-    with tempfile.TemporaryDirectory(dir=folder) as work, namespaces.entered(_FIRST_NETWORK):
+    with tempfile.TemporaryDirectory(dir=folder) as work, namespaces.entered(publishing.FIRST_NETWORK):
         base = Path(work, "base.tar")
         publishing.Store(images.registry(cache.quiet)).write_archive(PYTHON_IMAGE, base)
         # buildah's own images stay in the folder, on any file system.
@@ -37,6 +34,6 @@ def build(folder):
             flags.append(f"--volume={authorities}:/etc/ssl/certs/ca-certificates.crt:ro")
         if index := os.environ.get("PIP_INDEX_URL"):
             flags.append(f"--build-arg=PIP_INDEX_URL={index}")
-        variables = [f"BASE=oci-archive:{base}", f"ARCHIVE={archive}", f"BUILDAH_FLAGS={shlex.join(flags)}"]
-        debian.run("make", "--directory", ROOT, "image", *variables, f"TMPDIR={work}")
+        variables = [f"BASE=oci-archive:{base}", f"DIST={folder}", f"BUILDAH_FLAGS={shlex.join(flags)}"]
+        debian.run("make", "--directory", ROOT, target, *variables, f"TMPDIR={work}")
     return archive

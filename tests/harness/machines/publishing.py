@@ -2,15 +2,22 @@
 
 import io
 import json
+import os
 import shutil
 import tarfile
+import tempfile
 from pathlib import Path
 from typing import Any
 
-from moorage.sandbox.mirror import oci
+from moorage.sandbox import cache
+from moorage.sandbox.inside import namespaces
+from moorage.sandbox.mirror import images, oci, releases
 from moorage.sandbox.mirror.oci import MANIFEST, blob_path, tag_path
 from moorage.sandbox.mirror.running import PUBLISHED
 from moorage.support.errors import UserError
+
+# Opened before any test enters the sandbox's network, which has no way to the package indexes.
+FIRST_NETWORK = namespaces.network_of(os.getpid())
 
 
 class Store(oci.Store):
@@ -52,6 +59,29 @@ class Store(oci.Store):
 def publish(folder_path: Path, name_and_tag: str, oci_archive: Path) -> None:
     """Adds an image to this sandbox's mirror only. A Pod may name it with any registry's host, or with none."""
     Store(_published(folder_path) / "registry").add_archive(name_and_tag, oci_archive)
+
+
+def publish_program(folder_path: Path, name_and_tag: str, program: Path) -> None:
+    """Adds an image that holds only this static program, as /manager."""
+    store = Store(_published(folder_path) / "registry")
+    with tempfile.TemporaryDirectory() as tree:
+        shutil.copy(program, Path(tree, "manager"))
+        Path(tree, "tmp").mkdir()
+        Path(tree, "tmp").chmod(0o1777)
+        store.add_image(
+            name_and_tag, [store.add_layer(Path(tree))], {"Entrypoint": ["/manager"], "User": "65532"}
+        )
+
+
+def publish_previous_kubernetes(folder_path: Path) -> str:
+    """Adds the programs and images of the minor release before the mirror's own, and returns its version."""
+    with namespaces.entered(FIRST_NETWORK):
+        parts = {"registry": images.registry, "releases": releases.files}
+        built = {name: build(cache.quiet, "previous-kubernetes") for name, build in parts.items()}
+    for name, folder in built.items():
+        shutil.copytree(folder, _published(folder_path) / name, dirs_exist_ok=True)
+    (version,) = (built["releases"] / releases.KUBERNETES).iterdir()
+    return version.name
 
 
 def publish_file(folder_path: Path, name: str, file: Path) -> None:

@@ -125,7 +125,8 @@ class ClusterApiProvider:
         if (
             old
             and new
-            and (old.status, old.metadata.deletion_timestamp) != (new.status, new.metadata.deletion_timestamp)
+            and (old.serves_api, old.metadata.deletion_timestamp)
+            != (new.serves_api, new.metadata.deletion_timestamp)
         ):
             for each in filter(self._related.is_control_plane, self._related.owned_by(new)):
                 if cluster := self._related.infrastructure(each):

@@ -1,5 +1,7 @@
 """How the objects of one cluster find each other, from caches alone."""
 
+from typing import NamedTuple
+
 from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import Object, key_of
 from moorage.frontends.clusterapi.api import neighbours, objects
@@ -17,6 +19,13 @@ from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.frontends.shared.controller.process import Process
 
 BASTION_SUFFIX = "-bastion"
+
+
+class NotServing(NamedTuple):
+    """The keys of a control plane's OpenStackMachines whose servers run, and whose API servers cannot be relied on."""
+
+    draining: frozenset[str] = frozenset()  # they lose etcd before their OpenStackMachines are deleted
+    joining: frozenset[str] = frozenset()  # they accept connections long before they answer
 
 
 def beside(target: Object, name: str) -> list[str]:
@@ -108,14 +117,15 @@ class RelatedObjects:
     def is_control_plane(self, target: OpenStackMachine) -> bool:
         return CONTROL_PLANE in (self.machine(target) or target).metadata.labels
 
-    def draining(self, machines: list[OpenStackMachine]) -> frozenset[str]:
-        """Returns the keys of those whose Machines are being deleted, if another with a Node stays."""
-        owned = [(each, owner) for each in machines if (owner := self.machine(each))]
-        leaving = frozenset(each.key for each, owner in owned if owner.metadata.deletion_timestamp)
+    def not_serving(self, control_plane: list[OpenStackMachine]) -> NotServing:
+        """Returns those that are not to be sent to while another serves. If none does, each is worth a try."""
+        owners = {each.key: owner for each in control_plane if (owner := self.machine(each))}
+        draining = frozenset(key for key, owner in owners.items() if owner.metadata.deletion_timestamp)
+        joining = frozenset(key for key, owner in owners.items() if not owner.serves_api)
         staying = (
-            owner for each, owner in owned if each.key not in leaving and not each.metadata.deletion_timestamp
+            each.key for each in control_plane if each.key in owners and not each.metadata.deletion_timestamp
         )
-        return leaving if any(owner.status.node_ref.name for owner in staying) else frozenset()
+        return NotServing(draining, joining) if set(staying) - draining - joining else NotServing()
 
     def is_capos_record(self, server: OpenStackServer) -> bool:
         """Says whether CAPO made it for a machine or a bastion. After a restore, only its name may show that."""

@@ -19,9 +19,9 @@ _INSIDE = _HERE / "inside"
 _ENVIRONMENT = [f"PATH={layers.PATH}", "LANG=C.UTF-8"]
 
 
-def registry(progress: Progress) -> Path:
+def registry(progress: Progress, kubernetes_set: str = "") -> Path:
     """Returns the cached folder of an `oci.Store`."""
-    kubernetes = install.program("kubeadm", progress).parent
+    kubernetes = install.program("kubeadm", progress, from_set=kubernetes_set).parent
     coredns = install.program("coredns", progress)
     sources = [Path(__file__), _HERE / "layers.py", _HERE / "oci.py", *sorted(_INSIDE.glob("*.[ps][yh]"))]
     inputs = [*map(Path.read_text, sources), str(kubernetes), str(coredns), downloads.PYTHON_IMAGE]

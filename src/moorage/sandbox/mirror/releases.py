@@ -18,9 +18,9 @@ NETWORKING_MANIFEST = "flannel-stand-in.yaml"
 _MANIFEST = Path(__file__).with_name("inside") / NETWORKING_MANIFEST
 
 
-def files(progress: Progress) -> Path:
+def files(progress: Progress, kubernetes_set: str = "") -> Path:
     """Returns the cached folder that holds them."""
-    programs = install.program("kubeadm", progress).parent
+    programs = install.program("kubeadm", progress, from_set=kubernetes_set).parent
     plugins = install.program("coredns", progress).parent.parent / "lib/cni"
 
     def build(folder: Path) -> None:

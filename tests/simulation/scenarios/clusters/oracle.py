@@ -210,6 +210,9 @@ class ClusterOracle(Oracle):
     # At each write
 
     def may_write(self, call, row):
+        return self.may_go(row)
+
+    def may_go(self, row):
         """A subport goes with its trunk, once that has no server."""
         if row["id"] not in self.scenario.subports:
             return False

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Makes this server a Node. cloud-init runs it once, and its output is in /var/log/cloud-init-output.log.
 # It is the same on every server: whatever differs is in `settings`, beside it.
+# Under Cluster API, which runs kubeadm itself, it is called with `install` before that and `network` after.
 set -euo pipefail
 
 here=$(dirname "${BASH_SOURCE[0]}")
@@ -179,6 +180,10 @@ start_cluster() {
     retry 30 try_kubeadm init --skip-token-print --skip-phases=bootstrap-token,show-join-command
     retry 30 kubeadm init phase bootstrap-token --skip-token-print --config "$here/kubeadm.yaml"
     retry 30 admin apply --server-side --filename "$here/cloud-controller.json" --force-conflicts
+    apply_network
+}
+
+apply_network() {
     if [[ -n $NETWORKING_MANIFEST ]]; then
         fetch "$NETWORKING_MANIFEST" "$here/networking.yaml"
         # Flannel's manifest names a Pod range. Calico asks kubeadm for it.
@@ -207,13 +212,18 @@ main() {
     export HOME=/root PATH=/usr/local/bin:$PATH
     # `moorage cluster` looks for these words in the console log, and stops waiting.
     trap 'echo "moorage: bootstrap failed for good, in $step" >&2' EXIT
-    local last=join_cluster
-    if [[ $ACTION == init ]]; then last=start_cluster; fi
-    for step in prepare_kernel install_packages install_kubernetes start_containerd "$last"; do "$step"; done
+    local steps=(prepare_kernel install_packages install_kubernetes start_containerd)
+    case ${1-$ACTION} in
+        init) steps+=(start_cluster) ;;
+        join) steps+=(join_cluster) ;;
+        network) steps=(apply_network) ;;
+    esac
+    for step in "${steps[@]}"; do "$step"; done
     trap - EXIT
+    if (($#)); then return; fi
     if [[ -d $here/pki ]]; then forget_user_data; fi
     rm -rf "$here/pki" "$here/cloud-controller.json"
     echo "moorage: this server is a Node"
 }
 
-if [[ ${BASH_SOURCE[0]} == "$0" ]]; then main; fi
+if [[ ${BASH_SOURCE[0]} == "$0" ]]; then main "$@"; fi

@@ -96,8 +96,7 @@ def for_node(node: NodeConfig, cloud_controller: str) -> str:
         own["kubenet.json"] = kubenet.template()
     if node.runs_init:
         own["cloud-controller.json"] = cloud_controller
-    public = _SYSTEM_FILES | containerd.mirror_files(spec)
-    public["/etc/systemd/system/kubelet.service"] = _kubelet_unit(node)
+    public = system_files(spec, control_plane=node.group == CONTROL_PLANE)
     if spec.downloads.mirror_ca:
         public[_MIRROR_CA] = spec.downloads.mirror_ca
     files = [{"path": path, "permissions": "0644", "content": text} for path, text in public.items()]
@@ -112,14 +111,20 @@ def for_bastion(spec: Spec, name: str) -> str:
     return _document(spec, name, {})
 
 
-def _kubelet_unit(node: NodeConfig) -> str:
+def system_files(spec: Spec, *, control_plane: bool) -> dict[str, str]:
+    """Returns the files for the kernel, the registries' mirrors and the kubelet, by path."""
+    unit = _kubelet_unit(spec, control_plane)
+    return _SYSTEM_FILES | containerd.mirror_files(spec) | {"/etc/systemd/system/kubelet.service": unit}
+
+
+def _kubelet_unit(spec: Spec, control_plane: bool) -> str:
     """Returns the kubelet's unit.
 
     It sets the firewall's rules, so that after a reboot they are back before any Pod.
     """
     rules = [_METADATA_RULE]
-    if node.spec.network.routed:
-        rules += kubenet.firewall(node.spec, control_plane=node.group == CONTROL_PLANE)
+    if spec.network.routed:
+        rules += kubenet.firewall(spec, control_plane=control_plane)
     # Appended, a rule for NAT leaves the first word to kube-proxy and portmap.
     commands = (
         f"iptables -w -t {table} -C {rule} || iptables -w -t {table} {'-A' if table == 'nat' else '-I'} {rule}"

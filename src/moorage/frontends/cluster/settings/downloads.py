@@ -7,11 +7,13 @@ from moorage.frontends.cluster.settings.spec import Spec
 
 PYTHON_IMAGE = "docker.io/library/python:3.11-slim"  # runs the cloud controller, unless that has an image
 
-_KUBERNETES_RELEASES = "https://dl.k8s.io/release"
-_CNI_PLUGINS_RELEASES = "https://github.com/containernetworking/plugins/releases/download"
-_CNI_PLUGINS_VERSION = "v1.8.0"
+KUBERNETES_RELEASES = "https://dl.k8s.io/release"
+CNI_PLUGINS_RELEASES = "https://github.com/containernetworking/plugins/releases/download"
+CNI_PLUGINS_ARCHIVE = "v1.8.0/cni-plugins-linux-@ARCH@-v1.8.0.tgz"
+FLANNEL = "https://github.com/flannel-io/flannel/releases/download/v0.27.4/kube-flannel.yml"
+
 _NETWORKING_MANIFESTS = {
-    "flannel": "https://github.com/flannel-io/flannel/releases/download/v0.27.4/kube-flannel.yml",
+    "flannel": FLANNEL,
     "calico": "https://raw.githubusercontent.com/projectcalico/calico/v3.31.0/manifests/calico.yaml",
     "cni": "",  # the user's to install
 }
@@ -19,14 +21,14 @@ _NETWORKING_MANIFESTS = {
 
 def kubernetes(spec: Spec) -> str:
     """Returns the URL of the folder with `ARCH/kubeadm`, `ARCH/kubelet` and `ARCH/kubectl`."""
-    releases = spec.downloads.kubernetes_releases.rstrip("/") or _KUBERNETES_RELEASES
+    releases = spec.downloads.kubernetes_releases.rstrip("/") or KUBERNETES_RELEASES
     return f"{releases}/v{spec.kubernetes_version}/bin/linux"
 
 
 def cni_plugins(spec: Spec) -> str:
     """Returns the URL of the plugins' archive, with `@ARCH@` for the server's architecture."""
-    releases = spec.downloads.cni_plugins_releases.rstrip("/") or _CNI_PLUGINS_RELEASES
-    return f"{releases}/{_CNI_PLUGINS_VERSION}/cni-plugins-linux-@ARCH@-{_CNI_PLUGINS_VERSION}.tgz"
+    releases = spec.downloads.cni_plugins_releases.rstrip("/") or CNI_PLUGINS_RELEASES
+    return f"{releases}/{CNI_PLUGINS_ARCHIVE}"
 
 
 def networking_manifest(spec: Spec) -> str:

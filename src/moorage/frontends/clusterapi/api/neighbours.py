@@ -50,11 +50,18 @@ class _MachineSpec(Model, frozen=True):
 
 class _MachineStatus(Model, frozen=True):
     node_ref: ObjectReference = ObjectReference()
+    conditions: tuple[Condition, ...] = ()
 
 
 class Machine(Object, frozen=True):
     spec: _MachineSpec = _MachineSpec()
     status: _MachineStatus = _MachineStatus()
+
+    @property
+    def serves_api(self) -> bool:
+        """Whether it has a Node, and its API server is healthy if its control plane's provider tells that."""
+        health = (each.status for each in self.status.conditions if each.type == "APIServerPodHealthy")
+        return bool(self.status.node_ref.name) and all(each == "True" for each in health)
 
 
 class _ClaimSpec(Model, frozen=True):

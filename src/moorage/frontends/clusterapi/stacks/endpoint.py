@@ -62,7 +62,7 @@ class EndpointBuilder:
         self._names = names
         self._networks = networks
         self._machines = related.control_plane(target)
-        self._draining = related.draining(self._machines)
+        self._not_serving = related.not_serving(self._machines)
         self._snapshot = snapshot
         self._host = references.address_or_none(self._spec.control_plane_endpoint.host)
         self._notices: list[Notice] = []
@@ -250,7 +250,7 @@ class EndpointBuilder:
 
     def _backends(self) -> frozenset[Backend] | None:
         backends, self.membership = members.backends(
-            self._snapshot, self._machines, self._draining, self._networks.cidrs
+            self._snapshot, self._existing(), self._machines, self._not_serving, self._networks.cidrs
         )
         return backends
 

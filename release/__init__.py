@@ -1,0 +1,1 @@
+"""Writes what a release consists of. `make release` runs it."""
