@@ -76,12 +76,13 @@ def tenant(sandbox, management):
         "registryMirror": mirror["--registry-mirror"],
         "mirrorCA": Path(mirror["--mirror-ca"]).read_text(),
     }
-    tenant.generate(
+    objects = tenant.generate(
         "--flavor topology",
         KUBERNETES_VERSION=publishing.publish_previous_kubernetes(sandbox.path),
         OPENSTACK_IMAGE_NAME="debian-12",
         MOORAGE_DOWNLOADS=json.dumps(downloads),
     )
+    tenant.apply(*objects)
     return tenant
 
 
@@ -160,6 +161,28 @@ def test_it_rolls_to_the_next_minor_and_heals_while_its_api_answers(tenant, work
     traffic.await_only(workload.published("public"), "web")
 
 
+def test_our_plain_template_gives_a_working_cluster_too(sandbox, management, tenant, tmp_path):
+    """The sandbox has no image with Kubernetes, so its Nodes first install that as those of the class do."""
+    (control_plane,) = tenant.list("kubeadmcontrolplanes")
+    install = {
+        name: control_plane["spec"]["kubeadmConfigSpec"][name] for name in ("files", "preKubeadmCommands")
+    }
+    plain, flags = Tenant(management, sandbox.new_project(), "plain"), sandbox.mirror_flags
+    network = flags[flags.index("--networking-manifest") + 1]
+    objects = plain.generate("", OPENSTACK_IMAGE_NAME="debian-12", MOORAGE_NETWORKING_MANIFEST=network)
+    for each in objects:
+        if each["kind"] == "KubeadmControlPlane":
+            each["spec"]["kubeadmConfigSpec"] |= install
+        elif each["kind"] == "KubeadmConfigTemplate":
+            each["spec"]["template"]["spec"] |= install
+    plain.apply(*objects)
+    plain.until(plain.is_available)
+    cluster, node = plain.workload(tmp_path), plain.until(lambda: worker_of(plain))
+    traffic.pods_reach_each_other(cluster, node, node)
+    traffic.floating_ip_reaches_a_pod(cluster, "amphora")
+    plain.deletion_leaves_nothing()
+
+
 def test_a_move_into_the_cluster_itself_and_back_and_an_upgrade_write_nothing(
     management, repository, tenant, workload
 ):
@@ -215,7 +238,7 @@ def gets_servers_and_leaves_nothing(sandbox, management, template):
         tenant.apply(manifests.secret("demo-cloud-config", cloud, tenant.namespace))
     if "dev-test" in text:
         add_capos_class(tenant, with_image="kind: Image" not in text)
-    tenant.generate(f"--from {template}")
+    tenant.apply(*tenant.generate(f"--from {template}"))
     tenant.provision_without_nodes()
     tenant.until(tenant.is_ready)
     tenant.deletion_leaves_nothing(but=before)
@@ -244,7 +267,7 @@ def test_a_cluster_of_the_real_capo_is_taken_over_and_given_back_by_the_manuals_
     tenant = Tenant(management, sandbox.new_project(), "capos")
     tenant.variables |= CAPOS_VARIABLES
     project = tenant.project
-    tenant.generate(f"--from {upstream() / 'variants/default.yaml'}")
+    tenant.apply(*tenant.generate(f"--from {upstream() / 'variants/default.yaml'}"))
     tenant.add_pooled_server()
     tenant.provision_without_nodes()
 

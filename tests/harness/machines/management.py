@@ -1,6 +1,13 @@
 """A management cluster on booted machines: the real clusterctl, cert-manager, Cluster API, ORC and CAPO.
 
-CONTRIBUTING.md says what the folder in `SETTING` holds.
+The folder that `SETTING` names holds their builds:
+
+clusterctl        the program
+repository/       clusterctl's local repositories of cert-manager and of the providers below, with one version each.
+                  CAPO's has its templates too
+orc.yaml          ORC's manifest
+images/NAME:TAG   the static program of each image that those name, without the registry
+variants/         what kustomize builds from each of CAPO's end-to-end variants, such as default.yaml
 """
 
 import base64
@@ -148,11 +155,9 @@ class Tenant:
         self.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(objects))
 
     def generate(self, source, **variables):
-        """Applies what `clusterctl generate cluster` makes of a template."""
+        """Returns the objects that `clusterctl generate cluster` makes of a template."""
         command = f"clusterctl generate cluster demo --target-namespace {self.namespace} {source}"
-        self.kubectl(
-            "apply", "--filename=-", stdin=self.management.shell(command, **self.variables | variables)
-        )
+        return list(yaml.safe_load_all(self.management.shell(command, **self.variables | variables)))
 
     def add_pooled_server(self):
         """Adds a pool, and a server that stands alone with an address from it."""

@@ -73,7 +73,7 @@ class ClusterApiProvider:
         related.suppliers.claims.subscribe(self._claim_changed)
         related.suppliers.addresses.subscribe(self._claim_changed)
         for loop in self._standing_alone:
-            loop.objects.subscribe(lambda old, new: None if old and new else self._finalizers.review())
+            loop.objects.subscribe(lambda old, new: self._finalizers.review())
         self._identities.secrets.subscribe(self._secret_changed)
         if self._identities.shared:
             self._identities.shared.subscribe(self._shared_identity_changed)

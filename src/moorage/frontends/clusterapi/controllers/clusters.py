@@ -11,6 +11,7 @@ from moorage.frontends.clusterapi.controllers.contract import ContractLoop, Shar
 from moorage.frontends.clusterapi.controllers.membership import MemberTracker
 from moorage.frontends.clusterapi.stacks import cluster_stack, endpoint
 from moorage.frontends.clusterapi.stacks.cluster_stack import BuiltCluster
+from moorage.frontends.clusterapi.stacks.names import some_of
 from moorage.frontends.shared.controller.reporter import is_routine
 from moorage.model import owners
 from moorage.model.kind import Kind
@@ -73,8 +74,7 @@ class Clusters(ContractLoop[OpenStackCluster]):
         # The cloud would not stop us: with groups that no port uses, or a borrowed network, nothing is in use.
         machines = self.related.machines_of(target.metadata.namespace, target.cluster_name)
         if names := [each.metadata.name for each in machines if each.metadata.finalizers]:
-            more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-            message = f"It goes after its OpenStackMachines: {', '.join(names[:5])}{more}."
+            message = f"It goes after its OpenStackMachines: {some_of(names)}."
             raise Halt(Waiting(Reason.MACHINES_REMAIN, message, watched=True))
         self.check_scope(target, snapshot, _published(target))
         return cluster_stack.teardown(target, self.owner(target), self.related, snapshot)

@@ -12,6 +12,7 @@ from moorage.frontends.clusterapi.api.neighbours import IpAddress, IpClaim
 from moorage.frontends.clusterapi.api.objects import FloatingIpPool
 from moorage.frontends.clusterapi.api.specs.references import Reference
 from moorage.frontends.clusterapi.stacks import references
+from moorage.frontends.clusterapi.stacks.names import some_of
 from moorage.frontends.shared.infrastructure import lookups
 from moorage.model.balancer import Address
 from moorage.model.kind import Row
@@ -133,12 +134,14 @@ class PoolBuilder:
 
     def teardown(self) -> BuiltPool:
         """Returns the Stack that wants nothing. While any address is claimed, only the released ones go."""
-        if not (names := sorted(self._demand.held.values())):
-            return BuiltPool(self._stack(None), self._demand, self._keys)
-        more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-        message = f"It goes after its IPAddressClaims: {', '.join(names[:5])}{more}."
-        waiting = Waiting(Reason.ADDRESSES_CLAIMED, message, watched=True)
-        return BuiltPool(self._stack(self._returned(), (), (waiting,)), self._demand, self._keys)
+        stack = self._stack(None)
+        if names := sorted(self._demand.held.values()):
+            message = f"It goes after its IPAddressClaims: {some_of(names)}."
+            stack = self._stack(
+                self._returned(), (), (Waiting(Reason.ADDRESSES_CLAIMED, message, watched=True),)
+            )
+        # The status may be all that points at the addresses that CAPO has kept.
+        return BuiltPool(stack, self._demand, self._keys, free=self._target.status.available_ips)
 
     def _stack(
         self,
