@@ -65,3 +65,21 @@ def test_a_server_holds_its_volumes_and_takes_along_only_those_that_it_was_told_
 
     api.nova(f"DELETE /servers/{server}")
     world.until(lambda: (status(api, root), status(api, data)) == (404, "available"))
+
+
+def test_a_server_that_is_refused_for_its_local_disk_leaves_its_volume_reserved(world, api):
+    root = volume(world, imageRef=world.server.image_id)
+    mappings = [
+        {"source_type": "volume", "destination_type": "volume", "uuid": root, "boot_index": 0},
+        {"source_type": "blank", "destination_type": "local", "volume_size": 1, "boot_index": -1},
+    ]
+    body = {"name": "a", "flavorRef": "small", "networks": "none", "block_device_mapping_v2": mappings}
+    refused(api.nova("POST /servers", {"server": body}), 400, "Ephemeral disks requested are larger")
+    assert status(api, root) == "reserved"
+
+    version = {"OpenStack-API-Version": "volume 3.27"}
+    [row] = api.cinder(f"GET /attachments?volume_id={root}", None, version).body["attachments"]
+    assert (row["volume_id"], row["status"]) == (root, "reserved")
+    assert api.nova(f"GET /servers/{row['instance']}").status == 404
+    assert api.cinder(f"DELETE /attachments/{row['id']}", None, version).status == 200
+    assert status(api, root) == "available"

@@ -63,9 +63,9 @@ class Api:
     )
     barbican, glance = partialmethod(_call, "barbican"), partialmethod(_call, "glance")
 
-    def cinder(self, line, body=None):
+    def cinder(self, line, body=None, headers=None):
         project = self.login.body["token"]["project"]["id"]
-        return self._call("cinder", line.replace(" ", f" /{project}", 1), body)
+        return self._call("cinder", line.replace(" ", f" /{project}", 1), body, headers)
 
     def nova(self, line, body=None, version="2.60"):
         return self._call("nova", line, body, {"OpenStack-API-Version": f"compute {version}"})

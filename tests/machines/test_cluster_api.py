@@ -226,6 +226,10 @@ def gets_servers_and_leaves_nothing(sandbox, management, template):
     tenant = Tenant(management, sandbox.new_project(), template.stem)
     tenant.variables |= CAPOS_VARIABLES
     project, text = tenant.project, template.read_text()
+    if "type: Local" in text:
+        tenant.variables |= {
+            f"OPENSTACK_{role}_MACHINE_FLAVOR": "with-disk" for role in ("CONTROL_PLANE", "NODE")
+        }
     for number in (1, 2) if "CLUSTER_EXTRA_NET" in text else ():
         id = project.api.neutron.post("/networks", {"network": {"name": f"extra-{number}"}})["network"]["id"]
         project.api.neutron.post(
@@ -247,7 +251,10 @@ def gets_servers_and_leaves_nothing(sandbox, management, template):
 
 def test_capos_templates_and_end_to_end_variants_get_their_servers(sandbox, management):
     management.install_orc()
-    bootstrap.add_image(sandbox.new_project().admin, name="flatcar_production")
+    admin = sandbox.new_project().admin
+    bootstrap.add_image(admin, name="flatcar_production")
+    flavor = {"name": "with-disk", "vcpus": 2, "ram": 2048, "disk": 10, "OS-FLV-EXT-DATA:ephemeral": 1}
+    admin.nova.post("/flavors", {"flavor": flavor})
     templates = [*upstream().glob(f"{CAPOS}/cluster-template*.yaml"), *upstream().glob("variants/*.yaml")]
     with ThreadPoolExecutor(4) as threads:
         runs = {
@@ -259,6 +266,8 @@ def test_capos_templates_and_end_to_end_variants_get_their_servers(sandbox, mana
 
 
 def test_a_cluster_of_the_real_capo_is_taken_over_and_given_back_by_the_manuals_commands(sandbox, management):
+    unowned = "clusterclasses,openstackclustertemplates,openstackmachinetemplates,openstackclusteridentities"
+    management.kubectl("delete", unowned, "--all", "--all-namespaces")
     management.shell("clusterctl delete --infrastructure moorage --include-crd --include-namespace")
     remains = management.kubectl("get", "clusterroles,clusterrolebindings,crds", "--output=name")
     assert "moorage-system" not in remains and "infrastructure.cluster" not in remains

@@ -30,6 +30,10 @@ class Hooks:
         """Plans the changes that need a write of their own, and returns those that are left for a plain update."""
         return changes
 
+    def end_pending(self, draft: "Draft", key: str, row: Row) -> bool:
+        """Plans the end of a pending state that nothing is working on, and says whether there is such a plan."""
+        return False
+
     def is_in_use(self, draft: "Draft", row: Row) -> bool:
         """Says whether something uses it that its own row does not show."""
         return False

@@ -65,7 +65,8 @@ def _remove(draft: Draft, kind: Kind, key: str, row: Row) -> None:
     state = rows.state(kind, row)
     refused_for_now = state is State.PENDING and not kind.states.deletable_while_pending
     if state is State.DELETING or (refused_for_now and not after):
-        draft.wait_for(kind, row)
+        if not draft.hooks(kind).end_pending(draft, key, row):
+            draft.wait_for(kind, row)
         return
     if state is State.SOFT_DELETED:
         draft.add(purge(kind, key, row))

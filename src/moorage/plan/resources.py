@@ -40,7 +40,8 @@ def plan_resource(draft: Draft, resource: Resource) -> None:
     entry = ownership.remember(draft, kind, key, row, worked=state is State.USABLE)
     draft.found(key, row, ready=state is State.USABLE)
     if rows.in_progress(kind, row):
-        draft.wait_for(kind, row)
+        if not draft.hooks(kind).end_pending(draft, key, row):
+            draft.wait_for(kind, row)
     elif state is State.SOFT_DELETED:
         # One that is not to be made again is left, so that whoever deleted it can still restore it.
         if _may_be_made(draft, resource):

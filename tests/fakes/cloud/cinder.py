@@ -36,6 +36,16 @@ class Cinder:
                 return self._list(call)
             case (_, "volumes", id):
                 return self._one(call, id)
+            case ("GET", "attachments"):
+                asked = call.query.get("volume_id")
+                found = (row for row in self._reserved(project_id) if not asked or row["id"] in asked)
+                return 200, {"attachments": [row.private["reservation"] for row in found]}
+            case ("DELETE", "attachments", id):
+                for row in self._reserved(project_id):
+                    if row.private["reservation"]["id"] == id:
+                        row["status"] = "available"
+                        return 200, {"attachments": []}
+                raise Refusal(404, f"Volume attachment could not be found with filter: attachment_id = {id}.")
             case ("GET", "types"):
                 return 200, {"volume_types": list(self.tables["volume_type"].values())}
             case ("GET", "os-availability-zone"):
@@ -55,6 +65,9 @@ class Cinder:
 
     def _own(self, project_id):
         return [row for row in self.tables["volume"].values() if row.private["project_id"] == project_id]
+
+    def _reserved(self, project_id):
+        return [row for row in self._own(project_id) if row["status"] == "reserved"]
 
     def _usage(self, project_id):
         own = self._own(project_id)
@@ -199,11 +212,20 @@ class Cinder:
                 "volume_type": mapping.get("volume_type"),
             }
             volume = self._add(server["tenant_id"], server["user_id"], body, "creating")
-        volume["status"] = "reserved"
+        self.reserve_for(server["id"], volume)
         server[ATTACHED] = [
             *server[ATTACHED],
             {"id": volume["id"], "delete_on_termination": bool(mapping.get("delete_on_termination"))},
         ]
+
+    def reserve_for(self, server_id, volume):
+        volume["status"] = "reserved"
+        names = {
+            "id": f"{server_id[:18]}{volume['id'][18:]}",
+            "volume_id": volume["id"],
+            "instance": server_id,
+        }
+        volume.private["reservation"] = {**names, "status": "reserved"}
 
     def attach_all(self, server):
         for letter, entry in zip("abcdefghijklmnopqrstuvwxyz", server[ATTACHED], strict=False):

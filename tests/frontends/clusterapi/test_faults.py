@@ -410,3 +410,17 @@ async def test_a_moment_of_404s_from_nova_makes_no_second_bastion():
         world.start()
         await world.wait(100)
         assert world.cloud.writes() == [] and world.one("server") is server
+
+
+async def test_volumes_that_a_refused_server_leaves_reserved_hide_no_cause_and_are_deleted():
+    async with Management() as world:
+        await world.build()
+        local = {"name": "etcd", "sizeGiB": 1, "storage": {"type": "Local"}}
+        world.add_machine("md-1", rootVolume={"sizeGiB": 5}, additionalBlockDevices=[local])
+        await world.wait(900)
+        assert "Ephemeral disks requested are larger" in await world.says("Refused", "md-1", limit=5)
+        world.cloud.after.append(lambda call: call.path.endswith("/servers") and call.write and world.kill())
+        await world.until(lambda: world.one("volume")["status"] == "reserved")
+        world.delete("md-1")
+        await world.restart()
+        await world.leaves_nothing()

@@ -1,6 +1,6 @@
 """The kinds of Cinder."""
 
-from moorage.model.apis import CINDER
+from moorage.model.apis import CINDER, CallOptions
 from moorage.model.kind import PARENT, Key, Kind, MarkIn, Row, State, States, Verb, fields
 from moorage.model.kinds.nova import ZONE
 
@@ -58,6 +58,18 @@ VOLUME = Kind(
         given={"consistencygroup_id": str, "source_replica": str, "OS-SCH-HNT:scheduler_hints": set},
         computed={"bootable": str, "os-vol-host-attr:host": str, "volume_image_metadata": dict},
     ),
+)
+
+ATTACHMENT = Kind(
+    name="cinder-attachment",
+    label="volume's reservation",
+    api=CINDER,
+    path=("attachments",),
+    singular="attachment",
+    plural="attachments",
+    options=CallOptions(microversion=(3, 27)),
+    numerous=True,
+    fields=fields(computed=dict.fromkeys(("volume_id", "instance", "status"), str)),
 )
 
 VOLUME_ZONE = Kind(

@@ -2,6 +2,7 @@
 
 from moorage.model.kind import Kind
 from moorage.model.kinds.barbican import SECRET
+from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, ROUTER, SECURITY_GROUP, SUBNET, TRUNK
 from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
@@ -13,6 +14,7 @@ from moorage.plan.special.ports import PortHooks, ServerHooks
 from moorage.plan.special.routers import RouterHooks, SubnetHooks
 from moorage.plan.special.secrets import SecretHooks
 from moorage.plan.special.trunks import TrunkHooks
+from moorage.plan.special.volumes import VolumeHooks
 
 HOOKS: dict[Kind, Hooks] = {
     FLOATING_IP: FloatingIpHooks(),
@@ -24,4 +26,5 @@ HOOKS: dict[Kind, Hooks] = {
     SERVER: ServerHooks(),
     SUBNET: SubnetHooks(),
     TRUNK: TrunkHooks(),
+    VOLUME: VolumeHooks(),
 }

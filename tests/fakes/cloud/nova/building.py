@@ -119,6 +119,19 @@ def _check_references(nova, who, body):
                 )
 
 
+def _check_local_disks(nova, body, flavor):
+    """Nova comes to this after it has reserved the volumes, and does not undo that."""
+    mappings = body.get("block_device_mapping_v2", ())
+    local = (
+        each for each in mappings if (each["source_type"], each.get("destination_type")) == ("blank", "local")
+    )
+    if sum(each.get("volume_size", 0) for each in local) > flavor["OS-FLV-EXT-DATA:ephemeral"]:
+        server_id = nova.store.new_id()
+        for each in (each for each in mappings if each["source_type"] == "volume"):
+            nova.cloud.cinder.reserve_for(server_id, nova.tables["volume"][each["uuid"]])
+        raise Refusal(400, "Ephemeral disks requested are larger than the instance type allows.")
+
+
 def find_in_neutron(nova, who, kind, id, status=400):
     """Nova reads with the caller's token."""
     neutron = nova.cloud.neutron
@@ -179,6 +192,7 @@ def create(nova, call, version):
         raise Refusal(400, f"Instance group {hints['group']} could not be found.")
     flavor = nova.tables["flavor"][body["flavorRef"]]
     _check_quota(nova, who.project_id, flavor)
+    _check_local_disks(nova, body, flavor)
     if "group" in hints:
         members = nova.tables["server_group"][hints["group"]]["members"]
         if 0 <= nova.cloud.quota(who.project_id, "server_group_members") <= len(members):
