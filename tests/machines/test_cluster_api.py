@@ -4,6 +4,7 @@ import base64
 import contextlib
 import hashlib
 import json
+import re
 import ssl
 import threading
 import time
@@ -155,7 +156,8 @@ def test_it_rolls_to_the_next_minor_and_heals_while_its_api_answers(tenant, work
         lost = worker_of(tenant)
         tenant.project.api.nova.delete(f"/servers/{workload.server(lost)['id']}")
         tenant.until(lambda: worker_of(tenant) != lost)
-    assert [each for each in results if each != "ok"] == [], f"of {len(results)}"
+    print(f"{len(results)} probes")
+    assert set(results) == {"ok"}
     workload.kubectl("delete", "pod", "web", "--ignore-not-found")
     workload.start_pod("web", worker_of(tenant))
     traffic.await_only(workload.published("public"), "web")
@@ -265,12 +267,15 @@ def test_capos_templates_and_end_to_end_variants_get_their_servers(sandbox, mana
     assert {name: run.exception() for name, run in runs.items() if run.exception()} == {}
 
 
-def test_a_cluster_of_the_real_capo_is_taken_over_and_given_back_by_the_manuals_commands(sandbox, management):
+def test_clusterctl_deletes_all_of_the_provider(management):
     unowned = "clusterclasses,openstackclustertemplates,openstackmachinetemplates,openstackclusteridentities"
     management.kubectl("delete", unowned, "--all", "--all-namespaces")
     management.shell("clusterctl delete --infrastructure moorage --include-crd --include-namespace")
-    remains = management.kubectl("get", "clusterroles,clusterrolebindings,crds", "--output=name")
-    assert "moorage-system" not in remains and "infrastructure.cluster" not in remains
+    listing = ("get", "clusterroles,clusterrolebindings,crds,namespaces", "--output=name")
+    eventually(lambda: not re.search("moorage-system|infrastructure.cluster", management.kubectl(*listing)))
+
+
+def test_a_cluster_of_the_real_capo_is_taken_over_and_given_back_by_the_manuals_commands(sandbox, management):
     management.install_orc()
     management.shell("clusterctl init --infrastructure openstack --wait-providers")
     tenant = Tenant(management, sandbox.new_project(), "capos")
