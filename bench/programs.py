@@ -79,10 +79,9 @@ def cluster_api_provider(tool, kubeconfig, folder):
         return [*tool.command, "controller", *flags, *_on_loopback()]
     shutil.copy(Authority(folder).issue("webhook").rename(folder / "tls.crt"), folder / "tls.key")
     flags = [f"--kubeconfig={kubeconfig}", f"--webhook-cert-dir={folder}", f"--webhook-port={free_port()}"]
+    flags += ["--health-addr=0", "--diagnostics-address=0"]
     flags += [
-        "--health-addr=0",
-        "--diagnostics-address=0",
-        "--skip-crd-migration-phases=StorageVersionMigration,CleanupManagedFields",
+        f"--skip-crd-migration-phases={each}" for each in ("StorageVersionMigration", "CleanupManagedFields")
     ]
     if tool.raised:
         flags += [f"--openstack{kind}-concurrency={WORKERS}" for kind in ("cluster", "machine")]

@@ -4,6 +4,7 @@ from tests.fakes.cloud.calls import Refusal
 from tests.fakes.cloud.neutron import networks, trunks
 
 INTERFACE = "network:router_interface"
+DETACHED = {"status": "DOWN", **dict.fromkeys(("port_id", "fixed_ip_address", "router_id", "port_details"))}
 
 
 def create_port(neutron, who, fields):
@@ -91,4 +92,4 @@ def remove_port(neutron, port):
 def detach(neutron, floating):
     if floating["port_id"]:
         del neutron.store.tables["port"][floating["port_id"]].private[floating["id"]]
-        neutron.change(floating, dict.fromkeys(("port_id", "fixed_ip_address", "router_id", "port_details")))
+        neutron.change(floating, DETACHED)

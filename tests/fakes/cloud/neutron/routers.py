@@ -212,11 +212,7 @@ def create_floatingip(neutron, who, fields):
     if wanted["subnet_id"] and wanted["subnet_id"] not in neutron.store.tables["subnet"]:
         neutron.find("subnet", wanted["subnet_id"], who)
     fixed_ips = networks.choose_addresses(network, [wanted] if any(wanted.values()) else None)[:1]
-    fields |= {
-        "floating_ip_address": fixed_ips[0]["ip_address"],
-        "status": "DOWN",
-        "id": neutron.store.new_id(),
-    }
+    fields |= {"floating_ip_address": fixed_ips[0]["ip_address"], "id": neutron.store.new_id()}
     fields |= _association(neutron, who, fields, fields)
     floating = neutron.add("floatingip", fields)
     floating.private = fixed_ips
@@ -231,7 +227,7 @@ def _association(neutron, who, floating, fields):
     if not fields.get("port_id"):
         if address:
             raise bad("floatingip", "fixed_ip_address cannot be specified without a port_id")
-        return dict.fromkeys(("port_id", "fixed_ip_address", "router_id", "port_details"))
+        return dict(ports.DETACHED)
     port, external = neutron.find("port", fields["port_id"], who), floating["floating_network_id"]
     if port["project_id"] != floating["project_id"] and not who.admin:
         raise bad(
@@ -281,6 +277,7 @@ def _association(neutron, who, floating, fields):
         "fixed_ip_address": address,
         "router_id": paths[0]["id"],
         "port_details": details,
+        "status": "ACTIVE",  # as with OVN or an L3 agent; the sandbox without machines has neither
     }
 
 
