@@ -113,9 +113,10 @@ _figure(
     lambda ms: ms <= 250,
 )
 for _case, _name in (("One cluster of 23 machines", "provision"), ("20 clusters at once", "provision-20")):
-    _capo = ("capo-raised", "CAPO")
-    _beside(_case, "no slower than CAPO", _name, itemgetter("made.seconds"), " s", peer=_capo)
-    _beside(_case, "at most half of its calls", _name, itemgetter("made.calls"), "", 0.5, _capo)
+    _beside(
+        _case, "no slower than CAPO", _name, itemgetter("made.seconds"), " s", peer=("capo-raised", "CAPO")
+    )
+    _beside(_case, "at most half of its calls", _name, itemgetter("made.calls"), "", 0.5, ("capo", "CAPO"))
 _growth("20 to 200 Cluster API clusters", "clusters-20", "clusters-200", "made.cpu_seconds", 12)
 _growth("100 to 1,000 Terraform members", "terraform-100", "terraform-1000", "added.cpu_seconds", 12)
 
