@@ -140,6 +140,23 @@ async def test_the_address_goes_to_the_port_that_has_a_way_out_and_is_put_back_t
         await world.until(lambda: is_on(world, *addresses(world), "alone-1"))
 
 
+async def test_a_pools_address_never_displaces_the_apis_own():
+    async with Management() as world:
+        world.kube.apply(manifests.pool())
+        world.add_cluster(apiServer={})
+        world.add_machine("cp-1", **POOLED)
+        await world.settle()
+        assert "takes only one" in await world.says(
+            "AddressUnavailable", "cp-1", "FloatingAddressFromPoolReady"
+        )
+        await world.settle()
+        world.cloud.forget()
+        await world.wait(300)
+        assert is_on(world, world.cluster()["spec"]["controlPlaneEndpoint"]["host"], "cp-1-0")
+        assert world.cloud.writes() == []
+        await world.leaves_nothing()
+
+
 async def test_a_claim_cannot_ask_for_an_address_that_is_not_the_pools_or_is_anothers():
     async with Management() as world:
         foreign = users_own(world)

@@ -129,6 +129,19 @@ def test_a_server_with_orcs_image_a_trunk_a_subport_and_a_pools_address_leaves_n
     project.release()
 
 
+def test_a_server_that_nova_refuses_says_why_and_its_reserved_volume_goes(provider, kube, project):
+    process, tenant = provider.start(), Tenant(kube, project)
+    local = {"name": "etcd", "sizeGiB": 1, "storage": {"type": "Local"}}
+    spec = {"rootVolume": {"sizeGiB": 12}, "additionalBlockDevices": [local]}
+    tenant.create(manifests.server("alone", project.network_id, tenant.namespace, **spec))
+    tenant.until(
+        lambda: "Ephemeral disks" in manifests.condition(tenant.listed("OpenStackServer")["alone"])["message"]
+    )
+    kube.api.delete(f"/api/v1/namespaces/{tenant.namespace}")
+    tenant.is_left_with_nothing()
+    had_no_trouble(process)
+
+
 def test_without_reader_nothing_is_made_twice_across_restarts_and_a_new_credential_finishes(
     provider, kube, project
 ):

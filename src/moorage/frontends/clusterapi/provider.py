@@ -48,11 +48,8 @@ class ClusterApiProvider:
         self._standing_alone: list[ContractLoop[Any]] = []  # the loops of the kinds that need no Cluster
         if self._related.servers:
             self._standing_alone.append(Servers(shared, objects.SERVERS))
-        self._pools = (
-            Pools(shared, objects.POOLS)
-            if await discovery.installed(runtime.process, objects.POOLS)
-            else None
-        )
+        pools = await discovery.installed(runtime.process, objects.POOLS)
+        self._pools = Pools(shared, pools) if pools else None
         if self._pools:
             await self._pools.start()
             self._standing_alone.append(self._pools)

@@ -4,9 +4,6 @@ from msgspec import Struct
 
 from moorage.frontends.clusterapi.api import neighbours
 from moorage.frontends.clusterapi.api.neighbours import IpClaim
-from moorage.frontends.clusterapi.api.objects import (
-    pool_of,
-)
 from moorage.frontends.clusterapi.api.specs.machine import MachineSpec
 from moorage.frontends.clusterapi.api.specs.references import PoolReference
 from moorage.frontends.shared.controller.discovery import OnDemand
@@ -74,9 +71,8 @@ class Suppliers:
         available, progress = said.get("Available"), said.get("Progressing")
         if available and available.status == "True" and image.status.id:
             return image.status.id
-        message = f"The Image {name} is not available." + (
-            f" ORC says: {progress.message}" if progress else ""
-        )
+        cause = f" ORC says: {progress.message}" if progress else ""
+        message = f"The Image {name} is not available.{cause}"
         if progress and progress.reason in _ORC_GAVE_UP:
             raise Halt(Blocked(Reason.WAITING_FOR_IMAGE, message, "Correct that Image."))
         raise Halt(Waiting(Reason.WAITING_FOR_IMAGE, message, watched=True))
@@ -92,9 +88,7 @@ class Suppliers:
         found = self.addresses.get(namespace, claim.status.address_ref.name)
         if found and is_claim_on(claim, pool):
             lender = Owner.of("", owners.FLOATING_IP_POOL, namespace, pool.name, "").hash
-            return Address(
-                network_id=None, address=found.spec.address, lender=lender if pool_of(claim) else ""
-            )
+            return Address(network_id=None, address=found.spec.address, lender=lender)
         said = (each for each in claim.status.conditions if each.type == "Ready" and each.message)
         cause = "".join(f" The pool says: {each.message}" for each in said)
         message = f"The {pool.kind} {pool.name} has not answered the IPAddressClaim {name}.{cause}"

@@ -177,6 +177,10 @@ def _move_to_chosen(draft: Draft, attachment: _Attachment, current: Row | None, 
 
     if current and current["floating_network_id"] == chosen["floating_network_id"]:
         # A port takes one floating IP from each external network.
+        if wanted.lender and not ownership.is_ours(draft, current, key):
+            message = f"The port for {wanted.address} has the {rows.title(FLOATING_IP, current)}, and takes only one."
+            draft.block(Reason.ADDRESS_UNAVAILABLE, message, "Detach that, or do without the pool.")
+            return False
         _set_port(draft, key, current, None, f"{wanted.address} takes its place", after)
         return True
     borrowed = key == FLOATING and not chosen["marks"]

@@ -21,6 +21,7 @@ from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.frontends.shared.infrastructure import part
 from moorage.frontends.shared.infrastructure.machine import Boot, address_key, machine
 from moorage.model import ledger
+from moorage.model.balancer import Address
 from moorage.model.kind import Row
 from moorage.model.kinds.cinder import VOLUME
 from moorage.model.kinds.neutron import PORT, TRUNK
@@ -152,9 +153,15 @@ class InstanceLoop(ContractLoop[Instance]):
         outcomes = {"Ready": outcome, "InstanceReady": outcome, **self.common_conditions(target, report)}
         if pool and report.observed and not leaving:
             outcomes["FloatingAddressFromPoolReady"] = (
-                Ready() if address_key(KEY) in report.rows else report.outcome
+                Ready() if self._has_address(target, report) else report.outcome
             )
         await self.publish_server(target, report, running, outcomes, leaving=leaving)
+
+    def _has_address(self, target: Instance, report: Report) -> bool:
+        """Says whether its pool's address is the one on its port."""
+        meta, attached = target.metadata, report.rows.get(address_key(KEY), {})
+        given = self.related.suppliers.supplies(meta.namespace, meta.name, target.spec).address
+        return isinstance(given, Address) and given.address == attached.get("floating_ip_address")
 
     def observed(self, target: Instance, status: Status, report: Report, *, leaving: bool) -> Status:
         """Returns the status with what the pass saw of the server."""

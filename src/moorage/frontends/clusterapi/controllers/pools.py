@@ -165,13 +165,12 @@ def _answers(address: IpAddress, claim: IpClaim | None) -> bool:
 
 
 def _observed(status: PoolStatus, built: BuiltPool, given: list[str]) -> PoolStatus:
-    network = built.network
+    row = built.network
+    network = TaggedResource(row["id"], row["name"]) if row else status.floating_ip_network
     return replace(
         status,
         claimed_ips=tuple(sorted({*built.demand.held, *given})),
         available_ips=built.free,
         failed_ips=built.failed,
-        floating_ip_network=TaggedResource(network["id"], network["name"])
-        if network
-        else status.floating_ip_network,
+        floating_ip_network=network,
     )
