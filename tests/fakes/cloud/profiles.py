@@ -24,7 +24,7 @@ PROFILES = {
     "octavia14": Profile(release=14, api=28, compute_api=96),
     "old": Profile(release=5, api=12, busy_as_500=True, compute_api=79),
     "oldest": Profile(
-        release=4, api=5, busy_as_500=True, compute_api=72, without_extensions=("extraroute-atomic", "trunk")
+        release=4, api=5, busy_as_500=True, compute_api=72, without_extensions=("extraroute-atomic",)
     ),
 }
 

@@ -68,7 +68,7 @@ async def test_a_bastion_that_is_replaced_takes_its_trunk_and_subports_along():
 
 
 async def test_a_cloud_without_trunks_is_never_asked_for_any_and_makes_no_server_that_needs_one():
-    async with Management("oldest") as world:
+    async with Management(trunks=False) as world:
         await world.build("md-1")
         world.add_machine("md-2", trunk=True)
         assert "extension trunk" in await world.says("Unsupported", "md-2")

@@ -14,9 +14,11 @@ SERVED = ("OpenStackCluster", "OpenStackMachine", "OpenStackServer", "OpenStackF
 
 
 class Management(World):
-    def __init__(self, profile="amphora", *, version="v1beta2", orc=True, **more):
+    def __init__(self, profile="amphora", *, version="v1beta2", orc=True, trunks=True, **more):
         super().__init__(profile, **{"nodes": 0, "rules": None, "controllers": ("cluster-api",), **more})
         self.version = version
+        if trunks:
+            self.cloud.neutron.add_trunks()
         for versions in (objects.OPENSTACK_CLUSTERS, objects.OPENSTACK_MACHINES, objects.MACHINE_TEMPLATES):
             self.kube.install(next(each for each in versions if each.version == version))
         core = (neighbours.CLUSTERS, neighbours.MACHINES, neighbours.IP_CLAIMS, neighbours.IP_ADDRESSES)

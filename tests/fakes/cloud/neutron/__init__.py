@@ -32,7 +32,7 @@ EXTENSIONS = (
     *("port-security", "port-security-groups-filtering", "project-id", "quota_details", "quotas"),
     *("revision-if-match", "router", "security-group", "sorting", "standard-attr-description"),
     *("standard-attr-revisions", "standard-attr-tag", "standard-attr-timestamp", "stateful-security-group"),
-    *("tag-creation", "trunk"),
+    "tag-creation",
 )
 OVN_FIELDS = {
     "router": {"enable_default_route_bfd": False, "enable_default_route_ecmp": False, "enable_snat": True},
@@ -50,6 +50,10 @@ class Neutron:
         unannounced = ("port-security-groups-filtering",) if cloud.profile.ml2_ovn else ()
         lacking = (*cloud.profile.without_extensions, *unannounced)
         self.extensions = [alias for alias in EXTENSIONS if alias not in lacking]
+
+    def add_trunks(self):
+        """Turns on the plugin, which Neutron does not have by default."""
+        self.extensions.append("trunk")
 
     def error(self, refusal):
         error = {"type": refusal.type or "HTTPInternalServerError", "message": refusal.message, "detail": ""}
