@@ -1,9 +1,13 @@
 """How a pass over one owner ended. Only the work queue turns this into a time for the next pass."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
 from moorage.model.reasons import Reason
+
+_NAMED = 5  # things of one list in a message
 
 
 class Ready(Struct, frozen=True, tag="ready", tag_field="state"):
@@ -54,3 +58,9 @@ class Halt(Exception):
     def __init__(self, outcome: Waiting | Blocked) -> None:
         super().__init__(outcome.message)
         self.outcome = outcome
+
+
+def some_of(names: Sequence[str]) -> str:
+    """Returns the first few of these for a problem's message, and how many more there are."""
+    more = len(names) - _NAMED
+    return ", ".join(names[:_NAMED]) + (f" and {more} more" if more > 0 else "")

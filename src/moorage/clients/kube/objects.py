@@ -186,6 +186,10 @@ class Secret(Object, frozen=True):
         return f"<Secret {self.key}>"
 
 
+class ConfigMap(Object, frozen=True):
+    data: dict[str, str] | None = None
+
+
 class LeaseSpec(Model, frozen=True):
     holder_identity: str = ""
     lease_duration_seconds: int = 0
@@ -201,5 +205,6 @@ class Lease(Object, frozen=True):
 SERVICES = ResourceType("", "v1", "services", "Service", True, Service)
 NODES = ResourceType("", "v1", "nodes", "Node", False, Node)
 SECRETS = ResourceType("", "v1", "secrets", "Secret", True, Secret)
+CONFIG_MAPS = ResourceType("", "v1", "configmaps", "ConfigMap", True, ConfigMap)
 EVENTS = ResourceType("", "v1", "events", "Event", True, Object)
 LEASES = ResourceType("coordination.k8s.io", "v1", "leases", "Lease", True, Lease)

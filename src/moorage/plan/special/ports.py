@@ -7,6 +7,7 @@ from moorage.model import rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import PORT, server_of
 from moorage.model.kinds.nova import SERVER
+from moorage.model.outcome import some_of
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Missing, Query
 from moorage.model.stack import Resource
@@ -19,7 +20,6 @@ from moorage.plan.hooks import Hooks
 VIP_PORT_NAME = "moorage-vip"
 
 _SHARED_LISTS = ("security_groups", "allowed_address_pairs")
-_NAMED_USERS = 5
 
 
 class PortHooks(Hooks):
@@ -72,12 +72,11 @@ def report_users(draft: Draft, kind: Kind, row: Row, ports: Sequence[Row]) -> No
     names = [
         rows.title(PORT, port)
         + (f" of {port['device_owner']} {port['device_id']}" if port.get("device_id") else "")
-        for port in sorted(ports, key=rows.oldest_first)[:_NAMED_USERS]
+        for port in sorted(ports, key=rows.oldest_first)
     ]
-    more = f" and {len(ports) - len(names)} more" if len(ports) > len(names) else ""
     draft.block(
         Reason.IN_USE,
-        f"The {rows.title(kind, row)} cannot be deleted while it is used by {', '.join(names)}{more}.",
+        f"The {rows.title(kind, row)} cannot be deleted while it is used by {some_of(names)}.",
         "What uses it is not this owner's, so Moorage leaves it alone. Delete that, or move it elsewhere.",
     )
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import field
 
+from moorage.clients.kube import objects
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.objects import SECRETS, Model, Object, ResourceType
 from moorage.clients.kube.waiting import NotYet
@@ -33,7 +34,7 @@ class DaemonSet(Object, frozen=True):
 
 
 DAEMON_SETS = ResourceType("apps", "v1", "daemonsets", "DaemonSet", True, DaemonSet)
-CONFIG_MAPS = ResourceType("", "v1", "configmaps", "ConfigMap", True, Object)
+CONFIG_MAPS = objects.CONFIG_MAPS.metadata_only()
 
 
 async def deliver(api: Api, spec: Spec) -> DaemonSet:

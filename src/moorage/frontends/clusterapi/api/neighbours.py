@@ -107,10 +107,6 @@ class OrcImage(Object, frozen=True):
     status: _ImageStatus = _ImageStatus()
 
 
-class ConfigMap(Object, frozen=True):
-    data: dict[str, str] | None = None
-
-
 def in_both_versions(group: str, kind: str, struct: type[T], plural: str = "") -> tuple[ResourceType[T], ...]:
     """Returns the type in v1beta2 and in v1beta1."""
     plural = plural or f"{kind.lower()}s"
@@ -123,4 +119,3 @@ IP_CLAIMS = in_both_versions(f"ipam.{CORE_GROUP}", "IPAddressClaim", IpClaim)
 IP_ADDRESSES = in_both_versions(f"ipam.{CORE_GROUP}", "IPAddress", IpAddress, "ipaddresses")
 IMAGES = (ResourceType("openstack.k-orc.cloud", "v1alpha1", "images", "Image", True, OrcImage),)
 NAMESPACES = ResourceType("", "v1", "namespaces", "Namespace", False, Object)
-CONFIG_MAPS = ResourceType("", "v1", "configmaps", "ConfigMap", True, ConfigMap)

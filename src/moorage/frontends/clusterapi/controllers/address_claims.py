@@ -32,9 +32,8 @@ class AddressClaims:
         if not (report.observed and claims.is_filled):
             return
         claim = claims.get(owner.metadata.namespace, claim_name(server))
-        in_use = any(
-            step.action is Action.DELETE for step in report.remaining
-        )  # by a server that is replaced
+        # A server that is being replaced still has the address.
+        in_use = any(step.action is Action.DELETE for step in report.remaining)
         if claim is None and pool:
             await self._make(owner, server, cluster, pool)
         elif claim and not (pool and is_claim_on(claim, pool)) and not in_use:

@@ -11,13 +11,12 @@ from moorage.frontends.clusterapi.controllers.contract import ContractLoop, Shar
 from moorage.frontends.clusterapi.controllers.membership import MemberTracker
 from moorage.frontends.clusterapi.stacks import cluster_stack, endpoint
 from moorage.frontends.clusterapi.stacks.cluster_stack import BuiltCluster
-from moorage.frontends.clusterapi.stacks.names import some_of
 from moorage.frontends.shared.controller.reporter import is_routine
 from moorage.model import owners
 from moorage.model.kind import Kind
 from moorage.model.kinds.neutron import NETWORK, SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.outcome import Halt, Outcome, Ready, Waiting
+from moorage.model.outcome import Halt, Outcome, Ready, Waiting, some_of
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.snapshot import Snapshot

@@ -6,8 +6,8 @@ No template can: the id is not known before the OpenStackCluster exists.
 import json
 
 from moorage.clients.kube.api import Api
-from moorage.clients.kube.objects import ResourceType
-from moorage.frontends.clusterapi.api.neighbours import CLUSTER_NAME, CONFIG_MAPS
+from moorage.clients.kube.objects import CONFIG_MAPS, ResourceType
+from moorage.frontends.clusterapi.api.neighbours import CLUSTER_NAME
 from moorage.frontends.clusterapi.api.objects import OpenStackCluster
 from moorage.frontends.clusterapi.controllers.contract import owner_reference
 

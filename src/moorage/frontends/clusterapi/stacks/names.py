@@ -1,7 +1,5 @@
 """What CAPO calls a cluster's resources. We use the same names, so that either can take over from the other."""
 
-from collections.abc import Sequence
-
 from moorage.frontends.clusterapi.api.specs.machine import PortSpec
 from moorage.frontends.clusterapi.related import BASTION_SUFFIX
 from moorage.frontends.shared.infrastructure.part import Label
@@ -40,8 +38,3 @@ def volume(server: str, device: str = "") -> Label:
     if device:
         return Label(f"{server}-{device}"[-TEXT_LIMIT:], f"Additional block device for {server}"[:TEXT_LIMIT])
     return Label(f"{server}-root"[-TEXT_LIMIT:], f"Root volume for {server}"[:TEXT_LIMIT])
-
-
-def some_of(names: Sequence[str]) -> str:
-    """Returns the first few of these for a message, and how many more there are."""
-    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

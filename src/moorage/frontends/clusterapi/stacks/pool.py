@@ -12,17 +12,16 @@ from moorage.frontends.clusterapi.api.neighbours import IpAddress, IpClaim
 from moorage.frontends.clusterapi.api.objects import FloatingIpPool
 from moorage.frontends.clusterapi.api.specs.references import Reference
 from moorage.frontends.clusterapi.stacks import references
-from moorage.frontends.clusterapi.stacks.names import some_of
 from moorage.frontends.shared.infrastructure import lookups
 from moorage.model.balancer import Address
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP, NETWORK
 from moorage.model.marks import TEXT_LIMIT, Owner, short
-from moorage.model.outcome import Blocked, Halt, Problem, Waiting
+from moorage.model.outcome import Blocked, Halt, Problem, Waiting, some_of
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import Query, Snapshot
 from moorage.model.stack import Claim, PortAddress, Stack
-from moorage.plan.ownership import require_visibility
+from moorage.plan.ownership import is_claimed, require_visibility
 from moorage.plan.problems import attempt
 
 PROMISED = "moorage/address"  # an annotation of a claim: it is stored before the IPAddress is made
@@ -90,10 +89,9 @@ class PoolBuilder:
             for row in self._snapshot.where(FLOATING_IP, floating_ip_address=address):
                 self._rows[address], self._keys[address] = row, short(address)
                 if address not in self._preallocated:
-                    self._claims.append(
-                        Claim(FLOATING_IP, short(address), (row["id"],), None, self._description)
-                    )
-                    if not row["marks"] and row["description"] == self._description:
+                    claim = Claim(FLOATING_IP, short(address), (row["id"],), description=self._description)
+                    self._claims.append(claim)
+                    if is_claimed(claim, row):
                         self._own.append(address)
 
     def build(self) -> BuiltPool:
