@@ -5,7 +5,7 @@ READY := .venv/.ready
 # Many images set this. The tests start hundreds of Pythons, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo generate release bench quick test test-machines simulate lint image setup pin
+.PHONY: demo generate release bench quick test test-machines test-upgrades simulate lint image setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
@@ -25,8 +25,12 @@ quick: lint
 
 # Needs root. A file's tests share one cluster, so each file stays in one process.
 test-machines: $(READY)
-	$(BIN)/pytest --machines -m "machines or sandbox" --numprocesses 2 --dist loadfile --no-loadscope-reorder \
+	$(BIN)/pytest --machines -m "(machines or sandbox) and not lengthy" --numprocesses 2 --dist loadfile --no-loadscope-reorder \
 		tests/machines tests/contract
+
+# Needs root too. A minor upgrade of three control planes that is killed on its way, and short-lived certificates.
+test-upgrades: $(READY)
+	$(BIN)/pytest --machines -m lengthy -rP tests/machines
 
 # JOBS=0 is one process for each core.
 SEEDS ?= 10000

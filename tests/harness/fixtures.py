@@ -51,9 +51,8 @@ def sandbox(pytestconfig):
         sandbox = Sandbox(Path(running))
     else:
         machines = pytestconfig.getoption("--machines")
-        sandbox = Sandbox.up(
-            Path(os.environ[RUN_FOLDER]), extras=["nova", "cinder"], machines=machines, seeded=False
-        )
+        extras = ["nova", "cinder", *["swift"] * machines]
+        sandbox = Sandbox.up(Path(os.environ[RUN_FOLDER]), extras=extras, machines=machines, seeded=False)
     with sandbox.entered():
         yield sandbox
 

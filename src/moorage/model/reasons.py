@@ -581,6 +581,12 @@ class Reason(StrEnum):
         "Check its spelling.",
     )
 
+    ADDONS = (
+        "Addons",
+        Group.COMMAND,
+        "`cluster update` will apply the cluster's add-ons, or cannot read one of its manifests.",
+        "Nothing, if that is meant. Otherwise correct `addons`, `storage` or `backups` in the cluster file.",
+    )
     CANNOT_MOVE = (
         "CannotMove",
         Group.COMMAND,
@@ -611,17 +617,17 @@ class Reason(StrEnum):
         "`adopt` has found an object of this name, which points at none of these resources.",
         "Check that you named the right cluster.",
     )
+    OUTDATED = (
+        "Outdated",
+        Group.COMMAND,
+        "Servers were made with another version, image, size or settings than the cluster file has now.",
+        "Replace them with `cluster rolling-update --yes`.",
+    )
     OWNER_RETURNED = (
         "OwnerReturned",
         Group.COMMAND,
         "An object of the same name appeared while `gc` was at work, and inherits the rest.",
         "Nothing needs to be done.",
-    )
-    REMOVING = (
-        "Removing",
-        Group.COMMAND,
-        "The cluster file no longer has this server, so `cluster update --yes` drains and deletes it.",
-        "Nothing, if that is meant.",
     )
     SHARED = (
         "Shared",

@@ -7,6 +7,7 @@ themselves. The date and the jitter do not, and come from here.
 import asyncio
 import random
 import time
+from datetime import UTC, datetime
 
 
 class Clock:
@@ -25,3 +26,8 @@ class Clock:
     def backoff(self, attempt: int, first: float, longest: float) -> float:
         """Returns the pause after the `attempt`-th failure in a row. It doubles, less up to a quarter by chance."""
         return min(longest, first * 2.0 ** min(attempt - 1, 30)) * (1 - self.jitter() / 4)
+
+
+def timestamp(seconds: float) -> str:
+    """Returns a time since the epoch in RFC 3339's form, in UTC and to the second."""
+    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -21,10 +21,10 @@ async def test_soft_deleted_servers_are_replaced_removed_and_deleted_at_once(tmp
     site.project.delete("server", site.servers()["nodes-2"]["id"])
     lose_ledger(site)
     await site.update(node_count=2)
-    assert await joined(site) == {"control-plane-1", "nodes-1", "nodes-2"}
+    assert await joined(site) == {"control-plane-1", "nodes-1", "nodes-3"}
     assert [row["status"] for row in site.project.rows("server")] == ["ACTIVE"] * 3
 
-    site.project.delete("server", site.servers()["nodes-2"]["id"])
+    site.project.delete("server", site.servers()["nodes-3"]["id"])
     lose_ledger(site)
     await site.delete()
     assert site.inventory() == site.before
@@ -34,6 +34,7 @@ async def test_a_port_that_nova_left_bound_serves_the_replacement_and_is_deleted
     site = await running(tmp_path, node_count=2)
     site.cloud.unbinding_fails = True
     fail(site, "nodes-1")
+    fail(site, "nodes-2")
     await site.update(node_count=1)
     assert await joined(site) == {"control-plane-1", "nodes-1"}
     await site.delete()

@@ -13,7 +13,7 @@ import moorage
 from moorage.frontends.cluster.controller import bundle
 from moorage.frontends.cluster.settings.downloads import PYTHON_IMAGE
 from moorage.frontends.cluster.settings.specfile import SpecFile
-from moorage.frontends.cluster.state.folder import CLUSTER_FILE, RECORD
+from moorage.frontends.cluster.state.base import CLUSTER_FILE, RECORD
 from moorage.plan import compare
 from moorage.support.errors import UserError
 from tests.harness.cluster.site import Site, joined, running
@@ -27,7 +27,7 @@ def images(site):
 
 
 def code(site):
-    return [each["metadata"]["name"] for each in site.guests.kube.list("ConfigMap")]
+    return [each["metadata"]["name"] for each in site.guests.kube.list("ConfigMap") if each.get("immutable")]
 
 
 async def test_at_default_flags_a_stock_image_runs_our_code_without_privileges(tmp_path):
@@ -107,13 +107,13 @@ async def test_the_files_of_release_0_1_0_open_whole_and_lead_to_a_controller_th
     stated = yaml.safe_load(text)
     assert stated["cloudController"].pop("image") == "moorage:0.1.0"
     assert compare.covers(stated, msgspec.to_builtins(SpecFile(text, "").spec))
-    site.state.write(CLUSTER_FILE, text)
-    site.state.write(RECORD, (RELEASED / "record-1.json").read_text())
+    await site.state.write(CLUSTER_FILE, text)
+    await site.state.write(RECORD, (RELEASED / "record-1.json").read_text())
     released = site.state.record()
     assert compare.covers(json.loads(site.state.read(RECORD)), msgspec.to_builtins(released))
 
     # The released record is another cluster's, so it takes this one's identity.
     identity = ("uid", "keys", "fixed", "credential_secret", "credential_user", "addresses")
-    site.state.save_record(replace(released, **{name: getattr(own, name) for name in identity}))
+    await site.state.save_record(replace(released, **{name: getattr(own, name) for name in identity}))
     await site.update(wait=600)
     assert (images(site), site.cloud.writes()) == ([PYTHON_IMAGE] * 2, [])

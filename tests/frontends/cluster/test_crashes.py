@@ -50,7 +50,7 @@ async def test_a_killed_create_resumes_with_no_duplicate_and_a_killed_delete_wit
 async def test_a_killed_create_is_deleted_with_no_leak(tmp_path, state):
     async def delete(site):
         if state == "lost":
-            site.state.remove()
+            await site.state.remove()
             await asyncio.sleep(1)  # with no ledger, nothing tells of a request that is still on its way
         await site.delete()
         assert site.inventory() == site.before
@@ -59,7 +59,7 @@ async def test_a_killed_create_is_deleted_with_no_leak(tmp_path, state):
 
 
 async def test_a_killed_update_resumes_and_etcd_keeps_its_quorum(tmp_path):
-    """It replaces the founder, removes two control planes and a worker, all in one run."""
+    """It removes the founder, which has failed, a second control plane and a worker, all in one run."""
     whole = await running(tmp_path / "whole")
 
     async def ailing(folder):
@@ -70,8 +70,8 @@ async def test_a_killed_update_resumes_and_etcd_keeps_its_quorum(tmp_path):
     async def resume(site):
         await site.update(wait=600)
         assert site.counts() == whole.counts()
-        assert await joined(site) == {"control-plane-1", "nodes-1"}
-        assert list(site.guests.members) == [site.node_name("control-plane-1")]
+        assert await joined(site) == {"control-plane-2", "nodes-1"}
+        assert list(site.guests.members) == [site.node_name("control-plane-2")]
 
     assert (
         await sweep(tmp_path, ailing, lambda site: site.update(control_plane_count=1, node_count=1), resume)

@@ -1,15 +1,14 @@
-"""The cluster file and the state folder."""
+"""The cluster file."""
 
-import os
-import stat
+from pathlib import Path
 
 import pytest
 
-from moorage.frontends.cluster.commands import runner
+from moorage.frontends.cluster.commands import arguments
 from moorage.frontends.cluster.settings import specfile
 from moorage.frontends.cluster.settings.specfile import SpecFile
-from moorage.frontends.cluster.state import folder
-from moorage.frontends.cluster.state.folder import CLUSTER_FILE, RECORD, ClusterRecord, StateFolder
+from moorage.frontends.cluster.state.base import CLUSTER_FILE
+from moorage.frontends.cluster.state.folder import StateFolder
 from moorage.support.errors import UserError
 from tests.harness.cluster.keys import PUBLIC_KEY
 
@@ -41,7 +40,7 @@ def read(text, **flags):
     [
         ("nodeGroups", "node_groups", "line 7: node_groups is not a setting; did you mean nodeGroups?"),
         ("  size:", "  flavor:", "line 6: controlPlane.flavor is not a setting; choose from count, size"),
-        ("count: 3", "count: 2", "line 5: controlPlane.count must be 1 or 3"),
+        ("count: 3", "count: 2", "line 5: controlPlane.count must be 1, 3 or 5"),
         ("count: 2", "count: two", "line 9: nodeGroups.nodes.count must be a whole number"),
         ("count: 2", "count:", "line 9: nodeGroups.nodes.count must be a whole number"),
         ("count: 2", "count: 2\n    count: 0", "line 10: nodeGroups.nodes.count is on line 9 too"),
@@ -75,6 +74,30 @@ def read(text, **flags):
         ),
         ("zones: [nova]", 'image: "a\\e[2J"', "line 3: image must be one line of at most 255 printable"),
         ("zones: [nova]", "image: &a [*a]", "line 3: image must be a single value"),
+        *(
+            ("    count: 2", f"    {setting}", f"line 9: nodeGroups.nodes.{message}")
+            for setting, message in (
+                ("labels: {a b: c}", "labels.a b must be a label's key"),
+                ("labels: {a: 'b,c=d'}", "labels.a must be at most 63 letters"),
+                ("taints: ['a=b:NoSchedul']", "taints has the effect 'NoSchedul'; did you mean NoSchedule?"),
+                ("userData: [echo]", "userData must begin with one of #!"),
+                ("kubelet: {extraArgs: {node-ip: a}}", "kubelet.extraArgs.node-ip is set by Moorage"),
+                ("kubelet: {extraArgs: {v: '1 --x'}}", "kubelet.extraArgs.v cannot hold spaces"),
+                ("kubelet: {files: {/a/../b: c}}", "kubelet.files./a/../b must be the whole path"),
+                ("maxSurge: 0", "maxSurge must be a whole number from 1"),
+            )
+        ),
+        (
+            "zones: [nova]",
+            "apiServer: {extraArgs: {anonymous-auth: 'false'}}",
+            "anonymous-auth cannot be off",
+        ),
+        (
+            "zones: [nova]",
+            "backups: {interval: 7m}",
+            "backups.interval must be 0, minutes that divide an hour",
+        ),
+        ("zones: [nova]", "api: {loadBalancerType: ''}", "the API always has a load balancer"),
         ("version: 1", "version: 2", "has format 2, and this release reads up to 1"),
         ("version: 1\n", "apiVersion: kops.k8s.io/v1alpha2\n", "is not a cluster file"),
         ("zones: [nova]", "#" * 100_000, "longer than the limit"),
@@ -109,7 +132,7 @@ def test_a_mistake_in_a_flag_names_the_flag_and_never_shows_a_private_key():
 def test_a_file_as_people_save_it_reads_the_same(tmp_path, saved):
     folder = StateFolder(tmp_path, "a.example.com")
     folder.path.mkdir()
-    folder.cluster_file.write_bytes(saved)
+    (folder.path / CLUSTER_FILE).write_bytes(saved)
     assert read(folder.read(CLUSTER_FILE)).spec == read(TEXT).spec
 
 
@@ -129,65 +152,24 @@ def test_a_flag_is_written_into_the_file_and_changes_nothing_else():
 @pytest.mark.parametrize("name", ["../other", "a/b", "a..b", "-a", "a b", "a" * 64, "\u00e4.example.com"])
 def test_a_name_must_be_a_dns_name(name):
     with pytest.raises(UserError, match="must be a DNS name"):
-        runner.state_of(name, "state")
+        arguments.cluster_name(name)
 
 
-def test_remote_state_is_refused(tmp_path):
-    assert folder.root(f"file://{tmp_path}") == tmp_path
-    with pytest.raises(UserError, match="no remote state"):
-        folder.root("swift://kops")
+def test_set_changes_any_setting_and_names_its_mistakes():
+    assignments = (
+        "nodeGroups.nodes.labels.example.com/tier=web",
+        "zones=[a, b]",
+        "spec.controlPlane.count=5",
+    )
+    spec = SpecFile(TEXT, "cluster.yaml", assignments=assignments).spec
+    assert (spec.node_groups["nodes"].labels, spec.zones) == ({"example.com/tier": "web"}, ("a", "b"))
+    assert spec.control_plane.count == 5
+    with pytest.raises(UserError, match=r"^--set: nodeGroup is not a setting; did you mean nodeGroups"):
+        SpecFile(TEXT, "cluster.yaml", assignments=["nodeGroup.nodes.count=1"])
 
 
-def test_the_folder_is_private_whatever_the_umask_or_an_editor_did(tmp_path):
-    folder, umask = StateFolder(tmp_path / "state", "a"), os.umask(0)
-    try:
-        with folder.locked():
-            folder.save_record(ClusterRecord.new({}, 0))
-            folder.cluster_file.write_text(TEXT)
-        with folder.locked():
-            modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
-    finally:
-        os.umask(umask)
-    assert modes == {"state": 0o700, "a": 0o700, RECORD: 0o600, CLUSTER_FILE: 0o600}
-
-
-def test_one_command_at_a_time_works_on_a_cluster(tmp_path):
-    with StateFolder(tmp_path, "a").locked(), StateFolder(tmp_path, "b").locked():
-        with (
-            pytest.raises(UserError, match="another command is at work"),
-            StateFolder(tmp_path, "a").locked(),
-        ):
-            pass
-        assert (tmp_path / "a").exists()
-
-
-def test_a_write_that_fails_leaves_the_old_file(tmp_path, monkeypatch):
-    def full(descriptor):
-        raise OSError(28, "No space left on device")
-
-    folder = StateFolder(tmp_path, "a")
-    with folder.locked():
-        folder.write(CLUSTER_FILE, "old")
-        monkeypatch.setattr(os, "fsync", full)
-        with pytest.raises(UserError, match="No space left"):
-            folder.write(CLUSTER_FILE, "new")
-    assert folder.read(CLUSTER_FILE) == "old"
-
-
-@pytest.mark.parametrize(
-    ("text", "message"), [('{"version": 2}', "has format 2"), ('{"vers', "is damaged"), ("", "is damaged")]
-)
-def test_a_record_that_cannot_be_read_is_never_taken_for_none(tmp_path, text, message):
-    folder = StateFolder(tmp_path, "a")
-    with folder.locked(), pytest.raises(UserError, match=message):
-        folder.write(RECORD, text)
-        folder.record()
-
-
-def test_removing_the_state_leaves_the_users_own_files(tmp_path):
-    folder = StateFolder(tmp_path, "a")
-    with folder.locked():
-        folder.save_record(ClusterRecord.new({}, 0))
-        (folder.path / "notes.txt").touch()
-        folder.remove()
-    assert [path.name for path in folder.path.iterdir()] == ["notes.txt"]
+def test_a_server_of_release_0_1_0_has_the_digest_of_the_same_settings_today():
+    released = (Path(__file__).with_name("released") / "cluster-1.yaml").read_text()
+    assert {read(released).spec.server_settings(group) for group in ("control-plane", "nodes")} == {
+        "yjjxk3uxjl3v"
+    }

@@ -293,7 +293,8 @@ async def test_when_every_reply_to_a_create_is_lost_nothing_is_made_twice(tmp_pa
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("1.34.3", "1.34.4", r"line 4: kubernetesVersion was 1.34.3 .* cannot change"),
+        ("1.34.3", "1.34.2", r"line 4: kubernetesVersion is 1.34.2, but the cluster runs 1.34.3"),
+        ("10.244.0.0/16", "10.245.0.0/16", r"line \d+: network.podCidr was 10.244.0.0/16 .* cannot change"),
         ("name: a.", "name: b.", r"line 3: name must be a.example.com"),
         (
             "externalNetwork: ",
@@ -333,6 +334,6 @@ async def test_no_secret_is_shown(tmp_path):
     site = Site(tmp_path)
     await site.create()
     shown, record = site.output + repr(await site.get()), site.state.record()
-    shown += repr(record) + repr(record.keys) + site.state.cluster_file.read_text() + site.state.load()
+    shown += repr(record) + repr(record.keys) + site.file.read_text() + site.state.load()
     for secret in (record.credential_secret, record.first_token, site.project.password, "PRIVATE KEY"):
         assert secret not in shown

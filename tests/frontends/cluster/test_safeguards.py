@@ -115,8 +115,9 @@ async def test_a_control_plane_that_is_still_joining_finishes_before_it_is_remov
         await asyncio.sleep(1)
     growing.cancel()
     await asyncio.wait([growing])
+    site.guests.history.clear()
     await site.update(control_plane_count=1)
-    assert [what for what, _ in site.guests.history] == ["joined", "left etcd", "server deleted"]
+    assert [what for what, _ in site.guests.history] == ["snapshot", "joined", "left etcd", "server deleted"]
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,11 @@ from moorage.frontends.cluster.kube.etcd import EtcdMember, objection
 from moorage.support.errors import UserError
 from tests.harness.cluster.guests import MIRROR, pod
 from tests.harness.cluster.site import Site, fail, joined, running
+from tests.harness.cluster.site import history as whole_history
 
 
 def history(site):
-    return [(what, name.removesuffix(site.node_name(""))) for what, name in site.guests.history]
+    return [each for each in whole_history(site) if each[0] != "snapshot"]
 
 
 async def test_a_group_grows_after_the_first_token_has_expired(tmp_path):
@@ -22,7 +23,7 @@ async def test_a_group_grows_after_the_first_token_has_expired(tmp_path):
     await site.update(node_count=2)
     assert await joined(site) == {"control-plane-1", "nodes-1", "nodes-2", "memory-optimised-1"}
     assert site.state.record().first_token not in site.user_data("nodes-2")
-    assert "# ours" in site.state.cluster_file.read_text()
+    assert "# ours" in site.file.read_text()
 
     site.edit("  memory-optimised: {count: 1}\n", "")
     await site.update()
@@ -82,7 +83,7 @@ async def test_a_disruption_budget_keeps_the_server_and_a_change_of_mind_uncordo
 
     await site.update(node_count=2, wait=60)
     node = site.guests.nodes()[name]
-    assert not (node["spec"].get("unschedulable") or node["metadata"].get("labels"))
+    assert not node["spec"].get("unschedulable") and list(node["metadata"]["labels"]) == ["moorage/group"]
 
 
 async def test_a_new_group_can_take_pods_before_the_old_one_is_drained_also_in_a_later_run(tmp_path):
@@ -90,14 +91,14 @@ async def test_a_new_group_can_take_pods_before_the_old_one_is_drained_also_in_a
     site.guests.kube.apply(pod("web", site.node_name("nodes-1")))
     site.edit("  nodes:\n", "  large:\n")
     site.guests.booting = False
-    with pytest.raises(UserError, match="large-1-a-example-com is not Ready"):
+    with pytest.raises(UserError, match="large-1-a-example-com is not yet registered"):
         await site.update()
 
     site.guests.booting = True
     await joined(site)
     taint = {"key": "node.cloudprovider.kubernetes.io/uninitialized", "effect": "NoSchedule"}
     site.guests.kube.patch("Node", site.node_name("large-1"), {"spec": {"taints": [taint]}})
-    with pytest.raises(UserError, match="large-1-a-example-com is tainted"):
+    with pytest.raises(UserError, match="large-1-a-example-com is not initialised"):
         await site.update()
 
     site.guests.kube.patch("Node", site.node_name("large-1"), {"spec": {"taints": []}})
@@ -107,18 +108,18 @@ async def test_a_new_group_can_take_pods_before_the_old_one_is_drained_also_in_a
 
 async def test_a_file_that_was_cut_short_or_lost_removes_no_node(tmp_path):
     site = await running(tmp_path, node_count=2)
-    whole = site.state.cluster_file.read_text()
+    whole = site.file.read_text()
     for end, message in (("    count: 2", r"line \d+: nodeGroups.nodes.count"), ("nodeGroups", "nodeGroups")):
-        site.state.cluster_file.write_text(whole[: whole.index(end)])
+        site.file.write_text(whole[: whole.index(end)])
         with pytest.raises(UserError, match=f"{message} is not given, so nodes-2-a-example-com would be"):
             await site.update()
-    site.state.cluster_file.unlink()
+    site.file.unlink()
     with pytest.raises(UserError, match="--node-count is not given"):
         await site.create()
     await site.create(node_count=2)
-    assert (site.cloud.writes(), site.state.cluster_file.read_text()) == ([], whole)
+    assert (site.cloud.writes(), site.file.read_text()) == ([], whole)
 
-    site.state.cluster_file.write_text(whole[: whole.index("nodeGroups")] + "nodeGroups: {}")
+    site.file.write_text(whole[: whole.index("nodeGroups")] + "nodeGroups: {}")
     await site.update()
     assert list(site.servers()) == ["control-plane-1"]
 
@@ -167,7 +168,7 @@ async def test_a_new_size_is_for_new_servers_and_the_plan_says_so(tmp_path):
     site.edit("    size: small", "    size: large")
     await site.update(node_count=2)
     await site.update(yes=False)
-    assert "since 1 server (nodes-1-a-example-com) got theirs" in site.output
+    assert "1 outdated server, such as nodes-1-a-example-com" in site.output
     assert [row["flavor"]["original_name"] for row in site.servers().values()] == ["small", "small", "large"]
 
 
@@ -208,7 +209,7 @@ async def test_a_control_plane_that_had_left_etcd_at_a_crash_goes_even_after_a_c
     site = await running(tmp_path, control_plane_count=3)
     old = site.servers()["control-plane-3"]["id"]
     shrinking = asyncio.create_task(site.update(control_plane_count=1))
-    site.guests.kube.intercept = lambda call, done: site.guests.history and shrinking.cancel()
+    site.guests.kube.intercept = lambda call, done: history(site) and shrinking.cancel()
     await asyncio.wait([shrinking])
     assert history(site) == [("left etcd", "control-plane-3")]
     await site.update(control_plane_count=count)

@@ -13,7 +13,7 @@ from moorage.frontends.cluster.bootstrap import userdata
 from moorage.frontends.cluster.cloud.choices import NetworkIds
 from moorage.frontends.cluster.controller import manifest
 from moorage.frontends.cluster.settings.spec import DownloadSettings, Spec, SshSettings
-from moorage.frontends.cluster.state.folder import ClusterRecord
+from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.sandbox import install
 from moorage.support.config import Credentials, Tls, cloudconf
 from moorage.support.errors import UserError
@@ -169,7 +169,14 @@ def test_a_control_plane_ends_with_no_copy_of_its_user_data(site, tmp_path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
     (root / "etc/cloud").mkdir(parents=True)
-    steps = ("prepare_kernel", "install_packages", "install_kubernetes", "start_containerd", "start_cluster")
+    steps = (
+        "prepare_kernel",
+        "install_packages",
+        "install_kubernetes",
+        "start_containerd",
+        "start_cluster",
+        "systemctl",
+    )
     script = (
         "".join(f"{step}() {{ :; }}; " for step in steps) + "PATH=/usr/bin:/bin; cloud_init_root=root; main"
     )

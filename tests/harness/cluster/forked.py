@@ -12,7 +12,10 @@ _CONTEXT.set_forkserver_preload(
     [
         "pytest",  # each child imports the parent's main module
         "moorage.cli.main",
-        *(f"moorage.frontends.cluster.commands.{name}" for name in ("apply", "runner", "teardown")),
+        *(
+            f"moorage.frontends.cluster.commands.{name}"
+            for name in ("apply", "arguments", "runner", "teardown")
+        ),
     ]
 )
 

@@ -1,25 +1,38 @@
 """A model of what runs on a cluster's servers, behind a model of its Kubernetes API."""
 
 import asyncio
+import contextlib
+import email
+import gzip
+import hashlib
 import json
 import re
 from datetime import datetime
+from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
 import yaml
+from msgspec.structs import replace
 
 from moorage.clients.kube.objects import UNINITIALIZED
 from moorage.clients.kube.wire import Connection
 from moorage.frontends.cluster.kube.delivery import DAEMON_SETS
 from moorage.frontends.cluster.kube.pods import PODS
-from moorage.support.http import Response, TransportError
+from moorage.support.http import Response, Stream, TransportError
 from tests.fakes.kube import FakeKube, node
+from tests.harness.cluster import applying
 
 MIRROR = {"kubernetes.io/config.mirror": "x"}
 NO_CNI = "container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady"
 
 
+STATIC_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+CONFIG = "kube-system/kubeadm-config"
+
+
 def files_in(user_data):
+    if not user_data.startswith("#"):
+        user_data = email.message_from_string(user_data).get_payload(0).get_payload(decode=True)
     config = yaml.load(user_data, yaml.CSafeLoader)
     return {
         each["path"].removeprefix("/etc/moorage/"): each["content"] for each in config.get("write_files", ())
@@ -44,8 +57,13 @@ class Guests:
     def __init__(self, site):
         self.site = site
         self.kube = FakeKube()
-        self.kube.install(PODS)
-        self.kube.install(DAEMON_SETS)
+        for type in (PODS, DAEMON_SETS, *applying.TYPES):
+            self.kube.install(type)
+        self.versions = {}  # of the Nodes' programs
+        self.violations = []  # of etcd's quorum and Kubernetes' skew
+        self.damages_snapshots = 0  # so many arrive cut short
+        self.restored = 0
+        self._receiver = None  # the server that awaits a snapshot
         self.members = {}  # of etcd, by name
         self.history = []  # (what, name)
         self.protected = set()  # Pods whose disruption budget allows nothing
@@ -64,7 +82,7 @@ class Guests:
         self._client = self.kube.connect()
         site.cloud.before.append(self._watch_cloud)
 
-    async def reach(self, kubeconfig):
+    async def reach(self, url, authority, user):
         return Connection(self._client.url, _KeptConnection(self), self._client.credentials)
 
     def balanced(self):
@@ -84,6 +102,9 @@ class Guests:
     def _watch_cloud(self, call):
         if call.method == "DELETE" and (id := call.path.removeprefix("/servers/")) in self._joined:
             self.history.append(("server deleted", self._joined[id]))
+            record = self.site.state.record()
+            if self._joined[id] in self.members and record and not (record.deleting or record.restoring):
+                self.violations.append(f"{self._joined[id]} was deleted as a member of etcd")
 
     def _alive(self):
         return {
@@ -106,6 +127,11 @@ class Guests:
                 if now >= started + self.JOIN_SECONDS and (files := files_in(self.site.user_data(key))):
                     self._boot(row, files, now)
         alive = self._alive()
+        for each in self.kube.list("Pod"):
+            if each["metadata"]["namespace"] == "kube-system" and not self.kube.get(
+                "Node", each["spec"]["nodeName"]
+            ):
+                self.kube.delete("Pod", f"kube-system/{each['metadata']['name']}")
         for each in self.kube.list("Node"):
             name = each["metadata"]["name"]
             self.kube.patch("Node", name, {"status": {"conditions": self._conditions(name, alive)}})
@@ -145,7 +171,8 @@ class Guests:
         for each in self.kube.list("Node") if any(running) and not self.idle else ():
             if (name := each["metadata"]["name"]) not in self._initialised:
                 self._initialised.add(name)
-                self.kube.patch("Node", name, {"spec": {"taints": None}})
+                taints = [taint for taint in each["spec"].get("taints", ()) if taint["key"] != UNINITIALIZED]
+                self.kube.patch("Node", name, {"spec": {"taints": taints or None}})
 
     def _run_dns(self, alive):
         for each in self.kube.list("Node"):
@@ -164,33 +191,110 @@ class Guests:
         self.kube.apply(manifest)
         return not status
 
-    def _boot(self, row, files, now):
-        config = json.loads(files["kubeadm.yaml"].split("---\n")[0])
+    def _boot(self, row, files, now, snapshot=None):
+        config, *more = map(json.loads, files["kubeadm.yaml"].split("---\n"))
         name = config["nodeRegistration"]["name"]
-        if config["kind"] == "InitConfiguration":
-            assert not self.members, "a second cluster was started"
-            self._first_token = config["bootstrapTokens"][0]["token"], now + 24 * 3600
-            self._settings = files["settings"]
-            for item in json.loads(files["cloud-controller.json"])["items"]:
-                if item["kind"] in ("Secret", "DaemonSet"):
-                    self.kube.apply(item)
+        if "restore.sh" in files and snapshot is None:
+            self._receiver = row, files
+            return
+        if snapshot:
+            self._restore(snapshot)
+        elif config["kind"] == "InitConfiguration":
+            self._initialise(config, more[0], files, now)
         elif not (self.quorum() and self._accepts(config["discovery"]["bootstrapToken"]["token"], now)):
             return
+        self.versions[name] = version = re.search("^VERSION=v(.*)", files["settings"], re.MULTILINE)[1]
+        arguments = {each["name"]: each["value"] for each in config["nodeRegistration"]["kubeletExtraArgs"]}
+        labels = dict(each.split("=") for each in arguments["node-labels"].split(","))
         if local := config.get("controlPlane", config).get("localAPIEndpoint"):
-            assert name not in self.members, "etcd still has the old member"
-            self.members[name] = {"ID": 2**63 + len(self._joined), "name": name}
-            self.members[name]["peerURLs"] = [f"https://{local['advertiseAddress']}:2380"]
-            self.members[name]["clientURLs"] = [f"https://{local['advertiseAddress']}:2379"]
-            self.leader = name
-            for component in ("etcd", "kube-apiserver"):
-                labels = {"component": component, "tier": "control-plane"}
-                self.kube.apply(
-                    pod(f"{component}-{name}", name, "kube-system", labels=labels, annotations=MIRROR)
-                )
-        self.kube.apply(node(name, "127.0.0.1", taints=[{"key": UNINITIALIZED, "effect": "NoSchedule"}]))
+            labels["node-role.kubernetes.io/control-plane"] = ""
+            self._start_control_plane(name, local["advertiseAddress"])
+            if not snapshot and self.cluster_configuration()["kubernetesVersion"] != f"v{version}":
+                self.violations.append(f"{name} would build its API server for another version")
+        elif any(_minor(version) > _minor(self.versions[each]) for each in self.members):
+            self.violations.append(f"{name} is newer than an API server")
+        if self.kube.get("Node", name):
+            self.violations.append(f"{name} found the Node of its predecessor")
+        taints = [
+            *config["nodeRegistration"].get("taints", ()),
+            {"key": UNINITIALIZED, "effect": "NoSchedule"},
+        ]
+        self.kube.apply(
+            node(name, "127.0.0.1", labels=labels, taints=taints, providerID=f"openstack:///{row['id']}")
+        )
         self._initialised.discard(name)
         self._joined[row["id"]] = name
         self.history.append(("joined", name))
+
+    def cluster_configuration(self):
+        return yaml.load(self.kube.get("ConfigMap", CONFIG)["data"]["ClusterConfiguration"], yaml.CSafeLoader)
+
+    def proxy_version(self):
+        (container,) = self.kube.get("DaemonSet", "kube-system/kube-proxy")["spec"]["template"]["spec"][
+            "containers"
+        ]
+        return container["image"].removeprefix("registry.invalid:5000/kube-proxy:v")
+
+    def _initialise(self, config, cluster, files, now):
+        assert not self.members, "a second cluster was started"
+        self._first_token = config["bootstrapTokens"][0]["token"], now + 24 * 3600
+        self._settings = files["settings"]
+        proxy = {
+            "name": "kube-proxy",
+            "image": f"registry.invalid:5000/kube-proxy:{cluster['kubernetesVersion']}",
+        }
+        for api_version, kind, name, more in (
+            ("v1", "ConfigMap", "kubeadm-config", {"data": {"ClusterConfiguration": json.dumps(cluster)}}),
+            ("v1", "ConfigMap", "coredns", {}),
+            ("apps/v1", "DaemonSet", "kube-proxy", {"spec": {"template": {"spec": {"containers": [proxy]}}}}),
+        ):
+            meta = {"name": name, "namespace": "kube-system"}
+            self.kube.apply({"apiVersion": api_version, "kind": kind, "metadata": meta, **more})
+        for item in json.loads(files["cloud-controller.json"])["items"]:
+            if item["kind"] in ("Secret", "DaemonSet"):
+                self.kube.apply(item)
+
+    def _start_control_plane(self, name, address):
+        assert name not in self.members, "etcd still has the old member"
+        urls = {"peerURLs": [f"https://{address}:2380"], "clientURLs": [f"https://{address}:2379"]}
+        self.members[name] = {"ID": 2**63 + len(self._joined), "name": name, **urls}
+        self.leader = name
+        for component in STATIC_PODS:
+            labels = {"component": component, "tier": "control-plane"}
+            self.kube.apply(
+                pod(f"{component}-{name}", name, "kube-system", labels=labels, annotations=MIRROR)
+            )
+
+    def _restore(self, snapshot):
+        assert not self._alive() & set(self.members), "an old control plane still runs"
+        self.kube.store.objects.update(json.loads(snapshot[:-32]))
+        self.members.clear()
+        self.restored += 1
+
+    def _receive(self, request):
+        """Answers as the receiver on a control plane that is to restore a snapshot."""
+        if not request.url.endswith("/moorage/snapshot"):
+            return Response(503, {}, b"")
+        if request.method == "PUT":
+            (row, files), packed = self._receiver, Path(request.file).read_bytes()
+            assert (
+                f"SNAPSHOT_SUM={hashlib.sha256(packed).hexdigest()}\nSNAPSHOT_SIZE={len(packed)}\n"
+                in files["settings"]
+            )
+            self._receiver = None
+            self._boot(row, files, self.site.clock.now(), gzip.decompress(packed))
+        return Response(200, {}, b"")
+
+    async def snapshot(self):
+        """Yields what `cat` sends of a snapshot, on the channel of the standard output."""
+        data = json.dumps(self.kube.store.objects).encode()
+        data += hashlib.sha256(data).digest()
+        if self.damages_snapshots:
+            self.damages_snapshots, data = self.damages_snapshots - 1, data[:-100]
+        for start in range(0, len(data), 4099):
+            yield b"\x01" + data[start : start + 4099]
+        yield b'\x03{"status": "Success"}'
+        self.history.append(("snapshot", ""))
 
     def _accepts(self, token, now):
         id, _, proof = token.partition(".")
@@ -203,25 +307,50 @@ class Guests:
 
     async def send(self, request):
         self.advance()
+        if self._receiver and self._receiver[0]["id"] in self.site.inventory()["server"]:
+            return self._receive(request)
         self.kube.unreachable = set() if self.quorum() else {"*"}
         url = urlsplit(request.url)
         below = re.fullmatch(r"/api/v1/namespaces/([^/]+)/pods/([^/]+)/(eviction|log)", url.path)
         if below and self.quorum():
             key = f"{below[1]}/{below[2]}"
             return self._log(key) if below[3] == "log" else self._evict(key)
+        if self.quorum() and (reply := applying.answer(self.kube, request, url.path)):
+            return reply
         selector = dict(parse_qsl(url.query)).get("fieldSelector", "")
         if selector.startswith("spec.nodeName=") and self.quorum():
             items = [each for each in self.kube.list("Pod") if each["spec"]["nodeName"] == selector[14:]]
             return Response(
                 200, {}, json.dumps({"metadata": {"resourceVersion": "1"}, "items": items}).encode()
             )
+        if url.path.endswith(
+            "/daemonsets/kube-proxy"
+        ):  # the model has no strategic merge, and this list has one entry
+            request = replace(
+                request, headers={**request.headers, "Content-Type": "application/merge-patch+json"}
+            )
+        if url.path.startswith("/moorage"):
+            return Response(404, {}, b"")
         reply = await self._client.transport.send(request)
         if request.method == "POST" and url.path.endswith("/pods"):
-            self._etcdctl(json.loads(request.body))
+            self._run_helper(json.loads(request.body))
         return reply
 
+    def _run_helper(self, helper):
+        key, command = f"kube-system/{helper['metadata']['name']}", helper["spec"]["containers"][0]["command"]
+        assert helper["spec"]["nodeName"] in self._alive() & set(self.members)
+        if command[0] == "sleep":
+            self.kube.patch("Pod", key, _readiness(True))
+            return
+        if command[0] == "etcdctl":
+            self._etcdctl(key, command)
+        else:
+            self.history.append(("DNS upgraded", helper["spec"]["nodeName"]))
+            self._logs[key] = "Applied essential addon: CoreDNS"
+        self.kube.patch("Pod", key, {"status": {"phase": "Succeeded"}})
+
     def _log(self, key):
-        if self._logs[key] is None:
+        if self._logs.get(key) is None:
             return Response(400, {}, json.dumps({"message": "container is waiting to start"}).encode())
         return Response(200, {}, self._logs[key].encode())
 
@@ -234,9 +363,7 @@ class Guests:
             self.history.append(("evicted", key))
         return Response(201, {}, b"{}")
 
-    def _etcdctl(self, helper):
-        key, command = f"kube-system/{helper['metadata']['name']}", helper["spec"]["containers"][0]["command"]
-        assert helper["spec"]["nodeName"] in self._alive() & set(self.members)
+    def _etcdctl(self, key, command):
         healthy = self._alive() - self.sick
         named = {f"{member['ID']:x}": name for name, member in self.members.items()}.get(command[-1])
         if "remove" in command:
@@ -259,7 +386,6 @@ class Guests:
             self._logs[key] = '{"level":"warn"}\n' + json.dumps(states)
         else:
             self._logs[key] = json.dumps({"header": {}, "members": list(self.members.values())})
-        self.kube.patch("Pod", key, {"status": {"phase": "Succeeded"}})
 
 
 class _KeptConnection:
@@ -279,8 +405,17 @@ class _KeptConnection:
             self.server = max(guests.balanced(), default=None)
         return await guests.send(request)
 
+    @contextlib.asynccontextmanager
+    async def stream(self, request):
+        assert request.websocket and "command=cat" in request.url
+        yield Stream(200, {}, self.guests.snapshot())
+
     async def close(self):
         pass
+
+
+def _minor(version):
+    return int(version.split(".")[1])
 
 
 def _readiness(ready):

@@ -5,7 +5,7 @@ import subprocess
 from msgspec.structs import replace
 
 from moorage.frontends.cluster.bootstrap.kubeadm import NodeConfig
-from moorage.frontends.cluster.settings.spec import Spec
+from moorage.frontends.cluster.settings.spec import Spec, WorkerSettings
 from moorage.frontends.cluster.state.pki import Keys
 from tests.harness.cluster import tools
 from tests.harness.cluster.guests import files_in
@@ -13,9 +13,8 @@ from tests.harness.cluster.guests import files_in
 
 def boot(**changes):
     given = {"name": "n", "group": "nodes", "address": "127.0.0.2", "token": "abcdef.0123456789abcdef"}
-    return replace(
-        NodeConfig(spec=Spec(name="a"), keys=Keys.new(0), api_addresses=("127.0.0.1",), **given), **changes
-    )
+    spec = replace(changes.pop("spec", Spec(name="a")), node_groups={"nodes": WorkerSettings()})
+    return replace(NodeConfig(spec=spec, keys=Keys.new(0), api_addresses=("127.0.0.1",), **given), **changes)
 
 
 def bash(tmp_path, user_data, script):

@@ -21,7 +21,7 @@ KOPS_FLAGS = (
     "10.0.0.0/24",
     "--yes",
 )
-COMMAND_TIMEOUT = 1200
+COMMAND_TIMEOUT = 1800
 PATIENCE = 5  # seconds after which a connection counts as dropped
 
 
@@ -58,14 +58,20 @@ class BootedCluster:
         self.sandbox, self.name, self.folder = sandbox, name, folder
         self.project = project or sandbox.new_project()
         self.kubeconfig = folder / "kubeconfig"
+        self.state = folder / "state"
         self.file = folder / "state" / name / "cluster.yaml"
         self._commands = 0
 
-    def attempt(self, verb, *arguments):
-        """Runs `moorage cluster VERB` to its end, and returns its `Process`."""
+    def start(self, verb, *arguments):
+        """Starts `moorage cluster VERB`, and returns its `Process`."""
         self._commands += 1
-        words = ["cluster", verb, "--name", self.name, "--state", self.folder / "state", *arguments]
-        process = Process(words, self.project.environment(), self.folder / f"{verb}-{self._commands}")
+        words = ["cluster", verb, "--name", self.name, "--state", self.state, *arguments]
+        environment = {**self.project.environment(), "XDG_CONFIG_HOME": self.folder}  # for the state's key
+        return Process(words, environment, self.folder / f"{verb}-{self._commands}")
+
+    def attempt(self, verb, *arguments):
+        """Runs it to its end, and returns its `Process`."""
+        process = self.start(verb, *arguments)
         try:
             process.wait(COMMAND_TIMEOUT)
         finally:

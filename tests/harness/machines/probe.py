@@ -2,6 +2,7 @@
 
 import base64
 import http.client
+import itertools
 import json
 import ssl
 import threading
@@ -30,6 +31,7 @@ class ApiProbe(threading.Thread):
         self._tls.load_cert_chain(login)
         self._address = cluster.api_address
         self._ended = threading.Event()
+        self._successes = []
         self.results = []  # the time of each request, and its status or error
 
     def __enter__(self):
@@ -43,6 +45,13 @@ class ApiProbe(threading.Thread):
     def run(self):
         while not self._ended.wait(PAUSE):
             self.results.append((time.strftime("%X"), self._write()))
+            self._successes += [time.monotonic()] * (self.results[-1][1] == 200)
+
+    def summary(self):
+        """Says how many writes failed, and the longest time between two that did not."""
+        gap = max(later - earlier for earlier, later in itertools.pairwise(self._successes))
+        failed = [each for each in self.results if each[1] != 200]
+        return f"{len(failed)} of {len(self.results)} API writes failed, and the longest gap was {gap:.1f} s: {failed}"
 
     def _write(self):
         patch = json.dumps({"metadata": {"annotations": {"probe": str(len(self.results))}}})

@@ -73,11 +73,11 @@ def publish_program(folder_path: Path, name_and_tag: str, program: Path) -> None
         )
 
 
-def publish_previous_kubernetes(folder_path: Path) -> str:
-    """Adds the programs and images of the minor release before the mirror's own, and returns its version."""
+def publish_previous_kubernetes(folder_path: Path, pinned_set: str = "previous-kubernetes") -> str:
+    """Adds the programs and images of a release before the mirror's own, and returns its version."""
     with namespaces.entered(FIRST_NETWORK):
         parts = {"registry": images.registry, "releases": releases.files}
-        built = {name: build(cache.quiet, "previous-kubernetes") for name, build in parts.items()}
+        built = {name: build(cache.quiet, pinned_set) for name, build in parts.items()}
     for name, folder in built.items():
         shutil.copytree(folder, _published(folder_path) / name, dirs_exist_ok=True)
     (version,) = (built["releases"] / releases.KUBERNETES).iterdir()

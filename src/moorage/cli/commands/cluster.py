@@ -1,215 +1,106 @@
 """`moorage cluster`: a Kubernetes cluster on OpenStack, with no management cluster."""
 
-import dataclasses
 import sys
-from collections.abc import Awaitable, Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App, Parameter, validators
 
+from moorage.cli.cluster_flags import (
+    AT_MOST,
+    Filenames,
+    Many,
+    Name,
+    Place,
+    Shape,
+    SkipBackup,
+    Timeout,
+    Wait,
+    Yes,
+    split,
+)
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
     from moorage.frontends.cluster.commands.apply import ApplyOptions
-    from moorage.frontends.cluster.session import CommandSession
-
-T = TypeVar("T")
+    from moorage.frontends.cluster.state.base import ClusterState
 
 command = App(
-    help="Create, scale and delete a Kubernetes cluster on OpenStack.",
+    help="Create, upgrade, back up and delete a Kubernetes cluster on OpenStack.",
     default_parameter=Parameter(negative=()),
 )
 
-Name = Annotated[str | None, Parameter(help="The cluster's name, such as a.example.com.")]
-Folder = Annotated[
-    str | None,
-    Parameter(
-        help="The folder of cluster files and keys. Otherwise $MOORAGE_STATE or ~/.local/state/moorage/clusters."
-    ),
-]
-Yes = Annotated[bool, Parameter(alias="-y", help="Carry the plan out. Without this, the cloud is only read.")]
-Wait = Annotated[
-    str, Parameter(help="How long to wait for the Nodes, the cloud controller and DNS; 0 skips that.")
-]
-Timeout = Annotated[str, Parameter(help="How long any one stage, or the draining of one Node, may take.")]
-Many = list[str] | None  # repeated, or separated by commas
-
-_AT_MOST = "30m"
-
-
-@Parameter(name="*", group="Credentials and state")
-@dataclasses.dataclass(kw_only=True)
-class Place:
-    """Parameters
-    ----------
-    cloud_config
-        A cloud.conf. Without it and --os-cloud, the OS_* variables are used.
-    os_cloud
-        An entry of clouds.yaml to take the credentials from.
-    """
-
-    state: Folder = None
-    cloud_config: Path | None = None
-    os_cloud: str | None = None
-
-
-@Parameter(name="*", group="The cluster")
-@dataclasses.dataclass(kw_only=True)
-class Shape:
-    """Parameters
-    ----------
-    zones
-        Availability zones, over which each group is spread. Otherwise the first.
-    image
-        A stock Debian or Ubuntu image. Otherwise the only one.
-    kubernetes_version
-        Otherwise 1.34.3.
-    control_plane_count
-        1 (the default) or 3.
-    control_plane_size
-        A flavor. Otherwise the smallest with 2 vCPUs, 2 GiB and a disk.
-    control_plane_volume_size
-        Boot from a volume of this many GiB, and not from the flavor's disk.
-    node_count
-        Workers; 1 by default.
-    node_size
-        Their flavor, chosen as for control planes.
-    node_volume_size
-        Boot them from a volume of this many GiB.
-    network_cidr
-        The servers' subnet; 10.0.0.0/16 by default.
-    pod_cidr
-        10.244.0.0/16 by default.
-    service_cidr
-        10.96.0.0/12 by default.
-    networking
-        flannel (the default), calico, kubenet for routes on the cloud's router, or cni to install one yourself.
-    topology
-        private (the default), or public for a floating IP on every server.
-    api_loadbalancer_type
-        public (the default), or internal for no floating IP.
-    admin_access
-        Ranges that may reach the API. Otherwise all.
-    ssh_public_key
-        A file of public keys. Without one, SSH stays closed.
-    ssh_access
-        Ranges that may use SSH. Otherwise all.
-    bastion
-        Let SSH in only through a server of its own.
-    os_network
-        An existing network to put the cluster's subnet on.
-    os_ext_net
-        The external network. Otherwise the only one.
-    os_ext_subnet
-        Its subnet for the router's address.
-    os_lb_floating_subnet
-        Its subnet for load balancers' floating IPs.
-    os_dns_servers
-        The servers' DNS resolvers. Otherwise the cloud's.
-    os_octavia_provider
-        Such as ovn.
-    controller_image
-        An image of Moorage for the cloud controller. Otherwise a stock Python image runs this program's code.
-    controller_cloud_config
-        A cloud.conf with the application credential for that controller. Otherwise one is made.
-    registry_mirror
-        URL, or REGISTRY=URL for one registry alone: where servers pull container images. It can be repeated.
-    apt_mirror
-        A mirror of the image's Debian or Ubuntu archive: the folder that holds dists/ and pool/.
-    python_index
-        A simple index with the cloud controller's dependencies. Otherwise pip's own.
-    kubernetes_releases
-        A mirror of Kubernetes' release site.
-    cni_plugins_releases
-        A mirror of the CNI plugins' releases.
-    networking_manifest
-        The URL of the manifest that installs the Pod network.
-    mirror_ca
-        A PEM file with the authority that signed the mirrors' certificates.
-    """
-
-    zones: Many = None
-    image: str | None = None
-    kubernetes_version: str | None = None
-    control_plane_count: Annotated[str | None, Parameter(alias="--master-count")] = None
-    control_plane_size: Annotated[str | None, Parameter(alias="--master-size")] = None
-    control_plane_volume_size: str | None = None
-    node_count: str | None = None
-    node_size: str | None = None
-    node_volume_size: str | None = None
-    network_cidr: str | None = None
-    pod_cidr: str | None = None
-    service_cidr: str | None = None
-    networking: str | None = None
-    topology: str | None = None
-    api_loadbalancer_type: str | None = None
-    admin_access: Many = None
-    ssh_public_key: list[Path] | None = None
-    ssh_access: Many = None
-    bastion: bool | None = None
-    os_network: str | None = None
-    os_ext_net: str | None = None
-    os_ext_subnet: str | None = None
-    os_lb_floating_subnet: str | None = None
-    os_dns_servers: Many = None
-    os_octavia_provider: str | None = None
-    controller_image: str | None = None
-    controller_cloud_config: Path | None = None
-    registry_mirror: list[str] | None = None
-    apt_mirror: str | None = None
-    python_index: str | None = None
-    kubernetes_releases: str | None = None
-    cni_plugins_releases: str | None = None
-    networking_manifest: str | None = None
-    mirror_ca: Path | None = None
-
-    def flags(self) -> dict[str, str | list[str]]:
-        """Those that were given, as text: the cluster file's reader checks them."""
-        from moorage.frontends.cluster.commands import runner
-
-        flags: dict[str, str | list[str]] = {}
-        for name, value in vars(self).items():
-            flag = "--" + name.replace("_", "-")
-            if name == "ssh_public_key" and value:
-                flags[flag] = runner.public_keys(value)
-            elif name == "mirror_ca" and value:
-                flags[flag] = runner.mirror_ca(value)
-            elif name == "registry_mirror" and value:
-                flags[flag] = value  # a URL may hold a comma
-            elif isinstance(value, list):
-                flags[flag] = [part for each in value for part in each.split(",")]
-            elif value is not None:
-                flags[flag] = str(value.absolute() if isinstance(value, Path) else value)
-        return flags
+_DEFAULT_PLACE = Place()
+_DEFAULT_SHAPE = Shape()
 
 
 @command.command(sort_key=1)
 def create(
     name: Name = None,
     *,
+    filename: Filenames = None,
     yes: Yes = False,
     wait: Wait = "15m",
-    timeout: Timeout = _AT_MOST,
-    shape: Shape | None = None,
-    place: Place | None = None,
+    timeout: Timeout = AT_MOST,
+    shape: Shape = _DEFAULT_SHAPE,
+    place: Place = _DEFAULT_PLACE,
     cloud: Annotated[Literal["openstack"], Parameter(show=False)] = "openstack",
     dns: Annotated[Literal["none"], Parameter(show=False)] = "none",
     os_octavia: Annotated[bool, Parameter(show=False)] = True,
-    os_kubelet_ignore_az: Annotated[bool, Parameter(show=False)] = False,
 ) -> None:
     """Write a cluster file and show the plan; with --yes, make the cluster. Run it again to resume."""
-    from moorage.frontends.cluster.commands import apply
+    from moorage.frontends.cluster.commands import apply, arguments
 
     if not os_octavia:
         raise UserError("--os-octavia cannot be false: Octavia is the only load balancer service")
-    if os_kubelet_ignore_az:
-        print("--os-kubelet-ignore-az has no effect, since no volume driver is installed", file=sys.stderr)
-    flags, options = (shape or Shape()).flags(), _options(yes, wait)
-    _run(lambda session: apply.create(session, flags, options), name, place, timeout)
+    flags, options, given = shape.flags(), _options(yes, wait), arguments.given_file(filename)
+    place.runner("create", timeout).on_cluster(
+        arguments.cluster_name(name, given),
+        lambda session: apply.create(session, flags, options, given),
+        lock=True,
+    )
 
 
 @command.command(sort_key=2)
+def edit(
+    name: Name = None,
+    *,
+    assignments: Annotated[list[str] | None, Parameter(name="--set")] = None,
+    filename: Filenames = None,
+    timeout: Timeout = AT_MOST,
+    place: Place = _DEFAULT_PLACE,
+) -> None:
+    """Change the cluster file in $EDITOR, or with --set or --filename. It is checked first; no server is touched.
+
+    Parameters
+    ----------
+    assignments
+        KEY=VALUE, such as nodeGroups.nodes.size=m1.large. It can be repeated.
+    """
+    from moorage.frontends.cluster.commands import arguments, editing
+
+    given = arguments.given_file(filename)
+    name, runner = arguments.cluster_name(name, given), place.runner("edit", timeout)
+    if assignments or given:
+        runner.on_cluster(name, lambda session: editing.assign(session, assignments or (), given), lock=True)
+        return
+    before = runner.on_state(name, _cluster_text)
+    if not (path := editing.in_editor(before)):
+        print("Nothing was changed.")
+        return
+    edited = arguments.given_file([str(path)])
+    assert edited
+    try:
+        runner.on_cluster(name, lambda session: editing.store_edited(session, before, edited), lock=True)
+    except BaseException:
+        print(
+            f"Your edit is kept. Once it is right, run: moorage cluster edit --filename {path}",
+            file=sys.stderr,
+        )
+        raise
+    path.unlink()
+
+
+@command.command(sort_key=3)
 def update(
     name: Name = None,
     *,
@@ -218,54 +109,182 @@ def update(
     control_plane_count: str | None = None,
     controller_image: str | None = None,
     cloudonly: bool = False,
+    skip_backup: SkipBackup = False,
     wait: Wait = "15m",
-    timeout: Timeout = _AT_MOST,
-    place: Place | None = None,
+    timeout: Timeout = AT_MOST,
+    place: Place = _DEFAULT_PLACE,
 ) -> None:
-    """Show what differs from the cluster file; with --yes, scale groups and replace failed servers.
+    """Show what differs from the cluster file; with --yes, scale groups, replace failed servers and apply add-ons.
 
     Parameters
     ----------
     node_count
         The size of the group `nodes`. With --yes it is written to the file.
     control_plane_count
-        Likewise; 1 or 3.
+        Likewise; 1, 3 or 5.
     controller_image
         Likewise; '' goes back to running this program's code on a stock Python image.
     cloudonly
         Remove workers without draining them. It never applies to control planes.
     """
-    from moorage.frontends.cluster.commands import apply
+    from moorage.frontends.cluster.commands import apply, arguments
 
     flags = Shape(
         node_count=node_count, control_plane_count=control_plane_count, controller_image=controller_image
     ).flags()
-    options = _options(yes, wait, cloudonly)
-    _run(lambda session: apply.update(session, flags, options), name, place, timeout)
+    options = _options(yes, wait, cloudonly, skip_backup)
+    place.runner("update", timeout).on_cluster(
+        arguments.cluster_name(name), lambda session: apply.update(session, flags, options), lock=yes
+    )
 
 
-@command.command(sort_key=3)
+@command.command(sort_key=4)
+def upgrade(
+    name: Name = None,
+    *,
+    kubernetes_version: str = "",
+    image: str | None = None,
+    yes: Annotated[bool, Parameter(alias="-y")] = False,
+    timeout: Timeout = AT_MOST,
+    place: Place = _DEFAULT_PLACE,
+) -> None:
+    """Choose a newer Kubernetes in the cluster file. `rolling-update` then replaces the servers.
+
+    Parameters
+    ----------
+    kubernetes_version
+        A release, or a minor version for its newest patch. Otherwise the newest patch of the present one.
+    image
+        Another image for the servers.
+    yes
+        Write the cluster file. Without this, the change is only checked.
+    """
+    from moorage.frontends.cluster.commands import arguments, editing
+
+    place.runner("upgrade", timeout).on_cluster(
+        arguments.cluster_name(name),
+        lambda session: editing.upgrade(session, kubernetes_version, image, yes=yes),
+        lock=yes,
+    )
+
+
+@command.command(sort_key=5)
+def rolling_update(
+    name: Name = None,
+    *,
+    yes: Yes = False,
+    force: bool = False,
+    instance_group: Many = None,
+    instance_group_roles: Many = None,
+    cloudonly: bool = False,
+    control_plane_interval: Annotated[str, Parameter(alias="--master-interval")] = "0",
+    node_interval: str = "0",
+    skip_backup: SkipBackup = False,
+    wait: Annotated[Wait, Parameter(alias="--validation-timeout")] = "15m",
+    timeout: Annotated[Timeout, Parameter(alias="--drain-timeout")] = AT_MOST,
+    place: Place = _DEFAULT_PLACE,
+) -> None:
+    """Show which servers are outdated; with --yes, update the cluster and replace them, new before old.
+
+    Parameters
+    ----------
+    force
+        Replace those that are not outdated too.
+    instance_group
+        Replace only the servers of these groups.
+    instance_group_roles
+        Or of these roles: control-plane, node, bastion.
+    cloudonly
+        Replace workers without draining them or waiting for the new ones. It never applies to control planes.
+    control_plane_interval
+        A pause after each control plane.
+    node_interval
+        A pause after each other server.
+    """
+    from msgspec.structs import replace
+
+    from moorage.frontends.cluster.commands import apply, arguments
+    from moorage.frontends.cluster.rollout.sequence import Pauses
+
+    pauses = Pauses(
+        arguments.seconds("--control-plane-interval", control_plane_interval, zero=True),
+        arguments.seconds("--node-interval", node_interval, zero=True),
+    )
+    options = replace(_options(yes, wait, cloudonly, skip_backup), pauses=pauses)
+    selection = apply.Selection(groups=split(instance_group), roles=split(instance_group_roles), force=force)
+    place.runner("rolling-update", timeout).on_cluster(
+        arguments.cluster_name(name),
+        lambda session: apply.rolling_update(session, selection, options),
+        lock=yes,
+    )
+
+
+@command.command(sort_key=6)
+def validate(
+    name: Name = None,
+    *,
+    wait: str = "0",
+    count: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=1000))] = 1,
+    output: Annotated[Literal["text", "table", "json"], Parameter(alias="-o")] = "text",
+    place: Place = _DEFAULT_PLACE,
+) -> None:
+    """Check the servers, Nodes, critical Pods, certificates and backups. It exits with 2 if any is wrong.
+
+    Parameters
+    ----------
+    wait
+        How long to wait for all to be right.
+    count
+        How many checks in a row must pass, 10 s apart.
+    output
+        The form of the report.
+    """
+    from moorage.frontends.cluster.commands import arguments, reports, validation
+
+    seconds, runner = (
+        arguments.seconds("--wait", wait, zero=True),
+        place.runner("validate", quiet=output == "json"),
+    )
+    report = runner.on_cluster(
+        arguments.cluster_name(name), lambda session: validation.validate(session, seconds, count), lock=False
+    )
+    if output == "json":
+        reports.print_json(report)
+    else:
+        for line in validation.lines(report):
+            runner.progress.say(line)
+    if not report.valid:
+        sys.exit(2)
+
+
+@command.command(sort_key=7)
 def get(
     name: Name = None,
     *,
     output: Annotated[
-        Literal["text", "json"], Parameter(alias="-o", help="The form of the report.")
+        Literal["text", "json", "yaml"],
+        Parameter(alias="-o", help="The form of the report; yaml is the cluster file."),
     ] = "text",
-    place: Place | None = None,
+    place: Place = _DEFAULT_PLACE,
 ) -> None:
-    """Show a cluster's resources; without a name, list the clusters of the state folder."""
-    from moorage.frontends.cluster.commands import reports, runner
-    from moorage.frontends.cluster.state import folder
+    """Show a cluster's resources and volumes; without a name, list the clusters of the state."""
+    from moorage.frontends.cluster.commands import arguments, reports
+    from moorage.frontends.cluster.state import location
 
-    if name is None:
-        runner.show(reports.describe_all(folder.root(place.state if place else None)), output)
+    runner = place.runner("get", quiet=True)
+    if output == "yaml":
+        print(runner.on_state(arguments.cluster_name(name), _cluster_text), end="")
+    elif name is None:
+        reports.show(
+            runner.run(lambda: reports.describe_all(location.candidates(place.state), runner.access)), output
+        )
     else:
-        runner.show(_run(reports.get, name, place, _AT_MOST, lock=False), output)
+        reports.show(runner.on_cluster(arguments.cluster_name(name), reports.get, lock=False), output)
 
 
-@command.command(sort_key=4)
+@command.command(sort_key=8)
 def kubeconfig(
-    name: Name = None, *, admin: str = "18h", internal: bool = False, state: Folder = None
+    name: Name = None, *, admin: str = "18h", internal: bool = False, place: Place = _DEFAULT_PLACE
 ) -> None:
     """Print an administrator's kubeconfig.
 
@@ -276,42 +295,101 @@ def kubeconfig(
     internal
         Use the API's address on the cluster's own network.
     """
-    from moorage.frontends.cluster.commands import reports, runner
-    from moorage.support.clock import Clock
+    from moorage.frontends.cluster.commands import arguments, reports
 
-    folder, life = runner.state_of(name, state), runner.seconds("--admin", admin)
-    print(reports.kubeconfig(folder, Clock().now(), life, internal=internal), end="")
+    life, runner = arguments.seconds("--admin", admin), place.runner("kubeconfig", quiet=True)
+
+    async def text(state: "ClusterState") -> str:
+        return reports.kubeconfig(state, runner.clock.now(), life, internal=internal)
+
+    print(runner.on_state(arguments.cluster_name(name), text), end="")
 
 
-@command.command(sort_key=5)
+@command.command(sort_key=9)
+def backup(
+    name: Name = None,
+    *,
+    listing: Annotated[
+        bool, Parameter(name="--list", help="Print the backups' names, the oldest first.")
+    ] = False,
+    timeout: Timeout = AT_MOST,
+    place: Place = _DEFAULT_PLACE,
+) -> None:
+    """Store an encrypted snapshot of etcd with the cluster's state."""
+    from moorage.frontends.cluster.commands import arguments, backups
+
+    name, runner = arguments.cluster_name(name), place.runner("backup", timeout, quiet=listing)
+    if listing:
+        print("".join(f"{each}\n" for each in runner.on_state(name, backups.names)), end="")
+    else:
+        runner.on_cluster(name, backups.take, lock=True)
+
+
+@command.command(sort_key=10)
+def restore(
+    name: Name = None,
+    *,
+    backup: Annotated[str | None, Parameter(help="One of `backup --list`. Otherwise the newest.")] = None,
+    yes: Yes = False,
+    skip_backup: SkipBackup = False,
+    wait: Wait = "15m",
+    timeout: Timeout = AT_MOST,
+    place: Place = _DEFAULT_PLACE,
+) -> None:
+    """Check a backup; with --yes, replace all control planes with ones that have its data. Run it again to resume."""
+    from moorage.frontends.cluster.commands import arguments, backups
+
+    options = _options(yes, wait, skip_backup=skip_backup)
+    place.runner("restore", timeout).on_cluster(
+        arguments.cluster_name(name), lambda session: backups.restore(session, backup, options), lock=yes
+    )
+
+
+@command.command(sort_key=11)
+def move_state(
+    name: Name = None,
+    *,
+    to: Annotated[str, Parameter(help="A folder, swift://CONTAINER or s3://BUCKET.")],
+    yes: Annotated[
+        bool, Parameter(alias="-y", help="Move it. Without this, both places are only read.")
+    ] = False,
+    timeout: Timeout = AT_MOST,
+    place: Place = _DEFAULT_PLACE,
+) -> None:
+    """Move a cluster's state and backups, as from a local folder to an object store."""
+    from moorage.frontends.cluster.commands import arguments, moving
+
+    name, runner = arguments.cluster_name(name), place.runner("move-state", timeout)
+    runner.run(lambda: moving.move(runner, name, to, yes=yes))
+
+
+@command.command(sort_key=12)
 def delete(
-    name: Name = None, *, yes: Yes = False, timeout: Timeout = _AT_MOST, place: Place | None = None
+    name: Name = None,
+    *,
+    yes: Yes = False,
+    delete_volumes: Annotated[
+        bool, Parameter(help="Delete the volumes of its claims too, with their data.")
+    ] = False,
+    timeout: Timeout = AT_MOST,
+    place: Place = _DEFAULT_PLACE,
 ) -> None:
     """Show all that belongs to a cluster and its Services; with --yes, delete it. The state may be lost."""
-    from moorage.frontends.cluster.commands import teardown
+    from moorage.frontends.cluster.commands import arguments, teardown
 
-    _run(lambda session: teardown.delete(session, yes=yes), name, place, timeout)
-
-
-def _options(yes: bool, wait: str, cloud_only: bool = False) -> "ApplyOptions":
-    from moorage.frontends.cluster.commands import apply, runner
-
-    return apply.ApplyOptions(yes=yes, wait=runner.seconds("--wait", wait, zero=True), cloud_only=cloud_only)
+    place.runner("delete", timeout).on_cluster(
+        arguments.cluster_name(name),
+        lambda session: teardown.delete(session, yes=yes, delete_volumes=delete_volumes),
+        lock=yes,
+    )
 
 
-def _run(
-    work: Callable[["CommandSession"], Awaitable[T]],
-    name: str | None,
-    place: Place | None,
-    timeout: str,
-    lock: bool = True,
-) -> T:
-    from moorage.frontends.cluster.commands import runner
+def _options(yes: bool, wait: str, cloud_only: bool = False, skip_backup: bool = False) -> "ApplyOptions":
+    from moorage.frontends.cluster.commands import apply, arguments
 
-    place = place or Place()
-    state, seconds = runner.state_of(name, place.state), runner.seconds("--timeout", timeout)
-    try:
-        return runner.run(work, state, place.cloud_config, place.os_cloud, seconds, lock=lock)
-    except KeyboardInterrupt:
-        print("moorage: interrupted. Running the command again carries on from here", file=sys.stderr)
-        sys.exit(130)
+    seconds = arguments.seconds("--wait", wait, zero=True)
+    return apply.ApplyOptions(yes=yes, wait=seconds, cloud_only=cloud_only, skip_backup=skip_backup)
+
+
+async def _cluster_text(state: "ClusterState") -> str:
+    return state.cluster_text()

@@ -16,6 +16,8 @@ from moorage.support.clock import Clock
 
 PAGE_SIZE = 500
 
+_STDOUT = b"\x01"  # begins the messages of that channel
+
 Json = Mapping[str, Any]  # its values may be structs
 D = TypeVar("D")
 
@@ -35,6 +37,16 @@ class _PageMeta(Model, frozen=True):
 class _Page(Model, frozen=True):
     metadata: _PageMeta
     items: list[msgspec.Raw] | None
+
+
+class _Served(Model, frozen=True):
+    name: str
+    kind: str
+    namespaced: bool
+
+
+class _Discovery(Model, frozen=True):
+    resources: tuple[_Served, ...] = ()
 
 
 class Api:
@@ -152,6 +164,43 @@ class Api:
         path = _with_query(path, query) if query else path
         reply = await self._send(f"get the {subresource} of {type.kind} {target.key}", "GET", path, type)
         return reply.decode(errors="replace")
+
+    async def output(
+        self, type: ResourceType[Any], target: Object, container: str, command: Sequence[str]
+    ) -> AsyncGenerator[bytes, None]:
+        """Runs a command in a Pod's container, and yields its standard output. Its exit code is not known."""
+        query = urlencode({"container": container, "command": command, "stdout": "true"}, doseq=True)
+        path = f"{_below(type, target, 'exec')}?{query}"
+        messages = self._sender.messages(f"run {command[0]} in {target.key}", path, "v4.channel.k8s.io")
+        async with contextlib.aclosing(messages):
+            async for message in messages:
+                if message[:1] == _STDOUT:
+                    yield message[1:]
+
+    async def discover(self, api_version: str, kind: str) -> ResourceType[Object]:
+        """Returns where the API serves a kind, or raises UNSUPPORTED."""
+        group, _, version = api_version.rpartition("/")
+        path = f"/apis/{segment(group)}/{segment(version)}" if group else f"/api/{segment(version)}"
+        for each in decode(await self.read_path(path), _Discovery).resources:
+            if each.kind == kind and "/" not in each.name:
+                return ResourceType(group, version, each.name, kind, each.namespaced, Object)
+        raise KubeError(Failure.UNSUPPORTED, f"{api_version} has no kind {kind}")
+
+    async def apply(self, type: ResourceType[Any], namespace: str, name: str, document: str) -> None:
+        """Has the server merge a YAML or JSON document into an object. It stores nothing if nothing differs."""
+        _require_name(type, namespace, name)
+        path = f"{type.path(namespace)}/{segment(name)}?fieldManager=moorage&force=true"
+        headers = {**_accept(type), "Content-Type": "application/apply-patch+yaml"}
+        action = f"apply {type.kind} {key_of(namespace, name)}"
+        await self._sender.send(action, "PATCH", path, headers, document.encode(), self._guard)
+
+    async def read_path(self, path: str) -> bytes:
+        """Reads something that is no object."""
+        return await self._sender.send(f"get {path}", "GET", path, {}, None, lambda: None)
+
+    async def upload(self, path: str, file: str) -> None:
+        """Sends a file's bytes to a path that is no object's."""
+        await self._sender.send(f"put {path}", "PUT", path, {}, None, self._guard, file)
 
     async def pages(
         self, type: ResourceType[Any], namespace: str, labels: str, fields: str

@@ -18,6 +18,7 @@ from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.kubeconfig import Kubeconfig, UserCredentials
 from moorage.clients.kube.wire import Connection
 from moorage.support import pem
+from moorage.support.certificates import Pair
 from moorage.support.clock import Clock
 from moorage.support.config.files import decode
 from moorage.support.errors import UserError
@@ -66,6 +67,18 @@ async def connect(kubeconfig: str | None, clock: Clock, server: str | None = Non
     )
     await login.renew()
     return Connection(url, transport, login)
+
+
+async def with_certificate(url: str, authority: str, user: Pair, clock: Clock) -> Connection:
+    """Returns a connection that logs in with a client certificate, which touches no disk."""
+
+    async def identity() -> UserCredentials:
+        return UserCredentials(client_certificate_data=user.public, client_key_data=user.private)
+
+    transport = NetworkTransport(None, _proxy)
+    login = _Authenticator(lambda: authority, identity, "the cluster", transport, clock)
+    await login.renew()
+    return Connection(_address(url), transport, login)
 
 
 def own_namespace() -> str | None:

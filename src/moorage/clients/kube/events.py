@@ -4,14 +4,13 @@ import asyncio
 import dataclasses
 import logging
 from collections import OrderedDict
-from datetime import UTC, datetime
 from typing import Any
 
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.objects import EVENTS, Meta, Object, ResourceType
 from moorage.model.reasons import Reason
-from moorage.support.clock import Clock
+from moorage.support.clock import Clock, timestamp
 from moorage.support.telemetry.text import printable, shortened
 
 log = logging.getLogger(__name__)
@@ -98,7 +97,7 @@ class Recorder:
                 "source": {"component": source},
                 "reportingComponent": source,
                 "reportingInstance": self._host,
-                "firstTimestamp": _stamp(now),
+                "firstTimestamp": timestamp(now),
             }
             series = _Series(meta.namespace or "default", body)
         series.count += 1
@@ -114,7 +113,7 @@ class Recorder:
 
     async def _deliver(self, series: _Series) -> bool:
         """Creates or updates an Event. Returns False if it is to be tried again."""
-        counted = {"count": series.count, "lastTimestamp": _stamp(series.last)}
+        counted = {"count": series.count, "lastTimestamp": timestamp(series.last)}
         try:
             if series.stored:
                 await self._api.patch(EVENTS, series.stored, counted)
@@ -134,7 +133,3 @@ class Recorder:
             level = logging.DEBUG if "being terminated" in str(error) else logging.WARNING
             log.log(level, "dropped the Event %s: %s", series.body["reason"], error)
         return True
-
-
-def _stamp(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

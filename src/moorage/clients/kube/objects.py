@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 EXCLUDED = "node.kubernetes.io/exclude-from-external-load-balancers"  # a label of Nodes
 ZONE = "topology.kubernetes.io/zone"  # another
+CONTROL_PLANE_ROLE = "node-role.kubernetes.io/control-plane"  # another, and a taint
 UNINITIALIZED = "node.cloudprovider.kubernetes.io/uninitialized"  # a taint, until a cloud controller lifts it
 
 

@@ -5,6 +5,8 @@ import dataclasses
 from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import Protocol
 
+from msgspec.structs import replace
+
 from moorage import __version__
 from moorage.clients.kube.errors import Failure, KubeError, refusal
 from moorage.support.clock import Clock
@@ -15,6 +17,7 @@ REQUEST_TIMEOUT = 30.0
 WATCH_SILENCE = 90.0
 IN_FLIGHT = 32  # each needs a connection of its own
 THROTTLED_TRIES = 5
+UPLOAD_TIMEOUT = 3600.0
 
 
 class Authenticator(Protocol):
@@ -55,8 +58,9 @@ class Sender:
         headers: Mapping[str, str],
         body: bytes | None,
         before: Callable[[], None],
+        file: str = "",
     ) -> bytes:
-        """Returns the body of a successful reply. `before` runs just before each sending.
+        """Returns the body of a successful reply. `before` runs just before each sending, and `file` is a body.
 
         A request is sent again only after 401 and 429, which had no effect.
         """
@@ -65,6 +69,8 @@ class Sender:
             await self._pace()
             async with self._slots:
                 request = await self._request(method, path, headers, body, REQUEST_TIMEOUT)
+                if file:
+                    request = replace(request, file=file, timeout=UPLOAD_TIMEOUT)
                 before()
                 try:
                     reply = await self._connection.transport.send(request)
@@ -98,6 +104,16 @@ class Sender:
                             yield line
                         unfinished.clear()
                     unfinished.append(rest)
+        except TransportError as error:
+            raise KubeError(Failure.UNAVAILABLE, f"cannot {action}: {error}") from None
+
+    async def messages(self, action: str, path: str, protocol: str) -> AsyncGenerator[bytes, None]:
+        """Yields the messages of a WebSocket."""
+        request = replace(await self._request("GET", path, {}, None, WATCH_SILENCE), websocket=protocol)
+        try:
+            async with self._connection.transport.stream(request) as stream:
+                async for message in stream.chunks:
+                    yield message
         except TransportError as error:
             raise KubeError(Failure.UNAVAILABLE, f"cannot {action}: {error}") from None
 

@@ -1,5 +1,6 @@
 """Fetches a file that a user has named by its URL, such as an image to upload."""
 
+import math
 from collections.abc import Mapping
 from typing import BinaryIO
 from urllib.parse import quote, urljoin, urlsplit
@@ -11,7 +12,9 @@ from moorage.support.http import Request, TransportError
 _REDIRECTS = 10
 
 
-async def copy(wire: Wire, url: str, headers: Mapping[str, str], file: BinaryIO) -> None:
+async def copy(
+    wire: Wire, url: str, headers: Mapping[str, str], file: BinaryIO, limit: float = math.inf
+) -> None:
     """Writes the body to `file`, following redirects. `headers` go only to the server that `url` names."""
     origin = urlsplit(url)[:2]
     failed = f"Could not download from {urlsplit(url).hostname}"  # the rest of a URL may hold a secret
@@ -25,7 +28,8 @@ async def copy(wire: Wire, url: str, headers: Mapping[str, str], file: BinaryIO)
             async with wire.transport.stream(request) as reply:
                 if reply.status == 200:
                     async for chunk in reply.chunks:
-                        file.write(chunk)
+                        if (limit := limit - file.write(chunk)) < 0:
+                            raise UserError(f"{failed}: the file is too large.")
                     return
         except TransportError as error:
             raise UserError(f"{failed}: {error}.") from None

@@ -1,16 +1,37 @@
-"""The real transport to a cloud: its certificates, and the proxies of the environment."""
+"""The real transport, to a cloud or to a file's URL: its certificates, and the proxies of the environment."""
 
+import io
 import ipaddress
 import urllib.request
 from urllib.parse import urlsplit
 
+from moorage import __version__
+from moorage.clients.openstack import downloads
+from moorage.clients.openstack.wire import Wire
+from moorage.support.clock import Clock
 from moorage.support.config import Tls
 from moorage.support.http import Transport
 from moorage.support.http.network import NetworkTransport
+from moorage.support.telemetry.metrics import Metrics
 
 
 def transport_for(tls: Tls) -> Transport:
     return NetworkTransport(tls.context(), proxy_for)
+
+
+async def fetch(url: str, ca_pem: str, limit: int) -> bytes:
+    """Returns at most `limit` bytes from a URL outside the cloud. It trusts the system's authorities, and `ca_pem`."""
+    tls = Tls().context()
+    if ca_pem:
+        tls.load_verify_locations(cadata=ca_pem)
+    transport, file = NetworkTransport(tls, proxy_for), io.BytesIO()
+    try:
+        await downloads.copy(
+            Wire(transport, Clock(), Metrics(), 60, f"moorage/{__version__}"), url, {}, file, limit
+        )
+    finally:
+        await transport.close()
+    return file.getvalue()
 
 
 def proxy_for(origin: str) -> str | None:

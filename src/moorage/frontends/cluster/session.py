@@ -10,11 +10,13 @@ from msgspec.structs import replace
 
 from moorage.clients.kube.wire import Connection
 from moorage.engine import sweep
+from moorage.engine.direct.operation import Operation
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job
 from moorage.frontends.cluster.cloud import builder
 from moorage.frontends.cluster.progress import RESUMABLE, Progress
-from moorage.frontends.cluster.state.folder import ClusterRecord, StateFolder
+from moorage.frontends.cluster.state.base import ClusterState
+from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.frontends.shared.display.terminal import counted, duration
 from moorage.model import rows
 from moorage.model.kinds.neutron import PORT, server_of
@@ -26,6 +28,7 @@ from moorage.model.report import Report
 from moorage.model.snapshot import ById, Snapshot
 from moorage.model.stack import Stack
 from moorage.plan.marked import MarkedResource, OwnerResources
+from moorage.support.certificates import Pair
 from moorage.support.clock import Clock
 from moorage.support.config import CloudConfig
 from moorage.support.errors import UserError
@@ -36,14 +39,15 @@ T = TypeVar("T")
 
 @dataclasses.dataclass
 class CommandSession:
-    """The state folder, the engine and the terminal of one command."""
+    """The state, the engine and the terminal of one command."""
 
-    state: StateFolder
+    state: ClusterState
     config: CloudConfig
     engine: Engine
     clock: Clock
     progress: Progress
-    reach: Callable[[str], Awaitable[Connection]]  # the API server of the kubeconfig at this path
+    reach: Callable[[str, str, Pair], Awaitable[Connection]]  # an API server, by its URL and CA, as this user
+    download: Callable[[str, str, int], Awaitable[bytes]]  # by a URL, a further CA, and the most bytes
     timeout: float  # for any one wait
 
     @property
@@ -70,6 +74,16 @@ class CommandSession:
         own = next((each.resources for each in by_owner if each.owner.tag == owner.tag), ())
         own += await self._unlisted_servers(owner, own)
         return own, [each for each in by_owner if each.owner.tag != owner.tag]
+
+    async def own_resources(self, record: ClusterRecord | None) -> tuple[MarkedResource, ...]:
+        """Returns the cluster's resources. It raises if they are those of another cluster of this name."""
+        resources, _ = await self.survey()
+        if foreign := self.foreign_resource(resources, record):
+            raise UserError(
+                f"this project has a cluster called {self.name} (with {foreign}) whose keys are not in "
+                f"{self.state.place}. Give its state with --state, choose another name, or delete that cluster"
+            )
+        return resources
 
     async def _unlisted_servers(
         self, owner: Owner, listed: tuple[MarkedResource, ...]
@@ -107,9 +121,10 @@ class CommandSession:
         )
 
     def no_such_cluster(self) -> UserError:
-        """Returns the error for a name that neither the cloud nor the state folder knows."""
-        folder = self.state.path.parent
-        return UserError(f"there is no cluster called {self.name} in this project or in {folder}")
+        """Returns the error for a name that neither the cloud nor the state knows."""
+        return UserError(
+            f"there is no cluster called {self.name} in this project or in {self.state.place.rpartition('/')[0]}"
+        )
 
     async def preview(self, job: Job) -> Report:
         """Returns a job's plan, and sends nothing. Raises if there can be no plan at all."""
@@ -130,6 +145,17 @@ class CommandSession:
         if not isinstance(report.outcome, Ready):
             raise as_error(report.outcome)
         return report
+
+    @contextlib.asynccontextmanager
+    async def operation(self) -> AsyncIterator[Operation]:
+        """Yields a way to read and write one resource that is in no Stack."""
+        direct = self.engine.direct()
+        operation = direct.operation()
+        try:
+            async with direct.running(operation, self.timeout):
+                yield operation
+        except Halt as halt:
+            raise as_error(halt.outcome) from None
 
     @contextlib.asynccontextmanager
     async def deadline(self) -> AsyncIterator[None]:

@@ -73,7 +73,7 @@ def _files(name: str, program: Path) -> dict[str, Path]:
     if (wrapper := _INSIDE / f"{name}.sh").exists():
         files = {f"usr/local/bin/{name}": wrapper, f"usr/local/libexec/{name}": program}
     if name == "etcd":
-        files["usr/local/bin/etcdctl"] = program.with_name("etcdctl")
+        files |= {f"usr/local/bin/{tool}": program.with_name(tool) for tool in ("etcdctl", "etcdutl")}
     return files
 
 

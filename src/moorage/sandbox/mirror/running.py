@@ -59,6 +59,7 @@ def flags(folder_path: Path, address: str) -> list[str]:
         "--kubernetes-releases": f"{base}/releases/{releases.KUBERNETES}",
         "--cni-plugins-releases": f"{base}/releases/{releases.CNI_PLUGINS}",
         "--networking-manifest": f"{base}/releases/{releases.NETWORKING_MANIFEST}",
+        "--storage-driver": "none",  # its Pods are privileged, and machines have no block devices
     }
     return [word for pair in values.items() for word in pair]
 

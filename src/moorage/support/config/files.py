@@ -18,17 +18,17 @@ class Files:
     def __init__(self) -> None:
         self.read: list[Path] = []
 
-    def text(self, path: Path | str, what: str) -> str:
+    def text(self, path: Path | str, what: str, limit: int = SIZE_LIMIT) -> str:
         """Returns the text of a file. `what` names it in the error if it cannot be read."""
         try:
             path = Path(path).expanduser()
-            data = read_bytes(path)
+            data = read_bytes(path, limit)
         except OSError as error:
             raise UserError(f"cannot read {what} {str(path)!r}: {error.strerror}") from None
         except (ValueError, RuntimeError):  # a NUL, or the home of a user who does not exist
             raise UserError(f"cannot read {what} {str(path)!r}: not a valid path") from None
         self.read.append(path)
-        return decode(data, str(path))
+        return decode(data, str(path), limit)
 
 
 def read_bytes(path: Path, limit: int = SIZE_LIMIT) -> bytes:

@@ -5,6 +5,7 @@ deep nesting cannot overflow the C stack.
 """
 
 import re
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import yaml
@@ -83,7 +84,7 @@ _resolve(_TypedLoader, "null", "")
 _resolve(_TypedLoader, "bool", *(form for word in _BOOLEANS for form in (word, word.title(), word.upper())))
 
 
-def parse(text: str, source: str, *, typed: bool = False) -> Any:
+def parse(text: str, source: str, *, typed: bool = False, lines_before: int = 0) -> Any:
     """Returns a document whose scalars are all text, with null as empty text. Errors give a line and never quote it.
 
     With `typed`, booleans are booleans, and a key whose value is null is left out.
@@ -104,8 +105,24 @@ def parse(text: str, source: str, *, typed: bool = False) -> Any:
         if odd := INVISIBLE.search(text):
             line, advice = text.count("\n", 0, odd.start()) + 1, "remove the no-break space or its like"
         raise UserError(
-            f"{source}{f', line {line}' if line else ''}: this is not valid YAML; {advice}"
+            f"{source}{f', line {lines_before + line}' if line else ''}: this is not valid YAML; {advice}"
         ) from None
+
+
+def documents(text: str) -> Iterator[tuple[int, str]]:
+    """Yields each document of a stream that is more than comments, with the number of lines before it."""
+    before = 0
+    for part in re.split(r"^(?=---(?:\s|$))", text, flags=re.MULTILINE):
+        if re.search(r"^[ \t]*[^#\s]", part.removeprefix("---"), re.MULTILINE):
+            yield before, part
+        before += part.count("\n")
+
+
+class BlockDumper(yaml.CSafeDumper):
+    """Writes text of several lines as a block, which people can read."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return yaml.ScalarNode(tag, value, style="|" if "\n" in value else style)
 
 
 def _too_much(source: str) -> UserError:

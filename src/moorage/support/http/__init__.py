@@ -14,6 +14,7 @@ class Request(Struct, frozen=True):
     body: bytes | None = None
     timeout: float = 60.0  # for the whole exchange; for a stream, for its headers and then between chunks
     file: str = ""  # whose bytes are sent in place of `body`
+    websocket: str = ""  # a subprotocol; a stream is then upgraded, and each of its chunks is one message
 
     def __repr__(self) -> str:
         return f"<Request {self.method} {self.url}>"  # headers and bodies hold secrets

@@ -5,6 +5,7 @@ import contextlib
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import aiohttp
 from yarl import URL
@@ -33,6 +34,10 @@ class NetworkTransport:
 
     @contextlib.asynccontextmanager
     async def stream(self, request: Request) -> AsyncIterator[Stream]:
+        if request.websocket:
+            async with self._websocket(request) as upgraded:
+                yield upgraded
+            return
         with _translated(request):
             async with asyncio.timeout(request.timeout):
                 reply = await self._open(request, request.body)
@@ -44,7 +49,18 @@ class NetworkTransport:
             await self._session.close()
             self._session = None
 
-    async def _open(self, request: Request, body: bytes | aiohttp.Payload | None) -> aiohttp.ClientResponse:
+    @contextlib.asynccontextmanager
+    async def _websocket(self, request: Request) -> AsyncIterator[Stream]:
+        url = URL(request.url, encoded=True)
+        with _translated(request):
+            async with asyncio.timeout(request.timeout):
+                socket = await self._started().ws_connect(
+                    url, protocols=[request.websocket], headers=request.headers, **self._route(url)
+                )
+        async with socket:
+            yield Stream(200, {}, _messages(request, socket))
+
+    def _started(self) -> aiohttp.ClientSession:
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0),  # the clients set their own limits
@@ -53,22 +69,31 @@ class NetworkTransport:
             )
             # aiohttp would send a PUT or DELETE again by itself when a kept-alive connection drops.
             self._session._retry_connection = False
-        url = URL(request.url, encoded=True)
+        return self._session
+
+    def _route(self, url: URL) -> dict[str, Any]:
+        """Returns aiohttp's options for the proxy and for TLS."""
         origin = url.origin()
         if origin not in self._proxies:
             self._proxies[origin] = _proxy_url(self._proxy_for(str(origin)))
-        return await self._session.request(
+        return {
+            "proxy": self._proxies[origin],
+            "ssl": self.tls or True,
+            "server_hostname": self._server_name if url.scheme == "https" else None,
+        }
+
+    async def _open(self, request: Request, body: bytes | aiohttp.Payload | None) -> aiohttp.ClientResponse:
+        url = URL(request.url, encoded=True)
+        return await self._started().request(
             request.method,
             url,
             headers=request.headers,
             data=body,
             skip_auto_headers=("Content-Type",),
             allow_redirects=False,
-            proxy=self._proxies[origin],
-            ssl=self.tls or True,
-            server_hostname=self._server_name if url.scheme == "https" else None,
             # Giving up on the connection first tells "never sent" from "no reply".
             timeout=aiohttp.ClientTimeout(total=None, connect=request.timeout / 2),
+            **self._route(url),
         )
 
 
@@ -107,12 +132,25 @@ async def _chunks(request: Request, reply: aiohttp.ClientResponse) -> AsyncItera
         yield chunk
 
 
+async def _messages(request: Request, socket: "aiohttp.ClientWebSocketResponse[Any]") -> AsyncIterator[bytes]:
+    while True:
+        with _translated(request):
+            message = await socket.receive(request.timeout)
+        if message.type is not aiohttp.WSMsgType.BINARY:
+            return
+        yield message.data
+
+
 @contextlib.contextmanager
 def _translated(request: Request) -> Iterator[None]:
     try:
         yield
     except aiohttp.ClientHttpProxyError as error:  # its own text holds the proxy's password
         raise TransportError(f"the proxy answered {error.status} {error.message}", sent=False) from None
+    except aiohttp.WSServerHandshakeError as error:
+        raise TransportError(
+            f"the server answered {error.status}, and opened no WebSocket", sent=True
+        ) from None
     except aiohttp.ClientConnectorError as error:
         cause = error.os_error
         reason = (

@@ -7,6 +7,8 @@ set -euo pipefail
 here=$(dirname "${BASH_SOURCE[0]}")
 # shellcheck source=/dev/null
 source "$here/settings"
+# shellcheck source=/dev/null
+if [[ -e $here/restore.sh ]]; then source "$here/restore.sh"; fi
 etcd_data=/var/lib/etcd/member
 apt_folder=/etc/apt
 cloud_init_root=
@@ -28,7 +30,7 @@ fetch() {
 
 fetch_checked() {
     fetch "$1" "$2"
-    fetch "$1.sha256" "$2.sha256"
+    fetch "$1.${3-sha256}" "$2.sha256"
     echo "$(head -c 64 "$2.sha256")  $2" | sha256sum --check --quiet
 }
 
@@ -107,8 +109,25 @@ kubenet_template() {
     sed "s|\"@MTU@\"|$mtu|" "$here/kubenet.json"
 }
 
+# Unpacks a project's release, which has its checksum beside it.
+install_archive() {
+    fetch_checked "${1//@ARCH@/$(dpkg --print-architecture)}" "$here/download" sha256sum
+    tar --extract --gzip --no-same-owner --no-overwrite-dir --file "$here/download" --directory "$2"
+    rm "$here/download" "$here/download.sha256"
+}
+
+# The distribution's package still gives runc and the unit.
+replace_containerd() {
+    install_archive "$CONTAINERD" /usr/local
+    mkdir -p /etc/systemd/system/containerd.service.d
+    printf '[Service]\nExecStart=\nExecStart=/usr/local/bin/containerd\n' \
+        >/etc/systemd/system/containerd.service.d/moorage.conf
+    systemctl daemon-reload
+}
+
 start_containerd() {
     mkdir -p /etc/containerd
+    if [[ -n ${CONTAINERD-} ]]; then replace_containerd; fi
     if [[ -n $CNI_TEMPLATE ]]; then kubenet_template >"$CNI_TEMPLATE"; fi
     containerd_settings >/etc/containerd/config.toml
     systemctl enable containerd
@@ -189,7 +208,22 @@ apply_network() {
         # Flannel's manifest names a Pod range. Calico asks kubeadm for it.
         sed -i "s|10\.244\.0\.0/16|$POD_CIDR|" "$here/networking.yaml"
         retry 30 admin apply --server-side --filename "$here/networking.yaml"
+    elif [[ -n ${CILIUM_CLI-} ]]; then
+        install_archive "$CILIUM_CLI" /usr/local/bin
+        retry 30 try_cilium
     fi
+}
+
+# Pods' packets have to pass iptables, whose rule keeps them from the metadata service.
+try_cilium() {
+    export KUBECONFIG=/etc/kubernetes/admin.conf
+    cilium install --version 1.19.5 --set cluster.name=default,ipam.mode=kubernetes \
+        --set kubeProxyReplacement=false,bpf.hostLegacyRouting=true ||
+        { cilium uninstall; return 1; }
+}
+
+keep_certificates() {
+    if [[ -e $here/certificates.sh ]]; then systemctl enable --now moorage-certificates.timer; fi
 }
 
 join_cluster() {
@@ -214,8 +248,9 @@ main() {
     trap 'echo "moorage: bootstrap failed for good, in $step" >&2' EXIT
     local steps=(prepare_kernel install_packages install_kubernetes start_containerd)
     case ${1-$ACTION} in
-        init) steps+=(start_cluster) ;;
-        join) steps+=(join_cluster) ;;
+        init) steps+=(start_cluster keep_certificates) ;;
+        join) steps+=(join_cluster keep_certificates) ;;
+        restore) steps+=(restore_cluster keep_certificates) ;;
         network) steps=(apply_network) ;;
     esac
     for step in "${steps[@]}"; do "$step"; done

@@ -1,17 +1,31 @@
 """Writes kubeadm's configuration for one server."""
 
 import json
+import posixpath
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
 
+from moorage.clients.kube.objects import CONTROL_PLANE_ROLE, EXCLUDED
+from moorage.frontends.cluster.settings import node_values, values
 from moorage.frontends.cluster.settings.spec import API_PORT, CONTROL_PLANE, Spec
 from moorage.frontends.cluster.state import tokens
 from moorage.frontends.cluster.state.pki import Keys
+from moorage.support.certificates import Pair
 
 GROUP_LABEL = "moorage/group"
+JOINING = "moorage-joining"  # the value of `EXCLUDED` until a rollout has seen the Node work
 
 _API_VERSION = "kubeadm.k8s.io/v1beta4"
+
+
+class ExpectedSnapshot(Struct, frozen=True):
+    """The compressed snapshot that a control plane is to restore, and the certificate with which it receives that."""
+
+    checksum: str
+    size: int
+    identity: Pair
 
 
 class NodeConfig(Struct, frozen=True, kw_only=True):
@@ -25,7 +39,9 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
     group: str
     address: str
     runs_init: bool = False  # it runs `kubeadm init`
+    snapshot: ExpectedSnapshot | None = None  # from which it does so
     join_after: str = ""  # the control plane that goes before it
+    admitted: bool = True  # to the Services' load balancers
 
     @property
     def endpoint(self) -> str:
@@ -37,12 +53,46 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
 
 
 def configuration(node: NodeConfig) -> str:
-    """Returns the documents for `kubeadm init` or `kubeadm join`.
+    """Returns the documents for `kubeadm init` or `kubeadm join`."""
+    return _stream([_init(node), _cluster(node), _kubelet()] if node.runs_init else [_join(node)])
 
-    They are JSON, which is YAML in which no text can be taken for a number or a switch.
-    """
-    documents = [_init(node), _cluster(node), _kubelet()] if node.runs_init else [_join(node)]
+
+def for_renewal(node: NodeConfig) -> str:
+    """Returns the settings with which kubeadm renews certificates, and need ask neither the cluster nor the routes."""
+    local = {
+        "apiVersion": _API_VERSION,
+        "kind": "InitConfiguration",
+        "localAPIEndpoint": _local_endpoint(node),
+    }
+    return _stream([local, _cluster(node)])
+
+
+def _stream(documents: Sequence[Mapping[str, Any]]) -> str:
+    """Returns the documents in JSON, which is YAML in which no text can be taken for a number or a switch."""
     return "---\n".join(json.dumps(each, indent=1) + "\n" for each in documents)
+
+
+def changeable(spec: Spec, version: str, api_addresses: Sequence[str]) -> dict[str, Any]:
+    """Returns the part of the ClusterConfiguration that can differ from one control plane to its replacement."""
+    api, mirror = spec.api_server, spec.downloads.kubernetes_images
+    volumes = [{"hostPath": path, "readOnly": True, "pathType": "File"} for path in api.files]
+    if (log := api.extra_args.get("audit-log-path", "")).startswith("/"):
+        volumes.append({"hostPath": posixpath.dirname(log), "pathType": "DirectoryOrCreate"})
+    return {
+        "kubernetesVersion": f"v{version}",
+        "apiServer": {
+            "certSANs": list(dict.fromkeys((*api_addresses, f"api.{spec.name}", *api.cert_sans))),
+            "extraArgs": _arguments(api.extra_args),
+            "extraVolumes": [
+                {"name": f"moorage-{index}", "mountPath": each["hostPath"], **each}
+                for index, each in enumerate(volumes)
+            ],
+        },
+        "certificateValidityPeriod": spec.control_plane.certificate_lifetime,
+        # A new kubelet must not reach an older API server through the load balancer. From 1.33 that is the default.
+        "featureGates": {"ControlPlaneKubeletLocalMode": True} if values.minor(version) < 33 else {},
+        **({"imageRepository": mirror} if mirror else {}),
+    }
 
 
 def _init(node: NodeConfig) -> dict[str, Any]:
@@ -63,17 +113,14 @@ def _init(node: NodeConfig) -> dict[str, Any]:
 
 def _cluster(node: NodeConfig) -> dict[str, Any]:
     spec = node.spec
-    mirror = spec.downloads.kubernetes_images
     return {
         "apiVersion": _API_VERSION,
         "kind": "ClusterConfiguration",
         "clusterName": spec.name,
-        "kubernetesVersion": f"v{spec.kubernetes_version}",
         "controlPlaneEndpoint": node.endpoint,
         "networking": {"podSubnet": spec.network.pod_cidr, "serviceSubnet": spec.network.service_cidr},
-        "apiServer": {"certSANs": [*node.api_addresses, f"api.{spec.name}"]},
         "controllerManager": {"extraArgs": _arguments({"cloud-provider": "external"})},
-        **({"imageRepository": mirror} if mirror else {}),
+        **changeable(spec, spec.kubernetes_version, node.api_addresses),
     }
 
 
@@ -105,18 +152,26 @@ def _local_endpoint(node: NodeConfig) -> dict[str, Any]:
 
 
 def _registration(node: NodeConfig) -> dict[str, Any]:
+    group = node.spec.groups[node.group]
+    labels = {key: value for key, value in group.labels.items() if node_values.kubelet_may_set(key)}
+    labels = {GROUP_LABEL: node.group, **({} if node.admitted else {EXCLUDED: JOINING}), **labels}
+    taints = [node_values.split_taint(each) for each in group.taints]
+    if taints and node.group == CONTROL_PLANE:  # kubeadm adds its own only to an absent list
+        taints.append({"key": CONTROL_PLANE_ROLE, "effect": "NoSchedule"})
     # Without `node-ip`, a Node has no address until the cloud controller runs, which needs a Node to run on.
     flags = {
         "cloud-provider": "external",
         "node-ip": node.address,
-        "node-labels": f"{GROUP_LABEL}={node.group}",
+        "node-labels": ",".join(f"{key}={value}" for key, value in labels.items()),
+        **node.spec.kubelet_of(node.group).extra_args,
     }
     return {
         "name": node.name,
         "criSocket": "unix:///run/containerd/containerd.sock",
         "kubeletExtraArgs": _arguments(flags),
+        **({"taints": taints} if taints else {}),
     }
 
 
-def _arguments(flags: dict[str, str]) -> list[dict[str, str]]:
+def _arguments(flags: Mapping[str, str]) -> list[dict[str, str]]:
     return [{"name": name, "value": value} for name, value in flags.items()]

@@ -2,19 +2,22 @@
 
 import base64
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from email.mime.multipart import MIMEMultipart
+from email.mime.text import MIMEText
 from importlib import resources
 from typing import Any
 
 import yaml
 
-from moorage.frontends.cluster.bootstrap import containerd, kubeadm, kubenet
-from moorage.frontends.cluster.bootstrap.kubeadm import NodeConfig
+from moorage.frontends.cluster.bootstrap import containerd, kubeadm, kubenet, renewal
+from moorage.frontends.cluster.bootstrap.kubeadm import ExpectedSnapshot, NodeConfig
 from moorage.frontends.cluster.cloud.machines import FIRST_CONTROL_PLANE, Slot
-from moorage.frontends.cluster.settings import downloads
+from moorage.frontends.cluster.settings import downloads, node_values
 from moorage.frontends.cluster.settings.spec import CONTROL_PLANE, Spec
-from moorage.frontends.cluster.state.folder import ClusterRecord
+from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.frontends.shared.infrastructure.machine import USER_DATA_LIMIT
+from moorage.support.config import yamltext
 from moorage.support.errors import UserError
 
 FOLDER = "/etc/moorage"
@@ -52,11 +55,21 @@ _SYSTEM_FILES = {
 
 
 def runs_init(slot: Slot, record: ClusterRecord) -> bool:
-    """Says whether this server runs `kubeadm init`. Only one ever does: even its own replacement joins."""
-    return slot == FIRST_CONTROL_PLANE and slot.key not in record.booted
+    """Says whether this server runs `kubeadm init`. Only one ever does: a later one of its name joins."""
+    return slot == FIRST_CONTROL_PLANE and not record.founded
 
 
-def for_slot(spec: Spec, record: ClusterRecord, slot: Slot, address: str, token: str, manifest: str) -> str:
+def for_slot(
+    spec: Spec,
+    record: ClusterRecord,
+    slot: Slot,
+    address: str,
+    token: str,
+    manifest: str,
+    *,
+    admitted: bool = True,
+    snapshot: ExpectedSnapshot | None = None,
+) -> str:
     """Returns the user data of the server that is to fill this slot. `manifest` is the cloud controller's."""
     name = slot.name(spec.name)
     if not slot.is_node:
@@ -71,7 +84,9 @@ def for_slot(spec: Spec, record: ClusterRecord, slot: Slot, address: str, token:
         name=name,
         group=slot.group,
         address=address,
-        runs_init=runs_init(slot, record),
+        runs_init=runs_init(slot, record) or snapshot is not None,
+        snapshot=snapshot,
+        admitted=admitted or slot.control_plane,
         join_after=Slot(slot.group, slot.number - 1).name(spec.name) if queued else "",
     )
     return for_node(node, manifest)
@@ -85,25 +100,35 @@ def for_node(node: NodeConfig, cloud_controller: str) -> str:
     """
     spec = node.spec
     own = {
-        "bootstrap.sh": resources.files(__package__).joinpath("bootstrap.sh").read_text(),
+        "bootstrap.sh": _packaged("bootstrap.sh"),
         "settings": _settings(node),
         "kubeadm.yaml": kubeadm.configuration(node),
         "containerd.toml": containerd.settings(spec),
     }
     if node.group == CONTROL_PLANE:
         own |= {f"pki/{name}": pem for name, pem in node.keys.files().items()}
+        own |= {"certificates.sh": _packaged("certificates.sh"), "renewal.yaml": kubeadm.for_renewal(node)}
     if spec.network.routed:
         own["kubenet.json"] = kubenet.template()
-    if node.runs_init:
+    if node.snapshot:
+        own |= {name: _packaged(name) for name in ("restore.sh", "receiver.py")}
+        own["pki/receiver.pem"] = node.snapshot.identity.public + node.snapshot.identity.private
+    elif node.runs_init:
         own["cloud-controller.json"] = cloud_controller
     public = system_files(spec, control_plane=node.group == CONTROL_PLANE)
+    private = {f"{FOLDER}/{name}": text for name, text in own.items()} | spec.kubelet_of(node.group).files
+    if node.group == CONTROL_PLANE:
+        public |= renewal.units(spec)
+        private |= spec.api_server.files
     if spec.downloads.mirror_ca:
         public[_MIRROR_CA] = spec.downloads.mirror_ca
-    files = [{"path": path, "permissions": "0644", "content": text} for path, text in public.items()]
-    files += [
-        {"path": f"{FOLDER}/{name}", "permissions": "0600", "content": text} for name, text in own.items()
+    files = [
+        {"path": path, "permissions": mode, "content": text}
+        for mode, texts in (("0644", public), ("0600", private))
+        for path, text in texts.items()
     ]
-    return _document(spec, node.name, {"write_files": files, "runcmd": [["bash", f"{FOLDER}/bootstrap.sh"]]})
+    more = {"write_files": files, "runcmd": [["bash", f"{FOLDER}/bootstrap.sh"]]}
+    return _document(spec, node.name, more, spec.groups[node.group].user_data)
 
 
 def for_bastion(spec: Spec, name: str) -> str:
@@ -136,13 +161,16 @@ def _kubelet_unit(spec: Spec, control_plane: bool) -> str:
 def _settings(node: NodeConfig) -> str:
     """Returns the shell variables that bootstrap.sh reads."""
     settings = {
-        "ACTION": "init" if node.runs_init else "join",
+        "ACTION": "restore" if node.snapshot else "init" if node.runs_init else "join",
+        "NAME": node.name,
         "VERSION": f"v{node.spec.kubernetes_version}",
         "IMAGES": node.spec.downloads.kubernetes_images,
         "MIRROR_CA": _MIRROR_CA if node.spec.downloads.mirror_ca else "",
         "APT_MIRROR": node.spec.downloads.apt_mirror.rstrip("/"),
         "KUBERNETES": downloads.kubernetes(node.spec),
         "CNI_PLUGINS": downloads.cni_plugins(node.spec),
+        "CONTAINERD": downloads.containerd(node.spec),
+        "CILIUM_CLI": downloads.cilium_cli(node.spec),
         "NETWORKING_MANIFEST": downloads.networking_manifest(node.spec),
         "CNI_TEMPLATE": kubenet.TEMPLATE if node.spec.network.routed else "",
         "ADDRESS": node.address,
@@ -151,25 +179,39 @@ def _settings(node: NodeConfig) -> str:
         "TOKEN": node.token,
         "JOIN_AFTER": node.join_after,
     }
+    if node.group == CONTROL_PLANE:
+        settings["RENEW_BEFORE"] = str(renewal.margin(node.spec, node.name))
+    if node.snapshot:
+        settings |= {"SNAPSHOT_SUM": node.snapshot.checksum, "SNAPSHOT_SIZE": str(node.snapshot.size)}
     return "".join(f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
 
 
-# PyYAML can be built without libyaml, which is many times faster.
-class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
-    """Writes files as blocks, so that whoever debugs a server can read them."""
-
-    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
-        return yaml.ScalarNode(tag, value, style="|" if "\n" in value else style)
+def _packaged(name: str) -> str:
+    return resources.files(__package__).joinpath(name).read_text()
 
 
-def _document(spec: Spec, hostname: str, more: Mapping[str, Any]) -> str:
+def _multipart(parts: Sequence[str]) -> str:
+    """Returns one document of several. A later cloud-config adds to the first one's lists, and replaces nothing."""
+    whole = MIMEMultipart()
+    for text in parts:
+        subtype = next(type for start, type in node_values.USER_DATA_TYPES.items() if text.startswith(start))
+        part = MIMEText(text, subtype)
+        part["Merge-Type"] = "list(append)+dict(no_replace,recurse_list)+str()"
+        whole.attach(part)
+    return whole.as_string()
+
+
+def _document(spec: Spec, hostname: str, more: Mapping[str, Any], parts: Sequence[str] = ()) -> str:
     config: dict[str, Any] = {"hostname": hostname, "manage_etc_hosts": "localhost", "ssh_pwauth": False}
     if spec.ssh.public_keys:
         config["ssh_authorized_keys"] = list(spec.ssh.public_keys)
-    text = "#cloud-config\n" + yaml.dump({**config, **more}, Dumper=_Dumper, sort_keys=False, width=10_000)
+    text = "#cloud-config\n" + yaml.dump(
+        {**config, **more}, Dumper=yamltext.BlockDumper, sort_keys=False, width=10_000
+    )
+    text = _multipart([text, *parts]) if parts else text
     if (size := len(base64.b64encode(text.encode()))) > USER_DATA_LIMIT:
         raise UserError(
             f"the user data of {hostname} takes {size:,} bytes, and Nova's limit is {USER_DATA_LIMIT:,}; "
-            "use fewer SSH keys, or a CA file that holds only the cloud's own authority"
+            "use fewer SSH keys, smaller files, or a CA file that holds only the cloud's own authority"
         )
     return text

@@ -16,7 +16,7 @@ from moorage.frontends.cluster.settings.spec import (
     SettingError,
     Spec,
 )
-from moorage.frontends.cluster.state.folder import ClusterRecord
+from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.frontends.shared.infrastructure import api, groups, lookups, machine, network, part
 from moorage.frontends.shared.infrastructure.groups import ingress
 from moorage.frontends.shared.infrastructure.part import Label, Part
@@ -35,9 +35,10 @@ from moorage.model.snapshot import Snapshot
 from moorage.model.stack import Claim, Resource, Stack
 
 CREDENTIAL = "credential"
-_MADE_WITH = "moorage-settings"  # in a server's metadata
+_MADE_WITH, _VERSION = "moorage-settings", "moorage-kubernetes"  # in a server's metadata
 
 _NODES = "nodes"
+_MOST_CONTROL_PLANES = 5
 _NODE_PORTS = (30000, 32767)
 _ALL_BUT_ETCD = ((1, 2378), (2382, 65535))
 _IP_IN_IP = "4"  # Calico's tunnel
@@ -61,6 +62,16 @@ def owner(name: str, uid: str = "") -> Owner:
 def made_with(server: Row) -> str:
     """Returns the `Spec.server_settings` from which this server was made."""
     return str((server.get("metadata") or {}).get(_MADE_WITH, ""))
+
+
+def version_of(server: Row) -> str:
+    """Returns the version of Kubernetes that this server was given. Those of release 0.1.0 do not say."""
+    return str((server.get("metadata") or {}).get(_VERSION, ""))
+
+
+def volume_owner(name: str, uid: str) -> str:
+    """Returns what the Cinder driver writes into its volumes. Without `uid`, that of any cluster so named begins so."""
+    return f"{cluster_id(name)}/{uid[:8]}"
 
 
 def credential_name(name: str, record: ClusterRecord) -> str:
@@ -88,20 +99,20 @@ def credential(snapshot: Snapshot, spec: Spec, record: ClusterRecord) -> Stack:
 def build(snapshot: Snapshot, spec: Spec, record: ClusterRecord, stage: Stage) -> Stack:
     """Returns the Stack for one stage of a rollout. Servers that the stage does not name are spared."""
     networks = choices.network_ids(snapshot, spec)
-    net = _network(spec, networks)
+    net, location = _network(spec, networks)
     slots = sorted(stage.present)
     provider = _api_provider(snapshot, spec)
     members = [slot for slot in slots if slot.control_plane and slot not in stage.out_of_balancer]
     parts = [
-        network.network(net),
+        net,
         *_security_groups(spec, provider, bastion=spec.ssh.bastion or any(not s.is_node for s in slots)),
         *(
             groups.server_group(snapshot, f"spread.{name}", f"{spec.name}-{name}")
             for name in dict.fromkeys(_server_group(slot, stage) for slot in slots)
             if name
         ),
-        *(_machine(snapshot, spec, networks, net.location, slot, stage) for slot in slots),
-        _api(snapshot, spec, networks, net.location, members),
+        *(_machine(snapshot, spec, networks, location, slot, stage) for slot in slots),
+        _api(snapshot, spec, networks, location, members),
     ]
     ports = (Claim(PORT, machine.port_key(slot.key), ids=(id,)) for slot, id in stage.port_ids.items())
     servers = (Claim(SERVER, slot.key, ids=(id,)) for slot, id in {**stage.unlisted, **stage.twinned}.items())
@@ -120,13 +131,16 @@ def _api_provider(snapshot: Snapshot, spec: Spec) -> str:
     return "ovn" if any(row["provider"] == "ovn" for row in existing) else ""
 
 
-def _network(spec: Spec, networks: NetworkIds) -> network.WantedNetwork:
+def _network(spec: Spec, networks: NetworkIds) -> tuple[Part, network.Location]:
+    """Returns the cluster's own part of the network, and where its ports go."""
+    if networks.subnet:
+        return Part(), networks.subnet
     router = network.WantedRouter(
         label=Label(spec.name),
         external_network_id=networks.external_network,
         external_ips=((networks.external_subnet, ""),) if networks.external_subnet else (),
     )
-    return network.WantedNetwork(
+    wanted = network.WantedNetwork(
         label=Label(spec.name),
         subnet_label=Label(spec.name),
         cidr=spec.network.cidr,
@@ -134,6 +148,7 @@ def _network(spec: Spec, networks: NetworkIds) -> network.WantedNetwork:
         borrowed_id=networks.network or None,
         dns_nameservers=spec.openstack.dns_servers,
     )
+    return network.network(wanted), wanted.location
 
 
 def security_group(group: str) -> Ref:
@@ -145,6 +160,8 @@ def _server_group(slot: Slot, stage: Stage) -> str:
     """Names the slot's server group, if it has one. A group of Nodes gets another whenever one is full."""
     if not slot.is_node or stage.group_limit == 0:
         return ""
+    if slot.control_plane and stage.group_limit > _MOST_CONTROL_PLANES:
+        return slot.group  # whatever its number, which a restore sets high
     earlier = (slot.number - 1) // stage.group_limit if stage.group_limit > 0 else 0
     return f"{slot.group}.{earlier + 1}" if earlier else slot.group
 
@@ -168,7 +185,11 @@ def _security_groups(spec: Spec, provider: str, *, bastion: bool) -> Iterator[Pa
             *ssh,
             ingress(group=control),
             ingress(group=nodes),
-            *(ingress(protocol, _NODE_PORTS, cidr=inside) for protocol in ("tcp", "udp")),
+            *(
+                ingress(protocol, _NODE_PORTS, cidr=each)
+                for each in dict.fromkeys((inside, *spec.network.node_port_access))
+                for protocol in ("tcp", "udp")
+            ),
         ],
         **({BASTION: from_outside} if bastion else {}),
     }
@@ -195,29 +216,38 @@ def _machine(
         boot=_JUST_DELETED,
         ports=(
             machine.WantedPort(
-                label=Label(f"port-{name}"), location=location, security_groups=(security_group(slot.group),)
+                label=Label(f"port-{name}"),
+                location=location if slot.is_node else networks.utility_subnet or location,
+                security_groups=(
+                    security_group(slot.group),
+                    *choices.security_groups(snapshot, spec, slot.group),
+                ),
             ),
         ),
         floating=Address(network_id=networks.external_network, description=f"fip-{name}") if public else None,
     )
-    if (user_data := stage.launching.get(slot)) is None:
+    if (launch := stage.launching.get(slot)) is None:
         # The engine removes the second copy of a server only if it is wanted.
         twinned = slot in stage.twinned and slot not in stage.removing
         return machine.machine(wanted) if twinned else machine.connections(wanted)
 
     hardware = choices.hardware(snapshot, spec, slot.group)
     spread = Ref(f"spread.{group}") if (group := _server_group(slot, stage)) else None
-    zone = hardware.zones[(slot.number - 1) % len(hardware.zones)] if hardware.zones else ""
-    root = None
-    if size := spec.groups[slot.group].volume_size:
-        root = machine.Disk(label=Label(f"{name}-root"), size=size, zone=lookups.volume_zone(snapshot, zone))
+    settings, root = spec.groups[slot.group], None
+    if settings.volume_size:
+        root = machine.Disk(
+            label=Label(f"{name}-root"),
+            size=settings.volume_size,
+            volume_type=settings.volume_type,
+            zone=lookups.volume_zone(snapshot, launch.zone),
+        )
     return machine.machine(
         replace(
             wanted,
-            boot=machine.Boot(hardware.image["id"], hardware.flavor["id"], user_data.encode(), spread),
-            zone=zone,
+            boot=machine.Boot(hardware.image["id"], hardware.flavor["id"], launch.user_data.encode(), spread),
+            zone=launch.zone,
             root=root,
-            metadata={_MADE_WITH: spec.server_settings(slot.group)},
+            metadata={_MADE_WITH: spec.server_settings(slot.group), _VERSION: launch.version},
             replace_on_error=True,
         )
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from typing import TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,9 +17,11 @@ from moorage.frontends.cluster.settings.spec import (
     path_of,
 )
 from moorage.frontends.shared.infrastructure import lookups
+from moorage.frontends.shared.infrastructure.network import Location
 from moorage.model.kind import Kind, Row
+from moorage.model.kinds.cinder import VOLUME_TYPE
 from moorage.model.kinds.glance import IMAGE
-from moorage.model.kinds.neutron import NETWORK, SUBNET
+from moorage.model.kinds.neutron import NETWORK, PORT, SECURITY_GROUP, SUBNET, is_interface
 from moorage.model.kinds.nova import SERVER_FLAVOR
 from moorage.model.outcome import Halt
 from moorage.model.reasons import Reason
@@ -27,6 +30,9 @@ from moorage.plan.balancer.providers import offered_providers
 
 _CORES, _RAM = 2, 1800  # what kubeadm insists on for a control plane, and MiB for the kernel
 _DISK = 10  # GiB
+_VOLUME = 40  # GiB of a root volume for which only a type is given
+
+G = TypeVar("G", bound=GroupSettings)
 
 
 class NetworkIds(Struct, frozen=True):
@@ -36,26 +42,32 @@ class NetworkIds(Struct, frozen=True):
     external_subnet: str
     floating_subnet: str
     network: str
+    subnet: Location | None = None
+    utility_subnet: Location | None = None
 
 
 class Hardware(Struct, frozen=True):
-    """What a group's new servers are made from, and where."""
+    """What a group's new servers are made from."""
 
     image: Row
     flavor: Row
-    zones: tuple[str, ...]
 
 
 def with_defaults(snapshot: Snapshot, spec: Spec) -> Spec:
     """Returns the settings with a choice made for each missing name, so that the file can say what was chosen."""
 
-    def sized(name: str, group: GroupSettings) -> GroupSettings:
+    def sized(name: str, group: G) -> G:
+        group = replace(group, volume_size=group.volume_size or (_VOLUME if group.volume_type else 0))
         return replace(group, size=group.size or _smallest_flavor(snapshot, name, group))
 
     imageless = not spec.image and any(not group.image for group in spec.groups.values())
     outside = spec.openstack.external_network or _external_network(snapshot)
+    cidr = spec.network.cidr
+    if spec.openstack.subnet:
+        cidr = _existing_subnet(snapshot, "subnet", spec.openstack.subnet)["cidr"]
     return replace(
         spec,
+        network=replace(spec.network, cidr=cidr),
         image=_only_image(snapshot) if imageless else spec.image,
         zones=spec.zones or tuple(lookups.zones(snapshot)[:1]),
         control_plane=sized(CONTROL_PLANE, spec.control_plane),
@@ -80,6 +92,10 @@ def network_ids(snapshot: Snapshot, spec: Spec) -> NetworkIds:
             )
         return str(row["id"]) if name else ""
 
+    def location(key: str, name: str) -> Location | None:
+        row = _existing_subnet(snapshot, key, name) if name else None
+        return Location(row["network_id"], row["id"]) if row else None
+
     given = spec.openstack
     outside = find(NETWORK, "externalNetwork", given.external_network)
     if not outside.get("router:external"):
@@ -93,7 +109,47 @@ def network_ids(snapshot: Snapshot, spec: Spec) -> NetworkIds:
         "" if outside.get("subnets") == [external_subnet] else external_subnet,
         subnet("floatingSubnet", given.floating_subnet),
         find(NETWORK, "network", given.network)["id"] if given.network else "",
+        location("subnet", given.subnet),
+        location("utilitySubnet", given.utility_subnet),
     )
+
+
+def router_of(snapshot: Snapshot, location: Location) -> str:
+    """Returns the router of an existing subnet, or refuses a subnet that has none or several."""
+    ports = filter(is_interface, snapshot.where(PORT, network_id=str(location.network_id)))
+    routers = {
+        port["device_id"]
+        for port in ports
+        if any(ip["subnet_id"] == location.subnet_id for ip in port["fixed_ips"])
+    }
+    if len(routers) != 1:
+        problem = (
+            f"has {len(routers)} routers that this project can see, and kubenet needs one for its routes"
+        )
+        raise SettingError(("openstack", "subnet"), problem)
+    return str(routers.pop())
+
+
+def security_groups(snapshot: Snapshot, spec: Spec, group: str) -> list[str]:
+    """Returns the ids of a group's further security groups."""
+
+    def find(name: str) -> Row:
+        path = (*path_of(group), "securityGroups")
+        return _found(
+            snapshot, SECURITY_GROUP, name, path, lambda: lookups.named(snapshot, SECURITY_GROUP, name, group)
+        )
+
+    return [find(name)["id"] for name in spec.groups[group].security_groups] if group in spec.groups else []
+
+
+def volume_type(snapshot: Snapshot, name: str, path: Path) -> None:
+    """Refuses a volume type that the project lacks."""
+    known = snapshot.where(VOLUME_TYPE)
+    if not any(name in (row["id"], row["name"]) for row in known):
+        advice = values.suggestion(name, (row["name"] for row in known))
+        raise SettingError(
+            path, f"is {values.shown(name)}, and this project sees no such volume type; {advice}"
+        )
 
 
 def hardware(snapshot: Snapshot, spec: Spec, name: str) -> Hardware:
@@ -116,8 +172,10 @@ def hardware(snapshot: Snapshot, spec: Spec, name: str) -> Hardware:
             f"has {flavor['vcpus']} vCPU and {flavor['ram']} MiB; kubeadm needs {_CORES} vCPUs and 2 GiB"
         )
         raise SettingError((*path, "size"), problem)
+    if group.volume_type:
+        volume_type(snapshot, group.volume_type, (*path, "volumeType"))
     check_zones(spec, name, lookups.zones(snapshot))
-    return Hardware(image, flavor, group.zones or spec.zones)
+    return Hardware(image, flavor)
 
 
 def check_zones(spec: Spec, name: str, known: list[str]) -> None:
@@ -127,6 +185,14 @@ def check_zones(spec: Spec, name: str, known: list[str]) -> None:
         if zone not in known:
             problem = f"names {values.shown(zone)}, which is not available; {values.suggestion(zone, known)}"
             raise SettingError((*path_of(name), "zones") if group.zones else ("zones",), problem)
+
+
+def _existing_subnet(snapshot: Snapshot, key: str, name: str) -> Row:
+    path = ("openstack", key)
+    row = _found(snapshot, SUBNET, name, path, lambda: lookups.named(snapshot, SUBNET, name, key))
+    if row["ip_version"] != 4:
+        raise SettingError(path, "must be an IPv4 subnet")
+    return row
 
 
 def _found(snapshot: Snapshot, kind: Kind, name: str, path: Path, lookup: Callable[[], Row]) -> Row:

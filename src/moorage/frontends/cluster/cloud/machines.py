@@ -1,12 +1,11 @@
-"""Compares the machines that a cluster is to have with those that it has."""
+"""A cluster's machines: their slots, and what the cloud has for each."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from moorage.frontends.cluster.settings.spec import BASTION, CONTROL_PLANE, Spec
-from moorage.frontends.cluster.state.folder import ClusterRecord
+from moorage.frontends.cluster.settings.spec import BASTION, CONTROL_PLANE
 from moorage.frontends.shared.infrastructure.machine import port_key
 from moorage.model import rows
 from moorage.model.kind import Row
@@ -19,10 +18,15 @@ from moorage.support.errors import UserError
 
 
 class Slot(Struct, frozen=True, order=True):
-    """A machine's place in its group. A replacement takes over its name, its port and so its address."""
+    """A machine's place in its group. The replacement of a dead one takes over its name and its address."""
 
     group: str
     number: int
+
+    @classmethod
+    def of(cls, key: str) -> "Slot":
+        group, _, number = key.rpartition("-")
+        return cls(group, int(number))
 
     @property
     def key(self) -> str:
@@ -35,6 +39,10 @@ class Slot(Struct, frozen=True, order=True):
     @property
     def is_node(self) -> bool:
         return self.group != BASTION
+
+    @property
+    def is_worker(self) -> bool:
+        return self.is_node and not self.control_plane
 
     def name(self, cluster: str) -> str:
         """Returns the name of its server and its Node, cut to fit a label."""
@@ -66,32 +74,13 @@ class FoundMachine(Struct):
         return self.state is State.USABLE or bool(self.server and self.server.get("OS-SRV-USG:launched_at"))
 
 
-class Changes(Struct, frozen=True):
-    """The slots that are not as the file wants them."""
-
-    new: list[Slot]  # wanted, with no server yet or one that is still being built
-    lost: list[Slot]  # wanted, and its server has run and is now in ERROR, gone or out of etcd
-    surplus: list[Slot]  # the last of each group first
-
-
-class FoundCluster(Struct, frozen=True):
-    """A cluster as `create` or `update` has found it, once it has passed their checks."""
-
-    spec: Spec  # with the cloud's defaults filled in
-    record: ClusterRecord
-    machines: Mapping[Slot, FoundMachine]
-    changes: Changes
-    tagged_group: Row | None  # the security group that says which settings were last applied
-
-
 def is_stopped(server: Row | None) -> bool:
     """Says whether somebody has stopped the server. Such a one is neither started nor replaced."""
     return rows.status(server or {}) in ("SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED")
 
 
-def wanted(spec: Spec) -> list[Slot]:
-    """Returns every slot that the file asks for."""
-    return [Slot(name, number + 1) for name, group in spec.groups.items() for number in range(group.count)]
+def zone_of(server: Row) -> str:
+    return str(server.get("OS-EXT-AZ:availability_zone") or "")
 
 
 def recognise(resources: Iterable[MarkedResource], keys: Iterable[str]) -> dict[Slot, FoundMachine]:
@@ -127,23 +116,3 @@ def recognise(resources: Iterable[MarkedResource], keys: Iterable[str]) -> dict[
 def _slots_in(text: str) -> Iterator[Slot]:
     for found in re.finditer(r"-([1-9][0-9]{0,2})(?![0-9])", text):
         yield Slot(text[: found.start()], int(found[1]))
-
-
-def changes(spec: Spec, machines: Mapping[Slot, FoundMachine], record: ClusterRecord) -> Changes:
-    """Returns what must be done about the difference. Raises if no control plane is left to repair from."""
-    slots, new, lost = wanted(spec), [], []
-    for slot in slots:
-        state = machines.get(slot, FoundMachine()).state
-        if state is State.PENDING or (state is not State.USABLE and slot.key not in record.booted):
-            new.append(slot)
-        elif state is not State.USABLE or slot.key in record.leaving_etcd:
-            lost.append(slot)
-
-    alive = any(slot.control_plane and each.state is State.USABLE for slot, each in machines.items())
-    if FIRST_CONTROL_PLANE.key in record.booted and not alive:
-        raise UserError(
-            f"every control plane of {spec.name} is in ERROR or gone, and etcd's data is only on their disks. "
-            "A replacement would start an empty cluster, so nothing is changed. Have the server repaired, or "
-            "delete the cluster and create it again"
-        )
-    return Changes(new, lost, sorted(set(machines) - set(slots), reverse=True))

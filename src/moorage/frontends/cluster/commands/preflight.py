@@ -1,56 +1,47 @@
-"""The checks that `create` and `update` make before they write anything."""
+"""The checks that a command makes of the cluster file, before it writes anything."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from moorage.frontends.cluster.cloud import builder, choices, machines
-from moorage.frontends.cluster.cloud.machines import FoundCluster, FoundMachine, Slot
-from moorage.frontends.cluster.rollout import copies
+from moorage.frontends.cluster.cloud.machines import FoundMachine, Slot
+from moorage.frontends.cluster.commands import allowance
+from moorage.frontends.cluster.rollout import actions, copies, found
+from moorage.frontends.cluster.rollout.fleet import Status
+from moorage.frontends.cluster.rollout.found import FoundCluster
 from moorage.frontends.cluster.session import CommandSession
-from moorage.frontends.cluster.settings.spec import SettingError, Spec, path_of
+from moorage.frontends.cluster.settings import versions
+from moorage.frontends.cluster.settings.spec import SettingError, Spec, contradictions, path_of
 from moorage.frontends.cluster.settings.specfile import SpecFile
-from moorage.frontends.cluster.state.folder import ClusterRecord
-from moorage.frontends.shared.doctor import quota
+from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.frontends.shared.doctor.examine import Needs, examine
-from moorage.frontends.shared.doctor.report import Diagnosis, Finding, Severity
-from moorage.model.kinds.cinder import VOLUME
-from moorage.model.kinds.neutron import ROUTER
-from moorage.model.kinds.nova import SERVER, SERVER_FLAVOR, ZONE
+from moorage.model.kinds.nova import SERVER, ZONE
 from moorage.model.snapshot import Snapshot
-from moorage.model.step import Action, Step
 from moorage.support.config.sections import LoadBalancer, Route
 from moorage.support.errors import UserError
 
-# Kinds whose quota has another name than their own.
-_QUOTAS = {
-    "server": "instances",
-    "server-group": "server_groups",
-    "volume": "volumes",
-    "loadbalancer": "load_balancer",
-}
 
-
-async def find_cluster(session: CommandSession, file: SpecFile, *, creating: bool) -> FoundCluster:
+async def find_cluster(
+    session: CommandSession, file: SpecFile, *, creating: bool = False, restoring: bool = False
+) -> FoundCluster:
     """Returns what the cloud has of the cluster, after holding the file, the record and the cloud to each other."""
     state, record = session.state, session.state.record()
-    if file.spec.name != state.name:
-        raise SettingError(("name",), f"must be {state.name}, as its folder is; a cluster cannot be renamed")
+    require_name(session, file.spec)
     if record and record.deleting:
         raise UserError(
             f"{state.name} is partly deleted; finish with `moorage cluster delete {state.name} --yes`"
         )
-
-    await _run_doctor(session, file.spec)
-    resources, _ = await session.survey()
-    if foreign := session.foreign_resource(resources, record):
+    if record and record.restoring and not (restoring or record.restoring.answered):
         raise UserError(
-            f"this project has a cluster called {state.name} (with {foreign}) whose keys are not in {state.path}. "
-            "Give its folder with --state, choose another name, or delete that cluster"
+            f"{state.name} is partly restored; finish with `moorage cluster restore {state.name} --yes`"
         )
 
+    await _run_doctor(session, file.spec)
+    resources = await session.own_resources(record)
     spec = await session.observe(lambda snapshot: choices.with_defaults(snapshot, file.spec))
+    for error in contradictions(spec):  # an existing subnet has brought its own range
+        raise error
     fixed = await session.observe(lambda snapshot: _fixed_settings(snapshot, spec))
     record = record or ClusterRecord.new(fixed, session.clock.now())
     if not (resources or record.booted):
@@ -58,25 +49,27 @@ async def find_cluster(session: CommandSession, file: SpecFile, *, creating: boo
     elif creating and record.built:
         _require_flags_to_agree(file)
     _require_unchanged(record.fixed, fixed)
+    if not (record.founded or any(each.kind is SERVER for each in resources)):
+        record.kubernetes_version = record.proxy_version = spec.kubernetes_version
 
-    found = machines.recognise(resources, (*record.booted, *(slot.key for slot in machines.wanted(spec))))
-    tagged_group = copies.tagged_group(resources)
-    copies.require_known_servers(session, spec, record, found)
-    copies.require_known_settings(session, spec, record, tagged_group)
-    await session.observe(lambda snapshot: _require_hardware(snapshot, spec, found))
+    booted = set(record.booted)
+    cluster = await found.read(session, spec, record, resources)
+    groups = sorted({slot.group for slot in cluster.fleet.machines})
+    surplus = [each.slot for group in groups for each in actions.surplus(cluster.fleet, spec, group)]
+    copies.require_known_servers(session, cluster, surplus, booted)
+    copies.require_known_settings(session, spec, record, copies.tagged_group(resources))
+    await session.observe(lambda snapshot: _require_hardware(snapshot, spec, cluster.machines))
+    if not restoring:
+        _require_stated_counts(file, surplus)
+        _require_reachable_version(cluster)
+    return cluster
 
-    # A command that was cut short may have left the record behind the cloud.
-    record.booted.update(slot.key for slot, machine in found.items() if machine.has_run)
-    record.leaving_etcd &= {slot.key for slot, machine in found.items() if machine.server}
-    changes = machines.changes(spec, found, record)
-    _require_stated_counts(file, changes.surplus)
-    return FoundCluster(spec, record, found, changes, tagged_group)
 
-
-async def check_plan(session: CommandSession, steps: Sequence[Step]) -> None:
-    """Refuses a plan that the cloud's policy or quota would stop half way."""
-    await _require_roles(session, steps)
-    await _require_quota(session, steps)
+def require_name(session: CommandSession, spec: Spec) -> None:
+    if spec.name != session.name:
+        raise SettingError(
+            ("name",), f"must be {session.name}, as the command has it; a cluster cannot be renamed"
+        )
 
 
 async def _run_doctor(session: CommandSession, spec: Spec) -> None:
@@ -87,7 +80,7 @@ async def _run_doctor(session: CommandSession, spec: Spec) -> None:
     config = replace(session.config, load_balancer=balancing, load_balancer_classes={}, route=Route())
     needs = Needs(compute=True, volumes=any(group.volume_size for group in spec.groups.values()), quota={})
     report = await examine(session.engine.cloud, config, needs)
-    _report(session, (finding for finding in report.findings if finding.check != "networks"))
+    allowance.report(session, (finding for finding in report.findings if finding.check != "networks"))
 
 
 def _fixed_settings(snapshot: Snapshot, spec: Spec) -> dict[str, str]:
@@ -96,6 +89,8 @@ def _fixed_settings(snapshot: Snapshot, spec: Spec) -> dict[str, str]:
     return spec.fixed() | {
         "openstack.network": ids.network,
         "openstack.externalNetwork": ids.external_network,
+        "openstack.subnet": str(ids.subnet.subnet_id) if ids.subnet else "",
+        "openstack.utilitySubnet": str(ids.utility_subnet.subnet_id) if ids.utility_subnet else "",
     }
 
 
@@ -108,8 +103,8 @@ def _require_flags_to_agree(file: SpecFile) -> None:
 
 
 def _require_unchanged(recorded: Mapping[str, str], fixed: Mapping[str, str]) -> None:
-    for key, value in recorded.items():
-        if fixed[key] != value:
+    for key in fixed:
+        if fixed[key] != (value := recorded.get(key, "")):
             problem = f"was {value or 'empty'} when the cluster was made, and cannot change; put that back"
             raise SettingError(tuple(key.split(".")), problem)
 
@@ -122,11 +117,22 @@ def _require_hardware(snapshot: Snapshot, spec: Spec, found: Mapping[Slot, Found
     servers = [each.server for each in found.values() if each.server]
     used = {builder.made_with(server) for server in servers}
     zones = {row["zoneName"] for row in snapshot.where(ZONE)}
-    zones.update(filter(None, (server.get("OS-EXT-AZ:availability_zone") for server in servers)))
+    zones.update(filter(None, (machines.zone_of(server) for server in servers)))
     for name in spec.groups:
         choices.check_zones(spec, name, sorted(zones))
+        choices.security_groups(snapshot, spec, name)
         if spec.server_settings(name) not in used:
             choices.hardware(snapshot, spec, name)
+
+
+def _require_reachable_version(cluster: FoundCluster) -> None:
+    running = [each for each in cluster.fleet.machines.values() if each.status is Status.RUNNING]
+    versions.check(
+        cluster.spec.kubernetes_version,
+        cluster.fleet.version,
+        (each.version for each in running if each.slot.control_plane),
+        (each.version for each in running if each.slot.is_worker),
+    )
 
 
 def _require_stated_counts(file: SpecFile, surplus: list[Slot]) -> None:
@@ -138,50 +144,3 @@ def _require_stated_counts(file: SpecFile, surplus: list[Slot]) -> None:
             raise SettingError(
                 path, f"is not given, so {slot.name(file.spec.name)} would be removed; {advice}"
             )
-
-
-async def _require_roles(session: CommandSession, steps: Sequence[Step]) -> None:
-    gateways = ((step.body or {}).get("external_gateway_info") for step in steps if step.kind is ROUTER)
-    chooses = any(gateway and "external_fixed_ips" in gateway for gateway in gateways)
-    if chooses and "admin" not in (await session.engine.identity()).roles:
-        raise SettingError(
-            ("openstack", "externalSubnet"),
-            "needs the role admin, since Neutron lets nobody else choose a router's external subnet. Leave it "
-            "out; floatingSubnet (--os-lb-floating-subnet) chooses the subnet of the API and of Services",
-        )
-
-
-async def _require_quota(session: CommandSession, steps: Sequence[Step]) -> None:
-    creates = [step for step in steps if step.action is Action.CREATE]
-    amounts = await session.observe(lambda snapshot: _amounts(snapshot, creates))
-    identity = await session.engine.identity()
-    findings = []
-    for api in sorted({step.kind.api for step in creates}, key=str):
-        findings += [
-            finding async for finding in quota.headroom(session.engine.cloud, identity, api, amounts)
-        ]
-    _report(session, findings)
-
-
-def _amounts(snapshot: Snapshot, creates: Iterable[Step]) -> Counter[str]:
-    """Returns what these creates take, by the names of the quotas."""
-    flavors = {row["id"]: row for row in snapshot.where(SERVER_FLAVOR)}
-    amounts: Counter[str] = Counter()
-    for step in creates:
-        name = _QUOTAS.get(step.kind.name, step.kind.name.replace("-", "_"))
-        amounts[name] += len(step.body) if isinstance(step.body, list) else 1
-        if step.kind is SERVER:
-            flavor = flavors[step.body["flavorRef"]]
-            amounts.update(cores=flavor["vcpus"], ram=flavor["ram"])
-        elif step.kind is VOLUME:
-            amounts["gigabytes"] += step.body["size"]
-    return amounts
-
-
-def _report(session: CommandSession, findings: Iterable[Finding]) -> None:
-    """Prints the warnings, or raises if any finding is a problem."""
-    report = Diagnosis.of(*(finding for finding in findings if finding.status is not Severity.OK))
-    if not report.healthy:
-        raise UserError(f"the cloud is not ready for this cluster, and nothing was changed\n{report.text()}")
-    for finding in report.findings:
-        session.progress.say(f"Warning: {finding.message}. {finding.remedy}")

@@ -1,17 +1,25 @@
 """`get` and `kubeconfig`. They change nothing, and take no lock."""
 
-from pathlib import Path
+import json
+from collections.abc import Iterable
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from moorage.frontends.cluster.cloud import builder
+from moorage.frontends.cluster.cloud import builder, choices
+from moorage.frontends.cluster.commands import volumes
+from moorage.frontends.cluster.rollout import found
+from moorage.frontends.cluster.rollout.found import FoundCluster
 from moorage.frontends.cluster.session import CommandSession
+from moorage.frontends.cluster.settings.specfile import SpecFile
 from moorage.frontends.cluster.state import pki
-from moorage.frontends.cluster.state.folder import CLUSTER_FILE, ClusterRecord, StateFolder
-from moorage.frontends.shared.display import resources
+from moorage.frontends.cluster.state.base import CLUSTER_FILE, MOVED, ClusterState
+from moorage.frontends.cluster.state.location import Access, Location
+from moorage.frontends.cluster.state.record import ClusterRecord
+from moorage.frontends.shared.display import resources, terminal
 from moorage.frontends.shared.display.resources import Branch
-from moorage.support.errors import UserError
+from moorage.frontends.shared.display.terminal import line
 
 
 class Description(Struct, frozen=True, kw_only=True):
@@ -19,10 +27,11 @@ class Description(Struct, frozen=True, kw_only=True):
 
     version: int = 1
     name: str
-    phase: str  # planned, creating, created, deleting, or unmanaged if its keys are not in this state folder
+    phase: str  # planned, creating, created, deleting, or unmanaged if its keys are not in this state
     cluster_id: str
     api: str = ""
     resources: list[Branch] = []
+    volumes: list[Branch] = []  # of its claims
 
 
 def describe(name: str, record: ClusterRecord | None) -> Description:
@@ -37,32 +46,62 @@ def describe(name: str, record: ClusterRecord | None) -> Description:
     return Description(name=name, phase=phase, cluster_id=builder.cluster_id(name), api=api)
 
 
-def describe_all(root: Path) -> list[Description]:
-    """Describes each cluster of a state folder, without asking any cloud."""
-    names = sorted(path.parent.name for path in root.glob(f"*/{CLUSTER_FILE}"))
-    return [describe(name, StateFolder(root, name).record()) for name in names]
+async def describe_all(locations: Iterable[Location], access: Access) -> list[Description]:
+    """Describes each cluster whose state is in these places, without asking about its resources."""
+    described = []
+    for each in locations:
+        for state in [each.state(name, access) for name in await each.names(access)]:
+            await state.refresh()
+            if state.read(CLUSTER_FILE) is not None and not state.read(MOVED):
+                described.append(describe(state.name, state.record()))
+    return described
 
 
 async def get(session: CommandSession) -> Description:
-    """Describes a cluster with its resources, and those of its Services and Ingresses."""
+    """Describes a cluster with its resources, those of its Services and Ingresses, and its claims' volumes."""
     state, record = session.state, session.state.record()
     owned, others = await session.survey()
-    if not (owned or record or state.cluster_file.exists()):
+    claimed = await volumes.find(session, record)
+    if not (owned or record or claimed or state.read(CLUSTER_FILE) is not None):
         raise session.no_such_cluster()
     owners = [builder.owner(state.name), *(each.owner for each in others)]
-    found = await session.observe(lambda snapshot: resources.of_owners(snapshot, owners))
-    description = msgspec.structs.replace(describe(state.name, record), resources=found)
-    if session.foreign_resource(owned, record):
-        return msgspec.structs.replace(description, phase="unmanaged", api="")
+    trees = await session.observe(lambda snapshot: resources.of_owners(snapshot, owners))
+    description = replace(
+        describe(state.name, record), resources=trees, volumes=list(map(volumes.branch, claimed))
+    )
+    if session.foreign_resource(owned, record) or (claimed and not record):
+        return replace(description, phase="unmanaged", api="")
     return description
 
 
-def kubeconfig(state: StateFolder, now: float, life: float, *, internal: bool) -> str:
+async def running_cluster(session: CommandSession) -> FoundCluster:
+    """Returns a cluster as it is, with none of the checks that a change needs."""
+    record = session.state.reachable_record()
+    file = SpecFile(session.state.cluster_text(), session.state.source(CLUSTER_FILE))
+    with file.locating():
+        spec = await session.observe(lambda snapshot: choices.with_defaults(snapshot, file.spec))
+    return await found.read(session, spec, record, await session.own_resources(record))
+
+
+def kubeconfig(state: ClusterState, now: float, life: float, *, internal: bool) -> str:
     """Returns an administrator's kubeconfig whose certificate lasts `life` seconds."""
-    record = state.record()
-    if not (record and record.addresses):
-        raise UserError(
-            f"{state.path} knows of no API for {state.name}; check --state, or create it with --yes"
-        )
+    record = state.reachable_record()
     server = record.api_url(internal=internal)
     return pki.kubeconfig(state.name, server, record.keys.ca, pki.administrator(record.keys.ca, now, life))
+
+
+def print_json(report: object) -> None:
+    # In ASCII, so that it stays JSON in any locale, and no character can act on a terminal.
+    print(json.dumps(msgspec.to_builtins(report), indent=2))
+
+
+def show(described: Description | list[Description], output: str) -> None:
+    """Prints descriptions as trees, or as JSON."""
+    if output == "json":
+        print_json(described)
+        return
+    console = terminal.console()
+    for each in described if isinstance(described, list) else [described]:
+        console.print(resources.tree(line((each.name, "bold"), each.phase, each.api), each.resources))
+        if each.volumes:
+            console.print(resources.tree(line((volumes.TITLE, "bold")), each.volumes))

@@ -3,12 +3,15 @@
 from moorage.engine import sweep
 from moorage.engine.job import Job, LedgerStore, Unstored
 from moorage.frontends.cluster.cloud import builder
+from moorage.frontends.cluster.commands import volumes
 from moorage.frontends.cluster.session import CommandSession, as_error
-from moorage.frontends.cluster.state.folder import ClusterRecord
+from moorage.frontends.cluster.state.base import CLUSTER_FILE
+from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.resources import of_owners, tree
 from moorage.frontends.shared.display.terminal import line
 from moorage.model import rows
+from moorage.model.kind import Row
 from moorage.model.kinds.keystone import APPLICATION_CREDENTIAL
 from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Notice, Ready
@@ -19,18 +22,21 @@ from moorage.model.stack import Claim, Stack
 from moorage.plan.marked import OwnerResources
 from moorage.support.errors import UserError
 
+_KEPT = "They stay, with their data. `delete --delete-volumes` removes them, also once the cluster has gone"
 
-async def delete(session: CommandSession, *, yes: bool) -> None:
+
+async def delete(session: CommandSession, *, yes: bool, delete_volumes: bool = False) -> None:
     """Deletes a cluster, what its Services left, and its state. Without `yes` it shows what would go."""
     state, say = session.state, session.progress.say
     record = state.record()
     resources, others = await session.survey()
     if record and (foreign := session.foreign_resource(resources, record)):
         raise UserError(
-            f"the cluster called {state.name} in this project (with {foreign}) is not the one that {state.path} "
+            f"the cluster called {state.name} in this project (with {foreign}) is not the one that {state.place} "
             "describes. To delete it all the same, give an empty folder with --state"
         )
-    if not (record or resources or _workloads(others) or state.cluster_file.exists()):
+    claimed = await volumes.find(session, record)
+    if not (record or resources or claimed or _workloads(others) or state.read(CLUSTER_FILE) is not None):
         raise session.no_such_cluster()
 
     owner = builder.owner(state.name, record.uid if record else "")
@@ -47,11 +53,12 @@ async def delete(session: CommandSession, *, yes: bool) -> None:
     )
     if not yes:
         await _show(session, [*map(sweep.teardown, _workloads(others)), rest], credential)
+        _show_volumes(session, claimed, "They go too" if delete_volumes else _KEPT)
         return
 
     if record:
         record.deleting = True
-        state.save_record(record)
+        await state.save_record(record)
     # The cloud controller runs on the servers, and would build again whatever went before them.
     await session.settle(servers)
     await _delete_workloads(session)
@@ -64,8 +71,19 @@ async def delete(session: CommandSession, *, yes: bool) -> None:
         title = next(listed, f"application credential {named}")
         message = f"The {title} remains: only its own user, logged in with a password, can delete it."
         session.progress.notice(Notice(Reason.LEFT_BEHIND, message))
-    state.remove()
+    if delete_volumes:
+        await volumes.delete(session, record)
+    await state.remove()
     say(f"{state.name} is deleted.")
+    _show_volumes(session, await volumes.find(session, record), _KEPT)
+
+
+def _show_volumes(session: CommandSession, claimed: list[Row], fate: str) -> None:
+    if claimed:
+        session.progress.console.print(
+            tree(line((volumes.TITLE, "bold")), list(map(volumes.branch, claimed)))
+        )
+        session.progress.say(f"{fate}.")
 
 
 async def _delete_workloads(session: CommandSession) -> None:
@@ -109,4 +127,6 @@ async def _show(session: CommandSession, jobs: list[Job], credential: Job) -> No
         if report.remaining:
             progress.console.print(plans.plan(title, report.remaining, report.notices))
     progress.say(f"Plan: {plans.totals(step for _, report in reports for step in report.remaining)}.")
-    progress.say(f"Nothing was deleted. With --yes, all this goes, and so does {session.state.path}.")
+    progress.say(
+        f"Nothing was deleted. With --yes, all this goes, and so does {session.state.place} with its backups."
+    )

@@ -17,6 +17,7 @@ LABEL = "moorage/controller-code"  # on the ConfigMaps of every release
 _REQUIREMENTS = "requirements.txt"
 # A ConfigMap holds 1 MiB, and a change to one of these must not restart the controller.
 _NEVER_IMPORTED = (
+    "moorage/cli/cluster_flags.py",
     "moorage/frontends/cluster",
     "moorage/frontends/clusterapi",
     "moorage/frontends/operations",

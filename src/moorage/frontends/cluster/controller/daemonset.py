@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from moorage.clients.kube.objects import CONTROL_PLANE_ROLE
 from moorage.frontends.cluster.controller import bundle
+from moorage.frontends.cluster.settings import node_values
 from moorage.frontends.cluster.settings.downloads import PYTHON_IMAGE
 from moorage.frontends.cluster.settings.spec import Spec
 
@@ -17,6 +19,21 @@ _UNPRIVILEGED = {
     "readOnlyRootFilesystem": True,
     "capabilities": {"drop": ["ALL"]},
 }
+ROOT_WITHOUT_PRIVILEGES = {**_UNPRIVILEGED, "runAsNonRoot": False, "runAsUser": 0}
+
+# Until the cloud controller has run, there is neither Pod networking nor cluster DNS.
+ON_CONTROL_PLANES = {
+    "priorityClassName": "system-cluster-critical",
+    "hostNetwork": True,
+    "dnsPolicy": "Default",
+    "nodeSelector": {CONTROL_PLANE_ROLE: ""},
+}
+
+
+def control_plane_tolerations(spec: Spec) -> list[dict[str, str]]:
+    """Returns tolerations of the control planes' own taints, but not of a cordon or an outage."""
+    keys = (CONTROL_PLANE_ROLE, *(node_values.split_taint(each)["key"] for each in spec.control_plane.taints))
+    return [{"key": key, "operator": "Exists"} for key in keys]
 
 
 def build(spec: Spec, cluster_id: str) -> dict[str, Any]:
@@ -33,6 +50,11 @@ def build(spec: Spec, cluster_id: str) -> dict[str, Any]:
             "template": {"metadata": {"labels": {LABEL: NAME}}, "spec": pod},
         },
     }
+
+
+def image(spec: Spec) -> str:
+    """Returns the controller's image, which every control plane therefore has."""
+    return spec.cloud_controller.image or PYTHON_IMAGE
 
 
 def origin(spec: Spec) -> str:
@@ -68,14 +90,10 @@ def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
             {"name": "tmp", "mountPath": "/tmp"},
         ],
     }
-    # Until it has run, every Node is tainted, and there is neither Pod networking nor cluster DNS.
     return {
         "serviceAccountName": NAME,
-        "priorityClassName": "system-cluster-critical",
-        "hostNetwork": True,
-        "dnsPolicy": "Default",
-        "nodeSelector": {"node-role.kubernetes.io/control-plane": ""},
-        "tolerations": [{"operator": "Exists"}],
+        **ON_CONTROL_PLANES,
+        "tolerations": [{"operator": "Exists"}],  # every Node is tainted until it has run
         "securityContext": {
             "runAsNonRoot": True,
             "runAsUser": 1001,
@@ -91,16 +109,14 @@ def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
 
 def _run_from_bundle(spec: Spec, pod: dict[str, Any]) -> None:
     """Changes the Pod to run the bundle, which an init container installs on the Node."""
-    packed = bundle.installed()
-    folders = [f"{_STORE}/{packed.code}", f"{_STORE}/{packed.libraries}"]
     mirrors = {"PYTHON_INDEX": spec.downloads.python_index, "MIRROR_CA": spec.downloads.mirror_ca}
     installer = {
         "name": "install",
         "image": PYTHON_IMAGE,
-        "command": ["python", f"{_BUNDLE}/installer.py", f"{_BUNDLE}/code.tar.xz", *folders],
+        "command": ["python", f"{_BUNDLE}/installer.py", f"{_BUNDLE}/code.tar.xz", *_folders()],
         "env": _environment(mirrors),
         # The kubelet makes the folder root's. So the controller, which is not root, cannot change its own code.
-        "securityContext": {**_UNPRIVILEGED, "runAsNonRoot": False, "runAsUser": 0},
+        "securityContext": ROOT_WITHOUT_PRIVILEGES,
         "volumeMounts": [
             {"name": "bundle", "mountPath": _BUNDLE, "readOnly": True},
             {"name": "store", "mountPath": _STORE},
@@ -108,13 +124,25 @@ def _run_from_bundle(spec: Spec, pod: dict[str, Any]) -> None:
     }
     (container,) = pod["containers"]
     container["image"], container["command"] = PYTHON_IMAGE, ["python", "-m", "moorage", "controller"]
-    container["env"] = _environment({"PYTHONPATH": ":".join(folders), "HOME": "/tmp"})
-    container["volumeMounts"].append({"name": "store", "mountPath": _STORE, "readOnly": True})
     pod["initContainers"] = [installer]
-    pod["volumes"] += [
-        {"name": "bundle", "configMap": {"name": packed.code}},
-        {"name": "store", "hostPath": {"path": _STORE, "type": "DirectoryOrCreate"}},
+    pod["volumes"].append({"name": "bundle", "configMap": {"name": bundle.installed().code}})
+    use_installed_code(pod)
+
+
+def use_installed_code(pod: dict[str, Any]) -> None:
+    """Lets the Pod's container import what the controller's init container has installed on the Node."""
+    (container,) = pod["containers"]
+    container["env"] = [
+        *container.get("env", ()),
+        *_environment({"PYTHONPATH": ":".join(_folders()), "HOME": "/tmp"}),
     ]
+    container["volumeMounts"].append({"name": "store", "mountPath": _STORE, "readOnly": True})
+    pod["volumes"].append({"name": "store", "hostPath": {"path": _STORE, "type": "DirectoryOrCreate"}})
+
+
+def _folders() -> list[str]:
+    packed = bundle.installed()
+    return [f"{_STORE}/{packed.code}", f"{_STORE}/{packed.libraries}"]
 
 
 def _environment(values: dict[str, str]) -> list[dict[str, str]]:

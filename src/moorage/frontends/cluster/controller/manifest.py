@@ -10,10 +10,12 @@ from moorage.frontends.cluster.cloud.choices import NetworkIds
 from moorage.frontends.cluster.controller import daemonset
 from moorage.frontends.cluster.controller.daemonset import NAME, NAMESPACE
 from moorage.frontends.cluster.settings.spec import SettingError, Spec
-from moorage.frontends.cluster.state.folder import ClusterRecord
+from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.support import config
 from moorage.support.config import Credentials
 from moorage.support.errors import UserError
+
+Rules = Sequence[tuple[str, list[str], list[str]]]  # an API group, its resources, and the verbs
 
 _SETTING = ("cloudController", "cloudConfig")
 _EVERYWHERE = (
@@ -39,8 +41,7 @@ def build(
     items = [
         {"apiVersion": "v1", "kind": "Secret", "metadata": meta, "stringData": {"cloud.conf": conf}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta},
-        *_role_and_binding("ClusterRole", {"name": NAME}, _EVERYWHERE),
-        *_role_and_binding("Role", meta, _IN_ITS_NAMESPACE),
+        *rights(NAME, _EVERYWHERE, _IN_ITS_NAMESPACE),
     ]
     if spec.cloud_controller.image:
         items.append(daemonset.build(spec, builder.cluster_id(spec.name)))
@@ -118,13 +119,19 @@ def _quoted(value: str) -> str:
     return '"' + value.translate({ord("\\"): "\\\\", ord('"'): '\\"', ord("\n"): "\\n", ord("\r"): ""}) + '"'
 
 
-def _role_and_binding(
-    kind: str, meta: dict[str, str], allowed: Sequence[tuple[str, list[str], list[str]]]
-) -> list[dict[str, Any]]:
+def rights(account: str, everywhere: Rules, in_its_namespace: Rules) -> list[dict[str, Any]]:
+    """Returns the roles and bindings of a service account in kube-system, which all have its name."""
+    return [
+        *_role_and_binding("ClusterRole", {"name": account}, everywhere),
+        *_role_and_binding("Role", {"name": account, "namespace": NAMESPACE}, in_its_namespace),
+    ]
+
+
+def _role_and_binding(kind: str, meta: dict[str, str], allowed: Rules) -> list[dict[str, Any]]:
     rbac = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": meta}
     rules = [{"apiGroups": [group], "resources": kinds, "verbs": verbs} for group, kinds, verbs in allowed]
     binding = {
-        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": NAME},
-        "subjects": [{"kind": "ServiceAccount", "name": NAME, "namespace": NAMESPACE}],
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": meta["name"]},
+        "subjects": [{"kind": "ServiceAccount", "name": meta["name"], "namespace": NAMESPACE}],
     }
     return [{**rbac, "kind": kind, "rules": rules}, {**rbac, "kind": f"{kind}Binding", **binding}]

@@ -73,18 +73,6 @@ class ClusterClient:
 
         return await self.until("a join token", register)
 
-    async def await_nodes(self, names: Collection[str]) -> None:
-        """Returns once these Nodes are Ready, and initialised by the cloud controller."""
-
-        async def ready() -> None:
-            nodes = {node.key: node for node in await self.api.list(NODES) if is_ready(node)}
-            if missing := sorted(set(names) - set(nodes)):
-                raise NotRunning(f"{subject_of(missing)} not Ready", node=missing[0])
-            if tainted := sorted(name for name in names if is_uninitialised(nodes[name])):
-                raise NotYet(f"{subject_of(tainted)} tainted until the cloud controller runs")
-
-        await self.until("the new Nodes", ready)
-
     async def cordon(self, name: str) -> None:
         """Closes a Node to new Pods, and notes on it that this was our doing."""
 

@@ -6,10 +6,10 @@ from moorage.clients.kube.api import Api
 from moorage.frontends.cluster.kube.client import ClusterClient
 from moorage.frontends.cluster.session import CommandSession
 from moorage.frontends.cluster.state import pki
-from moorage.frontends.cluster.state.folder import KUBECONFIG, ClusterRecord
+from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.support.errors import UserError
 
-_LOGIN_LIFE = 24 * 3600
+_LOGIN_LIFE = 14 * 86400  # a rollout of 500 servers takes days; the key is only in memory
 
 
 class AdminConnection(contextlib.AsyncExitStack):
@@ -26,11 +26,9 @@ class AdminConnection(contextlib.AsyncExitStack):
         if self._connected is None:
             session, ca = self._session, self._record.keys.ca
             user = pki.administrator(ca, session.clock.now(), _LOGIN_LIFE)
-            session.state.write(KUBECONFIG, pki.kubeconfig(session.name, self._record.api_url(), ca, user))
-            self.callback((session.state.path / KUBECONFIG).unlink, missing_ok=True)
-            connection = await session.reach(str(session.state.path / KUBECONFIG))
+            connection = await session.reach(self._record.api_url(), ca.public, user)
             self.push_async_callback(connection.transport.close)
-            api = Api(connection, session.clock)
+            api = Api(connection, session.clock, guard=session.state.guard)
             self._connected = ClusterClient(api, session.clock, session.timeout, session.progress.waiting)
         return self._connected
 

@@ -11,7 +11,7 @@ from msgspec import Struct, field
 
 from moorage.clients.kube import waiting
 from moorage.clients.kube.waiting import NotYet
-from moorage.frontends.cluster.kube import etcdctl
+from moorage.frontends.cluster.kube import etcdctl, helper_pods
 from moorage.frontends.cluster.kube.client import ClusterClient, NotRunning
 from moorage.support.errors import UserError
 from moorage.support.telemetry.text import printable, shortened
@@ -102,7 +102,7 @@ class Etcd:
 
         async def started() -> None:
             for component in ("etcd", "kube-apiserver"):
-                pods = await etcdctl.static_pods(self._kubernetes.api, component)
+                pods = await helper_pods.static_pods(self._kubernetes.api, component)
                 if missing := sorted(set(names) - set(pods)):
                     raise NotRunning(f"{missing[0]} has no {component} that is Ready", node=missing[0])
 

@@ -93,8 +93,9 @@ class Logs:
             if name in self._servers and (found := re.search(f"{FAILED}.*", await self._console(name))):
                 raise UserError(
                     f"{name} has failed to become a Node, and will not try again. Mend the cause, delete the "
-                    "server and run `update`; if it is the first control plane of a new cluster, delete the "
-                    f"cluster and create it again\n{self._quoted(name, found.string[: found.end()])}"
+                    "server unless it is a member of etcd, and run the command again; if it is the first control "
+                    "plane of a new cluster, delete the cluster and create it again\n"
+                    f"{self._quoted(name, found.string[: found.end()])}"
                 )
 
     async def _of_server(self, name: str) -> str:

@@ -9,6 +9,7 @@ class Container(Model, frozen=True):
 
 class PodSpec(Model, frozen=True):
     node_name: str = ""
+    priority_class_name: str = ""
     containers: tuple[Container, ...] = ()
 
 

@@ -1,1 +1,1 @@
-"""Carries out `create` and `update`, in stages. Start at `sequence`."""
+"""Changes a cluster's servers: `actions` plans, and `sequence` carries the plan out."""

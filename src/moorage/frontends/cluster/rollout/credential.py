@@ -2,7 +2,7 @@
 
 from moorage.engine.job import Job
 from moorage.frontends.cluster.cloud import builder
-from moorage.frontends.cluster.cloud.machines import FIRST_CONTROL_PLANE, FoundCluster
+from moorage.frontends.cluster.rollout.found import FoundCluster
 from moorage.frontends.cluster.session import CommandSession, as_error
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
@@ -21,7 +21,7 @@ async def job(session: CommandSession, cluster: FoundCluster) -> Job | None:
     """
     spec, record = cluster.spec, cluster.record
     user = (await session.engine.identity()).user_id
-    anothers = FIRST_CONTROL_PLANE.key in record.booted and record.credential_user != user
+    anothers = record.founded and record.credential_user != user
     if spec.cloud_controller.cloud_config or anothers:
         return None
     record.credential_user = user
@@ -32,7 +32,7 @@ async def job(session: CommandSession, cluster: FoundCluster) -> Job | None:
 async def ensure(session: CommandSession, cluster: FoundCluster) -> None:
     """Stores the record, which has the credential's secret, and then makes the credential if it is missing."""
     wanted = await job(session, cluster)
-    session.state.save_record(cluster.record)
+    await session.state.save_record(cluster.record)
     if wanted is None:
         return
     try:

@@ -1,16 +1,15 @@
 """Takes a Node out of the pools of the cluster's Services and Ingresses, before it loses its Pods and server."""
 
 from moorage.clients.kube.waiting import NotYet
-from moorage.frontends.cluster.cloud import builder
+from moorage.frontends.cluster.cloud import builder, members
 from moorage.frontends.cluster.kube.client import ClusterClient
 from moorage.frontends.cluster.session import CommandSession
 from moorage.model import rows
 from moorage.model.kind import Row
-from moorage.model.kinds.octavia import LOAD_BALANCER, MEMBER, POOL
-from moorage.model.members import MemberList
+from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.refusal import CloudError
 from moorage.model.rows import State
-from moorage.model.snapshot import Children, Snapshot
+from moorage.model.snapshot import Snapshot
 
 
 async def leave(session: CommandSession, kubernetes: ClusterClient, name: str, address: str) -> None:
@@ -19,7 +18,7 @@ async def leave(session: CommandSession, kubernetes: ClusterClient, name: str, a
 
     def forwarding(snapshot: Snapshot) -> list[Row]:
         balancers = _of_workloads(snapshot, session.name)
-        having = _with_member(snapshot, balancers, address)
+        having = {id for id, found in members.addresses(snapshot, balancers).items() if address in found}
         had_it.update(having)
         # A member leaves Octavia's database before the load balancer stops sending to it.
         changing = {row["id"] for row in balancers if rows.in_progress(LOAD_BALANCER, row)}
@@ -56,19 +55,3 @@ def _of_workloads(snapshot: Snapshot, cluster: str) -> list[Row]:
         if any(mark.scope == own.scope and not own.made(mark) for mark in row["marks"])
         and rows.state(LOAD_BALANCER, row) is not State.FAILED
     ]
-
-
-def _with_member(snapshot: Snapshot, balancers: list[Row], address: str) -> set[str]:
-    """Returns the ids of those of the load balancers that have a member at this address."""
-    ids = {row["id"] for row in balancers}
-    pools = [row for row in snapshot.where(POOL) if row.get("loadbalancer_id") in ids] if ids else []
-    snapshot.need(Children.of(MEMBER, pool) for pool in pools)
-    return {
-        pool["loadbalancer_id"]
-        for pool in pools
-        if address in _addresses(snapshot.packed_children(MEMBER, pool))
-    }
-
-
-def _addresses(members: MemberList) -> set[str]:
-    return {address for address, _, _ in members.endpoints()}

@@ -7,7 +7,7 @@ from typing import Annotated as Key
 
 from msgspec import Struct, field, json
 
-from moorage.frontends.cluster.settings import values
+from moorage.frontends.cluster.settings import node_values, values
 from moorage.frontends.cluster.settings.values import number, one_of, sized_cidr
 from moorage.model.marks import digest
 
@@ -17,6 +17,7 @@ BASTION = "bastion"
 ANYWHERE = "0.0.0.0/0"
 API_PORT = 6443
 MOST_SERVERS = 500
+A_YEAR = "8760h"
 
 Text = Key[str, values.text]
 Cidrs = tuple[Key[str, values.cidr], ...]
@@ -35,6 +36,20 @@ class FileSection(Struct, frozen=True, kw_only=True, rename="camel"):
     """A mapping in the cluster file."""
 
 
+class ComponentSettings(FileSection, frozen=True, kw_only=True):
+    """What a program on the servers is given beyond kubeadm's and our own settings."""
+
+    extra_args: dict[Key[str, node_values.argument], Text] = field(default_factory=dict)
+    files: dict[Key[str, node_values.file_path], Key[str, node_values.content]] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return "<ComponentSettings>"  # a file may be a secret
+
+
+class ApiServerSettings(ComponentSettings, frozen=True, kw_only=True):
+    cert_sans: tuple[Key[str, values.host], ...] = ()
+
+
 class GroupSettings(FileSection, frozen=True, kw_only=True):
     """A group of like servers."""
 
@@ -43,18 +58,32 @@ class GroupSettings(FileSection, frozen=True, kw_only=True):
     image: Text = ""  # if not the cluster's
     zones: tuple[Text, ...] = ()  # if not the cluster's
     volume_size: Key[int, number(0, 65536)] = 0  # GiB of a root volume; 0 boots from the flavor's disk
+    volume_type: Text = ""
+    labels: dict[Key[str, node_values.label_key], Key[str, node_values.label_value]] = field(
+        default_factory=dict
+    )
+    taints: tuple[Key[str, node_values.taint], ...] = ()
+    security_groups: tuple[Text, ...] = ()  # beside the cluster's own
+    user_data: tuple[Key[str, node_values.user_data], ...] = ()  # further parts for cloud-init
+    kubelet: ComponentSettings = field(default_factory=ComponentSettings)  # over the cluster's
+
+
+class WorkerSettings(GroupSettings, frozen=True, kw_only=True):
+    max_surge: Key[int, number(1, MOST_SERVERS)] = 1  # how many servers a rollout adds at a time
 
 
 class ControlPlaneSettings(GroupSettings, frozen=True, kw_only=True):
     count: Key[int, values.control_planes] = 1
+    certificate_lifetime: Key[str, values.certificate_lifetime] = A_YEAR
 
 
 class NetworkSettings(FileSection, frozen=True, kw_only=True):
     cidr: Key[str, sized_cidr(8, 28)] = "10.0.0.0/16"
     pod_cidr: Key[str, sized_cidr(8, 22)] = "10.244.0.0/16"
     service_cidr: Key[str, sized_cidr(12, 24)] = "10.96.0.0/12"
-    networking: Key[str, one_of("flannel", "calico", "kubenet", "cni")] = "flannel"
+    networking: Key[str, one_of("flannel", "calico", "cilium", "kubenet", "cni")] = "flannel"
     topology: Key[str, one_of("private", "public")] = "private"
+    node_port_access: Cidrs = ()  # beside the cluster's subnet
 
     @property
     def routed(self) -> bool:
@@ -63,7 +92,7 @@ class NetworkSettings(FileSection, frozen=True, kw_only=True):
 
 
 class ApiSettings(FileSection, frozen=True, kw_only=True):
-    load_balancer_type: Key[str, one_of("public", "internal")] = "public"
+    load_balancer_type: Key[str, values.balancer_type] = "public"
     access: Cidrs = (ANYWHERE,)
 
 
@@ -75,6 +104,8 @@ class SshSettings(FileSection, frozen=True, kw_only=True):
 
 class OpenStackSettings(FileSection, frozen=True, kw_only=True):
     network: Text = ""  # an existing one, which gets the cluster's subnet
+    subnet: Text = ""  # an existing one with a router, in place of the cluster's own
+    utility_subnet: Text = ""  # an existing one for the bastion
     external_network: Text = ""
     external_subnet: Text = ""
     floating_subnet: Text = ""
@@ -87,11 +118,26 @@ class ControllerSettings(FileSection, frozen=True, kw_only=True):
     cloud_config: Text = ""  # a cloud.conf whose application credential it uses, instead of a new one
 
 
+class StorageSettings(FileSection, frozen=True, kw_only=True):
+    """The driver that gives claims their volumes, and its default StorageClass."""
+
+    driver: Key[str, one_of("auto", "cinder", "none")] = "auto"
+    volume_type: Text = ""
+    zone: Text = ""  # Cinder's, for all volumes
+    ignore_zones: Key[bool, values.switch] = False  # any server can attach any volume
+
+
+class BackupSettings(FileSection, frozen=True, kw_only=True):
+    interval: Key[str, values.backup_interval] = "15m"  # with a state in an object store
+    retention_days: Key[int, number(1, 3650)] = 90
+
+
 class DownloadSettings(FileSection, frozen=True, kw_only=True):
     """The mirrors from which servers fetch software. An empty one stands for the publisher's own."""
 
     kubernetes_releases: Key[str, values.url] = ""
     cni_plugins_releases: Key[str, values.url] = ""
+    containerd_releases: Key[str, values.url] = ""
     kubernetes_images: Key[str, values.container_image] = ""
     networking_manifest: Key[str, values.url] = ""
     registry_mirrors: tuple[Key[str, values.registry_mirror], ...] = ()
@@ -106,15 +152,21 @@ class Spec(FileSection, frozen=True, kw_only=True):
     version: Key[int, number(1, VERSION)] = VERSION
     name: Key[str, values.cluster_name] = ""
     kubernetes_version: Key[str, values.kubernetes_version] = "1.34.3"
+    containerd_version: Key[str, values.containerd_version] = ""  # see `downloads.containerd`
     image: Text = ""
     zones: tuple[Text, ...] = ()
-    control_plane: ControlPlaneSettings = ControlPlaneSettings()
-    node_groups: dict[Key[str, values.group_name], GroupSettings] = field(default_factory=dict)
+    control_plane: ControlPlaneSettings = field(default_factory=ControlPlaneSettings)
+    node_groups: dict[Key[str, values.group_name], WorkerSettings] = field(default_factory=dict)
+    api_server: ApiServerSettings = field(default_factory=ApiServerSettings)
+    kubelet: ComponentSettings = field(default_factory=ComponentSettings)
     network: NetworkSettings = NetworkSettings()
     api: ApiSettings = ApiSettings()
     ssh: SshSettings = SshSettings()
     openstack: OpenStackSettings = OpenStackSettings()
     cloud_controller: ControllerSettings = ControllerSettings()
+    storage: StorageSettings = StorageSettings()
+    backups: BackupSettings = BackupSettings()
+    addons: tuple[Key[str, values.manifest_location], ...] = ()
     downloads: DownloadSettings = DownloadSettings()
 
     @property
@@ -123,22 +175,46 @@ class Spec(FileSection, frozen=True, kw_only=True):
         bastion = {BASTION: GroupSettings(size=self.control_plane.size)} if self.ssh.bastion else {}
         return {CONTROL_PLANE: self.control_plane, **self.node_groups, **bastion}
 
+    def zones_of(self, group: str) -> tuple[str, ...]:
+        return self.groups[group].zones or self.zones
+
+    def kubelet_of(self, group: str) -> ComponentSettings:
+        """Returns the cluster's settings for the kubelet, with the group's laid over them."""
+        own = self.groups[group].kubelet
+        return ComponentSettings(
+            extra_args=self.kubelet.extra_args | own.extra_args, files=self.kubelet.files | own.files
+        )
+
     def server_settings(self, group: str) -> str:
-        """Returns a digest of what a group's servers are given when they are made, and never again."""
-        own = self.groups[group]
+        """Returns a digest of what a group's servers are given when they are made, but for Kubernetes' version.
+
+        Servers carry it, so it is a stored format: a setting that is at its default must add nothing.
+        """
+        own, kubelet, api = self.groups[group], self.kubelet_of(group), self.api_server
+        optional: dict[str, object] = {}
+        if group != BASTION:
+            optional = {"volumeType": own.volume_type, "userData": own.user_data}
+            optional |= {"labels": own.labels, "taints": own.taints, "containerd": self.containerd_version}
+            optional |= {"kubeletArgs": kubelet.extra_args, "kubeletFiles": kubelet.files}
+        if group == CONTROL_PLANE:
+            lifetime = self.control_plane.certificate_lifetime
+            optional |= {"apiArgs": api.extra_args, "apiFiles": api.files, "certSans": api.cert_sans}
+            optional |= {"certificateLifetime": "" if lifetime == A_YEAR else lifetime}
         given = (own.image or self.image, own.size, own.volume_size, self.ssh.public_keys)
-        return digest(json.encode(given).decode(), 12)
+        chosen = sorted((key, value) for key, value in optional.items() if value)
+        return digest(json.encode((*given, *chosen), order="deterministic").decode(), 12)
 
     def fixed(self) -> dict[str, str]:
         """Returns the settings that a cluster keeps for life, since its servers were set up with them."""
         return {
-            "kubernetesVersion": self.kubernetes_version,
             "network.cidr": self.network.cidr,
             "network.podCidr": self.network.pod_cidr,
             "network.serviceCidr": self.network.service_cidr,
             "network.networking": self.network.networking,
             "api.loadBalancerType": self.api.load_balancer_type,
             "openstack.network": self.openstack.network,
+            "openstack.subnet": self.openstack.subnet,
+            "openstack.utilitySubnet": self.openstack.utility_subnet,
             "openstack.externalNetwork": self.openstack.external_network,
             "openstack.octaviaProvider": self.openstack.octavia_provider,
             "cloudController.cloudConfig": self.cloud_controller.cloud_config,
@@ -169,6 +245,9 @@ def contradictions(spec: Spec) -> Iterator[SettingError]:
     if nodes > ranges["podCidr"].num_addresses // 256:
         yield SettingError(("network", "podCidr"), f"is too small for {nodes} Nodes, which take a /24 each")
 
+    if spec.openstack.utility_subnet and not spec.openstack.subnet:
+        yield SettingError(("openstack", "utilitySubnet"), "needs an existing subnet for the Nodes too")
+    yield from _clashing_arguments(spec)
     if not spec.api.access:
         yield SettingError(
             ("api", "access"), f"is empty; name the ranges that may reach the API, or {ANYWHERE}"
@@ -179,3 +258,13 @@ def contradictions(spec: Spec) -> Iterator[SettingError]:
         yield SettingError(
             ("ssh", "bastion"), "needs the private topology; public servers are reached directly"
         )
+
+
+def _clashing_arguments(spec: Spec) -> Iterator[SettingError]:
+    kubelets: dict[Path, ComponentSettings] = {("kubelet",): spec.kubelet}
+    kubelets |= {(*path_of(name), "kubelet"): group.kubelet for name, group in spec.groups.items()}
+    checks = [(path, each, node_values.kubelet_objection) for path, each in kubelets.items()]
+    for path, settings, objection in (*checks, (("apiServer",), spec.api_server, node_values.api_objection)):
+        for name, value in settings.extra_args.items():
+            if problem := objection(name, value):
+                yield SettingError((*path, "extraArgs", name), problem)

@@ -1,7 +1,8 @@
 """The cluster file as text. It is a stored format, which people edit: a mistake gets its line and a suggestion."""
 
+import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Annotated, Any, get_args, get_origin
 
 import msgspec
@@ -25,6 +26,7 @@ FLAGS: dict[Path, str] = {
     ("controlPlane", "count"): "--control-plane-count",
     ("controlPlane", "size"): "--control-plane-size",
     ("controlPlane", "volumeSize"): "--control-plane-volume-size",
+    ("controlPlane", "volumeType"): "--etcd-storage-type",
     ("nodeGroups", "nodes", "count"): "--node-count",
     ("nodeGroups", "nodes", "size"): "--node-size",
     ("nodeGroups", "nodes", "volumeSize"): "--node-volume-size",
@@ -39,6 +41,8 @@ FLAGS: dict[Path, str] = {
     ("ssh", "access"): "--ssh-access",
     ("ssh", "bastion"): "--bastion",
     ("openstack", "network"): "--os-network",
+    ("openstack", "subnet"): "--subnets",
+    ("openstack", "utilitySubnet"): "--utility-subnets",
     ("openstack", "externalNetwork"): "--os-ext-net",
     ("openstack", "externalSubnet"): "--os-ext-subnet",
     ("openstack", "floatingSubnet"): "--os-lb-floating-subnet",
@@ -46,6 +50,8 @@ FLAGS: dict[Path, str] = {
     ("openstack", "octaviaProvider"): "--os-octavia-provider",
     ("cloudController", "image"): "--controller-image",
     ("cloudController", "cloudConfig"): "--controller-cloud-config",
+    ("storage", "driver"): "--storage-driver",
+    ("storage", "ignoreZones"): "--os-kubelet-ignore-az",
     ("downloads", "kubernetesReleases"): "--kubernetes-releases",
     ("downloads", "cniPluginsReleases"): "--cni-plugins-releases",
     ("downloads", "networkingManifest"): "--networking-manifest",
@@ -61,34 +67,49 @@ _HEADING = "# Edit this file, then run: moorage cluster update {name}\n"
 class SpecFile:
     """A cluster file, with any flags laid over it."""
 
-    def __init__(self, text: str, source: str, flags: Flags | None = None) -> None:
-        """`source` is its path, or empty while there is no file."""
+    def __init__(
+        self, text: str, source: str, flags: Flags | None = None, assignments: Sequence[str] = ()
+    ) -> None:
+        """`source` is its path, or empty while there is no file. `assignments` are the values of `--set`."""
         self.source = source
-        self._flags = {path: flags[flag] for path, flag in FLAGS.items() if flags and flag in flags}
+        self._flags: dict[Path, Any] = {
+            path: flags[flag] for path, flag in FLAGS.items() if flags and flag in flags
+        }
+        self._assigned = dict(map(_assignment, assignments))
+        self._flags |= self._assigned
         self._places: dict[Path, tuple[yaml.Node, yaml.Node]] = {}
         self.text = INVISIBLE.sub(lambda odd: " " if odd[0].isspace() else "", text)
         self._tree = tree = self._read()
         for path, value in self._flags.items():
             _put(tree, path, value)
-        try:
+        with self.locating():
             self.spec: Spec = _decode(Spec, tree, ())
             for error in spec.contradictions(self.spec):
                 raise error
-        except SettingError as error:
-            raise self.error(error) from None
 
     def error(self, error: SettingError) -> UserError:
         """Returns the error for the user, with the flag or the line that gave the setting."""
         path = error.path
+        for setting in self._assigned:
+            if path[: len(setting)] == setting[: len(path)]:
+                return UserError(f"--set: {_dotted(path)} {error}")
         for setting, flag in FLAGS.items():
             if path[: len(setting)] == setting and (setting in self._flags or not self.source):
                 return UserError(f"{flag} {error}")
-        name = values.shown(".".join(each for each in path if not each.startswith("["))).strip("'")
+        name = _dotted(path)
         while path and path not in self._places:
             path = path[:-1]
         line = f", line {self._places[path][0].start_mark.line + 1}" if path else ""
         where = f"{self.source}{line}: " if self.source else ""
         return UserError(f"{where}{name} {error}")
+
+    @contextlib.contextmanager
+    def locating(self) -> Iterator[None]:
+        """Gives a problem with a setting the flag or the line that it comes from."""
+        try:
+            yield
+        except SettingError as error:
+            raise self.error(error) from None
 
     def with_flags(self) -> str:
         """Returns the text with the flags' values written in. Comments are kept wherever the file has those keys."""
@@ -124,11 +145,8 @@ class SpecFile:
             raise UserError(
                 f"{self.source} is not a cluster file, which begins with `version: {spec.VERSION}`"
             )
-        if re.fullmatch("[0-9]{1,9}", version) and int(version) > spec.VERSION:
-            raise UserError(
-                f"{self.source} has format {version}, and this release reads up to {spec.VERSION}; "
-                "run the release of Moorage that wrote it, or a later one"
-            )
+        if re.fullmatch("[0-9]{1,9}", version):
+            values.require_format(int(version), spec.VERSION, self.source)
         self._locate(yaml.compose(self.text, yaml.BaseLoader), (), set())
         return tree
 
@@ -157,13 +175,29 @@ def dump(cluster: Spec) -> str:
     It thus shows what can be set, and a later release's defaults change nothing.
     """
     plain = msgspec.json.decode(msgspec.json.encode(cluster))
-    return _HEADING.format(name=cluster.name) + yaml.safe_dump(
-        plain, sort_keys=False, allow_unicode=True, width=10_000
+    return _HEADING.format(name=cluster.name) + yaml.dump(
+        plain, Dumper=yamltext.BlockDumper, sort_keys=False, allow_unicode=True, width=10_000
     )
 
 
+def _dotted(path: Path) -> str:
+    return values.shown(".".join(each for each in path if not each.startswith("["))).strip("'")
+
+
+def _assignment(text: str) -> tuple[Path, Any]:
+    """Reads `KEY.KEY=VALUE`. A value that begins with a bracket or a brace is YAML."""
+    dotted, sign, value = text.partition("=")
+    if not (dotted and sign):
+        raise UserError("--set takes KEY=VALUE, such as nodeGroups.nodes.size=m1.large")
+    # The keys of these mappings may hold dots.
+    head, *rest = re.split(r"\.(labels|extraArgs|files)\.", dotted.strip().removeprefix("spec."), maxsplit=1)
+    return (*head.split("."), *rest), yamltext.parse(value, "--set") if value.startswith(
+        ("[", "{")
+    ) else value
+
+
 def _get(tree: Any, path: Path) -> Any:
-    return _get(tree.get(path[0], {}), path[1:]) if path else tree
+    return _get(tree.get(path[0], {}), path[1:]) if path and isinstance(tree, dict) else tree
 
 
 def _put(tree: Tree, path: Path, value: Any) -> None:

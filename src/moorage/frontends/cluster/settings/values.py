@@ -10,9 +10,11 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import Encoding, load_ssh_public_key
 
 from moorage.support.config.credentials import is_http_url
+from moorage.support.config.values import duration
+from moorage.support.errors import UserError
 from moorage.support.telemetry.text import printable, shortened
 
-MINORS = range(31, 36)  # kubeadm reads v1beta4 from 1.31, and the images' containerd 1.x serves up to 1.35
+MINORS = range(31, 38)  # kubeadm reads v1beta4 from 1.31; a later one may need steps that are unknown here
 
 _LABEL = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 
@@ -72,8 +74,8 @@ def number(least: int, most: int) -> Callable[[str], int]:
 
 
 def control_planes(value: str) -> int:
-    if value not in ("1", "3"):
-        raise BadValue(f"must be 1 or 3 (etcd needs a majority of its members), and is {shown(value)}")
+    if value not in ("1", "3", "5"):
+        raise BadValue(f"must be 1, 3 or 5 (etcd needs a majority of its members), and is {shown(value)}")
     return int(value)
 
 
@@ -101,6 +103,61 @@ def kubernetes_version(value: str) -> str:
     if int(found[2]) not in MINORS:
         raise BadValue(f"must be a release of 1.{MINORS[0]} to 1.{MINORS[-1]}, and is {found[1]}")
     return found[1]
+
+
+def release(version: str) -> tuple[int, ...]:
+    """Returns the numbers of a version that has been checked, for comparing."""
+    return tuple(map(int, version.split(".")))
+
+
+def minor(version: str) -> int:
+    return release(version)[1]
+
+
+def containerd_version(value: str) -> str:
+    if not (found := re.fullmatch(r"v?(2\.[0-9]{1,2}\.[0-9]{1,2})", value)):
+        raise BadValue(f"must name a release of containerd 2 in full, such as 2.3.9, and is {shown(value)}")
+    return found[1]
+
+
+def balancer_type(value: str) -> str:
+    if not value:
+        raise BadValue(
+            "cannot be empty: the API always has a load balancer, so that its address outlives each control "
+            "plane. Choose public or internal"
+        )
+    return one_of("public", "internal")(value)
+
+
+def seconds(value: str) -> float:
+    """Returns the length of a duration."""
+    try:
+        return duration(value)
+    except ValueError:
+        raise BadValue(f"must be a duration such as 90s, 15m or 24h, and is {shown(value)}") from None
+
+
+def certificate_lifetime(value: str) -> str:
+    if not 180 <= seconds(value) <= 5 * 365 * 86400:
+        raise BadValue(f"must be from 3m to 43800h, which is five years, and is {value}")
+    return value
+
+
+def backup_interval(value: str) -> str:
+    minutes, rest = divmod(seconds(value), 60)
+    if rest or (minutes and 60 % minutes and (minutes % 60 or 1440 % minutes)):
+        raise BadValue(f"must be 0, minutes that divide an hour, or hours that divide a day, and is {value}")
+    return value
+
+
+def host(value: str) -> str:
+    if not re.fullmatch(rf"(?:\*\.)?{_LABEL}(?:\.{_LABEL})*", text(value).lower()):
+        raise BadValue(f"must be a DNS name or an IPv4 address, and is {shown(value)}")
+    return value.lower()
+
+
+def manifest_location(value: str) -> str:
+    return url(value) if "://" in value else text(value)
 
 
 def cidr(value: str) -> str:
@@ -194,3 +251,12 @@ def ssh_public_key(value: str) -> str:
     if not valid:
         raise BadValue("must be an OpenSSH public key, such as the line in ~/.ssh/id_ed25519.pub")
     return key
+
+
+def require_format(found: int, newest: int, source: str) -> None:
+    """Refuses a stored format that a later release has written."""
+    if found > newest:
+        raise UserError(
+            f"{source} has format {found}, and this release reads up to {newest}; "
+            "run the release of Moorage that wrote it, or a later one"
+        )

@@ -1,1 +1,1 @@
-"""What is remembered of a cluster: its state folder, keys and tokens."""
+"""What is remembered of a cluster, and where: in a folder, or in an object store. Start at `base`."""

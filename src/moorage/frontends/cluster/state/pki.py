@@ -2,6 +2,8 @@
 
 import base64
 import hashlib
+import ipaddress
+from collections.abc import Sequence
 from typing import Any
 
 import yaml
@@ -64,6 +66,19 @@ def administrator(ca: Pair, now: float, life: float) -> Pair:
         ]
     )
     return issue(ca, subject, x509.ExtendedKeyUsage([ExtendedKeyUsageOID.CLIENT_AUTH]), now, life)
+
+
+def api_server(ca: Pair, addresses: Sequence[str], now: float) -> Pair:
+    """Returns a new key, with a certificate that lets a program answer at the API's addresses for two days."""
+    names = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address(each)) for each in addresses])
+    return issue(
+        ca, x509.Name([x509.NameAttribute(NameOID.COMMON_NAME, "moorage-restore")]), names, now, 2 * 86400
+    )
+
+
+def expiry(pair: Pair) -> float:
+    """Returns when a certificate ends."""
+    return x509.load_pem_x509_certificate(pair.public.encode()).not_valid_after_utc.timestamp()
 
 
 def kubeconfig(name: str, server: str, ca: Pair, user: Pair) -> str:

@@ -2,9 +2,9 @@
 
 import secrets
 import string
-from datetime import UTC, datetime
 
 from moorage.clients.kube.api import Json
+from moorage.support.clock import timestamp
 
 FIRST_LIFE = 24 * 3600  # of the one that `kubeadm init` registers
 LIFE = 2 * 3600  # of those made later; also the least that a new server is given
@@ -26,7 +26,7 @@ def secret(token: str, expiry: float) -> Json:
             "description": "For new servers of moorage cluster",
             "token-id": id,
             "token-secret": proof,
-            "expiration": datetime.fromtimestamp(expiry, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "expiration": timestamp(expiry),
             "usage-bootstrap-authentication": "true",
             "usage-bootstrap-signing": "true",
             "auth-extra-groups": GROUP,
