@@ -208,4 +208,8 @@ class Shape:
                 flags[flag] = split(value)
             elif value is not None:
                 flags[flag] = str(value.absolute() if isinstance(value, Path) else value)
+        if self.subnets:
+            flags.pop(
+                "--network-cidr", None
+            )  # kOps wants the network's range there, and the subnet's is what counts
         return flags

@@ -146,6 +146,25 @@ async def test_a_new_node_gets_no_request_and_costs_no_old_one_until_its_network
     assert old not in site.guests.nodes()
 
 
+async def test_no_node_is_a_member_before_it_is_ready_unless_the_command_does_not_wait(tmp_path):
+    site = await running(tmp_path)
+
+    def excluded():
+        nodes = site.guests.nodes()
+        return {key for key in site.servers() if EXCLUDED in nodes[site.node_name(key)]["metadata"]["labels"]}
+
+    site.guests.unready[site.node_name("nodes-3")] = "no network yet"
+    with pytest.raises(UserError, match="no network yet"):
+        await site.update(node_count=3, wait=120)
+    assert excluded() == {"control-plane-1", "nodes-3"}
+    site.guests.unready.clear()
+    assert "not yet in the Services' pools" in (await site.validate()).failures[0]
+    await site.update(wait=120)
+    await site.update(node_count=4)
+    await joined(site)
+    assert excluded() == {"control-plane-1"}
+
+
 async def test_settings_that_give_a_broken_server_can_be_taken_back(tmp_path):
     site = await running(tmp_path)
     before, text = ids(site), site.file.read_text()

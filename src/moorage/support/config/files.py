@@ -44,6 +44,11 @@ def check_size(data: Sized, source: str, limit: int = SIZE_LIMIT) -> None:
         raise UserError(f"{source} is larger than the limit of {limit // 2**20} MiB")
 
 
+def without_invisible(text: str) -> str:
+    """Returns the text with plain spaces for odd ones, and without the characters that have no width."""
+    return INVISIBLE.sub(lambda odd: " " if odd[0].isspace() else "", text)
+
+
 def is_blank(text: str) -> bool:
     """Whether a text shows nothing. `echo "$UNSET" | base64` and its like leave a line end for no value."""
     return not INVISIBLE.sub("", text).strip()

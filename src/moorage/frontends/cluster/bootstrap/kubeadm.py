@@ -15,7 +15,7 @@ from moorage.frontends.cluster.state.pki import Keys
 from moorage.support.certificates import Pair
 
 GROUP_LABEL = "moorage/group"
-JOINING = "moorage-joining"  # the value of `EXCLUDED` until a rollout has seen the Node work
+JOINING = "moorage-joining"  # the value of `EXCLUDED` until a command has seen the Node work
 
 _API_VERSION = "kubeadm.k8s.io/v1beta4"
 
@@ -154,7 +154,12 @@ def _local_endpoint(node: NodeConfig) -> dict[str, Any]:
 def _registration(node: NodeConfig) -> dict[str, Any]:
     group = node.spec.groups[node.group]
     labels = {key: value for key, value in group.labels.items() if node_values.kubelet_may_set(key)}
-    labels = {GROUP_LABEL: node.group, **({} if node.admitted else {EXCLUDED: JOINING}), **labels}
+    labels = {GROUP_LABEL: node.group, **labels}
+    # A Node becomes a member as soon as it has an address, which is before it can forward anything.
+    if node.group == CONTROL_PLANE:
+        labels[EXCLUDED] = ""  # as kubeadm does, but only at the end of its run
+    elif not node.admitted:
+        labels[EXCLUDED] = JOINING
     taints = [node_values.split_taint(each) for each in group.taints]
     if taints and node.group == CONTROL_PLANE:  # kubeadm adds its own only to an absent list
         taints.append({"key": CONTROL_PLANE_ROLE, "effect": "NoSchedule"})

@@ -86,7 +86,7 @@ def for_slot(
         address=address,
         runs_init=runs_init(slot, record) or snapshot is not None,
         snapshot=snapshot,
-        admitted=admitted or slot.control_plane,
+        admitted=admitted,
         join_after=Slot(slot.group, slot.number - 1).name(spec.name) if queued else "",
     )
     return for_node(node, manifest)

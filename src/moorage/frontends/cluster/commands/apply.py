@@ -186,7 +186,7 @@ async def _carry_out(
     options: ApplyOptions,
 ) -> None:
     spec, record, say = cluster.spec, cluster.record, session.progress.say
-    rollout = Rollout(session, connection, cluster, addons)
+    rollout = Rollout(session, connection, cluster, addons, waits=bool(options.wait))
     await rollout.run(goal, planned, options.pauses)
     say(f"The cloud has all of {spec.name}. Its API is at {record.api_url()}.")
     if options.wait:

@@ -9,13 +9,14 @@ from msgspec import Struct
 
 from moorage.clients.kube.errors import KubeError
 from moorage.clients.kube.objects import NODES, Node
-from moorage.clients.kube.waiting import GaveUp, NotYet
+from moorage.clients.kube.waiting import NotYet
 from moorage.frontends.cluster.addons import backups
 from moorage.frontends.cluster.bootstrap import renewal
 from moorage.frontends.cluster.commands import reports
 from moorage.frontends.cluster.kube import applying
 from moorage.frontends.cluster.kube.client import SYSTEM, ClusterClient
 from moorage.frontends.cluster.kube.connection import AdminConnection
+from moorage.frontends.cluster.kube.nodes import is_held
 from moorage.frontends.cluster.kube.pods import PODS, is_ready, why_not_ready
 from moorage.frontends.cluster.kube.readiness import Readiness
 from moorage.frontends.cluster.rollout import fleet
@@ -55,25 +56,19 @@ class Validation(Struct, frozen=True, kw_only=True):
 
 
 async def validate(session: CommandSession, wait: float, count: int) -> Validation:
-    """Returns the first report that ends `count` valid ones in a row, or the last that the time allows."""
+    """Returns the report that ends `count` valid ones in a row, or the first invalid one after `wait` seconds."""
+    deadline, passed = session.clock.monotonic() + wait, 0
     async with AdminConnection(session, session.state.reachable_record()) as connection:
-        kubernetes = await connection.kubernetes()
-        report = await _examine(session, kubernetes)
-
-        async def attempt() -> None:
-            nonlocal report
-            for passed in range(count):
-                if passed or not report.valid:
-                    await asyncio.sleep(_BETWEEN_CHECKS)
-                    await session.state.refresh()
-                    report = await _examine(session, kubernetes)
-                if not report.valid:
-                    raise NotYet(report.failures[0])
-
-        if wait or report.valid:
-            with contextlib.suppress(GaveUp):
-                await kubernetes.until("the cluster to be valid", attempt, wait + count * _BETWEEN_CHECKS)
-    return report
+        while True:
+            report = await _examine(session, await connection.kubernetes())
+            passed = passed + 1 if report.valid else 0
+            if passed == count or (not report.valid and session.clock.monotonic() >= deadline):
+                return report
+            session.progress.waiting(
+                f"Waiting: {next(iter(report.failures), f'{passed} of {count} checks have passed')}"
+            )
+            await asyncio.sleep(_BETWEEN_CHECKS)
+            await session.state.refresh()
 
 
 def lines(report: Validation) -> Iterator[str]:
@@ -99,6 +94,10 @@ async def _examine(session: CommandSession, kubernetes: ClusterClient) -> Valida
         if outage := await kubernetes.outage():
             raise NotYet(f"the API does not answer ({outage})")
         nodes = {node.key: node for node in await kubernetes.api.list(NODES)}
+        held = (name for name, node in nodes.items() if is_held(node))
+        failures += (
+            f"{name} is new, and not yet in the Services' pools; run `update --yes`" for name in held
+        )
         failures += await _late_backups(session, kubernetes, cluster, stored)
         await _check_workloads(kubernetes, cluster)
     except (NotYet, KubeError) as error:

@@ -14,7 +14,7 @@ from moorage.frontends.cluster.settings.spec import VERSION
 from moorage.frontends.cluster.settings.specfile import Flags, SpecFile, Tree
 from moorage.frontends.cluster.settings.values import shown
 from moorage.support.config import yamltext
-from moorage.support.config.files import INVISIBLE
+from moorage.support.config.files import without_invisible
 from moorage.support.errors import UserError
 from moorage.support.telemetry.text import printable, shortened
 
@@ -109,7 +109,7 @@ def convert(text: str, source: str) -> Converted:
 
 def _objects(text: str, source: str) -> dict[str, list[Fields]]:
     found: dict[str, list[Fields]] = {"Cluster": [], "InstanceGroup": [], "SSHCredential": []}
-    for before, part in yamltext.documents(INVISIBLE.sub(lambda odd: " " if odd[0].isspace() else "", text)):
+    for before, part in yamltext.documents(without_invisible(text)):
         tree = yamltext.parse(part, source, lines_before=before)
         tree = tree if isinstance(tree, dict) else {}
         if tree.pop("apiVersion", "") != _API_VERSION or (kind := str(tree.pop("kind", ""))) not in found:

@@ -7,6 +7,7 @@ from moorage.clients.kube.objects import CONTROL_PLANE_ROLE, EXCLUDED, NODES, No
 from moorage.frontends.cluster.bootstrap.kubeadm import GROUP_LABEL, JOINING
 from moorage.frontends.cluster.cloud.machines import Slot
 from moorage.frontends.cluster.kube.client import ClusterClient
+from moorage.frontends.cluster.kube.pods import condition, is_ready
 from moorage.frontends.cluster.settings.spec import Spec
 from moorage.frontends.shared.controller import provider_ids
 
@@ -26,17 +27,20 @@ async def discourage(kubernetes: ClusterClient, names: Collection[str]) -> None:
     await kubernetes.until("the outdated Nodes to be tainted", taint)
 
 
-async def admit(kubernetes: ClusterClient, spec: Spec, slots: Sequence[Slot]) -> None:
-    """Takes off the label with which these Nodes have stayed out of the load balancers."""
-    names = {slot.name(spec.name) for slot in slots}
+async def admit(api: Api, names: Collection[str]) -> None:
+    """Lets those of these Nodes into the load balancers that have stayed out since they joined, and are Ready."""
+    for node in await api.list(NODES):
+        if (
+            node.key in names
+            and is_held(node)
+            and is_ready(node)
+            and condition(node, "NetworkUnavailable").status != "True"
+        ):
+            await api.patch(NODES, node, {"metadata": {"labels": {EXCLUDED: None}}})
 
-    async def unlabel() -> None:
-        await make_current(kubernetes.api, spec, slots)
-        for node in await kubernetes.api.list(NODES):
-            if node.key in names and node.metadata.labels.get(EXCLUDED) == JOINING:
-                await kubernetes.api.patch(NODES, node, {"metadata": {"labels": {EXCLUDED: None}}})
 
-    await kubernetes.until("the new Nodes to be let into the load balancers", unlabel)
+def is_held(node: Node) -> bool:
+    return node.metadata.labels.get(EXCLUDED) == JOINING
 
 
 async def make_current(api: Api, spec: Spec, slots: Sequence[Slot]) -> None:

@@ -3,6 +3,8 @@
 from collections.abc import Coroutine, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from moorage.engine.job import Job
 from moorage.frontends.cluster.bootstrap import userdata
 from moorage.frontends.cluster.bootstrap.kubeadm import ExpectedSnapshot
@@ -76,9 +78,12 @@ class Provisioner:
         await self._note_api_addresses(report)
         return report
 
-    async def launch(self, added: Sequence[Machine], snapshot: ExpectedSnapshot | None = None) -> None:
+    async def launch(
+        self, added: Sequence[Machine], snapshot: ExpectedSnapshot | None = None, *, held: bool = False
+    ) -> None:
         """Returns when these machines' servers run. With `snapshot`, the one control plane among them restores that.
 
+        With `held`, even admitted workers stay out of the Services' pools until they are seen to be Ready.
         It takes two stages, since user data holds the addresses of the API and of the server's own port.
         """
         record, stage, slots = self.record, self._stage, [each.slot for each in added]
@@ -87,11 +92,11 @@ class Provisioner:
         # A finished cluster is asked before the first write, so that its silence leaves nothing half made.
         token = await self._join_token() if needs_token and record.built else None
 
-        held = [each.slot for each in added if not each.admitted]
-        record.awaited.update(slot.key for slot in held if slot.is_worker)
+        unadmitted = [each.slot for each in added if not each.admitted]
+        record.awaited.update(slot.key for slot in unadmitted if slot.is_worker)
         await self.save_record()
         stage.present.update(slots)
-        stage.out_of_balancer = stage.out_of_balancer.difference(slots).union(held)
+        stage.out_of_balancer = stage.out_of_balancer.difference(slots).union(unadmitted)
         report = await self.repair()
         if not slots:
             return
@@ -103,7 +108,7 @@ class Provisioner:
             each.slot: launches.launch_of(
                 self.spec, record, each, _address(report, each.slot), token, controller, snapshot
             )
-            for each in added
+            for each in ([replace(each, admitted=False) for each in added] if held else added)
         }
         report = await self._settle()
         stage.launching = {}

@@ -32,8 +32,16 @@ class Rollout:
     """One `create`, `update` or `rolling-update` with --yes."""
 
     def __init__(
-        self, session: CommandSession, connection: AdminConnection, cluster: FoundCluster, addons: Addons
+        self,
+        session: CommandSession,
+        connection: AdminConnection,
+        cluster: FoundCluster,
+        addons: Addons,
+        *,
+        waits: bool,
     ) -> None:
+        """`waits` says that `await_cluster` will follow."""
+        self._waits = waits
         self._session = session
         self._connection = connection
         self._cluster = cluster
@@ -72,6 +80,7 @@ class Rollout:
 
         async def check() -> str:
             await kubernetes.uncordon(readiness.names)
+            await nodes.admit(kubernetes.api, readiness.names)
             summary = await readiness.check(lambda: self._addons.deliver_controller(kubernetes))
             await nodes.make_current(kubernetes.api, self._spec, current)
             await delivery.remove_old_code(kubernetes.api, self._spec)
@@ -94,7 +103,7 @@ class Rollout:
                 await self._require_etcd()
                 await self._control_planes.add(machine)
             case Add(added):
-                await provisioner.launch(added)
+                await provisioner.launch(added, held=self._waits)  # `await_cluster` lets them in
             case Admit(slots) if slots[0].control_plane:
                 for slot in slots:
                     await self._control_planes.admit(self._fleet.machines[slot])

@@ -10,7 +10,12 @@ async def admit(provisioner: Provisioner, action: Admit) -> None:
     kubernetes = await provisioner.connection.require("nothing shows whether the new Nodes work")
     await provisioner.await_working(action.slots)
     await nodes.discourage(kubernetes, [provisioner.name(slot) for slot in action.superseded])
-    await nodes.admit(kubernetes, provisioner.spec, action.slots)
+
+    async def open_to_requests() -> None:
+        await nodes.make_current(kubernetes.api, provisioner.spec, action.slots)
+        await nodes.admit(kubernetes.api, [provisioner.name(slot) for slot in action.slots])
+
+    await kubernetes.until("the new Nodes to be let into the load balancers", open_to_requests)
     provisioner.record.awaited -= {slot.key for slot in action.slots}
     await provisioner.save_record()
 

@@ -11,7 +11,7 @@ import yaml
 from moorage.frontends.cluster.settings import spec, values
 from moorage.frontends.cluster.settings.spec import Path, SettingError, Spec
 from moorage.support.config import yamltext
-from moorage.support.config.files import INVISIBLE
+from moorage.support.config.files import without_invisible
 from moorage.support.errors import UserError
 
 SIZE_LIMIT = 100_000  # characters; a file with a hundred groups has a tenth of that
@@ -78,7 +78,7 @@ class SpecFile:
         self._assigned = dict(map(_assignment, assignments))
         self._flags |= self._assigned
         self._places: dict[Path, tuple[yaml.Node, yaml.Node]] = {}
-        self.text = INVISIBLE.sub(lambda odd: " " if odd[0].isspace() else "", text)
+        self.text = without_invisible(text)
         self._tree = tree = self._read()
         for path, value in self._flags.items():
             _put(tree, path, value)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyrage
 
 from moorage.clients.objects.folder import explained
-from moorage.support.config.files import INVISIBLE, Files
+from moorage.support.config.files import Files, without_invisible
 from moorage.support.errors import UserError
 
 VARIABLE = "MOORAGE_STATE_KEY"
@@ -46,7 +46,7 @@ class StateKey:
             return []
         text = Files().text(self._file, "the state's key") if self._given is None else self._given
         words = [
-            word for line in INVISIBLE.sub(" ", text).splitlines() for word in line.partition("#")[0].split()
+            word for line in without_invisible(text).splitlines() for word in line.partition("#")[0].split()
         ]
         with contextlib.suppress(pyrage.IdentityError):
             if words:
