@@ -54,7 +54,7 @@ DIST ?= dist
 ARCHIVE ?= $(DIST)/moorage.tar
 image:
 	mkdir -p $(dir $(ARCHIVE))
-	buildah build $(if $(BASE),--build-arg BASE=$(BASE)) $(BUILDAH_FLAGS) \
+	buildah build $(if $(BASE),--build-arg BASE=$(BASE)) $(if $(EXTRAS),--build-arg EXTRAS=$(EXTRAS)) $(BUILDAH_FLAGS) \
 		--disable-compression=false --tag oci-archive:$(ARCHIVE) .
 
 # The image, the wheel, the chart, a repository for clusterctl, and their checksums.

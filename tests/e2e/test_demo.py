@@ -28,6 +28,9 @@ def test_a_plain_install_is_light_and_its_demo_runs_and_stops_what_it_started(tm
     )
     measure = [home / "venv/bin/python", "-c", footprint.SCRIPT]
     footprint.check(subprocess.check_output(measure, cwd=home))
+    login = {"S3_ENDPOINT": "http://127.0.0.1:1", "S3_ACCESS_KEY_ID": "id", "S3_SECRET_ACCESS_KEY": "secret"}
+    listing = [home / "venv/bin/moorage", "cluster", "get", "--state=s3://bucket"]
+    assert b"pip install 'moorage[s3]'" in subprocess.run(listing, env=login, capture_output=True).stderr
 
     scratch = home / "tmp"
     scratch.mkdir()

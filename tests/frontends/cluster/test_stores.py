@@ -11,7 +11,7 @@ import msgspec
 import pyrage
 import pytest
 
-from moorage.clients.objects.s3 import S3Login
+from moorage.clients.objects.s3_login import S3Login
 from moorage.frontends.cluster.state.folder import StateFolder
 from moorage.frontends.shared.backups import job
 from moorage.sandbox.faults import WRITES, FaultRule

@@ -1,58 +1,17 @@
 """An S3 bucket as an object store, through obstore, which signs and retries."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import obstore.exceptions
 import obstore.store
-from msgspec import Struct
 
+from moorage.clients.objects.s3_login import S3Login
 from moorage.clients.openstack.classify import one_line
-from moorage.support.config.credentials import is_http_url
-from moorage.support.config.files import Files
 from moorage.support.errors import UserError
-
-
-class S3Login(Struct, frozen=True):
-    """Where the S3 server is, and the key for it."""
-
-    key_id: str
-    secret: str
-    session_token: str = ""
-    endpoint: str = ""  # empty for Amazon's
-    region: str = ""
-    ca_pem: str = ""
-
-    @classmethod
-    def of(cls, environment: Mapping[str, str]) -> "S3Login":
-        """Reads kOps's variables, or else Amazon's. A key is required, so no metadata service is ever asked."""
-
-        def first(*names: str) -> str:
-            return next(filter(None, (environment.get(name, "").strip() for name in names)), "")
-
-        family = "S3" if first("S3_ACCESS_KEY_ID") else "AWS"
-        authority = first("AWS_CA_BUNDLE")
-        login = cls(
-            first(f"{family}_ACCESS_KEY_ID"),
-            first(f"{family}_SECRET_ACCESS_KEY"),
-            first(f"{family}_SESSION_TOKEN"),
-            first("S3_ENDPOINT", "AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL").rstrip("/"),
-            first("S3_REGION", "AWS_REGION", "AWS_DEFAULT_REGION"),
-            Files().text(authority, "$AWS_CA_BUNDLE") if authority else "",
-        )
-        if not (login.key_id and login.secret):
-            raise UserError(
-                "s3:// needs S3_ACCESS_KEY_ID and S3_SECRET_ACCESS_KEY, and S3_ENDPOINT unless it is Amazon's"
-            )
-        if login.endpoint and not is_http_url(login.endpoint):
-            raise UserError("S3_ENDPOINT must be an http or https URL with no user, query or spaces")
-        return login
-
-    def __repr__(self) -> str:
-        return "<S3Login>"
 
 
 class S3Store:

@@ -10,7 +10,7 @@ from contextlib import AbstractAsyncContextManager
 from msgspec import Struct
 
 from moorage.clients.objects import ObjectStore
-from moorage.clients.objects.s3 import S3Login
+from moorage.clients.objects.s3_login import S3Login
 from moorage.frontends.cluster.state import record
 from moorage.frontends.cluster.state.record import ClusterRecord
 from moorage.frontends.shared.backups import catalog

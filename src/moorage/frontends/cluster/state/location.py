@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from moorage.clients.objects import ObjectStore
-from moorage.clients.objects.s3 import S3Login, S3Store
+from moorage.clients.objects.s3_login import S3Login
 from moorage.clients.objects.swift import SwiftStore
 from moorage.clients.openstack.cloud import Cloud
 from moorage.frontends.cluster.settings.values import shown
@@ -70,7 +70,7 @@ class StoreLocation(Struct, frozen=True):
         if self.scheme == "swift":
             return Bucket(self.bucket, prefix), SwiftStore(access.cloud(), self.bucket, prefix)
         login = S3Login.of(os.environ)
-        return Bucket(self.bucket, prefix, login), S3Store(login, self.bucket, prefix)
+        return Bucket(self.bucket, prefix, login), login.open(self.bucket, prefix)
 
 
 Location = FolderLocation | StoreLocation

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from moorage.clients.objects import ObjectStore
-from moorage.clients.objects.s3 import S3Login, S3Store
+from moorage.clients.objects.s3_login import S3Login
 from moorage.clients.objects.swift import SwiftStore
 from moorage.clients.openstack.cloud import connect
 from moorage.frontends.shared.backups import archive, catalog
@@ -42,7 +42,7 @@ async def run(destination_file: Path, cloud_conf: Path, api_server_manifest: Pat
     async with contextlib.AsyncExitStack() as stack:
         objects: ObjectStore
         if destination.s3:
-            objects = S3Store(destination.s3, destination.bucket, destination.prefix)
+            objects = destination.s3.open(destination.bucket, destination.prefix)
         else:
             settings = config.load(cloud_conf)
             cloud = connect(settings.credentials, settings.moorage, clock)
