@@ -22,12 +22,12 @@ from tests.harness.e2e import eventually
 pytestmark = [pytest.mark.sandbox, pytest.mark.long, pytest.mark.timeout(1200)]
 
 NAME = "my-cluster.k8s.local"
-# As on kOps's page for getting started on OpenStack, but for a range that this sandbox can take.
+# As on kOps's page for getting started on OpenStack, but for a range and a provider that this sandbox has.
 GETTING_STARTED = """
     --cloud openstack --zones nova --network-cidr 127.250.0.0/24 --image blank --control-plane-count=3 --node-count=1
     --node-size small --control-plane-size small --etcd-storage-type __DEFAULT__ --api-loadbalancer-type public
     --topology private --bastion --ssh-public-key id_rsa.pub --networking calico --os-ext-net public
-    --os-kubelet-ignore-az=true --os-octavia=true --os-dns-servers=192.0.2.8,192.0.2.4 --os-octavia-provider octavia
+    --os-kubelet-ignore-az=true --os-octavia=true --os-dns-servers=192.0.2.8,192.0.2.4 --os-octavia-provider amphora
 """
 
 

@@ -1,5 +1,9 @@
-"""An S3 bucket as an object store, through obstore, which signs and retries."""
+"""An S3 bucket as an object store, through obstore, which signs and retries.
 
+Its calls run in threads. Its own async ones can abort the interpreter, if that exits just after one has ended.
+"""
+
+import asyncio
 import contextlib
 from collections.abc import Iterator
 from datetime import timedelta
@@ -41,33 +45,32 @@ class S3Store:
 
     async def names(self, folder: str) -> list[str]:
         with self._explained("list"):
-            listed = await self._store.list_with_delimiter_async(folder or None)
+            listed = await asyncio.to_thread(self._store.list_with_delimiter, folder or None)
         paths = (*listed["common_prefixes"], *(each["path"] for each in listed["objects"]))
         return sorted({path.rpartition("/")[2] for path in paths})
 
     async def read(self, name: str) -> bytes | None:
         with self._explained(f"read {name} in"), contextlib.suppress(FileNotFoundError):
-            return bytes(await (await self._store.get_async(name)).bytes_async())
+            return await asyncio.to_thread(lambda: bytes(self._store.get(name).bytes()))
         return None
 
     async def create(self, name: str, data: bytes) -> bool:
         with self._explained(f"write {name} in"), contextlib.suppress(obstore.exceptions.AlreadyExistsError):
-            await self._store.put_async(name, data, mode="create")
+            await asyncio.to_thread(self._store.put, name, data, mode="create")
             return True
         return False
 
     async def upload(self, name: str, path: Path) -> None:
         with self._explained(f"write {name} in"):
-            await self._store.put_async(name, path)
+            await asyncio.to_thread(self._store.put, name, path)
 
     async def download(self, name: str, file: BinaryIO) -> None:
         with self._explained(f"read {name} in"):
-            async for chunk in (await self._store.get_async(name)).stream():
-                file.write(chunk)
+            await asyncio.to_thread(lambda: file.writelines(self._store.get(name).stream()))
 
     async def delete(self, name: str) -> None:
         with self._explained(f"delete {name} in"), contextlib.suppress(FileNotFoundError):
-            await self._store.delete_async(name)
+            await asyncio.to_thread(self._store.delete, name)
 
     @contextlib.contextmanager
     def _explained(self, action: str) -> Iterator[None]:
