@@ -17,6 +17,7 @@ from moorage.support.clock import Clock
 
 PORTS = (80, 443, 8080)
 INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
+SLICES = "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
 
 
 class ApiServer:
@@ -43,7 +44,7 @@ class ApiServer:
         self.nodes = []  # the machines that are Nodes now, oldest first
         self._zones = itertools.cycle("abc")
         self._api = api
-        self._unserved = set()
+        self._unserved, self._with_endpoints = set(), set()
         services.subscribe(self._changed)
 
     async def add_node(self, machine):
@@ -56,17 +57,32 @@ class ApiServer:
         await self._api.delete(NODES, await self._api.get(NODES, "", machine.name))
         self.nodes.remove(machine)
 
-    async def add_services(self, names, type="LoadBalancer", ports=PORTS):
+    async def add_services(self, names, type="LoadBalancer", ports=PORTS, annotations=None):
         spec = {"type": type, "ports": [{"name": f"port-{port}", "port": port} for port in ports]}
         waiting = iter(names)
 
         async def create():
             for name in waiting:
-                await self._api.create(SERVICES, "default", {"metadata": {"name": name}, "spec": spec})
+                metadata = {"name": name, "annotations": annotations}
+                await self._api.create(SERVICES, "default", {"metadata": metadata, "spec": spec})
 
         if type == "LoadBalancer":
             self._unserved.update(names)
         await asyncio.gather(*(create() for _ in range(4)))
+
+    async def set_endpoints(self, service, addresses):
+        """Writes a Service's EndpointSlice, as its controller would for Pods at these addresses."""
+        manifest = {
+            "metadata": {"name": service, "labels": {"kubernetes.io/service-name": service}},
+            "addressType": "IPv4",
+            "ports": [{"name": f"port-{port}", "port": port} for port in PORTS],
+            "endpoints": [{"addresses": [each], "targetRef": {"name": f"pod-{each}"}} for each in addresses],
+        }
+        if service in self._with_endpoints:
+            await asyncio.to_thread(self.plain.put, f"{SLICES}/{service}", manifest)
+        else:
+            await asyncio.to_thread(self.plain.post, SLICES, manifest)
+        self._with_endpoints.add(service)
 
     async def all_served(self):
         """Whether every Service has an address in its status."""

@@ -66,6 +66,7 @@ _COMPARISONS = {
     "join": ("join", _work("joined") | _cost("joined")),
     "burst": ("burst", {**_work("joined"), "Most batches for a pool": "joined.most_batches"}),
     "roll": ("roll", {**_work("rolled"), "Members added to a pool": "rolled.added_per_pool"}),
+    "pod": ("pod", {"Owners planned": "changed.owners_planned", **_work("changed"), **_cost("changed")}),
     "restart": ("fleet", _RESTART),
     "idle": ("fleet", _IDLE),
     "ingress": ("ingress", _work("made") | _cost("made")),
@@ -147,9 +148,11 @@ def _alone(results, size, columns):
 def _environment(results):
     labels = {tool.variable: tool.label for case in CASES.values() for tool in case.tools if not tool.raised}
     runs = [
-        (tool, run) for name, case in CASES.items() for tool in case.tools
+        (tool, run)
+        for name, case in CASES.items()
+        for tool in case.tools
         if (run := results.get(name, {}).get(tool.key))
-    ]  # fmt: skip
+    ]
     where = sorted({f"{run['day']} on {run['machine']}" for _, run in runs})
     peers = sorted({(labels[t.variable], run["version"]) for t, run in runs if run["version"]})
     loads = [phase.get("load", 0) for _, run in runs for phase in run["figures"].values()]

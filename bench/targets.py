@@ -69,6 +69,15 @@ _ROLL = "200 Nodes are replaced"
 _beside(_ROLL, "at most a third of OCCM's cycles", "roll", lambda run: run["rolled.cycles"], "", 1 / 3)
 _figure(_ROLL, "always a live member in each pool", "roll", "rolled.fewest_live", " or more", lambda n: n > 0)
 
+_figure(
+    "A Pod changes among 1,000 Services",
+    "one owner is planned",
+    "pod",
+    "changed.owners_planned",
+    "",
+    lambda n: n == 1,
+)
+
 _IDLE, _RESTART = "Idle, 1,000 Services", "Restart, 1,000 Services"
 _figure(_IDLE, "at most 0.7% of a core", "fleet", lambda run: run.idle_percent, "%", lambda n: n <= 0.7)
 _figure(_IDLE, "at most 128 MB", "fleet", lambda run: run.megabytes, " MB", lambda size: size <= 128)

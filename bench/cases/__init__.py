@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from bench.cases import clusters, ingress, nodes, scale, services, startup, terraform
+from bench.cases import clusters, ingress, nodes, pods, scale, services, startup, terraform
 from bench.programs import CAPO, INGRESS, MOORAGE, OCCM, OCCM_RAISED, PROVIDER, Tool
 
 REPEATS = 3  # of a short case
@@ -25,7 +25,10 @@ class Case:
 
     @property
     def long(self):
-        return self.measure in (services.fleet, nodes.roll, scale.services) or self.name == "clusters-200"
+        return (
+            self.measure in (services.fleet, nodes.roll, pods.change, scale.services)
+            or self.name == "clusters-200"
+        )
 
     def runs(self, tool):
         """Returns how often it is run on this tool."""
@@ -48,6 +51,7 @@ CASES = {
         Case("burst", nodes.join, {**_HUNDRED, "joining": 20, "within": 10}, _TUNED),
         Case("roll", nodes.roll, {"services": 100, "nodes": 200, "step": 10}, _TUNED, (MOORAGE,)),
         Case("fleet", services.fleet, {"services": 1000, "nodes": 100}, _CONTROLLERS, (OCCM,)),
+        Case("pod", pods.change, {"services": 1000, "pods": 3}, (MOORAGE,)),
         Case("scale-1000", scale.services, {"services": 1000, "nodes": 100}, (MOORAGE,)),
         Case("scale-10000", scale.services, {"services": 10000, "nodes": 1000}, (MOORAGE,)),
         Case("clusters-20", clusters.create, {"clusters": 20}, (MOORAGE,)),

@@ -30,6 +30,8 @@ ingressClass:
   create: true
   name: openstack
   default: false
+  # Such as moorage/group, with the settings of that group's load balancer.
+  annotations: {}
 
 # Runs the Cluster API provider and nothing else, so give it a release of its own. It needs cert-manager.
 clusterAPI:

@@ -204,6 +204,19 @@ def test_a_refusal_of_a_child_leaks_the_vip_port(world, api):
     assert leaked_ports(api) == 2
 
 
+def test_a_nested_pool_with_tls_must_name_the_settings_that_it_leaves_to_the_defaults(world, api):
+    pool = {"name": "web", **HTTP_POOL, "tls_enabled": True}
+    refused(create(world, pools=[pool]), 500, "tls_ciphers")
+    leaked_ports(api)
+    pool |= dict.fromkeys(("tls_ciphers", "tls_versions", "alpn_protocols"))
+    made = create(world, pools=[pool]).body["loadbalancer"]
+    assert made["pools"][0]["tls_versions"] == ["TLSv1.2", "TLSv1.3"]
+    path = f"/loadbalancers/{made['id']}"
+    world.until(lambda: api.read(path)["provisioning_status"] == "ACTIVE")
+    assert api.octavia(f"DELETE {path}?cascade=true").status == 204
+    world.until(lambda: api.octavia(f"GET {path}").status == 404)
+
+
 def test_a_secret_that_is_no_bundle_is_refused(api, tree):
     ref = api.barbican("POST /secrets", binary(b"nonsense")).body["secret_ref"]
     listener = {

@@ -7,6 +7,7 @@ from moorage.frontends.shared.controller import flags, identity
 from tests.fakes.kube import service
 from tests.harness.deploy import CHART, HelmError, Rendered, helm
 from tests.harness.nodes import RouteWorld
+from tests.harness.pods import PODS, SERVICE_GATE, Workloads
 
 CLASS = "Example.com/a-rather-long-class-name_that.goes-on/and-on"
 EVERYTHING = {
@@ -101,7 +102,8 @@ async def test_each_controller_uses_every_right_that_it_is_given_and_no_other(co
     doomed = world.join("old", podCIDRs=["10.244.1.0/24"])
     world.boot("new")
     world.register("new")
-    world.kube.apply(service("web"))
+    world.kube.apply(service("web", selector={"app": "web"}, annotations=PODS))
+    Workloads(world.kube).start("web", gates=[SERVICE_GATE], node="old")
     async with world:
         await world.wait(30)
         world.project.delete("server", doomed["id"])

@@ -32,9 +32,13 @@ class World:
         project=None,
         rules=OCCM_RULES,
         running=True,
+        ipv6=False,
         **options,
     ):
-        """`conf` is appended to the [LoadBalancer] section. A second World may share `cloud` and `project`."""
+        """`conf` is appended to the [LoadBalancer] section. A second World may share `cloud` and `project`.
+
+        With `ipv6`, the network has a second subnet, and each Node an address on it.
+        """
         self.clock = VirtualClock(seed)
         self.cloud = cloud or FakeCloud(VirtualClock(seed), profile, seed=seed, cycle=2.0, latency=0.02)
         self.project = project or self.cloud.project()
@@ -48,6 +52,8 @@ class World:
         self._running = running
         self._task = None
         self._node_count = 0
+        second = {"network_id": self.project.network_id, "cidr": "2001:db8:1::/64", "ip_version": 6}
+        self.ipv6_subnet_id = self.project.create("subnet", **second)["id"] if ipv6 else None
         for _ in range(nodes):
             self.add_node()
         self.before = self.project.inventory()
@@ -146,10 +152,14 @@ class World:
         ):
             address = str(ipaddress.ip_address(address) + 1)
         fixed_ips = [{"subnet_id": subnet["id"], "ip_address": address}]
+        fixed_ips += [{"subnet_id": self.ipv6_subnet_id}] if self.ipv6_subnet_id else []
         port = self.project.create("port", name=name, network_id=self.project.network_id, fixed_ips=fixed_ips)
         if hasattr(self, "before"):
             self.before["port"] = type(self.before["port"])([*self.before["port"], port["id"]])
-        self.kube.apply(node(name, address, **fields))
+        manifest = node(name, address, **fields)
+        more = (each["ip_address"] for each in port["fixed_ips"] if ":" in each["ip_address"])
+        manifest["status"]["addresses"] += [{"type": "InternalIP", "address": each} for each in more]
+        self.kube.apply(manifest)
         return name
 
     def service(self, name):

@@ -13,6 +13,7 @@ from moorage.frontends.ingress import protection as ingress_protection
 from moorage.frontends.ingress.certificates import Bundle
 from moorage.frontends.nodes.lifecycle import Lifecycle
 from moorage.frontends.services import annotations, ports, protection, tls
+from moorage.frontends.services.members import ServiceMembers
 from moorage.frontends.shared.controller import backends, balancing, identity
 from moorage.model.marks import Owner
 from moorage.model.outcome import Halt
@@ -90,7 +91,7 @@ SAFEGUARDS = {
     ),
     # Traffic is lost at default settings
     "Local asks kube-proxy": _without(
-        "services", 8, "lost traffic: .* Local", (ports.Ports, "probe_port", lambda *_: None)
+        "services", 8, "lost traffic: .* Local", (ports.Ports, "_probe_port", lambda *_: None)
     ),
     "a dead Node leaves": _without("services", 3, "lost traffic: .* dead", (backends, "_LEAVING", ())),
     "Local has every Node": _without(
@@ -133,7 +134,7 @@ SAFEGUARDS = {
     ),
     # A status is not true
     "an empty pool is not ready": _without(
-        "services", 7, "false status: .* is ready", (ports, "check", lambda *_: None)
+        "services", 7, "false status: .* is ready", (ServiceMembers, "check", lambda *_: None)
     ),
     "the cluster keeps its id": _without(
         "services",

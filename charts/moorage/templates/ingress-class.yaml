@@ -6,6 +6,9 @@ metadata:
   labels: {{- include "moorage.labels" . | nindent 4 }}
   annotations:
     ingressclass.kubernetes.io/is-default-class: {{ .Values.ingressClass.default | quote }}
+    {{- range $name, $value := .Values.ingressClass.annotations }}
+    {{ $name | quote }}: {{ $value | toString | quote }}
+    {{- end }}
 spec:
   controller: moorage/ingress
 {{- end }}

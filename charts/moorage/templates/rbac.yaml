@@ -25,6 +25,12 @@ rules:
   - {apiGroups: [""], resources: [services/status], verbs: [patch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   {{- end }}
+  {{- if or (has "service" $controllers) (has "ingress" $controllers) }}
+  # Pod members, and their readiness gates
+  - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
+  {{- end }}
   {{- if has "cloud-node" $controllers }}
   # cloud-node
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch, patch]}

@@ -1,10 +1,12 @@
 """Describes a wanted load balancer with its children, how an owner finds its own, and what it then publishes."""
 
+from collections.abc import Mapping
 from enum import Enum, auto
 
 from msgspec import Struct
 
 from moorage.model.candidates import Subset
+from moorage.model.kind import Kind
 from moorage.model.marks import Owner
 from moorage.model.members import Backend
 from moorage.model.outcome import Problem
@@ -28,9 +30,8 @@ class Address(Struct, frozen=True, kw_only=True):
     obstacle: Problem | None = None  # why none can be allocated now; one that exists is kept
     reserved: str = ""  # a regular expression for how the descriptions of others' addresses begin
     taken: bool = False  # an owner in another namespace publishes `address`
-    lender: str = (
-        ""  # the hash of an owner that has given `address` to this one, and keeps its own mark on it
-    )
+    # The hash of an owner that has given `address` to this one, and keeps its own mark on it.
+    lender: str = ""
 
 
 class Vip(Struct, frozen=True, kw_only=True):
@@ -41,10 +42,20 @@ class Vip(Struct, frozen=True, kw_only=True):
     address: str | None = None
     port_id: str | None = None  # the user's own port
     guessed: bool = False  # nobody asked for this subnet, so another is no difference
+    ipv6_subnet_id: str | None = None  # of a second address, beside an IPv4 one on the same network
+    ipv6_address: str | None = None
+
+
+class PodSource(Struct, frozen=True):
+    """Whose Pods a pool's members are."""
+
+    service: str  # its key
+    port: str  # the name of one of its ports
+    ip_versions: tuple[int, ...]
 
 
 class Members(Struct, frozen=True, kw_only=True):
-    """All the members of a pool. They differ only in address and name."""
+    """All the members of a pool. Apart from those in `more`, they differ only in address and name."""
 
     backends: frozenset[Backend]
     subset: Subset | None = None  # some of `backends` will do
@@ -53,6 +64,12 @@ class Members(Struct, frozen=True, kw_only=True):
     port: int
     monitor_port: int | None = None
     subnet_id: str | Ref | None = None
+    more: tuple["Members", ...] = ()  # those with another port or subnet
+    pods_of: PodSource | None = None
+
+    @property
+    def parts(self) -> tuple["Members", ...]:
+        return self, *self.more
 
 
 class Pool(Struct, frozen=True, kw_only=True):
@@ -62,10 +79,13 @@ class Pool(Struct, frozen=True, kw_only=True):
     monitor: Fields | None = None
 
 
-class Rule(Struct, frozen=True, order=True):
+class Rule(Struct, frozen=True, order=True, repr_omit_defaults=True):
+    """An L7 rule. Its `repr` enters the mark of its policy."""
+
     type: str
     compare_type: str
     value: str
+    invert: bool = False
 
 
 class Policy(Struct, frozen=True, kw_only=True):
@@ -75,6 +95,7 @@ class Policy(Struct, frozen=True, kw_only=True):
     fields: Fields  # `action`, and its target: `redirect_pool_id` is a Ref to a Pool
     # The indexes of all policies that must stay before it, even indirectly.
     behind: frozenset[int] = frozenset()
+    description: str = ""  # unlike other descriptions it is kept right, since it says who asked for the route
 
     @property
     def pool(self) -> str | None:
@@ -88,6 +109,7 @@ class Certificate(Struct, frozen=True):
 
     name: str  # of its secret, which a renewal keeps
     key: str | None  # of the Resource that holds it; None while there is no usable one
+    kin: str = ""  # until then, the serving ones stay whose names begin so
 
 
 class Listener(Struct, frozen=True, kw_only=True):
@@ -129,6 +151,9 @@ class Balancer(Struct, frozen=True, kw_only=True):
     obstacles: tuple[Problem, ...] = ()  # why it cannot be made now; one that exists is kept up
     # The members for a pool that serves on though it is not wanted. Port 0 stands for the one that it has.
     fallback_members: Members | None = None
+    # If the builder has read the routes that exist: the ids of the listeners and enabled policies that it saw.
+    seen_routing: frozenset[str] | None = None
+    extra_tags: Mapping[Kind, tuple[str, ...]] = {}  # the user's, which follow edits
 
 
 class Sharer(Struct, frozen=True):
@@ -177,5 +202,12 @@ class Served(Struct, frozen=True, kw_only=True):
     claimed: str | None  # the claim's id when this was planned; a user may have edited it since
     vip: str = ""
     address: str | None = None  # None: leave what is published; empty: withdraw it
+    ipv6_address: str = ""  # a second one, to publish along with `address`
+    complete: bool = False  # apart from members, it has all that is wanted and nothing else
     holder: bool = True
     misdirected: bool = False  # the claim's id names another live load balancer, and was not followed
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """All that are to be published, unless `address` is None."""
+        return tuple(filter(None, (self.address, self.ipv6_address)))

@@ -5,8 +5,11 @@ from msgspec import Struct
 # The versions of Octavia's API that brought each feature.
 TAGS_SINCE = (2, 5)
 FLAVORS_SINCE = (2, 6)
+TLS_POOLS_SINCE = (2, 8)
 ALLOWED_CIDRS_SINCE = (2, 12)
 ZONES_SINCE = (2, 14)
+POOL_ALPN_SINCE = (2, 24)
+ADDITIONAL_VIPS_SINCE = (2, 26)
 
 
 class Identity(Struct, frozen=True):

@@ -12,7 +12,11 @@ from moorage.model.kind import Row
 
 class Backend(Struct, frozen=True, order=True, cache_hash=True):
     address: str
-    name: str
+    name: str  # a Node's, or a Pod's after its namespace and a slash
+
+    @property
+    def is_pod(self) -> bool:
+        return "/" in self.name
 
 
 class MemberSettings(Struct, frozen=True):

@@ -29,6 +29,16 @@ def network(cidr: str) -> str:
         return cidr  # the cloud will say what is wrong with it
 
 
+def version(text: str) -> int:
+    """Returns the IP version of an address or a range."""
+    return 6 if ":" in text else 4
+
+
+def addresses_of(port: Fields) -> list[str]:
+    """Returns a port's addresses, IPv4 before IPv6. Neutron keeps no order."""
+    return sorted((each["ip_address"] for each in port["fixed_ips"]), key=version)
+
+
 def inside(address: str, cidr: str) -> bool:
     return ipaddress.ip_address(address) in ipaddress.ip_network(cidr, strict=False)
 

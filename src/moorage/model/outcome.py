@@ -64,3 +64,7 @@ def some_of(names: Sequence[str]) -> str:
     """Returns the first few of these for a problem's message, and how many more there are."""
     more = len(names) - _NAMED
     return ", ".join(names[:_NAMED]) + (f" and {more} more" if more > 0 else "")
+
+
+class Unmade(Halt):
+    """The Halt of an owner that has no load balancer, and is to get nothing at all."""

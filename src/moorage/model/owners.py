@@ -35,6 +35,7 @@ class OwnerKind:
     # It lives in the very cluster that its marks name. So it is gone if that cluster lacks it, and goes with it.
     is_workload: bool = False
     part_of: "OwnerKind | None" = None  # it is always in the same Kubernetes as the one of these in its scope
+    grouped: bool = False  # its objects can join another's owner, as `model/membership.py` records
     attaches_groups: bool = False  # it puts its security groups on the Nodes' ports, and takes them off
 
     @property
@@ -60,6 +61,7 @@ INGRESS = OwnerKind(
     kinds=(LOAD_BALANCER, SECURITY_GROUP, SECRET),
     objects=ObjectType("networking.k8s.io", ("v1",), "ingresses", "ingress"),
     is_workload=True,
+    grouped=True,
     attaches_groups=True,
 )
 ROUTES = OwnerKind(letter="r", title="Routes", kinds=())  # they are entries in a router that is borrowed

@@ -39,6 +39,13 @@ class Reason(StrEnum):
         "An OpenStackFloatingIPPool that is being deleted still has addresses in use.",
         "Delete the machines or IPAddressClaims that it names.",
     )
+    AWAITING_POOLS = (
+        "AwaitingPools",
+        Group.WAITING,
+        "A Pod's readiness gate stays shut until it is a healthy member of every pool that wants it.",
+        "See why its Service or Ingress waits. If the member is not ONLINE, run `moorage doctor --cluster-cidr`.",
+        "pods.md#the-readiness-gate",
+    )
     AWAITING_SILENCE = (
         "AwaitingSilence",
         Group.WAITING,
@@ -198,6 +205,13 @@ class Reason(StrEnum):
         "The credential lacks a role, often load-balancer_member or creator, or the cloud's policy "
         "forbids this.",
     )
+    HOST_TAKEN = (
+        "HostTaken",
+        Group.BLOCKED,
+        "On a load balancer that namespaces share, an Ingress asks for requests that are another namespace's.",
+        "Give each rule a host of its own namespace.",
+        "ingress-groups.md#across-namespaces",
+    )
     IMMUTABLE_FIELD = (
         "ImmutableField",
         Group.BLOCKED,
@@ -296,8 +310,8 @@ class Reason(StrEnum):
     NO_NODE_PORT = (
         "NoNodePort",
         Group.BLOCKED,
-        "A port of a Service has no node port, which Octavia needs.",
-        "Remove `allocateLoadBalancerNodePorts: false`, or set `nodePort`.",
+        "A port of a Service has no node port, and its Pods are not known to be within reach.",
+        "Remove `allocateLoadBalancerNodePorts: false`, set `nodePort`, or ask for `moorage/members: pods`.",
     )
     NO_ROUTE = (
         "NoRoute",
@@ -454,6 +468,13 @@ class Reason(StrEnum):
         "ERROR, or a write arrived very late.",
         "Make edits on the owner instead.",
     )
+    FAMILY_NOT_SERVED = (
+        "FamilyNotServed",
+        Group.NOTICE,
+        "Both IP families are asked for, and one has no address, no members or no source range.",
+        "The message says what is lacking.",
+        "services.md#dual-stack",
+    )
     FLAVOR_NOT_FOUND = (
         "FlavorNotFound",
         Group.NOTICE,
@@ -520,6 +541,13 @@ class Reason(StrEnum):
         "A Node's server was not found, and that is not proof enough that it is gone.",
         "Check the project and region, or delete the Node by hand.",
     )
+    PODS_NOT_ROUTED = (
+        "PodsNotRouted",
+        Group.NOTICE,
+        "The members are Pods, and no Node says that the cloud has a route to its Pods.",
+        "Nothing, if the network routes them in another way. `moorage doctor --cluster-cidr` checks.",
+        "pods.md#reaching-pods",
+    )
     PROVIDER_NOT_FOUND = (
         "ProviderNotFound",
         Group.NOTICE,
@@ -547,7 +575,7 @@ class Reason(StrEnum):
     ROUTE_HIDDEN = (
         "RouteHidden",
         Group.NOTICE,
-        "An Ingress lists a route twice. The first wins.",
+        "An Ingress, or its group, lists a route twice. The first wins.",
         "Remove one.",
     )
     STALE_SETTING = (

@@ -7,6 +7,7 @@ from msgspec import Struct
 from moorage.model.balancer import Served
 from moorage.model.kind import Row
 from moorage.model.outcome import Notice, Outcome
+from moorage.model.stack import Stack
 from moorage.model.step import Step
 
 
@@ -19,4 +20,6 @@ class Report(Struct, frozen=True):
     notices: tuple[Notice, ...] = ()
     done: tuple[Step, ...] = ()  # accepted by the cloud in this pass
     remaining: tuple[Step, ...] = ()
+    stack: Stack | None = None  # the one that was planned, if `observed`
+    unmade: bool = False  # it has no load balancer, and none is on its way
     ledger: str | None = None  # its text, if the Job has undertaken to store it and it has changed

@@ -87,6 +87,15 @@ class Transfer(Struct, frozen=True):
     resources: tuple[tuple[Kind, str], ...]  # with their ids; a load balancer stands for its children too
 
 
+class Input(Struct, frozen=True):
+    """How one of several objects fares that an owner is built from. Its problems are not the owner's."""
+
+    key: str
+    served: bool  # some of what it asks for is in the Stack
+    problems: tuple[Problem, ...] = ()
+    notices: tuple[Notice, ...] = ()
+
+
 class Stack(Struct, frozen=True, kw_only=True):
     owner: Owner
 
@@ -115,6 +124,7 @@ class Stack(Struct, frozen=True, kw_only=True):
     # Parts of the wish that could not be built. They keep the owner from being ready, and hold back no write:
     # the builder does that with `spared`, an obstacle, a field that it leaves out, or `Balancer.unsure`.
     problems: tuple[Problem, ...] = ()
+    inputs: tuple[Input, ...] = ()
 
     def keeps(self, key: str) -> bool:
         """Says whether `keep` has this key, in its full or its short form."""
@@ -124,9 +134,11 @@ class Stack(Struct, frozen=True, kw_only=True):
         """Returns the Stack less all that follows the cluster's Nodes: members, and the ports that get our groups."""
 
         def emptied(pool: Pool) -> Pool:
-            return replace(
-                pool, members=pool.members and replace(pool.members, backends=frozenset(), subset=None)
-            )
+            members = pool.members
+            if members:
+                port = 0 if members.pods_of else members.port  # a named port can differ from Pod to Pod
+                members = replace(members, backends=frozenset(), subset=None, more=(), port=port)
+            return replace(pool, members=members)
 
         balancer = self.balancer
         balancer = balancer and replace(
@@ -139,4 +151,12 @@ class Stack(Struct, frozen=True, kw_only=True):
         """Returns all that its builder found wrong, whether or not that matters to what exists."""
         balancer = self.balancer
         address = balancer.floating.obstacle if balancer and balancer.floating else None
-        return (*self.problems, *(balancer.obstacles if balancer else ()), *([address] if address else ()))
+        return (
+            *self.stated_problems(),
+            *(balancer.obstacles if balancer else ()),
+            *([address] if address else ()),
+        )
+
+    def stated_problems(self) -> tuple[Problem, ...]:
+        """Returns those of them that its user is told of in any case."""
+        return (*self.problems, *(problem for each in self.inputs for problem in each.problems))

@@ -79,6 +79,7 @@ class Step(Struct, frozen=True):
     after: After = ()
     record: Record = Record.NOTHING
     repair: bool = False  # it writes a resource in ERROR again
+    urgent: bool = False  # requests fail until it is sent, so it goes before all others of its lane
 
     def __repr__(self) -> str:
         return f"<Step {self}>"  # bodies hold secrets

@@ -7,7 +7,15 @@ import tempfile
 from pathlib import Path
 
 from moorage.sandbox import cache
-from moorage.sandbox.layout import PHYSICAL_NETWORK, REGION, SERVICES, TENANT_ROLES, Layout
+from moorage.sandbox.layout import (
+    IPV6_EXTERNAL_RANGE,
+    IPV6_GATEWAY,
+    PHYSICAL_NETWORK,
+    REGION,
+    SERVICES,
+    TENANT_ROLES,
+    Layout,
+)
 from moorage.sandbox.login import Clients, password_auth
 
 HERE = Path(__file__).parent
@@ -89,6 +97,14 @@ def add_external_network(layout: Layout) -> None:
     network = neutron.post("/networks", {"network": wanted})["network"]
     subnet = {"name": EXTERNAL_NETWORK, "cidr": layout.floating_range, "ip_version": 4, "enable_dhcp": False}
     neutron.post("/subnets", {"subnet": {**subnet, "network_id": network["id"]}})
+    if layout.machines:
+        second = {
+            "name": f"{EXTERNAL_NETWORK}-ipv6",
+            "cidr": IPV6_EXTERNAL_RANGE,
+            "gateway_ip": IPV6_GATEWAY,
+            "ip_version": 6,
+        }
+        neutron.post("/subnets", {"subnet": {**subnet, **second, "network_id": network["id"]}})
 
 
 def _add_rule_templates(admin: Clients) -> None:

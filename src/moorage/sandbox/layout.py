@@ -17,6 +17,10 @@ STATE = (
 EXTERNAL_RANGE = "198.18.0.0/16"
 CLOUD_ADDRESS = "198.18.0.1"  # the external network's gateway, where the APIs and the mirror listen
 OUTSIDE_ADDRESSES = ("198.19.0.1", "198.19.0.2")  # for clients that come from beyond the cloud
+# And RFC 5180.
+IPV6_EXTERNAL_RANGE = "2001:2::/64"
+IPV6_GATEWAY = "2001:2::1"
+IPV6_OUTSIDE_ADDRESSES = ("2001:2:0:1::1", "2001:2:0:1::2")
 PHYSICAL_NETWORK = "external"
 MTU = 9000  # the userspace datapath spends its time on packets, not on bytes
 

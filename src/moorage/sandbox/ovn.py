@@ -9,7 +9,16 @@ from pathlib import Path
 
 from moorage.sandbox import cache, debian
 from moorage.sandbox.folder import Folder
-from moorage.sandbox.layout import CLOUD_ADDRESS, HOST, MTU, OUTSIDE_ADDRESSES, PHYSICAL_NETWORK, STATE
+from moorage.sandbox.layout import (
+    CLOUD_ADDRESS,
+    HOST,
+    IPV6_GATEWAY,
+    IPV6_OUTSIDE_ADDRESSES,
+    MTU,
+    OUTSIDE_ADDRESSES,
+    PHYSICAL_NETWORK,
+    STATE,
+)
 from moorage.support.errors import UserError
 
 TOOLS = "tools"  # the state folder's folder of Debian's programs
@@ -92,6 +101,9 @@ def start(folder: Folder, root: Path) -> None:
     run("ip", "link", "set", "br-ex", "up")
     for address in OUTSIDE_ADDRESSES:
         run("ip", "address", "add", f"{address}/32", "dev", "lo")
+    run("ip", "address", "add", f"{IPV6_GATEWAY}/64", "dev", "br-ex", "nodad")
+    for address in IPV6_OUTSIDE_ADDRESSES:
+        run("ip", "address", "add", f"{address}/128", "dev", "lo")
 
 
 def _write_launchers(tools: Path, root: Path) -> None:

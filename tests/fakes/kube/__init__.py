@@ -6,6 +6,6 @@ collect no garbage; there is no server-side apply, admission or conversion betwe
 """
 
 from tests.fakes.kube.builders import node, secret, service
-from tests.fakes.kube.server import OCCM_RULES, Call, FakeKube
+from tests.fakes.kube.server import OCCM_RULES, POD_RULES, Call, FakeKube
 
-__all__ = ["OCCM_RULES", "Call", "FakeKube", "node", "secret", "service"]
+__all__ = ["OCCM_RULES", "POD_RULES", "Call", "FakeKube", "node", "secret", "service"]

@@ -15,6 +15,8 @@ BUILT_IN = (
     ResourceType("", "v1", "configmaps", "ConfigMap", True, Object),
     ResourceType("networking.k8s.io", "v1", "ingresses", "Ingress", True, Object),
     ResourceType("networking.k8s.io", "v1", "ingressclasses", "IngressClass", False, Object),
+    ResourceType("", "v1", "pods", "Pod", True, Object),
+    ResourceType("discovery.k8s.io", "v1", "endpointslices", "EndpointSlice", True, Object),
 )
 WITHOUT_GENERATION = ("Service", "Node", "Secret", "Event", "Lease", "ConfigMap")
 
@@ -28,6 +30,7 @@ def complete_service(new, old, free_ports):
     allocated = {port.get("name"): port.get("nodePort") for port in before.get("ports", ())}
     for port in spec.get("ports", ()):
         port.setdefault("protocol", "TCP")
+        port.setdefault("targetPort", port["port"])
         if not exposed:
             port.pop("nodePort", None)
         elif not port.get("nodePort") and spec.get("allocateLoadBalancerNodePorts", True):

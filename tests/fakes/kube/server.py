@@ -36,6 +36,10 @@ OCCM_RULES = {
 }
 
 
+# What Pod members need besides.
+POD_RULES = {"endpointslices": {"list", "watch"}, "pods": {"list", "watch"}, "pods/status": {"patch"}}
+
+
 class Call(NamedTuple):
     user: str
     verb: str

@@ -168,6 +168,20 @@ def test_set_changes_any_setting_and_names_its_mistakes():
         SpecFile(TEXT, "cluster.yaml", assignments=["nodeGroup.nodes.count=1"])
 
 
+@pytest.mark.parametrize(
+    ("assignments", "message"),
+    [
+        (["ipv6Cidr=2001:db8::/48"], "must be a /64"),
+        (["ipv6Cidr=10.1.0.0/24"], "must be an IPv6 range"),
+        (["ipv6Cidr=2001:db8::/64", "networking=flannel"], "needs the networking kubenet or cni"),
+        (["ipv6Cidr=fd00:10:244::/64", "networking=kubenet"], "overlap"),
+    ],
+)
+def test_dual_stack_is_refused_where_it_would_not_work(assignments, message):
+    with pytest.raises(UserError, match=message):
+        SpecFile(TEXT, "cluster.yaml", assignments=[f"network.{each}" for each in assignments])
+
+
 def test_a_server_of_release_0_1_0_has_the_digest_of_the_same_settings_today():
     released = (Path(__file__).with_name("released") / "cluster-1.yaml").read_text()
     assert {read(released).spec.server_settings(group) for group in ("control-plane", "nodes")} == {

@@ -88,7 +88,7 @@ def test_what_has_a_place_is_taken_and_the_rest_is_listed():
     meaningless, *others = conversion.convert(TEXT, "kops.yaml").report()
     assert "spec.channel" in meaningless
     assert [each.rpartition(": ")[2] for each in others] == [
-        "'::/0' in spec.kubernetesApiAccess; the cluster has no IPv6",
+        "'::/0' in spec.kubernetesApiAccess; the API and SSH are reached over IPv4",
         "spec.cloudLabels.team",
     ]
     assert converted(f"# saved\n---\n{TEXT}---\n".replace("  ", "\u00a0 ")) == spec

@@ -10,7 +10,7 @@ import tomllib
 import pytest
 from msgspec.structs import replace
 
-from moorage.frontends.cluster.bootstrap import userdata
+from moorage.frontends.cluster.bootstrap import kubenet, userdata
 from moorage.frontends.cluster.cloud import builder
 from moorage.frontends.cluster.settings.spec import DownloadSettings, NetworkSettings, Spec
 from moorage.support.config import load
@@ -77,6 +77,16 @@ async def test_pods_reach_every_port_but_etcds(tmp_path):
     ports = (53, 2379, 2380, 2381, 8080)
     assert [port for port in ports if lets_in(site, "control-plane", "10.64.1.2", port)] == [53, 8080]
     assert all(lets_in(site, "nodes", "10.64.1.2", port) for port in ports)
+
+
+def test_a_dual_stack_node_has_both_ranges_and_guards_etcd_in_both():
+    spec = replace(SPEC, network=replace(SPEC.network, ipv6_cidr="2001:db8::/64"))
+    assert len(json.loads(kubenet.template(spec))["plugins"][0]["ipam"]["ranges"]) == 2
+    guards = [rule for _, rule in kubenet.firewall(spec, control_plane=True) if "2379" in rule]
+    assert [rule.split()[2:5:2] for rule in guards] == [
+        [PODS, "10.0.0.0/16"],
+        ["fd00:10:244::/48", "2001:db8::/64"],
+    ]
 
 
 async def test_its_controller_makes_routes_that_update_leaves_and_delete_removes(tmp_path):

@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 
 from moorage.frontends.ingress import annotations, names, routes
 from moorage.frontends.ingress.objects import (
-    BackendPort,
     HostRule,
     Http,
     IngressBackend,
     IngressSpec,
-    ServiceBackend,
 )
 from moorage.frontends.ingress.objects import Path as Entry
+from moorage.frontends.shared.routing.rules import host_rules, parsed
+from moorage.frontends.shared.routing.table import Destination
 from moorage.model.outcome import Halt
 from tests import ROOT
 
@@ -51,13 +51,26 @@ def test_an_exact_path_of_any_text_matches_itself_and_nothing_near_it(text, repe
 
 @pytest.mark.parametrize("host", ["a.b'c\"#\n d|.*", "*." + ".".join("a" * 125)])
 def test_a_host_of_any_text_or_length_stays_text(host):
-    rules, sent = routes.host_rules(host), host.replace("*.", "any.", host.startswith("*"))
+    rules, sent = host_rules(host), host.replace("*.", "any.", host.startswith("*"))
     assert all(HARMLESS.fullmatch(rule.value) for rule in rules)
     verdicts = [
         all(re.search(rule.value, each) for rule in rules)
         for each in (sent, f"{sent}:80", f"x.{sent}", f"{sent}x")
     ]
     assert verdicts == [True, True, False, False]
+
+
+@settings(derandomize=True, max_examples=200, deadline=None, database=None)
+@given(
+    st.sampled_from(["", "a-1.example", "*.example", "*." + ".".join("a" * 125)]),
+    st.text(st.characters(codec="utf-8") | st.sampled_from("/.*+()[]{}|^$\\%aF1x"), max_size=20),
+    st.integers(1, 8),
+    st.sampled_from(["Exact", "Prefix", "ImplementationSpecific"]),
+)
+def test_a_route_is_read_back_from_its_rules(host, text, repeats, type):
+    [route], _ = routes.of(spec(host, "/" + text * repeats, type=type))
+    found_host, found_path, found_type = parsed(set(route.rules()))
+    assert (found_host, found_path.upper(), found_type) == (host, route.path.upper(), route.type)
 
 
 def test_the_longest_path_and_host_fit_into_the_fifty_rules_of_a_policy():
@@ -74,7 +87,7 @@ def test_input_past_the_limits_is_refused(paths):
 
 
 def test_a_pool_has_the_name_that_upstream_gives_it():
-    name = names.pool(ServiceBackend("web", BackendPort(number=80)))
+    name = names.pool(Destination("web", 80))
     assert name == "a1515722a7c3f55bd7a0b16e1e481691ea816c76494cde9a3e2e94fc88c4baf3"
 
 

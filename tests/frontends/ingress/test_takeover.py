@@ -122,7 +122,7 @@ async def test_nothing_is_written_while_upstream_runs_even_after_a_restart_and_a
             each.startswith("Failed: OtherController") for each in world.warnings("web")
         ) and world.warnings("web")
 
-        await world.serve("named", ROUTES)  # upstream ignores ingressClassName
+        await world.serve("named", [("/", "shop")])  # upstream ignores ingressClassName
         assert world.address("named")
         running.stop()
         await world.until(lambda: world.visit("/api/admin", HOST) == "admin", limit=400)

@@ -42,6 +42,17 @@ async def test_a_rotation_is_upload_repoint_wait_delete_and_the_secret_goes_afte
         assert (deleted_under, world.leftovers()) == ([["ACTIVE"], []], [])
 
 
+async def test_the_secret_goes_if_tls_and_the_ledger_are_removed_while_the_controller_is_down():
+    async with IngressWorld(services="shop") as world:
+        await serving(world)
+        await world.crash()
+        world.annotate("web", {"moorage/ledger": None}, "Ingress")
+        world.kube.patch("Ingress", "default/web", {"spec": {"tls": None}})
+        world.start()
+        await world.settle()
+        assert world.listener(443) is None and world.rows("secret") == []
+
+
 async def test_every_chain_is_uploaded_whole_and_equal_content_only_once():
     async with IngressWorld(services="shop") as world:
         world.kube.apply(OLD.secret("copy"))
@@ -243,7 +254,7 @@ async def test_an_ingress_without_tls_does_not_need_barbican():
 async def test_deleting_web_leaves_nothing_of_it_and_changes_nothing_of_web2():
     async with IngressWorld(services="shop", conf="manage-security-groups=true") as world:
         world.kube.apply(OLD.secret())
-        await world.serve("web2", ROUTES, tls=["tls"])
+        await world.serve("web2", [("/", "shop")], tls=["tls"])
         theirs = {id: dict(world.cloud.row(kind, id)) for kind, id in world.leftovers()}
         await serving(world)
         assert world.certificates("web") == world.certificates("web2") == [OLD.chain]

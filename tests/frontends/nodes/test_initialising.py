@@ -102,7 +102,6 @@ async def test_a_node_stays_tainted_and_says_why_until_its_server_is_certain():
 @pytest.mark.parametrize(
     ("given", "said"),
     [
-        ("openstack://Far/x", "names region Far"),
         ("x", "is not openstack:///ID"),
         ("openstack:///..", "is not"),
     ],

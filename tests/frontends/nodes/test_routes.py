@@ -276,3 +276,20 @@ async def test_empty_lists_of_ports_call_no_node_unrouted():
         rule = world.cloud.inject(faults.reply(200, {"ports": []}), "GET", "network", "/ports", times=None)
         await world.wait(200)
         assert rule.hits and world.unavailable("a") == ("False", "RouteCreated")
+
+
+async def test_a_node_of_another_region_is_left_to_that_regions_controller():
+    world, _, _ = cluster(controllers=("cloud-node", "cloud-node-lifecycle", "route"))
+    theirs = ("10.244.9.0/24", "10.0.0.99")
+    world.set_routes([theirs])
+    world.register(
+        "far", address="10.9.0.1", ready=False, providerID="openstack://Far/x", podCIDRs=[theirs[0]]
+    )
+    world.register("farther", address="10.9.0.2", providerID="openstack://Far/y", podCIDRs=["10.244.8.0/24"])
+    before = world.node("far"), world.node("farther")
+    async with world:
+        await world.wait(400)
+        assert (world.node("far"), world.node("farther")) == before and world.events("far") == world.events(
+            "farther"
+        ) == []
+        assert world.routes() == sorted([A, B, theirs])

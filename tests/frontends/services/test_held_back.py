@@ -185,13 +185,6 @@ async def test_a_deletion_that_hangs_does_not_hold_up_a_successor():
         assert world.leftovers() == []
 
 
-async def test_a_service_that_requires_two_families_is_served_in_one_and_is_not_ready():
-    async with World() as world:
-        world.kube.apply(service("web", ipFamilyPolicy="RequireDualStack", ipFamilies=["IPv4", "IPv6"]))
-        await world.until(lambda: world.address("web"))
-        assert "only IPv4" in await reports(world, "Unsupported")
-
-
 async def test_on_ovn_the_address_waits_for_the_load_balancer_and_a_monitor_for_its_listener():
     async with World("ovn", conf=OVN + MONITORS) as world:
         states = []

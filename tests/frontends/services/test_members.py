@@ -3,7 +3,9 @@
 import itertools
 
 import pytest
+from msgspec.structs import replace
 
+from moorage.support.config import Credentials
 from tests.fakes.kube import node, service
 from tests.harness.services import GROUPS, LB, OVN, condition, delete, edit, noted, serve, warned, written
 from tests.harness.world import World
@@ -45,6 +47,19 @@ async def test_which_nodes_are_members():
         world.kube.apply(node("other-family", "2001:db8::1"))
         await serve(world)
         assert members(world) == ["n0", "n1", "n2"]
+
+
+async def test_a_node_of_another_region_is_no_member():
+    world = World(nodes=0)
+    config = replace(world.config(), credentials=Credentials.of(world.auth, region=world.project.region))
+    world.config = lambda: config
+    async with world:
+        for number, region in enumerate(("", world.project.region, "Far")):
+            world.kube.apply(
+                node(f"n{number}", f"10.0.5.{number + 1}", providerID=f"openstack://{region}/{number}")
+            )
+        await serve(world)
+        assert members(world) == ["n0", "n1"]
 
 
 async def test_labels_and_addresses_that_change_are_followed_at_once():

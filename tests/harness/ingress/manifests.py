@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
-from tests.fakes.kube import secret, service
+from tests.fakes.kube import POD_RULES, secret, service
 
 PREFIX = "octavia.ingress.kubernetes.io/"
 PUBLIC = {PREFIX + "internal": "false"}
@@ -24,7 +24,10 @@ RULES = {
     "nodes": {"list", "watch"},
     "secrets": {"get", "list", "watch"},
     "events": {"create", "patch", "list", "watch"},
+    **POD_RULES,
 }
+GROUP = "moorage/group"
+CHALLENGES = "/.well-known/acme-challenge/"
 
 
 def backend(text):
@@ -34,7 +37,16 @@ def backend(text):
     return {"service": {"name": name, "port": port}}
 
 
-def ingress(name="web", routes=(), *, default=None, tls=(), annotations=None, class_name="openstack"):
+def ingress(
+    name="web",
+    routes=(),
+    *,
+    default=None,
+    tls=(),
+    annotations=None,
+    class_name="openstack",
+    namespace="default",
+):
     """A route is (host, path, type, backend), or (path, backend) for a Prefix on any host.
 
     An entry of `tls` is a Secret's name, or (name, hosts).
@@ -56,19 +68,37 @@ def ingress(name="web", routes=(), *, default=None, tls=(), annotations=None, cl
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "Ingress",
-        "metadata": {"name": name, "namespace": "default", "annotations": dict(annotations or {})},
+        "metadata": {"name": name, "namespace": namespace, "annotations": dict(annotations or {})},
         "spec": {key: value for key, value in spec.items() if value},
     }
 
 
-def ingress_class(name, controller="moorage/ingress", default=False):
-    annotations = {"ingressclass.kubernetes.io/is-default-class": "true"} if default else {}
+def ingress_class(name, controller="moorage/ingress", default=False, annotations=()):
+    annotations = dict(annotations) | (
+        {"ingressclass.kubernetes.io/is-default-class": "true"} if default else {}
+    )
     return {
         "apiVersion": "networking.k8s.io/v1",
         "kind": "IngressClass",
         "metadata": {"name": name, "annotations": annotations},
         "spec": {"controller": controller},
     }
+
+
+def solver(host, token="token", backend="solver", namespace="default"):
+    """The Ingress that cert-manager makes for an HTTP-01 challenge."""
+    everybody = {"nginx.ingress.kubernetes.io/whitelist-source-range": "0.0.0.0/0,::/0"}
+    return ingress(
+        f"cm-acme-http-solver-{token}",
+        [challenge(host, token, backend)],
+        annotations=everybody,
+        namespace=namespace,
+    )
+
+
+def challenge(host, token="token", backend="solver"):
+    """The route that it puts there, or with `http01-edit-in-place` first into the host's own Ingress."""
+    return host, CHALLENGES + token, "Exact", backend
 
 
 def node_port_service(name, ports=(80,), **spec):
@@ -93,12 +123,12 @@ class Pair(NamedTuple):
             serialization.Encoding.PEM, format, encryption or serialization.NoEncryption()
         )
 
-    def secret(self, name="tls", *, crt=None, key=None):
+    def secret(self, name="tls", *, crt=None, key=None, namespace="default"):
         data = {
             "tls.crt": self.crt if crt is None else crt,
             "tls.key": self.pem_key() if key is None else key,
         }
-        return secret(name, data, type="kubernetes.io/tls")
+        return secret(name, data, namespace=namespace, type="kubernetes.io/tls")
 
 
 def sign(key, subject, issuer=None, hosts=(), authority=False, validity=None):

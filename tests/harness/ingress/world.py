@@ -103,7 +103,12 @@ class IngressWorld(World):
 
     def _reached(self, pool):
         members = filter(_counts, pool.below("member")) if _counts(pool) else ()
-        return "+".join(sorted({self.node_ports[member["protocol_port"]] for member in members})) or 503
+        return "+".join(sorted(set(map(self._service_at, members)))) or 503
+
+    def _service_at(self, member):
+        """A Pod is called after its Service."""
+        _, is_pod, pod = member["name"].partition("/")
+        return pod.rpartition("-")[0] if is_pod else self.node_ports[member["protocol_port"]]
 
     def survey(self, requests, port=80):
         return list(itertools.starmap(self.routing(self.listener(port)), requests))

@@ -3,13 +3,33 @@
 Each check leaves what it has made, so that the cluster's deletion has that to remove.
 """
 
+import contextlib
 import ipaddress
+import threading
 
 from moorage.sandbox.layout import EXTERNAL_RANGE
 from tests.harness.e2e import eventually
 from tests.harness.machines.cluster import FRIEND, STRANGER, answer, connects
 
 REQUESTS = 20  # with two members taken in turn or at random, one that fails is as good as sure to be met
+
+
+@contextlib.contextmanager
+def repeating(action, pause):
+    """Calls `action` again and again meanwhile, in a thread."""
+    ended = threading.Event()
+
+    def repeat():
+        while not ended.wait(pause):
+            action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def pods_reach_each_other(cluster, client_node, web_node):

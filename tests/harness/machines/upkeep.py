@@ -2,12 +2,12 @@
 
 import contextlib
 import json
-import threading
 import time
 
 from tests.harness.e2e import eventually
 from tests.harness.machines.cluster import answer
 from tests.harness.machines.probe import ApiProbe
+from tests.harness.machines.traffic import repeating
 
 PAUSE = 0.1  # seconds between requests
 
@@ -42,19 +42,11 @@ def deploy(cluster):
 @contextlib.contextmanager
 def no_failed_request(address):
     """Sends requests over new connections meanwhile, and asserts that each was answered."""
-    ended, results = threading.Event(), []
-
-    def ask():
-        while not ended.wait(PAUSE):
-            results.append((time.strftime("%X"), answer(address), time.strftime("%X")))
-
-    thread = threading.Thread(target=ask, daemon=True)
-    thread.start()
-    try:
+    results = []
+    with repeating(
+        lambda: results.append((time.strftime("%X"), answer(address), time.strftime("%X"))), PAUSE
+    ):
         yield
-    finally:
-        ended.set()
-        thread.join()
     failed = [each for each in results if each[1] != "shop"]
     print(f"{len(failed)} of {len(results)} requests to the Service failed: {failed}")
     assert results and not failed

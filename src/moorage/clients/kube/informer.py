@@ -35,9 +35,12 @@ class Informer(Generic[T]):
         *,
         labels: str = "",
         fields: str = "",
+        keep: Callable[[T], bool] | None = None,
         on_bug: BugHandler = log_bug,
     ) -> None:
+        """`keep` selects where the server cannot. It must depend only on fields that never change."""
         self.type = type
+        self._keep = keep
         self.synced = asyncio.Event()
         self._api = api
         self._clock = clock
@@ -162,7 +165,8 @@ class Informer(Generic[T]):
     def _decode(self, data: msgspec.Raw) -> T | None:
         """Returns the object, or its last good form if it is malformed, so that it does not look deleted."""
         try:
-            return decode(data, self.type.struct)
+            found = decode(data, self.type.struct)
+            return found if self._keep is None or self._keep(found) else None
         except KubeError as error:
             key = decode(data, Object).key
             log.error("ignoring a change to %s %s: %s", self.type.kind, key, error)
@@ -202,17 +206,30 @@ class Informers:
         self._api = api
         self._clock = clock
         self._on_bug = on_bug
-        self._informers: dict[tuple[ResourceType[Any], str, str, str], Informer[Any]] = {}
+        self._informers: dict[tuple[object, ...], Informer[Any]] = {}
         self._tasks: list[asyncio.Task[None]] = []
 
     def of(
-        self, type: ResourceType[T], namespace: str = "", *, labels: str = "", fields: str = ""
+        self,
+        type: ResourceType[T],
+        namespace: str = "",
+        *,
+        labels: str = "",
+        fields: str = "",
+        keep: Callable[[T], bool] | None = None,
     ) -> Informer[T]:
         """Returns the running informer for this selection."""
-        key = (type, namespace, labels, fields)
+        key = (type, namespace, labels, fields, keep)
         if key not in self._informers:
             self._informers[key] = informer = Informer(
-                self._api, self._clock, type, namespace, labels=labels, fields=fields, on_bug=self._on_bug
+                self._api,
+                self._clock,
+                type,
+                namespace,
+                labels=labels,
+                fields=fields,
+                keep=keep,
+                on_bug=self._on_bug,
             )
             self._tasks.append(asyncio.create_task(self._keep_running(informer)))
         return self._informers[key]

@@ -115,6 +115,8 @@ class ServicePort(Model, frozen=True):
     protocol: str = "TCP"
     node_port: int = 0
     name: str = ""
+    target_port: int | str = 0
+    app_protocol: str = ""
 
 
 class ServiceSpec(Model, frozen=True):
@@ -128,6 +130,11 @@ class ServiceSpec(Model, frozen=True):
     health_check_node_port: int = 0
     ip_families: tuple[str, ...] = ()
     ip_family_policy: str = ""
+    selector: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def ip_versions(self) -> tuple[int, ...]:
+        return tuple(6 if family == "IPv6" else 4 for family in self.ip_families) or (4,)
 
 
 class LoadBalancerIngress(Model, frozen=True):

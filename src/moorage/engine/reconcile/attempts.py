@@ -62,10 +62,14 @@ class Attempts:
         return due, problems
 
     def _in_turn(self, steps: Sequence[Step]) -> list[Step]:
-        """Puts the least recently sent batch first, or Nodes that keep changing would starve all pools but one."""
+        """Puts urgent steps first, and the least recently sent batch before the other batches.
+
+        Members that keep changing would otherwise starve all pools but one.
+        """
         batches = (step for step in steps if step.action is Action.BATCH)
         turns = iter(sorted(batches, key=lambda step: self._batched.get(step.key, -math.inf)))
-        return [next(turns) if step.action is Action.BATCH else step for step in steps]
+        ordered = (next(turns) if step.action is Action.BATCH else step for step in steps)
+        return sorted(ordered, key=lambda step: not step.urgent)
 
     def record(self, step: Step, error: CloudError | None) -> None:
         """Notes a try, and when the same step may be sent again."""

@@ -19,7 +19,7 @@ from moorage.engine.reconcile.applier import Applier
 from moorage.engine.reconcile.bookkeeper import Bookkeeper
 from moorage.engine.reconcile.memory import Built, Converged, Memory
 from moorage.model import ledger
-from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Problem, Ready, Waiting
+from moorage.model.outcome import Blocked, Halt, Notice, Outcome, Problem, Ready, Unmade, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.report import Report
@@ -62,10 +62,11 @@ class Pass:
     async def preview(self) -> Report:
         """Returns the plan as it stands. Nothing is sent or stored."""
         try:
-            plan = (await self._plan(await self._build())).value
+            stack = await self._build()
+            plan = (await self._plan(stack)).value
         except (Halt, CloudError) as stop:
             return Report(_problem_of(stop))
-        return self._report(plan, list(plan.problems))
+        return self._report(stack, plan, list(plan.problems))
 
     async def run(self) -> Report:
         """Sends all that can be sent now, and returns how the owner stands."""
@@ -84,7 +85,12 @@ class Pass:
         except (Halt, CloudError) as stop:
             if self._job.leaving and ledger.is_unused(self._job.ledger.load(), self._job.owner):
                 return Report(Ready())
-            report = Report(_problem_of(stop), notices=tuple(self._notices), done=tuple(self._done))
+            report = Report(
+                _problem_of(stop),
+                notices=tuple(self._notices),
+                done=tuple(self._done),
+                unmade=isinstance(stop, Unmade),
+            )
         if report.observed or self._done:
             report = await self._with_ledger_stored(report)
         outcome = report.outcome
@@ -253,9 +259,11 @@ class Pass:
         self._notices += plan.notices
         if plan.steps and self._job.paused():
             message = f"Writes are paused, with {len(plan.steps)} to make."
-            return self._report(plan, [Waiting(Reason.PAUSED, message, watched=True)])
+            return self._report(round.stack, plan, [Waiting(Reason.PAUSED, message, watched=True)])
         if plan.steps and self._job.superseded():
-            return self._report(plan, [Waiting(Reason.PROVISIONING, "It is no longer wanted.", pause=0)])
+            return self._report(
+                round.stack, plan, [Waiting(Reason.PROVISIONING, "It is no longer wanted.", pause=0)]
+            )
         if not due:
             return self._conclude(round)
 
@@ -269,7 +277,7 @@ class Pass:
 
     def _conclude(self, round: _Round) -> Report:
         self._memory.watch(self._parts.poller, round.plan.watch)
-        report = self._report(round.plan, round.problems)
+        report = self._report(round.stack, round.plan, round.problems)
         if isinstance(report.outcome, Ready):
             self._memory.drift.settle(round.stack)
         return report
@@ -281,7 +289,9 @@ class Pass:
         locks = (ById(step.kind.lock, str(step.lane)) for step in sent if step.kind.lock)
         self._memory.watch(self._parts.poller, (*plan.watch, *locks))
         message = f"{sent[0].kind.api.name} is working to {sent[0]}."
-        report = self._report(plan, [*round.problems, Waiting(Reason.PROVISIONING, message, watched=True)])
+        report = self._report(
+            round.stack, plan, [*round.problems, Waiting(Reason.PROVISIONING, message, watched=True)]
+        )
         return replace(report, remaining=tuple(step for step in plan.steps if step not in sent))
 
     def _note_drift(self, stack: Stack, accepted: list[Step]) -> None:
@@ -292,7 +302,7 @@ class Pass:
                 Notice(Reason.DRIFT_REPAIRED, f"Changed in the cloud. Had to {step}: {step.reason}.")
             )
 
-    def _report(self, plan: Plan, problems: list[Problem]) -> Report:
+    def _report(self, stack: Stack, plan: Plan, problems: list[Problem]) -> Report:
         if plan.steps and not problems:
             step = plan.steps[0]
             first = f", after {' and '.join(step.waits_for())}" if step.waits_for() else ""
@@ -312,6 +322,8 @@ class Pass:
             notices=tuple(dict.fromkeys([*self._notices, *plan.notices, *others[:_OTHER_PROBLEMS]])),
             done=tuple(self._done),
             remaining=plan.steps,
+            stack=stack,
+            unmade=bool(plan.served and plan.served.complete and not plan.served.id),
         )
 
 

@@ -11,6 +11,8 @@ from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
 
 PREFIX = "octavia.ingress.kubernetes.io/"
 PLAIN_HTTP = "moorage/plain-http"
+GROUP = "moorage/group"
+IP_FAMILIES = "moorage/ip-families"
 RANGES = PREFIX + "whitelist-source-range"
 
 REFERENCE: Mapping[str, str] = {
@@ -23,6 +25,8 @@ REFERENCE: Mapping[str, str] = {
     "timeout-member-data": "Milliseconds that a member may be idle; 50000",
     "timeout-tcp-inspect": "Milliseconds to wait for content to inspect; 0",
     PLAIN_HTTP: "Port 80 beside TLS: `redirect` (the default), `serve` or `closed`",
+    GROUP: "The group whose load balancer it shares",
+    IP_FAMILIES: "`IPv4,IPv6`: an address of each family, when the load balancer is made",
     MAX_MEMBERS: "Nodes in each pool, in place of `max-members` in cloud.conf; 0 for all",
     REPLACE_ON_ERROR: "`true`: a load balancer in ERROR is made anew, with the same addresses",
 }

@@ -1,66 +1,76 @@
-"""Builds the Stack of an Ingress."""
+"""Builds the Stack of a group of Ingresses."""
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from moorage.frontends.ingress import annotations, listeners, names, pools, protection, routes
-from moorage.frontends.ingress.addressing import Addressing
-from moorage.frontends.ingress.annotations import PLAIN_HTTP
-from moorage.frontends.ingress.certificates import Bundle, names_any
+from moorage.frontends.ingress import annotations, hosts, listeners, names, pools, protection, wishes
+from moorage.frontends.ingress.addressing import Addressing, published_by
+from moorage.frontends.ingress.annotations import BOOLEANS
+from moorage.frontends.ingress.groups import Group
 from moorage.frontends.ingress.inputs import BuildInputs
-from moorage.frontends.ingress.listeners import Listeners
+from moorage.frontends.ingress.layout import Layout, PortTable
 from moorage.frontends.ingress.names import Names
-from moorage.frontends.ingress.objects import Ingress, ServiceBackend
-from moorage.frontends.ingress.pools import Destination
-from moorage.frontends.ingress.routes import Route
+from moorage.frontends.ingress.pools import Backend, Backends
 from moorage.frontends.ingress.takeover import Takeover
-from moorage.frontends.shared.controller import balancing, guards, publishing
-from moorage.frontends.shared.controller.annotations import invalid
+from moorage.frontends.ingress.tls import Certificates
+from moorage.frontends.ingress.wishes import Wish
+from moorage.frontends.shared.controller import balancing, families
 from moorage.frontends.shared.controller.backends import Choice, selector_of
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
+from moorage.frontends.shared.routing.served import ServedRoutes
+from moorage.frontends.shared.routing.table import Destination
+from moorage.model import networking
 from moorage.model.apis import OCTAVIA
-from moorage.model.balancer import (
-    FLOATING,
-    Aspect,
-    Balancer,
-    BalancerClaim,
-    Certificate,
-    Members,
-    Pool,
-)
+from moorage.model.balancer import FLOATING, Address, Aspect, Balancer, BalancerClaim, Listener, Vip
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.neutron import SECURITY_GROUP
+from moorage.model.kinds.neutron import SECURITY_GROUP, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.marks import Owner, short
-from moorage.model.outcome import Blocked, Halt, Waiting
+from moorage.model.marks import Owner
+from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.snapshot import Snapshot
-from moorage.model.stack import GroupAttachment, Resource, Stack
-from moorage.plan.problems import Problems
+from moorage.model.stack import GroupAttachment, Input, Stack
+from moorage.plan import lookups
+from moorage.plan.problems import Problems, attempt
+
+_NO_HTTP = Blocked(
+    Reason.UNSUPPORTED,
+    "The provider ovn cannot route HTTP.",
+    "Name another as octavia.provider in the file of --config, which applies to Ingresses alone.",
+)
+_NOTHING_TO_SERVE = Blocked(
+    Reason.INVALID_SETTINGS, "No Ingress of the group can be served yet.", "See the Events of each."
+)
+_NOT_TAKEN_OVER = Blocked(
+    Reason.CONFLICT,
+    "An Ingress is to keep routes that Moorage has not made, so all routes stay as they are.",
+    "Correct that Ingress, or delete those L7 policies.",
+)
 
 
 class Builder:
-    """Builds one Ingress's Stack, and collects the problems that it meets on the way."""
+    """Builds one group's Stack, and collects the problems that it meets on the way."""
 
-    def __init__(self, ingress: Ingress, owner: Owner, inputs: BuildInputs, snapshot: Snapshot) -> None:
-        self._ingress = ingress
+    def __init__(self, group: Group, owner: Owner, inputs: BuildInputs, snapshot: Snapshot) -> None:
+        self._group = group
         self._owner = owner
         self._inputs = inputs
         self._snapshot = snapshot
         self._conf = inputs.config.load_balancer
-        self._names = Names(ingress, inputs.cluster)
-        self._given = annotations.read(ingress.metadata.annotations)
-        self._published = publishing.published(ingress.status.load_balancer)
-        self._takeover = Takeover(ingress, owner, self._names, snapshot)
+        self._names = Names(group.namespace, group.name, inputs.cluster)
+        self._settings = group.settings
+        self._given = annotations.read(self._settings)
+        self._published = published_by(group)
+        self._takeover = Takeover(group, owner, self._names, self._published, snapshot)
         self._problems = Problems()
         self._unsure: set[Aspect] = set()
 
     def teardown(self) -> Stack:
-        """Returns the Stack of an Ingress that wants nothing."""
+        """Returns the Stack of a group that wants nothing."""
         return self._empty_stack(group=True, floating=True, secrets=True)
 
     def _empty_stack(self, *, group: bool, floating: bool, secrets: bool) -> Stack:
@@ -78,7 +88,7 @@ class Builder:
             kinds=(
                 LOAD_BALANCER,
                 SECURITY_GROUP,
-                *([SECRET] if secrets or claims or takeover.recorded else []),
+                *([SECRET] if secrets or takeover.secret_ids() else []),
             ),
             claims=(*claims, *([takeover.group()] if group else [])),
             attachments=(GroupAttachment(GROUP),),
@@ -93,42 +103,52 @@ class Builder:
         )
 
     def stack(self) -> Stack:
-        """Returns what the Ingress wants. A setting that cannot be used holds back only what depends on it."""
-        spec, given, conf, problems = self._ingress.spec, self._given, self._conf, self._problems
+        """Returns what the group wants. A setting that cannot be used holds back only what depends on it."""
+        group, given, conf = self._group, self._given, self._conf
+        problems, inputs = self._problems, self._inputs
         if conf.lb_provider == "ovn":
-            remedy = (
-                "Name another as octavia.provider in the file of --config, which applies to Ingresses alone."
-            )
-            problems.obstacles.append(
-                Blocked(Reason.UNSUPPORTED, "The provider ovn cannot route HTTP.", remedy)
-            )
+            problems.obstacles.append(_NO_HTTP)
         api = self._snapshot.features(OCTAVIA).version
-        addressing = Addressing(self._ingress, given, self._inputs, self._snapshot, problems)
-        vip, subnet, version = addressing.subnets()
-        floating = addressing.floating(self._names.floating_description) if version == 4 else None
-        if addressing.internal_unknown:
-            self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
+        addressing = Addressing(group.namespace, self._published, given, inputs, self._snapshot, problems)
+        vip, subnet, versions = addressing.subnets(self._takeover.balancers)
+        floating = addressing.floating(self._names.floating_description) if 4 in versions else None
 
-        certificates, secrets = self._certificates()
-        table, mode = self._routes()
-        layout = Listeners(spec, table, self._names, self._listener_settings(api, version))
-        routes_stay = Aspect.LAYOUT in self._unsure
-        wanted_listeners = (
-            layout.without_routes(certificates) if routes_stay else layout.with_routes(certificates, mode)
+        named = self._named_destinations()
+        served = ServedRoutes(
+            self._snapshot, self._takeover.balancers, lambda row: pools.destination_of(row, named)
         )
+        all_wishes = wishes.of_members(group, given, problems, inputs.class_by_name)
+        if addressing.internal_unknown:
+            self._hold_what_may_be_internal(all_wishes)
+        if group.sole and all_wishes[0].held:
+            self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
+        certificates = Certificates(
+            inputs, self._snapshot, self._owner, served, sole=group.sole, published=bool(self._published)
+        )
+        certificates.choose(all_wishes, hosts.allot(all_wishes, served) if group.shared else {})
+        settings = self._listener_settings(api, versions)
+        self._protect_the_held(all_wishes, served, settings, floating)
+        layout = self._layout(all_wishes, served, certificates)
 
-        subnet_id, family = (subnet["id"], subnet["ip_version"]) if subnet else (None, version)
+        if layout:
+            destinations = [*layout.secure.destinations(), *layout.plain.destinations()]
+        else:  # routes that stay lead to the backends that they were made for, wherever those are now
+            destinations = list(filter(None, served.destinations.values()))
+        subnet_id, family = (subnet["id"], subnet["ip_version"]) if subnet else (None, versions[0])
         choice = Choice(
             family, selector_of(conf.node_selector), conf.create_monitor, addressing.placement.member_range()
         )
-        most = self._inputs.config.moorage.max_members
-        members = balancing.members(given, problems, self._inputs.nodes, choice, subnet_id, most)
-        # Routes that stay lead to the backends that they were made for, wherever those are now.
-        backends = (
-            pools.backends_of(self._takeover.pools(), spec.backends()) if routes_stay else layout.backends
+        source = Backends(group, inputs, self._snapshot, given, problems, choice, subnet_id)
+        backends = {each: source.of(each) for each in dict.fromkeys(destinations)}
+        only_pods = backends and all(
+            each.pool.members and each.pool.members.pods_of for each in backends.values()
         )
-        all_known = not routes_stay or (bool(backends) and None not in backends)
-        targets = self._targets(dict.fromkeys(filter(None, backends)))
+        fallback = None if only_pods else source.nodes(family)
+        self._report_backends(all_wishes, backends)
+        if not group.sole and not backends:
+            problems.obstacles.append(_NOTHING_TO_SERVE)
+
+        with_tls = any(wish.has_tls for wish in all_wishes)
         balancer = Balancer(
             fields={
                 "name": self._names.balancer,
@@ -137,134 +157,175 @@ class Builder:
             },
             vip=vip,
             floating=floating,
-            listeners=wanted_listeners,
-            pools=tuple(self._pool(each, members) for each in targets),
+            listeners=self._listeners(layout, settings, certificates, with_tls=with_tls),
+            pools=tuple(each.pool for each in backends.values()),
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
             named_pools=True,
             unsure=frozenset(self._unsure),
             obstacles=tuple(problems.obstacles),
-            fallback_members=members,
+            fallback_members=fallback,
+            seen_routing=served.seen if layout else None,
         )
 
+        managed = conf.manage_security_groups or (inputs.config.moorage.open_pod_ports and source.pods.used)
         stack = self._empty_stack(
-            group=conf.manage_security_groups, floating=bool(floating), secrets=bool(spec.tls)
+            group=conf.manage_security_groups, floating=bool(floating), secrets=with_tls
         )
-        stack = replace(stack, resources=secrets)
-        if conf.manage_security_groups:
-            fields = {"name": self._names.balancer, "description": self._names.group_description}
-            openings = None
-            if subnet and all_known:
-                openings = [("tcp", each.node_port, [subnet["cidr"]]) for each in targets]
-            ports = self._inputs.nodes.ports(self._snapshot, choice)
-            stack = balancing.with_group(
-                stack, fields, openings, ports if members and members.backends else None
+        stack = replace(stack, resources=tuple(certificates.secrets.values()))
+        if managed:
+            all_known = bool(subnet) and bool(
+                layout or (backends and None not in served.destinations.values())
             )
+            stack = self._with_group(stack, source, list(backends.values()) if all_known else None, vip)
+        differences = self._takeover.differences(all_wishes[0].routes, balancer) if layout else ()
+        own = (notice for wish in all_wishes if group.sole for notice in wish.given.notices)
         return replace(
             stack,
             balancer=balancer,
-            revision=balancing.revision(spec, annotations.settings_of(self._ingress.metadata.annotations)),
-            notices=(*given.notices, *(() if routes_stay else self._takeover.differences(table, balancer))),
+            revision=self._revision(),
+            notices=tuple(dict.fromkeys((*given.notices, *own, *differences))),
             problems=tuple(problems.lasting),
+            inputs=() if group.sole else tuple(_as_input(wish, layout) for wish in all_wishes),
         )
 
-    def _routes(self) -> tuple[list[Route], str]:
-        """Returns the routes, and what port 80 does. If they cannot be served as asked, those that exist stay."""
-        problems, meanwhile = self._problems, "its ports and routes stay as they are"
-        before = len(problems.lasting)
-        problems.part(lambda: protection.check_guards(self._ingress.metadata.annotations), meanwhile)
-        table, hidden = problems.part(lambda: routes.of(self._ingress.spec), meanwhile) or ([], [])
-        for route in hidden:
-            self._given.notice(
-                Reason.ROUTE_HIDDEN, f"{route} is listed twice; the first wins over {route.backend}."
-            )
-        forbidden = protection.forbids_http(self._ingress.metadata.annotations)
-        if forbidden and not self._ingress.spec.tls:
-            problems.add(
-                guards.unhonoured(protection.ALLOW_HTTP, "Add tls, or remove the annotation."), meanwhile
-            )
-        mode = self._given.text(PLAIN_HTTP, "closed" if forbidden else "redirect").lower()
-        if mode not in listeners.MODES:
-            message = f"{PLAIN_HTTP}: {mode[:80]!r} is not one of {', '.join(listeners.MODES)}."
-            problems.add(invalid(message).outcome, meanwhile)
-        if len(problems.lasting) > before:
-            self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
-        return table, mode
+    def _named_destinations(self) -> list[Destination]:
+        """Returns the founder's backends, which alone can have pools of the replaced controller."""
+        founder = self._group.founder
+        return [each.destination() for each in founder.spec.backends()] if founder else []
 
-    def _listener_settings(self, api: tuple[int, int], version: int) -> Fields:
+    def _revision(self) -> str:
+        asked = (
+            (each.spec, annotations.settings_of(each.metadata.annotations)) for each in self._group.members
+        )
+        return balancing.revision(*(part for parts in asked for part in parts))
+
+    def _listener_settings(self, api: tuple[int, int], versions: Sequence[int]) -> Fields:
         """Returns the timeouts and source ranges that both listeners get."""
-        written, enforced = self._ingress.metadata.annotations, api >= ALLOWED_CIDRS_SINCE
+        enforced = api >= ALLOWED_CIDRS_SINCE
         ranges = self._problems.part(
-            lambda: protection.source_ranges(written, self._given, version, enforced=enforced),
+            lambda: protection.source_ranges(self._settings, self._given, versions, enforced=enforced),
             "those who can connect stay the same, and no port or route is added or removed",
         )
         if ranges is None:  # a new route may be the very thing that the ranges were to guard
             self._unsure |= {Aspect.SOURCES, Aspect.EXPOSURE, Aspect.LAYOUT}
+        else:
+            self._given.notices += families.shut_by(ranges, versions)
         return {
             **balancing.timeouts(self._given),
             **({"allowed_cidrs": ranges} if ranges and enforced else {}),
         }
 
-    def _certificates(self) -> tuple[tuple[Certificate, ...], tuple[Resource, ...]]:
-        """Returns the certificates of port 443, and the Barbican secrets that hold the usable ones."""
-        certificates, secrets = [], dict[str, Resource]()
-        asked = self._ingress.spec.secret_names()
-        if len(asked) > routes.MOST_SECRETS:
-            return (Certificate("", None),), ()  # those that are being served stay
-        for name in asked:
-            bundle = self._inputs.bundle(self._ingress.metadata.namespace, name)
-            secret_name = self._names.secret(name)
-            if bundle is None:
-                raise Halt(Waiting(Reason.PROVISIONING, f"The Secret {name} has yet to be read.", pause=0))
-            if isinstance(bundle, Bundle) and self._is_for_another_site(name, bundle):
-                bundle = f"has a certificate for {bundle.names[0][:80]}, and for none of the Ingress's hosts"
-            if isinstance(bundle, str):
-                message = f"The Secret {name} {bundle}. A certificate that is being served stays."
-                self._given.notice(Reason.CERTIFICATE_REFUSED, message)
-                self._problems.lasting.append(
-                    Blocked(Reason.CERTIFICATE_REFUSED, message, "Correct the Secret.")
-                )
-                certificates.append(Certificate(secret_name, None))
-                continue
-            fields = {
-                "name": secret_name,
-                "secret_type": "opaque",
-                "payload": bundle.payload,
-                "payload_content_type": "application/octet-stream",
-                "payload_content_encoding": "base64",
-            }
-            secrets.setdefault(bundle.key, Resource(SECRET, bundle.key, fields))
-            certificates.append(Certificate(secret_name, bundle.key))
-        return tuple(certificates), tuple(secrets.values())
+    def _hold_what_may_be_internal(self, all_wishes: Sequence[Wish]) -> None:
+        """Serves nothing new at a floating IP for those who may have asked not to have one."""
+        if self._group.sole or self._group.shared:
+            self._unsure |= {Aspect.LAYOUT, Aspect.EXPOSURE}
+            return
+        self._unsure.add(Aspect.EXPOSURE)
+        for wish in all_wishes:
+            if wish.given.has("internal") and wish.given.choice("internal", BOOLEANS, True):
+                wish.held = wish.guarded = True
 
-    def _is_for_another_site(self, secret: str, bundle: Bundle) -> bool:
-        """Says whether a new certificate that every client would refuse is about to join or replace those served.
-
-        A first one is served whatever it names, as a placeholder often is. So is its renewal: an Ingress that is
-        known to serve such a certificate has clients that do not check.
-        """
-        spec = self._ingress.spec
-        for_named_hosts = all(each.hosts for each in spec.tls if each.secret_name == secret)
-        hosts = set(routes.named_hosts(spec))
-        if not for_named_hosts or names_any(bundle.names, hosts):
-            return False
-        stored = self._snapshot.where(SECRET, owner=self._owner.tag)
-        keys = {mark.key for row in stored for mark in row["marks"]}
-        served = filter(None, map(self._inputs.certificate_names, keys))
-        is_new = bool(self._published and keys) and short(bundle.key) not in keys
-        return is_new and all(names_any(names, hosts) for names in served)
-
-    def _targets(self, backends: Iterable[ServiceBackend]) -> list[Destination]:
-        namespace, named = self._ingress.metadata.namespace, set(self._ingress.spec.backends())
-        targets = [Destination.of(each, self._inputs.service(namespace, each.name)) for each in backends]
-        for target in targets:
-            if target.problem and target.backend in named:
-                self._given.notice(Reason.BACKEND_UNAVAILABLE, f"{target.problem}. Its routes answer 503.")
-        return targets
-
-    def _pool(self, target: Destination, members: Members | None) -> Pool:
-        conf = self._conf
-        timing = balancing.monitor_timing(self._given, conf) if conf.create_monitor or target.local else None
-        return target.pool(
-            balancing.on_every_node(members) if target.local else members, conf.lb_method, timing
+    def _protect_the_held(
+        self, all_wishes: Sequence[Wish], served: ServedRoutes, settings: Fields, floating: Address | None
+    ) -> None:
+        """Keeps the load balancer from opening further while it serves an Ingress that asks for more protection."""
+        wary = {wish.source: wish for wish in all_wishes if wish.unprotected}
+        if not wary or self._group.sole:
+            return
+        widens = any(
+            networking.admits_more(settings.get("allowed_cidrs"), row.get("allowed_cidrs"))
+            for row in served.listeners.values()
         )
+        goes_public = floating and any(
+            row["vip_address"] in self._published for row in self._takeover.balancers
+        )
+        sources = {
+            each.source for port in served.listeners for each in served.routes(port) if not each.is_refusal
+        }
+        if (widens or goes_public) and (
+            affected := next((wary[each] for each in wary if each in sources), None)
+        ):
+            message = f"The load balancer opens no further than the Ingress {affected.ingress.key} allows."
+            self._problems.lasting.append(
+                Blocked(Reason.CANNOT_PROTECT, message, "Make the two agree, or move that Ingress.")
+            )
+            self._unsure.add(Aspect.EXPOSURE)
+
+    def _layout(
+        self, all_wishes: Sequence[Wish], served: ServedRoutes, certificates: Certificates
+    ) -> Layout | None:
+        """Returns the routes of both ports, or None if all are to stay as they are."""
+        if Aspect.LAYOUT in self._unsure:
+            return None
+        layout = Layout(all_wishes, served, certificates.has_one, sole=self._group.sole).arrange()
+        waiting = [wish for wish in all_wishes if wish.has_tls and wish.source not in layout.certified]
+        for wish in waiting if not self._group.sole else ():
+            message = "Port 443 has no usable certificate for it."
+            wish.problems.lasting.append(
+                Blocked(Reason.NO_CERTIFICATE, message, "Create or correct the Secret.")
+            )
+        if (
+            any(not wish.source for wish in all_wishes if wish.held or wish in waiting)
+            and served.has_foreign_policies()
+        ):
+            self._problems.lasting.append(_NOT_TAKEN_OVER)
+            self._unsure.add(Aspect.LAYOUT)
+            return None
+        return layout
+
+    def _listeners(
+        self, layout: Layout | None, settings: Fields, certificates: Certificates, *, with_tls: bool
+    ) -> tuple[Listener, ...]:
+        own_names = self._names
+        if layout is None:  # both without routes, for a load balancer that keeps those that it has
+            plain = replace(
+                listeners.plain(PortTable(), own_names, settings, beside_tls=with_tls),
+                closed_at_takeover=False,
+            )
+            return plain, listeners.secure(
+                PortTable(), own_names, settings, certificates.wanted if with_tls else None
+            )
+        # In a group, one Ingress's want of a certificate must not be the whole load balancer's problem.
+        has_secure = with_tls if self._group.sole else bool(layout.secure.routes or layout.secure.default)
+        secure = [listeners.secure(layout.secure, own_names, settings, certificates.wanted)] * has_secure
+        has_plain = bool(layout.plain.routes or layout.plain.default) or (self._group.sole and not with_tls)
+        return *secure, *[listeners.plain(layout.plain, own_names, settings, beside_tls=with_tls)] * has_plain
+
+    def _report_backends(self, all_wishes: Sequence[Wish], backends: Mapping[Destination, Backend]) -> None:
+        for wish in all_wishes:
+            for each in wish.ingress.spec.backends():
+                if found := backends.get(each.destination(wish.namespace if self._group.shared else "")):
+                    wish.given.notices += found.notices
+                    wish.problems.lasting += found.problems
+
+    def _with_group(
+        self, stack: Stack, source: Backends, backends: Sequence[Backend] | None, vip: Vip
+    ) -> Stack:
+        """Adds the group that opens the members' ports. Without `backends`, it keeps its rules."""
+
+        def openings(backend: Backend) -> list[balancing.Opening]:
+            # A Pod is on no subnet, so an amphora reaches it through the gateway of its virtual IP.
+            to_pods = backend.pool.members and backend.pool.members.pods_of
+            ids = (source.subnet(backend.version), *((vip.subnet_id, vip.ipv6_subnet_id) if to_pods else ()))
+            subnets = (
+                lookups.require(self._snapshot, SUBNET, id)
+                for id in dict.fromkeys(ids)
+                if isinstance(id, str)
+            )
+            cidrs = [each["cidr"] for each in subnets if each["ip_version"] == backend.version]
+            return [("tcp", port, cidrs) for port in backend.ports or ()]
+
+        known = backends is not None and all(each.ports is not None for each in backends)
+        found = attempt(
+            lambda: [each for backend in backends or () if backend.ports for each in openings(backend)]
+        )
+        fields = {"name": self._names.balancer, "description": self._names.group_description}
+        return balancing.with_group(
+            stack, fields, found if known and isinstance(found, list) else None, source.ports()
+        )
+
+
+def _as_input(wish: Wish, layout: Layout | None) -> Input:
+    problems, notices = tuple(dict.fromkeys(wish.problems.lasting)), tuple(dict.fromkeys(wish.given.notices))
+    return Input(wish.ingress.key, bool(layout and layout.serves(wish)), problems, notices)

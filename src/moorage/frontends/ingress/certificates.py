@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 from msgspec import Struct
 
 from moorage.clients.kube.objects import Secret
+from moorage.frontends.shared.routing.rules import wildcard_of
 from moorage.model import marks
 from moorage.support.config.files import INVISIBLE, decode
 from moorage.support.errors import UserError
@@ -123,10 +124,5 @@ def _names(leaf: x509.Certificate) -> tuple[str, ...]:
 
 def names_any(names: Collection[str], hosts: Collection[str]) -> bool:
     """Says whether a certificate with these names is for one of these hosts. Either side may be a wildcard."""
-    wildcards = {_wildcard(host) for host in hosts}
-    return any(name in hosts or name in wildcards or _wildcard(name) in hosts for name in names)
-
-
-def _wildcard(name: str) -> str:
-    """Returns the wildcard that stands for a name."""
-    return f"*.{name.partition('.')[2]}"
+    wildcards = {wildcard_of(host) for host in hosts}
+    return any(name in hosts or name in wildcards or wildcard_of(name) in hosts for name in names)

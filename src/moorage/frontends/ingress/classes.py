@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from moorage.frontends.ingress.objects import Ingress, IngressClass
+from moorage.frontends.shared.controller.sources import MEMBERS
 
 OPENSTACK = "openstack"  # ours with or without an IngressClass
 CONTROLLER = "moorage/ingress"
@@ -28,13 +29,30 @@ def is_ours(ingress: Ingress, classes: Iterable[IngressClass], *, serving: bool)
     name = asked_for(ingress)
     if name == OPENSTACK or (serving and ingress.metadata.annotations.get(SERVED_AS) == name):
         return True
+    return find(name, classes) is not None
+
+
+def find(name: str, classes: Iterable[IngressClass]) -> IngressClass | None:
+    """Returns the class that an Ingress asks for by this name, if it exists and is ours."""
     if name == _BY_DEFAULT:
         # Of several defaults, Kubernetes gives new Ingresses the newest.
         defaults = (each for each in classes if each.metadata.annotations.get(IS_DEFAULT) == "true")
         found = max(defaults, key=_age, default=None)
     else:
         found = next((each for each in classes if each.metadata.name == name), None)
-    return found is not None and (found.spec.controller == CONTROLLER or found.metadata.name == OPENSTACK)
+    return (
+        found if found and (found.spec.controller == CONTROLLER or found.metadata.name == OPENSTACK) else None
+    )
+
+
+def has_changed(ingress: Ingress) -> bool:
+    """Says whether an Ingress asks for another class than it was taken under."""
+    return asked_for(ingress) != ingress.metadata.annotations.get(SERVED_AS, OPENSTACK)
+
+
+def members_choice(its_class: IngressClass | None) -> str:
+    """Returns what a class wants the pools of its backends to hold, if it says."""
+    return its_class.metadata.annotations.get(MEMBERS, "") if its_class else ""
 
 
 def to_record(ingress: Ingress) -> str | None:

@@ -1,22 +1,23 @@
-"""What the builder of an Ingress is told of the cluster."""
+"""What the builder of a group is told of the cluster."""
 
 from collections.abc import Callable
 
 from msgspec import Struct
 
 from moorage.clients.kube.objects import Service
-from moorage.frontends.ingress.certificates import Bundle
-from moorage.frontends.shared.controller.backends import Backends
+from moorage.frontends.ingress.bundles import Bundles
+from moorage.frontends.ingress.groups import ClassByName
+from moorage.frontends.shared.controller.sources import MemberSources
 from moorage.support.config import CloudConfig
 
 
 class BuildInputs(Struct, frozen=True):
-    """All that an Ingress's Stack depends on, besides the Ingress and the cloud."""
+    """All that a group's Stack depends on, besides its Ingresses and the cloud."""
 
     config: CloudConfig  # its [LoadBalancer] section holds the settings for Ingresses
     cluster: str
-    nodes: Backends
+    members: MemberSources
     service: Callable[[str, str], Service | None]
-    bundle: Callable[[str, str], Bundle | str | None]
-    certificate_names: Callable[[str], tuple[str, ...] | None]  # by a bundle's key, if they are known
+    class_by_name: ClassByName
+    bundles: Bundles
     is_taken: Callable[[str, str], bool]  # whether a namespace other than this one publishes this address

@@ -1,6 +1,7 @@
 """The Kubernetes objects that only this front end reads."""
 
 from moorage.clients.kube.objects import LoadBalancerStatus, Model, Object, ResourceType
+from moorage.frontends.shared.routing.table import NOWHERE, Destination
 
 
 class BackendPort(Model, frozen=True):
@@ -12,8 +13,8 @@ class ServiceBackend(Model, frozen=True):
     name: str = ""
     port: BackendPort = BackendPort()
 
-    def __str__(self) -> str:
-        return f"{self.name}:{self.port.name or self.port.number}"
+    def destination(self, namespace: str = "") -> Destination:
+        return Destination(self.name, self.port.name or self.port.number, namespace) if self.name else NOWHERE
 
 
 class IngressBackend(Model, frozen=True):

@@ -1,7 +1,7 @@
 """What an Ingress asks to be guarded by, also in the annotations of other controllers. Doubt never opens it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from moorage.frontends.ingress.annotations import PREFIX, RANGES
 from moorage.frontends.shared.controller import balancing, guards
@@ -30,6 +30,7 @@ _GUARDING = re.compile(
     r"|\b(?:sso|acl|vpn|mtls|40[13])\b|\breturn\s+4[04]4\b",
     re.IGNORECASE,
 )
+_RESTRICTS_IPV6 = re.compile(r":[0-9a-f]*/[1-9]", re.IGNORECASE)
 _HEADERS = re.compile(r"authoriz|authorit", re.IGNORECASE)  # as in a list of headers for CORS
 
 
@@ -52,17 +53,20 @@ def forbids_http(annotations: Mapping[str, str]) -> bool:
 
 
 def source_ranges(
-    annotations: Mapping[str, str], given: Annotations, version: int, *, enforced: bool
+    annotations: Mapping[str, str], given: Annotations, versions: Sequence[int], *, enforced: bool
 ) -> list[str]:
     """Returns the ranges that may connect. Raises Halt if they are unreadable, or could not be `enforced`."""
     source = RANGES
     if not given.items(RANGES):
-        others = sorted(name for name in annotations if lists_ranges(name) and guards.asks(annotations[name]))
+        lists = {name: value for name, value in annotations.items() if lists_ranges(name)}
+        others = sorted(
+            name for name, value in lists.items() if guards.asks(value) or _RESTRICTS_IPV6.search(value)
+        )
         if others:
             source = others[0]
         elif name := guards.stray_ranges(given, RANGES):
             raise Halt(guards.unhonoured(name, f"Set {RANGES} instead."))
-    ranges = balancing.source_ranges(given.items(source), source, version)
+    ranges = balancing.source_ranges(given.items(source), source, versions)
     if networking.restricts(ranges) and not enforced:
         message = "This Octavia cannot restrict sources, so everybody could connect."
         raise Halt(Blocked(Reason.CANNOT_PROTECT, message, f"Remove {source}."))

@@ -3,13 +3,13 @@
 import functools
 from collections.abc import Iterator, Sequence
 
-from moorage.frontends.ingress import names, routes
+from moorage.frontends.ingress import ledgers, names, routes
+from moorage.frontends.ingress.groups import Group
 from moorage.frontends.ingress.names import Names
-from moorage.frontends.ingress.objects import Ingress
-from moorage.frontends.ingress.routes import Route
-from moorage.frontends.shared.controller import patterns, publishing
+from moorage.frontends.shared.controller import patterns
 from moorage.frontends.shared.controller.balancing import GROUP
-from moorage.frontends.shared.controller.owner_loop import LEDGER
+from moorage.frontends.shared.routing.rules import is_wildcard
+from moorage.frontends.shared.routing.table import Route
 from moorage.model import certificates, ledger, rows
 from moorage.model.balancer import Balancer, Rule
 from moorage.model.kind import Row
@@ -33,23 +33,25 @@ Table = Sequence[tuple[Sequence[Rule], str]]
 
 
 class Takeover:
-    """Finds what octavia-ingress-controller has made for one Ingress."""
+    """Finds what octavia-ingress-controller has made for the founder of a group."""
 
-    def __init__(self, ingress: Ingress, owner: Owner, own_names: Names, snapshot: Snapshot) -> None:
-        self._ingress = ingress
+    def __init__(
+        self, group: Group, owner: Owner, own_names: Names, addresses: Sequence[str], snapshot: Snapshot
+    ) -> None:
+        self._ingress = group.founder or group.lead
         self._owner = owner
         self._names = own_names
         self._snapshot = snapshot
-        stored = ledger.decode(ingress.metadata.annotations.get(LEDGER), owner)
+        stored = ledger.decode(ledgers.text_of(group, owner), owner)
         secrets = ledger.of_kind(stored.entries, SECRET) if stored else {}
-        self.recorded = [entry.id for entry in secrets.values()]
+        self._recorded = [entry.id for entry in secrets.values()]
 
-        addresses = publishing.published(ingress.status.load_balancer)
         named = snapshot.where(LOAD_BALANCER, name=own_names.balancer)
         self._ours = [row for row in named if any(map(owner.made, row["marks"]))]
         unmarked = [row for row in named if not row["marks"]]
         self._unmarked = [row for row in unmarked if locate.answers_at(snapshot, row, addresses)]
         self._unproven = [row for row in unmarked if row not in self._unmarked]
+        self.balancers = self._ours + self._unmarked  # whoever made them
 
     def group(self) -> Claim:
         """Returns the claim to its security group, which points at one only beside its load balancer."""
@@ -57,17 +59,14 @@ class Takeover:
         ids = [row["id"] for row in self._snapshot.where(SECURITY_GROUP, name=name)] if self._unmarked else []
         return Claim(SECURITY_GROUP, GROUP, tuple(ids), name, self._names.group_description)
 
-    def secrets(self) -> list[Claim]:
-        """Returns claims to its secrets that a listener uses, or used when the ledger was written.
+    def secret_ids(self) -> set[str]:
+        """Returns the ids of the secrets of a listener or the ledger. One on its way has an empty id."""
+        refs = (ref for row in self._listeners(self.balancers) for ref in certificates.refs_of(row))
+        return {*map(certificates.id_of, refs), *self._recorded}
 
-        Barbican cannot mark them later.
-        """
-        ids = {
-            certificates.id_of(ref)
-            for row in self._listeners(self._ours + self._unmarked)
-            for ref in certificates.refs_of(row)
-        }
-        ids.update(filter(None, self.recorded))
+    def secrets(self) -> list[Claim]:
+        """Returns claims to those of them that the replaced controller made. Barbican cannot mark them later."""
+        ids = self.secret_ids() - {""}
         if ids:
             ids.difference_update(row["id"] for row in self._snapshot.where(SECRET, owner=self._owner.tag))
         found = (self._snapshot.get(SECRET, id) for id in sorted(ids))
@@ -94,7 +93,7 @@ class Takeover:
                     Reason.LEFT_AS_FOUND,
                     f"The Ingress is internal, and has the {rows.title(FLOATING_IP, row)}.",
                 )
-        ports = [each.fields["protocol_port"] for each in wanted.listeners]
+        ports = [each.fields["protocol_port"] for each in wanted.listeners] or [80]
         for listener in self._listeners([balancer]):
             if listener["name"] != self._names.balancer:
                 continue
@@ -106,11 +105,6 @@ class Takeover:
                 )
             yield from self._changed_routes(table, self._as_served(balancer, listener))
 
-    def pools(self) -> list[Row]:
-        """Returns the pools of the Ingress's load balancer, whoever made it."""
-        balancers = self._ours + self._unmarked
-        return [row for each in balancers for row in self._snapshot.where(POOL, loadbalancer_id=each["id"])]
-
     def _listeners(self, balancers: Sequence[Row]) -> list[Row]:
         return [
             row for each in balancers for row in self._snapshot.where(LISTENER, loadbalancer_id=each["id"])
@@ -119,7 +113,8 @@ class Takeover:
     def _as_served(self, balancer: Row, listener: Row) -> Table:
         """Returns the routes that a listener has in the cloud."""
         snapshot = self._snapshot
-        known = {names.pool(backend): str(backend) for backend in self._ingress.spec.backends()}
+        destinations = (each.destination() for each in self._ingress.spec.backends())
+        known = {names.pool(each): str(each) for each in destinations}
         pools = {
             row["id"]: known.get(row["name"], rows.title(POOL, row))
             for row in snapshot.where(POOL, loadbalancer_id=balancer["id"])
@@ -144,8 +139,8 @@ class Takeover:
     def _changed_routes(self, table: Sequence[Route], before: Table) -> Iterator[Notice]:
         default = self._ingress.spec.default_backend
         after: Table = [
-            *((route.rules(), str(route.backend)) for route in table),
-            ([], str(default.service) if default else _NO_ANSWER),
+            *((route.rules(), str(route.to)) for route in table),
+            ([], str(default.service.destination()) if default else _NO_ANSWER),
         ]
         if before[-1][1] != after[-1][1]:
             yield Notice(
@@ -165,7 +160,7 @@ class Takeover:
 
 def _samples(route: Route) -> Iterator[tuple[str, str]]:
     """Yields the requests at the edges of a route, which is where the two controllers disagree."""
-    host = f"any{route.host[1:]}" if routes.is_wildcard(route.host) else route.host
+    host = f"any{route.host[1:]}" if is_wildcard(route.host) else route.host
     stem = route.path.rstrip("/")
     for path in dict.fromkeys((route.path, stem or "/", f"{stem}/x", f"{route.path}x")):
         yield host, path

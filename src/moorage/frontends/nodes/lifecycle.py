@@ -213,7 +213,8 @@ class Lifecycle(NodeLoop):
         return {
             recorded(node)
             for node in self.nodes.items()
-            if recorded(node) or (is_ready(node) and servers.server_id(node))
+            if (recorded(node) or (is_ready(node) and servers.server_id(node)))
+            and not servers.is_of_another_region(node, self.region)
         }
 
     async def _delete(self, node: Node) -> None:

@@ -30,6 +30,7 @@ class NodeLoop(ABC):
         self.nodes = process.informers.of(NODES)
         self.servers = servers.Servers()
         self.queue = WorkQueue(name, self._handle, process.clock, limit=_AT_ONCE, on_bug=process.on_bug)
+        self.region = ""  # known before any visit
         self._name = name
         self._period = period
         self._said: dict[tuple[str, str], float] = {}
@@ -89,6 +90,9 @@ class NodeLoop(ABC):
         if node is None or is_foreign(node.spec.provider_id):
             return None
         try:
+            self.region = await servers.own_region(self.runtime)
+            if servers.is_of_another_region(node, self.region):
+                return None
             return await self.visit(node)
         except Halt as halt:
             problem, about = halt.outcome, f"Node {key}"

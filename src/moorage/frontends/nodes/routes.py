@@ -126,9 +126,16 @@ class Routes:
 
     def _job(self, nodes: Iterable[Node], *, patient: bool = True) -> Job:
         nodes = sorted(nodes, key=lambda node: node.key)
-        routes = tuple(route for node in nodes for route in routes_of(node))
 
         def build(snapshot: Snapshot) -> Stack:
+            # With no next hop, a route to another region's Node is neither made nor removed.
+            routes = tuple(
+                Route(route.destination, "")
+                if servers.is_of_another_region(node, snapshot.identity.region)
+                else route
+                for node in nodes
+                for route in routes_of(node)
+            )
             ranges = _cluster_ranges(self._runtime.options.cluster_cidr)
             if not nodes:
                 raise Halt(Waiting(Reason.NO_NODES, "No Node is visible, so the routes stay.", watched=True))
@@ -154,6 +161,12 @@ class Routes:
         nodes = list(self._nodes.items())
         report = await self._runtime.engine.converge(self._job(nodes))
         self._process.metrics.owner_state("Routes", key, report.outcome)
+        region = (
+            await servers.own_region(self._runtime)
+            if report.observed
+            else self._runtime.config.credentials.region
+        )
+        nodes = [node for node in nodes if not servers.is_of_another_region(node, region)]
         unrouted = [node for node in nodes if _lacks_a_route(node, report)]
         self._tell(report, unrouted)
         if report.observed:

@@ -2,6 +2,7 @@
 
 from moorage.clients.kube.objects import Node
 from moorage.frontends.shared.controller import provider_ids
+from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model.kind import Row
 from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Halt
@@ -12,6 +13,16 @@ from moorage.model.snapshot import Missing, Snapshot
 def server_id(node: Node) -> str:
     """Returns the id in a Node's providerID, or an empty string if it has none that can be understood."""
     return provider_ids.server_id(node.spec.provider_id)
+
+
+def is_of_another_region(node: Node, region: str) -> bool:
+    """Says whether a Node's providerID leaves it to the controller of another region than this."""
+    return provider_ids.names_another_region(node.spec.provider_id, region)
+
+
+async def own_region(runtime: Runtime) -> str:
+    """Returns the controller's region. If none is configured, that takes a login."""
+    return runtime.config.credentials.region or (await runtime.engine.identity()).region
 
 
 class Servers:
@@ -27,7 +38,7 @@ class Servers:
         """
         if not node.spec.provider_id:
             return _by_name(node, snapshot)
-        id = _checked_id(node, snapshot)
+        id = _checked_id(node)
         name = self._names.get(node.key, node.metadata.name)
         listed = (row for row in snapshot.where(SERVER, named=name) if row["id"] == id)
         server = next(listed, None) or snapshot.get(SERVER, id)
@@ -39,15 +50,12 @@ class Servers:
         self._names.pop(node.key, None)
 
 
-def _checked_id(node: Node, snapshot: Snapshot) -> str:
-    given, region = node.spec.provider_id, snapshot.identity.region
+def _checked_id(node: Node) -> str:
+    given = node.spec.provider_id
     found = provider_ids.parse(given)
-    if not found or found.server_id in (".", "..", "detail"):
-        problem = f"The providerID {given[:200]!r} is not openstack:///ID or openstack://REGION/ID."
-    elif found.region not in ("", region):
-        problem = f"The providerID names region {found.region[:200]}, and the credentials are for {region}."
-    else:
+    if found and found.server_id not in (".", "..", "detail"):
         return found.server_id
+    problem = f"The providerID {given[:200]!r} is not openstack:///ID or openstack://REGION/ID."
     remedy = "A providerID cannot be changed: correct the kubelet's --provider-id, and delete the Node."
     raise Halt(Blocked(Reason.INVALID_SETTINGS, problem, remedy))
 

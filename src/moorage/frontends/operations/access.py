@@ -16,6 +16,7 @@ from collections.abc import (
 from typing import Any, NoReturn, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import KubeError, log_bug
@@ -29,7 +30,7 @@ from moorage.frontends.shared.controller.options import Options
 from moorage.frontends.shared.controller.process import Process
 from moorage.frontends.shared.controller.reporter import explained
 from moorage.frontends.shared.controller.runtime import FrontEnd, KnownOwner, Runtime
-from moorage.model.outcome import Halt, Ready
+from moorage.model.outcome import Blocked, Halt, Notice, Ready
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
@@ -65,7 +66,23 @@ class ControllerView:
         outcome = report.outcome
         if known.engine is self.own_engine and not isinstance(outcome, Ready) and outcome.reason in _OUTAGES:
             raise Halt(outcome)
-        return report
+        return _with_inputs(report)
+
+
+def _with_inputs(report: Report) -> Report:
+    """Returns the report with what is wrong with each of the owner's inputs. The first problem becomes its own."""
+    inputs = report.stack.inputs if report.stack else ()
+    notices = [
+        replace(notice, message=f"{each.key}: {notice.message}") for each in inputs for notice in each.notices
+    ]
+    problems = [
+        replace(problem, message=f"{each.key}: {problem.message}")
+        for each in inputs
+        for problem in each.problems
+    ]
+    outcome = problems.pop(0) if problems and not isinstance(report.outcome, Blocked) else report.outcome
+    others = (Notice(problem.reason, explained(problem)) for problem in problems)
+    return replace(report, outcome=outcome, notices=(*report.notices, *others, *notices))
 
 
 @dataclasses.dataclass(frozen=True)

@@ -17,7 +17,7 @@ from moorage.clients.kube.informer import Informers
 from moorage.clients.kube.objects import Object, ResourceType
 from moorage.frontends.operations.access import ReadOnlyApi, together
 from moorage.frontends.shared.controller import identity, owner_objects
-from moorage.model import marks, owners
+from moorage.model import marks, membership, owners
 from moorage.model.marks import Owner
 from moorage.model.owners import OwnerKind
 from moorage.plan.marked import OwnerResources
@@ -71,6 +71,8 @@ async def read(api: ReadOnlyApi) -> LiveOwners:
         for each in objects:
             owner = _owner(kind, each)
             found[owner.hash] = owner
+            if group := _group(kind, each):
+                found.setdefault(group.hash, group)
             for name in set(_names(each)):
                 named_by.setdefault(name, []).append(owner)
             if kind is owners.SERVICE and each.key == "default/kubernetes":
@@ -101,7 +103,7 @@ async def watching(api: ReadOnlyApi, clock: Clock, live: LiveOwners) -> AsyncIte
 
             def note(old: Object | None, new: Object | None, kind: OwnerKind = kind) -> None:
                 if new:
-                    seen.add(_owner(kind, new).hash)
+                    seen.update(each.hash for each in (_owner(kind, new), _group(kind, new)) if each)
 
             informer = informers.of(type.metadata_only())
             await lister.unless_refused(informer.synced.wait())
@@ -114,6 +116,13 @@ async def watching(api: ReadOnlyApi, clock: Clock, live: LiveOwners) -> AsyncIte
 def _owner(kind: OwnerKind, found: Object) -> Owner:
     meta = found.metadata
     return Owner.of("", kind, meta.namespace, meta.name, meta.uid)
+
+
+def _group(kind: OwnerKind, found: Object) -> Owner | None:
+    """Returns the owner that an object has joined, which exists for as long as any of its members does."""
+    meta = found.metadata
+    joined = membership.of(meta.annotations) if kind.grouped else None
+    return Owner.of("", kind, joined.namespace(meta.namespace), joined.group, meta.uid) if joined else None
 
 
 def _names(found: _Untyped) -> Iterator[str]:

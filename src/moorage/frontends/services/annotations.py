@@ -9,14 +9,14 @@ from collections.abc import Mapping
 from moorage.clients.kube.objects import Service
 from moorage.frontends.shared.controller import publishing
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
-from moorage.frontends.shared.controller.balancing import MAX_MEMBERS
+from moorage.frontends.shared.controller.balancing import MAX_MEMBERS, SHARE_WITH
+from moorage.frontends.shared.controller.sources import MEMBERS
 
 PREFIX = "loadbalancer.openstack.org/"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 ID = PREFIX + "load-balancer-id"
 ADDRESS = PREFIX + "load-balancer-address"
-SHARE_WITH = "moorage/share-with"
 
 REFERENCE: Mapping[str, str] = {
     INTERNAL: "`true`: no floating IP. `internal-lb` in cloud.conf forces this",
@@ -48,9 +48,13 @@ REFERENCE: Mapping[str, str] = {
     "health-monitor-timeout": "Seconds that a probe may take",
     "health-monitor-max-retries": "Good probes before a member is online",
     "health-monitor-max-retries-down": "Failed probes before a member is offline",
+    "load-balancer-tags": "Further tags of the load balancer, separated by commas",
+    "listener-tags": "The same for its listeners",
+    "pool-tags": "The same for its pools",
     "hostname": "Published in the status instead of the address",
     "load-balancer-id": "The load balancer to share; otherwise written back",
     "load-balancer-address": "Written back: the floating IP, or else the virtual IP",
+    MEMBERS: "`nodes`, `pods` or `auto`, in place of `members` in cloud.conf; also for an Ingress's backend",
     MAX_MEMBERS: "Nodes in each pool, in place of `max-members` in cloud.conf; 0 for all",
     SHARE_WITH: "Other namespaces whose Services may join this one's load balancer, as `a,b`; `*` for all",
 }

@@ -1,25 +1,27 @@
 """Serves Services: which are ours, and what is written back to them."""
 
+import asyncio
 import contextlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from moorage.clients.kube.api import Json
 from moorage.clients.kube.edits import annotate, edit
-from moorage.clients.kube.objects import SERVICES, Condition, LoadBalancerIngress, Service
+from moorage.clients.kube.objects import SERVICES, Condition, LoadBalancerIngress, Service, split_key
 from moorage.frontends.services import annotations, builder, ports
-from moorage.frontends.services.annotations import ADDRESS, ID, INTERNAL, SHARE_WITH
+from moorage.frontends.services.annotations import ADDRESS, ID, INTERNAL
 from moorage.frontends.services.names import Names
 from moorage.frontends.services.sharers import Sharers, with_founders_names
 from moorage.frontends.shared.controller import conditions
-from moorage.frontends.shared.controller.balancer_loop import BalancerLoop
-from moorage.frontends.shared.controller.owner_loop import LEDGER
+from moorage.frontends.shared.controller.balancing import SHARE_WITH
+from moorage.frontends.shared.controller.owner_loop import LEDGER, OwnerLoop
 from moorage.frontends.shared.controller.publishing import status_change
 from moorage.frontends.shared.controller.reporter import EventNames, is_routine
 from moorage.frontends.shared.controller.runtime import Runtime
-from moorage.model import marks, owners, rows
+from moorage.frontends.shared.controller.sources import GATHER, MemberSources
+from moorage.model import marks, networking, owners, rows
 from moorage.model.balancer import Served, Sharer
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.outcome import Notice, Ready
@@ -33,6 +35,7 @@ from moorage.plan.problems import attempt
 
 FINALIZER = "service.kubernetes.io/load-balancer-cleanup"
 CONDITION = "moorage/Ready"
+GATE = "moorage/service-ready"
 
 _EVENTS = EventNames(
     source="service-controller",
@@ -51,7 +54,7 @@ def finalizer_for(load_balancer_class: str | None) -> str:
     return f"moorage/class-{marks.digest(load_balancer_class, 10)}" if load_balancer_class else FINALIZER
 
 
-class Services(BalancerLoop[Service]):
+class Services(OwnerLoop[Service]):
     """The front end for Services of type LoadBalancer."""
 
     merges_writes = True
@@ -60,11 +63,21 @@ class Services(BalancerLoop[Service]):
         self._class = runtime.options.load_balancer_class or None
         self._began = runtime.process.clock.now()
         super().__init__(runtime, SERVICES, owners.SERVICE, finalizer_for(self._class), _EVENTS)
+        self._members = MemberSources(
+            runtime, self.objects, gate=GATE, users=self._pod_users, pods_changed=self._pods_changed
+        )
 
     async def start(self) -> None:
         await super().start()
+        await self._members.start(self._nodes_changed, down=("Unknown",))
+        self.runtime.publishers.watch(self.objects)
         self._sharers = Sharers(self.objects)
         self.objects.subscribe(self._consent_changed)
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._members.run())
+            await super().run()
 
     def _consent_changed(self, old: Service | None, new: Service | None) -> None:
         """Wakes the other Services on a load balancer when one changes whom it admits, or where it is."""
@@ -78,11 +91,27 @@ class Services(BalancerLoop[Service]):
             for other in self._sharers.besides(new):
                 self.queue.add(other.key)
 
-    def nodes_changed(self) -> None:
+    def _nodes_changed(self) -> None:
         clock = self.runtime.process.clock
         began = clock.monotonic()
         self.requeue_all()
         self.runtime.process.metrics.nodes_synced(clock.monotonic() - began, failed=False)
+
+    def _pods_changed(self, key: str) -> None:
+        service = self.objects.get(*split_key(key))
+        if service and self._pod_users(service):
+            self.queue.add(key, after=GATHER)
+
+    def _pod_users(self, service: Service) -> Sequence[str] | None:
+        """Returns the Service's own key if it wants Pod members from us, and None if it is of another class."""
+        if not self.wants(service):
+            return None if service.spec.type == "LoadBalancer" else ()
+        wanted = any(self._members.wants_pods(service, port) for port in service.spec.ports)
+        return [service.key] if wanted and not service.metadata.deletion_timestamp else ()
+
+    async def prepare(self, target: Service) -> None:
+        if self._pod_users(target):
+            await self._members.load_pods()
 
     def wants(self, target: Service) -> bool:
         return target.spec.type == "LoadBalancer" and target.spec.load_balancer_class == self._class
@@ -108,7 +137,8 @@ class Services(BalancerLoop[Service]):
     def sources(self, target: Service) -> object:
         if target.spec.load_balancer_ip not in ("", *annotations.published(target)):
             return None  # whether it may have that address depends on every other namespace
-        return target, self.backends.version, self._sharers.besides(target)
+        pods = self._members.pods.version(target.key) if self._pod_users(target) else None
+        return target, self._members.nodes.version, pods, self._sharers.besides(target)
 
     def names(self, target: Service) -> Iterable[str]:
         given = annotations.read(target.metadata.annotations)
@@ -124,7 +154,7 @@ class Services(BalancerLoop[Service]):
 
     def build(self, target: Service, snapshot: Snapshot) -> Stack:
         config, cluster = self.runtime.config, self.runtime.options.cluster_name
-        stack = builder.Builder(target, config, cluster, self.backends, snapshot).stack(self.owner(target))
+        stack = builder.Builder(target, config, cluster, self._members, snapshot).stack(self.owner(target))
         sharing = stack.balancer_claim.sharing
         hosts = (
             self._sharer(each) for each in self._sharers.besides(target) if annotations.admits(each, target)
@@ -187,6 +217,7 @@ class Services(BalancerLoop[Service]):
             metrics.members_synced(seconds)
 
     async def publish(self, target: Service, report: Report, *, leaving: bool) -> None:
+        self._members.gates.note_pools(target.key, report)
         if leaving and isinstance(report.outcome, Ready):
             await self._unpublish(target)
             return
@@ -203,7 +234,7 @@ class Services(BalancerLoop[Service]):
             }
             status: dict[str, object] = {}
             if served and served.address is not None and self.wants(current):
-                status |= status_change(self._ingress(current, served.address), current.status.load_balancer)
+                status |= status_change(self._ingress(current, served), current.status.load_balancer)
             actual = current.status.conditions
             # A Node that joins is no news about a Service, and there may be a thousand of them.
             serving = any(each.type == CONDITION and each.status == "True" for each in actual)
@@ -215,10 +246,18 @@ class Services(BalancerLoop[Service]):
 
         await edit(self.api, SERVICES, target, change, subresource="status")
 
-    def _ingress(self, target: Service, address: str) -> tuple[LoadBalancerIngress, ...]:
-        """Returns the entries of `status.loadBalancer.ingress` that publish this address."""
+    def _ingress(self, target: Service, served: Served) -> tuple[LoadBalancerIngress, ...]:
+        """Returns the entries of `status.loadBalancer.ingress`, in the order of the Service's families."""
         given, conf = annotations.read(target.metadata.annotations), self.runtime.config.load_balancer
-        if not address:
+        addresses = served.addresses
+        if served.ipv6_address:
+            addresses = tuple(
+                each
+                for asked in target.spec.ip_versions
+                for each in addresses
+                if networking.version(each) == asked
+            )
+        if not addresses:
             return ()
         hostname = attempt(lambda: annotations.hostname(given))
         if not isinstance(hostname, str):
@@ -232,9 +271,13 @@ class Services(BalancerLoop[Service]):
             proxied = bool(actual[0].hostname) or actual[0].ip_mode == "Proxy"
         if proxied and conf.enable_ingress_hostname:
             # A DNS name holds no colon, and none of its labels begins or ends with a dash.
-            label = re.sub(r"\A(?=-)|(?<=-)\Z", "0", address.replace(":", "-"))
-            return (LoadBalancerIngress(hostname=f"{label}.{conf.ingress_hostname_suffix}"),)
-        return (LoadBalancerIngress(ip=address, ip_mode="Proxy" if proxied else "VIP"),)
+            labels = (re.sub(r"\A(?=-)|(?<=-)\Z", "0", each.replace(":", "-")) for each in addresses)
+            return tuple(
+                LoadBalancerIngress(hostname=f"{each}.{conf.ingress_hostname_suffix}") for each in labels
+            )
+        return tuple(
+            LoadBalancerIngress(ip=each, ip_mode="Proxy" if proxied else "VIP") for each in addresses
+        )
 
     async def _unpublish(self, target: Service) -> None:
         """Removes what we wrote to a Service whose resources are gone."""

@@ -1,15 +1,17 @@
 """A Service's ports as listeners, pools and monitors."""
 
+from collections.abc import Mapping
 from typing import Any
-
-from msgspec.structs import replace
 
 from moorage.clients.kube.objects import Service, ServicePort
 from moorage.frontends.services.annotations import full
+from moorage.frontends.services.members import ServiceMembers
 from moorage.frontends.services.names import Names
 from moorage.frontends.shared.controller import balancing
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
-from moorage.model.balancer import Aspect, Listener, Members, Pool
+from moorage.model.balancer import Aspect, Listener, Pool
+from moorage.model.kind import Kind
+from moorage.model.kinds.octavia import LISTENER, POOL
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
@@ -29,32 +31,8 @@ _SWITCHES = {
 }
 
 
-def ip_version(service: Service) -> int:
-    return 6 if service.spec.ip_families[:1] == ("IPv6",) else 4
-
-
 def proxy_protocol(given: Annotations) -> str:
     return given.choice("proxy-protocol", _PROXY, "")
-
-
-def check(service: Service, problems: Problems) -> None:
-    """Reports what the spec asks of its ports and cannot get."""
-    spec = service.spec
-    if lacking := [str(port.port) for port in spec.ports if not port.node_port]:
-        problem = Blocked(
-            Reason.NO_NODE_PORT,
-            f"Octavia reaches a Service through node ports, and port {', '.join(lacking[:10])} has none.",
-            "Remove allocateLoadBalancerNodePorts: false, or give each port a nodePort.",
-        )
-        problems.lasting.append(problem)
-        if len(lacking) == len(spec.ports):
-            problems.obstacles.append(problem)
-    if spec.ip_family_policy == "RequireDualStack":
-        message = (
-            f"The Service requires both IP families, and its load balancer has only IPv{ip_version(service)}."
-        )
-        remedy = "Use PreferDualStack, and a second Service for the other family."
-        problems.lasting.append(Blocked(Reason.UNSUPPORTED, message, remedy))
 
 
 class Ports:
@@ -71,6 +49,7 @@ class Ports:
         *,
         certificate: str,
         ranges: list[str] | None,
+        tags: Mapping[Kind, tuple[str, ...]],
     ) -> None:
         """`api` is Octavia's version. `ranges` are those that the listeners are to enforce, if they can."""
         self._spec = service.spec
@@ -80,6 +59,7 @@ class Ports:
         self._api = api
         self._certificate = certificate
         self._ranges = ranges
+        self._tags = tags
         self._ovn = conf.lb_provider == "ovn"
         self._proxy = proxy_protocol(given)
         self._forwarded = given.flag("x-forwarded-for", False)
@@ -118,7 +98,7 @@ class Ports:
     def listener(self, index: int, port: ServicePort) -> Listener:
         fields: dict[str, Any] = {
             "name": self._names.child("listener", index),
-            "tags": [self._names.balancer],
+            "tags": [self._names.balancer, *self._tags.get(LISTENER, ())],
             "protocol": port.protocol,
             "protocol_port": port.port,
             **self._settings,
@@ -132,7 +112,7 @@ class Ports:
             fields["allowed_cidrs"] = self._ranges
         return Listener(key=_key(port), fields=fields, pool=f"pool-{_key(port)}")
 
-    def pool(self, index: int, port: ServicePort, nodes: Members | None) -> Pool:
+    def pool(self, index: int, port: ServicePort, source: ServiceMembers) -> Pool:
         protocol = "HTTP" if self._speaks_http(port) else port.protocol
         fields = {
             "name": self._names.child("pool", index),
@@ -141,17 +121,18 @@ class Ports:
             "session_persistence": {"type": "SOURCE_IP"}
             if self._spec.session_affinity == "ClientIP"
             else None,
+            **({"tags": list(self._tags[POOL])} if POOL in self._tags else {}),
         }
-        probe_port = self.probe_port(port)
-        members = None
-        if not port.node_port:
-            members = Members(backends=frozenset(), port=port.port)
-        elif nodes is not None:
-            members = replace(nodes, port=port.node_port, monitor_port=probe_port)
-        monitor = self._monitor(index, port, http=bool(probe_port)) if self._is_monitored(port) else None
-        return Pool(key=f"pool-{_key(port)}", fields=fields, members=members, monitor=monitor)
+        pods = source.are_pods(port)
+        probe_port = None if pods else self._probe_port(port)
+        monitor = (
+            self._monitor(index, port, http=bool(probe_port)) if pods or self._is_monitored(port) else None
+        )
+        return Pool(
+            key=f"pool-{_key(port)}", fields=fields, members=source.of(port, probe_port), monitor=monitor
+        )
 
-    def probe_port(self, port: ServicePort) -> int | None:
+    def _probe_port(self, port: ServicePort) -> int | None:
         """Returns the port where kube-proxy says whether a Node has one of its Pods, if a monitor can ask there."""
         # Older releases accept an HTTP monitor on a UDP pool, and then never probe.
         possible = not self._ovn and (port.protocol == "TCP" or self._api >= HTTP_MONITORS_ON_UDP)

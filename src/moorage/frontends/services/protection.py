@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from moorage.clients.kube.objects import Service
-from moorage.frontends.services import annotations, ports
+from moorage.frontends.services import annotations
 from moorage.frontends.services.annotations import INTERNAL, SOURCE_RANGES
 from moorage.frontends.shared.controller import balancing, guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
@@ -106,7 +106,7 @@ def open_nodes(service: Service, member_ports: Sequence[Row], groups: Iterable[R
 def _opened_to_everybody(rule: Row, service: Service) -> int | None:
     """Returns the first of a Service's node ports to which a rule admits any source."""
     direction, family, protocol, (first, last), *sources = networking.rule_content(rule)
-    if direction != "ingress" or family != f"IPv{ports.ip_version(service)}" or any(sources):
+    if direction != "ingress" or family not in (service.spec.ip_families or ("IPv4",)) or any(sources):
         return None
     opened = (
         port.node_port
@@ -118,6 +118,8 @@ def _opened_to_everybody(rule: Row, service: Service) -> int | None:
 
 def _is_floating(address: str, service: Service, snapshot: Snapshot) -> bool:
     """Says whether a published address is a floating IP. Octavia is asked too, since a list can be empty by mistake."""
+    if networking.version(address) == 6:
+        return False
     if snapshot.where(FLOATING_IP, floating_ip_address=address):
         return True
     id = service.metadata.annotations.get(annotations.ID, "").strip()
@@ -125,14 +127,16 @@ def _is_floating(address: str, service: Service, snapshot: Snapshot) -> bool:
     return isinstance(balancer, dict) and balancer["vip_address"] != address
 
 
-def source_ranges(service: Service, given: Annotations, version: int, *, enforced: bool) -> list[str]:
+def source_ranges(
+    service: Service, given: Annotations, versions: Sequence[int], *, enforced: bool
+) -> list[str]:
     """Returns the ranges that may connect. Raises Halt if they are unreadable, or could not be `enforced`."""
     if texts := service.spec.load_balancer_source_ranges:
-        ranges = balancing.source_ranges(texts, "spec.loadBalancerSourceRanges", version)
+        ranges = balancing.source_ranges(texts, "spec.loadBalancerSourceRanges", versions)
     elif name := guards.stray_ranges(given, SOURCE_RANGES):
         raise Halt(guards.unhonoured(name, "Set spec.loadBalancerSourceRanges instead."))
     else:
-        ranges = balancing.source_ranges(given.items(SOURCE_RANGES), SOURCE_RANGES, version)
+        ranges = balancing.source_ranges(given.items(SOURCE_RANGES), SOURCE_RANGES, versions)
     if len(ranges) * len(service.spec.ports) > MOST_RANGES_ON_PORTS:
         raise invalid(
             f"The Service's source ranges times its ports exceed the limit of {MOST_RANGES_ON_PORTS}."

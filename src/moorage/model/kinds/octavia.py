@@ -10,7 +10,7 @@ from moorage.model.refusal import Meaning
 
 _COMMON = {"admin_state_up": bool, "tags": set}
 _NAMED = {"name": str, "description": str, **_COMMON}
-_TLS = {"alpn_protocols": set, "tls_ciphers": str, "tls_versions": set}
+_TLS = {"tls_ciphers": str, "tls_versions": set}
 _STATUS = {
     "project_id": str,
     "provisioning_status": str,
@@ -37,6 +37,12 @@ def _left_pending_by_ovn(listener: Row, balancer: Row) -> bool:
 def _same_headers(wanted: Row | None, actual: Row | None) -> bool:
     """Compares exactly. Unlike other mappings, this one comes back with no keys added."""
     return (wanted or {}) == (actual or {})
+
+
+def ipv6_vip(balancer: Row) -> str:
+    """Returns the IPv6 address that a load balancer has beside an IPv4 one, or an empty string."""
+    more = (each.get("ip_address") or "" for each in balancer.get("additional_vips") or ())
+    return next((each for each in more if ":" in each and ":" not in balancer["vip_address"]), "")
 
 
 LOAD_BALANCER = Kind(
@@ -67,9 +73,9 @@ LOAD_BALANCER = Kind(
             "flavor_id": str,
             "availability_zone": str,
         },
-        computed=_STATUS,
+        computed={**_STATUS, "additional_vips": set},
     ),
-    rare=fields(computed={"additional_vips": set, "listeners": set, "pools": set}),
+    rare=fields(computed={"listeners": set, "pools": set}),
 )
 
 LISTENER = Kind(
@@ -107,6 +113,7 @@ LISTENER = Kind(
     rare=fields(
         mutable={
             **_TLS,
+            "alpn_protocols": set,
             "client_authentication": str,
             "client_ca_tls_container_ref": str,
             "client_crl_container_ref": str,
@@ -139,7 +146,13 @@ POOL = Kind(
     links={"listener_ids": ("listeners",)},
     child_list="members",
     fields=fields(
-        mutable={**_NAMED, "lb_algorithm": str, "session_persistence": dict},
+        mutable={
+            **_NAMED,
+            "lb_algorithm": str,
+            "session_persistence": dict,
+            "tls_enabled": bool,
+            "alpn_protocols": set,
+        },
         fixed={"loadbalancer_id": str, "protocol": str},
         given={"listener_id": str},
         computed={**_STATUS, "healthmonitor_id": str},
@@ -147,7 +160,6 @@ POOL = Kind(
     rare=fields(
         mutable={
             **_TLS,
-            "tls_enabled": bool,
             "tls_container_ref": str,
             "ca_tls_container_ref": str,
             "crl_container_ref": str,

@@ -18,6 +18,7 @@ and `listeners` (with `l7` and `certificates`). Those share:
     tree        the children that exist, sorted into this owner's and others'
     adjust      what is wanted, less what cannot or may not be had now
     subsets     which Nodes a pool gets if it needs only some
+    tags        the user's own tags
     bodies      request bodies
     writer      the steps on one load balancer's children
 

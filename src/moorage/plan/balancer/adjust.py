@@ -79,9 +79,9 @@ def _with_port_addresses(draft: Draft, pool: Pool) -> Pool:
     if any(ref.key not in draft.ready for _, ref in members.ports):
         return replace(pool, members=None)
     backends = {
-        Backend(fixed["ip_address"], name)
+        Backend(address, name)
         for name, ref in members.ports
-        for fixed in draft.rows[ref.key]["fixed_ips"][:1]
+        for address in networking.addresses_of(draft.rows[ref.key])[:1]
     }
     return replace(pool, members=replace(members, backends=members.backends | backends))
 

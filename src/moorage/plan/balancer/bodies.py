@@ -5,6 +5,7 @@ from typing import Any
 from moorage.model import members, networking
 from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import Balancer, Listener, Members, Policy, Pool, Rule
+from moorage.model.cloud import POOL_ALPN_SINCE
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MONITOR, POOL
 from moorage.model.marks import digest
 from moorage.model.members import Backend
@@ -17,6 +18,8 @@ Body = dict[str, Any]
 
 # Octavia 15 mended `allowed_cidrs` in a fully populated create; the first API version after that is this one.
 _NESTED_CIDRS_SINCE = (2, 29)
+# A nested pool with TLS fails with a 500 unless it names these, once the API has each. Null asks for the default.
+_NESTED_TLS_FIELDS = {"tls_ciphers": (2, 15), "tls_versions": (2, 17), "alpn_protocols": POOL_ALPN_SINCE}
 
 
 def without_empty(fields: Fields) -> Body:
@@ -51,6 +54,10 @@ def backends(draft: Draft, wanted: Members, vip: str) -> tuple[Backend, ...]:
 
 
 def member_list(draft: Draft, wanted: Members, vip: str) -> list[Body]:
+    return [body for part in wanted.parts for body in _like_members(draft, part, vip)]
+
+
+def _like_members(draft: Draft, wanted: Members, vip: str) -> list[Body]:
     shared = without_empty(
         {
             "protocol_port": wanted.port,
@@ -67,13 +74,13 @@ def policy_key(wanted: Policy) -> str:
 
 
 def policy(draft: Draft, wanted: Policy) -> Body:
-    return draft.marked(
-        L7_POLICY, policy_key(wanted), draft.resolve(without_empty(wanted.fields)), root=False
-    )
+    fields = without_empty({**wanted.fields, "description": wanted.description or None})
+    return draft.marked(L7_POLICY, policy_key(wanted), draft.resolve(fields), root=False)
 
 
 def rule(wanted: Rule) -> Body:
-    return {"type": wanted.type, "compare_type": wanted.compare_type, "value": wanted.value}
+    body = {"type": wanted.type, "compare_type": wanted.compare_type, "value": wanted.value}
+    return {**body, "invert": True} if wanted.invert else body
 
 
 def whole_tree(draft: Draft, wanted: Balancer, vip: str) -> Body:
@@ -87,6 +94,9 @@ def whole_tree(draft: Draft, wanted: Balancer, vip: str) -> Body:
 
 def _nested_pool(draft: Draft, wanted: Pool, vip: str) -> Body:
     body = pool(draft, wanted)
+    if body.get("tls_enabled"):
+        version = draft.snapshot.features(OCTAVIA).version
+        body = {name: None for name, since in _NESTED_TLS_FIELDS.items() if version >= since} | body
     if wanted.members:
         body["members"] = member_list(draft, subsets.narrowed(draft, wanted.members), vip)
     if wanted.monitor:

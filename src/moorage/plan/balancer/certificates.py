@@ -46,20 +46,22 @@ def with_references(draft: Draft, wanted: Balancer, listener_rows: Sequence[Row]
 def _choose(draft: Draft, wanted: Sequence[Certificate], row: Row | None) -> list[str | Ref]:
     """Returns the references that a listener is to have, with the default first.
 
-    It cannot be told which serving certificate an unusable one was to replace. So while one is unusable, all stay
-    that have no successor of their name.
+    It cannot be told which serving certificate an unusable one was to replace. So while one is unusable, all its
+    kin stay that have no successor of their name.
     """
     usable: list[str | Ref] = [Ref(each.key, "secret_ref") for each in wanted if each.key]
     if row is None or (usable and len(usable) == len(wanted)):
         return list(dict.fromkeys(usable))
 
     renewed = {each.name for each in wanted if each.key}
+    kin = tuple(each.kin for each in wanted if not each.key) or ("",)
     chosen = draft.resolve(usable)
     staying: list[str | Ref] = []
     for ref in refs_of(row):
         secret = _secret(draft, ref)
         name = "" if isinstance(secret, Missing) else rows.name_of(SECRET, secret)
-        if secret is not Missing.GONE and name not in renewed and ref not in chosen:
+        may_be_needed = name not in renewed and (not name or name.startswith(kin))
+        if secret is not Missing.GONE and may_be_needed and ref not in chosen:
             staying.append(ref)
             draft.retained.add(id_of(ref))
     default_is_usable = wanted and wanted[0].key

@@ -15,8 +15,8 @@ from moorage.model.cloud import TAGS_SINCE
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, SUBNET
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.ledger import LAST_VIP_NOTE
-from moorage.model.outcome import Blocked, Halt, Problem
+from moorage.model.ledger import LAST_IPV6_NOTE, LAST_VIP_NOTE
+from moorage.model.outcome import Blocked, Halt, Problem, Unmade
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
@@ -57,7 +57,7 @@ def plan_create(draft: Draft, wanted: Balancer, found: Found) -> Row | None:
     ownership.forget(draft, LOAD_BALANCER, GUEST)
     if problems := obstacles(draft, wanted, found.floating):
         if not (found.ports or found.floating or claim.addresses):
-            raise Halt(problems[0])  # a new owner gets nothing at all
+            raise Unmade(problems[0])
         for problem in problems:
             draft.report(problem)
         port = next(iter(found.ports), None)
@@ -70,7 +70,11 @@ def plan_create(draft: Draft, wanted: Balancer, found: Found) -> Row | None:
             )
 
     withdraw = _has_lost_published_address(draft, wanted, found)
-    draft.served = Served(id="", claimed=claim.id, address="" if withdraw else None)
+    absent = (
+        not any(step.kind is LOAD_BALANCER for step in draft.steps)
+        and not draft.entry(LOAD_BALANCER, HOLDER).until
+    )
+    draft.served = Served(id="", claimed=claim.id, address="" if withdraw else None, complete=absent)
     return port
 
 
@@ -91,6 +95,7 @@ def _has_lost_published_address(draft: Draft, wanted: Balancer, found: Found) ->
     ours = [each["floating_ip_address"] for each in found.floating]
     ours += [fixed["ip_address"] for port in found.ports for fixed in port["fixed_ips"]]
     ours.append(wanted.floating.address if wanted.floating else draft.notes.get(LAST_VIP_NOTE))
+    ours.append(draft.notes.get(LAST_IPV6_NOTE))
     return any(address not in ours for address in draft.stack.balancer_claim.addresses)
 
 
@@ -173,11 +178,17 @@ def _can_send_whole_tree(draft: Draft, wanted: Balancer) -> bool:
 def _fitting_port(draft: Draft, wanted: Balancer, ports: Sequence[Row]) -> Row | None:
     """Returns the one of our ports that has the wanted network, subnet and address, if any has."""
     network_id, subnet_id = draft.resolve(wanted.vip.network_id), draft.resolve(wanted.vip.subnet_id)
-    asked = bodies.without_empty({"subnet_id": subnet_id, "ip_address": wanted.vip.address})
+    asked = [bodies.without_empty({"subnet_id": subnet_id, "ip_address": wanted.vip.address})]
+    if wanted.vip.ipv6_subnet_id:
+        asked.append(
+            bodies.without_empty(
+                {"subnet_id": wanted.vip.ipv6_subnet_id, "ip_address": wanted.vip.ipv6_address}
+            )
+        )
     fitting = [
         port
         for port in ports
-        if any(compare.covers(asked, fixed) for fixed in port["fixed_ips"])
+        if all(any(compare.covers(each, fixed) for fixed in port["fixed_ips"]) for each in asked)
         and (subnet_id or network_id == port["network_id"])
     ]
     return ownership.twin_to_keep(draft, PORT, VIP_PORT, fitting) if fitting else None
@@ -200,7 +211,7 @@ def _create_port(draft: Draft, wanted: Balancer) -> None:
         "network_id": network_id,
     }
     if fixed := bodies.without_empty({"subnet_id": subnet_id, "ip_address": address}):
-        fields["fixed_ips"] = [fixed]
+        fields["fixed_ips"] = [fixed, *_second_address(draft, wanted, PORT, VIP_PORT)]
     body = draft.marked(PORT, VIP_PORT, fields)
     draft.add(Step(Action.CREATE, PORT, VIP_PORT, "the load balancer needs it", body=body, record=Record.ID))
 
@@ -219,9 +230,18 @@ def _set_device(draft: Draft, port: Row, device: str, reason: str) -> None:
     draft.add(Step(Action.UPDATE, PORT, VIP_PORT, reason, port["id"], body={"device_id": device}))
 
 
-def _last_vip(draft: Draft, subnet: Row, kind: Kind, key: str) -> str | None:
+def _second_address(draft: Draft, wanted: Balancer, kind: Kind, key: str) -> list[Body]:
+    """Returns the IPv6 address that is to stand beside an IPv4 one, if there is to be one."""
+    if not (subnet_id := wanted.vip.ipv6_subnet_id):
+        return []
+    subnet = lookups.require(draft.snapshot, SUBNET, subnet_id)
+    address = wanted.vip.ipv6_address or _last_vip(draft, subnet, kind, key, LAST_IPV6_NOTE)
+    return [bodies.without_empty({"subnet_id": subnet_id, "ip_address": address})]
+
+
+def _last_vip(draft: Draft, subnet: Row, kind: Kind, key: str, note: str = LAST_VIP_NOTE) -> str | None:
     """Returns the predecessor's virtual IP, unless it is off this subnet or the create with it was refused."""
-    address = draft.notes.get(LAST_VIP_NOTE)
+    address = draft.notes.get(note)
     if not address or draft.refusals(kind, key, Meaning.DUPLICATE, Meaning.INVALID, Meaning.FORBIDDEN):
         return None
     try:
@@ -243,7 +263,20 @@ def _vip_on_our_port(draft: Draft, wanted: Balancer, port: Row | None) -> Body:
         "vip_port_id": port["id"],
         "vip_subnet_id": fixed["subnet_id"],
         "vip_address": fixed["ip_address"],
+        **_additional_vips(wanted, port),
     }
+
+
+def _additional_vips(wanted: Balancer, port: Row) -> Body:
+    """Returns the field that names the port's IPv6 address too, if a second address is wanted."""
+    if not wanted.vip.ipv6_subnet_id:
+        return {}
+    second = [
+        {"subnet_id": each["subnet_id"], "ip_address": each["ip_address"]}
+        for each in port["fixed_ips"]
+        if each["subnet_id"] == wanted.vip.ipv6_subnet_id
+    ]
+    return {"additional_vips": second[:1]}
 
 
 def _vip_by_octavia(draft: Draft, wanted: Balancer) -> Body:
@@ -251,13 +284,16 @@ def _vip_by_octavia(draft: Draft, wanted: Balancer) -> Body:
     vip = wanted.vip
     if vip.port_id:
         _check_port_is_free(draft, vip.port_id)
-        return bodies.without_empty({"vip_port_id": vip.port_id, "vip_address": vip.address})
+        given = {"vip_port_id": vip.port_id, "vip_subnet_id": vip.subnet_id, "vip_address": vip.address}
+        second = _additional_vips(wanted, lookups.require(draft.snapshot, PORT, vip.port_id))
+        return bodies.without_empty({**given, **second})
     subnet_id, address = draft.resolve(vip.subnet_id), vip.address
     if isinstance(subnet_id, str):
         subnet = lookups.require(draft.snapshot, SUBNET, subnet_id)
         address = address or _last_vip(draft, subnet, LOAD_BALANCER, HOLDER)
     where = {"vip_subnet_id": subnet_id, "vip_network_id": draft.resolve(vip.network_id)}
-    return bodies.without_empty({**where, "vip_address": address})
+    additional = _second_address(draft, wanted, LOAD_BALANCER, HOLDER)
+    return bodies.without_empty({**where, "vip_address": address, "additional_vips": additional})
 
 
 def _check_port_suits_ovn(draft: Draft, wanted: Balancer, port_id: str) -> None:

@@ -9,9 +9,9 @@ from moorage.model import marks, networking, rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, Aspect, Balancer, Served
 from moorage.model.kind import Change, Kind, Row
 from moorage.model.kinds.neutron import SECURITY_GROUP_RULE
-from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER
-from moorage.model.ledger import LAST_VIP_NOTE, Entry, slot
-from moorage.model.outcome import Blocked, Halt
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER, ipv6_vip
+from moorage.model.ledger import LAST_IPV6_NOTE, LAST_VIP_NOTE, Entry, slot
+from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
@@ -26,6 +26,7 @@ from moorage.plan.balancer import (
     listeners,
     providers,
     sharing,
+    tags,
     takeover,
 )
 from moorage.plan.balancer.locate import Target
@@ -65,14 +66,19 @@ def plan_keep(draft: Draft, wanted: Balancer, target: Target, floating: Sequence
         wanted = sharing.with_address_kept(draft, wanted, row, floating)
     kept = _admit(draft, wanted, target, floating)
 
-    works = False
+    works = complete = False
     if rows.in_progress(LOAD_BALANCER, row):
         draft.wait_for(LOAD_BALANCER, row, _cause_of_hang(draft, kept) if draft.stuck(row) else "")
         draft.next_reads += first_reads(row)
     elif kept.state is State.FAILED:
         _replace_or_report(draft, wanted, kept)
     else:
+        problems = len(draft.problems)
         works = _plan_tree(draft, wanted, kept)
+        unplanned = Aspect.LAYOUT in wanted.unsure or any(
+            isinstance(each, Waiting) for each in draft.problems[problems:]
+        )
+        complete = works and not unplanned and all(step.kind is MEMBER for step in draft.steps if step.cycle)
     if works:
         ownership.remember(draft, LOAD_BALANCER, kept.key, row, worked=True)
         kept = replace(kept, never_worked=False)
@@ -84,6 +90,8 @@ def plan_keep(draft: Draft, wanted: Balancer, target: Target, floating: Sequence
         claimed=draft.stack.balancer_claim.id,
         vip=row["vip_address"],
         address=_address_to_publish(draft, wanted, kept, works=works),
+        ipv6_address=ipv6_vip(row),
+        complete=complete,
         holder=kept.holder,
         misdirected=target.misdirected,
     )
@@ -99,6 +107,8 @@ def _admit(draft: Draft, wanted: Balancer, target: Target, floating: Sequence[Ro
     if holder:
         sharing.check_inherited(draft, wanted, row, floating)
         draft.notes[LAST_VIP_NOTE] = row["vip_address"]
+        if second := ipv6_vip(row):
+            draft.notes[LAST_IPV6_NOTE] = second
     elif unmarked and not adopting:
         if wanted.obstacles and draft.stack.problems:
             raise Halt(wanted.obstacles[0])  # a new owner gets nothing at all
@@ -123,7 +133,7 @@ def _admit(draft: Draft, wanted: Balancer, target: Target, floating: Sequence[Ro
 
 def _mention_obstacles(draft: Draft) -> None:
     """Tells the user of the builder's problems that have held nothing back, since a rebuild would meet them."""
-    reported = {each.message for each in (*draft.problems, *draft.stack.problems)}
+    reported = {each.message for each in (*draft.problems, *draft.stack.stated_problems())}
     for each in draft.stack.build_problems():
         if isinstance(each, Blocked) and each.message not in reported:
             message = f"{each.message} That matters only if the load balancer or its address is made anew."
@@ -177,6 +187,10 @@ def _plan_tree(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
     certified = certificates.with_references(draft, wanted, tree.listeners)
     if _stop_for_certificate(draft, certified, tree):
         return False
+    if wanted.seen_routing is not None and not tree.routing_ids() <= wanted.seen_routing:
+        # The builder keeps the routes that it has read, so one that it has missed would be deleted.
+        draft.wait(Reason.PROVISIONING, "Its routes have changed since they were read.", pause=0.1)
+        certified = replace(certified, unsure=certified.unsure | {Aspect.LAYOUT})
     if listeners.has_stranded_port(draft, certified, tree):
         # It first gets back a pool for the protocol that it has.
         certified = replace(certified, unsure=certified.unsure | {Aspect.PROTOCOL})
@@ -196,6 +210,8 @@ def _plan_tree(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
     if Aspect.LAYOUT in possible.unsure:
         return children.plan_in_place(writer, possible, frozen=kept.frozen) and not kept.never_worked
     all_open = children.plan_children(writer, possible, frozen=kept.frozen)
+    if not kept.unmarked:
+        tags.plan_tags(writer, possible, kept.row if kept.holder else None)
     # A new one whose protection is in doubt gets no further listener, so what it has may be only a part.
     unfinished = kept.never_worked and Aspect.EXPOSURE in possible.unsure
     return all_open and not (conflicts or pending or unfinished)
@@ -272,11 +288,11 @@ def _enabling(draft: Draft, kept: _Kept) -> bodies.Body:
 def _marking(draft: Draft, wanted: Balancer, kept: _Kept) -> bodies.Body:
     """Returns the load balancer's new tags, if it lacks our mark or the tag that it is found by."""
     row, ours = kept.row, draft.owner.mark(kept.key)
-    tags = row.get("tags") or ()
-    if not kept.unmarked and ours.owner_tag in tags:
+    present = row.get("tags") or ()
+    if not kept.unmarked and ours.owner_tag in present:
         return {}
     others = [*sharing.other_owners(draft, row), *takeover.marks_for_sharers(draft, row, ours)]
-    return {"tags": marks.retagged([*tags, *wanted.fields.get("tags", ())], [*others, ours])}
+    return {"tags": marks.retagged([*present, *wanted.fields.get("tags", ())], [*others, ours])}
 
 
 def _report_fixed_fields(draft: Draft, wanted: Balancer, row: Row) -> None:
@@ -317,7 +333,7 @@ def _may_attach(draft: Draft, wanted: Balancer, kept: _Kept) -> bool:
     if row.get("provider") == providers.OVN and rows.status(row) == "PENDING_CREATE":
         return False  # the provider drops the event of an attach if its own row is slow to appear
     published = draft.stack.balancer_claim.addresses
-    if published and row["vip_address"] not in published:
+    if set(published) - {ipv6_vip(row)} and row["vip_address"] not in published:
         return True  # it is public already, so this is a repair or a move
     if Aspect.EXPOSURE in wanted.unsure:
         return False
@@ -349,5 +365,10 @@ def _address_to_publish(draft: Draft, wanted: Balancer, kept: _Kept, *, works: b
     none_will_come = wanted.floating.network_id is None and not wanted.floating.address and not kept.floating
     if none_will_come:
         return vip
-    ours = [vip, wanted.floating.address, *(each["floating_ip_address"] for each in kept.floating)]
+    ours = [
+        vip,
+        ipv6_vip(kept.row),
+        wanted.floating.address,
+        *(each["floating_ip_address"] for each in kept.floating),
+    ]
     return None if all(address in ours for address in published) else ""

@@ -16,7 +16,6 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener, Policy, Rule
@@ -29,10 +28,8 @@ from moorage.model.snapshot import Children
 from moorage.model.step import Action, After
 from moorage.plan import compare, ownership
 from moorage.plan.balancer import bodies
-from moorage.plan.balancer.tree import socket
+from moorage.plan.balancer.tree import is_enabled, socket
 from moorage.plan.balancer.writer import Writer
-
-_PLAIN_RULE = {"invert": False, "admin_state_up": True}
 
 
 class _Actual(Struct, frozen=True, eq=False):
@@ -56,8 +53,8 @@ class _Actual(Struct, frozen=True, eq=False):
 
     def repeated_rules(self) -> list[Row]:
         """Returns the rules that say what an older one says. A create that arrived late leaves such a rule."""
-        oldest = {_rule(row): row for row in sorted(self.rule_rows, key=rows.oldest_first, reverse=True)}
-        return [row for row in self.rule_rows if oldest[_rule(row)] is not row]
+        oldest = {as_rule(row): row for row in sorted(self.rule_rows, key=rows.oldest_first, reverse=True)}
+        return [row for row in self.rule_rows if oldest[as_rule(row)] is not row]
 
     def failed(self) -> list[Row]:
         """Returns those of the policy and its rules that are in ERROR."""
@@ -192,7 +189,9 @@ class Routing:
     def _changes(self, wanted: Policy, actual: _Actual) -> Fields:
         """Returns the action and its target if either differs, since Octavia checks the two together."""
         fields: Fields = self._draft.resolve(dict(wanted.fields))
-        return fields if compare.differences(L7_POLICY, fields, actual.row) else {}
+        changes = fields if compare.differences(L7_POLICY, fields, actual.row) else {}
+        described = (actual.row.get("description") or "") == wanted.description
+        return changes if described else {**changes, "description": wanted.description}
 
     def _move(self, name: str, previous: str | None) -> Fields:
         """Puts a policy directly behind another in `_order`. Returns the field that does so, if it was elsewhere."""
@@ -251,7 +250,7 @@ class Routing:
 
     def _differ_in_one_rule(self, wanted: Policy, actual: _Actual) -> bool:
         """Says whether editing one rule would turn a sound policy into the wanted one."""
-        old = [row for row in actual.rule_rows if _rule(row) not in wanted.rules]
+        old = [row for row in actual.rule_rows if as_rule(row) not in wanted.rules]
         new = set(wanted.rules) - actual.rules
         return len(old) == len(new) == 1 and not actual.failed() and not self._changes(wanted, actual)
 
@@ -267,9 +266,12 @@ class Routing:
         if previous and place(previous) > place(actual.id):
             self._update(wanted, actual.id, self._move(actual.id, previous))
 
-        old = next(row for row in actual.rule_rows if _rule(row) not in wanted.rules)
+        old = next(row for row in actual.rule_rows if as_rule(row) not in wanted.rules)
         new = next(rule for rule in wanted.rules if rule not in actual.rules)
-        key, body = f"{bodies.policy_key(wanted)} {new.type}", {**bodies.rule(new), **_PLAIN_RULE}
+        key, body = (
+            f"{bodies.policy_key(wanted)} {new.type}",
+            {"invert": False, "admin_state_up": True, **bodies.rule(new)},
+        )
         reason = f"its value is to be {new.value}"
         self._writer.write(
             Action.UPDATE, L7_RULE, key, reason, self.after, id=old["id"], parent=actual.id, body=body
@@ -320,7 +322,7 @@ def _final_order(
 
 
 def rules_of(writer: Writer, policy: Row) -> frozenset[Rule]:
-    return frozenset(map(_rule, writer.draft.snapshot.children(L7_RULE, policy)))
+    return frozenset(map(as_rule, writer.draft.snapshot.children(L7_RULE, policy)))
 
 
 def has_wanted_rules(writer: Writer, wanted: Balancer) -> bool:
@@ -342,51 +344,7 @@ def _read(writer: Writer, policies: Sequence[Row]) -> list[_Actual]:
     return [_Actual(row, list(snapshot.children(L7_RULE, row)), rules_of(writer, row)) for row in policies]
 
 
-def _rule(row: Row) -> Rule:
-    """Returns a rule as a value. One that somebody has inverted or disabled equals none that we want."""
-    plain = all(row.get(name, value) == value for name, value in _PLAIN_RULE.items())
-    return Rule(row["type"], row["compare_type"] if plain else "", row["value"])
-
-
-# Hosts that wait for a certificate.
-
-
-def with_hosts_as_found(writer: Writer, wanted: Listener, row: Row) -> Listener:
-    """Returns a plain listener in which the hosts that are to move to TLS keep the routes that they have now.
-
-    It is for as long as the TLS listener has no certificate. A redirect to that listener would have to wait, and
-    so would every change behind it in the order. Without the redirect, the other hosts' routes go on changing.
-    """
-    if not wanted.pool and all(map(_turns_host_away, wanted.policies)):
-        return wanted  # there are no other hosts, and everything waits for the first redirect
-    enabled = [each for each in writer.tree.policies.get(row["id"], ()) if each["admin_state_up"]]
-    serving = {each.rules: each.row for each in _read(writer, enabled)}
-
-    policies: list[Policy] = []
-    new_indexes: list[range] = []  # for each wanted policy, of itself or of those that stand in for it
-    for policy in wanted.policies:
-        start = len(policies)
-        behind = frozenset(new for old in policy.behind for new in new_indexes[old])
-        if _turns_host_away(policy) and frozenset(policy.rules) not in serving:
-            for route in _routes_of_host(policy, serving):
-                policies.append(replace(route, behind=behind.union(range(start, len(policies)))))
-        else:
-            policies.append(replace(policy, behind=behind))
-        new_indexes.append(range(start, len(policies)))
-    return replace(wanted, policies=tuple(policies))
-
-
-def _turns_host_away(policy: Policy) -> bool:
-    """Says whether a policy takes all requests for a host, as a redirect to HTTPS does. A route has a path too."""
-    return all(rule.type == "HOST_NAME" for rule in policy.rules)
-
-
-def _routes_of_host(host: Policy, serving: Mapping[frozenset[Rule], Row]) -> list[Policy]:
-    """Returns, as wanted policies, the serving ones that send a part of this host's requests to a pool."""
-    return [
-        Policy(
-            rules=tuple(sorted(rules)), fields={name: row[name] for name in ("action", "redirect_pool_id")}
-        )
-        for rules, row in serving.items()
-        if frozenset(host.rules) < rules and row.get("redirect_pool_id")
-    ]
+def as_rule(row: Row) -> Rule:
+    """Returns a rule as a value. One that somebody has disabled equals none that we want."""
+    compare_type = row["compare_type"] if is_enabled(row) else ""
+    return Rule(row["type"], compare_type, row["value"], bool(row.get("invert")))

@@ -46,8 +46,6 @@ def plan_listeners(writer: Writer, wanted: Balancer, unready_pools: Collection[s
     for listener in wanted.listeners:
         row = unmatched.pop(socket(listener.fields), None)
         if row and row["protocol"] == listener.fields["protocol"] and not _is_trial(draft, row):
-            if uncertified:
-                listener = l7.with_hosts_as_found(writer, listener, row)
             _update(writer, listener, row, unready_pools, redirects_after=uncertified + closed)
             if not is_enabled(row):
                 closed += (listener.key,)

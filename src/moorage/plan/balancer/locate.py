@@ -9,7 +9,7 @@ from moorage.model import rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, VIP_PORT, Balancer
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
-from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.kinds.octavia import LOAD_BALANCER, ipv6_vip
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.rows import State
@@ -251,8 +251,12 @@ def is_published(draft: Draft, row: Row) -> bool:
 
 def answers_at(snapshot: Snapshot, row: Row, ips: Sequence[str]) -> bool:
     """Says whether one of these addresses is the load balancer's virtual IP, or a floating IP of it."""
-    return row["vip_address"] in ips or any(
-        floating["port_id"] == row["vip_port_id"]
-        for address in ips
-        for floating in snapshot.where(FLOATING_IP, floating_ip_address=address)
+    return (
+        row["vip_address"] in ips
+        or ipv6_vip(row) in ips
+        or any(
+            floating["port_id"] == row["vip_port_id"]
+            for address in ips
+            for floating in snapshot.where(FLOATING_IP, floating_ip_address=address)
+        )
     )

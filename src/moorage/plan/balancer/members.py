@@ -8,7 +8,7 @@ from moorage.model import rows
 from moorage.model.balancer import Members
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import MEMBER, POOL
-from moorage.model.members import MemberList, MemberSettings
+from moorage.model.members import Backend, MemberList, MemberSettings
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.rows import State
@@ -43,8 +43,7 @@ def plan_members(
     draft = writer.draft
     actual = draft.snapshot.packed_children(MEMBER, pool)
     wanted = for_pool(writer, wanted, actual)
-    backends = bodies.backends(draft, wanted, writer.tree.vip)
-    target = MemberList({MemberSettings(wanted.port, wanted.monitor_port): backends} if backends else {})
+    target = _as_list(writer, wanted)
     same = _count_as_same(draft, pool, actual, target, serial=serial, frozen=frozen)
     if _await_pending(draft, actual):
         return Health.UNWELL if same else Health.DIFFERENT
@@ -59,12 +58,16 @@ def plan_members(
         _one_by_one(writer, key, pool, wanted, after)
     else:
         reason = "a member is in ERROR" if same else _difference(actual, target)
-        batch(writer, key, pool["id"], wanted, reason, after, repair=bool(failed))
+        # A Pod that has left soon stops answering, and its address may be given to another.
+        urgent = bool(wanted.pods_of and actual.endpoints() - target.endpoints())
+        batch(writer, key, pool["id"], wanted, reason, after, repair=bool(failed), urgent=urgent)
     return Health.UNWELL if same else Health.DIFFERENT
 
 
 def for_pool(writer: Writer, wanted: Members, actual: MemberList = _NO_MEMBERS) -> Members:
     """Returns exactly the members that a pool is to have, where that depends on those that it has."""
+    if wanted.more:
+        wanted = replace(wanted, more=tuple(for_pool(writer, each, actual) for each in wanted.more))
     if not (wanted.may_stay or wanted.subset):
         return wanted
     present = {each.address for group in actual.groups.values() for each in group}
@@ -72,7 +75,18 @@ def for_pool(writer: Writer, wanted: Members, actual: MemberList = _NO_MEMBERS) 
         staying = {each for each in wanted.may_stay if each.address in present}
         return replace(wanted, backends=wanted.backends | staying)
     # OVN has no process that a member would burden, and sends each flow straight to its Node.
-    return wanted if writer.tree.ovn else subsets.narrowed(writer.draft, wanted, present)
+    return (
+        replace(wanted, subset=None) if writer.tree.ovn else subsets.narrowed(writer.draft, wanted, present)
+    )
+
+
+def _as_list(writer: Writer, wanted: Members) -> MemberList:
+    groups: dict[MemberSettings, tuple[Backend, ...]] = {}
+    for part in wanted.parts:
+        if backends := bodies.backends(writer.draft, part, writer.tree.vip):
+            settings = MemberSettings(part.port, part.monitor_port)
+            groups[settings] = tuple(sorted(groups[settings] + backends)) if settings in groups else backends
+    return MemberList(groups)
 
 
 def _count_as_same(
@@ -122,10 +136,13 @@ def batch(
     after: After = (),
     *,
     repair: bool = False,
+    urgent: bool = False,
 ) -> None:
     """Plans the one write that gives a pool exactly these members."""
     body = bodies.member_list(writer.draft, wanted, writer.tree.vip)
-    writer.write(Action.BATCH, MEMBER, key, reason, after, parent=pool_id, body=body, repair=repair)
+    writer.write(
+        Action.BATCH, MEMBER, key, reason, after, parent=pool_id, body=body, repair=repair, urgent=urgent
+    )
 
 
 def _one_by_one(writer: Writer, key: str, pool: Row, wanted: Members, after: After) -> None:

@@ -63,7 +63,7 @@ def plan_pools(writer: Writer, wanted: Balancer, *, frozen: bool) -> PoolPlan:
 def _create(writer: Writer, wanted: Pool, after: After, monitor_after: After) -> None:
     draft, key = writer.draft, wanted.key
     writer.create(POOL, key, {**bodies.pool(draft, wanted), "loadbalancer_id": writer.tree.id}, after)
-    if wanted.members and wanted.members.backends:
+    if wanted.members and any(part.backends for part in wanted.members.parts):
         members.batch(writer, key, Unknown(key), members.for_pool(writer, wanted.members), "it has none")
     if wanted.monitor:
         writer.create(MONITOR, key, {**bodies.monitor(draft, wanted), "pool_id": Unknown(key)}, monitor_after)
@@ -222,16 +222,18 @@ def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row], 
     members_by_id = {row["id"]: pool.members for pool in wanted.pools for row in candidates[pool.key]}
     for row in serving:
         key = f"the serving pool {row['id']}"
-        asked = members_by_id.get(row["id"]) or _fallback(wanted, row)
+        asked = members_by_id.get(row["id"]) or _fallback(writer, wanted, row)
         if rows.state(POOL, row) is State.FAILED:
             writer.update(POOL, key, row, {})
         elif asked and (present := _at_present_ports(writer, row, asked)).port:
             members.plan_members(writer, key, row, present, serial=wanted.serial, frozen=frozen)
 
 
-def _fallback(wanted: Balancer, pool: Row) -> Members | None:
+def _fallback(writer: Writer, wanted: Balancer, pool: Row) -> Members | None:
     """Returns the members for a pool that is not wanted. One that is larger than a subset may need every Node."""
     members = wanted.fallback_members
+    if any(group[0].is_pod for group in writer.draft.snapshot.packed_children(MEMBER, pool).groups.values()):
+        return None  # no Node answers at their port
     if members and members.subset and rows.child_count(pool) > members.subset.size:
         return replace(members, subset=None)
     return members
@@ -240,6 +242,8 @@ def _fallback(wanted: Balancer, pool: Row) -> Members | None:
 def _at_present_ports(writer: Writer, pool: Row, wanted: Members) -> Members:
     """Returns these members with the port that the pool's monitor probes now, and its own port if they name none."""
     actual = next(iter(writer.draft.snapshot.packed_children(MEMBER, pool).groups), None)
-    if actual is None:
+    if actual is None or wanted.pods_of:
         return wanted
-    return replace(wanted, port=wanted.port or actual.protocol_port, monitor_port=actual.monitor_port)
+    port = wanted.port or actual.protocol_port
+    first, *more = (replace(part, port=port, monitor_port=actual.monitor_port) for part in wanted.parts)
+    return replace(first, more=tuple(more))

@@ -22,6 +22,8 @@ RECENT = 24 * 3600.0  # seconds for which a new Node may be a successor in a rol
 
 def narrowed(draft: Draft, wanted: Members, present: Collection[str] = ()) -> Members:
     """Returns the members for a pool that has these addresses now."""
+    if wanted.more:
+        wanted = replace(wanted, more=tuple(narrowed(draft, each, present) for each in wanted.more))
     if wanted.subset is None:
         return wanted
     now = draft.context.now if present else 0.0

@@ -65,6 +65,11 @@ class Tree(Struct, frozen=True):
         """Says whether one of our listeners sends requests to this pool, by default or by a policy."""
         return any(row.get("default_pool_id") == pool_id for row in self.listeners) or self.routes_to(pool_id)
 
+    def routing_ids(self) -> set[str]:
+        """Returns the ids of the listeners, and of their enabled policies."""
+        enabled = (row for listed in self.policies.values() for row in listed if is_enabled(row))
+        return {row["id"] for row in (*self.listeners, *enabled)}
+
     def pending_child(self) -> tuple[Kind, Row] | None:
         """Returns the first child that the cloud is working on, if there is one."""
         for kind, row in self._children():

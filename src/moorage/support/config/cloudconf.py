@@ -23,6 +23,7 @@ _ABOVE_ZERO = {"request-timeout", "max-requests", "stuck-after", "poll-interval"
 _USUAL_VALUES = {
     "lb-provider": ("amphora", "amphorav2", "octavia", "ovn", "f5"),
     "container-store": ("barbican", "external"),
+    "members": ("auto", "nodes", "pods"),
     "tls-insecure": ("true", "false"),
 }
 # Ignoring one of these would serve publicly, or in the clear, what was meant to be private.

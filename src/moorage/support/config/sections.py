@@ -113,6 +113,12 @@ class Settings(Struct, frozen=True, kw_only=True):
     stuck_after: Key[float, "How long a resource may be pending before it is reported as stuck"] = 600.0
     poll_interval: Key[float, "First pause between looks at a pending resource"] = 0.5
     max_poll_interval: Key[float, "Longest pause between those looks"] = 10.0
+    members: Key[
+        str, "What pools hold: `nodes`, `pods`, or `auto` for Pods only where there is no node port"
+    ] = "auto"
+    open_pod_ports: Key[
+        bool, "Manage a security group for Pod members, whatever `manage-security-groups` says"
+    ] = False
     max_members: Key[int, "Nodes in each pool, where any Node reaches every Pod; 0 for all"] = 32
     member_audits_per_minute: Key[int, "Pools whose members are read again each minute, to find drift"] = 36
     own_vip_port: Key[bool, "Create the virtual IP's port ourselves, so that it cannot leak"] = True

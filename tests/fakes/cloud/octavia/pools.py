@@ -54,6 +54,11 @@ def nest_pool(octavia, fields, lb):
     for key in ("protocol", "lb_algorithm"):
         if key not in fields:
             raise failure(f"Pool definition for '{fields.get('name')}' missing required attribute: {key}")
+    if fields.get("tls_enabled"):
+        known = schema.defaults("pool", octavia.profile.api)
+        for key in listeners.TLS_DEFAULTS:
+            if key in known and key not in fields:
+                raise Refusal(500, repr(key))
     monitor, members = fields.pop("healthmonitor", None), fields.pop("members", ())
     pool = octavia.store.link(_build_pool(octavia, fields, lb))
     if monitor:

@@ -1,3 +1,5 @@
+import ipaddress
+
 import pytest
 
 from moorage.clients.openstack.cloud import connect
@@ -119,3 +121,21 @@ async def test_quota_is_measured_against_what_the_caller_needs():
 def test_the_clouds_names_cannot_steer_the_terminal():
     text = Diagnosis.of(problem("networks", "subnet \x1b[2J\nok", "Fix\rit.")).text()
     assert all(line.isprintable() for line in text.split("\n")) and len(text.split("\n")) == 4
+
+
+async def test_pods_can_be_reached_only_with_a_route_and_an_address_pair():
+    patient, needs = Patient(), Needs(pod_ranges=(ipaddress.ip_network("10.244.0.0/16"),))
+    project, groups = patient.project, "manage-security-groups=true"
+    [finding] = await patient.findings(groups, needs)
+    assert finding.startswith("problem pods: no route leads")
+
+    port = project.create("port", network_id=project.network_id)
+    routes = [{"destination": "10.244.1.0/24", "nexthop": port["fixed_ips"][0]["ip_address"]}]
+    project.update("router", project.router_id, routes=routes)
+    [finding] = await patient.findings(groups, needs)
+    assert finding.startswith(f"problem pods: the port {port['id']} drops")
+
+    project.update("port", port["id"], allowed_address_pairs=[{"ip_address": "10.244.1.0/24"}])
+    assert await patient.findings(groups, needs) == []
+    [finding] = await patient.findings("", needs)
+    assert "open-pod-ports" in finding

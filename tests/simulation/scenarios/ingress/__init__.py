@@ -1,7 +1,7 @@
 """Ingresses with their Services and Secrets, in a project that also holds a user's own certificate."""
 
 from tests.harness.ingress import upstream
-from tests.harness.ingress.manifests import PUBLIC, RULES, pair
+from tests.harness.ingress.manifests import PUBLIC, RULES, ingress_class, pair
 from tests.harness.ingress.world import IngressWorld
 from tests.simulation.balancing import Subsets, given
 from tests.simulation.history import History
@@ -10,7 +10,7 @@ from tests.simulation.scenarios.ingress import intent
 from tests.simulation.scenarios.ingress.actions import Actions
 from tests.simulation.scenarios.ingress.intent import BACKENDS, SECRETS, STEM
 from tests.simulation.scenarios.ingress.oracle import IngressOracle
-from tests.simulation.scenarios.ingress.values import FLOATING, INTERNAL, PAUSED
+from tests.simulation.scenarios.ingress.values import FAMILIES, FLOATING, INTERNAL, PAUSED
 
 PROFILES = ("amphora", "amphora", "amphora", "gateway", "octavia14", "old")
 SHOP, API = ("a.example", "/", "Prefix", "shop"), ("", "/a", "Prefix", "api")
@@ -46,6 +46,7 @@ class Ingresses(Scenario):
             seed=self.seed,
             running=False,
         )
+        self.world.kube.apply(ingress_class("second"))
         self.summary = f"{profile}: {' '.join(conf.split())}"
         self.subsets.add_nodes(self.world)
         self.history = History(self.world.kube, "Ingress", "Service", "Node")
@@ -115,8 +116,8 @@ class Ingresses(Scenario):
 
     def _correct(self, name, current):
         told = [each for each in intent.guards(current) if self.oracle.says(name, each)]
-        if given(current, FLOATING) and self.run.has_warning(current, "Failed: "):
-            told.append(FLOATING)
+        if self.run.has_warning(current, "Failed: "):
+            told += [each for each in (FLOATING, FAMILIES) if given(current, each)]
         if told:
             return self.actions.annotate(name, dict.fromkeys(told))
         if intent.is_public(current) is None and self.run.has_warning(current, "CannotProtect: "):

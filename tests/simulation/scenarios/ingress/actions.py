@@ -92,7 +92,7 @@ class Actions(BalancerActions):
             "tls": self._tls(),
             "annotations": dict(item for item, odd in odds.items() if self.scenario.chance(odd)),
         }
-        self.kube.apply(ingress(name, **fields))
+        self.kube.apply(ingress(name, class_name=intent.CLASSES[name], **fields))
         return f"user: creates {name} {fields}"
 
     def delete(self, name=None):
@@ -144,7 +144,7 @@ class Actions(BalancerActions):
     def change_class(self):
         name, current = self._any()
         if name:
-            wanted = "nginx" if is_live(current) else "openstack"
+            wanted = "nginx" if is_live(current) else intent.CLASSES[name]
             self.kube.patch("Ingress", f"default/{name}", {"spec": {"ingressClassName": wanted}})
         return name and f"user: gives {name} the class {wanted}"
 

@@ -141,21 +141,22 @@ class Collateral:
             versions = self.scenario.versions(name, call).recent
             wanted = zip(*(intent.answers(each, port) for each in versions), strict=True)
             for request, old, new, asked in zip(REQUESTS, before[port], after[port], wanted, strict=True):
-                if old != new and not self._is_asked(call, new, set(asked)):
+                if old != new and not self._is_asked(call, old, new, set(asked)):
                     where = f"{request} on port {port} of {name}"
                     raise Violation(
                         f"collateral: {call} sends {where} from {old} to {new}, not to {asked[-1]}"
                     )
 
-    def _is_asked(self, call, answer, asked):
+    def _is_asked(self, call, old, answer, asked):
         if answer in (503, None) and asked & {503, None}:
             return True
         if answer != 503:
             return answer is not None and set(answer.split("+")) <= asked
-        # There may be nothing to send it to.
+        # There may be nothing to send it to. Nor may it stay at the node port of a Service that has gone.
         of, nodes = self.scenario.history.of, self.scenario.actions.node_names.values()
         has_nodes = any(of("Node", name, call).steadily(is_healthy) for name in nodes)
-        backends = (of("Service", f"default/{name}", call).recent for name in asked & set(intent.BACKENDS))
+        names = {old, *asked} & set(intent.BACKENDS)
+        backends = (of("Service", f"default/{name}", call).recent for name in names)
         return not (has_nodes and all(map(all, backends)))
 
 

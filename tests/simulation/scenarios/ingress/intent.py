@@ -11,7 +11,9 @@ from tests.simulation.balancing import TIMEOUTS, given, number
 from tests.simulation.scenarios.ingress import values
 from tests.simulation.scenarios.ingress.values import INTERNAL, LIKE_RANGES, NGINX_RANGES, PLAIN, RANGES
 
-NAMES = ("web", "web2")
+# Each has its own class, and so its own load balancer. The scenario `teams` has those that share one.
+CLASSES = {"web": "openstack", "web2": "second"}
+NAMES = tuple(CLASSES)
 STEM = "kube_ingress_kubernetes_default_"  # of the names of their resources
 BACKENDS = ("shop", "api", "blog")
 SECRETS = {"tls": "a.example", "other": "b.example"}  # with the hosts of their certificates
@@ -58,7 +60,8 @@ def timeouts(ingress):
 
 def is_live(ingress):
     return (
-        ingress["spec"]["ingressClassName"] == "openstack" and "deletionTimestamp" not in ingress["metadata"]
+        ingress["spec"]["ingressClassName"] in CLASSES.values()
+        and "deletionTimestamp" not in ingress["metadata"]
     )
 
 
@@ -88,8 +91,11 @@ def is_for_another_site(ingress, secret):
 
 def chain(secret):
     """Returns the Secret's certificates, or None unless they are valid now and come with their own key."""
-    name = secret and secret["metadata"]["name"]
-    pairs = (pair(SECRETS[name], version) for version in VERSIONS) if secret else ()
+    return chain_in(secret, secret and SECRETS[secret["metadata"]["name"]])
+
+
+def chain_in(secret, host):
+    pairs = (pair(host, version) for version in VERSIONS) if secret else ()
     return next((each.chain for each in pairs if each.secret()["data"] == secret["data"]), None)
 
 

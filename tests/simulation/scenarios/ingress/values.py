@@ -8,17 +8,19 @@ RANGES, LIKE_RANGES = PREFIX + "whitelist-source-range", PREFIX + "whitelist-sou
 NGINX = "nginx.ingress.kubernetes.io/"
 NGINX_RANGES = NGINX + "whitelist-source-range"
 PLAIN, PAUSED, REPLACE = "moorage/plain-http", "moorage/paused", "moorage/replace-on-error"
+FAMILIES = "moorage/ip-families"
 
-# Wishes for protection that cannot be honoured. Their user removes them once told.
+# Wishes for protection, or for a place, that cannot be honoured. Their user removes them once told.
 GUARDS = {
     NGINX + "auth-url": ("https://auth.example",),
     NGINX + "denylist-source-range": ("198.51.100.0/24",),
     RANGES: ("a;b", "2001:db8::/32"),
     LIKE_RANGES: ("192.0.2.0/24",),
     PLAIN: ("close",),
+    "moorage/group": ("my team",),
 }
 # These may block an Ingress, and go likewise.
-WRONG = {**GUARDS, FLOATING: ("nonsense", "127.24.9.9")}
+WRONG = {**GUARDS, FLOATING: ("nonsense", "127.24.9.9"), FAMILIES: ("IPv6", "IPv4,IPv6")}
 
 # These are read leniently or ignored, so nobody corrects them; except for `maybe` beside a floating IP.
 ODD = {

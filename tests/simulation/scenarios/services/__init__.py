@@ -202,6 +202,7 @@ class Services(Scenario):
         unwanted = ["allocateLoadBalancerNodePorts", "ipFamilyPolicy"]
         unwanted += [] if self.enforces_ranges else ["loadBalancerSourceRanges"]
         spec |= {field: None for field in unwanted if field in current["spec"]}
+        spec |= {"ipFamilies": ["IPv4"]} if "ipFamilyPolicy" in spec else {}
         return annotations, spec
 
 

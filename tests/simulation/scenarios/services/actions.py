@@ -22,8 +22,11 @@ from tests.simulation.scenarios.services.intent import (
 SOCKETS = ((80, "TCP"), (443, "TCP"), (8080, "TCP"), (53, "UDP"))
 KEEP = PREFIX + "keep-floatingip"
 RESTRICTED = {"loadBalancerSourceRanges": ["192.0.2.0/24"]}
-# No cloud can serve these as they ask.
-UNSERVABLE = ({"allocateLoadBalancerNodePorts": False}, {"ipFamilyPolicy": "RequireDualStack"})
+# With no route to the Pods and no IPv6 subnet, these cannot be served as they ask.
+UNSERVABLE = (
+    {"allocateLoadBalancerNodePorts": False},
+    {"ipFamilyPolicy": "RequireDualStack", "ipFamilies": ["IPv4", "IPv6"]},
+)
 
 
 class Actions(BalancerActions):

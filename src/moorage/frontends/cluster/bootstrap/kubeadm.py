@@ -38,6 +38,7 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
     name: str
     group: str
     address: str
+    ipv6_address: str = ""
     runs_init: bool = False  # it runs `kubeadm init`
     snapshot: ExpectedSnapshot | None = None  # from which it does so
     join_after: str = ""  # the control plane that goes before it
@@ -118,7 +119,10 @@ def _cluster(node: NodeConfig) -> dict[str, Any]:
         "kind": "ClusterConfiguration",
         "clusterName": spec.name,
         "controlPlaneEndpoint": node.endpoint,
-        "networking": {"podSubnet": spec.network.pod_cidr, "serviceSubnet": spec.network.service_cidr},
+        "networking": {
+            "podSubnet": ",".join(spec.network.pod_ranges),
+            "serviceSubnet": ",".join(spec.network.service_ranges),
+        },
         "controllerManager": {"extraArgs": _arguments({"cloud-provider": "external"})},
         **changeable(spec, spec.kubernetes_version, node.api_addresses),
     }
@@ -166,7 +170,7 @@ def _registration(node: NodeConfig) -> dict[str, Any]:
     # Without `node-ip`, a Node has no address until the cloud controller runs, which needs a Node to run on.
     flags = {
         "cloud-provider": "external",
-        "node-ip": node.address,
+        "node-ip": ",".join(filter(None, (node.address, node.ipv6_address))),
         "node-labels": ",".join(f"{key}={value}" for key, value in labels.items()),
         **node.spec.kubelet_of(node.group).extra_args,
     }

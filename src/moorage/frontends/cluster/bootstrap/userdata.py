@@ -25,7 +25,8 @@ FOLDER = "/etc/moorage"
 _MIRROR_CA = "/usr/local/share/ca-certificates/moorage-mirror.crt"
 
 # It keeps Pods from this user data, which Nova serves to the server's address for as long as it lives.
-_METADATA_RULE = ("raw", "PREROUTING -d 169.254.169.254 -p tcp --dport 80 -j DROP")
+_METADATA_RULE = "PREROUTING -d {} -p tcp --dport 80 -j DROP"
+_METADATA = ("169.254.169.254", "fe80::a9fe:a9fe")
 
 _KUBELET_UNIT = """\
 [Unit]
@@ -48,9 +49,11 @@ RestartSec=10
 WantedBy=multi-user.target
 """
 
+_SYSCTL = "/etc/sysctl.d/99-kubernetes.conf"
+_IPV6_SYSCTL = "net.ipv6.conf.all.forwarding = 1\nnet.bridge.bridge-nf-call-ip6tables = 1\n"
 _SYSTEM_FILES = {
     "/etc/modules-load.d/kubernetes.conf": "overlay\nbr_netfilter\n",
-    "/etc/sysctl.d/99-kubernetes.conf": "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n",
+    _SYSCTL: "net.ipv4.ip_forward = 1\nnet.bridge.bridge-nf-call-iptables = 1\n",
 }
 
 
@@ -63,7 +66,7 @@ def for_slot(
     spec: Spec,
     record: ClusterRecord,
     slot: Slot,
-    address: str,
+    addresses: Sequence[str],
     token: str,
     manifest: str,
     *,
@@ -71,7 +74,7 @@ def for_slot(
     snapshot: ExpectedSnapshot | None = None,
 ) -> str:
     """Returns the user data of the server that is to fill this slot. `manifest` is the cloud controller's."""
-    name = slot.name(spec.name)
+    name, address = slot.name(spec.name), addresses[0]
     if not slot.is_node:
         return for_bastion(spec, name)
     # The first control planes boot together, and queue by themselves. Later ones are made one at a time.
@@ -84,6 +87,7 @@ def for_slot(
         name=name,
         group=slot.group,
         address=address,
+        ipv6_address=addresses[-1] if spec.network.ipv6_cidr and addresses[1:] else "",
         runs_init=runs_init(slot, record) or snapshot is not None,
         snapshot=snapshot,
         admitted=admitted,
@@ -109,7 +113,7 @@ def for_node(node: NodeConfig, cloud_controller: str) -> str:
         own |= {f"pki/{name}": pem for name, pem in node.keys.files().items()}
         own |= {"certificates.sh": _packaged("certificates.sh"), "renewal.yaml": kubeadm.for_renewal(node)}
     if spec.network.routed:
-        own["kubenet.json"] = kubenet.template()
+        own["kubenet.json"] = kubenet.template(spec)
     if node.snapshot:
         own |= {name: _packaged(name) for name in ("restore.sh", "receiver.py")}
         own["pki/receiver.pem"] = node.snapshot.identity.public + node.snapshot.identity.private
@@ -139,7 +143,10 @@ def for_bastion(spec: Spec, name: str) -> str:
 def system_files(spec: Spec, *, control_plane: bool) -> dict[str, str]:
     """Returns the files for the kernel, the registries' mirrors and the kubelet, by path."""
     unit = _kubelet_unit(spec, control_plane)
-    return _SYSTEM_FILES | containerd.mirror_files(spec) | {"/etc/systemd/system/kubelet.service": unit}
+    kernel = {_SYSCTL: _SYSTEM_FILES[_SYSCTL] + _IPV6_SYSCTL} if spec.network.ipv6_cidr else {}
+    return (
+        _SYSTEM_FILES | kernel | containerd.mirror_files(spec) | {"/etc/systemd/system/kubelet.service": unit}
+    )
 
 
 def _kubelet_unit(spec: Spec, control_plane: bool) -> str:
@@ -147,15 +154,19 @@ def _kubelet_unit(spec: Spec, control_plane: bool) -> str:
 
     It sets the firewall's rules, so that after a reboot they are back before any Pod.
     """
-    rules = [_METADATA_RULE]
+    rules = [("raw", _METADATA_RULE.format(each)) for each in _METADATA[: len(spec.network.server_ranges)]]
     if spec.network.routed:
         rules += kubenet.firewall(spec, control_plane=control_plane)
-    # Appended, a rule for NAT leaves the first word to kube-proxy and portmap.
-    commands = (
-        f"iptables -w -t {table} -C {rule} || iptables -w -t {table} {'-A' if table == 'nat' else '-I'} {rule}"
-        for table, rule in rules
+    return _KUBELET_UNIT.format(
+        firewall="\n".join(f"ExecStartPre=/bin/sh -c '{_ensured(*each)}'" for each in rules)
     )
-    return _KUBELET_UNIT.format(firewall="\n".join(f"ExecStartPre=/bin/sh -c '{each}'" for each in commands))
+
+
+def _ensured(table: str, rule: str) -> str:
+    """Returns the command that adds a rule unless it is there."""
+    program = f"{'ip6tables' if '::' in rule else 'iptables'} -w -t {table}"
+    # Appended, a rule for NAT leaves the first word to kube-proxy and portmap.
+    return f"{program} -C {rule} || {program} {'-A' if table == 'nat' else '-I'} {rule}"
 
 
 def _settings(node: NodeConfig) -> str:

@@ -144,6 +144,7 @@ def _network(spec: Spec, networks: NetworkIds) -> tuple[Part, network.Location]:
         label=Label(spec.name),
         subnet_label=Label(spec.name),
         cidr=spec.network.cidr,
+        ipv6_cidr=spec.network.ipv6_cidr,
         router=router,
         borrowed_id=networks.network or None,
         dns_nameservers=spec.openstack.dns_servers,
@@ -187,18 +188,18 @@ def _security_groups(spec: Spec, provider: str, *, bastion: bool) -> Iterator[Pa
             ingress(group=nodes),
             *(
                 ingress(protocol, _NODE_PORTS, cidr=each)
-                for each in dict.fromkeys((inside, *spec.network.node_port_access))
+                for each in dict.fromkeys((*spec.network.server_ranges, *spec.network.node_port_access))
                 for protocol in ("tcp", "udp")
             ),
         ],
         **({BASTION: from_outside} if bastion else {}),
     }
-    if spec.network.routed:
-        pods = spec.network.pod_cidr
+    for pods in spec.network.pod_ranges if spec.network.routed else ():
         rules[_NODES].append(ingress(cidr=pods))
         rules[CONTROL_PLANE] += [ingress("tcp", ports, cidr=pods) for ports in _ALL_BUT_ETCD]
         rules[CONTROL_PLANE] += [ingress(protocol, cidr=pods) for protocol in ("udp", "icmp")]
-    for role, own in rules.items():
+    for role, listed in rules.items():
+        own = groups.in_both_families(listed) if spec.network.ipv6_cidr else listed
         yield groups.security_group(
             security_group(role).key, Label(f"{role}.{spec.name}"), [*groups.open_egress(), *own]
         )

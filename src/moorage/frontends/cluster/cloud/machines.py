@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from moorage.frontends.cluster.settings.spec import BASTION, CONTROL_PLANE
 from moorage.frontends.shared.infrastructure.machine import port_key
-from moorage.model import rows
+from moorage.model import networking, rows
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.nova import SERVER
@@ -66,7 +66,7 @@ class FoundMachine(Struct):
     @property
     def address(self) -> str:
         """Its port's address, or empty if it has none."""
-        return str(self.port["fixed_ips"][0]["ip_address"]) if self.port and self.port["fixed_ips"] else ""
+        return next(iter(networking.addresses_of(self.port)), "") if self.port else ""
 
     @property
     def has_run(self) -> bool:

@@ -95,7 +95,7 @@ async def writes(
     address = str(ipaddress.ip_network(spec.network.cidr)[-2])
     stage = Stage.of(present, cluster.machines, await quota.server_group_limit(session.engine.cloud))
     stage.launching = {
-        each.slot: launches.launch_of(spec, record, each, address, record.first_token, controller, snapshot)
+        each.slot: launches.launch_of(spec, record, each, [address], record.first_token, controller, snapshot)
         for each in added
     }
     stage.out_of_balancer = launches.out_of_balancer(cluster) - stage.launching.keys()

@@ -78,7 +78,7 @@ def _pod(spec: Spec, cluster_id: str) -> dict[str, Any]:
             f"--cluster-name={spec.name}",
             f"--cluster-id={cluster_id}",
             "--controllers=service,cloud-node,cloud-node-lifecycle" + (",route" if routed else ""),
-            *([f"--cluster-cidr={spec.network.pod_cidr}"] if routed else ()),
+            *([f"--cluster-cidr={','.join(spec.network.pod_ranges)}"] if routed else ()),
             "--bind-address=127.0.0.1",
         ],
         "livenessProbe": {**_probe("/healthz"), "initialDelaySeconds": 30},

@@ -20,7 +20,9 @@ Rules = Sequence[tuple[str, list[str], list[str]]]  # an API group, its resource
 _SETTING = ("cloudController", "cloudConfig")
 _EVERYWHERE = (
     ("", ["services"], ["list", "watch", "patch"]),
-    ("", ["services/status", "nodes/status"], ["patch"]),
+    ("", ["services/status", "nodes/status", "pods/status"], ["patch"]),
+    ("", ["pods"], ["list", "watch"]),
+    ("discovery.k8s.io", ["endpointslices"], ["list", "watch"]),
     ("", ["nodes"], ["get", "list", "watch", "patch", "delete"]),
     ("", ["events"], ["create", "patch"]),
 )
@@ -41,11 +43,15 @@ def build(
     items = [
         {"apiVersion": "v1", "kind": "Secret", "metadata": meta, "stringData": {"cloud.conf": conf}},
         {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": meta},
-        *rights(NAME, _EVERYWHERE, _IN_ITS_NAMESPACE),
+        *own_rights(),
     ]
     if spec.cloud_controller.image:
         items.append(daemonset.build(spec, builder.cluster_id(spec.name)))
     return json.dumps({"apiVersion": "v1", "kind": "List", "items": items}, indent=1) + "\n"
+
+
+def own_rights() -> list[dict[str, Any]]:
+    return rights(NAME, _EVERYWHERE, _IN_ITS_NAMESPACE)
 
 
 def _login(spec: Spec, record: ClusterRecord, own: Credentials) -> tuple[Credentials, Mapping[str, str]]:
@@ -110,6 +116,7 @@ def _cloud_conf(
     sections = {"Global": {**way, **login}, "LoadBalancer": balancing}
     if router_id:
         sections["Route"] = {"router-id": router_id}
+        sections["Moorage"] = {"open-pod-ports": "true"}  # with routes, Pods can be members
     for title, settings in sections.items():
         lines += [f"[{title}]", *(f"{key} = {_quoted(value)}" for key, value in settings.items() if value)]
     return "\n".join(lines) + "\n"

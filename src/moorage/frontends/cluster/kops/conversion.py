@@ -191,7 +191,9 @@ def _networking(cluster: Fields) -> str:
 def _ranges(cluster: Fields, path: str, remarks: list[str]) -> list[str]:
     given = cluster.texts(path)
     if dropped := [each for each in given if ":" in each]:
-        remarks.append(f"{cluster.title}: {shown(', '.join(dropped))} in {path}; the cluster has no IPv6")
+        remarks.append(
+            f"{cluster.title}: {shown(', '.join(dropped))} in {path}; the API and SSH are reached over IPv4"
+        )
     return [each for each in given if each not in dropped]
 
 

@@ -8,9 +8,11 @@ from moorage.clients.kube import objects
 from moorage.clients.kube.api import Api
 from moorage.clients.kube.objects import SECRETS, Model, Object, ResourceType
 from moorage.clients.kube.waiting import NotYet
+from moorage.frontends.cluster.addons.manifests import Document
 from moorage.frontends.cluster.cloud import builder
-from moorage.frontends.cluster.controller import bundle, daemonset
+from moorage.frontends.cluster.controller import bundle, daemonset, manifest
 from moorage.frontends.cluster.controller.daemonset import NAME, NAMESPACE
+from moorage.frontends.cluster.kube import applying
 from moorage.frontends.cluster.settings.spec import Spec
 from moorage.plan import compare
 
@@ -54,6 +56,8 @@ async def deliver(api: Api, spec: Spec) -> DaemonSet:
     changes = {"template": {"spec": {"initContainers": None, **wanted["spec"]["template"]["spec"]}}}
     if compare.covers(changes, actual.spec):
         return actual
+    for each in manifest.own_rights():  # another release may need others
+        await applying.apply(api, Document.of(each))
     return await api.patch(DAEMON_SETS, actual, {"spec": changes})
 
 

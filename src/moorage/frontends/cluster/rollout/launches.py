@@ -1,6 +1,6 @@
 """What new servers are launched with. The preview and the rollout both use it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -32,7 +32,7 @@ def launch_of(
     spec: Spec,
     record: ClusterRecord,
     machine: Machine,
-    address: str,
+    addresses: Sequence[str],
     token: str,
     controller: str = "",
     snapshot: ExpectedSnapshot | None = None,
@@ -40,7 +40,7 @@ def launch_of(
     """Returns what a machine's server is made with."""
     spec = replace(spec, kubernetes_version=machine.version)
     text = userdata.for_slot(
-        spec, record, machine.slot, address, token, controller, admitted=machine.admitted, snapshot=snapshot
+        spec, record, machine.slot, addresses, token, controller, admitted=machine.admitted, snapshot=snapshot
     )
     return Launch(text, machine.version, machine.zone)
 

@@ -25,6 +25,7 @@ from moorage.frontends.cluster.state import tokens
 from moorage.frontends.shared.doctor import quota
 from moorage.frontends.shared.infrastructure import network
 from moorage.frontends.shared.infrastructure.machine import port_key
+from moorage.model import networking
 from moorage.model.balancer import FLOATING
 from moorage.model.kind import State
 from moorage.model.report import Report
@@ -106,7 +107,7 @@ class Provisioner:
             token = await self._join_token() if needs_token else record.first_token
         stage.launching = {
             each.slot: launches.launch_of(
-                self.spec, record, each, _address(report, each.slot), token, controller, snapshot
+                self.spec, record, each, _addresses(report, each.slot), token, controller, snapshot
             )
             for each in ([replace(each, admitted=False) for each in added] if held else added)
         }
@@ -250,5 +251,5 @@ class Provisioner:
         await self.save_record()
 
 
-def _address(report: Report, slot: Slot) -> str:
-    return str(report.rows[port_key(slot.key)]["fixed_ips"][0]["ip_address"])
+def _addresses(report: Report, slot: Slot) -> list[str]:
+    return networking.addresses_of(report.rows[port_key(slot.key)])

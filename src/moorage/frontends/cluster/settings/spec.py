@@ -81,6 +81,9 @@ class NetworkSettings(FileSection, frozen=True, kw_only=True):
     cidr: Key[str, sized_cidr(8, 28)] = "10.0.0.0/16"
     pod_cidr: Key[str, sized_cidr(8, 22)] = "10.244.0.0/16"
     service_cidr: Key[str, sized_cidr(12, 24)] = "10.96.0.0/12"
+    ipv6_cidr: Key[str, values.ipv6_cidr(64, 64)] = ""  # with one, the cluster is dual stack
+    ipv6_pod_cidr: Key[str, values.ipv6_cidr(48, 62)] = "fd00:10:244::/48"
+    ipv6_service_cidr: Key[str, values.ipv6_cidr(108, 120)] = "fd00:10:96::/112"
     networking: Key[str, one_of("flannel", "calico", "cilium", "kubenet", "cni")] = "flannel"
     topology: Key[str, one_of("private", "public")] = "private"
     node_port_access: Cidrs = ()  # beside the cluster's subnet
@@ -89,6 +92,21 @@ class NetworkSettings(FileSection, frozen=True, kw_only=True):
     def routed(self) -> bool:
         """Whether Pods' packets cross the cloud's router as they are, with no tunnel."""
         return self.networking == "kubenet"
+
+    @property
+    def server_ranges(self) -> tuple[str, ...]:
+        return self._in_use(self.cidr, self.ipv6_cidr)
+
+    @property
+    def pod_ranges(self) -> tuple[str, ...]:
+        return self._in_use(self.pod_cidr, self.ipv6_pod_cidr)
+
+    @property
+    def service_ranges(self) -> tuple[str, ...]:
+        return self._in_use(self.service_cidr, self.ipv6_service_cidr)
+
+    def _in_use(self, ipv4: str, ipv6: str) -> tuple[str, ...]:
+        return (ipv4, ipv6) if self.ipv6_cidr else (ipv4,)
 
 
 class ApiSettings(FileSection, frozen=True, kw_only=True):
@@ -206,10 +224,14 @@ class Spec(FileSection, frozen=True, kw_only=True):
 
     def fixed(self) -> dict[str, str]:
         """Returns the settings that a cluster keeps for life, since its servers were set up with them."""
+        both = bool(self.network.ipv6_cidr)
         return {
             "network.cidr": self.network.cidr,
             "network.podCidr": self.network.pod_cidr,
             "network.serviceCidr": self.network.service_cidr,
+            "network.ipv6Cidr": self.network.ipv6_cidr,
+            "network.ipv6PodCidr": self.network.ipv6_pod_cidr if both else "",
+            "network.ipv6ServiceCidr": self.network.ipv6_service_cidr if both else "",
             "network.networking": self.network.networking,
             "api.loadBalancerType": self.api.load_balancer_type,
             "openstack.network": self.openstack.network,
@@ -230,9 +252,16 @@ def contradictions(spec: Spec) -> Iterator[SettingError]:
     """Yields the errors that are in no single value. `kubeadm config validate` lets overlapping ranges by."""
     network = spec.network
     given = {"cidr": network.cidr, "podCidr": network.pod_cidr, "serviceCidr": network.service_cidr}
-    ranges = {key: ipaddress.IPv4Network(text) for key, text in given.items()}
+    if network.ipv6_cidr:
+        given |= {
+            "ipv6Cidr": network.ipv6_cidr,
+            "ipv6PodCidr": network.ipv6_pod_cidr,
+            "ipv6ServiceCidr": network.ipv6_service_cidr,
+        }
+        yield from _against_ipv6(spec)
+    ranges = {key: ipaddress.ip_network(text) for key, text in given.items() if text}
     for one, other in itertools.combinations(ranges, 2):
-        if ranges[one].overlaps(ranges[other]):
+        if ranges[one].version == ranges[other].version and ranges[one].overlaps(ranges[other]):
             problem = f"({ranges[one]}) overlaps network.{other} ({ranges[other]}); move one of them"
             yield SettingError(("network", one), problem)
 
@@ -258,6 +287,20 @@ def contradictions(spec: Spec) -> Iterator[SettingError]:
         yield SettingError(
             ("ssh", "bastion"), "needs the private topology; public servers are reached directly"
         )
+
+
+def _against_ipv6(spec: Spec) -> Iterator[SettingError]:
+    network, path = spec.network, ("network", "ipv6Cidr")
+    if network.networking not in ("kubenet", "cni"):
+        yield SettingError(
+            path, f"needs the networking kubenet or cni, since {network.networking} is set up for IPv4"
+        )
+    if spec.openstack.subnet:
+        yield SettingError(
+            path, "needs the cluster's own subnets, and openstack.subnet names an existing one"
+        )
+    if not (network.ipv6_pod_cidr and network.ipv6_service_cidr):
+        yield SettingError(path, "needs network.ipv6PodCidr and network.ipv6ServiceCidr")
 
 
 def _clashing_arguments(spec: Spec) -> Iterator[SettingError]:

@@ -181,6 +181,24 @@ def sized_cidr(widest: int, narrowest: int) -> Callable[[str], str]:
     return check
 
 
+def ipv6_cidr(widest: int, narrowest: int) -> Callable[[str], str]:
+    """Returns the check of an IPv6 range whose prefix length is within these bounds. An empty value passes."""
+
+    def check(value: str) -> str:
+        try:
+            given = ipaddress.IPv6Network(value) if value else None
+        except ValueError:
+            raise BadValue(
+                f"must be an IPv6 range such as 2001:db8::/{narrowest}, and is {shown(value)}"
+            ) from None
+        if given and not widest <= given.prefixlen <= narrowest:
+            sizes = f"/{widest}" if widest == narrowest else f"range of /{widest} to /{narrowest}"
+            raise BadValue(f"must be a {sizes}, and is {given}")
+        return str(given or "")
+
+    return check
+
+
 def address(value: str) -> str:
     try:
         return str(ipaddress.IPv4Address(value))

@@ -5,7 +5,7 @@ import contextlib
 import ipaddress
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -89,10 +89,17 @@ class Backends:
     """Follows the Nodes, and gathers their changes so that each costs the pools as few cycles as it can."""
 
     def __init__(
-        self, nodes: Informer[Node], clock: Clock, changed: Callable[[], None], *, down: tuple[str, ...]
+        self,
+        nodes: Informer[Node],
+        clock: Clock,
+        changed: Callable[[], None],
+        *,
+        down: tuple[str, ...],
+        region: str,
     ) -> None:
         """The informer must be synced. A Node is down while its condition Ready has one of the statuses `down`."""
         self._down = down
+        self._region = region
         self._nodes = nodes
         self._clock = clock
         self._changed = changed
@@ -101,6 +108,8 @@ class Backends:
         self._grace_ends: dict[str, float] = {}
         self._members = self._eligible()
         self._selected: dict[Choice, _Selection] = {}
+        # The route controller, ours or OCCM's, says so on each Node. It is never unset: Nodes may all vanish.
+        self.pods_are_routed = any(map(_is_routed, nodes.items()))
         self.version = 0  # rises whenever an answer may have changed
         self._published_at = -math.inf
         self._outdated = asyncio.Event()
@@ -116,18 +125,17 @@ class Backends:
 
     def ports(self, snapshot: Snapshot, choice: Choice, limit: int | None = None) -> list[Row]:
         """Returns the ports that hold the members' addresses, the oldest Node's first."""
-        members = self._select(choice).chosen[:limit]
-        queries = [_ports_of(member) for member in members]
-        snapshot.need(queries)
-        found = []
-        for member, query in zip(members, queries, strict=True):
-            address = member.candidate.backend.address
-            ports = [
-                p for p in snapshot.rows(query) if any(ip["ip_address"] == address for ip in p["fixed_ips"])
-            ]
-            if len(ports) == 1:  # two networks can use one address, and a guess might open a stranger's port
-                found += ports
-        return found
+        return _member_ports(snapshot, self._select(choice).chosen[:limit])
+
+    def ports_of_hosts(self, snapshot: Snapshot, names: Iterable[str], choice: Choice) -> list[Row]:
+        """Returns the ports of these Nodes, eligible or not: one that is being drained still has its Pods."""
+        nodes = (
+            _described(node, self._down) for name in sorted(names) if (node := self._nodes.get("", name))
+        )
+        fitting = (each for each in nodes if choice.version in each.addresses)
+        return _member_ports(
+            snapshot, [_Chosen(self._candidate(each, choice), each.server_id) for each in fitting]
+        )
 
     async def run(self) -> None:
         """Takes in changes of Nodes, and calls `changed` when they alter any choice that has been asked for."""
@@ -147,13 +155,26 @@ class Backends:
                 self._changed()
 
     def _node_changed(self, old: Node | None, new: Node | None) -> None:
-        if (old and _eligible_node(old, self._down)) != (new and _eligible_node(new, self._down)):
+        if new and not self.pods_are_routed and _is_routed(new):
+            self.pods_are_routed = True
+            self.version += 1
+            self._changed()
+        if (old and self._eligible_node(old)) != (new and self._eligible_node(new)):
             self._outdated.set()
+
+    def _eligible_node(self, node: Node) -> EligibleNode | None:
+        """Returns what matters of a Node, or None if it is excluded. A cordoned one is not: its Pods may serve."""
+        meta = node.metadata
+        leaving = meta.deletion_timestamp or any(taint.key in _LEAVING for taint in node.spec.taints)
+        elsewhere = provider_ids.names_another_region(node.spec.provider_id, self._region)
+        if leaving or elsewhere or meta.labels.get(EXCLUDED, "false") not in _FALSE:
+            return None
+        return _described(node, self._down)
 
     def _eligible(self) -> list[EligibleNode]:
         """Returns the eligible Nodes, oldest first, with those that have vanished together and are in their grace."""
         nodes = {node.metadata.name: node for node in self._nodes.items() if node.status.addresses}
-        members = [member for node in nodes.values() if (member := _eligible_node(node, self._down))]
+        members = [member for node in nodes.values() if (member := self._eligible_node(node))]
         vanished = [member for member in self._members if member.name not in nodes]
         now = self._clock.monotonic()
         many = len(vanished) > max(1, len(self._members) // 10)
@@ -194,12 +215,8 @@ def _address(member: EligibleNode, choice: Choice) -> str:
     )
 
 
-def _eligible_node(node: Node, down: tuple[str, ...]) -> EligibleNode | None:
-    """Returns what matters of a Node, or None if it is excluded. A cordoned one is not: its Pods may serve."""
+def _described(node: Node, down: tuple[str, ...]) -> EligibleNode:
     meta = node.metadata
-    leaving = meta.deletion_timestamp or any(taint.key in _LEAVING for taint in node.spec.taints)
-    if leaving or meta.labels.get(EXCLUDED, "false") not in _FALSE:
-        return None
     addresses: dict[int, tuple[str, ...]] = defaultdict(tuple)
     for type in ("InternalIP", "ExternalIP"):
         for each in node.status.addresses:
@@ -217,6 +234,12 @@ def _eligible_node(node: Node, down: tuple[str, ...]) -> EligibleNode | None:
     )
 
 
+def _is_routed(node: Node) -> bool:
+    return any(
+        (each.type, each.reason) == ("NetworkUnavailable", "RouteCreated") for each in node.status.conditions
+    )
+
+
 def _fitness(node: Node, down: tuple[str, ...]) -> Fitness:
     ready = next((each.status for each in node.status.conditions if each.type == "Ready"), "")
     if ready in down:
@@ -229,3 +252,15 @@ def _ports_of(member: _Chosen) -> Query:
     if member.server_id:
         return Query(PORT, (("device_id", member.server_id),))
     return Query(PORT, (("fixed_ips", f"ip_address={member.candidate.backend.address}"),))
+
+
+def _member_ports(snapshot: Snapshot, members: Sequence[_Chosen]) -> list[Row]:
+    queries = [_ports_of(member) for member in members]
+    snapshot.need(queries)
+    found = []
+    for member, query in zip(members, queries, strict=True):
+        address = member.candidate.backend.address
+        ports = [p for p in snapshot.rows(query) if any(ip["ip_address"] == address for ip in p["fixed_ips"])]
+        if len(ports) == 1:  # two networks can use one address, and a guess might open a stranger's port
+            found += ports
+    return found

@@ -1,4 +1,4 @@
-"""The parts of a load balancer in front of node ports that Services and Ingresses build alike."""
+"""The parts of a load balancer that Services and Ingresses build alike."""
 
 import ipaddress
 import re
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from moorage.frontends.shared.controller import guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.frontends.shared.controller.backends import Backends, Choice
-from moorage.model import marks
+from moorage.model import marks, networking
 from moorage.model.balancer import Members
 from moorage.model.candidates import Subset
 from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
@@ -24,7 +24,8 @@ from moorage.plan.problems import Problems
 from moorage.support.config.sections import LoadBalancer
 
 MAX_MEMBERS = "moorage/max-members"  # an annotation
-GROUP = "group"  # the key of the security group that opens the node ports
+SHARE_WITH = "moorage/share-with"  # another
+GROUP = "group"  # the key of the security group that opens the members' ports
 
 MOST_RANGES = 2000
 _MOST_RETRIES = 10  # of a monitor, as Octavia has it
@@ -32,7 +33,7 @@ _MOST_RETRIES = 10  # of a monitor, as Octavia has it
 _TIMEOUTS = {"client-data": 50000, "member-connect": 5000, "member-data": 50000, "tcp-inspect": 0}
 
 Opening = tuple[str, int, Sequence[str]]
-"""A protocol, a node port, and the ranges that may reach it."""
+"""A protocol, a port of the members, and the ranges that may reach it."""
 
 
 def members(
@@ -137,8 +138,8 @@ def monitor_timing(given: Annotations, conf: LoadBalancer) -> Fields:
     }
 
 
-def source_ranges(texts: Sequence[str], source: str, version: int) -> list[str]:
-    """Returns the ranges of the virtual IP's family, since Octavia refuses others. Raises Halt for a bad list."""
+def source_ranges(texts: Sequence[str], source: str, versions: Sequence[int]) -> list[str]:
+    """Returns the ranges of the virtual IPs' families, since Octavia refuses others. Raises Halt for a bad list."""
     if len(texts) > MOST_RANGES:
         raise invalid(f"{source}: there are {len(texts)} ranges, and the limit is {MOST_RANGES}.")
     ranges = []
@@ -147,10 +148,16 @@ def source_ranges(texts: Sequence[str], source: str, version: int) -> list[str]:
             ranges.append(ipaddress.ip_network(text.strip(), strict=False))
         except ValueError:
             raise invalid(f"{source}: {text[:80]!r} is not a CIDR such as 192.0.2.0/24.") from None
-    usable = sorted({str(each) for each in ranges if each.version == version})
+    usable = sorted({str(each) for each in ranges if each.version in versions})
     if ranges and not usable:
-        raise invalid(f"{source}: there is no IPv{version} range, and an empty list would let everybody in.")
-    return usable or ["::/0" if version == 6 else "0.0.0.0/0"]
+        raise invalid(
+            f"{source}: there is no IPv{versions[0]} range, and an empty list would let everybody in."
+        )
+    return (
+        usable
+        if networking.restricts(usable)
+        else ["::/0" if each == 6 else "0.0.0.0/0" for each in versions]
+    )
 
 
 def with_group(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import Generic
 
 from moorage.clients.kube.errors import Failure, KubeError
+from moorage.clients.kube.index import Index
 from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import Object, ResourceType, T
 from moorage.frontends.shared.controller.process import Process
@@ -51,15 +52,19 @@ async def required(process: Process, versions: tuple[ResourceType[T], ...]) -> R
 
 
 class OnDemand(Generic[T]):
-    """A cache that is filled when it is first needed, since its CRD may be installed after us or never.
+    """A cache that is filled when it is first needed, since its CRD or the right to it may come after us, or never.
 
     Until then, each way to read it raises `Halt` with the reason.
     """
 
-    def __init__(self, process: Process, versions: tuple[ResourceType[T], ...]) -> None:
+    def __init__(
+        self, process: Process, versions: tuple[ResourceType[T], ...], keep: Callable[[T], bool] | None = None
+    ) -> None:
         self._process = process
+        self._keep = keep
         self._versions = versions
         self._handlers: list[Callable[[T | None, T | None], None]] = []
+        self._indexes: dict[object, Index[T]] = {}
         self._filling = asyncio.Lock()
         self._informer: Informer[T] | None = None
         name = f"{versions[0].plural}.{versions[0].group}"
@@ -80,9 +85,8 @@ class OnDemand(Generic[T]):
                     raise
                 type, self._problem = None, Blocked(Reason.KUBERNETES_REFUSED, f"{str(error).rstrip('.')}.")
             if type:
-                informer = self._process.informers.of(type, self._process.options.namespace)
+                informer = self._process.informers.of(type, self._process.options.namespace, keep=self._keep)
                 await informer.synced.wait()
-                self._by_namespace = informer.index(lambda each: [each.metadata.namespace])
                 for handler in self._handlers:
                     informer.subscribe(handler)
                 self._informer = informer
@@ -108,7 +112,16 @@ class OnDemand(Generic[T]):
     def get(self, namespace: str, name: str) -> T | None:
         return self.filled().get(namespace, name)
 
+    def having(self, values: Callable[[T], Iterable[str]], value: str) -> list[T]:
+        """Returns the objects for which `values` yields this one."""
+        if values not in self._indexes:
+            self._indexes[values] = self.filled().index(values)
+        return self._indexes[values].get(value)
+
     def within(self, neighbour: Object) -> list[T]:
         """Returns all that are in this object's namespace."""
-        self.filled()
-        return self._by_namespace.get(neighbour.metadata.namespace)
+        return self.having(namespace_of, neighbour.metadata.namespace)
+
+
+def namespace_of(found: Object) -> list[str]:
+    return [found.metadata.namespace]

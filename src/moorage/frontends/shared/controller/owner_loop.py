@@ -12,10 +12,11 @@ from typing import Generic
 from moorage.clients.kube.api import Json
 from moorage.clients.kube.edits import annotate, edit, remove_finalizer
 from moorage.clients.kube.errors import Failure, KubeError
-from moorage.clients.kube.objects import Condition, ResourceType, T, split_key
+from moorage.clients.kube.objects import Condition, Object, ResourceType, T, split_key
 from moorage.clients.kube.queue import WorkQueue
 from moorage.engine.engine import Engine
 from moorage.engine.job import Job, LedgerStore, Unstored
+from moorage.frontends.shared.controller import resync
 from moorage.frontends.shared.controller.reporter import EventNames, Reporter
 from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 from moorage.model import ledger
@@ -32,7 +33,6 @@ from moorage.support.errors import UserError
 LEDGER = "moorage/ledger"
 PAUSED = "moorage/paused"
 REPLACE_ON_ERROR = "moorage/replace-on-error"
-_MANY = 100  # owners
 
 
 class OwnerLoop(ABC, Generic[T]):
@@ -99,7 +99,7 @@ class OwnerLoop(ABC, Generic[T]):
         return self.finalizer in target.metadata.finalizers
 
     def paused(self, target: T) -> bool:
-        return target.metadata.annotations.get(PAUSED, "false").strip().lower() != "false"
+        return is_paused(target)
 
     def owner(self, target: T) -> Owner:
         meta = target.metadata
@@ -122,14 +122,9 @@ class OwnerLoop(ABC, Generic[T]):
         self.objects.subscribe(self._changed)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.queue.run())
-            clock, period = self.runtime.process.clock, self.runtime.options.resync_period
-            while True:
-                self.requeue_all(urgent=False)
-                # Just after the engine's shared reads expire, so that one new list serves every owner.
-                await asyncio.sleep(period - clock.monotonic() % period + 0.01)
-                # One goes ahead and has the lists read, which costs less than if each of many waits for them.
-                if len(self._managed) >= _MANY:
-                    await self.queue.run_ahead(next(iter(self._managed)), longest=period / 4)
+            await resync.forever(
+                self.runtime, self.queue, lambda: self.requeue_all(urgent=False), self._managed.keys
+            )
 
     def requeue_all(self, *, urgent: bool = True) -> None:
         for target in self.objects.items():
@@ -182,7 +177,7 @@ class OwnerLoop(ABC, Generic[T]):
             outcome = await self._handle(key)
         except Exception as error:
             target = self.objects.get(*split_key(key))
-            if target and (failure := _as_problem(error)):
+            if target and (failure := as_problem(error)):
                 self._failing.add(key)
                 report, leaving = Report(failure), not self._live(target)
                 self._reporter.tell(target, report, leaving=leaving)
@@ -331,7 +326,11 @@ class OwnerLoop(ABC, Generic[T]):
         await remove_finalizer(self.api, self.type, target, self.finalizer)
 
 
-def _as_problem(error: Exception) -> Blocked | None:
+def is_paused(found: Object) -> bool:
+    return found.metadata.annotations.get(PAUSED, "false").strip().lower() != "false"
+
+
+def as_problem(error: Exception) -> Blocked | None:
     """Returns an error as the owner's problem, or None for one that passes by itself, such as a conflict."""
     if isinstance(error, KubeError) and error.meaning in (Failure.FORBIDDEN, Failure.INVALID):
         remedy = "Correct the value that it names, or the controller's RBAC, or the admission policy."

@@ -26,6 +26,12 @@ def server_id(text: str) -> str:
     return found.server_id if found else ""
 
 
+def names_another_region(text: str, own: str) -> bool:
+    """Says whether it names a region other than this one. With no own region, none is known to be."""
+    found = parse(text)
+    return bool(own and found and found.region not in ("", own))
+
+
 def is_foreign(text: str) -> bool:
     """Says whether it is another cloud provider's."""
     scheme, found, _ = text.partition("://")

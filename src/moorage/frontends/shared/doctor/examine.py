@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from moorage.clients.openstack.cloud import Cloud
-from moorage.frontends.shared.doctor import access, networks, quota, services
+from moorage.frontends.shared.doctor import access, networks, pods, quota, services
 from moorage.frontends.shared.doctor.report import (
     Diagnosis,
     Finding,
@@ -38,6 +38,7 @@ class Needs(Struct, frozen=True, kw_only=True):
     load_balancers: bool = True
     compute: bool = False
     volumes: bool = False
+    pod_ranges: tuple[pods.Range, ...] = ()  # which load balancers are to reach
     # Amounts beyond what is in use, under each service's own names: port, floatingip, router, load_balancer,
     # member, instances, cores, ram, volumes, gigabytes and so on. None is one more Service and server.
     quota: Mapping[str, int] | None = None
@@ -76,6 +77,7 @@ async def examine(cloud: Cloud, config: CloudConfig, needs: Needs | None = None)
         findings += visibility
         if visibility[0].status is not Severity.PROBLEM:  # else every network would seem to be missing
             checks.append(("networks", networks.check(cloud, identity, config, needs.load_balancers)))
+            checks.append(("pods", pods.check(cloud, config, needs.pod_ranges)))
     amounts = quota.for_one_more(config.load_balancer) if needs.quota is None else needs.quota
     checks += [("quota", quota.headroom(cloud, identity, service, amounts)) for service in working]
     for found in await asyncio.gather(*(_run(name, check) for name, check in checks)):

@@ -25,7 +25,7 @@ _KINDS = {
 async def check(cloud: Cloud, identity: Identity, config: CloudConfig, load_balancers: bool) -> Findings:
     """Yields a finding for each router, network and subnet that the configuration names."""
     if router_id := config.route.router_id:
-        router = await _find(cloud, "router", router_id)
+        router = await find(cloud, "router", router_id)
         where = "router-id in [Route]"
         yield (
             ok("networks", f"{where} is {_name(router)}")
@@ -71,7 +71,7 @@ async def _section(
     complete = True
     for attribute, kind in _KINDS.items():
         if wanted := getattr(section, attribute) or getattr(config.load_balancer, attribute):
-            if row := await _find(cloud, kind, wanted):
+            if row := await find(cloud, kind, wanted):
                 found[attribute] = row
                 continue
             complete = False
@@ -115,19 +115,13 @@ async def _floating(cloud: Cloud, identity: Identity, title: str, found: dict[st
 
 async def _route(cloud: Cloud, identity: Identity, subnet: Row, external: Row) -> Finding:
     """Returns whether a router joins the subnet to the external network, and if not, how to make one do so."""
-    query = {"network_id": subnet["network_id"], "device_owner": INTERFACE_OWNERS}
-    ids = [
-        port["device_id"]
-        for port in await cloud.list(NEUTRON, ("ports",), "ports", query)
-        if port["device_id"] and any(address["subnet_id"] == subnet["id"] for address in port["fixed_ips"])
-    ]
-    routers = await cloud.list(NEUTRON, ("routers",), "routers", {"id": ids}) if ids else []
+    routers, some_hidden = await routers_on(cloud, subnet)
     ends = f"subnet {_name(subnet)} to external network {_name(external)}"
     for router in routers:
         gateways = [router.get("external_gateway_info") or {}, *router.get("external_gateways", ())]
         if any(gateway.get("network_id") == external["id"] for gateway in gateways):
             return ok("networks", f"router {_name(router)} joins {ends}")
-    if len(routers) < len(set(ids)) or subnet.get("project_id") != identity.project_id:
+    if some_hidden or subnet.get("project_id") != identity.project_id:
         remedy = "Ask the owner of the subnet or its router; floating IPs cannot be attached without one."
         return warning("networks", f"no router that this project can see joins {ends}", remedy)
     if not routers:
@@ -139,16 +133,28 @@ async def _route(cloud: Cloud, identity: Identity, subnet: Row, external: Row) -
     return problem("networks", f"no router joins {ends}, so floating IPs cannot be attached", remedy)
 
 
+async def routers_on(cloud: Cloud, subnet: Row) -> tuple[list[Row], bool]:
+    """Returns the routers that have an interface on the subnet, and whether there are more that cannot be seen."""
+    query = {"network_id": subnet["network_id"], "device_owner": INTERFACE_OWNERS}
+    ids = [
+        port["device_id"]
+        for port in await cloud.list(NEUTRON, ("ports",), "ports", query)
+        if port["device_id"] and any(address["subnet_id"] == subnet["id"] for address in port["fixed_ips"])
+    ]
+    routers = await cloud.list(NEUTRON, ("routers",), "routers", {"id": ids}) if ids else []
+    return routers, len(routers) < len(set(ids))
+
+
 async def _first_external(cloud: Cloud) -> Row | None:
     for network in await cloud.list(NEUTRON, ("networks",), "networks", {"router:external": "true"}):
         for subnet_id in network.get("subnets", ()):
-            subnet = await _find(cloud, "subnet", subnet_id)
+            subnet = await find(cloud, "subnet", subnet_id)
             if not subnet or subnet.get("ip_version") == 4:  # policy often hides an external subnet
                 return network
     return None
 
 
-async def _find(cloud: Cloud, kind: str, wanted: str) -> Row | None:
+async def find(cloud: Cloud, kind: str, wanted: str) -> Row | None:
     """Returns the resource with this id, or None if it is missing or hidden."""
     try:
         row: Row | None = (await cloud.get(NEUTRON, (f"{kind}s", wanted))).get(kind)

@@ -36,6 +36,12 @@ def ingress(
     )
 
 
+def in_both_families(rules: Iterable[Fields]) -> list[Fields]:
+    """Returns the rules, and an IPv6 twin of each that admits a group's ports."""
+    listed = list(rules)
+    return listed + [{**rule, "ethertype": "IPv6"} for rule in listed if "remote_group_id" in rule]
+
+
 def open_egress(description: str = "") -> list[Fields]:
     """Returns the two rules that let everything out."""
     return [given(direction="egress", ethertype=each, description=description) for each in ("IPv4", "IPv6")]

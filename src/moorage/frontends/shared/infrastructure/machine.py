@@ -125,7 +125,7 @@ def connections(spec: WantedMachine) -> Part:
 
 
 def _port(spec: WantedMachine, index: int, port: WantedPort) -> Resource:
-    on_subnet = [{"subnet_id": port.location.subnet_id}] if port.location.subnet_id else []
+    on_subnet = [{"subnet_id": id} for id in (port.location.subnet_id, port.location.ipv6_subnet_id) if id]
     fields = {
         **port.label.fields(),
         **given(network_id=port.location.network_id, fixed_ips=list(port.fixed_ips) or on_subnet),

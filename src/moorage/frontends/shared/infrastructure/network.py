@@ -13,6 +13,8 @@ NETWORK = "network"
 SUBNET = "subnet"
 ROUTER = "router"
 INTERFACE = "interface"
+IPV6_SUBNET = "subnet6"
+IPV6_INTERFACE = "interface6"
 
 
 class Location(Struct, frozen=True):
@@ -21,6 +23,7 @@ class Location(Struct, frozen=True):
     network_id: Id
     subnet_id: Id | None = None
     routed_after: tuple[str, ...] = ()  # the keys that a floating IP has to wait for
+    ipv6_subnet_id: Id | None = None  # on which a machine's port has a second address
 
 
 class WantedRouter(Struct, frozen=True, kw_only=True):
@@ -38,6 +41,7 @@ class WantedNetwork(Struct, frozen=True, kw_only=True):
     subnet_label: Label
     cidr: str
     router: WantedRouter | str | None  # one of our own, the id of a borrowed one, or no way out
+    ipv6_cidr: str = ""  # of a second subnet
     borrowed_id: str | None = None  # make only the subnet, on this network
     dns_nameservers: tuple[str, ...] = ()
     allocation_pools: tuple[tuple[str, str], ...] = ()
@@ -47,7 +51,10 @@ class WantedNetwork(Struct, frozen=True, kw_only=True):
     @property
     def location(self) -> Location:
         """Where the ports of the same Stack go."""
-        return Location(self.borrowed_id or Ref(NETWORK), Ref(SUBNET), (INTERFACE,) if self.router else ())
+        second = Ref(IPV6_SUBNET) if self.ipv6_cidr else None
+        return Location(
+            self.borrowed_id or Ref(NETWORK), Ref(SUBNET), (INTERFACE,) if self.router else (), second
+        )
 
 
 def network(spec: WantedNetwork) -> Part:
@@ -67,13 +74,23 @@ def network(spec: WantedNetwork) -> Part:
         allocation_pools=[{"start": start, "end": end} for start, end in spec.allocation_pools],
     )
     resources.append(Resource(neutron.SUBNET, SUBNET, {**spec.subnet_label.fields(), **settings}))
+    subnets = {INTERFACE: SUBNET}
+    if spec.ipv6_cidr:
+        # Servers get static addresses from Nova: one that forwards packets ignores the router's advertisements.
+        settings = given(
+            network_id=spec.location.network_id, cidr=spec.ipv6_cidr, ip_version=6, enable_dhcp=False
+        )
+        label = {**spec.subnet_label.fields(), "name": f"{spec.subnet_label.name}-ipv6"}
+        resources.append(Resource(neutron.SUBNET, IPV6_SUBNET, {**label, **settings}))
+        subnets[IPV6_INTERFACE] = IPV6_SUBNET
 
     if spec.router is None:
         return Part(resources=tuple(resources))
     if isinstance(spec.router, WantedRouter):
         resources.append(_router(spec.router))
     router_id = spec.router if isinstance(spec.router, str) else Ref(ROUTER)
-    return Part(resources=tuple(resources), interfaces=(Interface(INTERFACE, router_id, Ref(SUBNET)),))
+    interfaces = tuple(Interface(key, router_id, Ref(subnet)) for key, subnet in subnets.items())
+    return Part(resources=tuple(resources), interfaces=interfaces)
 
 
 def _router(spec: WantedRouter) -> Resource:
