@@ -226,7 +226,9 @@ def the_monitor_needs_no_login(machine):
 
 
 def etcdctl_removes_a_member(machine, admin):
-    beside = Pod(spec=PodSpec("control-plane-1-a-example-com", (Container("etcd:3"),)))
+    beside = Pod(
+        spec=PodSpec(node_name="control-plane-1-a-example-com", containers=(Container(image="etcd:3"),))
+    )
 
     def ask(*arguments):
         return tools.run(

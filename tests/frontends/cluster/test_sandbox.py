@@ -166,7 +166,7 @@ def the_cloud_controllers_credential_works(operator):
     (founder,) = project.api.nova.get("/servers", name="control-plane-1")["servers"]
     newer = {"OpenStack-API-Version": "compute 2.3"}  # from which administrators see user data
     shown = project.admin.nova.expect("GET", f"/servers/{founder['id']}", None, newer).body["server"]
-    files = files_in(base64.b64decode(shown["OS-EXT-SRV-ATTR:user_data"]))
+    files = files_in(base64.b64decode(shown["OS-EXT-SRV-ATTR:user_data"]).decode())
     conf = operator.folder / "controller.conf"
     conf.write_text(json.loads(files["cloud-controller.json"])["items"][0]["stringData"]["cloud.conf"])
     with Forked(["doctor", f"--cloud-config={conf}"], operator.folder / "output") as doctor:
