@@ -13,7 +13,7 @@ ENV PYTHONDONTWRITEBYTECODE="" BIN=/opt/moorage/bin
 RUN python -m venv /opt/moorage \
  && $BIN/pip install --no-cache-dir --no-compile --constraint requirements.txt ".${EXTRAS:+[$EXTRAS]}" \
  && $BIN/python -m pip uninstall --yes pip setuptools \
- && find /opt/moorage -type f \( -name '*.pyi' -o -name '*.pyx' -o -name '*.pxd' \) -delete \
+ && find /opt/moorage -type f \( -name '*.pyi' -o -name '*.pyx' -o -name '*.pxd' \) -exec rm {} + \
  && $BIN/python -m compileall -q -x '/(sandbox|cluster|terraform)/' /opt/moorage/lib/python3*/site-packages/moorage \
  && $BIN/python -c 'import aiohttp.web, cryptography.x509, cyclopts, msgspec, prometheus_client, re2, rich.console, yaml'
 
