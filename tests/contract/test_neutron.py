@@ -275,7 +275,7 @@ def test_other_projects_resources_are_missing_and_public_ones_are_read_only(worl
         403,
         "PolicyNotAuthorized",
     )
-    assert len(api.neutron(f"GET /subnets?network_id={external}").body["subnets"]) == 1
+    assert len(api.neutron(f"GET /subnets?network_id={external}&ip_version=4").body["subnets"]) == 1
 
 
 def test_without_reader_creates_succeed_and_nothing_can_be_read_back(world):
@@ -318,6 +318,6 @@ def test_the_model_claims_no_extension_that_neutron_lacks(model, world):
 
 def test_only_an_administrator_chooses_the_subnet_of_a_routers_gateway(world, api):
     external = world.project.external_network_id
-    [subnet] = api.neutron(f"GET /networks/{external}").body["network"]["subnets"]
-    gateway = {"network_id": external, "external_fixed_ips": [{"subnet_id": subnet}]}
+    [subnet] = api.neutron(f"GET /subnets?network_id={external}&ip_version=4").body["subnets"]
+    gateway = {"network_id": external, "external_fixed_ips": [{"subnet_id": subnet["id"]}]}
     refused(api.post("router", external_gateway_info=gateway), 403, "external_fixed_ips")
