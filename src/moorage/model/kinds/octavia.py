@@ -42,7 +42,8 @@ def _same_headers(wanted: Row | None, actual: Row | None) -> bool:
 def ipv6_vip(balancer: Row) -> str:
     """Returns the IPv6 address that a load balancer has beside an IPv4 one, or an empty string."""
     more = (each.get("ip_address") or "" for each in balancer.get("additional_vips") or ())
-    return next((each for each in more if ":" in each and ":" not in balancer["vip_address"]), "")
+    second = next((each for each in more if networking.version(each) == 6), "")
+    return second if second and networking.version(balancer["vip_address"]) == 4 else ""
 
 
 LOAD_BALANCER = Kind(
