@@ -7,19 +7,21 @@ import subprocess
 import sys
 import time
 
+from moorage.support.errors import UserError
+
 DEADLINE = 180  # seconds; generous, because it only matters when a test fails
 QUICK = "\n[Moorage]\nlate-arrival=1s\npoll-interval=250ms\n"
 
 
 def eventually(check, what=None, timeout=DEADLINE, longest_pause=1.0):
-    """Returns the first true result of `check()`. An AssertionError or LookupError means "not yet"."""
+    """Returns the first true result of `check()`. A failed assertion, lookup or kubectl means "not yet"."""
     deadline, pause = time.monotonic() + timeout, 0.1
     while True:
         cause = None
         try:
             if result := check():
                 return result
-        except (AssertionError, LookupError) as error:
+        except (AssertionError, LookupError, UserError) as error:
             result = cause = error
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what or check}; last got {result!r}") from cause
