@@ -5,7 +5,7 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# Any of service, cloud-node, cloud-node-lifecycle, route and ingress. Each brings only the rights that it needs.
+# Any of service, cloud-node, cloud-node-lifecycle, route, ingress and gateway. Each brings only the rights that it needs.
 # Empty means the first four, or with a loadBalancerClass the first.
 controllers: []
 
@@ -32,6 +32,15 @@ ingressClass:
   default: false
   # Such as moorage/group, with the settings of that group's load balancer.
   annotations: {}
+
+# Made only if the gateway controller runs. The CRDs of Gateway API have to be installed first.
+gatewayClass:
+  create: true
+  name: openstack
+  # Such as internal, source-ranges or proxy-image.
+  parameters: {}
+# false: that class has no proxy, and the controller may not write Deployments, Services or ConfigMaps.
+gatewayProxies: true
 
 # Runs the Cluster API provider and nothing else, so give it a release of its own. It needs cert-manager.
 clusterAPI:

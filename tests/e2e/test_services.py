@@ -71,7 +71,7 @@ def test_wrong_settings_open_nothing_and_hold_back_only_what_depends_on_them(clu
     serving = [row["default_pool_id"] for row in cluster.listed("listeners")]
 
     annotate(default_tls_container_ref=upload(name="kube_ingress_kubernetes_other_shop_tls"))
-    cluster.warned("web", "another namespace's Ingress")
+    cluster.warned("web", "a key of another namespace")
     annotate(default_tls_container_ref=upload(payload="bm8gYnVuZGxl"), subnet_id=str(uuid.uuid4()))
     cluster.warned("web", "Refused: Could not create listener moorage-trial")
     dead = kube.api.get("/api/v1/nodes")["items"][0]["metadata"]["name"]

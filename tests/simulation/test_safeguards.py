@@ -10,11 +10,11 @@ import pytest
 from moorage.engine.read.observer import Observation
 from moorage.engine.reconcile.memory import Memory
 from moorage.frontends.ingress import protection as ingress_protection
-from moorage.frontends.ingress.certificates import Bundle
 from moorage.frontends.nodes.lifecycle import Lifecycle
 from moorage.frontends.services import annotations, ports, protection, tls
 from moorage.frontends.services.members import ServiceMembers
 from moorage.frontends.shared.controller import backends, balancing, identity
+from moorage.frontends.shared.controller.tls.certificates import Bundle
 from moorage.model.marks import Owner
 from moorage.model.outcome import Halt
 from moorage.plan import missing, ownership

@@ -27,8 +27,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   {{- end -}}
   cluster-api
 {{- else if .Values.loadBalancerClass -}}
-  {{- if without .Values.controllers "service" "ingress" -}}
-    {{- fail "with a loadBalancerClass, OCCM keeps the Nodes and routes: list only service and ingress" -}}
+  {{- if without .Values.controllers "service" "ingress" "gateway" -}}
+    {{- fail "with a loadBalancerClass, OCCM keeps the Nodes and routes: list only service, ingress and gateway" -}}
   {{- end -}}
   {{- .Values.controllers | default (list "service") | join "," -}}
 {{- else -}}
@@ -46,8 +46,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
   {{- concat (list "moorage") $words (list (sha256sum .Values.loadBalancerClass | trunc 8)) | join "-" -}}
 {{- else if eq $controllers "cluster-api" -}}
   controller-leader-election-capo
-{{- else if eq $controllers "ingress" -}}
-  moorage-ingress
+{{- else if not (without (splitList "," $controllers) "ingress" "gateway") -}}
+  moorage-{{ ternary "ingress" "gateway" (contains "ingress" $controllers) }}
 {{- else -}}
   cloud-controller-manager
 {{- end -}}

@@ -1,5 +1,6 @@
 {{- $controllers := include "moorage.controllers" . | splitList "," -}}
-{{- $keepsID := and (not .Values.clusterID) (or (has "service" $controllers) (has "ingress" $controllers)) -}}
+{{- $balances := or (has "service" $controllers) (has "ingress" $controllers) (has "gateway" $controllers) -}}
+{{- $keepsID := and (not .Values.clusterID) $balances -}}
 {{- $leaseElsewhere := ne (include "moorage.leaseNamespace" .) "kube-system" -}}
 apiVersion: v1
 kind: ServiceAccount
@@ -25,7 +26,7 @@ rules:
   - {apiGroups: [""], resources: [services/status], verbs: [patch]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   {{- end }}
-  {{- if or (has "service" $controllers) (has "ingress" $controllers) }}
+  {{- if $balances }}
   # Pod members, and their readiness gates
   - {apiGroups: [discovery.k8s.io], resources: [endpointslices], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
@@ -52,6 +53,21 @@ rules:
   - {apiGroups: [networking.k8s.io], resources: [ingressclasses], verbs: [list, watch]}
   - {apiGroups: [""], resources: [services, nodes, events], verbs: [list, watch]}
   - {apiGroups: [""], resources: [secrets], verbs: [get, list, watch]}
+  {{- end }}
+  {{- if has "gateway" $controllers }}
+  # gateway
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gatewayclasses, gateways, httproutes, tcproutes, udproutes, referencegrants]
+    verbs: [list, watch]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, gatewayclasses/status, gateways/status, httproutes/status, tcproutes/status, udproutes/status]
+    verbs: [patch]
+  - {apiGroups: [""], resources: [nodes, namespaces, secrets], verbs: [list, watch]}
+  # Each Gateway's proxy is in that Gateway's namespace.
+  {{- $verbs := ternary "[list, watch, create, patch, delete]" "[list, watch]" .Values.gatewayProxies }}
+  - {apiGroups: [""], resources: [services, configmaps], verbs: {{ $verbs }}}
+  - {apiGroups: [apps], resources: [deployments], verbs: {{ $verbs }}}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: {{ $verbs }}}
   {{- end }}
   {{- if has "cluster-api" $controllers }}
   # cluster-api

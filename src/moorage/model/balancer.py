@@ -63,8 +63,9 @@ class Members(Struct, frozen=True, kw_only=True):
     ports: tuple[tuple[str, Ref], ...] = ()  # more backends: a name, and a port of the same Stack
     port: int
     monitor_port: int | None = None
+    weight: int = 1
     subnet_id: str | Ref | None = None
-    more: tuple["Members", ...] = ()  # those with another port or subnet
+    more: tuple["Members", ...] = ()  # those with another port, subnet or weight
     pods_of: PodSource | None = None
 
     @property
@@ -86,6 +87,7 @@ class Rule(Struct, frozen=True, order=True, repr_omit_defaults=True):
     compare_type: str
     value: str
     invert: bool = False
+    key: str = ""  # the name of a header
 
 
 class Policy(Struct, frozen=True, kw_only=True):
@@ -118,6 +120,7 @@ class Listener(Struct, frozen=True, kw_only=True):
     pool: str | None = None  # the key of its default pool
     policies: tuple[Policy, ...] = ()  # the first that matches wins
     certificates: tuple[Certificate, ...] | None = None  # the default first; it does not open without one
+    awaited: bool = True  # while it lacks a certificate, no redirect begins and no other port closes
     closed_at_takeover: bool = False  # the replaced tool would not have opened it
     allowed_routers: tuple[Ref, ...] = ()  # their external addresses are added to `allowed_cidrs`
 
@@ -188,6 +191,7 @@ class BalancerClaim(Struct, frozen=True, kw_only=True):
     tag: str | None = None  # on the load balancer and on this owner's listeners
     children: str = ""  # a regular expression for the names of its listeners and pools, with {name} in it
     floating_description: str | None = None
+    lends_to: str = ""  # the hash of the owner that may take its floating IP for now
     sharing: Sharing | None = None
     sharers: tuple[Sharer, ...] = ()  # marked along with this owner, so that a takeover costs one cycle
     cascade: bool = True  # false: delete the children one by one first

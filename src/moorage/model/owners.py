@@ -64,6 +64,14 @@ INGRESS = OwnerKind(
     grouped=True,
     attaches_groups=True,
 )
+GATEWAY = OwnerKind(
+    letter="g",
+    title="Gateway",
+    kinds=INGRESS.kinds,
+    objects=ObjectType("gateway.networking.k8s.io", ("v1", "v1beta1"), "gateways", "gateway"),
+    is_workload=True,
+    attaches_groups=True,
+)
 ROUTES = OwnerKind(letter="r", title="Routes", kinds=())  # they are entries in a router that is borrowed
 
 _OF_A_MACHINE = (SERVER, VOLUME, PORT, FLOATING_IP)

@@ -355,6 +355,13 @@ class Reason(StrEnum):
         "Another listener has the port on a shared load balancer.",
         "Use another port or load balancer.",
     )
+    PROXY_UNAVAILABLE = (
+        "ProxyUnavailable",
+        Group.BLOCKED,
+        "A Gateway's proxy has no ready Pod, or its newest configuration has not been rolled out.",
+        "See the Pods and Events of the Deployment that it names.",
+        "gateway.md#the-proxy",
+    )
     QUOTA_EXCEEDED = (
         "QuotaExceeded",
         Group.BLOCKED,
@@ -431,6 +438,13 @@ class Reason(StrEnum):
         "Follow the remedy of the reason in the message.",
     )
 
+    ADDRESS_LENT = (
+        "AddressLent",
+        Group.NOTICE,
+        "The owner's floating IP leads to the Gateway that it is lent to.",
+        "Remove the annotation to take it back, or delete the owner to leave it there.",
+        "from-ingress-nginx.md",
+    )
     ALLOWED_CIDRS_IGNORED = (
         "AllowedCIDRsIgnored",
         Group.NOTICE,

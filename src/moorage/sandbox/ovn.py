@@ -36,6 +36,7 @@ _PROGRAMS = (
     "usr/sbin/ethtool",
     "usr/sbin/haproxy",
     "usr/sbin/mke2fs",
+    "usr/sbin/nft",
     "usr/sbin/ovsdb-server",
 )
 _DATABASES = {

@@ -15,17 +15,22 @@ BUILT_IN = (
     ResourceType("", "v1", "configmaps", "ConfigMap", True, Object),
     ResourceType("networking.k8s.io", "v1", "ingresses", "Ingress", True, Object),
     ResourceType("networking.k8s.io", "v1", "ingressclasses", "IngressClass", False, Object),
+    ResourceType("", "v1", "namespaces", "Namespace", False, Object),
+    ResourceType("apps", "v1", "deployments", "Deployment", True, Object),
+    ResourceType("policy", "v1", "poddisruptionbudgets", "PodDisruptionBudget", True, Object),
     ResourceType("", "v1", "pods", "Pod", True, Object),
     ResourceType("discovery.k8s.io", "v1", "endpointslices", "EndpointSlice", True, Object),
 )
 WITHOUT_GENERATION = ("Service", "Node", "Secret", "Event", "Lease", "ConfigMap")
 
 
-def complete_service(new, old, free_ports):
+def complete_service(new, old, free_ports, free_addresses):
     spec, before = new.setdefault("spec", {}), (old or {}).get("spec", {})
     kind = spec.setdefault("type", "ClusterIP")
     spec.setdefault("sessionAffinity", "None")
     spec.setdefault("ipFamilies", ["IPv4"])
+    if kind != "ExternalName" and "clusterIP" not in spec:
+        spec["clusterIP"] = before.get("clusterIP") or str(next(free_addresses))
     exposed = kind in ("NodePort", "LoadBalancer")
     allocated = {port.get("name"): port.get("nodePort") for port in before.get("ports", ())}
     for port in spec.get("ports", ()):

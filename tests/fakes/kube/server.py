@@ -173,6 +173,8 @@ class FakeKube:
                 return store.delete(kind, call.key, (call.body or {}).get("preconditions", {}).get("uid"))
             case "update":
                 return shape(store.update(kind, call.key, call.body, subresource))
+        if "apply-patch" in headers["Content-Type"]:
+            return shape(self.apply(call.body))
         old, strategic = store.read(kind, call.key), "strategic" in headers["Content-Type"]
         if strategic and store.types[kind] not in kinds.BUILT_IN:
             raise Refused(415, "UnsupportedMediaType", "the body of the request was in an unknown format")

@@ -1,5 +1,6 @@
 """The model's objects and their history. A stored object is never changed, only replaced."""
 
+import ipaddress
 import itertools
 import random
 import uuid
@@ -32,6 +33,7 @@ class Store:
         self._now = now
         self._random = random.Random(f"uids {seed}")
         self._node_ports = itertools.count(30000)
+        self._cluster_ips = ipaddress.ip_network("10.96.0.0/12").hosts()
 
     def read(self, kind, key):
         if key not in self.objects[kind]:
@@ -121,7 +123,7 @@ class Store:
         if sum(len(text.encode()) for text in texts) > ANNOTATION_BYTES:
             raise invalid("metadata.annotations", f"may not be more than {ANNOTATION_BYTES} bytes")
         if kind == "Service":
-            kinds.complete_service(new, old, self._node_ports)
+            kinds.complete_service(new, old, self._node_ports, self._cluster_ips)
 
     def _commit(self, kind, key, old, new):
         self.version += 1

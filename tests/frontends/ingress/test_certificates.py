@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from cryptography.hazmat.primitives.serialization import pkcs12
 
 from moorage.clients.kube.objects import Secret
-from moorage.frontends.ingress.certificates import Unusable, bundle_of
+from moorage.frontends.shared.controller.tls.certificates import Unusable, bundle_of
 from tests.harness.ingress.manifests import Pair, pair, sign
 
 GOOD = pair()

@@ -75,7 +75,7 @@ class IngressWorld(World):
 
     def listener(self, port, name="web"):
         found = (each for row in self.balancers(name) for each in row.below("listener"))
-        return next((each for each in found if each["protocol_port"] == port and _counts(each)), None)
+        return next((each for each in found if each["protocol_port"] == port and counts(each)), None)
 
     def visit(self, path, host="other.example", port=80, name="web"):
         """A backend's name, a redirect's target, 503, or None if the port is closed."""
@@ -83,18 +83,18 @@ class IngressWorld(World):
 
     def routing(self, listener):
         """`visit` for one listener as it is now. HAProxy applies redirects before it chooses a backend."""
-        if not listener or not _counts(listener):
-            return lambda path, host: None
+        if not listener or not counts(listener):
+            return lambda path, host, headers=None: None
         policies = sorted(
-            filter(_counts, listener.below("l7policy")),
+            filter(counts, listener.below("l7policy")),
             key=lambda row: (not row["redirect_prefix"], row["position"]),
         )
-        table = [(list(filter(_counts, row.below("l7rule"))), row) for row in policies]
+        table = [(list(filter(counts, row.below("l7rule"))), row) for row in policies]
         reached = {pool["id"]: self._reached(pool) for pool in listener.parent.below("pool")}
 
-        def visit(path, host):
+        def visit(path, host, headers=None):
             for rules, policy in table:
-                if rules and all(_holds(rule, host, path) for rule in rules):
+                if rules and all(_holds(rule, host, path, headers or {}) for rule in rules):
                     prefix = policy["redirect_prefix"]
                     return prefix + path if prefix else reached.get(policy["redirect_pool_id"], 503)
             return reached.get(listener["default_pool_id"], 503)
@@ -102,7 +102,7 @@ class IngressWorld(World):
         return visit
 
     def _reached(self, pool):
-        members = filter(_counts, pool.below("member")) if _counts(pool) else ()
+        members = filter(counts, pool.below("member")) if counts(pool) else ()
         return "+".join(sorted(set(map(self._service_at, members)))) or 503
 
     def _service_at(self, member):
@@ -140,12 +140,12 @@ def _chain(payload):
     return leaf, *others
 
 
-def _counts(row):
+def counts(row):
     return row["admin_state_up"] and row["provisioning_status"] != "PENDING_DELETE"
 
 
-def _holds(rule, host, path):
-    text = host.lower() if rule["type"] == "HOST_NAME" else path
+def _holds(rule, host, path, headers):
+    text = {"HOST_NAME": host.lower(), "HEADER": headers.get(rule["key"], "")}.get(rule["type"], path)
     matched = (
         text.startswith(rule["value"])
         if rule["compare_type"] == "STARTS_WITH"

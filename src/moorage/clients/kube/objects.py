@@ -82,7 +82,8 @@ class ResourceType(Generic[T]):
 
     @property
     def custom(self) -> bool:
-        return "." in self.group and not self.group.endswith(".k8s.io")
+        built_in = self.group.endswith(".k8s.io") and not self.group.startswith("gateway.")
+        return "." in self.group and not built_in
 
     def metadata_only(self) -> "ResourceType[Object]":
         """The same resource, of which the server then sends nothing but metadata."""
@@ -121,6 +122,7 @@ class ServicePort(Model, frozen=True):
 
 class ServiceSpec(Model, frozen=True):
     type: str = "ClusterIP"
+    cluster_ip: str = field(default="", name="clusterIP")
     ports: tuple[ServicePort, ...] = ()
     load_balancer_class: str | None = None
     load_balancer_ip: str = field(default="", name="loadBalancerIP")

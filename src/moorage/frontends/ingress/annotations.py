@@ -6,13 +6,13 @@ The reference in docs/ingress.md is checked against `REFERENCE`.
 from collections.abc import Mapping
 
 from moorage.frontends.shared.controller.annotations import Annotations
-from moorage.frontends.shared.controller.balancing import MAX_MEMBERS
+from moorage.frontends.shared.controller.balancing import LEND_TO, MAX_MEMBERS
 from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
+from moorage.frontends.shared.controller.subnets import IP_FAMILIES
 
 PREFIX = "octavia.ingress.kubernetes.io/"
 PLAIN_HTTP = "moorage/plain-http"
 GROUP = "moorage/group"
-IP_FAMILIES = "moorage/ip-families"
 RANGES = PREFIX + "whitelist-source-range"
 
 REFERENCE: Mapping[str, str] = {
@@ -27,6 +27,7 @@ REFERENCE: Mapping[str, str] = {
     PLAIN_HTTP: "Port 80 beside TLS: `redirect` (the default), `serve` or `closed`",
     GROUP: "The group whose load balancer it shares",
     IP_FAMILIES: "`IPv4,IPv6`: an address of each family, when the load balancer is made",
+    LEND_TO: "A Gateway, as `namespace/name`, that may take its floating IP until this is removed",
     MAX_MEMBERS: "Nodes in each pool, in place of `max-members` in cloud.conf; 0 for all",
     REPLACE_ON_ERROR: "`true`: a load balancer in ERROR is made anew, with the same addresses",
 }

@@ -15,7 +15,8 @@ from moorage.frontends.ingress.pools import Backend, Backends
 from moorage.frontends.ingress.takeover import Takeover
 from moorage.frontends.ingress.tls import Certificates
 from moorage.frontends.ingress.wishes import Wish
-from moorage.frontends.shared.controller import balancing, families
+from moorage.frontends.shared.controller import balancing, families, subnets
+from moorage.frontends.shared.controller.backend_pools import BackendMembers
 from moorage.frontends.shared.controller.backends import Choice, selector_of
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
@@ -26,7 +27,7 @@ from moorage.model.apis import OCTAVIA
 from moorage.model.balancer import FLOATING, Address, Aspect, Balancer, BalancerClaim, Listener, Vip
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.neutron import SECURITY_GROUP, SUBNET
+from moorage.model.kinds.neutron import SECURITY_GROUP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked
@@ -34,7 +35,6 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import GroupAttachment, Input, Stack
-from moorage.plan import lookups
 from moorage.plan.problems import Problems, attempt
 
 _NO_HTTP = Blocked(
@@ -98,6 +98,7 @@ class Builder:
                 names=(self._names.balancer,),
                 children=names.CHILDREN,
                 floating_description=self._names.floating_description if floating else None,
+                lends_to=balancing.borrower(given),
                 cascade=self._conf.cascade_delete,
             ),
         )
@@ -110,7 +111,16 @@ class Builder:
             problems.obstacles.append(_NO_HTTP)
         api = self._snapshot.features(OCTAVIA).version
         addressing = Addressing(group.namespace, self._published, given, inputs, self._snapshot, problems)
-        vip, subnet, versions = addressing.subnets(self._takeover.balancers)
+        place = subnets.choose(
+            addressing.placement,
+            given,
+            problems,
+            self._snapshot,
+            inputs.members.nodes,
+            balancers=self._takeover.balancers,
+            published=self._published,
+        )
+        vip, versions = place.vip, place.versions
         floating = addressing.floating(self._names.floating_description) if 4 in versions else None
 
         named = self._named_destinations()
@@ -134,16 +144,18 @@ class Builder:
             destinations = [*layout.secure.destinations(), *layout.plain.destinations()]
         else:  # routes that stay lead to the backends that they were made for, wherever those are now
             destinations = list(filter(None, served.destinations.values()))
-        subnet_id, family = (subnet["id"], subnet["ip_version"]) if subnet else (None, versions[0])
-        choice = Choice(
-            family, selector_of(conf.node_selector), conf.create_monitor, addressing.placement.member_range()
+        family, within = place.member_version, addressing.placement.member_range()
+        choice = Choice(family, selector_of(conf.node_selector), conf.create_monitor, within)
+        most = inputs.config.moorage.max_members
+        members = BackendMembers(
+            inputs.members, self._snapshot, given, problems, choice, place.member_subnet_id, most
         )
-        source = Backends(group, inputs, self._snapshot, given, problems, choice, subnet_id)
+        source = Backends(group, inputs, self._snapshot, given, members)
         backends = {each: source.of(each) for each in dict.fromkeys(destinations)}
         only_pods = backends and all(
             each.pool.members and each.pool.members.pods_of for each in backends.values()
         )
-        fallback = None if only_pods else source.nodes(family)
+        fallback = None if only_pods else members.nodes(family)
         self._report_backends(all_wishes, backends)
         if not group.sole and not backends:
             problems.obstacles.append(_NOTHING_TO_SERVE)
@@ -168,16 +180,16 @@ class Builder:
             seen_routing=served.seen if layout else None,
         )
 
-        managed = conf.manage_security_groups or (inputs.config.moorage.open_pod_ports and source.pods.used)
+        managed = conf.manage_security_groups or (inputs.config.moorage.open_pod_ports and members.pods.used)
         stack = self._empty_stack(
             group=conf.manage_security_groups, floating=bool(floating), secrets=with_tls
         )
         stack = replace(stack, resources=tuple(certificates.secrets.values()))
         if managed:
-            all_known = bool(subnet) and bool(
+            all_known = bool(place.of_members) and bool(
                 layout or (backends and None not in served.destinations.values())
             )
-            stack = self._with_group(stack, source, list(backends.values()) if all_known else None, vip)
+            stack = self._with_group(stack, members, list(backends.values()) if all_known else None, vip)
         differences = self._takeover.differences(all_wishes[0].routes, balancer) if layout else ()
         own = (notice for wish in all_wishes if group.sole for notice in wish.given.notices)
         return replace(
@@ -300,29 +312,15 @@ class Builder:
                     wish.problems.lasting += found.problems
 
     def _with_group(
-        self, stack: Stack, source: Backends, backends: Sequence[Backend] | None, vip: Vip
+        self, stack: Stack, members: BackendMembers, backends: Sequence[Backend] | None, vip: Vip
     ) -> Stack:
         """Adds the group that opens the members' ports. Without `backends`, it keeps its rules."""
-
-        def openings(backend: Backend) -> list[balancing.Opening]:
-            # A Pod is on no subnet, so an amphora reaches it through the gateway of its virtual IP.
-            to_pods = backend.pool.members and backend.pool.members.pods_of
-            ids = (source.subnet(backend.version), *((vip.subnet_id, vip.ipv6_subnet_id) if to_pods else ()))
-            subnets = (
-                lookups.require(self._snapshot, SUBNET, id)
-                for id in dict.fromkeys(ids)
-                if isinstance(id, str)
-            )
-            cidrs = [each["cidr"] for each in subnets if each["ip_version"] == backend.version]
-            return [("tcp", port, cidrs) for port in backend.ports or ()]
-
         known = backends is not None and all(each.ports is not None for each in backends)
-        found = attempt(
-            lambda: [each for backend in backends or () if backend.ports for each in openings(backend)]
-        )
+        ports = [each for backend in backends or () for each in backend.ports or ()]
+        found = attempt(lambda: [opening for each in ports for opening in members.openings(each, vip)])
         fields = {"name": self._names.balancer, "description": self._names.group_description}
         return balancing.with_group(
-            stack, fields, found if known and isinstance(found, list) else None, source.ports()
+            stack, fields, found if known and isinstance(found, list) else None, members.ports()
         )
 
 

@@ -11,7 +11,6 @@ from moorage.clients.kube.queue import WorkQueue
 from moorage.engine.job import Unstored
 from moorage.frontends.ingress import admission, classes, groups, ledgers, status
 from moorage.frontends.ingress.admission import Admission
-from moorage.frontends.ingress.bundles import Bundles
 from moorage.frontends.ingress.groups import Group
 from moorage.frontends.ingress.inputs import BuildInputs
 from moorage.frontends.ingress.objects import INGRESSES, Ingress
@@ -22,6 +21,7 @@ from moorage.frontends.ingress.status import Status
 from moorage.frontends.shared.controller import resync, sources
 from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 from moorage.frontends.shared.controller.sources import MEMBERS, MemberSources
+from moorage.frontends.shared.controller.tls.bundles import Bundles
 from moorage.model.outcome import Halt, Outcome, Problem
 
 GATE = "moorage/ingress-ready"

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from moorage.clients.kube.objects import Service
-from moorage.frontends.ingress.bundles import Bundles
 from moorage.frontends.ingress.groups import ClassByName
 from moorage.frontends.shared.controller.sources import MemberSources
+from moorage.frontends.shared.controller.tls.bundles import Bundles
 from moorage.support.config import CloudConfig
 
 

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 
 from moorage.frontends.ingress.layout import PortTable
 from moorage.frontends.ingress.names import Names
+from moorage.frontends.shared.controller.balancing import FORWARDED
 from moorage.frontends.shared.routing import table
 from moorage.model.balancer import Certificate, Listener
 from moorage.model.refs import Fields
-
-_FORWARDED = dict.fromkeys(("X-Forwarded-For", "X-Forwarded-Port", "X-Forwarded-Proto"), "true")
 
 
 def secure(
@@ -38,6 +37,6 @@ def _fields(name: str, protocol: str, port: int, settings: Fields) -> Fields:
         "name": name,
         "protocol": protocol,
         "protocol_port": port,
-        "insert_headers": _FORWARDED,
+        "insert_headers": FORWARDED,
         **settings,
     }

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from moorage.frontends.ingress import annotations, protection
-from moorage.frontends.ingress.annotations import BOOLEANS, IP_FAMILIES, PREFIX
+from moorage.frontends.ingress.annotations import BOOLEANS, PREFIX
 from moorage.frontends.shared.controller import families
-from moorage.frontends.shared.controller.balancing import MAX_MEMBERS
+from moorage.frontends.shared.controller.balancing import LEND_TO, MAX_MEMBERS
 from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
+from moorage.frontends.shared.controller.subnets import IP_FAMILIES
 from moorage.model import networking
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
@@ -21,7 +22,7 @@ def of_group(written: Written) -> dict[str, str]:
         name: value
         for name, value in written.items()
         if name.startswith(PREFIX)
-        or name in (MAX_MEMBERS, REPLACE_ON_ERROR, IP_FAMILIES)
+        or name in (MAX_MEMBERS, REPLACE_ON_ERROR, IP_FAMILIES, LEND_TO)
         or protection.lists_ranges(name)
     }
 

@@ -8,9 +8,10 @@ from moorage.frontends.ingress.groups import Group
 from moorage.frontends.ingress.names import Names
 from moorage.frontends.shared.controller import patterns
 from moorage.frontends.shared.controller.balancing import GROUP
+from moorage.frontends.shared.controller.tls import stored
 from moorage.frontends.shared.routing.rules import is_wildcard
 from moorage.frontends.shared.routing.table import Route
-from moorage.model import certificates, ledger, rows
+from moorage.model import ledger, rows
 from moorage.model.balancer import Balancer, Rule
 from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
@@ -42,9 +43,7 @@ class Takeover:
         self._owner = owner
         self._names = own_names
         self._snapshot = snapshot
-        stored = ledger.decode(ledgers.text_of(group, owner), owner)
-        secrets = ledger.of_kind(stored.entries, SECRET) if stored else {}
-        self._recorded = [entry.id for entry in secrets.values()]
+        self._ledger = ledger.decode(ledgers.text_of(group, owner), owner)
 
         named = snapshot.where(LOAD_BALANCER, name=own_names.balancer)
         self._ours = [row for row in named if any(map(owner.made, row["marks"]))]
@@ -60,9 +59,7 @@ class Takeover:
         return Claim(SECURITY_GROUP, GROUP, tuple(ids), name, self._names.group_description)
 
     def secret_ids(self) -> set[str]:
-        """Returns the ids of the secrets of a listener or the ledger. One on its way has an empty id."""
-        refs = (ref for row in self._listeners(self.balancers) for ref in certificates.refs_of(row))
-        return {*map(certificates.id_of, refs), *self._recorded}
+        return stored.secret_ids(self._snapshot, self.balancers, self._ledger)
 
     def secrets(self) -> list[Claim]:
         """Returns claims to those of them that the replaced controller made. Barbican cannot mark them later."""

@@ -1,14 +1,14 @@
 """Chooses the certificates of a group's port 443, and says which Ingresses have one."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 from moorage.frontends.ingress import routes
-from moorage.frontends.ingress.certificates import Bundle, names_any
 from moorage.frontends.ingress.inputs import BuildInputs
 from moorage.frontends.ingress.names import Names
 from moorage.frontends.ingress.wishes import Wish
+from moorage.frontends.shared.controller.tls.certificates import Bundle, as_secret
 from moorage.frontends.shared.routing import rules
 from moorage.frontends.shared.routing.served import ServedRoutes
 from moorage.model.balancer import Certificate
@@ -113,14 +113,7 @@ class Certificates:
                     Blocked(Reason.CERTIFICATE_REFUSED, message, "Correct the Secret.")
                 )
             return
-        fields = {
-            "name": names.secret(name),
-            "secret_type": "opaque",
-            "payload": bundle.payload,
-            "payload_content_type": "application/octet-stream",
-            "payload_content_encoding": "base64",
-        }
-        self.secrets.setdefault(bundle.key, Resource(SECRET, bundle.key, fields))
+        self.secrets.setdefault(bundle.key, as_secret(bundle, names.secret(name)))
         self.wanted.append(Certificate(names.secret(name), bundle.key))
         self._with_own.add(wish.ingress.key)
 
@@ -173,3 +166,9 @@ class Certificates:
 
     def _names(self, wish: Wish) -> Names:
         return Names(wish.namespace, wish.ingress.metadata.name, self._inputs.cluster)
+
+
+def names_any(names: Collection[str], hosts: Collection[str]) -> bool:
+    """Says whether a certificate with these names is for one of these hosts. Either side may be a wildcard."""
+    wildcards = {rules.wildcard_of(host) for host in hosts}
+    return any(name in hosts or name in wildcards or rules.wildcard_of(name) in hosts for name in names)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from moorage.clients.kube.objects import Service
 from moorage.frontends.shared.controller import publishing
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
-from moorage.frontends.shared.controller.balancing import MAX_MEMBERS, SHARE_WITH
+from moorage.frontends.shared.controller.balancing import LEND_TO, MAX_MEMBERS, SHARE_WITH
 from moorage.frontends.shared.controller.sources import MEMBERS
 
 PREFIX = "loadbalancer.openstack.org/"
@@ -56,6 +56,7 @@ REFERENCE: Mapping[str, str] = {
     "load-balancer-address": "Written back: the floating IP, or else the virtual IP",
     MEMBERS: "`nodes`, `pods` or `auto`, in place of `members` in cloud.conf; also for an Ingress's backend",
     MAX_MEMBERS: "Nodes in each pool, in place of `max-members` in cloud.conf; 0 for all",
+    LEND_TO: "A Gateway, as `namespace/name`, that may take its floating IP until this is removed",
     SHARE_WITH: "Other namespaces whose Services may join this one's load balancer, as `a,b`; `*` for all",
 }
 
@@ -72,7 +73,7 @@ def settings_of(annotations: Mapping[str, str]) -> dict[str, str]:
     return {
         name: value
         for name, value in annotations.items()
-        if (name in KNOWN or name.startswith(PREFIX)) and name not in (ID, ADDRESS, SHARE_WITH)
+        if (name in KNOWN or name.startswith(PREFIX)) and name not in (ID, ADDRESS, SHARE_WITH, LEND_TO)
     }
 
 

@@ -55,6 +55,7 @@ def empty_stack(service: Service, owner: Owner, config: CloudConfig, cluster: st
             tag=own_names.balancer,
             children=names.CHILDREN,
             floating_description=own_names.floating_description,
+            lends_to=balancing.borrower(given),
             sharing=Sharing(
                 tag_prefix=names.PREFIX,
                 limit=conf.max_shared_lb,
@@ -169,6 +170,7 @@ class Builder:
 
     def _check_other_annotations(self) -> None:
         """Reports mistakes in the annotations that shape no resource."""
+        balancing.borrower(self._given)
         self._problems.part(lambda: annotations.hostname(self._given), "its status stays as it is")
         if self._given.text("keep-floatingip", "false") not in ("true", "false"):
             message = "keep-floatingip is not true or false; if in doubt, the address is kept."
@@ -179,7 +181,9 @@ class Builder:
         # Ledgers hold revisions, so a field that a release did not read must not enter them.
         spec = self._service.spec
         bare = tuple(replace(port, target_port=0, app_protocol="") for port in spec.ports)
-        return balancing.revision(replace(spec, ports=bare, ip_family_policy="", selector={}), asked)
+        return balancing.revision(
+            replace(spec, ports=bare, ip_family_policy="", selector={}, cluster_ip=""), asked
+        )
 
     def _ports(self) -> Sequence[ServicePort]:
         """Returns the ports to serve: none if there are too many, and those that exist then stay."""
@@ -217,7 +221,8 @@ class Builder:
         if ref and conf.container_store != "barbican":
             return ref
         clusters = [self._cluster, *([config.ingress.cluster_name] if config.ingress else [])]
-        own = [f"kube_ingress_{cluster}_{self._service.metadata.namespace}_" for cluster in clusters]
+        namespace = self._service.metadata.namespace
+        own = [f"{start}{cluster}_{namespace}_" for start in tls.STORED_BY_US for cluster in clusters]
         permitted = None if ref == conf.default_tls_container_ref else own
 
         def check() -> str:

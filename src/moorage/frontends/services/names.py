@@ -34,4 +34,4 @@ class Names:
 def foreign(cluster: str) -> str:
     """Returns a pattern for the names of load balancers made for another cluster, an Ingress or a cluster's API."""
     ours = rf"{re.escape(cluster)}_[^_]*(?:_[^_]*)?\Z"  # a namespace and a name, unless they were cut off
-    return rf"{PREFIX}(?!{ours}).*|kube_ingress_.*|k8s-clusterapi-cluster-.*"
+    return rf"{PREFIX}(?!{ours}).*|kube_(?:ingress|gateway)_.*|k8s-clusterapi-cluster-.*"

@@ -1,6 +1,5 @@
 """What a Service asks to keep private: whether it is internal, and who may connect. Doubt never opens either."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from moorage.clients.kube.objects import Service
@@ -20,28 +19,12 @@ from moorage.support.config import values
 
 MOST_RANGES_ON_PORTS = 20_000  # each is a row of a listener, or a rule of a security group
 
-# How other clouds are asked for an internal load balancer: by a switch, or by a choice of its type.
-_ABOUT_BALANCERS = re.compile(r"load-?balancer|openstack|\b[en]?lb\b")
-_SWITCH = re.compile(r"(?:internal|private)(?:-lb|-load-?balancer)?\Z|disable-public-network\Z")
-_CHOICE = re.compile(r"(?:scheme|type|network)\Z")
-_ON = ("true", "yes", "on", "1", "0.0.0.0/0")
-_PRIVATE = ("internal", "intranet", "private")
-
-
-def _asks_another_cloud(name: str, value: str) -> bool:
-    """Says whether an annotation that is not ours asks for an internal load balancer."""
-    name, value = name.lower(), value.strip().lower()
-    asks = (_SWITCH.search(name) and value in _ON) or (_CHOICE.search(name) and value in _PRIVATE)
-    return bool(asks and _ABOUT_BALANCERS.search(name))
-
 
 def is_internal(service: Service, snapshot: Snapshot) -> bool:
     """Says whether the Service asks for no floating IP. Raises Halt if it may, and that is not certain."""
     written = service.metadata.annotations
     if INTERNAL not in written:
-        given = annotations.read(written)
-        others = (name for name, value in given.others.items() if _asks_another_cloud(name, value))
-        if name := guards.misspelt(given, INTERNAL, "internal|private") or next(others, None):
+        if name := guards.stray_internal(annotations.read(written), INTERNAL):
             raise Halt(guards.unhonoured(name, f"Set {INTERNAL} to true or false."))
         if guards.asks(service.metadata.labels.get(INTERNAL, "")):
             message = f"{INTERNAL} is a label, and counts only as an annotation."

@@ -14,11 +14,11 @@ from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.plan import lookups
 
-_OF_AN_INGRESS = "kube_ingress_"
+STORED_BY_US = ("kube_ingress_", "kube_gateway_")  # how the names begin of the secrets that hold others' keys
 
 
 def check(ref: str, snapshot: Snapshot, owner: Owner, tag: str, own_prefixes: Iterable[str] | None) -> str:
-    """Returns `ref`, or raises Halt if it is gone or holds the key of another namespace's Ingress.
+    """Returns `ref`, or raises Halt if it is gone or holds the key of another namespace's Ingress or Gateway.
 
     The names of its own namespace's secrets begin with one of `own_prefixes`; None permits any. `tag` is on the
     listeners that OCCM made for this Service.
@@ -43,12 +43,12 @@ def check(ref: str, snapshot: Snapshot, owner: Owner, tag: str, own_prefixes: It
     if isinstance(row, Missing) or own_prefixes is None:
         return ref  # one that we may not read is none of ours, and could still be readable by Octavia
     name = row.get("name") or ""
-    foreign = name.startswith(_OF_AN_INGRESS) and not name.startswith(tuple(own_prefixes))
+    foreign = name.startswith(STORED_BY_US) and not name.startswith(tuple(own_prefixes))
     if foreign and not _is_served(ref, snapshot, owner, tag):
         raise Halt(
             Blocked(
                 Reason.SHARING_REFUSED,
-                f"default-tls-container-ref: the secret {found[2]} holds the key of another namespace's Ingress.",
+                f"default-tls-container-ref: the secret {found[2]} holds a key of another namespace.",
                 "Put a certificate of your own into Barbican, and name that.",
             )
         )

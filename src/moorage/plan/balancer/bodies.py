@@ -63,6 +63,7 @@ def _like_members(draft: Draft, wanted: Members, vip: str) -> list[Body]:
             "protocol_port": wanted.port,
             "monitor_port": wanted.monitor_port,
             "subnet_id": draft.resolve(wanted.subnet_id),
+            "weight": None if wanted.weight == 1 else wanted.weight,
         }
     )
     return [{"name": each.name, "address": each.address, **shared} for each in backends(draft, wanted, vip)]
@@ -80,7 +81,7 @@ def policy(draft: Draft, wanted: Policy) -> Body:
 
 def rule(wanted: Rule) -> Body:
     body = {"type": wanted.type, "compare_type": wanted.compare_type, "value": wanted.value}
-    return {**body, "invert": True} if wanted.invert else body
+    return body | without_empty({"invert": wanted.invert or None, "key": wanted.key or None})
 
 
 def whole_tree(draft: Draft, wanted: Balancer, vip: str) -> Body:

@@ -84,7 +84,7 @@ def plan_keep(draft: Draft, wanted: Balancer, target: Target, floating: Sequence
         kept = replace(kept, never_worked=False)
 
     if kept.holder:
-        _plan_floating_ip(draft, wanted, kept)
+        _plan_floating_ip(draft, wanted, kept, serves=complete and not (draft.steps or draft.stack.problems))
     draft.served = Served(
         id=row["id"],
         claimed=draft.stack.balancer_claim.id,
@@ -314,14 +314,21 @@ def _report_fixed_fields(draft: Draft, wanted: Balancer, row: Row) -> None:
 # Its address.
 
 
-def _plan_floating_ip(draft: Draft, wanted: Balancer, kept: _Kept) -> None:
+def _plan_floating_ip(draft: Draft, wanted: Balancer, kept: _Kept, *, serves: bool) -> None:
     port_id = kept.row["vip_port_id"]
     if wanted.floating is None:
         floating_ips.withdraw(draft, port_id, kept.floating)
     elif kept.state is not State.DELETING:
         after = () if _may_attach(draft, wanted, kept) else (HOLDER,)
         floating_ips.plan_address(
-            draft, FLOATING, wanted.floating, port_id, kept.floating, after=after, frozen=kept.frozen
+            draft,
+            FLOATING,
+            wanted.floating,
+            port_id,
+            kept.floating,
+            after=after,
+            frozen=kept.frozen,
+            serves=serves,
         )
 
 

@@ -347,4 +347,5 @@ def _read(writer: Writer, policies: Sequence[Row]) -> list[_Actual]:
 def as_rule(row: Row) -> Rule:
     """Returns a rule as a value. One that somebody has disabled equals none that we want."""
     compare_type = row["compare_type"] if is_enabled(row) else ""
-    return Rule(row["type"], compare_type, row["value"], bool(row.get("invert")))
+    key = row.get("key") if row["type"] == "HEADER" else None  # an edit of the type leaves the old key behind
+    return Rule(row["type"], compare_type, row["value"], bool(row.get("invert")), key or "")

@@ -77,7 +77,8 @@ def _left_out_for_want_of_certificate(draft: Draft, wanted: Balancer) -> After:
     """Returns the keys of the TLS listeners that the Stack asks for, and that are not being planned."""
     asked = draft.stack.balancer.listeners if draft.stack.balancer else ()
     planned = {each.key for each in wanted.listeners}
-    return tuple(each.key for each in asked if each.certificates is not None and each.key not in planned)
+    awaited = (each for each in asked if each.certificates is not None and each.awaited)
+    return tuple(each.key for each in awaited if each.key not in planned)
 
 
 # One listener.

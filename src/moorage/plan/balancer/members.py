@@ -84,7 +84,7 @@ def _as_list(writer: Writer, wanted: Members) -> MemberList:
     groups: dict[MemberSettings, tuple[Backend, ...]] = {}
     for part in wanted.parts:
         if backends := bodies.backends(writer.draft, part, writer.tree.vip):
-            settings = MemberSettings(part.port, part.monitor_port)
+            settings = MemberSettings(part.port, part.monitor_port, weight=part.weight)
             groups[settings] = tuple(sorted(groups[settings] + backends)) if settings in groups else backends
     return MemberList(groups)
 
@@ -101,7 +101,7 @@ def _count_as_same(
     if not (frozen or serial) or actual.endpoints() != target.endpoints():
         return False
     if not frozen:
-        return actual.groups.keys() == target.groups.keys()
+        return _addresses_by_settings(actual) == _addresses_by_settings(target)
     if any(each.weight != 1 or each.backup or not each.admin_state_up for each in actual.groups):
         draft.notice(
             Reason.LEFT_AS_FOUND,
@@ -109,6 +109,10 @@ def _count_as_same(
             "They are reset when the owner is next edited, or its members change.",
         )
     return True
+
+
+def _addresses_by_settings(members: MemberList) -> dict[MemberSettings, set[str]]:
+    return {settings: {each.address for each in group} for settings, group in members.groups.items()}
 
 
 def _await_pending(draft: Draft, actual: MemberList) -> bool:
@@ -149,14 +153,15 @@ def _one_by_one(writer: Writer, key: str, pool: Row, wanted: Members, after: Aft
     """Adds the new members and then deletes the old, so that the pool is never empty in between."""
     actual = writer.draft.snapshot.rows(Query(MEMBER, parent=pool["id"]))
     unmatched = {(row["address"], row["protocol_port"]): row for row in actual}
-    settings = {"weight": 1, "backup": False, "monitor_port": wanted.monitor_port, "monitor_address": None}
+    settings = {"backup": False, "monitor_port": wanted.monitor_port, "monitor_address": None}
     members = bodies.member_list(writer.draft, wanted, writer.tree.vip)
     one_stays = False
     for body in members:
         member_key = f"{key} {body['address']}"
         if row := unmatched.pop((body["address"], body["protocol_port"]), None):
             one_stays = True
-            writer.update(MEMBER, member_key, row, settings, after, parent=pool["id"])
+            weighted = {"weight": body.get("weight", 1), **settings}
+            writer.update(MEMBER, member_key, row, weighted, after, parent=pool["id"])
         else:
             writer.create(MEMBER, member_key, body, after, parent=pool["id"])
     if members and not one_stays:

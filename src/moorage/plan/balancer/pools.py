@@ -180,7 +180,8 @@ def _reuse(writer: Writer, wanted: Balancer, candidates: Mapping[str, Sequence[R
     reused = {}
     for pool in missing:
         routes = _wanted_routes(wanted, pool)
-        if routes and (row := next((row for row in spare if _actual_routes(writer, row) == routes), None)):
+        alike = (row for row in spare if row["protocol"] == pool.fields["protocol"])
+        if routes and (row := next((row for row in alike if _actual_routes(writer, row) == routes), None)):
             body = {name: value for name, value in bodies.pool(writer.draft, pool).items() if name in _LABELS}
             writer.write(
                 Action.UPDATE, POOL, pool.key, "its routes have a new backend", id=row["id"], body=body
@@ -244,6 +245,8 @@ def _at_present_ports(writer: Writer, pool: Row, wanted: Members) -> Members:
     actual = next(iter(writer.draft.snapshot.packed_children(MEMBER, pool).groups), None)
     if actual is None or wanted.pods_of:
         return wanted
-    port = wanted.port or actual.protocol_port
-    first, *more = (replace(part, port=port, monitor_port=actual.monitor_port) for part in wanted.parts)
+    first, *more = (
+        replace(part, port=part.port or actual.protocol_port, monitor_port=actual.monitor_port)
+        for part in wanted.parts
+    )
     return replace(first, more=tuple(more))

@@ -10,7 +10,7 @@ from moorage.model.balancer import FLOATING, Address
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.ledger import slot
-from moorage.model.outcome import Blocked
+from moorage.model.outcome import Blocked, Problem, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
@@ -20,6 +20,7 @@ from moorage.model.step import Action, Record, Step
 from moorage.plan import inventory, ownership, removal, resources
 from moorage.plan.draft import Draft
 from moorage.plan.hooks import Hooks
+from moorage.plan.special import loans
 
 KEEP_TAG = "moorage-keep"  # so that the wish to keep an address outlives an owner that goes unseen
 
@@ -62,6 +63,7 @@ class _Attachment(Struct, frozen=True):
     port_id: str | Unknown
     after: tuple[str, ...]  # what a write waits for
     takes_from: tuple[str, ...]  # the ports from which a chosen address may be taken
+    serves: bool  # all is ready behind the port, so it may take an address that is in use and lent to it
 
 
 def plan_address(
@@ -74,12 +76,19 @@ def plan_address(
     after: tuple[str, ...] = (),
     frozen: bool = False,
     takes_from: tuple[str, ...] = (),
+    serves: bool = False,
 ) -> None:
     """Gives the port its floating IP. `draft.rows[key]` is the one that is attached now, if any."""
-    attachment = _Attachment(key, wanted, port_id, after, takes_from)
+    attachment = _Attachment(key, wanted, port_id, after, takes_from, serves)
     current = _attached(draft, attachment)
     if current:
         draft.found(key, current)
+    elif lent := loans.lent_out(draft, wanted, ours):
+        if loans.goes_on(draft, lent):
+            draft.notice(Reason.ADDRESS_LENT, f"{lent['floating_ip_address']} is lent, and leads elsewhere.")
+        else:
+            _set_port(draft, key, lent, port_id, "it is no longer lent", after)
+        return
 
     serving = current["floating_ip_address"] if current else None
     if wanted.address and wanted.address != serving:
@@ -95,7 +104,10 @@ def plan_address(
         )
 
     if current:
+        steps = len(draft.steps)
         _keep(draft, key, wanted, current, ours)
+        if len(draft.steps) == steps:  # two writes of the tags would undo each other
+            loans.record_consent(draft, key, current)
     elif ours:
         _reattach(draft, attachment, ours)
     elif wanted.obstacle:
@@ -171,7 +183,7 @@ def _move_to_chosen(draft: Draft, attachment: _Attachment, current: Row | None, 
     if chosen is None:
         _allocate_chosen(draft, attachment, has_another=has_another)
         return False
-    if not ownership.is_ours(draft, chosen, key) and (problem := _unavailable(attachment, chosen)):
+    if not ownership.is_ours(draft, chosen, key) and (problem := _unavailable(draft, attachment, chosen)):
         draft.problems.append(problem)
         return False
 
@@ -183,7 +195,7 @@ def _move_to_chosen(draft: Draft, attachment: _Attachment, current: Row | None, 
             return False
         _set_port(draft, key, current, None, f"{wanted.address} takes its place", after)
         return True
-    borrowed = key == FLOATING and not chosen["marks"]
+    borrowed = key == FLOATING and not ownership.is_ours(draft, chosen, key)
     if borrowed:
         draft.notes[_BORROWED] = wanted.address
     reason = "it is the address that was asked for"
@@ -207,9 +219,12 @@ def _allocate_chosen(draft: Draft, attachment: _Attachment, *, has_another: bool
         )
 
 
-def _unavailable(attachment: _Attachment, chosen: Row) -> Blocked | None:
+def _unavailable(draft: Draft, attachment: _Attachment, chosen: Row) -> Problem | None:
     """Returns why the owner may not take an address that is not its own, if it may not."""
     wanted, port_id = attachment.wanted, chosen["port_id"]
+    if loans.may_borrow(draft, chosen):
+        message = f"The floating IP {wanted.address} is lent to this owner, and moves once all else is ready."
+        return Waiting(Reason.PROVISIONING, message) if port_id and not attachment.serves else None
     held = any(mark.owner != wanted.lender for mark in chosen["marks"])
     if held or (port_id and port_id not in attachment.takes_from):
         use = f"attached to port {port_id}" if port_id else "held by another owner"

@@ -13,7 +13,7 @@ from octavia.compute.drivers.noop_driver import driver as noop_compute
 from octavia.network import data_models
 from oslo_config import cfg
 
-from . import amphorae, switch
+from . import amphorae, switch, udp
 from .haproxy import HaproxyInstance, haproxies
 from .layout import layout
 
@@ -143,9 +143,14 @@ class ListenerAgent(Agent):
     def delete_listener(self, amphora: Any, id: str) -> None:
         """Stops a load balancer's HAProxy. Octavia calls it with that id when the last TCP listener goes."""
         haproxies().stop(id)
+        self.upload_udp_config(amphora, id, "")
+
+    def upload_udp_config(self, amphora: Any, id: str, config: str, **_: object) -> None:
+        if network := amphorae.networks.get(amphora.compute_id):
+            udp.forward(network, id, config)
 
     def _ignore(self, *arguments: object, **options: object) -> None:
         pass
 
-    # An upload reloads by itself, and UDP and SCTP would take the kernel's load balancer.
-    reload_listener = upload_udp_config = get_details = get_cert_md5sum = delete_cert_pem = _ignore
+    # An upload reloads by itself.
+    reload_listener = get_details = get_cert_md5sum = delete_cert_pem = _ignore

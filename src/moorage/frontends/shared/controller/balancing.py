@@ -1,4 +1,4 @@
-"""The parts of a load balancer that Services and Ingresses build alike."""
+"""The parts of a load balancer that Services, Ingresses and Gateways build alike."""
 
 import ipaddress
 import re
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from moorage.frontends.shared.controller import guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.frontends.shared.controller.backends import Backends, Choice
-from moorage.model import marks, networking
+from moorage.model import marks, networking, owners
 from moorage.model.balancer import Members
 from moorage.model.candidates import Subset
 from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
@@ -25,8 +25,10 @@ from moorage.support.config.sections import LoadBalancer
 
 MAX_MEMBERS = "moorage/max-members"  # an annotation
 SHARE_WITH = "moorage/share-with"  # another
+LEND_TO = "moorage/lend-address-to"  # another
 GROUP = "group"  # the key of the security group that opens the members' ports
 
+FORWARDED = dict.fromkeys(("X-Forwarded-For", "X-Forwarded-Port", "X-Forwarded-Proto"), "true")
 MOST_RANGES = 2000
 _MOST_RETRIES = 10  # of a monitor, as Octavia has it
 
@@ -67,9 +69,8 @@ def on_every_node(wanted: Members | None) -> Members | None:
 def reserved_for_others(namespace: str) -> str:
     """Returns a regular expression for the descriptions of floating IPs that were made for another namespace."""
     ours = re.escape(namespace)
-    return (
-        rf"Floating IP for Kubernetes (?:external service (?!{ours}/)|ingress \S+ in namespace (?!{ours} ))"
-    )
+    by_key, by_words = rf"(?:external service|gateway) (?!{ours}/)", rf"ingress \S+ in namespace (?!{ours} )"
+    return f"Floating IP for Kubernetes (?:{by_key}|{by_words})"
 
 
 def truncated(text: str) -> str:
@@ -85,7 +86,17 @@ def revision(*asked: object) -> str:
 def keeps_address(given: Annotations, denials: Sequence[str] = ("false",)) -> bool:
     """Says whether to keep the floating IP. It cannot be had back, so anything but a clear denial keeps it."""
     asked = given.text("keep-floatingip").lower() not in ("", *denials)
-    return asked or guards.misspelt(given, "keep-floatingip", "keep|retain") is not None
+    return asked or bool(given.text(LEND_TO) or guards.misspelt(given, "keep-floatingip", "keep|retain"))
+
+
+def borrower(given: Annotations) -> str:
+    """Returns the hash of the Gateway to which the owner lends its floating IP, if it names one."""
+    text = given.text(LEND_TO)
+    if named := re.fullmatch(r"([a-z0-9-]+)/([a-z0-9.-]+)", text):
+        return marks.Owner.of("", owners.GATEWAY, named[1], named[2], "").hash
+    if text:
+        given.ignore(LEND_TO, "is not the NAMESPACE/NAME of a Gateway")
+    return ""
 
 
 def is_internal(given: Annotations, conf: LoadBalancer, *, asked: bool) -> bool:

@@ -14,6 +14,13 @@ _OUR_DOMAINS = ("loadbalancer.openstack.org", "octavia.ingress.kubernetes.io")
 _RANGES = r"source[-_]?range|(?:allow|white)[-_]?list|(?:allowed|inbound)[-_](?:cidr|ip)|(?:allow|deny)-rules"
 _ADDRESS = re.compile(r"\d\.\d{1,3}\.\d{1,3}\.\d|::/\d")
 
+# How other clouds are asked for an internal load balancer: by a switch, or by a choice of its type.
+_ABOUT_BALANCERS = re.compile(r"load-?balancer|openstack|\b[en]?lb\b")
+_SWITCH = re.compile(r"(?:internal|private)(?:-lb|-load-?balancer)?\Z|disable-public-network\Z")
+_CHOICE = re.compile(r"(?:scheme|type|network)\Z")
+_ON = ("true", "yes", "on", "1", "0.0.0.0/0")
+_PRIVATE = ("internal", "intranet", "private")
+
 
 def asks(value: str) -> bool:
     """Says whether a value could shut anybody out. A range that admits everybody does not."""
@@ -38,6 +45,18 @@ def misspelt(given: Annotations, meant: str, subject: str) -> str | None:
         if (not place or _alike(place, domain)) and _alike(last, word):
             return name
     return None
+
+
+def stray_internal(given: Annotations, meant: str) -> str | None:
+    """Returns an annotation that asks in vain for no floating IP: a misspelt `meant`, or one for another product."""
+    others = (name for name, value in given.others.items() if _asks_for_internal(name, value))
+    return None if given.has(meant) else misspelt(given, meant, "internal|private") or next(others, None)
+
+
+def _asks_for_internal(name: str, value: str) -> bool:
+    name, value = name.lower(), value.strip().lower()
+    asked = (_SWITCH.search(name) and value in _ON) or (_CHOICE.search(name) and value in _PRIVATE)
+    return bool(asked and _ABOUT_BALANCERS.search(name))
 
 
 def stray_ranges(given: Annotations, meant: str) -> str | None:

@@ -14,6 +14,7 @@ FRONT_ENDS = {
     "cloud-node-lifecycle": "moorage.frontends.nodes.lifecycle:Lifecycle",
     "route": "moorage.frontends.nodes.routes:Routes",
     "ingress": "moorage.frontends.ingress.controller:Ingresses",
+    "gateway": "moorage.frontends.gateway.front_end:GatewayApi",
     "cluster-api": "moorage.frontends.clusterapi.provider:ClusterApiProvider",
 }
 OCCM_CONTROLLERS = ("service", "cloud-node", "cloud-node-lifecycle", "route")
@@ -99,7 +100,9 @@ class Options(Struct, frozen=True, kw_only=True):
             return "-".join(["moorage", *words, digest])
         if any(map(self.enabled, OCCM_CONTROLLERS)):
             return OCCM_LEASE
-        return CAPO_LEASE if self.enabled("cluster-api") else f"moorage-{self.controllers[0]}"
+        if self.enabled("cluster-api"):
+            return CAPO_LEASE
+        return "moorage-ingress" if self.enabled("ingress") else "moorage-gateway"
 
 
 class Flag(NamedTuple):

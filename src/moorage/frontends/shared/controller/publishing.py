@@ -2,7 +2,7 @@
 
 import functools
 import ipaddress
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from moorage.clients.kube.index import Index
@@ -34,18 +34,20 @@ def _is_address(text: str) -> bool:
         return False
 
 
+def _in_status(found: Any) -> Iterable[str]:
+    return (each.ip for each in found.status.load_balancer.ingress)
+
+
 class Publishers:
     """Knows which namespaces publish an address, among all the objects that this controller watches."""
 
     def __init__(self) -> None:
         self._by_address: dict[Informer[Any], Index[Any]] = {}
 
-    def watch(self, informer: Informer[Any]) -> None:
+    def watch(self, informer: Informer[Any], addresses: Callable[[Any], Iterable[str]] = _in_status) -> None:
         """Counts the addresses in the status of its objects from now on."""
         if informer not in self._by_address:
-            self._by_address[informer] = informer.index(
-                lambda each: (entry.ip for entry in each.status.load_balancer.ingress)
-            )
+            self._by_address[informer] = informer.index(addresses)
 
     def is_taken(self, namespace: str, address: str) -> bool:
         """Says whether an object in any other namespace publishes this address."""

@@ -1,4 +1,4 @@
-"""Hosts and paths as L7 rules, and back. Whatever a user has typed is matched as text."""
+"""Hosts, paths and headers as L7 rules, and back. Whatever a user has typed is matched as text."""
 
 import re
 import string
@@ -10,6 +10,7 @@ from moorage.model.balancer import Rule
 _VALUE_LIMIT = 255
 _PLAIN = frozenset(string.ascii_letters + string.digits + "/_-%")
 _ONE_LABEL = r"[^.]+\."
+_ANY_LABELS = r".+\."
 _ANY_PORT = "(:[0-9]+)?$"
 _ELEMENT_END = "(/|$)"
 _TOKEN = re.compile(r"\\x([0-9a-f]{2})|\\(\.)|\[(.).\]|(.)")
@@ -38,10 +39,11 @@ def covers(pattern: str, host: str) -> bool:
     return pattern in ("", host, wildcard_of(host))
 
 
-def host_rules(host: str) -> tuple[Rule, ...]:
+def host_rules(host: str, *, any_depth: bool = False) -> tuple[Rule, ...]:
+    """A wildcard stands for one label, or with `any_depth` for one or more."""
     if not host:
         return ()
-    start, name = (_ONE_LABEL, host[2:]) if is_wildcard(host) else ("", host)
+    start, name = (_ANY_LABELS if any_depth else _ONE_LABEL, host[2:]) if is_wildcard(host) else ("", host)
     return _anchored("HOST_NAME", start, map(_literal, name), _ANY_PORT)
 
 
@@ -50,6 +52,21 @@ def path_rules(path: str, type: PathType) -> tuple[Rule, ...]:
         return ()
     end = {PathType.EXACT: "$", PathType.PREFIX: "" if path == "/" else _ELEMENT_END}.get(type, "")
     return _anchored("PATH", "", _path_tokens(path), end)
+
+
+def header_rule(name: str, value: str) -> Rule | None:
+    """Returns the rule for a header with this value, or None if there can be none.
+
+    HAProxy compares each of a header's items, so a value with a comma would never match.
+    """
+    pattern = f"^{literal(value)}$"
+    possible = "," not in value and len(pattern) <= _VALUE_LIMIT
+    return Rule("HEADER", "REGEX", pattern, key=name) if possible else None
+
+
+def literal(text: str) -> str:
+    """Returns a regular expression for this text. It holds no space, quote or other sign of HAProxy's."""
+    return "".join(map(_literal, text))
 
 
 def parsed(rules: Collection[Rule]) -> tuple[str, str, PathType] | None:

@@ -68,7 +68,9 @@ class Gates:
         self._services = services.index(namespace_of)
         self._users = users
         self._queue = WorkQueue(gate, self._handle, process.clock, on_bug=process.on_bug)
-        self._pools: dict[str, dict[str, _Pool]] = {}  # by the keys of their owner and their own
+        self._pools: dict[
+            str, dict[tuple[str, PodSource], _Pool]
+        ] = {}  # by their owner's key, then their own
         self._members_since: dict[str, dict[_Place, float]] = {}  # by Pod
         self._shut_since: dict[str, float] = {}  # by Pod; minus infinity once it has had its warning
 
@@ -88,14 +90,18 @@ class Gates:
             return
         before, pools = self._pools.pop(owner_key, {}), {}
         for pool in report.stack.balancer.pools if report.stack.balancer else ():
-            if not (pool.members and pool.members.pods_of and pool.monitor):
-                continue
-            source = pool.members.pods_of
-            if row := report.rows.get(pool.key):
-                probe_time = pool.monitor["delay"] + pool.monitor["timeout"] if row["listener_ids"] else None
-                pools[pool.key] = _Pool(source, row["id"], probe_time)
-            else:  # a pass does not look at the pools of a load balancer that is busy
-                pools[pool.key] = before.get(pool.key) or _Pool(source)
+            parts = pool.members.parts if pool.members else ()
+            for source in dict.fromkeys(part.pods_of for part in parts):
+                if not (source and pool.monitor):
+                    continue
+                key = pool.key, source
+                if row := report.rows.get(pool.key):
+                    probe_time = (
+                        pool.monitor["delay"] + pool.monitor["timeout"] if row["listener_ids"] else None
+                    )
+                    pools[key] = _Pool(source, row["id"], probe_time)
+                else:  # a pass does not look at the pools of a load balancer that is busy
+                    pools[key] = before.get(key) or _Pool(source)
         if report.stack.balancer:
             self._pools[owner_key] = pools
 

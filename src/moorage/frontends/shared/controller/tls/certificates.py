@@ -1,7 +1,6 @@
 """TLS Secrets as the PKCS#12 bundles that Octavia takes."""
 
 import base64
-from collections.abc import Collection
 from datetime import datetime
 
 from cryptography import x509
@@ -12,8 +11,9 @@ from cryptography.hazmat.primitives.serialization import pkcs12
 from msgspec import Struct
 
 from moorage.clients.kube.objects import Secret
-from moorage.frontends.shared.routing.rules import wildcard_of
 from moorage.model import marks
+from moorage.model.kinds.barbican import SECRET
+from moorage.model.stack import Resource
 from moorage.support.config.files import INVISIBLE, decode
 from moorage.support.errors import UserError
 
@@ -122,7 +122,13 @@ def _names(leaf: x509.Certificate) -> tuple[str, ...]:
     return tuple(name.lower() for name in names)
 
 
-def names_any(names: Collection[str], hosts: Collection[str]) -> bool:
-    """Says whether a certificate with these names is for one of these hosts. Either side may be a wildcard."""
-    wildcards = {wildcard_of(host) for host in hosts}
-    return any(name in hosts or name in wildcards or wildcard_of(name) in hosts for name in names)
+def as_secret(bundle: Bundle, name: str) -> Resource:
+    """Returns the Barbican secret that holds a bundle."""
+    fields = {
+        "name": name,
+        "secret_type": "opaque",
+        "payload": bundle.payload,
+        "payload_content_type": "application/octet-stream",
+        "payload_content_encoding": "base64",
+    }
+    return Resource(SECRET, bundle.key, fields)

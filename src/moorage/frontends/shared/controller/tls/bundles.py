@@ -6,14 +6,14 @@ from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import SECRETS, Object, key_of
-from moorage.frontends.ingress.certificates import Bundle, Unusable, bundle_of
+from moorage.frontends.shared.controller.tls.certificates import Bundle, Unusable, bundle_of
 from moorage.support.clock import Clock
 
 _REMEMBERED = 10_000  # certificates whose names are kept after their Secrets have changed
 
 
 class Bundles:
-    """Holds only the Secrets that an Ingress uses. All others are known by their metadata alone."""
+    """Holds only the Secrets that are in use. All others are known by their metadata alone."""
 
     def __init__(self, api: Api, secrets: Informer[Object], clock: Clock) -> None:
         self._clock = clock

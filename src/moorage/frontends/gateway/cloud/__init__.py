@@ -1,0 +1,1 @@
+"""Builds the Stack of a compiled Gateway."""

@@ -1,0 +1,1 @@
+"""Compiles a Gateway and its Routes into ordered tables and all of their status. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""The Deployment of stock HAProxy that serves what Octavia cannot."""

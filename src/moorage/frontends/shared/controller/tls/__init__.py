@@ -1,0 +1,1 @@
+"""TLS Secrets, read from Kubernetes and packed for Barbican."""
