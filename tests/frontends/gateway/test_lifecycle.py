@@ -89,7 +89,8 @@ async def test_the_cycles_of_one_route():
             "given a filter": await world.apply(blog("/", "c", **setting_header())),
             "given another filter": await world.apply(blog("/", "c", **setting_header("X-Other"))),
         }
-        print(costs); assert costs == {}
+        print(costs)
+        assert costs == {}
 
 
 async def test_no_request_goes_astray_while_a_route_is_edited_and_a_grant_revoked():

@@ -113,7 +113,7 @@ def test_a_users_text_stays_text(serve, text):
         404,
         404,
     ]
-    assert [send(f"/query?x=1&is={quote(each)}").met for each in (text, f"{text}x")] == ["a", 404]
+    assert [send(f"/query?is={quote(each)}&x=1").met for each in (text, f"{text}x")] == ["a", 404]
     assert send("/rewrite").seen["path"] == quote(path, safe="/%:@!$&'()*+,;=")
     assert [send(each).met for each in (path, f"{path}x")] == ["b", 404]
 

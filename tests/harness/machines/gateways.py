@@ -37,7 +37,8 @@ def publish_haproxy(sandbox):
 
 def start_controller(cluster, controllers=("gateway",), settings="", flags=(), **values):
     """Installs the chart but for its Deployment, and returns the `Process` that runs in its place."""
-    chart = Rendered(controllers=list(controllers), clusterID=f"moorage-cluster/{cluster.name}", **values)
+    with namespaces.entered(publishing.FIRST_NETWORK):  # Helm may have to be installed
+        chart = Rendered(controllers=list(controllers), clusterID=f"moorage-cluster/{cluster.name}", **values)
     namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "infra"}}
     objects = [each for each in chart.objects if each["kind"] not in ("Deployment", "PodDisruptionBudget")]
     cluster.apply({"apiVersion": "v1", "kind": "List", "items": [namespace, *objects]})

@@ -6,6 +6,7 @@ from moorage.frontends.gateway.compiler.listeners import Listener
 from moorage.frontends.gateway.compiler.verdicts import Verdict, well
 from moorage.frontends.gateway.conditions import READY
 from moorage.frontends.gateway.objects import GROUP, Gateway, Raw
+from moorage.frontends.shared.controller.balancing import LEND_TO
 from moorage.frontends.shared.controller.reporter import explained, is_routine
 from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
@@ -69,7 +70,14 @@ def _programmed(compiled: Compiled, report: Report, *, has_address: bool) -> Ver
     if isinstance(outcome, Ready) or (has_address and _lacks_only_certificates(compiled, report)):
         return well("Programmed")
     reason = _NOT_PROGRAMMED.get(outcome.reason, "Invalid" if isinstance(outcome, Blocked) else "Pending")
-    return Verdict("Programmed", False, reason, explained(outcome))
+    asks_for_one = (
+        outcome.reason is Reason.ADDRESS_UNAVAILABLE and len(compiled.inputs.gateway.spec.addresses) == 1
+    )
+    hint = (
+        f" Its holder can lend it with the annotation {LEND_TO}: {compiled.inputs.gateway.key}."
+        * asks_for_one
+    )
+    return Verdict("Programmed", False, reason, explained(outcome) + hint)
 
 
 def _lacks_only_certificates(compiled: Compiled, report: Report) -> bool:

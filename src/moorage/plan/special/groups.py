@@ -26,10 +26,10 @@ class GroupHooks(Hooks):
     def free(self, draft: Draft, key: str, row: Row) -> bool:
         """Takes the group off its ports if the owner has put it there. Otherwise those are somebody else's wish."""
         ports = draft.snapshot.where(PORT, security_groups=row["id"])
-        if any(short(each.group) == key for each in draft.stack.attachments):
-            _detach(draft, key, row["id"], ports)
-        else:
+        if not any(short(each.group) == key for each in draft.stack.attachments):
             report_users(draft, SECURITY_GROUP, row, ports)
+        elif not _is_following(draft):
+            _detach(draft, key, row["id"], ports)
         return not ports
 
 
@@ -65,11 +65,16 @@ def _plan_rules(draft: Draft, group: Resource, group_id: str | Unknown, actual: 
             )
 
 
+def _is_following(draft: Draft) -> bool:
+    """Says whether requests may still go to ports that are no longer wanted. Ask after the load balancer is planned."""
+    # Routes also wait for a floating IP to go.
+    changing = draft.problems or any(step.cycle or step.key == FLOATING for step in draft.steps)
+    return bool(draft.stack.balancer and changing)
+
+
 def keep_node_ports_open(draft: Draft) -> None:
     """Holds back the closing of a port until the load balancer has followed: until then, requests still go there."""
-    # Routes also wait for a floating IP to go.
-    following = draft.problems or any(step.cycle or step.key == FLOATING for step in draft.steps)
-    if not (draft.stack.balancer and following):
+    if not _is_following(draft):
         return
     attached = {each.group for each in draft.stack.attachments}
     closing = set()

@@ -102,7 +102,7 @@ def _tests(match: Match) -> Iterator[str]:
     for name, value in sorted((each.name, each.value) for each in match.headers):
         yield f"req.{'fhdr' if ',' in value else 'hdr'}({name}) -m reg '^{rules.literal(value)}$'"
     for name, value in sorted((each.name, each.value) for each in match.query):
-        yield f"url_param({name},&),url_dec(1) -m reg '^{rules.literal(value)}$'"
+        yield f"url_param({name}),url_dec(1) -m reg '^{rules.literal(value)}$'"
 
 
 def _backend(port: HttpPort, entry: Entry, share: Share) -> Iterator[str]:

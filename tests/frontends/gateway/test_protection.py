@@ -1,0 +1,105 @@
+"""Who can reach a Gateway. Doubt never opens it, and never closes what serves."""
+
+import re
+
+import pytest
+
+from moorage.frontends.gateway import settings
+from tests import ROOT
+from tests.harness.gateway.manifests import gateway, grant, listener, parameters, route, rule, setting_header
+from tests.harness.gateway.world import GatewayWorld
+
+INTERNAL, RANGES = "moorage/internal", "moorage/source-ranges"
+DOUBTFUL = [
+    {INTERNAL: "ture"},
+    {"moorage/internal-lb": "true"},
+    {"service.beta.kubernetes.io/openstack-internal-load-balancer": "true"},
+    {"service.beta.kubernetes.io/aws-load-balancer-scheme": "internal"},
+    {RANGES: "192.0.2.0/33"},
+    {"moorage/allowed-cidrs": "192.0.2.0/24"},
+    {"nginx.ingress.kubernetes.io/whitelist-source-range": "192.0.2.0/24"},
+]
+
+
+@pytest.mark.parametrize(
+    ("of_class", "front"),
+    [
+        ({"internal": "True\n"}, gateway()),
+        ({"internal": "true"}, gateway(annotations={INTERNAL: "false"})),
+        ({"internal": "false"}, gateway(annotations={INTERNAL: "true"})),
+        ({}, gateway(infrastructure={"annotations": {INTERNAL: "yes"}})),
+    ],
+)
+async def test_either_the_class_or_the_gateway_makes_it_internal(of_class, front):
+    async with GatewayWorld(parameters=of_class) as world:
+        await world.apply(front)
+        assert (world.address(), world.rows("floatingip")) == (world.one("loadbalancer")["vip_address"], [])
+
+
+async def test_a_gateway_can_narrow_the_source_ranges_of_its_class_and_not_widen_them():
+    async with GatewayWorld(parameters={"source-ranges": "192.0.2.0/24,\n198.51.100.0/24"}) as world:
+        await world.apply(gateway())
+        assert world.listener(80)["allowed_cidrs"] == ["192.0.2.0/24", "198.51.100.0/24"]
+        await world.apply(gateway(annotations={RANGES: "192.0.2.0/25"}))
+        await world.apply(gateway(annotations={RANGES: "0.0.0.0/0"}))
+        assert world.listener(80)["allowed_cidrs"] == ["192.0.2.0/25"]
+        assert "lets in more than the class's" in world.conditions()["Accepted"]["message"]
+
+
+@pytest.mark.parametrize("annotations", DOUBTFUL, ids=lambda each: next(iter(each)))
+async def test_a_new_gateway_whose_protection_is_in_doubt_gets_nothing(annotations):
+    async with GatewayWorld() as world:
+        await world.apply(gateway(annotations=annotations))
+        assert world.leftovers() == world.proxy_objects() == []
+        assert next(iter(annotations)) in world.conditions()["Accepted"]["message"]
+
+
+@pytest.mark.parametrize(
+    "spoilt",
+    [
+        gateway(listener(), listener(port=81), annotations=DOUBTFUL[0]),
+        gateway(listener(), listener(port=81), tls={"frontend": {"default": {}}}),
+        gateway(listener(), listener("TCP")),
+        gateway(listener("http")),
+        parameters({"internal": "perhaps"}),
+    ],
+)
+async def test_a_refused_gateway_serves_on_opens_nothing_and_follows_nodes_and_grants(spoilt):
+    async with GatewayWorld(services="a b other/c") as world:
+        routes = route("r", rule("/a", "a")), route("far", rule("/far", "other/c"))
+        await world.apply(gateway(), *routes, grant("other"))
+        before = world.address(), world.proxy_configuration()
+        assert (
+            await world.apply(spoilt, route("new", rule("/b", "b"), rule("/h", "b", **setting_header()))) == 0
+        )
+        assert (world.address(), world.proxy_configuration()) == before
+        assert (world.says("Programmed"), world.visit("/a"), world.visit(port=81)) == (
+            "False Invalid",
+            "a",
+            None,
+        )
+
+        world.add_node()
+        await world.delete("ReferenceGrant", "other/grant")
+        assert sorted(len(each.below("member")) for each in world.rows("pool")) == [0, 3, 3]
+        assert world.visit("/far") == 503
+
+
+async def test_an_address_that_the_class_keeps_outlives_both():
+    async with GatewayWorld(parameters={"keep-floatingip": "true"}) as world:
+        await world.apply(gateway())
+        await world.delete("ConfigMap", "default/openstack")
+        await world.delete("Gateway", "default/web")
+        assert [kind for kind, _ in world.leftovers()] == ["floatingip"]
+
+
+async def test_a_cloud_whose_default_is_ovn_gives_a_gateway_an_amphora():
+    async with GatewayWorld(conf="lb-provider=ovn") as world:
+        await world.apply(gateway(listener("TCP")))
+        assert world.one("loadbalancer")["provider"] == "amphora"
+
+
+def test_the_manual_lists_every_setting():
+    text = (ROOT / "docs/gateway.md").read_text()
+    rows = dict(re.findall(r"^\| `([a-z-]+)` \| (.+) \|$", text.partition("## Settings")[2], re.MULTILINE))
+    assert rows == {**settings.OF_BOTH, **settings.OF_A_CLASS, **settings.OF_A_GATEWAY}
