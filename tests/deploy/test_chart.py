@@ -3,15 +3,17 @@
 import pytest
 
 from moorage import __version__
+from moorage.frontends.gateway import settings
 from moorage.frontends.shared.controller import flags, identity
 from tests.fakes.kube import service
 from tests.harness.deploy import CHART, HelmError, Rendered, helm
+from tests.harness.gateway import manifests as gateways
 from tests.harness.nodes import RouteWorld
 from tests.harness.pods import PODS, SERVICE_GATE, Workloads
 
 CLASS = "Example.com/a-rather-long-class-name_that.goes-on/and-on"
 EVERYTHING = {
-    "controllers": ["service", "cloud-node", "cloud-node-lifecycle", "route", "ingress"],
+    "controllers": ["service", "cloud-node", "cloud-node-lifecycle", "route", "ingress", "gateway"],
     "monitoring": {"podMonitor": True, "alerts": True, "labels": {"release": "prometheus"}},
     "cloudConfig": {"contents": '[Global]\npassword="{{ #; }}"\n'},
     "extraArgs": ["--resync-period=30s"],
@@ -30,6 +32,8 @@ def test_it_passes_lint(values):
     [
         ({}, [], "kube-system"),
         ({"controllers": ["ingress"]}, ["--controllers=ingress"], "kube-system"),
+        ({"controllers": ["gateway"]}, ["--controllers=gateway"], "kube-system"),
+        ({"controllers": ["gateway", "ingress"]}, ["--controllers=gateway,ingress"], "kube-system"),
         ({"loadBalancerClass": CLASS}, [f"--load-balancer-class={CLASS}"], "kube-system"),
         ({"clusterAPI": {"enabled": True}}, ["--controllers=cluster-api"], "infra"),
     ],
@@ -58,6 +62,23 @@ def test_a_release_that_marks_resources_may_keep_the_clusters_id(values):
         [identity.NAME],
         ["get", "update"],
     )
+
+
+def test_the_gateway_controller_has_the_rights_that_its_tests_run_with():
+    assert Rendered(controllers=["gateway"]).rights() == gateways.RULES
+
+
+def test_the_gateway_class_gets_its_parameters_and_without_proxies_nothing_may_be_deployed():
+    given = {"internal": True, "timeout-member-data": 3600000, "source-ranges": "192.0.2.0/24"}
+    chart = Rendered(controllers=["gateway"], gatewayClass={"parameters": given}, gatewayProxies=False)
+    parameters = settings.parameters_in(chart.one("ConfigMap")["data"])
+    assert (parameters.problem, parameters.proxy) == ("", False)
+    assert list(parameters.defaults.values()) == ["true", "192.0.2.0/24", "3600000"]
+    assert (
+        chart.one("GatewayClass")["spec"]["parametersRef"]["name"]
+        == chart.one("ConfigMap")["metadata"]["name"]
+    )
+    assert chart.rights()["deployments"] == chart.rights()["configmaps"] == {"list", "watch"}
 
 
 def test_only_what_bootstraps_a_cluster_gets_the_hosts_network_and_then_serves_loopback_alone():

@@ -27,6 +27,7 @@ from tests.harness.ingress.manifests import (
 from tests.harness.machines import grpc_echo, traffic
 from tests.harness.machines.cluster import FRIEND, STRANGER, answer, connects
 from tests.harness.machines.visitors import certificate, no_failed_visit, visit
+from tests.harness.machines.workloads import backend, web_server
 
 pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
 
@@ -77,37 +78,6 @@ def cluster(sandbox, new_cluster):
     cluster.ingress_controller.kill()
 
 
-def apply(cluster, *manifests):
-    cluster.apply({"apiVersion": "v1", "kind": "List", "items": manifests})
-
-
-def web_server(name, text, *, namespace="default", path="/index.html", **pod):
-    """A Deployment whose Pods answer with this text."""
-    script = f"mkdir -p $(dirname /tmp/www{path}) && echo {text} >/tmp/www{path} && exec httpd -f -p 8080 -h /tmp/www"
-    container = {
-        "name": "web",
-        "image": "busybox:1",
-        "command": ["sh", "-c", script],
-        "ports": [{"name": "http", "containerPort": 8080}],
-        "readinessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 2},
-    }
-    labels = {"app": name}
-    template = {
-        "metadata": {"labels": labels},
-        "spec": {"terminationGracePeriodSeconds": 0, "containers": [container], **pod},
-    }
-    return {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
-        "metadata": {"name": name, "namespace": namespace},
-        "spec": {"selector": {"matchLabels": labels}, "template": template},
-    }
-
-
-def backend(name, type="ClusterIP", **fields):
-    return service(name, [{"port": 80, "targetPort": "http"}], type=type, selector={"app": name}, **fields)
-
-
 def addresses(cluster, kind, name, namespace="default"):
     def published():
         return [
@@ -155,11 +125,11 @@ def test_doctor_finds_the_way_to_the_pods(cluster, moorage):
 
 
 def test_twenty_ingresses_of_five_namespaces_share_one_load_balancer_and_never_disturb_each_other(cluster):
-    apply(cluster, ingress_class("shared", annotations={GROUP: "all", **PUBLIC}))
+    cluster.apply(ingress_class("shared", annotations={GROUP: "all", **PUBLIC}))
     for team in TEAMS:
         namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": team}}
-        apply(cluster, namespace, web_server("web", team, namespace=team), backend("web", namespace=team))
-    apply(cluster, *map(site, SITES))
+        cluster.apply(namespace, web_server("web", team, namespace=team), backend("web", namespace=team))
+    cluster.apply(*map(site, SITES))
     [address] = {
         addresses(cluster, "ingress", host.partition(".")[0], team)[0] for host, team in SITES.items()
     }
@@ -167,15 +137,14 @@ def test_twenty_ingresses_of_five_namespaces_share_one_load_balancer_and_never_d
 
     added, spoilt, deleted = "new.team-a.example", "site-0.team-b.example", "site-0.team-a.example"
     with no_failed_visit(address, {host: team for host, team in SITES.items() if host != deleted}):
-        apply(cluster, site(added))
+        cluster.apply(site(added))
         assert addresses(cluster, "ingress", "new", "team-a") == [address]
         assert visit(address, added) == "team-a"
 
         thief = ingress(
             "thief", [("site-1.team-c.example", "/", "Exact", "web")], class_name="shared", namespace="team-e"
         )
-        apply(
-            cluster,
+        cluster.apply(
             thief,
             site(spoilt, annotations={"nginx.ingress.kubernetes.io/auth-url": "https://auth.example"}),
         )
@@ -201,11 +170,11 @@ def test_a_challenge_is_answered_for_a_first_certificate_and_for_its_renewal(clu
             name, [*routes, (host, "/", "Prefix", "shop")], tls=[(name, [host])], annotations=PUBLIC
         )
 
-    apply(cluster, web_server("shop", "shop"), backend("shop"), own())
+    cluster.apply(web_server("shop", "shop"), backend("shop"), own())
     for version in (1, 2):
         token = f"{name}-{version}"
-        apply(cluster, web_server(token, "proof", path=CHALLENGES + token), backend(token, "NodePort"))
-        apply(cluster, own(challenge(host, token, token)) if in_place else solver(host, token, token))
+        cluster.apply(web_server(token, "proof", path=CHALLENGES + token), backend(token, "NodePort"))
+        cluster.apply(own(challenge(host, token, token)) if in_place else solver(host, token, token))
         [address] = addresses(cluster, "ingress", name)
         eventually(
             lambda address=address, token=token: visit(address, host, CHALLENGES + token) == "proof",
@@ -214,11 +183,11 @@ def test_a_challenge_is_answered_for_a_first_certificate_and_for_its_renewal(clu
         assert visit(address, host) == (503 if version == 1 else f"https://{host}/")
 
         if in_place:
-            apply(cluster, own())
+            cluster.apply(own())
         else:
             cluster.kubectl("delete", "ingress", f"cm-acme-http-solver-{token}")
         cluster.kubectl("delete", f"deployment/{token}", f"service/{token}")
-        apply(cluster, (issued := pair(host, version)).secret(name))
+        cluster.apply((issued := pair(host, version)).secret(name))
         eventually(
             lambda address=address, issued=issued: certificate(address, host) == issued.der, "the certificate"
         )
@@ -236,9 +205,9 @@ def test_a_grpc_call_reaches_a_tls_backend(cluster):
     host, front = "rpc.example", pair("rpc.example")
     grpc_echo.start(cluster, "rpc", pair("inside.example"))
     port = {"port": 80, "targetPort": grpc_echo.PORT, "appProtocol": "grpcs"}
-    apply(cluster, front.secret("rpc"), service("rpc", [port], type="NodePort", selector={"app": "rpc"}))
-    apply(
-        cluster, ingress("rpc", [(host, "/Echo", "Prefix", "rpc")], tls=[("rpc", [host])], annotations=PUBLIC)
+    cluster.apply(front.secret("rpc"), service("rpc", [port], type="NodePort", selector={"app": "rpc"}))
+    cluster.apply(
+        ingress("rpc", [(host, "/Echo", "Prefix", "rpc")], tls=[("rpc", [host])], annotations=PUBLIC)
     )
     [address] = addresses(cluster, "ingress", "rpc")
     eventually(lambda: certificate(address, host) == front.der, "port 443")
@@ -256,7 +225,7 @@ def test_both_addresses_of_a_dual_stack_service_answer_only_its_source_ranges(cl
     }
     manifest = backend("shop", "LoadBalancer", annotations={"moorage/members": members}, **both)
     manifest["metadata"]["name"] = "both"
-    apply(cluster, manifest)
+    cluster.apply(manifest)
     ipv6, ipv4 = addresses(cluster, "service", "both")
     assert ipaddress.ip_address(ipv6) in ipaddress.ip_network(IPV6_RANGE)
     eventually(
@@ -270,8 +239,7 @@ def test_both_addresses_of_a_dual_stack_service_answer_only_its_source_ranges(cl
 
 def test_a_pod_reaches_one_on_another_node_over_ipv6(cluster):
     cluster.start_pod("client", cluster.node("control-plane-1"))
-    apply(
-        cluster,
+    cluster.apply(
         backend("shop") | {"metadata": {"name": "six"}, "spec": backend("shop", ipFamilies=["IPv6"])["spec"]},
     )
     address = cluster.get("service", "six")["spec"]["clusterIP"]
@@ -286,7 +254,7 @@ def test_no_request_fails_while_a_deployment_behind_pod_members_rolls_three_time
     pod = deployment["spec"]["template"]["spec"]
     pod["terminationGracePeriodSeconds"] = 21
     pod["containers"][0]["lifecycle"] = {"preStop": {"sleep": {"seconds": 20}}}
-    apply(cluster, backend("app", "LoadBalancer", allocateLoadBalancerNodePorts=False), deployment)
+    cluster.apply(backend("app", "LoadBalancer", allocateLoadBalancerNodePorts=False), deployment)
     [address] = addresses(cluster, "service", "app")
     cluster.kubectl("rollout", "status", "deployment/app", "--timeout=300s")
     traffic.await_only(address, "app")

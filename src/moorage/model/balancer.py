@@ -120,7 +120,7 @@ class Listener(Struct, frozen=True, kw_only=True):
     pool: str | None = None  # the key of its default pool
     policies: tuple[Policy, ...] = ()  # the first that matches wins
     certificates: tuple[Certificate, ...] | None = None  # the default first; it does not open without one
-    awaited: bool = True  # while it lacks a certificate, no redirect begins and no other port closes
+    awaited: bool = True  # while it lacks a certificate, redirects and the closing of other ports wait
     closed_at_takeover: bool = False  # the replaced tool would not have opened it
     allowed_routers: tuple[Ref, ...] = ()  # their external addresses are added to `allowed_cidrs`
 

@@ -54,7 +54,7 @@ async def test_a_converged_gateway_costs_no_write_anywhere_even_after_a_restart(
         assert world.cloud.writes() == world.kube.writes() == []
 
 
-async def test_a_hundred_routes_that_arrive_after_their_gateway_cost_one_cycle_and_one_rollout_more():
+async def test_a_hundred_routes_that_arrive_after_their_gateway_cost_one_cycle():
     names = [f"s{number}" for number in range(100)]
     async with GatewayWorld(services=" ".join(names)) as world:
         await world.wait(5)
@@ -78,8 +78,8 @@ async def test_the_cycles_of_one_route():
 
         costs = {
             "added, to a backend in use": await world.apply(blog("/", "a")),
-            "to a new backend": await world.apply(blog("/", "c")),
-            "to another new one": await world.apply(blog("/", "b")),
+            "off a shared pool, to a new backend": await world.apply(blog("/", "c")),
+            "to another backend": await world.apply(blog("/", "b")),
             "given a path": await world.apply(blog("/x", "b")),
             "given another": await world.apply(blog("/y", "b")),
             "given weights": await world.apply(blog("/y", "b*9", "c")),
@@ -89,8 +89,7 @@ async def test_the_cycles_of_one_route():
             "given a filter": await world.apply(blog("/", "c", **setting_header())),
             "given another filter": await world.apply(blog("/", "c", **setting_header("X-Other"))),
         }
-        print(costs)
-        assert costs == {}
+        assert list(costs.values()) == [3, 3, 2, 5, 1, 2, 2, 2, 5, 2, 0], costs
 
 
 async def test_no_request_goes_astray_while_a_route_is_edited_and_a_grant_revoked():

@@ -94,9 +94,12 @@ async def test_an_address_that_the_class_keeps_outlives_both():
 
 
 async def test_a_cloud_whose_default_is_ovn_gives_a_gateway_an_amphora():
-    async with GatewayWorld(conf="lb-provider=ovn") as world:
+    async with GatewayWorld(conf="lb-provider=ovn\nlb-method=SOURCE_IP_PORT") as world:
         await world.apply(gateway(listener("TCP")))
-        assert world.one("loadbalancer")["provider"] == "amphora"
+        assert (world.one("loadbalancer")["provider"], world.says("Programmed")) == (
+            "amphora",
+            "True Programmed",
+        )
 
 
 def test_the_manual_lists_every_setting():

@@ -114,8 +114,12 @@ class BootedCluster:
     def get(self, *arguments):
         return json.loads(self.kubectl("get", *arguments, "--output=json"))
 
-    def apply(self, manifest):
-        self.kubectl("apply", "--filename=-", stdin=json.dumps(manifest))
+    def apply(self, *manifests):
+        self.kubectl(
+            "apply",
+            "--filename=-",
+            stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}),
+        )
 
     def ready_nodes(self):
         """Those that are Ready, and that the cloud controller has initialised."""

@@ -13,6 +13,7 @@ from moorage.sandbox.mirror import layers
 from moorage.sandbox.mirror.running import PUBLISHED
 from tests.harness.deploy import Rendered
 from tests.harness.e2e import Process
+from tests.harness.gateway.manifests import namespace
 from tests.harness.machines import publishing
 
 
@@ -35,13 +36,12 @@ def publish_haproxy(sandbox):
         store.add_image(DEFAULT_IMAGE, [store.add_layer(tree)], settings)
 
 
-def start_controller(cluster, controllers=("gateway",), settings="", flags=(), **values):
+def start_controller(cluster, settings="", flags=()):
     """Installs the chart but for its Deployment, and returns the `Process` that runs in its place."""
     with namespaces.entered(publishing.FIRST_NETWORK):  # Helm may have to be installed
-        chart = Rendered(controllers=list(controllers), clusterID=f"moorage-cluster/{cluster.name}", **values)
-    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "infra"}}
+        chart = Rendered(controllers=["gateway"], clusterID=f"moorage-cluster/{cluster.name}")
     objects = [each for each in chart.objects if each["kind"] not in ("Deployment", "PodDisruptionBudget")]
-    cluster.apply({"apiVersion": "v1", "kind": "List", "items": [namespace, *objects]})
+    cluster.apply(namespace("infra"), *objects)
 
     kubeconfig = yaml.safe_load(cluster.kubeconfig.read_text())
     token = cluster.kubectl("create", "token", "moorage", "--namespace=infra", "--duration=24h")
@@ -55,7 +55,7 @@ def start_controller(cluster, controllers=("gateway",), settings="", flags=(), *
         f"--cloud-config={cluster.folder / 'gateway.conf'}",
         f"--kubeconfig={cluster.folder / 'gateway.kubeconfig'}",
         f"--cluster-id=moorage-cluster/{cluster.name}",
-        f"--controllers={','.join(controllers)}",
+        "--controllers=gateway",
     )
     words = ["controller", *cluster.gateway_flags, "--leader-elect=false", "--secure-port=0", *flags]
     return Process(words, {}, cluster.folder / "gateway-controller")

@@ -8,7 +8,7 @@ from collections import Counter, OrderedDict
 from collections.abc import Awaitable, Callable
 
 from moorage.clients.kube.errors import BugHandler, Failure, KubeError, log_bug
-from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
+from moorage.model.outcome import Blocked, Halt, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.support.clock import Clock
 from moorage.support.errors import UserError
@@ -43,6 +43,8 @@ class WorkQueue:
     | Waiting, watched | when it is added again |
     | Waiting, or raises `KubeError` | after 1 s, doubling to 30 s |
     | Blocked, or raises anything else | after 5 s, doubling to 60 s |
+
+    Raising `Halt` is the same as returning its outcome.
 
     It has no resync of its own: its user adds every key again, in rounds, so that their reads merge.
     """
@@ -145,6 +147,8 @@ class WorkQueue:
         """Runs one pass, and turns whatever it raises into an Outcome."""
         try:
             return await self._handle(key)
+        except Halt as halt:
+            return halt.outcome
         except UserError as error:
             routine = isinstance(error, KubeError) and error.meaning in (Failure.CONFLICT, Failure.NOT_FOUND)
             level = logging.DEBUG if routine else logging.WARNING

@@ -8,7 +8,7 @@ from moorage.frontends.gateway.conditions import READY
 from moorage.frontends.gateway.objects import GROUP, Gateway, Raw
 from moorage.frontends.shared.controller.balancing import LEND_TO
 from moorage.frontends.shared.controller.reporter import explained, is_routine
-from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
+from moorage.model.outcome import Blocked, Outcome, Ready
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
 
@@ -27,8 +27,8 @@ def of(current: Gateway, compiled: Compiled, report: Report, now: float) -> Raw:
     programmed = _programmed(compiled, report, has_address=bool(addresses))
     ready = readiness(report.outcome)
     # A Route or a Node that comes is no news about the Gateway, and neither does an outage of the cloud stop it.
-    if isinstance(report.outcome, Waiting) and addresses and _has_held(current, "Programmed", generation):
-        programmed = programmed if not compiled.accepted.holds else well("Programmed")
+    if addresses and _has_held(current, "Programmed", generation) and _serves_on(compiled, report):
+        programmed = well("Programmed")
     if is_routine(report.outcome) and _has_held(current, READY, generation):
         ready = readiness(Ready())
 
@@ -61,6 +61,13 @@ def readiness(outcome: Outcome) -> Verdict:
 def _has_held(gateway: Gateway, type: str, generation: int) -> bool:
     found = conditions.find(gateway.status, type)
     return (found.get("status"), found.get("observedGeneration")) == ("True", generation)
+
+
+def _serves_on(compiled: Compiled, report: Report) -> bool:
+    """Says whether nothing is known to stop a Gateway that has been serving."""
+    problems = (report.outcome, *(report.stack.problems if report.stack else ()))
+    blocked = any(isinstance(each, Blocked) and each.reason is not Reason.NO_CERTIFICATE for each in problems)
+    return compiled.accepted.holds and bool(compiled.ports) and not blocked
 
 
 def _programmed(compiled: Compiled, report: Report, *, has_address: bool) -> Verdict:

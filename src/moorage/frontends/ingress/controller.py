@@ -22,7 +22,7 @@ from moorage.frontends.shared.controller import resync, sources
 from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 from moorage.frontends.shared.controller.sources import MEMBERS, MemberSources
 from moorage.frontends.shared.controller.tls.bundles import Bundles
-from moorage.model.outcome import Halt, Outcome, Problem
+from moorage.model.outcome import Outcome, Problem
 
 GATE = "moorage/ingress-ready"
 
@@ -177,10 +177,7 @@ class Ingresses:
         return list(dict.fromkeys(keys))
 
     async def _handle(self, key: str) -> Outcome | None:
-        try:
-            group = await self._roster.group(key)
-        except Halt as halt:
-            return halt.outcome
+        group = await self._roster.group(key)
         return await self._passes.run(group, wake=lambda: self._queue.add(key)) if group else None
 
 

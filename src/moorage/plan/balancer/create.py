@@ -104,7 +104,9 @@ def _create_balancer(draft: Draft, asked: Balancer, ports: Sequence[Row]) -> Row
     if not _check_octavia_has_tags(draft):
         return None
     wanted = certificates.with_references(draft, asked, ())
-    if len(wanted.listeners) < len(asked.listeners) and not adjust.pools_used_by(wanted, wanted.listeners):
+    certified = {each.key for each in wanted.listeners}
+    awaits = any(each.awaited and each.key not in certified for each in asked.listeners)
+    if awaits and not adjust.pools_used_by(wanted, wanted.listeners):
         return None  # it would serve nothing, and every route that is added later costs cycles
     provider, may_be_ovn = providers.choose(draft.snapshot, wanted)
     if provider == providers.OVN and wanted.vip.port_id:

@@ -48,7 +48,11 @@ class Writes:
     def _check_move(self, call, port_id):
         """An address that serves moves only to a load balancer that serves too."""
         row = self.world.cloud.row("floatingip", call.parts[-1])
-        if row and row["port_id"] and behind(self.world.project, row["floating_ip_address"])[1]:
+        if (
+            row
+            and row["port_id"] not in (None, port_id)
+            and behind(self.world.project, row["floating_ip_address"])[1]
+        ):
             targets = self.world.project.rows("loadbalancer", vip_port_id=port_id)
             if not any(
                 each["provisioning_status"] == "ACTIVE" and each.below("listener") for each in targets

@@ -19,6 +19,9 @@ from moorage.model.refs import Fields
 from moorage.plan.problems import Problems, attempt
 from moorage.support.config.sections import LoadBalancer
 
+_IN_TURN = "ROUND_ROBIN"
+_ONLY_OVNS = "SOURCE_IP_PORT"  # cloud.conf names it for Services on that provider
+
 
 class Pools:
     """Builds the pools of one Gateway, and collects the ports on which their members are reached."""
@@ -64,6 +67,10 @@ class Pools:
             each.pods or each.service.spec.external_traffic_policy == "Local" for each in backends
         )
         description = f"Service {', '.join(dict.fromkeys(map(str, backends)))}"
+        if (
+            len(valid) > 1
+        ):  # with any other, the shares would depend on the clients and on the backends' speed
+            fields = {**fields, "lb_algorithm": _IN_TURN}
         return self._pool(key, protocol, description, members, fields, monitored=monitored)
 
     def of_proxy(self, key: str, service: Service | None, number: int) -> Pool:
@@ -128,7 +135,7 @@ class Pools:
             "name": name,
             "description": balancing.truncated(description),
             "protocol": protocol,
-            "lb_algorithm": self._conf.lb_method,
+            "lb_algorithm": _IN_TURN if self._conf.lb_method == _ONLY_OVNS else self._conf.lb_method,
             **more,
         }
         monitor = None

@@ -48,6 +48,7 @@ class _Placed(Struct, frozen=True):
 
     entry: Entry
     match: Match  # as Octavia has it
+    matches_too_much: bool
     native: bool
     behind: Sequence[int]  # the indexes of the earlier ones that it overlaps
     spared: tuple[Rule, ...] = ()
@@ -55,10 +56,6 @@ class _Placed(Struct, frozen=True):
     @property
     def redirects(self) -> bool:
         return self.native and self.entry.handling.redirect is not None
-
-    @property
-    def matches_too_much(self) -> bool:
-        return self.match != self.entry.match
 
 
 def proxy_pool(port: int) -> str:
@@ -104,7 +101,7 @@ def divide(port: HttpPort, *, has_proxy: bool) -> Division:
         native = findings[-1].way is Way.OCTAVIA
         if native and (wide := next((each for each in earlier if each.matches_too_much), None)):
             findings.append(Finding(entry, Way.PROXY, _behind(wide)))
-        placed[index] = _Placed(entry, match, native, behind, spared or ())
+        placed[index] = _Placed(entry, match, match != entry.match, native, behind, spared or ())
 
     forwarding = (
         each.entry.handling.shares for each in placed.values() if each.native and not each.redirects

@@ -1,8 +1,9 @@
 """The table of one HTTP port: which requests each entry matches, and what is done with them."""
 
+import bisect
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -46,9 +47,13 @@ class Match(Struct, frozen=True):
 
     def covers(self, other: "Match") -> bool:
         """Says whether it matches every request that the other does."""
-        narrows = self.headers <= other.headers and self.query <= other.query
-        narrows &= self.method in ("", other.method)
-        return narrows and host_covers(self.host, other.host) and self.covers_path(other)
+        return (
+            self.headers <= other.headers
+            and self.query <= other.query
+            and self.method in ("", other.method)
+            and host_covers(self.host, other.host)
+            and self.covers_path(other)
+        )
 
 
 class Share(Struct, frozen=True):
@@ -100,24 +105,35 @@ class HttpPort(Struct, frozen=True):
 
 def earlier_overlaps(matches: Sequence[Match]) -> list[list[int]]:
     """Returns, for each match, the indexes of those before it whose host and path a request can share with it."""
-    at: dict[tuple[str, str], list[int]] = defaultdict(list)  # by host and path
-    below: dict[tuple[str, str], list[int]] = defaultdict(list)  # by host and each prefix of the path
+    alike: dict[Match, list[int]] = defaultdict(list)  # by their host and path alone
     for index, match in enumerate(matches):
-        at[match.host, match.path].append(index)
-        for prefix in _prefixes(match.path):
-            below[match.host, prefix].append(index)
+        alike[Match(match.host, match.path, match.exact)].append(index)
 
-    found: list[set[int]] = [set() for _ in matches]
-    for index, match in enumerate(matches):
-        # Each pair is met from its narrower host.
-        for host in _wider_hosts(match.host):
-            above = (each for prefix in _prefixes(match.path) for each in at.get((host, prefix), ()))
-            for other in (*above, *below.get((host, match.path), ())):
-                if other != index and (
-                    match.covers_path(matches[other]) or matches[other].covers_path(match)
-                ):
-                    found[max(index, other)].add(min(index, other))
-    return [sorted(each) for each in found]
+    overlapping = {each: list(indexes) for each, indexes in alike.items()}
+    for one, other in _overlapping_pairs(alike):
+        overlapping[one] += alike[other]
+        overlapping[other] += alike[one]
+    found: list[list[int]] = [[] for _ in matches]
+    for place, indexes in alike.items():
+        ordered = sorted(set(overlapping[place]))
+        for index in indexes:
+            found[index] = ordered[: bisect.bisect_left(ordered, index)]
+    return found
+
+
+def _overlapping_pairs(places: Collection[Match]) -> Iterator[tuple[Match, Match]]:
+    """Yields each pair at least once, from its narrower host, without a look at every other."""
+    at: dict[tuple[str, str], list[Match]] = defaultdict(list)  # by host and path
+    below: dict[tuple[str, str], list[Match]] = defaultdict(list)  # by host and each prefix of the path
+    for place in places:
+        at[place.host, place.path].append(place)
+        for prefix in _prefixes(place.path):
+            below[place.host, prefix].append(place)
+    for place in places:
+        for host in _wider_hosts(place.host):
+            above = (each for prefix in _prefixes(place.path) for each in at.get((host, prefix), ()))
+            near = (*above, *below.get((host, place.path), ()))
+            yield from ((place, each) for each in near if place.covers_path(each) or each.covers_path(place))
 
 
 def _prefixes(path: str) -> set[str]:
