@@ -352,8 +352,8 @@ class Reason(StrEnum):
     PORT_CONFLICT = (
         "PortConflict",
         Group.BLOCKED,
-        "Another listener has the port on a shared load balancer.",
-        "Use another port or load balancer.",
+        "Another listener has the port on a shared load balancer, or a Gateway lacks one that a lent address serves.",
+        "Use another port or load balancer, or give the Gateway that port.",
     )
     PROXY_UNAVAILABLE = (
         "ProxyUnavailable",

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness.gateway.manifests import LEND_TO, gateway, route, rule
+from tests.harness.gateway.manifests import LEND_TO, gateway, listener, route, rule
 from tests.harness.gateway.world import GatewayWorld
 from tests.harness.ingress.manifests import PUBLIC, ingress
 from tests.simulation.balancing import behind
@@ -88,6 +88,7 @@ async def test_a_lent_address_moves_to_the_gateway_and_back_and_is_never_unattac
         await annotate(world, *owner, {LEND_TO: None})
         assert seen == [owner[0].lower(), "gateway", owner[0].lower()]
         assert (world.says("Programmed"), world.one("floatingip")["tags"]) == ("False AddressNotUsable", [])
+        assert world.address() != address
 
         await annotate(world, *owner, TO_US)
         await world.delete(*owner)
@@ -100,12 +101,23 @@ async def test_a_lent_address_waits_until_the_gateway_serves_and_returns_if_that
         world.deployments.stuck = True
         await world.apply(gateway(address=address))
         await annotate(world, *owner, TO_US)
-        assert holder(world, address) == "service"
+        assert (holder(world, address), world.conditions()["Programmed"]["status"]) == ("service", "False")
         world.deployments.stuck = False
         world.deployments.finish()
         await world.until(lambda: holder(world, address) == "gateway")
         world.kube.delete("Gateway", "default/web")
         await world.until(lambda: holder(world, address) == "service", limit=130)
+
+
+async def test_a_lent_address_waits_for_every_port_that_it_serves():
+    async with GatewayWorld(controllers=ALL) as world:
+        *owner, address = await lender(world, "service")
+        await world.apply(gateway(listener(port=8080), address=address))
+        await annotate(world, *owner, TO_US)
+        assert (holder(world, address), world.says("moorage/Ready")) == ("service", "False PortConflict")
+        assert "lacks the port 80/" in world.conditions()["moorage/Ready"]["message"]
+        await world.apply(gateway(address=address))
+        assert holder(world, address) == "gateway"
 
 
 @pytest.mark.parametrize("to", ["default/other", "web", "old/web"])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.frontends.gateway.compiler import gateway as compiler
+from moorage.frontends.gateway.compiler import admission
 from moorage.frontends.gateway.proxy import haproxy
 from tests.harness.gateway.compiling import compiled, service, verdicts
 from tests.harness.gateway.manifests import (
@@ -254,16 +254,14 @@ def test_a_listener_without_its_certificate_leaves_its_hosts_to_no_other():
     assert (sends(found), sends(found, host="b.example")) == ("proxy-443", "pool-default/a:80")
 
 
-def test_only_the_oldest_tcp_route_gets_traffic_even_if_it_cannot_be_reached():
-    for first, reason, reached in (("a", "Accepted", ["default/a:80"]), ("inside", "UnsupportedValue", [])):
-        routes = stream_route("TCPRoute", "z", first), stream_route("TCPRoute", "new", "tls")
-        found = compiled(gateway(listener("TCP")), *routes, services=SERVICES)
-        assert [str(each.backend) for each in found.ports[0].shares] == reached and not found.proxied
-        assert verdicts(found, "TCPRoute default/z")["Accepted"].reason == reason
-        assert (
-            verdicts(found, "TCPRoute default/new")["Accepted"].message
-            == "An older Route gets all the traffic."
-        )
+def test_only_the_oldest_tcp_route_that_is_accepted_gets_traffic():
+    backends = {"refused": "inside", "z": "a", "new": "tls"}
+    routes = (stream_route("TCPRoute", name, each) for name, each in backends.items())
+    found = compiled(gateway(listener("TCP")), *routes, services=SERVICES)
+    assert [str(each.backend) for each in found.ports[0].shares] == ["default/a:80"] and not found.proxied
+    refused, oldest, new = (verdicts(found, f"TCPRoute default/{each}")["Accepted"] for each in backends)
+    assert (refused.reason, oldest.reason) == ("UnsupportedValue", "Accepted")
+    assert new.message == "An older Route gets all the traffic."
 
 
 def large(name, hosts=16, paths=31):
@@ -280,9 +278,7 @@ def refusals(found):
 
 
 def test_a_route_past_a_limit_is_refused_and_displaces_none_that_is_served():
-    assert (
-        "make 512 entries, and the limit is 500" in refusals(compiled(gateway(), large("r", paths=32)))["r"]
-    )
+    assert "has 512 matches" in refusals(compiled(gateway(), large("r", paths=32)))["r"]
 
     def served(manifest):
         accepted = {"type": "Accepted", "status": "True", "observedGeneration": 1}
@@ -293,7 +289,7 @@ def test_a_route_past_a_limit_is_refused_and_displaces_none_that_is_served():
         gateway(), large("grown"), *(served(large(each)) for each in "abcd"), large("small", 1, 1)
     )
     assert refusals(found) == {"grown": "The Gateway would pass the limit of 1000 Routes or 2000 entries."}
-    many = (route(f"r{number}", hosts=["a"]) for number in range(compiler.MOST_ROUTES + 1))
+    many = (route(f"r{number}", hosts=["a"]) for number in range(admission.MOST_ROUTES + 1))
     assert list(refusals(compiled(gateway(), *many))) == ["r1000"]
 
 

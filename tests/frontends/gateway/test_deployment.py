@@ -1,5 +1,7 @@
 """The proxy's objects in Kubernetes."""
 
+import pytest
+
 from tests.fakes.cloud import faults
 from tests.harness.gateway.manifests import gateway, listener, parameters, route, rule, setting_header
 from tests.harness.gateway.world import GatewayWorld
@@ -111,3 +113,24 @@ async def test_it_goes_only_after_the_load_balancer_has_stopped_using_it():
         await world.apply(parameters())
         await world.apply(gateway(listener("TCP", 5000)))
         assert world.proxy_objects() == []
+
+
+@pytest.mark.parametrize("place", ["metadata", "infrastructure"])
+async def test_a_paused_gateway_changes_neither_its_proxy_nor_the_cloud(place):
+    paused = {"annotations": {"moorage/paused": "true"}}
+    async with GatewayWorld() as world:
+        await world.apply(gateway())
+        before = world.proxy_objects()
+        await world.apply(gateway(**paused) if place == "metadata" else gateway(infrastructure=paused))
+        assert (await world.apply(FILTERED, route("native", rule("/", "b"))), world.proxy_objects()) == (
+            0,
+            before,
+        )
+        assert "is paused" in world.conditions("default/r", "HTTPRoute")["Accepted"]["message"]
+        await world.apply(
+            gateway(
+                infrastructure={"annotations": {"moorage/paused": "false"}},
+                annotations={"moorage/paused": "false"},
+            )
+        )
+        assert world.visit() == "b" and "X-Set" in world.proxy_configuration()

@@ -6,7 +6,7 @@ import pytest
 
 from moorage.frontends.gateway import settings
 from tests import ROOT
-from tests.harness.gateway.manifests import gateway, grant, listener, parameters, route, rule, setting_header
+from tests.harness.gateway.manifests import gateway, grant, listener, route, rule, setting_header
 from tests.harness.gateway.world import GatewayWorld
 
 INTERNAL, RANGES = "moorage/internal", "moorage/source-ranges"
@@ -55,34 +55,23 @@ async def test_a_new_gateway_whose_protection_is_in_doubt_gets_nothing(annotatio
 
 
 @pytest.mark.parametrize(
-    "spoilt",
-    [
-        gateway(listener(), listener(port=81), annotations=DOUBTFUL[0]),
-        gateway(listener(), listener(port=81), tls={"frontend": {"default": {}}}),
-        gateway(listener(), listener("TCP")),
-        gateway(listener("http")),
-        parameters({"internal": "perhaps"}),
-    ],
+    "data",
+    [{"source-ranges": " "}, {"timeout-member-data": "5m"}, {"ip-families": "both"}, {"internl": "true"}],
 )
-async def test_a_refused_gateway_serves_on_opens_nothing_and_follows_nodes_and_grants(spoilt):
-    async with GatewayWorld(services="a b other/c") as world:
-        routes = route("r", rule("/a", "a")), route("far", rule("/far", "other/c"))
-        await world.apply(gateway(), *routes, grant("other"))
-        before = world.address(), world.proxy_configuration()
-        assert (
-            await world.apply(spoilt, route("new", rule("/b", "b"), rule("/h", "b", **setting_header()))) == 0
-        )
-        assert (world.address(), world.proxy_configuration()) == before
-        assert (world.says("Programmed"), world.visit("/a"), world.visit(port=81)) == (
-            "False Invalid",
-            "a",
-            None,
-        )
+async def test_a_slip_in_a_parameter_makes_the_class_invalid(data):
+    async with GatewayWorld(parameters=data) as world:
+        await world.apply(gateway())
+        assert next(iter(data)) in world.conditions("openstack", "GatewayClass")["Accepted"]["message"]
+        assert (world.says("Accepted"), world.leftovers()) == ("False InvalidParameters", [])
 
-        world.add_node()
+
+async def test_a_grant_is_revoked_while_the_proxy_cannot_roll_out():
+    async with GatewayWorld(services="a other/c") as world:
+        far = route("far", rule("/far", "other/c"), rule("/filtered", "other/c", **setting_header()))
+        await world.apply(gateway(), route("r", rule("/", "a")), far, grant("other"))
+        world.deployments.stuck = True
         await world.delete("ReferenceGrant", "other/grant")
-        assert sorted(len(each.below("member")) for each in world.rows("pool")) == [0, 3, 3]
-        assert world.visit("/far") == 503
+        assert [world.visit(each) for each in ("/", "/far", "/filtered")] == ["a", 503, 503]
 
 
 async def test_an_address_that_the_class_keeps_outlives_both():

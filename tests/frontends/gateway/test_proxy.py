@@ -155,6 +155,17 @@ def test_a_redirect_takes_what_it_does_not_say_from_the_request_and_the_listener
     assert (reply.status, reply.met) == (redirect.get("statusCode", 302), f"{origin}/a?b=c")
 
 
+def test_the_longest_texts_of_one_rule_do_not_stop_the_others(serve):
+    names = [f"X{number:02}{'a' * 250}" for number in range(64)]
+    send = serve(
+        rule("/set", "a", **setting_header(value="字" * 4096)),
+        rule("/match", "a", headers={"X-Is": "😀" * 4096}),
+        rule("/cors", "a", **filtered("CORS", allowOrigins=["*"], allowHeaders=names)),
+        rule("/", "b"),
+    )
+    assert send().met == "b"
+
+
 def test_cors_answers_for_allowed_origins_only(serve):
     allowed = {
         "allowOrigins": ["https://*.shop.example"],

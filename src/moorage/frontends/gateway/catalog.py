@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from moorage.clients.kube.objects import SECRETS, SERVICES, Object, ResourceType, Service, key_of, split_key
-from moorage.frontends.gateway import backends, conditions
+from moorage.frontends.gateway import backends, conditions, last_accepted
 from moorage.frontends.gateway.classes import Classes
 from moorage.frontends.gateway.compiler.gateway import Compiled, compile_gateway
 from moorage.frontends.gateway.compiler.inputs import Inputs
 from moorage.frontends.gateway.objects import NAMESPACES, Gateway, GatewayClass, Route
 from moorage.frontends.gateway.routes import Routes
-from moorage.frontends.gateway.settings import Parameters, Settings
+from moorage.frontends.gateway.settings import LAST_ACCEPTED, Parameters, Settings
 from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.frontends.shared.controller.sources import MEMBERS, MemberSources
@@ -25,12 +25,18 @@ _DOWN = ("Unknown", "False")  # the statuses of Ready with which a Node leaves a
 
 def asked_by(gateway: Gateway) -> object:
     """Returns all of a Gateway that its user writes. Any annotation may be a misspelt wish for protection."""
-    written = {name: value for name, value in gateway.metadata.annotations.items() if name != LEDGER}
+    written = {
+        name: value
+        for name, value in gateway.metadata.annotations.items()
+        if name not in (LEDGER, LAST_ACCEPTED)
+    }
     return gateway.metadata.uid, gateway.metadata.generation, gateway.spec, written
 
 
 def _secret_keys(gateway: Gateway) -> list[str]:
-    refs = (each for listener in gateway.spec.listeners for each in listener.tls.certificate_refs)
+    last = last_accepted.of(gateway)
+    listeners = (*gateway.spec.listeners, *(last.listeners if last else ()))
+    refs = (each for listener in listeners for each in listener.tls.certificate_refs)
     return [key_of(each.namespace or gateway.metadata.namespace, each.name) for each in refs if each.name]
 
 
@@ -87,6 +93,9 @@ class Catalog:
         stays = self.is_ours(gateway) and not gateway.metadata.deletion_timestamp
         return not stays and (FINALIZER in gateway.metadata.finalizers or self.is_ours(gateway))
 
+    def parameters(self, gateway: Gateway) -> Parameters:
+        return last_accepted.parameters_for(gateway, self.classes.parameters(gateway.spec.gateway_class_name))
+
     def forget_unused(self) -> None:
         gateways = self.gateways.items()
         self._bundles.keep_only(key for each in gateways for key in _secret_keys(each))
@@ -102,7 +111,7 @@ class Catalog:
         while True:
             seen, gateway = self._changes[key], self.gateways.get(*split_key(key)) or gateway
             await self.classes.load(gateway.spec.gateway_class_name)
-            parameters = self.classes.parameters(gateway.spec.gateway_class_name)
+            parameters = self.parameters(gateway)
             for secret in _secret_keys(gateway):
                 await self._bundles.load(*split_key(secret))
             if not self.members.pods.slices.is_filled and self._needs_pods(gateway, parameters):

@@ -5,15 +5,16 @@ from collections.abc import Iterable
 import msgspec
 
 from moorage.clients.kube.api import Json
-from moorage.clients.kube.edits import edit
+from moorage.clients.kube.edits import annotate, edit
 from moorage.clients.kube.objects import Condition, split_key
-from moorage.frontends.gateway import conditions, gateway_status
+from moorage.frontends.gateway import conditions, gateway_status, last_accepted
 from moorage.frontends.gateway.catalog import FINALIZER, Catalog, asked_by
 from moorage.frontends.gateway.cloud import builder
 from moorage.frontends.gateway.compiler.gateway import Compiled
 from moorage.frontends.gateway.conditions import READY
 from moorage.frontends.gateway.objects import Gateway, Raw
 from moorage.frontends.gateway.proxy.deployer import Proxies
+from moorage.frontends.gateway.settings import LAST_ACCEPTED, Settings, is_paused
 from moorage.frontends.shared.controller.owner_loop import OwnerLoop
 from moorage.frontends.shared.controller.reporter import EventNames
 from moorage.frontends.shared.controller.runtime import Runtime
@@ -52,6 +53,9 @@ class Gateways(OwnerLoop[Gateway]):
     def inputs(self, target: Gateway) -> object:
         return asked_by(target)
 
+    def paused(self, target: Gateway) -> bool:
+        return is_paused(target)
+
     def names(self, target: Gateway) -> Iterable[str]:
         return (*conditions.published(target), *(each.value for each in target.spec.addresses))
 
@@ -86,17 +90,22 @@ class Gateways(OwnerLoop[Gateway]):
         return found.stack(target, self.owner(target))
 
     def teardown(self, target: Gateway, snapshot: Snapshot) -> Stack:
-        parameters = self._catalog.classes.parameters(target.spec.gateway_class_name)
-        return builder.empty_stack(target, self.owner(target), parameters, self.runtime.config, snapshot)
+        settings = Settings.of(target, self._catalog.parameters(target))
+        return builder.empty_stack(target, self.owner(target), settings, self.runtime.config)
 
     async def publish(self, target: Gateway, report: Report, *, leaving: bool) -> None:
         self._catalog.members.gates.note_pools(target.key, report)
         compiled, now = self._compiled.get(target.key), self.runtime.process.clock.now()
         if leaving and isinstance(report.outcome, Ready):
             self._compiled.pop(target.key, None)
+            if not target.metadata.deletion_timestamp:
+                target = await annotate(self.api, self.type, target, {LAST_ACCEPTED: None})
         elif compiled and not leaving:
             is_done = report.served is not None and report.served.complete
             self._proxies.note_use(target.key, used=bool(compiled.proxied) or not is_done)
+            if compiled.accepted.holds and not is_paused(target):
+                record = last_accepted.text(compiled.inputs.gateway, compiled.inputs.parameters)
+                target = await annotate(self.api, self.type, target, {LAST_ACCEPTED: record})
 
         def change(current: Gateway) -> Json | None:
             if compiled and not leaving:

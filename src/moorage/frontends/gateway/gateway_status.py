@@ -8,6 +8,8 @@ from moorage.frontends.gateway.conditions import READY
 from moorage.frontends.gateway.objects import GROUP, Gateway, Raw
 from moorage.frontends.shared.controller.balancing import LEND_TO
 from moorage.frontends.shared.controller.reporter import explained, is_routine
+from moorage.model import networking
+from moorage.model.balancer import FLOATING
 from moorage.model.outcome import Blocked, Outcome, Ready
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
@@ -24,11 +26,18 @@ def of(current: Gateway, compiled: Compiled, report: Report, now: float) -> Raw:
     """Returns the fields of the status that are ours."""
     generation, served = compiled.inputs.gateway.metadata.generation, report.served
     addresses = served.addresses if served and served.address is not None else conditions.published(current)
+    if served and served.address is None and FLOATING not in report.rows and _is_elsewhere(report.outcome):
+        addresses = tuple(filter(None, [served.ipv6_address]))
     programmed = _programmed(compiled, report, has_address=bool(addresses))
     ready = readiness(report.outcome)
     # A Route or a Node that comes is no news about the Gateway, and neither does an outage of the cloud stop it.
     if addresses and _has_held(current, "Programmed", generation) and _serves_on(compiled, report):
         programmed = well("Programmed")
+    asked = (networking.address(each.value) for each in compiled.inputs.gateway.spec.addresses if each.value)
+    if programmed.holds and (lacking := next((each for each in asked if each not in addresses), None)):
+        programmed = Verdict(
+            "Programmed", False, "AddressNotAssigned", f"It gets {lacking} once all else is ready."
+        )
     if is_routine(report.outcome) and _has_held(current, READY, generation):
         ready = readiness(Ready())
 
@@ -50,6 +59,11 @@ def of(current: Gateway, compiled: Compiled, report: Report, now: float) -> Raw:
             for each in compiled.listeners
         ],
     }
+
+
+def _is_elsewhere(outcome: Outcome) -> bool:
+    """Says whether the floating IP that is asked for is known to be somebody else's."""
+    return isinstance(outcome, Blocked) and outcome.reason is Reason.ADDRESS_UNAVAILABLE
 
 
 def readiness(outcome: Outcome) -> Verdict:

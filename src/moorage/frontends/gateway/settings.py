@@ -8,9 +8,11 @@ import re
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from moorage.clients.kube.objects import Object
 from moorage.frontends.gateway.objects import Gateway
-from moorage.frontends.shared.controller import balancing, families, guards
+from moorage.frontends.shared.controller import balancing, families, guards, owner_loop, subnets
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.frontends.shared.controller.sources import MODES
 from moorage.model import networking
@@ -20,6 +22,7 @@ from moorage.plan.problems import attempt
 from moorage.support.config import values
 
 PREFIX = "moorage/"
+LAST_ACCEPTED = "moorage/last-accepted"  # an annotation that we write
 DEFAULT_IMAGE = "docker.io/library/haproxy:3.0"
 
 OF_BOTH: Mapping[str, str] = {
@@ -68,11 +71,9 @@ def parameters_in(data: Mapping[str, str]) -> Parameters:
     defaults = {PREFIX + name: value for name, value in texts.items() if name in OF_BOTH}
     proxy = attempt(lambda: _switch(texts.get("proxy", "true"), "proxy"))
     replicas, image = texts.get("proxy-replicas", "2"), texts.get("proxy-image", DEFAULT_IMAGE)
-    settings = Settings(defaults, {})
-    checked = (proxy, attempt(settings.is_internal), attempt(lambda: settings.source_ranges(families.BOTH)))
-
     problems = [_unknown(name) for name in sorted(texts) if name not in {*OF_BOTH, *OF_A_CLASS}]
-    problems += [each.message.removeprefix(PREFIX) for each in checked if isinstance(each, Problem)]
+    problems += [proxy.message] if isinstance(proxy, Problem) else []
+    problems += [each.removeprefix(PREFIX) for each in _slips(Settings(defaults, {}))]
     if not re.fullmatch("[1-9][0-9]?|100", replicas):
         problems.append(f"proxy-replicas: {replicas[:80]!r} is not a number from 1 to 100.")
     if not re.fullmatch(r"\S+", image):
@@ -82,6 +83,21 @@ def parameters_in(data: Mapping[str, str]) -> Parameters:
     if problems:
         return Parameters(defaults, proxy is not False, problem=" ".join(problems))
     return Parameters(defaults, proxy is True, image, int(replicas))
+
+
+def _slips(settings: "Settings") -> list[str]:
+    """Returns what is wrong with the values that can be judged without the cloud."""
+    given = settings.given()
+    checked = (
+        attempt(settings.is_internal),
+        attempt(lambda: settings.source_ranges(families.BOTH)),
+        attempt(lambda: subnets.asks_for_both(given)),
+    )
+    balancing.timeouts(given)
+    given.number(balancing.MAX_MEMBERS, 0)
+    given.flag(owner_loop.REPLACE_ON_ERROR, False)
+    ignored = (each.message.replace(", and is ignored", "") for each in given.notices)
+    return [*(each.message for each in checked if isinstance(each, Problem)), *ignored]
 
 
 def _unknown(name: str) -> str:
@@ -97,7 +113,7 @@ def _switch(text: str, name: str) -> bool:
 
 
 def _read(annotations: Mapping[str, str]) -> Annotations:
-    return Annotations(annotations, PREFIX, {*OF_BOTH, *OF_A_GATEWAY, "ledger"})
+    return Annotations(annotations, PREFIX, {*OF_BOTH, *OF_A_GATEWAY, "ledger", "last-accepted"})
 
 
 class Settings(Struct, frozen=True):
@@ -108,10 +124,7 @@ class Settings(Struct, frozen=True):
 
     @classmethod
     def of(cls, gateway: Gateway, parameters: Parameters) -> "Settings":
-        # Other implementations take a load balancer's settings from `infrastructure`, so people write them there.
-        return cls(
-            parameters.defaults, gateway.spec.infrastructure.annotations | gateway.metadata.annotations
-        )
+        return cls(parameters.defaults, _own(gateway))
 
     def given(self) -> Annotations:
         return _read({**self.of_class, **self.own})
@@ -132,12 +145,23 @@ class Settings(Struct, frozen=True):
         name = own.full("source-ranges")
         if stray := guards.stray_ranges(own, name) or _misspelt(own, name, "range|list|cidr"):
             raise Halt(guards.unhonoured(stray, f"Set {name} instead."))
+        if any(each.has(name) and not each.items(name) for each in (of_class, own)):
+            raise invalid(f"{name} is empty. To let everybody in, leave it out or write 0.0.0.0/0.")
         widest = balancing.source_ranges(of_class.items(name), name, versions)
         ranges = balancing.source_ranges(own.items(name), name, versions) if own.items(name) else widest
         if networking.admits_more(ranges, widest):
             message = f"{name} lets in more than the class's source-ranges do."
             raise Halt(Blocked(Reason.CANNOT_PROTECT, message, "Narrow it, or use another class."))
         return ranges
+
+
+def _own(gateway: Gateway) -> dict[str, str]:
+    # Other implementations take a load balancer's settings from `infrastructure`, so people write them there.
+    return gateway.spec.infrastructure.annotations | gateway.metadata.annotations
+
+
+def is_paused(gateway: Gateway) -> bool:
+    return owner_loop.is_paused(Object(replace(gateway.metadata, annotations=_own(gateway))))
 
 
 def _misspelt(given: Annotations, meant: str, subject: str) -> str | None:

@@ -6,6 +6,7 @@ from moorage.model import networking
 from moorage.model.apis import OCTAVIA
 from moorage.model.kind import PARENT, Batch, Key, Kind, MarkIn, Parent, Repair, Row, States, fields
 from moorage.model.members import MemberList
+from moorage.model.refs import Fields
 from moorage.model.refusal import Meaning
 
 _COMMON = {"admin_state_up": bool, "tags": set}
@@ -37,6 +38,16 @@ def _left_pending_by_ovn(listener: Row, balancer: Row) -> bool:
 def _same_headers(wanted: Row | None, actual: Row | None) -> bool:
     """Compares exactly. Unlike other mappings, this one comes back with no keys added."""
     return (wanted or {}) == (actual or {})
+
+
+Socket = tuple[str, int]
+"""A transport protocol and a port: what no two listeners of a load balancer can share."""
+
+
+def socket(listener: Fields) -> Socket:
+    """Returns what a listener listens on, given its row or its wanted fields."""
+    protocol = listener["protocol"]
+    return protocol if protocol in ("UDP", "SCTP") else "TCP", listener["protocol_port"]
 
 
 def ipv6_vip(balancer: Row) -> str:

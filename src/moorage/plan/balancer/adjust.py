@@ -8,12 +8,12 @@ from moorage.model import networking, rows
 from moorage.model.balancer import Aspect, Balancer, Listener, Pool
 from moorage.model.certificates import REF_FIELDS
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import LISTENER, MEMBER, MONITOR, POOL
+from moorage.model.kinds.octavia import LISTENER, MEMBER, MONITOR, POOL, socket
 from moorage.model.members import Backend
 from moorage.model.refs import Fields
 from moorage.plan import compare
 from moorage.plan.balancer import takeover
-from moorage.plan.balancer.tree import Tree, socket
+from moorage.plan.balancer.tree import Tree
 from moorage.plan.draft import Draft
 
 _BOUND_TO_PROTOCOL = ("insert_headers", *REF_FIELDS)

@@ -10,12 +10,11 @@ from moorage.model.balancer import Balancer, Certificate
 from moorage.model.certificates import REF_FIELDS, id_of, refs_of
 from moorage.model.kind import Row
 from moorage.model.kinds.barbican import CONTAINER, SECRET
-from moorage.model.kinds.octavia import LISTENER
+from moorage.model.kinds.octavia import LISTENER, socket
 from moorage.model.reasons import Reason
 from moorage.model.refs import Ref
 from moorage.model.snapshot import Missing
 from moorage.plan import inventory
-from moorage.plan.balancer.tree import socket
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
 from moorage.plan.problems import attempt

@@ -20,7 +20,7 @@ from msgspec import Struct
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener, Policy, Rule
 from moorage.model.kind import Row
-from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, REWRITE
+from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, REWRITE, socket
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
 from moorage.model.rows import State
@@ -28,7 +28,7 @@ from moorage.model.snapshot import Children
 from moorage.model.step import Action, After
 from moorage.plan import compare, ownership
 from moorage.plan.balancer import bodies
-from moorage.plan.balancer.tree import is_enabled, socket
+from moorage.plan.balancer.tree import is_enabled
 from moorage.plan.balancer.writer import Writer
 
 

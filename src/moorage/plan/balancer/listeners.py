@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener
 from moorage.model.kind import Row
-from moorage.model.kinds.octavia import LISTENER
+from moorage.model.kinds.octavia import LISTENER, socket
 from moorage.model.refs import Ref, Unknown
 from moorage.model.refusal import Meaning
 from moorage.model.rows import State
 from moorage.model.step import Action, After
 from moorage.plan import compare, ownership
 from moorage.plan.balancer import bodies, l7
-from moorage.plan.balancer.tree import Tree, is_enabled, socket
+from moorage.plan.balancer.tree import Tree, is_enabled
 from moorage.plan.balancer.writer import Writer
 from moorage.plan.draft import Draft
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Members, Pool, Rule
 from moorage.model.kind import Row
-from moorage.model.kinds.octavia import MEMBER, MONITOR, POOL
+from moorage.model.kinds.octavia import MEMBER, MONITOR, POOL, Socket, socket
 from moorage.model.marks import short
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
@@ -19,7 +19,6 @@ from moorage.model.step import Action, After, Precondition
 from moorage.plan import ownership
 from moorage.plan.balancer import bodies, l7, members
 from moorage.plan.balancer.members import Health
-from moorage.plan.balancer.tree import Socket, socket
 from moorage.plan.balancer.writer import Writer
 
 _LABELS = ("name", "description", "tags")

@@ -12,13 +12,13 @@ from moorage.model import rows
 from moorage.model.balancer import GUEST, HOLDER, Address, Balancer, Listener, Sharing
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
-from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, socket
 from moorage.model.marks import Mark
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.plan import ownership
 from moorage.plan.balancer import takeover
-from moorage.plan.balancer.tree import Tree, socket
+from moorage.plan.balancer.tree import Tree
 from moorage.plan.draft import Draft
 from moorage.plan.special import floating_ips
 

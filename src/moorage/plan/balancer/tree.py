@@ -7,7 +7,16 @@ from msgspec import Struct
 
 from moorage.model import rows
 from moorage.model.kind import Kind, Row
-from moorage.model.kinds.octavia import L7_POLICY, LISTENER, LOAD_BALANCER, MEMBER, MONITOR, POOL
+from moorage.model.kinds.octavia import (
+    L7_POLICY,
+    LISTENER,
+    LOAD_BALANCER,
+    MEMBER,
+    MONITOR,
+    POOL,
+    Socket,
+    socket,
+)
 from moorage.model.outcome import Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
@@ -15,15 +24,6 @@ from moorage.model.snapshot import Children, Missing, Query
 from moorage.plan import ownership
 from moorage.plan.balancer import providers, takeover
 from moorage.plan.draft import Draft
-
-Socket = tuple[str, int]
-"""A transport protocol and a port: what no two listeners of a load balancer can share."""
-
-
-def socket(listener: Fields) -> Socket:
-    """Returns what a listener listens on, given its row or its wanted fields."""
-    protocol = listener["protocol"]
-    return protocol if protocol in ("UDP", "SCTP") else "TCP", listener["protocol_port"]
 
 
 def is_enabled(row: Fields) -> bool:

@@ -10,7 +10,7 @@ from moorage.model.balancer import FLOATING, Address
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.ledger import slot
-from moorage.model.outcome import Blocked, Problem, Waiting
+from moorage.model.outcome import Blocked, Problem
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
 from moorage.model.refusal import Meaning
@@ -223,8 +223,7 @@ def _unavailable(draft: Draft, attachment: _Attachment, chosen: Row) -> Problem 
     """Returns why the owner may not take an address that is not its own, if it may not."""
     wanted, port_id = attachment.wanted, chosen["port_id"]
     if loans.may_borrow(draft, chosen):
-        message = f"The floating IP {wanted.address} is lent to this owner, and moves once all else is ready."
-        return Waiting(Reason.PROVISIONING, message) if port_id and not attachment.serves else None
+        return loans.obstacle(draft, chosen, serves=attachment.serves)
     held = any(mark.owner != wanted.lender for mark in chosen["marks"])
     if held or (port_id and port_id not in attachment.takes_from):
         use = f"attached to port {port_id}" if port_id else "held by another owner"

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from moorage.model.balancer import Address
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import FLOATING_IP
-from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, socket
 from moorage.model.marks import Mark
+from moorage.model.outcome import Blocked, Problem, Waiting, some_of
 from moorage.model.reasons import Reason
 from moorage.model.step import Action, Step
 from moorage.plan.draft import Draft
@@ -72,3 +73,23 @@ def may_borrow(draft: Draft, row: Row) -> bool:
     # The tag may have outlived the loan. A guest's consent does not count for the others of its load balancer.
     balancers = draft.snapshot.where(LOAD_BALANCER, vip_port_id=row["port_id"])
     return any(each["marks"] and all(map(is_lenders, each["marks"])) for each in balancers)
+
+
+def obstacle(draft: Draft, row: Row, *, serves: bool) -> Problem | None:
+    """Returns why an address that is lent to this owner would lose traffic if it moved now."""
+    if not row["port_id"]:
+        return None
+    subject, wanted = f"The floating IP {row['floating_ip_address']}", draft.stack.balancer
+    ours = {socket(each.fields) for each in wanted.listeners} if wanted else set()
+    for balancer in draft.snapshot.where(LOAD_BALANCER, vip_port_id=row["port_id"]):
+        theirs = set(map(socket, draft.snapshot.where(LISTENER, loadbalancer_id=balancer["id"])))
+        if lacking := [f"{number}/{protocol}" for protocol, number in sorted(theirs - ours)]:
+            message = (
+                f"{subject} is lent to this owner, which lacks the port {some_of(lacking)} that it serves."
+            )
+            return Blocked(Reason.PORT_CONFLICT, message, "Add that port here, or remove it from the lender.")
+    return (
+        None
+        if serves
+        else Waiting(Reason.PROVISIONING, f"{subject} is lent, and moves once all else is ready.")
+    )

@@ -9,11 +9,12 @@ from moorage.frontends.gateway import conditions
 from moorage.frontends.gateway.cloud import addressing
 from moorage.frontends.gateway.cloud.names import Names
 from moorage.frontends.gateway.cloud.pools import Pools
-from moorage.frontends.gateway.compiler import policies, references
-from moorage.frontends.gateway.compiler.gateway import Compiled, CompiledRoute, Port
+from moorage.frontends.gateway.compiler import policies
+from moorage.frontends.gateway.compiler.gateway import Compiled, CompiledRoute
+from moorage.frontends.gateway.compiler.ports import Port
 from moorage.frontends.gateway.objects import Gateway
 from moorage.frontends.gateway.proxy.deployer import ProxyState
-from moorage.frontends.gateway.settings import Parameters, Settings
+from moorage.frontends.gateway.settings import Settings
 from moorage.frontends.shared.controller import balancing, families, subnets
 from moorage.frontends.shared.controller.backend_pools import BackendMembers
 from moorage.frontends.shared.controller.backends import Choice, selector_of
@@ -40,7 +41,6 @@ from moorage.model.balancer import (
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
-from moorage.model.kinds.neutron import FLOATING_IP
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
 from moorage.model.outcome import Blocked, Halt, Problem, Waiting
@@ -50,31 +50,23 @@ from moorage.model.snapshot import Snapshot
 from moorage.model.stack import GroupAttachment, Input, Resource, Stack
 from moorage.plan.balancer import providers
 from moorage.plan.problems import Problems, attempt
-from moorage.plan.special.floating_ips import KEEP_TAG
 from moorage.support.config import CloudConfig
 
 _AS_FOUND = "its address, ports and routes stay as they are"
-_FROZEN = frozenset({Aspect.LAYOUT, Aspect.EXPOSURE, Aspect.SOURCES})
+_AS_ACCEPTED = "it serves as it was last accepted, and takes no new Route"
+_CLOSED = frozenset({Aspect.EXPOSURE, Aspect.SOURCES})
+_FROZEN = _CLOSED | {Aspect.LAYOUT}
 _NO_SERVICE = Waiting(Reason.PROVISIONING, "Its proxy has no Service yet.", watched=True)
 
 
-def empty_stack(
-    gateway: Gateway, owner: Owner, parameters: Parameters, config: CloudConfig, snapshot: Snapshot
-) -> Stack:
+def empty_stack(gateway: Gateway, owner: Owner, settings: Settings, config: CloudConfig) -> Stack:
     """Returns the Stack of a Gateway that wants nothing."""
-    given = Settings.of(gateway, parameters).given()
-    keeps = balancing.keeps_address(given)
-    if (
-        parameters.problem and not keeps
-    ):  # a class is often deleted first, and its wish is then known by the tag
-        keeps = any(
-            KEEP_TAG in (row.get("tags") or ()) for row in snapshot.where(FLOATING_IP, owner=owner.tag)
-        )
+    given = settings.given()
     return Stack(
         owner=owner,
         kinds=owners.GATEWAY.kinds,
         attachments=(GroupAttachment(GROUP),),
-        keep=frozenset({FLOATING} if keeps else ()),
+        keep=frozenset({FLOATING} if balancing.keeps_address(given) else ()),
         balancer_claim=BalancerClaim(
             addresses=conditions.published(gateway),
             lends_to=balancing.borrower(given),
@@ -114,10 +106,10 @@ class Builder:
         snapshot, config, published = self._snapshot, self._runtime.config, conditions.published(current)
         balancing.borrower(given)  # to report a slip in it
         if not compiled.accepted.holds:
+            self._unsure, meanwhile = (_FROZEN, _AS_FOUND) if compiled.frozen else (_CLOSED, _AS_ACCEPTED)
             problems.add(
-                Blocked(Reason.INVALID_SETTINGS, compiled.accepted.message, "Correct it."), _AS_FOUND
+                Blocked(Reason.INVALID_SETTINGS, compiled.accepted.message, "Correct it."), meanwhile
             )
-            self._unsure = _FROZEN
         self._check_certificates()
 
         api, balancers = snapshot.features(OCTAVIA).version, snapshot.where(LOAD_BALANCER, owner=owner.tag)
@@ -138,12 +130,12 @@ class Builder:
             self._sources, snapshot, given, problems, choice, subnet_id, config.moorage.max_members
         )
         pools = Pools(members, given, conf, problems, api=api, versions=place.versions)
-        wanted_pools = {each.key: each for port in compiled.ports for each in self._pools(port, pools)}
-        if self._unsure:
-            wanted_pools = {each.key: each for each in self._forbidden(pools)} | wanted_pools
+        ports = [self._as_served(each) for each in compiled.ports]
+        planned = () if compiled.frozen else ports  # without its last settings, any members would be a guess
+        wanted_pools = {each.key: each for port in planned for each in self._pools(port, pools)}
         self._check_proxy()
 
-        uses_nodes = self._unsure or any(
+        uses_nodes = compiled.frozen or any(
             each.members and not each.members.pods_of for each in wanted_pools.values()
         )
         balancer = Balancer(
@@ -154,7 +146,7 @@ class Builder:
             },
             vip=vip,
             floating=floating,
-            listeners=tuple(self._listener(port, sources) for port in compiled.ports),
+            listeners=tuple(self._listener(port, sources) for port in ports),
             pools=tuple(wanted_pools.values()),
             serial=conf.provider_requires_serial_api_calls,
             replace_on_error=given.flag(REPLACE_ON_ERROR, False),
@@ -163,12 +155,14 @@ class Builder:
             fallback_members=members.nodes(place.member_version) if uses_nodes else None,
             obstacles=tuple(problems.obstacles),
         )
-        stack = empty_stack(current, owner, compiled.inputs.parameters, config, snapshot)
+        stack = empty_stack(current, owner, compiled.settings, config)
         stack = replace(stack, resources=tuple(self._secrets.values()))
         recorded = ledger.decode(current.metadata.annotations.get(LEDGER), owner)
         if not (self._secrets or stored.secret_ids(snapshot, balancers, recorded)):
             stack = replace(stack, kinds=tuple(each for each in stack.kinds if each is not SECRET))
-        if conf.manage_security_groups or (config.moorage.open_pod_ports and members.pods.used):
+        if compiled.frozen and not conf.manage_security_groups:
+            stack = replace(stack, spared=frozenset({GROUP}))
+        elif conf.manage_security_groups or (config.moorage.open_pod_ports and members.pods.used):
             stack = self._with_group(stack, members, pools, vip)
         return replace(
             stack,
@@ -222,7 +216,9 @@ class Builder:
                 raise Halt(Blocked(Reason.CANNOT_PROTECT, message, "Remove the source ranges."))
             return ranges
 
-        ranges = None if self._unsure else self._problems.part(enforceable, _AS_FOUND)
+        if self._unsure:
+            return {}
+        ranges = self._problems.part(enforceable, _AS_FOUND)
         if ranges is None:
             self._unsure = _FROZEN
             return {}
@@ -251,6 +247,12 @@ class Builder:
         if lacks_ports and not self._problems.obstacles:
             self._problems.obstacles.append(problem or _NO_SERVICE)
 
+    def _as_served(self, port: Port) -> Port:
+        """Returns the port. While the proxy is stuck with an old configuration, Octavia enforces revoked grants."""
+        if not (port.table and isinstance(self._proxy.problem, Blocked)):
+            return port
+        return replace(port, division=policies.divide(port.table, has_proxy=True, shuts_forbidden=True))
+
     def _pools(self, port: Port, pools: Pools) -> Iterator[Pool]:
         if not port.division:
             yield pools.of_backends(_stream_pool(port), port.shares, port.protocol)
@@ -261,19 +263,13 @@ class Builder:
             yield pools.empty(policies.NO_POOL, "HTTP")
         yield from (pools.of_backends(key, shares, "HTTP") for key, shares in port.division.pools.items())
 
-    def _forbidden(self, pools: Pools) -> Iterator[Pool]:
-        """Yields an empty pool for each backend that has lost its grant, since its policies cannot go now."""
-        inputs = self._compiled.inputs
-        backends = (each for route in inputs.routes for each in references.forbidden(route, inputs))
-        yield from (pools.empty(f"pool-{each}", "HTTP") for each in backends)
-
     def _listener(self, port: Port, sources: Fields) -> Listener:
         key = f"{'udp' if port.protocol == 'UDP' else 'tcp'}-{port.number}"
         fields = {
             "name": key,
             "protocol": "TERMINATED_HTTPS" if port.protocol == "HTTPS" else port.protocol,
             "protocol_port": port.number,
-            **balancing.timeouts(self._given),
+            **({} if self._compiled.frozen else balancing.timeouts(self._given)),
             **sources,
         }
         if not port.division:
@@ -301,7 +297,7 @@ class Builder:
 
     def _with_group(self, stack: Stack, members: BackendMembers, pools: Pools, vip: Vip) -> Stack:
         """Adds the group that opens the members' ports. While some are unknown, it keeps its rules."""
-        ports = None if self._unsure else pools.member_ports
+        ports = None if Aspect.LAYOUT in self._unsure else pools.member_ports
         found = attempt(lambda: [opening for each in ports or () for opening in members.openings(each, vip)])
         fields = {"name": self._names.balancer, "description": self._names.group_description}
         openings = None if ports is None or isinstance(found, Problem) else found

@@ -15,7 +15,7 @@ from moorage.plan.problems import attempt
 
 
 def verdict(inputs: Inputs, settings: Settings, listeners: Sequence[Listener]) -> Verdict:
-    """Returns the Gateway's condition Accepted. One that is refused stays as it is, and so loses no traffic."""
+    """Returns the Gateway's condition Accepted. One that is refused serves on as it last was."""
     spec = inputs.gateway.spec
     if problem := inputs.parameters.problem:
         return refused(

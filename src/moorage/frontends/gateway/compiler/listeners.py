@@ -34,12 +34,12 @@ class Listener(Struct, frozen=True):
         return self.is_served and (self.spec.protocol != "HTTPS" or any(self.secrets.values()))
 
 
-def judged(inputs: Inputs) -> list[Listener]:
+def judged(specs: tuple[ListenerSpec, ...], inputs: Inputs) -> list[Listener]:
     found = []
-    for spec in inputs.gateway.spec.listeners:
+    for spec in specs:
         kinds, of_kinds = _kinds(spec)
         secrets, of_secrets = _secrets(spec, inputs) if spec.protocol == "HTTPS" else ({}, None)
-        conflicted = _conflict(spec, inputs.gateway.spec.listeners)
+        conflicted = _conflict(spec, specs)
         accepted = refused("PortUnavailable", conflicted.message) if conflicted.holds else _acceptance(spec)
         resolved = of_secrets or of_kinds or well("ResolvedRefs")
         found.append(Listener(spec, kinds, accepted, resolved, conflicted, secrets))

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.frontends.gateway.compiler import abilities, table
-from moorage.frontends.gateway.compiler.table import Entry, HttpPort, Match, Share
+from moorage.frontends.gateway.compiler.table import Entry, Handling, HttpPort, Match, Share
 from moorage.frontends.shared.controller.balancing import truncated
 from moorage.model.balancer import Policy, Rule
 from moorage.model.refs import Fields, Ref
@@ -65,10 +65,11 @@ def proxy_pool(port: int) -> str:
 def pool_key(shares: Sequence[Share]) -> str:
     valid = [each for each in shares if each.backend]
     names = sorted(f"{each.backend}*{each.weight}" if len(valid) > 1 else str(each.backend) for each in valid)
-    return f"pool-{'+'.join(names)}"
+    return f"pool-{'+'.join(names)}" if names else NO_POOL
 
 
-def divide(port: HttpPort, *, has_proxy: bool) -> Division:
+def divide(port: HttpPort, *, has_proxy: bool, shuts_forbidden: bool = False) -> Division:
+    """With `shuts_forbidden`, the requests of a rule that lacks a ReferenceGrant are kept from the proxy."""
     placed: dict[int, _Placed] = {}
     findings: list[Finding] = []
     matches = [abilities.widened(each.match) for each in port.entries]
@@ -84,6 +85,10 @@ def divide(port: HttpPort, *, has_proxy: bool) -> Division:
             is_hidden = cover.entry.match.covers(entry.match)
             shadowed = Finding(entry, Way.PROXY, why or _behind(cover))
             findings.append(Finding(entry, Way.HIDDEN, _behind(cover)) if is_hidden else shadowed)
+            continue
+
+        if shuts_forbidden and not why and any(each.forbidden for each in entry.handling.shares):
+            placed[index] = _Placed(replace(entry, handling=Handling()), match, False, True, behind)
             continue
 
         spared: tuple[Rule, ...] | None = ()

@@ -1,7 +1,5 @@
 """Resolves the backends that a Route names."""
 
-from collections.abc import Iterator
-
 from moorage.clients.kube.objects import key_of
 from moorage.frontends.gateway.compiler.inputs import Backend, Inputs
 from moorage.frontends.gateway.compiler.table import Share
@@ -30,14 +28,12 @@ def resolved(route: Route, ref: BackendRef, inputs: Inputs) -> Backend | Verdict
 def shares(route: Route, rule: RuleSpec, inputs: Inputs) -> tuple[Share, ...]:
     """Returns where a rule's requests go. A backend with the weight 0 gets none, and is left out."""
     found = ((ref, resolved(route, ref, inputs)) for ref in rule.backend_refs if ref.weight > 0)
-    return tuple(Share(to if isinstance(to, Backend) else None, ref.weight, ref.filters) for ref, to in found)
-
-
-def forbidden(route: Route, inputs: Inputs) -> Iterator[str]:
-    """Yields the backends that no ReferenceGrant permits, as a `Backend` would print."""
-    for ref in (each for rule in route.spec.rules for each in rule.backend_refs if each.namespace):
-        if not inputs.permits(route, route.KIND, "Service", ref.namespace, ref.name):
-            yield f"{key_of(ref.namespace, ref.name)}:{ref.port}"
+    return tuple(
+        Share(to, ref.weight, ref.filters)
+        if isinstance(to, Backend)
+        else Share(None, ref.weight, ref.filters, forbidden=to.reason == "RefNotPermitted")
+        for ref, to in found
+    )
 
 
 def verdict(route: Route, inputs: Inputs) -> Verdict:

@@ -62,6 +62,7 @@ class Share(Struct, frozen=True):
     backend: Backend | None  # None: the reference is invalid, and they fail
     weight: int = 1
     filters: tuple[Filter, ...] = ()
+    forbidden: bool = False  # it is invalid for want of a ReferenceGrant
 
 
 class Handling(Struct, frozen=True):

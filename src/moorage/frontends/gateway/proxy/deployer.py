@@ -15,7 +15,8 @@ from moorage.frontends.gateway.compiler.gateway import Compiled
 from moorage.frontends.gateway.objects import Gateway, Raw
 from moorage.frontends.gateway.proxy import manifests
 from moorage.frontends.gateway.proxy.manifests import CONFIGURATIONS, DEPLOYMENTS, SERVICES, TYPES, Managed
-from moorage.frontends.shared.controller.owner_loop import as_problem, is_paused
+from moorage.frontends.gateway.settings import is_paused
+from moorage.frontends.shared.controller.owner_loop import as_problem
 from moorage.frontends.shared.controller.process import Process
 from moorage.model.outcome import Blocked, Problem, Waiting
 from moorage.model.reasons import Reason
@@ -79,17 +80,22 @@ class Proxies:
 
     def _is_due(self, compiled: Compiled) -> bool:
         """Says whether to apply the proxy now. A new Gateway that can open no port has no use for one yet."""
-        opens = compiled.inputs.published or any(each.is_sound for each in compiled.listeners)
-        return bool(compiled.accepted.holds and compiled.proxied and opens)
+        opens = compiled.accepted.holds and any(each.is_sound for each in compiled.listeners)
+        return bool(compiled.proxied and (opens or compiled.inputs.published) and not compiled.frozen)
 
     def _wanted(self, compiled: Compiled) -> dict[ResourceType[Any], Raw]:
-        key = compiled.inputs.gateway.key
-        if key not in self._manifests or self._manifests[key][0] is not compiled:
-            self._manifests[key] = (
-                compiled,
-                {type: _hashed(each) for type, each in manifests.of(compiled).items()},
-            )
-        return self._manifests[key][1]
+        gateway, parameters = compiled.inputs.gateway, compiled.inputs.parameters
+        if gateway.key not in self._manifests or self._manifests[gateway.key][0] is not compiled:
+            image, replicas = parameters.image, parameters.replicas
+            # Only a class may choose the image, so that is not among what a Gateway remembers.
+            if parameters.problem and (running := self._deployment(gateway)):
+                image, replicas = (
+                    running.spec["template"]["spec"]["containers"][0]["image"],
+                    running.spec["replicas"],
+                )
+            found = manifests.of(compiled, image, replicas)
+            self._manifests[gateway.key] = compiled, {type: _hashed(each) for type, each in found.items()}
+        return self._manifests[gateway.key][1]
 
     def _deployment(self, gateway: Gateway) -> Managed | None:
         return self._informers[DEPLOYMENTS].get(gateway.metadata.namespace, manifests.name_for(gateway))

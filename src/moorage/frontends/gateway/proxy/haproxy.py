@@ -20,10 +20,12 @@ HEALTH_PORT = 8404
 FIRST_PORT = 10000  # an unprivileged process cannot listen on a Gateway's own ports
 
 _DRAWS = 1_000_000  # from which a request draws a number, to find its share
+_LONGEST_PIECE = 2048  # bytes; HAProxy does not start with an argument that is longer than its buffer
 _PLAIN = re.compile(r"[A-Za-z0-9/._:-]+")
 _ANSWERS = {404: "No route matches this request.", 500: "This route has no valid backend."}
 
-# The listener's own timeouts end idle connections, so these only have to be longer.
+# The listener's own timeouts end idle connections, so these only have to be longer. An amphora that has gone closes
+# nothing, and without the probes its connections would hold up a stopping Pod, and with it a namespace's deletion.
 _START = f"""\
 global
     log stdout format raw daemon notice
@@ -36,6 +38,9 @@ defaults
     timeout client 24h
     timeout server 24h
     option clitcpka
+    clitcpka-idle 20s
+    clitcpka-intvl 10s
+    clitcpka-cnt 3
     option srvtcpka
     option redispatch
     option idle-close-on-response
@@ -201,6 +206,8 @@ def _cors(cors: Cors) -> Iterator[str]:
 
 def _text(text: str) -> str:
     """Returns a word that stands for exactly this text where HAProxy expects a format."""
-    if not text:
-        return "%[str()]"
-    return text if _PLAIN.fullmatch(text) else f"%[bin({text.encode().hex()})]"
+    if _PLAIN.fullmatch(text):
+        return text
+    data = text.encode()
+    pieces = (data[start : start + _LONGEST_PIECE] for start in range(0, len(data), _LONGEST_PIECE))
+    return "".join(f"%[bin({each.hex()})]" for each in pieces) or "%[str()]"

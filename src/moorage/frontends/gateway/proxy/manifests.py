@@ -46,7 +46,7 @@ def name_for(gateway: Gateway) -> str:
     return f"proxy-{stem}-{marks.digest(gateway.metadata.uid, 8)}"
 
 
-def of(compiled: Compiled) -> dict[ResourceType[Any], Raw]:
+def of(compiled: Compiled, image: str, replicas: int) -> dict[ResourceType[Any], Raw]:
     """Returns one manifest of each type."""
     gateway, text = compiled.inputs.gateway, haproxy.configuration(compiled.proxied)
     meta, name, infrastructure = gateway.metadata, name_for(gateway), gateway.spec.infrastructure
@@ -85,12 +85,12 @@ def of(compiled: Compiled) -> dict[ResourceType[Any], Raw]:
         for each in compiled.proxied
     ]
     deployment = {
-        "replicas": compiled.inputs.parameters.replicas,
+        "replicas": replicas,
         "selector": {"matchLabels": selector},
         "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxSurge": "100%", "maxUnavailable": 0}},
         "revisionHistoryLimit": 0,  # an old ReplicaSet's ConfigMap is gone
         "progressDeadlineSeconds": 120,
-        "template": {"metadata": described, "spec": _pod(compiled, configuration, selector)},
+        "template": {"metadata": described, "spec": _pod(compiled, image, configuration, selector)},
     }
     budget = {
         "maxUnavailable": 1,
@@ -111,10 +111,10 @@ def _port_name(number: int) -> str:
     return f"port-{number}"
 
 
-def _pod(compiled: Compiled, configuration: str, selector: dict[str, str]) -> Raw:
+def _pod(compiled: Compiled, image: str, configuration: str, selector: dict[str, str]) -> Raw:
     container = {
         "name": "haproxy",
-        "image": compiled.inputs.parameters.image,
+        "image": image,
         "command": ["haproxy", "-W", "-db", "-f", f"{_FOLDER}/haproxy.cfg"],
         "env": [{"name": "POD_IP", "valueFrom": {"fieldRef": {"fieldPath": "status.podIP"}}}],
         "ports": [

@@ -58,7 +58,7 @@ def choose(
     # Settings may have changed since, so what is in use counts first.
     existing = families.in_use(balancers, ())
     version = networking.version(published[0]) if published else front["ip_version"] if front else 4
-    if not problems.part(lambda: _asks_for_both(given), "it keeps the addresses that it has"):
+    if not problems.part(lambda: asks_for_both(given), "it keeps the addresses that it has"):
         return Subnets(vip, subnet, existing or (version,))
     if len(existing) == 1:
         problems.lasting.append(families.made_with_one(*existing))
@@ -68,7 +68,7 @@ def choose(
     return Subnets(vip, subnet, families.BOTH)
 
 
-def _asks_for_both(given: Annotations) -> bool:
+def asks_for_both(given: Annotations) -> bool:
     asked = {each.lower() for each in given.items(IP_FAMILIES)}
     if asked and asked != {"ipv4", "ipv6"}:
         raise invalid(f"{IP_FAMILIES} can only be IPv4,IPv6. With one family, the subnet decides which.")
