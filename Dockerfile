@@ -8,13 +8,13 @@ WORKDIR /source
 COPY pyproject.toml requirements.txt README.md LICENSE ./
 COPY src src
 # No installer is left in the environment, and no type stub or Cython source. Bytecode for all of it would weigh
-# 20 MB, so only what a controller imports gets any.
+# 20 MB, so only what a controller imports by default gets any.
 ENV PYTHONDONTWRITEBYTECODE="" BIN=/opt/moorage/bin
 RUN python -m venv /opt/moorage \
  && $BIN/pip install --no-cache-dir --no-compile --constraint requirements.txt ".${EXTRAS:+[$EXTRAS]}" \
  && $BIN/python -m pip uninstall --yes pip setuptools \
  && find /opt/moorage -type f \( -name '*.pyi' -o -name '*.pyx' -o -name '*.pxd' \) -exec rm {} + \
- && $BIN/python -m compileall -q -x '/(sandbox|cluster|terraform)/' /opt/moorage/lib/python3*/site-packages/moorage \
+ && $BIN/python -m compileall -q -x '/(sandbox|cluster|clusterapi|gateway|terraform)/' /opt/moorage/lib/python3*/site-packages/moorage \
  && $BIN/python -c 'import aiohttp.web, cryptography.x509, cyclopts, msgspec, prometheus_client, re2, rich.console, yaml'
 
 FROM $BASE
