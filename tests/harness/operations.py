@@ -79,7 +79,7 @@ class Site(World):
     def neighbour(self, **options):
         """Another cluster in the same project, with the same Nodes."""
         options = {"controllers": self.options.controllers, **options}
-        other = Site(
+        other = type(self)(
             cloud=self.cloud,
             project=self.project,
             conf=self.conf,

@@ -410,3 +410,13 @@ class BalancerActions:
         for row in balancer.tree():
             self.cloud.force(row.kind, row["id"], "ACTIVE")
         return f"operator: repairs {balancer['id']}"
+
+    def fail_over_reported(self):
+        """Repairs a load balancer of which an Event has rightly said that it is in ERROR, if there is one."""
+        warnings = " ".join(
+            each["message"] for each in self.world.kube.events() if "InError" in each["message"]
+        )
+        for row in self.world.rows("loadbalancer"):
+            if row["provisioning_status"] == "ERROR" and row["id"] in warnings:
+                return self.fail_over(row)
+        return None

@@ -2,9 +2,8 @@
 
 import pytest
 
+from moorage.clients.kube.selectors import LabelSelector, Requirement
 from moorage.engine.engine import Engine
-from moorage.frontends.clusterapi.api.specs.identity import Requirement, Selector
-from moorage.frontends.clusterapi.controllers.identities import selects
 from tests.fakes.cloud import faults
 from tests.harness.clusterapi import definitions, manifests
 from tests.harness.clusterapi.world import Management
@@ -170,7 +169,7 @@ async def test_a_cluster_identity_serves_only_the_namespaces_that_it_selects():
         world.use(world.auth, "shared", "platform")
         spec = {
             "secretRef": {"name": "shared", "namespace": "platform"},
-            "namespaceSelector": {"matchLabels": {"team": "a"}},
+            "namespaceSelector": {"matchExpressions": [{"key": "team", "operator": "In", "values": ["a"]}]},
         }
         world.kube.apply({"kind": "Namespace", "metadata": {"name": "default"}})
         world.add_cluster(identityRef={"type": "ClusterIdentity", "name": "ours", "cloudName": "openstack"})
@@ -191,5 +190,5 @@ async def test_a_cluster_identity_serves_only_the_namespaces_that_it_selects():
      ("DoesNotExist", "a", False), ("Near", "a", False)],
 )  # fmt: skip
 def test_a_selector_reads_as_kubernetes_reads_it(operator, key, selected):
-    selector = Selector(match_expressions=(Requirement(key, operator, ("x",)),))
-    assert selects(selector, {"a": "x"}) is selected
+    selector = LabelSelector(match_expressions=(Requirement(key, operator, ("x",)),))
+    assert selector.selects({"a": "x"}) is selected

@@ -31,7 +31,7 @@ async def lender(world, kind):
         world.add_service("old/nginx", type="LoadBalancer", **own)
     await world.settle()
     kind = "Ingress" if kind == "ingress" else "Service"
-    return kind, "old/nginx", world.status("old/nginx", kind)["loadBalancer"]["ingress"][0]["ip"]
+    return kind, "old/nginx", world.status_of("old/nginx", kind)["loadBalancer"]["ingress"][0]["ip"]
 
 
 async def annotate(world, kind, key, annotations):

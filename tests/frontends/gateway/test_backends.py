@@ -131,7 +131,7 @@ async def test_udp_has_members_of_each_family_or_says_why_not():
         world.add_service("four", [(80, "UDP")])
         front = gateway(listener("UDP"), annotations={"moorage/ip-families": "IPv4,IPv6"})
         await world.apply(front, stream_route("UDPRoute", "u", "both", "four"))
-        assert [":" in each["value"] for each in world.status()["addresses"]] == [False, True]
+        assert [":" in each["value"] for each in world.status_of()["addresses"]] == [False, True]
         assert (
             sorted(":" in each["address"] for each in pool(world).below("member")) == [False] * 4 + [True] * 2
         )

@@ -38,7 +38,7 @@ async def test_a_gateway_is_public_and_costs_one_cycle_and_leaves_nothing():
 
         await world.delete("Gateway", "default/web")
         assert world.leftovers() == world.proxy_objects() == world.kube.list("Gateway") == []
-        assert world.status(SHOP, "HTTPRoute") == {"parents": []}
+        assert world.status_of(SHOP, "HTTPRoute") == {"parents": []}
 
 
 async def test_a_converged_gateway_costs_no_write_anywhere_even_after_a_restart():
@@ -166,9 +166,9 @@ async def test_a_route_follows_the_labels_of_its_namespace():
         )
         assert world.says("Accepted", "team/shop", "HTTPRoute") == "False NotAllowedByListeners"
         await world.apply(namespace("team", public="yes"))
-        assert (world.visit(), world.status()["listeners"][0]["attachedRoutes"]) == ("a", 1)
+        assert (world.visit(), world.status_of()["listeners"][0]["attachedRoutes"]) == ("a", 1)
         await world.apply(namespace("team"))
-        assert (world.visit(), world.status()["listeners"][0]["attachedRoutes"]) == ("proxy", 0)
+        assert (world.visit(), world.status_of()["listeners"][0]["attachedRoutes"]) == ("proxy", 0)
 
 
 async def test_kinds_that_are_installed_later_are_found_and_others_go_on_meanwhile():
@@ -202,7 +202,7 @@ async def test_only_the_class_of_another_controller_takes_a_load_balancer_away()
 
         await world.apply(gateway_class("theirs", "example.com/other"), gateway(class_name="theirs"))
         assert world.leftovers() == world.proxy_objects() == []
-        assert not any(world.status().values()) and not world.status(SHOP, "HTTPRoute")["parents"]
+        assert not any(world.status_of().values()) and not world.status_of(SHOP, "HTTPRoute")["parents"]
         assert "status" not in world.kube.get("GatewayClass", "theirs")
 
 
@@ -211,27 +211,29 @@ async def test_what_others_have_written_into_a_status_stays():
         await world.apply(gateway(), route("shop", rule("/", "a")))
         theirs = {"type": "example.com/Seen", "status": "True", "message": "", "unknown": 1}
         entry = {"parentRef": {"name": "web"}, "controllerName": "example.com/other", "conditions": [theirs]}
-        status, parents = world.status(), world.status(SHOP, "HTTPRoute")["parents"]
+        status, parents = world.status_of(), world.status_of(SHOP, "HTTPRoute")["parents"]
         for holder in (status, status["listeners"][0], parents[0]):
             holder["conditions"].append(theirs)
         world.kube.patch("Gateway", "default/web", {"status": status})
         world.kube.patch("HTTPRoute", SHOP, {"status": {"parents": [entry, *parents]}})
 
         await world.apply(gateway(listener(hostname="shop.example")), route("shop", rule("/", "b")))
-        status, (first, ours) = world.status(), world.status(SHOP, "HTTPRoute")["parents"]
+        status, (first, ours) = world.status_of(), world.status_of(SHOP, "HTTPRoute")["parents"]
         for holder in (status, status["listeners"][0], ours):
             assert {each.get("observedGeneration", 2) for each in holder["conditions"]} == {2}
             assert theirs in holder["conditions"]
         await world.apply(route("shop", rule("/", "b"), parent="default/gone"))
-        assert world.status(SHOP, "HTTPRoute")["parents"] == [first] == [entry]
+        assert world.status_of(SHOP, "HTTPRoute")["parents"] == [first] == [entry]
 
 
 async def test_a_class_lists_the_features_that_its_parameters_leave():
     async with GatewayWorld() as world:
         await world.settle()
-        assert {"name": "HTTPRouteCORS"} in world.status("openstack", "GatewayClass")["supportedFeatures"]
+        assert {"name": "HTTPRouteCORS"} in world.status_of("openstack", "GatewayClass")["supportedFeatures"]
         await world.apply(parameters({"proxy": "False "}))
-        assert {"name": "HTTPRouteCORS"} not in world.status("openstack", "GatewayClass")["supportedFeatures"]
+        assert {"name": "HTTPRouteCORS"} not in world.status_of("openstack", "GatewayClass")[
+            "supportedFeatures"
+        ]
         await world.apply(parameters({"internl": "true"}))
         accepted = world.conditions("openstack", "GatewayClass")["Accepted"]
         assert (accepted["reason"], accepted["message"]) == (

@@ -1,6 +1,8 @@
-"""The commands with Ingresses and routes."""
+"""The commands with Ingresses, Gateways and routes."""
 
 from tests.fakes.kube import node
+from tests.harness.gateway import manifests
+from tests.harness.gateway.world import GatewayWorld
 from tests.harness.ingress.manifests import RULES, ingress, ingress_class, node_port_service, pair
 from tests.harness.operations import Site, data, text
 
@@ -47,6 +49,42 @@ async def test_an_ingress_is_planned_without_its_key_shown_with_its_routes_adopt
             await new.orphan("web", kind="Ingress")
             (orphan,) = (await new.gc(yes=True)).orphans
             assert (orphan.owner, orphan.result, new.leftovers()) == ("Ingress default/web", "deleted", [])
+
+
+class GatewaySite(Site, GatewayWorld):
+    pass
+
+
+async def test_a_gateway_is_planned_shown_with_its_routes_adopted_and_collected():
+    route = manifests.route("shop", manifests.rule("/cart", "a"), hosts=["shop.example"])
+    async with GatewaySite(running=False) as old:
+        old.kube.apply(manifests.gateway())
+        old.kube.apply(route)
+        plan = await old.plan()
+        assert (plan.exit_code, plan.cycles, old.proxy_objects()) == (2, 1, [])
+
+        old.start()
+        await old.settle(quiet=120)
+        assert (await old.plan()).exit_code == 0
+        assert any("L7 policy" in line and "/cart" in line for line in text(await old.status()).splitlines())
+        await old.crash()
+
+        balancer = old.one("loadbalancer")["id"]
+        async with old.neighbour() as new:
+            new.kube.apply(route)
+            new.restore(old, "web", kind="Gateway")
+            new.cloud.forget()
+            await new.wait(200)
+            assert new.cloud.writes() == [] and any("NeedsAdoption" in each for each in new.warnings("web"))
+            assert [each.result for each in (await new.adopt(old, yes=True)).owners] == ["moved"]
+            await new.settle(quiet=120)
+            assert (new.address(), new.one("loadbalancer")["id"]) == (old.address(), balancer)
+            assert (new.visit("/cart", "shop.example"), new.visit()) == ("a", "proxy")
+            assert (await new.gc(yes=True)).orphans == ()
+
+            await new.orphan("web", kind="Gateway")
+            (orphan,) = (await new.gc(yes=True)).orphans
+            assert (orphan.owner, orphan.result, new.leftovers()) == ("Gateway default/web", "deleted", [])
 
 
 async def test_routes_are_planned_and_shown():

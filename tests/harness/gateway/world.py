@@ -81,18 +81,18 @@ class GatewayWorld(IngressWorld):
         self.kube.delete(kind, key)
         return await self.apply()
 
-    def status(self, key="default/web", kind="Gateway"):
+    def status_of(self, key="default/web", kind="Gateway"):
         return (self.kube.get(kind, key) or {}).get("status", {})
 
     def address(self, name="web", kind="Gateway"):
         if kind != "Gateway":
             return super().address(name, kind)
-        addresses = self.status(name if "/" in name else f"default/{name}").get("addresses")
+        addresses = self.status_of(name if "/" in name else f"default/{name}").get("addresses")
         return addresses[0]["value"] if addresses else None
 
     def conditions(self, key="default/web", kind="Gateway"):
         """Those of a Gateway or a class, or of a Route's first parent."""
-        status = self.status(key, kind)
+        status = self.status_of(key, kind)
         holder = (status.get("parents") or [{}])[0] if kind.endswith("Route") else status
         return {each["type"]: each for each in holder.get("conditions", ())}
 

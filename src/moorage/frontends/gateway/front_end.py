@@ -58,6 +58,7 @@ class _Loops:
 
     async def run(self) -> None:
         catalog = self._catalog
+        self._proxies.is_deploying = True
         catalog.on_change, catalog.on_members = self._changed, self._wake
         catalog.on_status = lambda key: self._routes.queue.add(key, after=GATHER)
         loops = (

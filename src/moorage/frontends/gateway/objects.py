@@ -6,6 +6,7 @@ import msgspec
 from msgspec import field
 
 from moorage.clients.kube.objects import Model, Object, ResourceType, T, key_of
+from moorage.clients.kube.selectors import LabelSelector
 
 GROUP = "gateway.networking.k8s.io"
 CONTROLLER = "moorage/gateway"
@@ -30,17 +31,6 @@ class GatewayClassSpec(Model, frozen=True):
 class GatewayClass(Object, frozen=True):
     spec: GatewayClassSpec = GatewayClassSpec()
     status: Raw = field(default_factory=dict)
-
-
-class Requirement(Model, frozen=True):
-    key: str = ""
-    operator: str = ""
-    values: tuple[str, ...] = ()
-
-
-class LabelSelector(Model, frozen=True):
-    match_labels: dict[str, str] = field(default_factory=dict)
-    match_expressions: tuple[Requirement, ...] = ()
 
 
 class AllowedNamespaces(Model, frozen=True):

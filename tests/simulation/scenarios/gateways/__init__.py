@@ -69,6 +69,7 @@ class Gateways(Scenario):
         return [lambda: actions.create_service() + begin(), actions.toggle_loan, actions.toggle_loan]
 
     def delete_all(self):
+        self.oracle.note_handover()
         for kind, key in (("Gateway", "default/web"), ("Service", "default/nginx")):
             if self.world.kube.get(kind, key):
                 self.world.kube.delete(kind, key)
@@ -78,13 +79,7 @@ class Gateways(Scenario):
         return self.actions.add_node_if(False)
 
     def act_on_status(self):
-        warnings = " ".join(
-            each["message"] for each in self.world.kube.events() if "InError" in each["message"]
-        )
-        for row in self.world.rows("loadbalancer"):
-            if row["provisioning_status"] == "ERROR" and row["id"] in warnings:
-                return self.actions.fail_over(row)
-        return None
+        return self.actions.fail_over_reported()
 
 
 SCENARIO = Gateways

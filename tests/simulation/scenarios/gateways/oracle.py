@@ -15,6 +15,16 @@ class GatewaysOracle(Oracle):
         self.scenario, self.world = scenario, scenario.world
         self.objects = scenario.world.kube.store.objects
         self.writes = Writes(scenario)
+        self._handed_over = None
+
+    def note_handover(self):
+        """Hears that the Service is about to be deleted. An address that it is lending then becomes the user's."""
+        if (service := self.objects["Service"].get("default/nginx")) and given(service, LEND_TO):
+            self._handed_over = self.world.address("nginx", "Service")
+
+    def _is_handed_over(self, row):
+        is_ours = "moorage:" in f"{row.get('description')} {row.get('tags')}"
+        return row.kind == "floatingip" and row["floating_ip_address"] == self._handed_over and not is_ours
 
     def has_proxy(self):
         return self.objects["ConfigMap"][PARAMETERS]["data"]["proxy"] == "True"
@@ -128,7 +138,7 @@ class GatewaysOracle(Oracle):
                     yield from wrong_members(world, _AtPort(pool, port), f"pool {pool['id']}")
         # One that is held while it is being made keeps what it has got so far.
         for row in () if held else self.scenario.run.made():
-            if row["id"] not in used:
+            if row["id"] not in used and not self._is_handed_over(row):
                 yield f"duplicate or leak: nothing has a use for {row.kind} {row['id']}"
 
 

@@ -9,9 +9,7 @@ from tests.simulation.scenarios.gateways.intent import FRIENDS, GATEWAY, GRANT, 
 class Writes:
     def __init__(self, scenario):
         self.scenario, self.world = scenario, scenario.world
-        self._disturbed = (
-            set()
-        )  # the ids of load balancers that an outsider or an overtaken write has changed
+        self._disturbed = set()  # the load balancers that an outsider or an overtaken write has changed
         self._before = {}
 
     def disturb(self, row):
@@ -97,8 +95,14 @@ class Writes:
         )
         nodes = self.scenario.actions.node_names.values()
         has_nodes = any(self.scenario.history.of("Node", each, call).steadily(is_healthy) for each in nodes)
-        if stays and has_nodes and old in wanted and new not in wanted:
+        if stays and has_nodes and old in wanted and not any(_on_the_way(old, new, each) for each in wanted):
             raise Violation(f"collateral: {call} sends /{name} on port {port} from {old} to {new}")
+
+
+def _on_the_way(old, new, wanted):
+    """Without batches a weighted pool changes member by member. It first gains the new backends, then loses the old."""
+    before, now, after = (set(str(each).split("+")) for each in (old, new, wanted))
+    return now <= before | after and (now >= before or now >= after)
 
 
 def _is_open(listener):

@@ -73,13 +73,7 @@ class Teams(Scenario):
         return self.actions.add_node_if(False)
 
     def act_on_status(self):
-        warnings = " ".join(
-            each["message"] for each in self.world.kube.events() if "InError" in each["message"]
-        )
-        for row in self.world.rows("loadbalancer"):
-            if row["provisioning_status"] == "ERROR" and row["id"] in warnings:
-                return self.actions.fail_over(row)
-        return None
+        return self.actions.fail_over_reported()
 
 
 SCENARIO = Teams

@@ -3,16 +3,18 @@
 import contextlib
 from typing import NamedTuple
 
+import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.clients.kube.informer import Informer
 from moorage.clients.kube.objects import SECRETS, Object, key_of, split_key
+from moorage.clients.kube.selectors import LabelSelector
 from moorage.engine.engine import Engine
 from moorage.frontends.clusterapi.api import objects
 from moorage.frontends.clusterapi.api.neighbours import NAMESPACES
 from moorage.frontends.clusterapi.api.objects import ClusterIdentity
-from moorage.frontends.clusterapi.api.specs.identity import IdentityRef, Selector
+from moorage.frontends.clusterapi.api.specs.identity import IdentityRef
 from moorage.frontends.shared.controller import discovery
 from moorage.frontends.shared.controller.runtime import Runtime
 from moorage.model.marks import Owner
@@ -158,21 +160,8 @@ class Identities:
         shared = self.shared.get("", ref.name) if self.shared and ref.type != "Secret" else None
         if shared and shared.spec and (selector := shared.spec.namespace_selector):
             labels = (await self._api.get(NAMESPACES, "", namespace)).metadata.labels
-            if not selects(selector, labels):
+            if not msgspec.convert(selector, LabelSelector, from_attributes=True).selects(labels):
                 raise _invalid(f"The OpenStackClusterIdentity {ref.name} is not for namespace {namespace}.")
-
-
-def selects(selector: Selector, labels: dict[str, str]) -> bool:
-    """Says whether a label selector matches. An operator that we do not know selects nothing."""
-    return selector.match_labels.items() <= labels.items() and all(
-        {
-            "In": labels.get(each.key) in each.values,
-            "NotIn": labels.get(each.key) not in each.values,
-            "Exists": each.key in labels,
-            "DoesNotExist": each.key not in labels,
-        }.get(each.operator, False)
-        for each in selector.match_expressions
-    )
 
 
 def _version(secret: Object) -> tuple[str, str]:

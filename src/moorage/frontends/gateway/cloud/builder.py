@@ -243,8 +243,7 @@ class Builder:
         if problem:
             self._problems.lasting.append(problem)
         # The first create takes the whole tree in one cycle, so it waits for the node ports. It needs no Pod.
-        lacks_ports = self._proxy.service is None and self._compiled.proxied
-        if lacks_ports and not self._problems.obstacles:
+        if self._proxy.awaited and not self._problems.obstacles:
             self._problems.obstacles.append(problem or _NO_SERVICE)
 
     def _as_served(self, port: Port) -> Port:

@@ -8,7 +8,7 @@ from moorage.clients.kube.objects import key_of
 from moorage.frontends.gateway.compiler import table
 from moorage.frontends.gateway.compiler.inputs import Inputs
 from moorage.frontends.gateway.compiler.verdicts import Verdict, refused, unresolved, well
-from moorage.frontends.gateway.objects import GROUP, LabelSelector, ListenerSpec, ParentRef, Route
+from moorage.frontends.gateway.objects import GROUP, ListenerSpec, ParentRef, Route
 from moorage.frontends.shared.controller.tls.certificates import Bundle
 
 _KINDS = {"HTTP": "HTTPRoute", "HTTPS": "HTTPRoute", "TCP": "TCPRoute", "UDP": "UDPRoute"}  # by protocol
@@ -134,20 +134,8 @@ def _admits(spec: ListenerSpec, namespace: str, inputs: Inputs) -> bool:
     allowed = spec.allowed_routes.namespaces
     if allowed.source == "Selector":
         labels = inputs.namespace_labels.get(namespace)
-        return allowed.selector is not None and labels is not None and _selects(allowed.selector, labels)
+        return allowed.selector is not None and labels is not None and allowed.selector.selects(labels)
     return allowed.source == "All" or (allowed.source, namespace) == (
         "Same",
         inputs.gateway.metadata.namespace,
-    )
-
-
-def _selects(selector: LabelSelector, labels: Mapping[str, str]) -> bool:
-    return selector.match_labels.items() <= labels.items() and all(
-        {
-            "In": labels.get(each.key) in each.values,
-            "NotIn": labels.get(each.key) not in each.values,
-            "Exists": each.key in labels,
-            "DoesNotExist": each.key not in labels,
-        }.get(each.operator, False)
-        for each in selector.match_expressions
     )

@@ -31,6 +31,7 @@ class ProxyState(Struct, frozen=True):
 
     service: Service | None = None
     problem: Problem | None = None  # why it does not yet serve as it is compiled
+    awaited: bool = False  # it has no Service yet, and this process is to make one
 
 
 class Proxies:
@@ -48,6 +49,7 @@ class Proxies:
         }
         self._by_gateway = {type: each.index(_gateway_keys) for type, each in self._informers.items()}
         self._manifests: dict[str, tuple[Compiled, dict[ResourceType[Any], Raw]]] = {}
+        self.is_deploying = False  # an operator's command only looks
         self._refusals: dict[str, Blocked] = {}
         self._unused: set[str] = set()  # the Gateways whose load balancers are known to lead to no proxy
 
@@ -74,9 +76,12 @@ class Proxies:
         gateway = compiled.inputs.gateway
         found = self._informers[SERVICES].get(gateway.metadata.namespace, manifests.name_for(gateway))
         service = found and Service(spec=msgspec.convert(found.spec, ServiceSpec))
+        awaited = self.is_deploying and bool(compiled.proxied) and service is None
         if not self._is_due(compiled):
-            return ProxyState(service)
-        return ProxyState(service, self._refusals.get(gateway.key) or self._rollout_problem(compiled))
+            return ProxyState(service, None, awaited)
+        return ProxyState(
+            service, self._refusals.get(gateway.key) or self._rollout_problem(compiled), awaited
+        )
 
     def _is_due(self, compiled: Compiled) -> bool:
         """Says whether to apply the proxy now. A new Gateway that can open no port has no use for one yet."""
