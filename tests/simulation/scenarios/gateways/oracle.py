@@ -18,11 +18,14 @@ class GatewaysOracle(Oracle):
         self._handed_over = None
 
     def note_handover(self):
-        """Hears that the Service is about to be deleted. An address that it is lending then becomes the user's."""
-        if (service := self.objects["Service"].get("default/nginx")) and given(service, LEND_TO):
-            self._handed_over = self.world.address("nginx", "Service")
+        """Hears that the Service is about to be deleted. An address that is lent, or not back yet, becomes the user's."""
+        if service := self.objects["Service"].get("default/nginx"):
+            address = self.world.address("nginx", "Service")
+            _, balancer = behind(self.world.project, address)
+            if given(service, LEND_TO) or (balancer and balancer["name"].startswith("kube_gateway_")):
+                self._handed_over = address
 
-    def _is_handed_over(self, row):
+    def may_remain(self, row):
         is_ours = "moorage:" in f"{row.get('description')} {row.get('tags')}"
         return row.kind == "floatingip" and row["floating_ip_address"] == self._handed_over and not is_ours
 
@@ -138,7 +141,7 @@ class GatewaysOracle(Oracle):
                     yield from wrong_members(world, _AtPort(pool, port), f"pool {pool['id']}")
         # One that is held while it is being made keeps what it has got so far.
         for row in () if held else self.scenario.run.made():
-            if row["id"] not in used and not self._is_handed_over(row):
+            if row["id"] not in used and not self.may_remain(row):
                 yield f"duplicate or leak: nothing has a use for {row.kind} {row['id']}"
 
 
