@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from moorage import __version__
+from tests.harness.e2e import eventually
 from tests.harness.machines import gateways, publishing
 
 SETTING = "MOORAGE_UPSTREAM_GATEWAY_API"
@@ -68,6 +69,7 @@ def command(cluster, mode, report):
     usable = project.api.neutron.post("/floatingips", asked)["floatingip"]["floating_ip_address"]
     return [
         "-test.v",
+        "-test.run=^TestConformance$",
         "-test.timeout=2h",
         "-gateway-class=openstack",
         "-conformance-profiles=GATEWAY-HTTP,GATEWAY-TCP,GATEWAY-UDP",
@@ -91,6 +93,14 @@ def test_the_suite_passes(cluster, upstream, mode):
     cluster.kubectl(
         "patch", "configmap", "moorage-gateway", "--namespace=infra", "--type=merge", f"--patch={proxy}"
     )
+
+    def is_claimed():  # the suite reads the class's features once, as it starts
+        features = cluster.kubectl(
+            "get", "gatewayclass", "openstack", "-o=jsonpath={.status.supportedFeatures}"
+        )
+        return "TCPRoute" in features and ("HTTPRouteCORS" in features) == (mode == "default")
+
+    eventually(is_claimed, "the class's features")
     with (upstream / f"{mode}.log").open("w") as log:
         words = [upstream / "conformance.test", *command(cluster, mode, upstream / f"{mode}.yaml")]
         result = subprocess.run(words, env={"KUBECONFIG": str(cluster.kubeconfig)}, stdout=log, stderr=log)
