@@ -21,6 +21,7 @@ PARTICULAR = (
     "model/balancer.py",
     "engine/console.py",
     "clients/openstack/keystone/",
+    "clients/openstack/quotas.py",  # each service has its own way to tell them
     "plan/balancer/",
     "plan/special/",
 )

@@ -8,19 +8,99 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No replica of Moorage holds the Lease. Traffic flows, and nothing follows changes.
+      # These two name the owner where /metrics/owners is scraped, and otherwise count the owners.
       - alert: MoorageOwnersBlocked
-        expr: sum by (kind, reason) (moorage_owners{job="moorage", state="blocked"}) > 0
+        expr: |
+          sum by (kind, owner, reason) (moorage_owner_state{job="moorage", state="blocked"})
+            or on (kind, reason) sum by (kind, reason) (moorage_owners{job="moorage", state="blocked"})
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} of kind {{ $labels.kind }} blocked by {{ $labels.reason }}. See moorage status."
+          summary: "{{ $labels.kind }} {{ or $labels.owner (printf `(%v of them)` $value) }} is blocked by {{ $labels.reason }}."
+          description: &look >-
+            Run: {{ if eq $labels.kind "Node" }}kubectl describe node {{ $labels.owner }}
+            {{- else if $labels.owner }}moorage status {{ $labels.kind }} {{ $labels.owner }}
+            {{- else }}moorage status --problems{{ end }}
       # A wait for the cloud's own work turns into the blocked reason Stuck by itself.
       - alert: MoorageOwnersWaiting
-        expr: sum by (kind, reason) (moorage_owners{job="moorage", state="waiting", reason!~"Provisioning|Paused"}) > 0
+        expr: |
+          sum by (kind, owner, reason) (moorage_owner_state{job="moorage", state="waiting", reason!~"Provisioning|Paused"})
+            or on (kind, reason)
+          sum by (kind, reason) (moorage_owners{job="moorage", state="waiting", reason!~"Provisioning|Paused"})
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $value }} of kind {{ $labels.kind }} waiting on {{ $labels.reason }}. See moorage status."
+          summary: "{{ $labels.kind }} {{ or $labels.owner (printf `(%v of them)` $value) }} is waiting on {{ $labels.reason }}."
+          description: *look
+      # Of these three, only the one fires whose cause lies furthest back.
+      - alert: MoorageBackendHasNoReadyPods
+        expr: max by (kind, owner, backend) (moorage_pool_ready_endpoints{job="moorage"}) == 0
+        for: 5m
+        labels: {severity: warning}  # it may have been scaled to zero on purpose
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.owner }} leads to {{ $labels.backend }}, which has no ready Pod."
+          description: *look
+      - alert: MooragePoolIsEmpty
+        expr: |
+          max by (kind, owner, backend) (
+            moorage_pool_members{job="moorage"} == 0 unless moorage_pool_ready_endpoints{job="moorage"} == 0
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The pool of {{ $labels.kind }} {{ $labels.owner }} for {{ $labels.backend }} has no members."
+          description: *look
+      - alert: MooragePoolHasNoHealthyMembers
+        expr: |
+          max by (kind, owner, backend) (
+            moorage_pool_healthy_members{job="moorage"} == 0 and moorage_pool_members{job="moorage"} > 0
+              unless moorage_pool_ready_endpoints{job="moorage"} == 0
+          )
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No member of {{ $labels.kind }} {{ $labels.owner }} for {{ $labels.backend }} passes its health check."
+          description: *look
+      - alert: MoorageCertificateExpiresSoon
+        expr: |
+          min by (kind, owner, secret) (
+            moorage_certificate_expiry_timestamp_seconds{job="moorage"} - time() < clamp_max(
+              (moorage_certificate_expiry_timestamp_seconds{job="moorage"}
+                - moorage_certificate_start_timestamp_seconds{job="moorage"}) / 5,
+              14 * 86400
+            )
+          )
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The Secret {{ $labels.secret }} of {{ $labels.kind }} {{ $labels.owner }} expires in {{ humanizeDuration $value }}."
+          description: *look
+      - alert: MoorageChangeIsSlow
+        expr: |
+          time() - min by (kind, owner) (moorage_owner_change_start_timestamp_seconds{job="moorage"})
+            unless on (kind, owner) moorage_owner_state{job="moorage", reason!="Provisioning"}
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "A change of {{ $labels.kind }} {{ $labels.owner }} has been under way for {{ humanizeDuration $value }}."
+          description: *look
+      - alert: MoorageQuotaIsNearlyUsed
+        expr: max by (api, quota) (moorage_quota_used{job="moorage"} / (moorage_quota_limit{job="moorage"} > 0)) >= 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ humanizePercentage $value }} of {{ $labels.api }}'s quota {{ $labels.quota }} is used."
+          description: "Run: moorage doctor"
+      # Moorage recovers from a write whose result it never learns, so no owner need show these.
+      - alert: MoorageCloudWritesFail
+        expr: |
+          sum by (request) (increase(openstack_api_request_errors_total{job="moorage", request=~".*_(create|update|delete)"}[30m]))
+            / sum by (request) (increase(openstack_api_requests_total{job="moorage"}[30m])) > 0.5
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "Most requests {{ $labels.request }} to OpenStack fail, or get no answer."
+          description: "Run: moorage status --problems. The controller's log has each owner and request id."
       - alert: MoorageCloudRequestsFail
         expr: |
           sum(rate(openstack_api_request_errors_total{job="moorage"}[10m]))

@@ -2,6 +2,7 @@ image:
   # Required. No image is published: build the Dockerfile and push it to a registry of yours.
   repository: ""
   tag: ""  # the chart's appVersion if empty
+  digest: ""  # sha256:..., which then decides
   pullPolicy: IfNotPresent
   pullSecrets: []
 
@@ -24,6 +25,13 @@ cloudConfig:
   key: cloud.conf
   # If set, the chart makes a Secret of its own with this text instead.
   contents: ""
+  # Or with these sections, each of which maps cloud.conf's keys to values. A list repeats its key.
+  global: {}
+  networking: {}
+  loadBalancer: {}
+  metadata: {}
+  route: {}
+  moorage: {}
 
 # Made only if the ingress controller runs.
 ingressClass:
@@ -59,20 +67,41 @@ logging:
 # HTTPS for probes and metrics. It is not OCCM's 10258, so that both can run on one Node during a takeover.
 port: 10268
 
-# Both need the Prometheus operator. /metrics asks for no credentials: with hostNetwork it is served on
-# loopback alone unless podMonitor is set.
+# /metrics asks for no credentials, so with hostNetwork the port is on loopback unless podMonitor or owners is set.
 monitoring:
+  # These two need the Prometheus operator, which selects them by `labels`.
   podMonitor: false
   alerts: false
   labels: {}
+  # Serves the metrics that name owners, and makes a token that may read them and nothing else. null follows podMonitor.
+  owners: null
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+
+# It closes all but the port above and the webhook. It has no effect on Pods with hostNetwork.
+networkPolicy:
+  enabled: false
+  # The peers that may scrape, as in a rule's `from`. Empty means anybody.
+  metricsFrom: []
+  # If any rule is given, only these hold. They have to admit DNS, the API server and OpenStack.
+  egress: []
 
 replicaCount: 2
 podDisruptionBudget: true
 
 # null means true if cloud-node or route runs: until they have worked, a cluster has no Pod network and no DNS.
 hostNetwork: null
+# Empty means the Node's DNS with hostNetwork, and otherwise the cluster's.
+dnsPolicy: ""
+hostAliases: []
+
+# The name of the account that the chart makes. Empty means that of the Deployment.
+serviceAccountName: ""
+# On every object.
+commonAnnotations: {}
 
 priorityClassName: system-cluster-critical
+# Enough for 1,000 Services, by docs/performance.md. There is no limit, since memory grows with their number.
 resources:
   requests:
     cpu: 100m
@@ -84,8 +113,14 @@ affinity: {}
 tolerations: []
 podLabels: {}
 podAnnotations: {}
+# Fields of these replace those of the chart's own, which meet the `restricted` standard and probe the port above.
+podSecurityContext: {}
+securityContext: {}
+livenessProbe: {}
+readinessProbe: {}
 
 extraArgs: []
 extraEnv: []
+extraInitContainers: []
 extraVolumes: []
 extraVolumeMounts: []

@@ -68,6 +68,11 @@ def test_the_api_server_accepts_the_other_shapes_and_their_pods_as_restricted(ku
     kube.api.post("/api/v1/namespaces/infra/serviceaccounts", {"metadata": {"name": "moorage"}})
     for values in (
         {"controllers": ["service", "ingress"], "loadBalancerClass": "a/b", "cloudConfig": {"contents": "x"}},
+        {
+            "controllers": ["ingress"],
+            "networkPolicy": {"enabled": True},
+            "monitoring": {"owners": True, "dashboard": True},
+        },
         {"clusterAPI": {"enabled": True, "installCRDs": False}},
     ):
         chart = Rendered(**values)

@@ -1,4 +1,4 @@
-"""docs/deploying.md against the program and the chart."""
+"""docs/deploying.md and docs/monitoring.md against the program and the chart."""
 
 import re
 
@@ -9,6 +9,7 @@ from moorage.support.telemetry.prometheus import PrometheusMetrics
 from tests.harness.deploy import CHART, ROOT
 
 PAGE = (ROOT / "docs/deploying.md").read_text()
+MONITORING = (ROOT / "docs/monitoring.md").read_text()
 
 
 def flag_table():
@@ -31,13 +32,12 @@ def test_it_lists_every_flag_as_the_program_describes_it():
 
 
 def test_it_lists_every_metric_and_no_other():
-    exported = re.findall(
-        r"^# TYPE (?!process_)(\w+)(?<!_created) ", PrometheusMetrics().render().decode(), re.M
-    )
-    section = PAGE.partition("## Probes and metrics")[2].partition("## Alerts")[0]
+    scraped = (PrometheusMetrics().render() + PrometheusMetrics().render_owners()).decode()
+    exported = re.findall(r"^# TYPE (?!process_)(\w+)(?<!_created) ", scraped, re.M)
+    section = MONITORING.partition("## Metrics")[2]
     assert set(re.findall(r"`(\w+_\w+)`", section)) == set(exported)
 
 
 def test_it_lists_every_alert():
     rules = yaml.safe_load((CHART / "alerts.yaml").read_text())["groups"][0]["rules"]
-    assert re.findall(r"`(Moorage\w+)`", PAGE) == [rule["alert"] for rule in rules]
+    assert re.findall(r"`(Moorage\w+)`", MONITORING) == [rule["alert"] for rule in rules]

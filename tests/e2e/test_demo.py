@@ -41,14 +41,16 @@ def test_a_plain_install_is_light_and_its_demo_runs_and_stops_what_it_started(tm
     said = demo.stdout
     assert demo.returncode == 0, said + demo.stderr
 
-    assert re.findall(r"(\d+) cycles?\.$", said, re.M) == ["1", "2", "4", "1", "1", "1", "10"]
-    assert said.count("Nothing is left") == 2, said
+    assert re.findall(r"(\d+) cycles?\.$", said, re.M) == ["1", "2", "4", "1", "1", "1", "1", "1", "12"]
+    assert said.count("Nothing is left") == 3, said
     assert said.count("Event DriftRepaired") == 1, said
     if "haproxy is not installed" not in said:
         assert "308 to https://shop.example/" in said
         assert re.findall(r"GET (https?)://shop.example(\S+) .* 200 from Service (\w+)", said) == [
             ("https", "/api/orders", "api"),
             ("https", "/apiary", "front"),
+            ("http", "/", "front"),
+            ("http", "/", "canary"),
         ]
     assert list(scratch.iterdir()) == []
     eventually(

@@ -7,6 +7,7 @@ import msgspec
 from moorage.cli import front_ends, operating
 from moorage.frontends.operations import adoption, gc, planning, status
 from moorage.frontends.operations.access import Access
+from moorage.frontends.operations.controllers import Controller
 from moorage.model import marks
 from moorage.support.errors import UserError
 from tests.fakes.kube import service
@@ -37,13 +38,7 @@ class Site(World):
         options = msgspec.structs.replace(self.options, **options)
         transport = self.cloud.transport("operator")
         return Access(
-            options,
-            self.config(),
-            self.clock,
-            connect,
-            front_ends.enabled,
-            transport,
-            options.own_credentials,
+            [Controller(options, self.config())], self.clock, connect, front_ends.enabled, transport
         )
 
     def check(self):
@@ -53,8 +48,8 @@ class Site(World):
     async def plan(self, **options):
         return await planning.plan(self.access(**options))
 
-    async def status(self, **options):
-        return await status.status(self.access(**options))
+    async def status(self, owner="", problems=False, **options):
+        return await status.status(self.access(**options), status.Selection(owner, problems))
 
     async def gc(self, access=None, **request):
         return await gc.collect(access or self.access(), gc.Flags(**{"min_age": 0, **request}))

@@ -12,9 +12,9 @@ OPENING = """\
 An owner that is not ready always has a reason, which is one word from this page.
 
 ```
-moorage status --cloud-config cloud.conf     # every owner, why it waits, and since when
-kubectl describe service web                 # its Events, and the condition moorage/Ready
-moorage doctor --cloud-config cloud.conf     # credentials, roles, catalog, networks, quota
+moorage status --problems       # each owner that is not served, why, and since when
+kubectl describe service web    # its Events, and the condition moorage/Ready
+moorage doctor                  # credentials, roles, catalog, networks, quota
 ```
 
 The log has each write with its owner, its reason and the `request_id` by which the cloud's operator can find it.
@@ -39,6 +39,12 @@ SECTIONS = {
     Group.NOTICE: (
         "Notices",
         "These are Warning Events too, and do not keep an owner from being ready. `plan` and `status` show them.",
+        "Remedy",
+    ),
+    Group.SERVING: (
+        "Not served",
+        "The cloud is as the owner asks, and requests fail all the same, or soon will. `status` and the "
+        "[alerts](monitoring.md#alerts) show these.",
         "Remedy",
     ),
     Group.COMMAND: ("From commands", "Only commands and the Terraform provider give these.", "Remedy"),

@@ -12,11 +12,11 @@ import pytest
 
 from moorage.frontends.cluster.settings.downloads import PYTHON_IMAGE
 from moorage.sandbox import install
+from moorage.sandbox.gateway_api import definitions
 from tests import ROOT
 from tests.fakes.kube import service
 from tests.harness.e2e import Process, eventually
 from tests.harness.gateway.manifests import (
-    definitions,
     gateway,
     grant,
     listener,

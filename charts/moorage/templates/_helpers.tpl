@@ -19,6 +19,46 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- end -}}
 
+{{- define "moorage.labelsAndAnnotations" -}}
+labels: {{- include "moorage.labels" . | nindent 2 }}
+{{- with .Values.commonAnnotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}
+
+{{- define "moorage.serviceAccountName" -}}
+{{- .Values.serviceAccountName | default (include "moorage.fullname" .) -}}
+{{- end -}}
+
+{{/* Not empty if the metrics that name owners are served. */}}
+{{- define "moorage.servesOwners" -}}
+{{- if ternary .Values.monitoring.owners .Values.monitoring.podMonitor (kindIs "bool" .Values.monitoring.owners) }}true{{ end -}}
+{{- end -}}
+
+{{/* The text of cloud.conf, if the chart is to make the Secret. */}}
+{{- define "moorage.cloudConf" -}}
+{{- $given := .Values.cloudConfig -}}
+{{- $given.contents -}}
+{{- range $name := list "global" "networking" "loadBalancer" "metadata" "route" "moorage" -}}
+  {{- with get $given $name -}}
+    {{- if $given.contents -}}
+      {{- fail (printf "give cloudConfig.contents or cloudConfig.%s, not both" $name) -}}
+    {{- else if not $given.global -}}
+      {{- fail (printf "cloudConfig.%s is not added to an existing Secret: give cloudConfig.global too" $name) -}}
+    {{- end -}}
+    {{- printf "[%s]\n" (title $name) -}}
+    {{- range $key, $values := . -}}
+      {{- range ternary $values (list $values) (kindIs "slice" $values) -}}
+        {{- $text := ternary (toString .) (toJson .) (kindIs "string" .) -}}
+        {{- if not (kindIs "invalid" .) -}}
+          {{- printf "%s = \"%s\"\n" $key ($text | replace "\\" "\\\\" | replace "\"" "\\\"" | replace "\n" "\\n") -}}
+        {{- end -}}
+      {{- end -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* The controllers that run, separated by commas. */}}
 {{- define "moorage.controllers" -}}
 {{- if .Values.clusterAPI.enabled -}}

@@ -2,13 +2,15 @@
 {{- $controllers := include "moorage.controllers" . | splitList "," -}}
 {{- $bootstraps := or (has "cloud-node" $controllers) (has "route" $controllers) -}}
 {{- $hostNetwork := ternary .Values.hostNetwork $bootstraps (kindIs "bool" .Values.hostNetwork) -}}
-{{- $loopback := and $hostNetwork (not .Values.monitoring.podMonitor) (not .Values.clusterAPI.enabled) -}}
+{{- $cloudConf := include "moorage.cloudConf" . -}}
+{{- $scraped := or .Values.monitoring.podMonitor (include "moorage.servesOwners" .) -}}
+{{- $loopback := and $hostNetwork (not $scraped) (not .Values.clusterAPI.enabled) -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 spec:
   replicas: {{ .Values.replicaCount }}
   {{- if $hostNetwork }}
@@ -23,8 +25,8 @@ spec:
       labels:
         {{- include "moorage.labels" . | nindent 8 }}
         {{- with .Values.podLabels }}{{ toYaml . | nindent 8 }}{{ end }}
-      {{- $annotations := deepCopy .Values.podAnnotations }}
-      {{- with .Values.cloudConfig.contents }}
+      {{- $annotations := merge (deepCopy .Values.podAnnotations) .Values.commonAnnotations }}
+      {{- with $cloudConf }}
       {{- /* Only credentials are read again without a restart. */}}
       {{- $_ := set $annotations "checksum/cloud-config" (sha256sum .) }}
       {{- end }}
@@ -32,7 +34,7 @@ spec:
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ $name }}
+      serviceAccountName: {{ include "moorage.serviceAccountName" . | quote }}
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ . | quote }}
       {{- end }}
@@ -41,15 +43,14 @@ spec:
       {{- end }}
       {{- if $hostNetwork }}
       hostNetwork: true
-      dnsPolicy: Default
+      {{- end }}
+      dnsPolicy: {{ .Values.dnsPolicy | default (ternary "Default" "ClusterFirst" $hostNetwork) }}
+      {{- with .Values.hostAliases }}
+      hostAliases: {{- toYaml . | nindent 8 }}
       {{- end }}
       enableServiceLinks: false
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 1001
-        runAsGroup: 1001
-        fsGroup: 1001
-        seccompProfile: {type: RuntimeDefault}
+      {{- $user := dict "runAsNonRoot" true "runAsUser" 1001 "runAsGroup" 1001 "fsGroup" 1001 "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{- mergeOverwrite $user .Values.podSecurityContext | toYaml | nindent 8 }}
       {{- with .Values.nodeSelector }}
       nodeSelector: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -80,10 +81,14 @@ spec:
         - {key: node.kubernetes.io/network-unavailable, operator: Exists, effect: NoSchedule}
         {{- end }}
         {{- with .Values.tolerations }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- with .Values.extraInitContainers }}
+      initContainers: {{- toYaml . | nindent 8 }}
+      {{- end }}
       containers:
         - name: moorage
           {{- $repository := required "set image.repository to your own build of the Dockerfile: no image is published" .Values.image.repository }}
-          image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          {{- $image := printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) }}
+          image: {{ list $image .Values.image.digest | compact | join "@" | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [moorage, controller]
           args:
@@ -117,22 +122,17 @@ spec:
             - {name: webhook, containerPort: 9443}
             {{- end }}
           {{- range $probe, $path := dict "livenessProbe" "/healthz" "readinessProbe" "/readyz" }}
-          {{ $probe }}:
-            httpGet:
-              {{- if $loopback }}
-              host: 127.0.0.1
-              {{- end }}
-              port: https
-              path: {{ $path }}
-              scheme: HTTPS
-            timeoutSeconds: 5
-            failureThreshold: 6
+          {{- $given := get $.Values $probe }}
+          {{- $own := dict "timeoutSeconds" 5 "failureThreshold" 6 }}
+          {{- if not (pick $given "httpGet" "tcpSocket" "exec" "grpc") }}
+          {{- $get := dict "port" "https" "path" $path "scheme" "HTTPS" }}
+          {{- $_ := set $own "httpGet" (merge $get (ternary (dict "host" "127.0.0.1") dict $loopback)) }}
+          {{- end }}
+          {{ $probe }}: {{- mergeOverwrite $own $given | toYaml | nindent 12 }}
           {{- end }}
           resources: {{- toYaml .Values.resources | nindent 12 }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          {{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+          securityContext: {{- mergeOverwrite $confined .Values.securityContext | toYaml | nindent 12 }}
           volumeMounts:
             - {name: tmp, mountPath: /tmp}
             - {name: secret, mountPath: /etc/{{ ternary "webhook" "config" .Values.clusterAPI.enabled }}, readOnly: true}
@@ -145,6 +145,6 @@ spec:
             {{- if .Values.clusterAPI.enabled }}
             secretName: {{ $name }}-webhook
             {{- else }}
-            secretName: {{ ternary .Values.cloudConfig.secretName $name (empty .Values.cloudConfig.contents) | quote }}
+            secretName: {{ ternary .Values.cloudConfig.secretName $name (empty $cloudConf) | quote }}
             {{- end }}
         {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}

@@ -4,7 +4,7 @@ kind: PodDisruptionBudget
 metadata:
   name: {{ include "moorage.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow

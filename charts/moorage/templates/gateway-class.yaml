@@ -4,7 +4,7 @@ apiVersion: gateway.networking.k8s.io/v1
 kind: GatewayClass
 metadata:
   name: {{ .Values.gatewayClass.name | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 spec:
   controllerName: moorage/gateway
   parametersRef: {group: "", kind: ConfigMap, namespace: {{ .Release.Namespace | quote }}, name: {{ $parameters | quote }}}
@@ -14,7 +14,7 @@ kind: ConfigMap
 metadata:
   name: {{ $parameters | quote }}
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 data:
   proxy: {{ and .Values.gatewayProxies (dig "proxy" true .Values.gatewayClass.parameters) | toString | quote }}
   {{- range $name, $value := omit .Values.gatewayClass.parameters "proxy" }}

@@ -6,7 +6,7 @@ metadata:
   labels: {{- include "moorage.labels" . | nindent 4 }}
   annotations:
     ingressclass.kubernetes.io/is-default-class: {{ .Values.ingressClass.default | quote }}
-    {{- range $name, $value := .Values.ingressClass.annotations }}
+    {{- range $name, $value := merge (deepCopy .Values.ingressClass.annotations) .Values.commonAnnotations }}
     {{ $name | quote }}: {{ $value | toString | quote }}
     {{- end }}
 spec:

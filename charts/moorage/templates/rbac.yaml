@@ -5,20 +5,25 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ include "moorage.fullname" . }}
+  name: {{ include "moorage.serviceAccountName" . | quote }}
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: {{ include "moorage.globalName" . | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [events], verbs: [create, patch]}
   {{- if not .Values.clusterID }}
   # Its first UID identifies the cluster.
   - {apiGroups: [""], resources: [services], resourceNames: [kubernetes], verbs: [list, watch]}
+  {{- end }}
+  {{- if include "moorage.servesOwners" . }}
+  # Whether a scraper may read the metrics that name owners
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
   {{- end }}
   {{- if has "service" $controllers }}
   # service
@@ -103,7 +108,7 @@ kind: Role
 metadata:
   name: {{ include "moorage.globalName" . | quote }}
   namespace: {{ include "moorage.leaseNamespace" . | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 rules:
   # A create cannot be limited to one name.
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
@@ -124,14 +129,14 @@ metadata:
   {{- if eq $kind "Role" }}
   namespace: {{ include "moorage.leaseNamespace" $ | quote }}
   {{- end }}
-  labels: {{- include "moorage.labels" $ | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" $ | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: {{ $kind }}
   name: {{ include "moorage.globalName" $ | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "moorage.fullname" $ }}
+    name: {{ include "moorage.serviceAccountName" $ | quote }}
     namespace: {{ $.Release.Namespace | quote }}
 {{- end }}
 {{- if and $keepsID $leaseElsewhere }}
@@ -142,7 +147,7 @@ kind: Role
 metadata:
   name: {{ include "moorage.globalName" . | quote }}
   namespace: kube-system
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [moorage-cluster-id], verbs: [get, update]}
@@ -152,13 +157,13 @@ kind: RoleBinding
 metadata:
   name: {{ include "moorage.globalName" . | quote }}
   namespace: kube-system
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
   name: {{ include "moorage.globalName" . | quote }}
 subjects:
   - kind: ServiceAccount
-    name: {{ include "moorage.fullname" . }}
+    name: {{ include "moorage.serviceAccountName" . | quote }}
     namespace: {{ .Release.Namespace | quote }}
 {{- end }}

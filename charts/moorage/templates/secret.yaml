@@ -1,10 +1,11 @@
-{{- if .Values.cloudConfig.contents }}
+{{- $text := include "moorage.cloudConf" . }}
+{{- if $text }}
 apiVersion: v1
 kind: Secret
 metadata:
   name: {{ include "moorage.fullname" . }}
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 data:
-  {{ .Values.cloudConfig.key | quote }}: {{ b64enc .Values.cloudConfig.contents | quote }}
+  {{ .Values.cloudConfig.key | quote }}: {{ b64enc $text | quote }}
 {{- end }}

@@ -4,7 +4,7 @@ kind: Service
 metadata:
   name: {{ include "moorage.fullname" . }}-webhook
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 spec:
   # The controller cannot fill its caches, and so become ready, until the webhook converts for it.
   publishNotReadyAddresses: true
@@ -16,7 +16,7 @@ kind: Issuer
 metadata:
   name: {{ include "moorage.fullname" . }}-webhook
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 spec:
   selfSigned: {}
 ---
@@ -25,7 +25,7 @@ kind: Certificate
 metadata:
   name: {{ include "moorage.fullname" . }}-webhook
   namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "moorage.labels" . | nindent 4 }}
+  {{- include "moorage.labelsAndAnnotations" . | nindent 2 }}
 spec:
   secretName: {{ include "moorage.fullname" . }}-webhook
   dnsNames: [{{ include "moorage.fullname" . }}-webhook.{{ .Release.Namespace }}.svc]

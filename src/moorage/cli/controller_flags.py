@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal
 
-from cyclopts import App, Parameter
+from cyclopts import App, Group, Parameter
 
 from moorage.frontends.shared.controller.options import Flag, described
 
@@ -14,22 +14,48 @@ Output = Annotated[Literal["text", "json"], Parameter(alias="-o", help="The form
 
 _Rest = Annotated[str, Parameter(allow_leading_hyphen=True, show=False)]
 _WIDTH = 78
+_WHERE = Group("Where to look", sort_key=1)
+# Those of the controller's flags that an operator types, with what they mean to a command.
+_USUAL = {
+    "kubeconfig": "Otherwise $KUBECONFIG, or ~/.kube/config.",
+    "context": "The kubeconfig's context, in place of its current one.",
+    "namespace": "Only the owners in this namespace.",
+    "os_cloud": "Use this entry of clouds.yaml, and not the controller's credentials.",
+    "cloud_config": "Use this cloud.conf, and nothing of the running controller's.",
+}
+_OTHERS = "It uses the running controller's settings. Any flag of `moorage controller` overrides that one's."
 
 
-def with_controller_flags(command: Callable[..., Any]) -> App:
-    """Makes a command of `def command(options: Options, *, ...)`. Its keyword parameters are flags of its own."""
+def controller(command: Callable[..., Any]) -> App:
+    """Makes a command of `def command(arguments)`, whose help lists all the controller's flags."""
+    return _app(command, [], "\n".join(_help()))
 
+
+def operator(*, namespaced: bool = True) -> Callable[[Callable[..., Any]], App]:
+    """Makes a command of `def command(arguments, *, ...)`, whose help has its own flags and the usual few."""
+    usual = [_usual(name, help) for name, help in _USUAL.items() if namespaced or name != "namespace"]
+    return lambda command: _app(command, usual, textwrap.fill(_OTHERS, _WIDTH))
+
+
+def _usual(name: str, help: str) -> inspect.Parameter:
+    alias = "-n" if name == "namespace" else None
+    annotation = Annotated[str | None, Parameter(help=help, alias=alias, group=_WHERE, allow_repeating=True)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _app(command: Callable[..., Any], usual: list[inspect.Parameter], epilogue: str) -> App:
     def run(*rest: str, **own: object) -> Any:
-        from moorage.frontends.shared.controller import flags
-
-        return command(flags.parse(rest), **own)
+        given = {each.name: own.pop(each.name, None) for each in usual}
+        return command(
+            [*rest, *(f"--{name}={text}" for name, text in given.items() if text is not None)], **own
+        )
 
     _, *own = inspect.signature(command, eval_str=True).parameters.values()
-    parameters = [inspect.Parameter("rest", inspect.Parameter.VAR_POSITIONAL, annotation=_Rest), *own]
+    parameters = [inspect.Parameter("rest", inspect.Parameter.VAR_POSITIONAL, annotation=_Rest), *own, *usual]
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {each.name: each.annotation for each in parameters}
     run.__doc__ = command.__doc__
-    app = App(help_epilogue="\n".join(_help()), help_format="plaintext")
+    app = App(help_epilogue=epilogue, help_format="plaintext")
     app.default(run)
     return app
 

@@ -5,9 +5,10 @@ import logging
 import pkgutil
 from collections.abc import Callable
 
-from moorage.frontends.shared.controller.options import FRONT_ENDS, Options
+from moorage.frontends.shared.controller.options import BALANCING, FRONT_ENDS, Options
 from moorage.frontends.shared.controller.process import Process
 from moorage.frontends.shared.controller.runtime import FrontEnd, Runtime
+from moorage.frontends.shared.controller.survey import Survey
 from moorage.support.config import CloudConfig, cloudconf, load
 from moorage.support.config.files import Files
 from moorage.support.config.watch import watch_credentials
@@ -68,5 +69,7 @@ async def work(
         for front_end in front_ends:
             await front_end.start()
         process.ready()
+        if process.metrics.facts and any(map(process.options.enabled, BALANCING)):
+            tasks.create_task(Survey(runtime, process.metrics.facts).run())
         for front_end in front_ends:
             tasks.create_task(front_end.run())

@@ -5,6 +5,7 @@ import io
 import os
 import pkgutil
 import sys
+from collections.abc import Collection
 
 from cyclopts import App, CycloptsError
 
@@ -14,22 +15,23 @@ from moorage.model.refusal import CloudError
 from moorage.support.errors import UserError
 
 
-def application() -> App:
+def application(name: str = "moorage", only: Collection[str] = ()) -> App:
     app = App(
-        name="moorage",
+        name=name,
         help="OpenStack infrastructure for Kubernetes clusters that never leaks, duplicates or hangs.",
         version=__version__,
     )
     for found in pkgutil.iter_modules(commands.__path__):
-        app.command(importlib.import_module(f"{commands.__name__}.{found.name}").command, name=found.name)
+        if found.name in only or not only:
+            app.command(importlib.import_module(f"{commands.__name__}.{found.name}").command, name=found.name)
     return app
 
 
-def main() -> None:
+def main(name: str = "moorage", only: Collection[str] = ()) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name must not end a report in an ASCII locale
     try:
-        application()(exit_on_error=False)
+        application(name, only)(exit_on_error=False)
     except CycloptsError:
         sys.exit(1)  # already printed; 2 would read as `plan` having found changes
     except (UserError, CloudError) as error:

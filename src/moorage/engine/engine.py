@@ -57,6 +57,7 @@ class Engine:
         """Runs one pass. It returns as soon as there is something to wait for, and `job.wake` ends the wait."""
         memory = self._memory(job.owner)
         memory.request_pass = job.wake
+        began = self._parts.clock.now()
         try:
             report = await Pass(self._parts, job, memory).run()
         except Halt as halt:
@@ -70,6 +71,7 @@ class Engine:
             unchanged = not isinstance(before, Ready) and before.reason == outcome.reason and before.since
             outcome = replace(outcome, since=unchanged or self._parts.clock.now())
         memory.outcome = outcome
+        self._parts.metrics.owner_passed(job.owner.label, report, began, self._parts.clock.now())
         return replace(report, outcome=outcome)
 
     async def preview(self, job: Job) -> Report:
@@ -126,6 +128,7 @@ class Engine:
 
     def forget(self, owner: Owner) -> None:
         """Drops all that is kept for an owner that has gone."""
+        self._parts.metrics.owner_gone(owner.label)
         if memory := self._memories.pop(owner.tag, None):
             memory.watch(self._parts.poller, ())
             self._parts.observer.children.forget(memory.wake)

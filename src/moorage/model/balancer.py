@@ -73,11 +73,22 @@ class Members(Struct, frozen=True, kw_only=True):
         return self, *self.more
 
 
+class Target(Struct, frozen=True):
+    """A Service's port that a pool leads to, through Nodes or at its Pods."""
+
+    service: str  # its key
+    port: int | str
+
+    def __str__(self) -> str:
+        return f"{self.service}:{self.port}"
+
+
 class Pool(Struct, frozen=True, kw_only=True):
     key: str
     fields: Fields  # at least a name that no other pool has, `protocol` and `lb_algorithm`
     members: Members | None  # None: leave them as they are
     monitor: Fields | None = None
+    targets: tuple[Target, ...] = ()  # for `status` and the metrics; the planner does not read them
 
 
 class Rule(Struct, frozen=True, order=True, repr_omit_defaults=True):
@@ -106,12 +117,21 @@ class Policy(Struct, frozen=True, kw_only=True):
         return target.key if isinstance(target, Ref) else None
 
 
+class Validity(Struct, frozen=True, order=True):
+    """When the certificate in a Kubernetes Secret is valid, in seconds since the epoch."""
+
+    secret: str  # its key
+    begins: float
+    ends: float
+
+
 class Certificate(Struct, frozen=True):
     """A certificate that the same Stack stores in Barbican."""
 
     name: str  # of its secret, which a renewal keeps
     key: str | None  # of the Resource that holds it; None while there is no usable one
     kin: str = ""  # until then, the serving ones stay whose names begin so
+    validity: Validity | None = None
 
 
 class Listener(Struct, frozen=True, kw_only=True):

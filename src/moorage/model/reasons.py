@@ -14,6 +14,7 @@ class Group(Enum):
     BLOCKED = auto()
     EVENT = auto()  # names a Warning Event whose message begins with another reason
     NOTICE = auto()
+    SERVING = auto()  # the cloud is as the owner asks, and requests fail all the same, or soon will
     COMMAND = auto()
 
 
@@ -43,7 +44,7 @@ class Reason(StrEnum):
         "AwaitingPools",
         Group.WAITING,
         "A Pod's readiness gate stays shut until it is a healthy member of every pool that wants it.",
-        "See why its Service or Ingress waits. If the member is not ONLINE, run `moorage doctor --cluster-cidr`.",
+        "See why its Service or Ingress waits. If the member is not ONLINE, run `moorage doctor --pods`.",
         "pods.md#the-readiness-gate",
     )
     AWAITING_SILENCE = (
@@ -118,7 +119,7 @@ class Reason(StrEnum):
         "StepsRemain",
         Group.WAITING,
         "There are writes that have not been sent.",
-        "In `moorage status`, see what the controller says below it, and that one is running.",
+        "Check that a controller is running, and read its log.",
     )
     THROTTLED = (
         "Throttled",
@@ -285,8 +286,8 @@ class Reason(StrEnum):
         "NeedsAdoption",
         Group.BLOCKED,
         "The owner points at resources that its namesake made in another cluster.",
-        "After a restore, run `moorage adopt`; if that cluster ran OCCM, restore the Service's status "
-        "instead. For a copy, create it again without its annotations and status.",
+        "After a restore, adopt them; `moorage gc --list-scopes` shows their scope. If that cluster ran OCCM, "
+        "restore the Service's status instead. For a copy, create it again without its annotations and status.",
         "operating.md#adopt",
     )
     NEWER_LEDGER = (
@@ -559,7 +560,7 @@ class Reason(StrEnum):
         "PodsNotRouted",
         Group.NOTICE,
         "The members are Pods, and no Node says that the cloud has a route to its Pods.",
-        "Nothing, if the network routes them in another way. `moorage doctor --cluster-cidr` checks.",
+        "Nothing, if the network routes them in another way. `moorage doctor --pods` checks.",
         "pods.md#reaching-pods",
     )
     PROVIDER_NOT_FOUND = (
@@ -682,4 +683,29 @@ class Reason(StrEnum):
         Group.COMMAND,
         "The time that a command or a Terraform resource allows ran out.",
         "Run the command again; it carries on from there.",
+    )
+
+    CERTIFICATE_EXPIRING = (
+        "CertificateExpiring",
+        Group.SERVING,
+        "A certificate has less than a fifth of its life left, and less than 14 days.",
+        "Renew the Secret. If cert-manager should have, see why its Certificate is not ready.",
+    )
+    EMPTY_POOL = (
+        "EmptyPool",
+        Group.SERVING,
+        "A pool has no members, so its requests fail.",
+        "Check that the backend exists, and has a node port on an eligible Node or a ready Pod.",
+    )
+    NO_HEALTHY_MEMBERS = (
+        "NoHealthyMembers",
+        Group.SERVING,
+        "Every member of a pool fails its health check, so its requests fail.",
+        "Check that the Pods answer, and that the security groups let the load balancer reach the members.",
+    )
+    NO_READY_PODS = (
+        "NoReadyPods",
+        Group.SERVING,
+        "No Service behind a pool has a ready endpoint, so its requests fail.",
+        "Check the Service's selector, and why its Pods are not ready.",
     )

@@ -1,6 +1,8 @@
 """Rows: what we keep of the cloud's replies, and what every kind's row can be asked."""
 
+import re
 import sys
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
@@ -9,6 +11,7 @@ from moorage.model.kind import Kind, MarkIn, Row
 from moorage.model.kind import State as State
 
 _ID_LENGTH = 36
+_HASH = re.compile("[0-9a-f]{64}")
 
 ChildSummary = tuple[int, int]
 """The number of a row's children and a hash of their ids: enough to see that one came or went."""
@@ -119,7 +122,12 @@ def name_of(kind: Kind, row: Row) -> str:
     return marks.as_suffix(row.get(kind.name_field) or "", None)
 
 
+def purpose(row: Mapping[str, Any]) -> str:
+    """Returns the description of a resource whose name is only a hash, as that of an Ingress's pool is."""
+    return (row.get("description") or "") if _HASH.fullmatch(row.get("name") or "") else ""
+
+
 def title(kind: Kind, row: Row) -> str:
     """Returns the resource as messages name it."""
-    name = name_of(kind, row)
+    name = f"for {purpose(row)}" if purpose(row) else name_of(kind, row)
     return f"{kind.label} {name} ({row['id']})" if name else f"{kind.label} {row['id']}"

@@ -80,6 +80,7 @@ class Step(Struct, frozen=True):
     record: Record = Record.NOTHING
     repair: bool = False  # it writes a resource in ERROR again
     urgent: bool = False  # requests fail until it is sent, so it goes before all others of its lane
+    purpose: str = ""  # for people, where neither its name nor its key says it: a backend, or a host and path
 
     def __repr__(self) -> str:
         return f"<Step {self}>"  # bodies hold secrets
@@ -90,6 +91,8 @@ class Step(Struct, frozen=True):
         if self.action in (Action.ATTACH, Action.DETACH):
             direction = "to" if self.action is Action.ATTACH else "from"
             return f"{self.action} the {self.key} {direction} {self.kind.label} {self.id}"
+        if self.purpose:
+            return f"{self.action} {self.kind.label} for {self.purpose}"
         if self.action is not Action.CREATE:
             verb = self.action if self.action is Action.DELETE else Action.UPDATE
             return f"{verb} {self.kind.label} {self.id if self.id and isinstance(self.id, str) else self.key}"

@@ -76,7 +76,13 @@ class Visit:
 
 
 def visit(
-    address: str, port: int, path: str = "/", *, host: str = "", tls: bool | ssl.SSLContext = False
+    address: str,
+    port: int,
+    path: str = "/",
+    *,
+    host: str = "",
+    tls: bool | ssl.SSLContext = False,
+    headers: Mapping[str, str] = {},
 ) -> Visit:
     """Sends one GET on a new connection. `host` is also the TLS server name. `tls=True` accepts any certificate."""
     if tls is True:
@@ -90,7 +96,7 @@ def visit(
                 connection.sock, server_hostname=host.partition(":")[0] or address
             )
             certificate = connection.sock.getpeercert(binary_form=True)
-        connection.request("GET", path, headers={"Host": host} if host else {})
+        connection.request("GET", path, headers={**headers, "Host": host} if host else headers)
         response = connection.getresponse()
         body = response.read()
     seen = json.loads(body) if response.headers.get_content_type() == "application/json" else {}

@@ -14,8 +14,8 @@ from moorage.frontends.ingress.objects import (
     IngressSpec,
 )
 from moorage.frontends.ingress.objects import Path as Entry
-from moorage.frontends.shared.routing.rules import host_rules, parsed
 from moorage.frontends.shared.routing.table import Destination
+from moorage.model.l7rules import host_rules, parsed
 from moorage.model.outcome import Halt
 from tests import ROOT
 

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from moorage.frontends.operations import adoption, gc, planning, scopes, status
+from moorage.frontends.operations import adoption, gc, planning, scopes, status_report
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from tests import ROOT
@@ -32,7 +32,7 @@ def test_a_problem_with_no_remedy_of_its_own_has_that_of_its_reason():
 
 def test_every_field_of_the_json_reports_is_documented():
     listed = table("operating.md")
-    reports = (planning.Plan, status.Status, gc.Sweep, scopes.Scopes, adoption.Adoption)
+    reports = (planning.Plan, status_report.Status, gc.Sweep, scopes.Scopes, adoption.Adoption)
     _, schemas = msgspec.json.schema_components(reports)
     for name, schema in schemas.items():
         if "properties" in schema:

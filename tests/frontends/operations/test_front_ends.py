@@ -28,7 +28,7 @@ async def test_an_ingress_is_planned_without_its_key_shown_with_its_routes_adopt
         await old.settle(quiet=120)
         assert (await old.plan()).exit_code == 0
         routes = [line for line in text(await old.status()).splitlines() if "L7 policy" in line]
-        assert any("HOST_NAME" in line and "/cart" in line and "-> " in line for line in routes)
+        assert any("shop.example/cart -> Service cart:80" in line for line in routes)
         await old.crash()
 
         kept = {kind: ids for kind, ids in old.project.inventory().items() if kind != "secret"}
@@ -66,7 +66,10 @@ async def test_a_gateway_is_planned_shown_with_its_routes_adopted_and_collected(
         old.start()
         await old.settle(quiet=120)
         assert (await old.plan()).exit_code == 0
-        assert any("L7 policy" in line and "/cart" in line for line in text(await old.status()).splitlines())
+        assert any(
+            "L7 policy" in line and "shop.example/cart" in line
+            for line in text(await old.status()).splitlines()
+        )
         await old.crash()
 
         balancer = old.one("loadbalancer")["id"]

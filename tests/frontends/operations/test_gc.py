@@ -233,7 +233,7 @@ async def test_a_chosen_cluster_id_is_recognised_by_the_uids_in_its_marks():
         await site.serve("web")
         await site.serve("shop")
         await site.orphan("shop")
-        assert "see --list-scopes" in text(await site.gc(yes=True))
+        assert "see --list-scopes" in text(await site.gc(site.access(cluster_id=None), yes=True))
         assert results(await site.gc(scope=site.scope, yes=True)) == [("Service default/shop", "deleted")]
 
 

@@ -101,7 +101,7 @@ async def test_status_goes_down_to_members_and_shows_each_sharer_only_its_own():
             (pool,) = listener["children"]
             assert listener["detail"] == f"TCP:{port}"
             assert [each["kind"] for each in pool["children"]] == ["healthmonitor", "member", "member"]
-        assert text(report).endswith("2 owners: 2 ready, 0 waiting, 0 blocked.\n")
+        assert text(report).splitlines()[-1].startswith("2 owners: 2 ready, 0 waiting, 0 blocked")
 
 
 async def test_status_passes_on_what_only_the_running_controller_knows_and_since_when():
@@ -111,8 +111,9 @@ async def test_status_passes_on_what_only_the_running_controller_knows_and_since
         await site.wait(630)
         report = await site.status()
         (owner,) = report.owners
-        assert (owner.state, owner.controller.reason) == ("waiting", "QuotaExceeded")
-        assert "The controller says, not ready for 10m (QuotaExceeded): Could not create" in text(report)
+        assert (owner.state, owner.problem.reason) == ("blocked", "QuotaExceeded")
+        assert "Blocked for 10m (QuotaExceeded): Could not create" in text(report)
+        assert text(report).count(owner.problem.remedy) == 1
 
 
 async def test_status_says_for_how_long_a_load_balancer_has_been_stuck():
@@ -137,7 +138,7 @@ async def test_names_and_annotations_stay_text():
             assert as_json(report).isascii()
 
 
-@pytest.mark.parametrize("command", ["plan", "status", "gc"])
+@pytest.mark.parametrize("command", ["plan", "gc"])
 @pytest.mark.parametrize(
     ("trouble", "message"),
     [

@@ -24,10 +24,10 @@ from tests.harness.services import (
 from tests.harness.world import World
 
 
-def test_the_manual_lists_all_38_annotations_as_the_code_describes_them():
+def test_the_manual_lists_all_39_annotations_as_the_code_describes_them():
     manual = (ROOT / "docs/services.md").read_text()
     listed = dict(re.findall(r"^\| `([^`]+)` \| (.+) \|$", manual.partition("## Annotations")[2], re.M))
-    assert len(annotations.REFERENCE) == 38
+    assert len(annotations.REFERENCE) == 39
     assert annotations.REFERENCE.items() <= listed.items()
 
 

@@ -1,9 +1,9 @@
 """Objects of Gateway API, for the model and for a real server alike."""
 
-from moorage.frontends.gateway.objects import CLASSES, GATEWAYS, GRANTS, GROUP, ROUTES
+from moorage.frontends.gateway.objects import GRANTS, GROUP
+from moorage.sandbox.gateway_api import TYPES
 from tests.fakes.kube import POD_RULES
 
-TYPES = [each[0] for each in (CLASSES, GATEWAYS, GRANTS, *ROUTES)]
 LEND_TO = "moorage/lend-address-to"
 GATE = "moorage/gateway-ready"
 ANY_NAMESPACE = {"allowedRoutes": {"namespaces": {"from": "All"}}}
@@ -113,31 +113,3 @@ def setting_header(name="X-Set", value="yes"):
 
 def redirecting(**fields):
     return filtered("RequestRedirect", **fields)
-
-
-def definitions():
-    """Stand-ins for upstream's CRDs, which take any content and give no defaults."""
-    return list(map(_definition, TYPES))
-
-
-def _definition(type):
-    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-    version = {
-        "name": "v1",
-        "served": True,
-        "storage": True,
-        "schema": schema,
-        "subresources": {"status": {}},
-    }
-    annotations = {"api-approved.kubernetes.io": "unapproved, a stand-in for tests"}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{type.plural}.{GROUP}", "annotations": annotations},
-        "spec": {
-            "group": GROUP,
-            "scope": "Namespaced" if type.namespaced else "Cluster",
-            "names": {"kind": type.kind, "plural": type.plural},
-            "versions": [version],
-        },
-    }

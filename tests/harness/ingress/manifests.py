@@ -149,6 +149,15 @@ def _key(name):
     return ec.derive_private_key(random.Random(name).getrandbits(200), ec.SECP256R1())
 
 
+def short_lived(now, days_left, days=90, host="shop.example"):
+    """A self-signed certificate of this many days."""
+    ends = datetime.datetime.fromtimestamp(now, datetime.UTC) + datetime.timedelta(days_left)
+    certificate = sign(
+        _key(host), f"CN={host}", hosts=[host], validity=(ends - datetime.timedelta(days), ends)
+    )
+    return Pair(_key(host), (certificate,), certificate)
+
+
 @functools.cache
 def pair(host="shop.example", version=1, kind="ec"):
     """A leaf with two intermediates, whose root is left out of the chain."""

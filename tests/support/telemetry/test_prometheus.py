@@ -46,4 +46,4 @@ def test_an_owner_counts_once_under_its_latest_state():
 
 
 def test_everything_that_can_be_measured_is_recorded():
-    assert {name for name in vars(Metrics) if name[0] != "_"} <= set(vars(PrometheusMetrics))
+    assert {name for name, value in vars(Metrics).items() if callable(value)} <= set(vars(PrometheusMetrics))

@@ -1,11 +1,10 @@
-from moorage.cli.controller_flags import Output, Switch, with_controller_flags
-from moorage.frontends.shared.controller.options import Options
+from moorage.cli.controller_flags import Output, Switch, operator
 from moorage.support.errors import UserError
 
 
-@with_controller_flags
+@operator()
 def command(
-    options: Options,
+    arguments: list[str],
     *,
     from_cluster_id: str | None = None,
     from_scope: str | None = None,
@@ -33,4 +32,4 @@ def command(
     if scope is None:
         raise UserError("name the former cluster with --from-cluster-id or --from-scope")
     limit = operating.seconds("--timeout", timeout)
-    operating.run(options, output, lambda access: adoption.adopt(access, scope, yes=yes, timeout=limit))
+    operating.run(arguments, output, lambda access: adoption.adopt(access, scope, yes=yes, timeout=limit))

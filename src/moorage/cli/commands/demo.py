@@ -6,7 +6,7 @@ from moorage.support.errors import UserError
 
 
 def command() -> None:
-    """Start a sandbox, watch a Service and an Ingress get real load balancers, and stop it again."""
+    """Start a sandbox, watch a Service, an Ingress and a Gateway get real load balancers, and stop it again."""
     from moorage.sandbox.demo.walkthrough import run_demo
 
     if sys.platform != "linux":

@@ -2,39 +2,30 @@
 
 import ipaddress
 import sys
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING
 
-from cyclopts import Parameter
-
+from moorage.cli.controller_flags import Output, Switch, operator
 from moorage.support.errors import UserError
 
 if TYPE_CHECKING:
+    from moorage.frontends.operations.access import Access
+    from moorage.frontends.shared.doctor.pods import Range
     from moorage.frontends.shared.doctor.report import Diagnosis
 
 
+@operator(namespaced=False)
 def command(
-    *,
-    cloud_config: Path | None = None,
-    os_cloud: str | None = None,
-    compute: Annotated[bool, Parameter(negative=())] = False,
-    cluster_cidr: str = "",
-    output: Annotated[Literal["text", "json"], Parameter(alias="-o")] = "text",
+    arguments: list[str], *, compute: Switch = False, pods: Switch = False, output: Output = "text"
 ) -> None:
     """Check credentials, roles, catalog, versions, networks and quota. Exits with 1 on a problem.
 
     Parameters
     ----------
-    cloud_config
-        A cloud.conf. Without it and --os-cloud, the OS_* variables are used.
-    os_cloud
-        An entry of clouds.yaml to take the credentials from.
     compute
         Check Nova and Glance too.
-    cluster_cidr
-        The Pods' range, or two with a comma: check that load balancers can reach them.
-    output
-        The form of the report.
+    pods
+        Check that load balancers can reach the Pods. Where neither the controller nor the Nodes tell their range,
+        give it with --cluster-cidr.
     """
     import asyncio
 
@@ -43,7 +34,7 @@ def command(
     from moorage.frontends.shared.doctor.report import Diagnosis, problem
 
     try:
-        report = asyncio.run(_examine(cloud_config, os_cloud, compute, cluster_cidr))
+        report = asyncio.run(_examine(arguments, compute=compute, pods=pods))
     except UserError as error:
         if output == "text":
             raise
@@ -53,22 +44,20 @@ def command(
         sys.exit(1)
 
 
-async def _examine(
-    cloud_config: Path | None, os_cloud: str | None, compute: bool, cluster_cidr: str
-) -> "Diagnosis":
+async def _examine(arguments: list[str], *, compute: bool, pods: bool) -> "Diagnosis":
+    from moorage.cli import operating
     from moorage.clients.openstack.cloud import connect
+    from moorage.frontends.shared.controller import flags
     from moorage.frontends.shared.doctor.examine import Needs, examine
-    from moorage.support.clock import Clock
-    from moorage.support.config import load
 
-    try:
-        ranges = tuple(
-            ipaddress.ip_network(each, strict=False) for each in cluster_cidr.replace(",", " ").split()
-        )
-    except ValueError as error:
-        raise UserError(f"--cluster-cidr: {error}") from None
-    config = load(cloud_config, os_cloud)
-    cloud = connect(config.credentials, config.moorage, Clock())
+    given = flags.names_in(arguments)
+    # Credentials that the user has set may be for a cloud that has nothing to do with the current cluster.
+    of_cluster = pods or not given.isdisjoint(("kubeconfig", "context"))
+    needs = operating.Needs(credentials=True, settings=of_cluster, warnings=False)
+    access = await operating.access_for(arguments, needs)
+    config = access.only_project().config
+    ranges = await _pod_ranges(access) if pods or flags.parse(arguments).cluster_cidr else ()
+    cloud = connect(config.credentials, config.moorage, access.clock)
     try:
         return await examine(
             cloud,
@@ -77,3 +66,20 @@ async def _examine(
         )
     finally:
         await cloud.close()
+
+
+async def _pod_ranges(access: "Access") -> tuple["Range", ...]:
+    from moorage.clients.kube.objects import NODES
+
+    texts = [
+        text for each in access.controllers for text in each.options.cluster_cidr.replace(",", " ").split()
+    ]
+    if not texts:
+        async with access.api() as api:
+            texts = [text for node in await api.list(NODES) for text in node.spec.pod_cidrs]
+    if not texts:
+        raise UserError("no Node has a podCIDR; give the Pods' range with --cluster-cidr")
+    try:
+        return tuple(dict.fromkeys(ipaddress.ip_network(each, strict=False) for each in texts))
+    except ValueError as error:
+        raise UserError(f"--cluster-cidr: {error}") from None

@@ -1,11 +1,10 @@
-from moorage.cli.controller_flags import Output, Switch, with_controller_flags
-from moorage.frontends.shared.controller.options import OCCM_CONTROLLERS, Options
+from moorage.cli.controller_flags import Output, Switch, operator
 from moorage.support.errors import UserError
 
 
-@with_controller_flags
+@operator(namespaced=False)
 def command(
-    options: Options,
+    arguments: list[str],
     *,
     yes: Switch = False,
     min_age: str = "10m",
@@ -30,7 +29,7 @@ def command(
     list_scopes
         Only show which clusters have resources in the project.
     scope
-        In place of --cluster-id, if the id is lost: a scope as --list-scopes shows it.
+        Another cluster's scope, as --list-scopes shows it. --cluster-id names one by its id.
     cluster_is_gone
         Your word that the cluster no longer exists. All its resources are garbage, and no Kubernetes is needed.
     ignore_signs_of_life
@@ -38,17 +37,17 @@ def command(
     timeout
         How long to wait for the cloud to delete.
     """
-    from msgspec.structs import replace
-
     from moorage.cli import operating
     from moorage.frontends.operations import gc, scopes
+    from moorage.frontends.shared.controller import flags
 
-    # It judges owners of every kind, and with credentials of its own, which cluster-api alone would not load.
-    options = replace(options, controllers=OCCM_CONTROLLERS)
+    options = flags.parse(arguments)
+    # It judges owners of every kind, with credentials that the controller of Cluster API would not have.
+    needs = operating.Needs(credentials=True, settings=not (list_scopes or cluster_is_gone))
     if list_scopes:
         if yes:
             raise UserError("--list-scopes deletes nothing; leave out --yes")
-        operating.run(options, output, scopes.listing)
+        operating.run(arguments, output, scopes.listing, needs)
     request = gc.Flags(
         scope=scopes.chosen(options.cluster_id, scope, ("--cluster-id", "--scope")),
         yes=yes,
@@ -58,4 +57,4 @@ def command(
         cluster_is_gone=cluster_is_gone,
         ignore_signs_of_life=ignore_signs_of_life,
     )
-    operating.run(options, output, lambda access: gc.collect(access, request))
+    operating.run(arguments, output, lambda access: gc.collect(access, request), needs)

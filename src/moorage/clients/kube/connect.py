@@ -30,21 +30,23 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 REREAD_SECONDS = 60.0  # the kubelet replaces a token when a fifth of its life, two minutes or more, is left
 
 
-async def connect(kubeconfig: str | None, clock: Clock, server: str | None = None) -> Connection:
+async def connect(
+    kubeconfig: str | None, clock: Clock, server: str | None = None, context: str = ""
+) -> Connection:
     """Returns a connection from the first of `kubeconfig`, $KUBECONFIG, the Pod's account and ~/.kube/config.
 
-    It sends nothing. `server` replaces the address. The caller closes the transport.
+    It sends nothing. `server` replaces the address, and `context` the current one. The caller closes the transport.
     """
     paths = [kubeconfig] if kubeconfig else os.environ.get("KUBECONFIG", "").split(os.pathsep)
     paths = [path for path in paths if path]
-    if not paths and (host := os.environ.get("KUBERNETES_SERVICE_HOST")):
+    if not (paths or context) and (host := os.environ.get("KUBERNETES_SERVICE_HOST")):
         port = os.environ.get("KUBERNETES_SERVICE_PORT", "443")
         return await _in_cluster(server or f"https://{f'[{host}]' if ':' in host else host}:{port}", clock)
     # Path's own expanduser raises if there is no such home.
     wanted = [Path(os.path.expanduser(path)) for path in paths or ["~/.kube/config"]]  # noqa: PTH111
     if not (files := [path for path in wanted if not _absent(path)]):
         raise UserError(f"there is no kubeconfig at {wanted[0]}; name one with --kubeconfig or KUBECONFIG")
-    config = Kubeconfig(files)
+    config = Kubeconfig(files, context)
     cluster = config.cluster
     url = _address(server or cluster.server)
     transport = NetworkTransport(

@@ -43,6 +43,7 @@ class Election:
         self._seen_at = -math.inf
         self._last_written: Lease | None = None  # as we last wrote it
         self._deadline = -math.inf
+        self.annotations: dict[str, str] = {}  # each renewal puts them on the Lease
 
     def check(self) -> None:
         """Raises `LeaseLost` unless we still lead.
@@ -136,7 +137,8 @@ class Election:
 
     async def _write(self, lease: Lease) -> Lease:
         """Writes our claim. It carries the version that was read, so of two racing writers one gets a conflict."""
-        return await self._api.replace(LEASES, structs.replace(lease, spec=self._claim(lease.spec)))
+        metadata = structs.replace(lease.metadata, annotations=lease.metadata.annotations | self.annotations)
+        return await self._api.replace(LEASES, Lease(metadata, self._claim(lease.spec)))
 
     def _claim(self, old: LeaseSpec) -> LeaseSpec:
         now = datetime.fromtimestamp(self._clock.now(), UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")

@@ -59,6 +59,9 @@ class Gateways(OwnerLoop[Gateway]):
     def names(self, target: Gateway) -> Iterable[str]:
         return (*conditions.published(target), *(each.value for each in target.spec.addresses))
 
+    def published(self, target: Gateway) -> tuple[str, ...]:
+        return conditions.published(target)
+
     def condition(self, target: Gateway) -> Condition | None:
         found = conditions.find(target.status, READY)
         return msgspec.convert(found, Condition) if found else None

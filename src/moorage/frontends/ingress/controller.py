@@ -18,7 +18,7 @@ from moorage.frontends.ingress.old_controller import PROBE, OldController
 from moorage.frontends.ingress.passes import Passes
 from moorage.frontends.ingress.roster import Roster
 from moorage.frontends.ingress.status import Status
-from moorage.frontends.shared.controller import resync, sources
+from moorage.frontends.shared.controller import publishing, resync, sources
 from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
 from moorage.frontends.shared.controller.sources import MEMBERS, MemberSources
 from moorage.frontends.shared.controller.tls.bundles import Bundles
@@ -111,7 +111,18 @@ class Ingresses:
         job = self._passes.job(group, Unstored(ledgers.text_of(group, group.owner(self._runtime.cluster_id))))
         await self._passes.load_inputs(group)
         names = frozenset(name for each in group.everyone for name in status.names_in(each) if name)
-        return KnownOwner(job, self._runtime.engine, managed, names)
+        published = (
+            address for each in group.everyone for address in publishing.published(each.status.load_balancer)
+        )
+        objects = tuple(each.key for each in group.everyone)
+        return KnownOwner(
+            job,
+            self._runtime.engine,
+            managed,
+            names,
+            published=tuple(dict.fromkeys(published)),
+            objects=objects,
+        )
 
     # What wakes a group
 

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from moorage.frontends.ingress import wishes
 from moorage.frontends.ingress.wishes import Wish
-from moorage.frontends.shared.routing import rules
 from moorage.frontends.shared.routing.served import ServedRoutes
+from moorage.model import l7rules
 from moorage.model.outcome import Blocked, some_of
 from moorage.model.reasons import Reason
 
@@ -24,7 +24,7 @@ class Holders:
 
     def take(self, host: str, namespace: str) -> bool:
         """Gives a namespace a host, unless another has it or one that overlaps it. Says whether it has it now."""
-        wildcard = rules.wildcard_of(host)
+        wildcard = l7rules.wildcard_of(host)
         rivals = {self.by_host.get(host), self.by_host.get(wildcard), *self._by_wildcard.get(host, ())}
         if rivals - {None, namespace}:
             return False

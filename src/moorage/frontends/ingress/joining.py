@@ -14,8 +14,7 @@ from moorage.frontends.ingress.objects import Ingress, IngressClass
 from moorage.frontends.shared.controller import guards
 from moorage.frontends.shared.controller.annotations import invalid
 from moorage.frontends.shared.controller.balancing import SHARE_WITH
-from moorage.frontends.shared.routing import rules
-from moorage.model import marks, membership
+from moorage.model import l7rules, marks, membership
 from moorage.model.membership import Membership
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
@@ -142,7 +141,10 @@ class Neighbours:
         """Returns the group of an Ingress that serves one of the new one's hosts, and whose settings suit it."""
         solver, its_class = routes.is_solver(new.spec), self._class_name(new)
         patterns = (
-            each for rule in new.spec.rules if rule.host for each in (rule.host, rules.wildcard_of(rule.host))
+            each
+            for rule in new.spec.rules
+            if rule.host
+            for each in (rule.host, l7rules.wildcard_of(rule.host))
         )
         serving = {each.key: each for pattern in patterns for each in self._by_host.get(pattern, ())}
         candidates = []

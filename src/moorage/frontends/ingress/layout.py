@@ -9,9 +9,10 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from moorage.frontends.ingress.wishes import MODES, Wish, namespace_in
-from moorage.frontends.shared.routing import rules, table
+from moorage.frontends.shared.routing import table
 from moorage.frontends.shared.routing.served import ServedRoutes
 from moorage.frontends.shared.routing.table import NOWHERE, Destination, Route
+from moorage.model import l7rules
 from moorage.model.reasons import Reason
 
 
@@ -101,7 +102,7 @@ class Layout:
             }
             for route in wish.routes:
                 if not route.is_challenge and (
-                    port.default or any(rules.covers(each, route.host) for each in hosts)
+                    port.default or any(l7rules.covers(each, route.host) for each in hosts)
                 ):
                     port.add(replace(route, to=NOWHERE))
 
@@ -133,7 +134,7 @@ class Layout:
             self._turn_away(wish, host, mode)
 
     def _turn_away(self, wish: Wish, host: str, mode: str) -> None:
-        if mode == "redirect" and not rules.is_wildcard(host):
+        if mode == "redirect" and not l7rules.is_wildcard(host):
             self.plain.add(table.turned_away(host, None, wish.source))
         else:
             self._shut.append(table.turned_away(host, NOWHERE, wish.source))
@@ -153,7 +154,7 @@ class Layout:
                 self.plain.add(route)
         elif host and (any(not each.path for each in found) or not (listener and listener["admin_state_up"])):
             challenged = any(
-                each.is_challenge and rules.covers(each.host, host) for each in self.plain.routes.values()
+                each.is_challenge and l7rules.covers(each.host, host) for each in self.plain.routes.values()
             )
             if mode == "redirect" and (challenged or any(each.to == NOWHERE for each in found)):
                 self.plain.add(table.turned_away(host, NOWHERE, wish.source))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from moorage.clients.kube.objects import Service, ServicePort
+from moorage.clients.kube.objects import Service, ServicePort, key_of
 from moorage.frontends.ingress import classes, names
 from moorage.frontends.ingress.groups import Group
 from moorage.frontends.ingress.inputs import BuildInputs
@@ -17,7 +17,7 @@ from moorage.frontends.shared.controller.pods import members as pod_members
 from moorage.frontends.shared.controller.sources import MEMBERS
 from moorage.frontends.shared.routing.table import NOWHERE, Destination
 from moorage.model.apis import OCTAVIA
-from moorage.model.balancer import Members, Pool
+from moorage.model.balancer import Members, Pool, Target
 from moorage.model.kind import Row
 from moorage.model.outcome import Notice, Problem
 from moorage.model.reasons import Reason
@@ -132,7 +132,9 @@ class Backends:
                 "type": "TCP",
                 **balancing.monitor_timing(self._given, self._conf),
             }
-        return Pool(key=destination.key, fields=fields, members=members, monitor=monitor)
+        service = key_of(destination.namespace or self._group.namespace, destination.name)
+        targets = (Target(service, destination.port),) if destination.name else ()
+        return Pool(key=destination.key, fields=fields, members=members, monitor=monitor, targets=targets)
 
 
 def _port_of(service: Service, destination: Destination) -> ServicePort | None:

@@ -6,9 +6,10 @@ from urllib.parse import quote
 
 from moorage.frontends.ingress.objects import IngressSpec
 from moorage.frontends.shared.controller.annotations import invalid
-from moorage.frontends.shared.routing import rules, table
-from moorage.frontends.shared.routing.rules import PathType
+from moorage.frontends.shared.routing import table
 from moorage.frontends.shared.routing.table import Route
+from moorage.model import l7rules
+from moorage.model.l7rules import PathType
 
 MOST_ROUTES = 500
 MOST_RULES = 2000  # L7 rules of all routes; a long path or host takes several
@@ -59,7 +60,7 @@ def for_default(spec: IngressSpec, namespace: str, source: str) -> list[Route]:
     if not spec.default_backend:
         return []
     hosts = {rule.host for rule in spec.rules} or {""}
-    widest = (host for host in hosts if not any(rules.covers(other, host) for other in hosts - {host}))
+    widest = (host for host in hosts if not any(l7rules.covers(other, host) for other in hosts - {host}))
     to = spec.default_backend.service.destination(namespace)
     return [Route(host, "/", PathType.PREFIX, to, source) for host in sorted(widest)]
 

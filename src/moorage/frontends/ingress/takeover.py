@@ -9,7 +9,6 @@ from moorage.frontends.ingress.names import Names
 from moorage.frontends.shared.controller import patterns
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.tls import stored
-from moorage.frontends.shared.routing.rules import is_wildcard
 from moorage.frontends.shared.routing.table import Route
 from moorage.model import ledger, rows
 from moorage.model.balancer import Balancer, Rule
@@ -17,6 +16,7 @@ from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.neutron import FLOATING_IP, SECURITY_GROUP
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, LOAD_BALANCER, POOL
+from moorage.model.l7rules import is_wildcard
 from moorage.model.marks import Owner
 from moorage.model.outcome import Notice
 from moorage.model.reasons import Reason

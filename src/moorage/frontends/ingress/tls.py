@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
+from moorage.clients.kube.objects import key_of
 from moorage.frontends.ingress import routes
 from moorage.frontends.ingress.inputs import BuildInputs
 from moorage.frontends.ingress.names import Names
 from moorage.frontends.ingress.wishes import Wish
 from moorage.frontends.shared.controller.tls.certificates import Bundle, as_secret
-from moorage.frontends.shared.routing import rules
 from moorage.frontends.shared.routing.served import ServedRoutes
+from moorage.model import l7rules
 from moorage.model.balancer import Certificate
 from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
@@ -114,7 +115,8 @@ class Certificates:
                 )
             return
         self.secrets.setdefault(bundle.key, as_secret(bundle, names.secret(name)))
-        self.wanted.append(Certificate(names.secret(name), bundle.key))
+        validity = bundle.validity(key_of(wish.namespace, name))
+        self.wanted.append(Certificate(names.secret(name), bundle.key, validity=validity))
         self._with_own.add(wish.ingress.key)
 
     def _is_for_another_site(self, wish: Wish, secret: str, bundle: Bundle) -> bool:
@@ -143,7 +145,7 @@ class Certificates:
         """
         names = set(bundle.names)
         for host, namespace in holders.items():
-            wildcard = rules.wildcard_of(host)
+            wildcard = l7rules.wildcard_of(host)
             if (
                 namespace == wish.namespace
                 or names.isdisjoint((host, wildcard))
@@ -170,5 +172,5 @@ class Certificates:
 
 def names_any(names: Collection[str], hosts: Collection[str]) -> bool:
     """Says whether a certificate with these names is for one of these hosts. Either side may be a wildcard."""
-    wildcards = {rules.wildcard_of(host) for host in hosts}
-    return any(name in hosts or name in wildcards or rules.wildcard_of(name) in hosts for name in names)
+    wildcards = {l7rules.wildcard_of(host) for host in hosts}
+    return any(name in hosts or name in wildcards or l7rules.wildcard_of(name) in hosts for name in names)

@@ -10,8 +10,8 @@ from moorage.frontends.ingress.objects import Ingress
 from moorage.frontends.shared.controller import guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.frontends.shared.controller.owner_loop import PAUSED, is_paused
-from moorage.frontends.shared.routing import rules
 from moorage.frontends.shared.routing.table import Destination, Route
+from moorage.model import l7rules
 from moorage.model.outcome import Blocked, Halt, some_of
 from moorage.model.reasons import Reason
 from moorage.plan.problems import Problems
@@ -62,7 +62,7 @@ class Wish:
         ):
             return True
         return bool(host) and any(
-            each in (host, rules.wildcard_of(host)) for entry in entries for each in entry.hosts
+            each in (host, l7rules.wildcard_of(host)) for entry in entries for each in entry.hosts
         )
 
     def hold(self, halt: Halt) -> None:

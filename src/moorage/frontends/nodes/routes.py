@@ -160,7 +160,7 @@ class Routes:
     async def _handle(self, key: str) -> Outcome:
         nodes = list(self._nodes.items())
         report = await self._runtime.engine.converge(self._job(nodes))
-        self._process.metrics.owner_state("Routes", key, report.outcome)
+        self._process.metrics.owner_state("Routes", self._router_id, report.outcome)
         region = (
             await servers.own_region(self._runtime)
             if report.observed

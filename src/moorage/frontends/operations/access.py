@@ -11,6 +11,7 @@ from collections.abc import (
     Coroutine,
     Iterable,
     Iterator,
+    Mapping,
     Sequence,
 )
 from typing import Any, NoReturn, TypeVar
@@ -22,10 +23,11 @@ from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import KubeError, log_bug
 from moorage.clients.kube.events import Recorder
 from moorage.clients.kube.informer import Informers
-from moorage.clients.kube.objects import ResourceType
+from moorage.clients.kube.objects import ResourceType, split_key
 from moorage.clients.kube.wire import Connection
 from moorage.clients.openstack.cloud import connect
 from moorage.engine.engine import Engine
+from moorage.frontends.operations.controllers import Controller
 from moorage.frontends.shared.controller.options import Options
 from moorage.frontends.shared.controller.process import Process
 from moorage.frontends.shared.controller.reporter import explained
@@ -35,7 +37,6 @@ from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.support.clock import Clock
-from moorage.support.config import CloudConfig
 from moorage.support.errors import UserError
 from moorage.support.http import Transport
 from moorage.support.telemetry.metrics import Metrics
@@ -43,28 +44,41 @@ from moorage.support.telemetry.text import printable
 
 T = TypeVar("T")
 
+OWN_CREDENTIALS = "Give your own with --os-cloud NAME, OS_CLOUD or the OS_* variables."
+
 _OUTAGES = (Reason.CLOUD_UNAVAILABLE, Reason.LOGIN_FAILED, Reason.THROTTLED)
 
 
 @dataclasses.dataclass(frozen=True)
 class ControllerView:
-    """The cluster as the controller would see it."""
+    """The cluster as its controllers would see it."""
 
     id: str
-    known: Sequence[KnownOwner]
-    own_engine: Engine | None  # that of the controller's credentials; Cluster API's objects bring their own
+    api: "ReadOnlyApi"
+    lister: "InformerApi"
+    front_ends: Sequence[FrontEnd]
+    # Those of the controllers' credentials. Cluster API's objects bring their own.
+    own_engines: Mapping[Engine, Controller]
 
-    def managed(self) -> list[KnownOwner]:
-        return sorted((each for each in self.known if each.managed), key=lambda each: each.job.owner.label)
+    async def known(self) -> list[KnownOwner]:
+        async def ask() -> list[KnownOwner]:
+            return [known for each in self.front_ends for known in await each.known()]
+
+        return await self.lister.unless_refused(ask())
+
+    async def managed(self) -> list[KnownOwner]:
+        return sorted(
+            (each for each in await self.known() if each.managed), key=lambda each: each.job.owner.label
+        )
 
     async def preview(self, known: KnownOwner) -> Report:
-        """Returns a dry run's report on one owner. An outage of the controller's own cloud ends the command."""
+        """Returns a dry run's report on one owner. Raises `Halt` for an outage of a controller's own cloud."""
         if known.refusal:
             return Report(known.refusal)
         assert known.engine
         report = await known.engine.preview(known.job)
         outcome = report.outcome
-        if known.engine is self.own_engine and not isinstance(outcome, Ready) and outcome.reason in _OUTAGES:
+        if known.engine in self.own_engines and not isinstance(outcome, Ready) and outcome.reason in _OUTAGES:
             raise Halt(outcome)
         return _with_inputs(report)
 
@@ -89,13 +103,30 @@ def _with_inputs(report: Report) -> Report:
 class Access:
     """What a command needs in order to read Kubernetes and the cloud."""
 
-    options: Options
-    config: CloudConfig
+    controllers: Sequence[Controller]
     clock: Clock
     connect: Callable[[], Awaitable[Connection]]
     front_ends: Callable[[Runtime], Iterable[FrontEnd]]
     transport: Transport | None = None  # stands in for the network between us and OpenStack
-    own_credentials: bool = True
+
+    @property
+    def options(self) -> Options:
+        """For what all the controllers have alike, such as the way to the API server."""
+        return self.controllers[0].options
+
+    def only_project(self) -> Controller:
+        """Returns a controller that stands for all, or raises if they differ in credentials or in the cluster's id."""
+        first, *others = [
+            each for each in self.controllers if each.options.own_credentials
+        ] or self.controllers
+        _require_credentials(first)
+        same = (first.config.credentials, first.options.cluster_id)
+        if any((each.config.credentials, each.options.cluster_id) != same for each in others):
+            names = " or ".join(split_key(each.lease)[1] for each in (first, *others))
+            raise UserError(
+                f"the controllers differ in credentials or id; choose with --leader-elect-resource-name {names}"
+            )
+        return first
 
     @contextlib.asynccontextmanager
     async def api(self) -> AsyncIterator["ReadOnlyApi"]:
@@ -108,10 +139,9 @@ class Access:
     @contextlib.asynccontextmanager
     async def engine(self) -> AsyncIterator[Engine]:
         """Yields an engine that needs no Kubernetes."""
-        settings, agents = self.config.moorage, self.options.user_agent
-        cloud = connect(
-            self.config.credentials, settings, self.clock, None, self.transport, user_agents=agents
-        )
+        config = self.only_project().config
+        settings, agents = config.moorage, self.options.user_agent
+        cloud = connect(config.credentials, settings, self.clock, None, self.transport, user_agents=agents)
         try:
             async with Engine(cloud, settings, self.clock, period=self.options.resync_period) as engine:
                 with _explained():
@@ -120,33 +150,48 @@ class Access:
             await cloud.close()
 
     @contextlib.asynccontextmanager
-    async def cluster(self) -> AsyncIterator[ControllerView]:
+    async def cluster(self, *, needs_cloud: bool = True) -> AsyncIterator[ControllerView]:
         """Starts the front ends without running them, and yields what they see."""
+        for each in self.controllers if needs_cloud else ():
+            _require_credentials(each)
         async with contextlib.AsyncExitStack() as stack:
             stack.enter_context(_explained())
             api = await stack.enter_async_context(self.api())
             lister = api.for_informers()
             informers = await stack.enter_async_context(Informers(lister, self.clock))
             recorder = Recorder(api, self.clock)  # never run, so no Event is sent
-            process = Process(
-                self.options, api, self.clock, Metrics(), recorder, informers, _nothing, _nothing, log_bug
-            )
-            runtime = Runtime(process, self.config, self.transport)
 
-            async def look() -> ControllerView:
-                await stack.enter_async_context(
-                    runtime.started(own_credentials=self.own_credentials, read_only=True)
-                )
-                known: list[KnownOwner] = []
-                for front_end in self.front_ends(runtime):
-                    await front_end.start()
-                    known += await front_end.known()
-                if not self.own_credentials:
-                    return ControllerView(runtime.cluster_id, known, None)
-                await runtime.engine.identity()
-                return ControllerView(runtime.cluster_id, known, runtime.engine)
+            async def start() -> ControllerView:
+                id, front_ends, engines = "", list[FrontEnd](), {}
+                for each in self.controllers:
+                    process = Process(
+                        each.options,
+                        api,
+                        self.clock,
+                        Metrics(),
+                        recorder,
+                        informers,
+                        _nothing,
+                        _nothing,
+                        log_bug,
+                    )
+                    runtime, own = Runtime(process, each.config, self.transport), each.options.own_credentials
+                    await stack.enter_async_context(runtime.started(own_credentials=own, read_only=True))
+                    for front_end in self.front_ends(runtime):
+                        await front_end.start()
+                        front_ends.append(front_end)
+                    if own:
+                        id, engines[runtime.engine] = id or runtime.cluster_id, each
+                for engine in engines if needs_cloud else ():
+                    await engine.identity()
+                return ControllerView(id, api, lister, front_ends, engines)
 
-            yield await lister.unless_refused(look())
+            yield await lister.unless_refused(start())
+
+
+def _require_credentials(controller: Controller) -> None:
+    if controller.lacks_credentials:
+        raise UserError(f"{controller.lacks_credentials}. {OWN_CREDENTIALS}")
 
 
 class ReadOnlyApi(Api):
@@ -183,9 +228,9 @@ class InformerApi(ReadOnlyApi):
         working, refused = asyncio.create_task(work), asyncio.create_task(self._refusals.get())
         try:
             await asyncio.wait([working, refused], return_when=asyncio.FIRST_COMPLETED)
-            if working.done():
-                return working.result()
-            raise refused.result()
+            if refused.done():
+                raise refused.result()
+            return working.result()
         finally:
             await _cancel([working, refused])
 

@@ -88,17 +88,17 @@ async def adopt(access: Access, scope: str, *, yes: bool = False, timeout: float
                 f"scope {scope} is this cluster's own; name the cluster that the backup came from"
             )
         # An object with credentials of its own counts as absent for every other project.
-        engines = dict.fromkeys(
-            (cluster.own_engine, *(each.engine for each in cluster.known if each.managed))
-        )
-        work = {}
+        everything = await cluster.known()
+        engines = dict.fromkeys((*cluster.own_engines, *(each.engine for each in everything if each.managed)))
+        work: dict[str, tuple[Engine, OwnerResources, KnownOwner | None, OwnerResources | None]] = {}
         for engine in filter(None, engines):
             found = await sweep.survey(engine)
-            here = {each.job.owner.hash: each for each in cluster.known if each.engine is engine}
+            here = {each.job.owner.hash: each for each in everything if each.engine is engine}
             present = {each.owner.tag: each for each in found.by_owner}
             for owned in found.of_scope(scope):
                 known = here.get(owned.owner.hash)
-                if known or owned.owner.tag not in work:
+                # Of several controllers that see it, the one that serves it.
+                if owned.owner.tag not in work or (known and (known.managed or not work[owned.owner.tag][2])):
                     work[owned.owner.tag] = (
                         engine,
                         owned,

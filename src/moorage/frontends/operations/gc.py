@@ -62,7 +62,8 @@ async def collect(access: Access, flags: Flags) -> Sweep:
             f"This credential may not list {kind.label}s, so any are left." for kind in found.unlisted
         ]
         api, live = await _ask_kubernetes(access, flags, stack, warnings)
-        scope = flags.scope or await _own_scope(api, engine)
+        chosen_id = access.only_project().options.cluster_id
+        scope = flags.scope or (marks.scope_of(chosen_id) if chosen_id else await _own_scope(api, engine))
         rules = Rules(
             scope=scope,
             by_owner=found.of_scope(scope),

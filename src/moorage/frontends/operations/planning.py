@@ -121,7 +121,7 @@ def _distinct(owners: Iterable[OwnerPlan]) -> list[PlannedChange]:
 async def plan(access: Access) -> Plan:
     """Plans every owner, and writes nothing."""
     async with access.cluster() as cluster:
-        managed = cluster.managed()
+        managed = await cluster.managed()
         reports = await together(cluster.preview(each) for each in managed)
         owners = tuple(map(OwnerPlan.of, managed, reports))
     results = {each.result for each in owners}

@@ -9,6 +9,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from moorage.frontends.shared.display import plans
+from moorage.frontends.shared.display.terminal import line
 from moorage.model.outcome import Blocked, Outcome, Ready, Waiting
 from moorage.model.reasons import Reason
 
@@ -49,7 +50,8 @@ class Problem(Struct, frozen=True):
             if self.state == "blocked"
             else Waiting(self.reason, self.message, since)
         )
-        return plans.outcome_line(outcome, now.timestamp() if now else 0)
+        shown = plans.outcome_line(outcome, now.timestamp() if now else 0)
+        return shown + " " + line(self.remedy) if self.state == "waiting" and self.remedy else shown
 
 
 def moment(seconds: float) -> datetime:

@@ -1,32 +1,37 @@
-"""`moorage status`: each owner, its resources, and why it waits."""
+"""`moorage status`: each owner, its resources, why it waits, and whether its requests are served."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from datetime import datetime
-from typing import Literal
+import asyncio
+import difflib
+from collections.abc import Callable, Iterator, Sequence
+from typing import NoReturn
 
 from msgspec import Struct
 from msgspec.structs import replace
-from rich.console import RenderableType
-from rich.padding import Padding
 
-from moorage.engine import sweep
+from moorage.clients.kube.objects import split_key
+from moorage.engine import retry, sweep
 from moorage.engine.engine import Engine
-from moorage.frontends.operations.access import Access, ControllerView, together
-from moorage.frontends.operations.reports import VERSION, Problem, moment
+from moorage.frontends.operations import kube_facts
+from moorage.frontends.operations.access import OWN_CREDENTIALS, Access, ControllerView, together
+from moorage.frontends.operations.kube_facts import REASONS, Events, Reported
+from moorage.frontends.operations.reports import Problem, moment
+from moorage.frontends.operations.status_report import Finding, OwnerStatus, Status
+from moorage.frontends.shared.controller.reporter import is_routine
 from moorage.frontends.shared.controller.runtime import KnownOwner
-from moorage.frontends.shared.display import plans, resources
+from moorage.frontends.shared.display import resources
 from moorage.frontends.shared.display.resources import Branch, Found
-from moorage.frontends.shared.display.terminal import counted, duration, line
+from moorage.model import health
 from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
 from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
-from moorage.model.outcome import Halt, Notice, Waiting
+from moorage.model.outcome import Blocked, Halt, Outcome, Waiting
 from moorage.model.owners import kinds_to_list
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
 from moorage.model.report import Report
 from moorage.plan.marked import OwnerResources
+from moorage.support.errors import UserError
+from moorage.support.telemetry.text import printable
 
 # A plan's rows include what is borrowed or about to be taken over. Each of these fields is of one kind alone.
 _KIND_WITH = {
@@ -41,111 +46,151 @@ _KIND_WITH = {
 }
 
 
-class Reported(Struct, frozen=True):
-    """The owner's condition. Only the running controller knows how the cloud answered its writes."""
+class Selection(Struct, frozen=True):
+    """Which owners to show."""
 
-    ready: bool
-    reason: str
-    message: str
-    since: datetime | None
+    owner: str = ""  # as `Service default/web`, `service/web`, `default/web` or `web`
+    problems: bool = False
+
+    def matches(self, known: KnownOwner) -> bool:
+        return not self.owner or self.owner.lower() in _spellings(known)
 
 
-class OwnerStatus(Struct, frozen=True, kw_only=True):
-    """The report on one owner."""
+_ALL = Selection()
 
-    owner: str
-    scope: str
-    state: Literal["ready", "waiting", "blocked"]
-    deleting: bool
-    paused: bool
-    address: str | None
-    steps: int
-    problem: Problem | None
-    controller: Reported | None
-    notices: tuple[Notice, ...]
-    resources: tuple[Branch, ...]
 
-    def shown(self, now: datetime) -> Iterator[RenderableType]:
-        flags = ["(being deleted)"] * self.deleting + ["(paused)"] * self.paused
-        style = {"ready": "green", "waiting": "yellow", "blocked": "red"}[self.state]
-        title = line((self.owner, "bold"), self.address or "", (self.state.title(), style), *flags)
-        yield resources.tree(title, self.resources)
-        remarks = [self.problem.line(now)] if self.problem else []
-        reported = self.controller
-        if (
-            reported
-            and not reported.ready
-            and not (self.problem and reported.message.startswith(self.problem.message))
-        ):
-            age = f" for {duration((now - reported.since).total_seconds())}" if reported.since else ""
-            remarks.append(
-                line((f"The controller says, not ready{age} ({reported.reason}):", style), reported.message)
+async def status(access: Access, selection: Selection = _ALL) -> Status:
+    """Plans the owners without writing, and reads their resources."""
+    async with access.cluster(needs_cloud=False) as cluster:
+        managed = await cluster.managed()
+        if selection.owner and not any(map(selection.matches, managed)):
+            spellings = {word: each.job.owner.label for each in managed for word in _spellings(each)}
+            close = difflib.get_close_matches(selection.owner[:400].lower(), spellings, n=1)
+            hint = f"; did you mean {spellings[close[0]]}?" if close else ""
+            raise UserError(printable(f"Moorage serves no owner called {selection.owner[:400]!r}{hint}"))
+        return await _Look(access, cluster, selection).at(managed)
+
+
+async def watch(access: Access, selection: Selection, show: Callable[[Status], None]) -> NoReturn:
+    """Looks once in each resync period, and shows each report that differs. An owner may be yet to come."""
+    async with access.cluster(needs_cloud=False) as cluster:
+        last = None
+        while True:
+            report = await _Look(access, cluster, selection).at(await cluster.managed())
+            if last is None or replace(last, time=report.time) != report:
+                show(last := report)
+            await asyncio.sleep(access.options.resync_period)
+
+
+def _spellings(known: KnownOwner) -> Iterator[str]:
+    """Yields all that a user may call an owner. Each Ingress of a group stands for the group."""
+    kind, _, own = known.job.owner.label.lower().partition(" ")
+    yield kind
+    for key in (own, *known.objects):
+        for name in (key, split_key(key)[1]):
+            yield from (name, f"{kind} {name}", f"{kind}/{name}")
+
+
+class _Look:
+    """One look at the owners. An outage of the cloud does not end it, since Kubernetes still knows something."""
+
+    def __init__(self, access: Access, cluster: ControllerView, selection: Selection) -> None:
+        self._access = access
+        self._cluster = cluster
+        self._selection = selection
+        self._outage: Problem | None = None
+        self._unchecked: set[str] = set()  # by owner's tag
+
+    async def at(self, managed: Sequence[KnownOwner]) -> Status:
+        cluster, namespace, now = self._cluster, self._access.options.namespace, self._access.clock.now()
+        owners = list(filter(self._selection.matches, managed))
+        await together(map(self._log_in, cluster.own_engines))
+        reports = await together(map(self._preview, owners))
+        events = Events()
+        unsettled = (
+            known for known, report in zip(owners, reports, strict=True) if Problem.of(report.outcome)
+        )
+        await events.read(cluster.api, namespace, unsettled)
+        ready: health.ReadyEndpoints = _not_known
+        if any(next(health.pools(report, ready), None) for report in reports):
+            ready = await kube_facts.ready_endpoints(cluster.api, namespace)
+
+        shown = []
+        for known, report in zip(owners, reports, strict=True):
+            findings = tuple(
+                Finding(f.reason, f.message, f.remedy) for f in health.findings(report, ready, now)
             )
-        for remark in (*remarks, *map(plans.notice_line, self.notices)):
-            yield Padding.indent(remark, 2)
-
-
-class Status(Struct, frozen=True, kw_only=True):
-    """The report of `moorage status`."""
-
-    version: int = VERSION
-    cluster_id: str
-    time: datetime
-    owners: tuple[OwnerStatus, ...]
-
-    @property
-    def exit_code(self) -> int:
-        return 0
-
-    def shown(self) -> Iterator[RenderableType]:
-        for each in self.owners:
-            yield from each.shown(self.time)
-            yield ""
-        states = Counter(each.state for each in self.owners)
-        yield line(
-            (f"{counted(len(self.owners), 'owner')}:", "bold"),
-            f"{states['ready']} ready, {states['waiting']} waiting, {states['blocked']} blocked.",
+            checked = known.job.owner.tag not in self._unchecked
+            found = _status(known, report, events.reported(known), findings, checked=checked)
+            if found.has_problem or not self._selection.problems:
+                shown.append((known, report, found))
+        trees = await self._trees([(known, report) for known, report, found in shown if found.checked])
+        listed = tuple(
+            replace(found, resources=trees.get(known.job.owner.tag, ())) for known, _, found in shown
+        )
+        hidden = len(owners) - len(listed)
+        return Status(
+            cluster_id=cluster.id, time=moment(now), outage=self._outage, owners=listed, hidden=hidden
         )
 
+    async def _log_in(self, engine: Engine) -> None:
+        try:
+            await engine.identity()
+        except CloudError as error:
+            self._note_outage(engine, retry.problem_of_read(error))
 
-async def status(access: Access) -> Status:
-    """Plans every owner without writing, and reads its resources."""
-    async with access.cluster() as cluster:
-        by_engine: dict[Engine | None, list[KnownOwner]] = {}
-        for known in cluster.managed():
-            by_engine.setdefault(known.engine, []).append(known)
-        groups = await together(_of_one_project(cluster, *each) for each in by_engine.items())
-    owners = sorted((each for group in groups for each in group), key=lambda each: each.owner)
-    return Status(cluster_id=cluster.id, time=moment(access.clock.now()), owners=tuple(owners))
+    async def _preview(self, known: KnownOwner) -> Report:
+        try:
+            return await self._cluster.preview(known)
+        except Halt as halt:
+            assert known.engine
+            self._unchecked.add(known.job.owner.tag)
+            return Report(self._note_outage(known.engine, halt.outcome))
+
+    def _note_outage(self, engine: Engine, outage: Waiting | Blocked) -> Waiting | Blocked:
+        if why := self._cluster.own_engines[engine].lacks_credentials:
+            outage = Blocked(Reason.LOGIN_FAILED, f"{why[0].upper()}{why[1:]}.", OWN_CREDENTIALS)
+        self._outage = self._outage or _problem(outage)
+        return outage
+
+    async def _trees(self, owners: Sequence[tuple[KnownOwner, Report]]) -> dict[str, tuple[Branch, ...]]:
+        """Returns the owners' resources, by their tags."""
+        trees: dict[str, tuple[Branch, ...]] = {}
+
+        async def of_project(engine: Engine) -> None:
+            here = [(known, report) for known, report in owners if known.engine is engine]
+            try:
+                trees.update(await _trees(engine, here))
+            except (Halt, CloudError) as stop:
+                if engine in self._cluster.own_engines:
+                    self._note_outage(
+                        engine, stop.outcome if isinstance(stop, Halt) else retry.problem_of_read(stop)
+                    )
+                elif any(report.observed for _, report in here):
+                    raise  # otherwise a tenant's credentials are broken, which the problems of its owners say
+
+        await together(map(of_project, filter(None, dict.fromkeys(known.engine for known, _ in owners))))
+        return trees
 
 
-async def _of_one_project(
-    cluster: ControllerView, engine: Engine | None, owners: Sequence[KnownOwner]
-) -> list[OwnerStatus]:
-    reports = await together(map(cluster.preview, owners))
-    trees: Sequence[Sequence[Branch]] = [()] * len(owners)
-    try:
-        if engine:
-            trees = await _trees(engine, owners, reports)
-    except (Halt, CloudError):
-        # A tenant's credentials may be broken, which the problems of its owners then say.
-        if engine is cluster.own_engine or any(report.observed for report in reports):
-            raise
-    return list(map(_status, owners, reports, trees))
+def _not_known(service_key: str) -> None:
+    return None
 
 
 async def _trees(
-    engine: Engine, owners: Sequence[KnownOwner], reports: Sequence[Report]
-) -> list[list[Branch]]:
-    kinds = kinds_to_list(filter(None, (each.job.owner.kind for each in owners)))
+    engine: Engine, owners: Sequence[tuple[KnownOwner, Report]]
+) -> list[tuple[str, tuple[Branch, ...]]]:
+    kinds = kinds_to_list(filter(None, (known.job.owner.kind for known, _ in owners)))
     by_owner = {each.owner.tag: each for each in (await sweep.survey(engine, kinds, reread=False)).by_owner}
 
-    async def tree(known: KnownOwner, report: Report) -> list[Branch]:
-        owner = known.job.owner
-        found = list(_found(by_owner.get(owner.tag), report))
-        return await engine.observe(lambda snapshot: resources.branches(snapshot, found, [owner]))
+    async def tree(known: KnownOwner, report: Report) -> tuple[str, tuple[Branch, ...]]:
+        owner, balancer = known.job.owner, report.stack and report.stack.balancer
+        found, pools = list(_found(by_owner.get(owner.tag), report)), balancer.pools if balancer else ()
+        return owner.tag, tuple(
+            await engine.observe(lambda seen: resources.branches(seen, found, [owner], pools))
+        )
 
-    return await together(map(tree, owners, reports))
+    return await together(tree(*each) for each in owners)
 
 
 def _found(owned: OwnerResources | None, report: Report) -> Iterator[Found]:
@@ -155,26 +200,49 @@ def _found(owned: OwnerResources | None, report: Report) -> Iterator[Found]:
         yield from ((kind, row) for field, kind in _KIND_WITH.items() if field in row)
 
 
-def _status(known: KnownOwner, report: Report, tree: Sequence[Branch]) -> OwnerStatus:
+def _problem(outcome: Outcome) -> Problem | None:
+    """Returns an outcome's problem. A wait gets a remedy too, unless it is the cloud's usual work."""
+    problem = Problem.of(outcome)
+    if problem and not problem.remedy and not is_routine(outcome):
+        return replace(problem, remedy=problem.reason.remedy)
+    return problem
+
+
+def _status(
+    known: KnownOwner,
+    report: Report,
+    reported: Reported | None,
+    findings: tuple[Finding, ...],
+    *,
+    checked: bool,
+) -> OwnerStatus:
     outcome, steps, paused = report.outcome, len(report.remaining), known.job.paused()
     if paused and steps:
         outcome = Waiting(Reason.PAUSED, f"Writes are paused, with {steps} to make.")
-    problem, reported = Problem.of(outcome), None
-    if condition := known.condition:
-        ready = condition.status == "True"
-        reported = Reported(ready, condition.reason, condition.message, condition.last_transition_time)
-        if problem and not problem.since and not ready:
-            problem = replace(problem, since=reported.since)
+    problem = _problem(outcome)
+    if problem and checked and reported and not reported.ready:
+        if problem.reason is Reason.STEPS_REMAIN and reported.reason in REASONS:
+            problem = _problem(_as_outcome(reported)) or problem  # the controller knows why they remain
+        problem = replace(problem, since=problem.since or reported.since)
     return OwnerStatus(
         owner=known.job.owner.label,
         scope=known.job.owner.scope,
         state=problem.state if problem else "ready",
+        checked=checked,
         deleting=known.job.leaving,
         paused=paused,
-        address=(report.served and report.served.address) or None,
+        address=(report.served and report.served.address) or next(iter(known.published), None),
         steps=steps,
         problem=problem,
-        controller=reported,
+        controller=reported if known.condition or problem else None,  # an Event may be out of date
+        findings=findings,
         notices=report.notices,
-        resources=tuple(tree),
     )
+
+
+def _as_outcome(reported: Reported) -> Waiting | Blocked:
+    """Returns the controller's word with its remedy apart. One that is not its reason's stays in the message."""
+    reason = REASONS[reported.reason]
+    if reported.state == "waiting":
+        return Waiting(reason, reported.message)
+    return Blocked(reason, reported.message.removesuffix(reason.remedy).strip())

@@ -149,6 +149,9 @@ class Services(OwnerLoop[Service]):
             *annotations.published(target),
         )
 
+    def published(self, target: Service) -> tuple[str, ...]:
+        return annotations.published(target)
+
     def condition(self, target: Service) -> Condition | None:
         return next((each for each in target.status.conditions if each.type == CONDITION), None)
 

@@ -9,7 +9,7 @@ from moorage.frontends.services.members import ServiceMembers
 from moorage.frontends.services.names import Names
 from moorage.frontends.shared.controller import balancing
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
-from moorage.model.balancer import Aspect, Listener, Pool
+from moorage.model.balancer import Aspect, Listener, Pool, Target
 from moorage.model.kind import Kind
 from moorage.model.kinds.octavia import LISTENER, POOL
 from moorage.model.outcome import Blocked
@@ -52,6 +52,7 @@ class Ports:
         tags: Mapping[Kind, tuple[str, ...]],
     ) -> None:
         """`api` is Octavia's version. `ranges` are those that the listeners are to enforce, if they can."""
+        self._key = service.key
         self._spec = service.spec
         self._given = given
         self._conf = conf
@@ -129,7 +130,11 @@ class Ports:
             self._monitor(index, port, http=bool(probe_port)) if pods or self._is_monitored(port) else None
         )
         return Pool(
-            key=f"pool-{_key(port)}", fields=fields, members=source.of(port, probe_port), monitor=monitor
+            key=f"pool-{_key(port)}",
+            fields=fields,
+            members=source.of(port, probe_port),
+            monitor=monitor,
+            targets=(Target(self._key, port.port),),
         )
 
     def _probe_port(self, port: ServicePort) -> int | None:

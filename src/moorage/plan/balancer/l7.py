@@ -17,7 +17,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct
 
-from moorage.model import rows
+from moorage.model import l7rules, rows
 from moorage.model.balancer import Balancer, Listener, Policy, Rule
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, REWRITE, socket
@@ -128,6 +128,7 @@ class Routing:
         self.after += after
         for actual in sorted(self._unwanted, key=lambda each: (not each.live, -each.position)):
             key = self._writer.key_of(actual.row)
+            self._writer.routes[key] = actual.rules
             self._writer.delete(L7_POLICY, key, actual.row, after=self.after if actual.live else ())
             if actual.live:
                 self.after = (key,)
@@ -135,6 +136,7 @@ class Routing:
     def _take_match(self, wanted: Policy) -> _Actual | None:
         """Takes from the unwanted, and returns, the policy that has these rules or that was begun for them."""
         rules, key = frozenset(wanted.rules), bodies.policy_key(wanted)
+        self._writer.routes[key] = rules
         whole = [each for each in self._unwanted if each.rules == rules]
         begun = [
             each
@@ -144,7 +146,7 @@ class Routing:
         candidates = sorted(whole, key=lambda each: not each.live) + begun
         repairable = [each for each in candidates if not self._beyond_repair(each)]
         if not repairable and len(candidates) == 1 and candidates[0].live:
-            title = rows.title(L7_POLICY, candidates[0].row)
+            title = f"L7 policy for {l7rules.described(rules)} ({candidates[0].id})"
             self._draft.notice(Reason.REPLACING, f"The {title} stays in ERROR, and is being replaced.")
             return None
         match = next(iter(repairable or candidates), None)

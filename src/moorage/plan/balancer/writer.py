@@ -1,8 +1,10 @@
 """Adds the steps on one load balancer's children to a draft, with what all such steps have in common."""
 
+from collections.abc import Collection
 from typing import Any
 
-from moorage.model import rows
+from moorage.model import l7rules, rows
+from moorage.model.balancer import Rule
 from moorage.model.certificates import REF_FIELDS
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
@@ -23,6 +25,7 @@ class Writer:
         self.draft = draft
         self.tree = tree
         self._after = after
+        self.routes: dict[str, Collection[Rule]] = {}  # by a policy's key, to say what its steps are for
 
     def key_of(self, row: Row) -> str:
         """Returns the key for a step on a child that is not wanted: that of its mark, or else its id."""
@@ -35,6 +38,8 @@ class Writer:
         names_secrets = kind is LISTENER and any(name in rest.get("body", ()) for name in REF_FIELDS)
         if names_secrets and SECRET in self.draft.stack.kinds:
             rest["record"] = Record.IN_FLIGHT  # they have to outlast a late arrival
+        if rules := self.routes.get(key.partition(" ")[0]):
+            rest["purpose"] = l7rules.described(rules)
         self.draft.add(Step(action, kind, key, reason, lane=self.tree.id, after=self._after + after, **rest))
 
     def create(
@@ -42,14 +47,15 @@ class Writer:
     ) -> None:
         # A late arrival on our own load balancer goes with it. On a shared one it would stay.
         record = Record.IN_FLIGHT if self.tree.shared else Record.NOTHING
-        self.write(
-            Action.CREATE, kind, key, "it does not exist", after, body=body, parent=parent, record=record
-        )
+        rest = {"body": body, "parent": parent, "record": record, "purpose": rows.purpose(body)}
+        self.write(Action.CREATE, kind, key, "it does not exist", after, **rest)
 
     def delete(
         self, kind: Kind, key: str, row: Row, reason: str = "not wanted", after: After = (), parent: str = ""
     ) -> None:
-        self.write(Action.DELETE, kind, key, reason, after, id=row["id"], parent=parent)
+        self.write(
+            Action.DELETE, kind, key, reason, after, id=row["id"], parent=parent, purpose=rows.purpose(row)
+        )
 
     def update(
         self, kind: Kind, key: str, row: Row, wanted: Fields, after: After = (), parent: str = ""
@@ -70,9 +76,8 @@ class Writer:
         if kind is POOL and self.tree.ovn:
             # Without this field, OVN fails a change of persistence, and leaves the listener pending after others.
             body = {"admin_state_up": is_enabled(wanted), **body}
-        self.write(
-            Action.UPDATE, kind, key, reason, after, id=row["id"], parent=parent, body=body, repair=failed
-        )
+        rest = {"parent": parent, "body": body, "repair": failed, "purpose": rows.purpose(row)}
+        self.write(Action.UPDATE, kind, key, reason, after, id=row["id"], **rest)
         return True
 
     def beyond_repair(self, id: str) -> bool:

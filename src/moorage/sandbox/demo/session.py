@@ -19,6 +19,7 @@ from moorage.frontends.shared.display.terminal import counted, line
 from moorage.model import owners
 from moorage.model.marks import Owner
 from moorage.model.owners import OwnerKind
+from moorage.sandbox import gateway_api
 from moorage.sandbox.sandbox import Sandbox
 from moorage.support.clock import Clock
 from moorage.support.config import Credentials, Settings
@@ -114,6 +115,8 @@ def _flat(branches: Sequence[Branch]) -> list[Branch]:
 async def started(sandbox: Sandbox, console: Console) -> AsyncIterator[Session]:
     """Runs a controller on the sandbox for the length of the block."""
     project = sandbox.demo
+    sandbox.kube.apply(*gateway_api.definitions())
+    sandbox.kube.kubectl("wait", "--for=condition=Established", "crd", "--all")
     with project.cloud_conf.open("a") as conf:
         conf.write("create-monitor=true\n")
     flags = {
@@ -121,7 +124,7 @@ async def started(sandbox: Sandbox, console: Console) -> AsyncIterator[Session]:
         "kubeconfig": sandbox.kube.kubeconfig,
         "cluster-name": "demo",
         "cluster-id": CLUSTER_ID,
-        "controllers": "service,ingress",
+        "controllers": "service,ingress,gateway",
         "resync-period": f"{RESYNC}s",
         "secure-port": 0,
     }

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import ssl
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +23,13 @@ from moorage.support.errors import UserError
 SERVICES = "/api/v1/namespaces/default/services"
 EVENTS = "/api/v1/namespaces/default/events"
 INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
+GATEWAYS = "/apis/gateway.networking.k8s.io/v1/namespaces/default/gateways"
 PORTS = (80, 443)
 ROUTES = {"/": "front", "/api": "api"}
 
 
 def run_demo() -> None:
-    """Starts a temporary sandbox, takes a Service and an Ingress through their lives, and stops it."""
+    """Starts a temporary sandbox, takes a Service, an Ingress and a Gateway through their lives, and stops it."""
     console = terminal.console()
     console.print(line(("Starting real OpenStack and Kubernetes on loopback", "bold")))
     folder = Folder(Path(tempfile.mkdtemp(prefix="moorage-demo-")))
@@ -42,6 +43,7 @@ def run_demo() -> None:
             async with started(sandbox, console) as session:
                 await _service(session)
                 await _ingress(session)
+                await _gateway(session)
                 session.cost()
                 used = f"{session.calls} calls to OpenStack, of which {session.writes} writes"
                 console.print()
@@ -58,8 +60,9 @@ def _count(parts: Sequence[Branch], kind: str) -> int:
 
 
 def _address(session: Session, path: str) -> str:
-    published = session.get(path).get("status", {}).get("loadBalancer", {}).get("ingress")
-    return str(published[0]["ip"]) if published else ""
+    status = session.get(path).get("status", {})
+    published = status.get("loadBalancer", {}).get("ingress") or status.get("addresses")
+    return str(published[0].get("ip") or published[0]["value"]) if published else ""
 
 
 def _events(session: Session, *reasons: str) -> list[dict[str, Any]]:
@@ -120,7 +123,7 @@ async def _ingress(session: Session) -> None:
     secret, authority = manifests.certificate("shop")
     session.kube.apply(secret, *(manifests.service(name, "NodePort", 80) for name in ROUTES.values()))
     # The backends answer first: a health monitor would take them out of service, and be slow to put them back.
-    with _backends(session):
+    with _backends(session, ROUTES.values()):
         session.kube.apply(manifests.ingress("shop", ROUTES))
         await session.until("its address", lambda: _address(session, shop))
         address = _address(session, shop)
@@ -134,14 +137,32 @@ async def _ingress(session: Session) -> None:
     await _delete(session, shop)
 
 
+async def _gateway(session: Session) -> None:
+    path, names = f"{GATEWAYS}/shop", ("front", "canary")
+    session.heading("Apply a Gateway, and an HTTPRoute that sends one header to a canary")
+    session.kube.apply(manifests.service("canary", "NodePort", 80), manifests.route("shop", *names))
+    with _backends(session, names):
+        session.kube.apply(*manifests.gateway("shop"))
+        await session.until("its address", lambda: _address(session, path))
+        address, port = _address(session, path), session.project.port(80)
+        session.say(f"Its address is {address}: {session.cost()}.", "green")
+        for headers in ({}, manifests.CANARY) if session.project.layout.haproxy else ():
+            answer = traffic.visit(address, port, host=manifests.HOST, headers=headers)
+            sent = "".join(f" with {name}: {value}" for name, value in headers.items())
+            session.say(f"GET http://{manifests.HOST}/{sent} at {address}:{port} -> {_described(answer)}")
+
+    session.heading("Delete the Gateway")
+    await _delete(session, path)
+
+
 @contextlib.contextmanager
-def _backends(session: Session) -> Iterator[None]:
+def _backends(session: Session, names: Iterable[str]) -> Iterator[None]:
     nodes = [
         SandboxNode(node["metadata"]["name"], node["status"]["addresses"][0]["address"], "", "")
         for node in session.get("/api/v1/nodes")["items"]
     ]
     with traffic.EchoServers() as backends:
-        for name in ROUTES.values():
+        for name in names:
             backends.serve(name, nodes, session.get(f"{SERVICES}/{name}")["spec"]["ports"][0]["nodePort"])
         yield
 
@@ -156,11 +177,14 @@ def _send_requests(session: Session, address: str, trust: ssl.SSLContext) -> Non
         secure = scheme == "https"
         port = project.port(443 if secure else 80)
         answer = traffic.visit(address, port, path, host=manifests.HOST, tls=secure and trust)
-        if answer.seen:
-            detail = f"from Service {answer.seen['name']} on {answer.seen['node']}"
-        else:
-            detail = f"to {answer.headers['Location']}" if "Location" in answer.headers else "from HAProxy"
-        session.say(f"GET {scheme}://{manifests.HOST}{path} at {address}:{port} -> {answer.status} {detail}")
+        session.say(f"GET {scheme}://{manifests.HOST}{path} at {address}:{port} -> {_described(answer)}")
+
+
+def _described(answer: traffic.Visit) -> str:
+    if answer.seen:
+        return f"{answer.status} from Service {answer.seen['name']} on {answer.seen['node']}"
+    location = answer.headers.get("Location")
+    return f"{answer.status} to {location}" if location else f"{answer.status} from HAProxy"
 
 
 async def _delete(session: Session, path: str) -> None:

@@ -25,14 +25,14 @@ _LOGIN_KEYS = (
 
 def find_entry(files: Files, name: str, clouds_file: str = "") -> tuple[Entry, str]:
     """Returns the named cloud, or the only one if `name` is empty, and how to refer to it in a message."""
-    path = clouds_file or os.environ.get("OS_CLIENT_CONFIG_FILE") or _search("clouds")
+    path = clouds_file or files.environment.get("OS_CLIENT_CONFIG_FILE") or _search(files, "clouds")
     if not path:
         raise UserError(
             "no clouds.yaml in the current folder, ~/.config/openstack or /etc/openstack; "
             "OS_CLIENT_CONFIG_FILE can name another place"
         )
     clouds = _clouds(files.text(path, "clouds.yaml"), path)
-    secure = os.environ.get("OS_CLIENT_SECURE_FILE") or _search("secure")
+    secure = files.environment.get("OS_CLIENT_SECURE_FILE") or _search(files, "secure")
     secrets = _clouds(files.text(secure, "secure.yaml"), secure) if secure else {}
     if not name and len(clouds) == 1:
         [name] = clouds
@@ -130,13 +130,13 @@ def _first_region(entry: Entry) -> str:
     return first if isinstance(first, str) else text(_normalised(first), "name")
 
 
-def _search(stem: str) -> str:
-    home = Path(os.environ.get("XDG_CONFIG_HOME") or "~/.config")
+def _search(files: Files, stem: str) -> str:
+    home = Path(files.environment.get("XDG_CONFIG_HOME") or "~/.config")
     for folder in (Path(), home / "openstack", Path("~/.config/openstack"), Path("/etc/openstack")):
         for suffix in ("yaml", "yml", "json"):
-            # Unlike pathlib's, these two take an unknown home or a closed folder as "not here".
+            # Unlike pathlib's, it takes an unknown home as "not here".
             path = os.path.expanduser(folder / f"{stem}.{suffix}")  # noqa: PTH111
-            if os.path.isfile(path):  # noqa: PTH113
+            if files.exists(path):
                 return path
     return ""
 
@@ -170,7 +170,7 @@ def _merged(under: Entry, over: Entry) -> Entry:
 
 
 def _profile(files: Files, name: str) -> Entry:
-    if path := _search("clouds-public"):
+    if path := _search(files, "clouds-public"):
         profiles = _clouds(files.text(path, "clouds-public.yaml"), path, "public-clouds")
         if name in profiles:
             return _normalised(profiles[name])

@@ -2,8 +2,9 @@
 
 import io
 import json
+import os
 import re
-from collections.abc import Sized
+from collections.abc import Mapping, Sized
 from pathlib import Path
 
 from moorage.support.errors import UserError
@@ -13,16 +14,23 @@ INVISIBLE = re.compile(r"[^\S \t\r\n]|[\u200b-\u200f\ufeff]")  # what pasting fr
 
 
 class Files:
-    """Reads text files, and lists them in `read` so that they can be watched."""
+    """Reads this machine's text files, and lists them in `read` so that they can be watched."""
 
     def __init__(self) -> None:
         self.read: list[Path] = []
+        self.environment: Mapping[str, str] = os.environ  # which may name more of them
+
+    def exists(self, path: str) -> bool:
+        return os.path.isfile(path)  # noqa: PTH113 (unlike pathlib's, it takes a closed folder as "not here")
+
+    def content(self, path: Path, limit: int) -> bytes:
+        return read_bytes(path, limit)
 
     def text(self, path: Path | str, what: str, limit: int = SIZE_LIMIT) -> str:
         """Returns the text of a file. `what` names it in the error if it cannot be read."""
         try:
             path = Path(path).expanduser()
-            data = read_bytes(path, limit)
+            data = self.content(path, limit)
         except OSError as error:
             raise UserError(f"cannot read {what} {str(path)!r}: {error.strerror}") from None
         except (ValueError, RuntimeError):  # a NUL, or the home of a user who does not exist

@@ -24,14 +24,21 @@ def read_ingress_file(path: Path, files: Files) -> CloudConfig:
     return ingressfile.parse(files.text(path, "the Ingress configuration"), str(path))
 
 
+def environment_has_credentials() -> bool:
+    return any(map(os.environ.get, ("OS_CLOUD", "OS_AUTH_URL", "OS_AUTH_TYPE")))
+
+
 def load(
-    cloud_config: Path | None = None, os_cloud: str | None = None, ingress: Path | None = None
+    cloud_config: Path | None = None,
+    os_cloud: str | None = None,
+    ingress: Path | None = None,
+    files: Files | None = None,
 ) -> CloudConfig:
     """Reads the settings and credentials.
 
     The credentials come from the first there is of `os_cloud`, cloud.conf, `ingress`, `OS_CLOUD` and `OS_*`.
     """
-    files = Files()
+    files = files or Files()
     config = read_ingress_file(ingress, files) if ingress else CloudConfig()
     if cloud_config:
         main = cloudconf.parse(files.text(cloud_config, "the cloud config"), str(cloud_config))
@@ -50,7 +57,7 @@ def load(
         if password and _SECRETS.isdisjoint(cloudsyaml.login_options(entry)):
             entry["auth"]["password"] = password
         credentials = cloudsyaml.credentials_from_entry(entry, source, files)
-    elif os.environ.get("OS_AUTH_URL") or os.environ.get("OS_AUTH_TYPE"):
+    elif environment_has_credentials():
         entry = cloudsyaml.environment_entry()
         credentials = cloudsyaml.credentials_from_entry(entry, "the OS_* variables", files)
     else:
@@ -67,7 +74,7 @@ def load(
 def _from_cloud_conf(section: Global, source: str, files: Files) -> Credentials:
     entry: cloudsyaml.Entry = {}
     if section.use_clouds:
-        name = section.cloud or os.environ.get("OS_CLOUD", "")
+        name = section.cloud or files.environment.get("OS_CLOUD", "")
         entry, _ = cloudsyaml.find_entry(files, name, section.clouds_file)
     auth = {key.replace("tenant_", "project_"): getattr(section, key) for key in _AUTH_KEYS}
     if section.trust_id:

@@ -1,9 +1,13 @@
 """What can be measured. This class records nothing; a serving controller uses `PrometheusMetrics`."""
 
 from moorage.model.outcome import Outcome
+from moorage.model.report import Report
+from moorage.support.telemetry.owners import OwnerFacts
 
 
 class Metrics:
+    facts: OwnerFacts | None = None
+
     def api_call(self, request: str, seconds: float, failed: bool) -> None:
         """One OpenStack request. `request` is `<resource>_<verb>`, as in `loadbalancer_pool_list`."""
 
@@ -18,6 +22,12 @@ class Metrics:
 
     def owner_state(self, kind: str, key: str, outcome: Outcome | None) -> None:
         """How an owner's last pass ended. None forgets the owner."""
+
+    def owner_passed(self, owner: str, report: Report, began: float, ended: float) -> None:
+        """What the engine has found and done in one pass over the owner with this label, and when."""
+
+    def owner_gone(self, owner: str) -> None:
+        """The engine has forgotten the owner with this label."""
 
     def leading(self, lease: str, leader: bool) -> None:
         """Whether this replica holds the Lease."""

@@ -15,7 +15,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from moorage.model.outcome import Outcome, Ready, Waiting
+from moorage.model.report import Report
 from moorage.support.telemetry.metrics import Metrics
+from moorage.support.telemetry.owner_metrics import OwnerMetrics
+from moorage.support.telemetry.owners import OwnerFacts
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -26,11 +29,16 @@ _NODE_BUCKETS = tuple(4**power for power in range(6))
 
 
 class PrometheusMetrics(Metrics):
+    facts: OwnerFacts
+
     def __init__(self) -> None:
         self._registry = registry = CollectorRegistry()
         self._owners = _Owners()
         registry.register(self._owners)
         ProcessCollector(registry=registry)
+        self.facts = OwnerFacts()
+        self._naming_owners = CollectorRegistry()
+        self._naming_owners.register(OwnerMetrics(self.facts, self._owners.states))
 
         def counter(name: str, text: str, *labels: str) -> Counter:
             return Counter(name, text, labels, registry=registry)
@@ -80,9 +88,18 @@ class PrometheusMetrics(Metrics):
         )
         self._cycles = counter("moorage_cycles", "Writes that locked a load balancer.")
         self._repairs = counter("moorage_drift_repairs", "Unasked changes that were put back.", "kind")
+        self._change_seconds = histogram(
+            "moorage_change_duration_seconds", "Time from a change to its effect.", _SYNC_BUCKETS, "kind"
+        )
 
     def render(self) -> bytes:
+        """Returns the metrics that name no object, address or project."""
         return generate_latest(self._registry)
+
+    def render_owners(self) -> bytes:
+        """Returns those that do. What costs calls is read from the first time on that they are asked for."""
+        self.facts.asked.set()
+        return generate_latest(self._naming_owners)
 
     def api_call(self, request: str, seconds: float, failed: bool) -> None:
         self._requests.labels(request).inc()
@@ -108,6 +125,13 @@ class PrometheusMetrics(Metrics):
         else:
             state = "waiting" if isinstance(outcome, Waiting) else "blocked"
             self._owners.states[kind, key] = (kind, state, outcome.reason)
+
+    def owner_passed(self, owner: str, report: Report, began: float, ended: float) -> None:
+        if (seconds := self.facts.note_pass(owner, report, began, ended)) is not None:
+            self._change_seconds.labels(owner.partition(" ")[0]).observe(seconds)
+
+    def owner_gone(self, owner: str) -> None:
+        self.facts.forget(owner)
 
     def leading(self, lease: str, leader: bool) -> None:
         self._leader.labels(lease).set(leader)

@@ -1,6 +1,7 @@
 """What `moorage controller` does before it hands over to the process."""
 
 import os
+from types import SimpleNamespace
 
 import pytest
 
@@ -20,14 +21,14 @@ def leading(monkeypatch):
 
         async def serve(options, work, always):
             standing_by()
-            await work(None)
+            await work(SimpleNamespace(options=options, announce=lambda annotations: None))
 
         async def work(process, config, reload):
             regions.append(config.credentials.region)
 
         monkeypatch.setattr(process, "serve", serve)
         monkeypatch.setattr(front_ends, "work", work)
-        command.default_command(f"--cloud-config={path}")
+        command.default_command(f"--cloud-config={path}", "--leader-elect=false")
         return regions
 
     return run

@@ -5,7 +5,7 @@ import pytest
 from cyclopts import Parameter
 from msgspec import structs
 
-from moorage.cli.controller_flags import with_controller_flags
+from moorage.cli import controller_flags
 from moorage.frontends.shared.controller import flags
 from moorage.frontends.shared.controller.options import Options
 from moorage.support.errors import UserError
@@ -108,15 +108,19 @@ def test_a_mistake_is_named(line, message):
 
 
 def test_a_command_takes_its_own_flags_among_the_controllers(capsys):
-    @with_controller_flags
-    def command(options, *, output: Annotated[str, Parameter(alias="-o")] = "text", yes: bool = False):
+    @controller_flags.operator()
+    def command(arguments, *, output: Annotated[str, Parameter(alias="-o")] = "text", yes: bool = False):
         """Shows things."""
-        return options, output, yes
+        return flags.parse(arguments), output, yes
 
-    result = command("-v 2 -o json --controllers -route,* --yes", result_action="return_value")
-    assert result == (parse("-v 2 --controllers=*,-route"), "json", True)
+    result = command("-v 2 -n a -o json --controllers -route,* --yes -n b", result_action="return_value")
+    assert result == (parse("-v 2 --controllers=*,-route --namespace=b"), "json", True)
     command("--help", result_action="return_value")
     shown = capsys.readouterr().out
-    assert all(
-        each in shown for each in ("Shows things.", "--yes", "--resync-period DURATION  (default 60s)")
-    )
+    assert all(each in shown for each in ("Shows things.", "--yes", "--kubeconfig"))
+    assert "--resync-period" not in shown
+
+
+def test_the_controllers_help_has_all_its_flags(capsys):
+    controller_flags.controller(lambda arguments: None)("--help", result_action="return_value")
+    assert "--resync-period DURATION  (default 60s)" in capsys.readouterr().out

@@ -3,7 +3,9 @@ import ssl
 
 import pytest
 
+from moorage.clients.kube.reviews import Reviewer
 from moorage.frontends.shared.controller import serving
+from moorage.support.clock import Clock
 from moorage.support.errors import UserError
 from moorage.support.http import Request, TransportError
 from moorage.support.http.network import NetworkTransport
@@ -36,12 +38,14 @@ async def get(port, path, trusted=None):
 async def test_health_readiness_and_metrics_are_served_over_tls(port):
     metrics, ready = PrometheusMetrics(), asyncio.Event()
     metrics.cycle()
-    application = serving.diagnostics(metrics, ready.is_set)
+    application = serving.probes(ready.is_set)
+    serving.add_metrics(application, metrics, Reviewer(None, Clock(), serving.OWNER_METRICS))
     async with serving.listening(application, "127.0.0.1", port, serving.self_signed_tls()):
         assert [(await get(port, path)).status for path in ("/healthz", "/readyz", "/x")] == [200, 503, 404]
         ready.set()
         assert (await get(port, "/readyz")).status == 200
         assert b"\nmoorage_cycles_total 1.0\n" in (await get(port, "/metrics")).body
+        assert (await get(port, "/metrics/owners")).status == 401
         with pytest.raises(UserError, match=f"port {port}: Address already in use"):
             async with serving.listening(application, "127.0.0.1", port, serving.self_signed_tls()):
                 pass
@@ -50,7 +54,7 @@ async def test_health_readiness_and_metrics_are_served_over_tls(port):
 async def test_a_replaced_certificate_is_served_and_a_broken_one_is_not(port, tmp_path):
     file, old, new = tmp_path / "pair", self_signed_pair(), self_signed_pair()
     file.write_bytes(old)
-    application = serving.diagnostics(PrometheusMetrics(), lambda: True)
+    application = serving.probes(lambda: True)
     async with serving.listening(application, "127.0.0.1", port, serving.tls_from_files(file, file)):
         file.write_bytes(new[:100])
         assert (await get(port, "/healthz", old)).status == 200

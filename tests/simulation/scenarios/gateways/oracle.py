@@ -18,7 +18,7 @@ class GatewaysOracle(Oracle):
         self._handed_over = None
 
     def note_handover(self):
-        """Hears that the Service is about to be deleted. An address that is lent, or not back yet, becomes the user's."""
+        """Hears that the Service is to be deleted. An address that is lent, or not back yet, becomes the user's."""
         if service := self.objects["Service"].get("default/nginx"):
             address = self.world.address("nginx", "Service")
             _, balancer = behind(self.world.project, address)
@@ -42,7 +42,12 @@ class GatewaysOracle(Oracle):
         yield from self._leaks()
 
     def unexplained_waits(self):
-        if self.world.says("moorage/Ready") in (None, "True Ready"):
+        gateway = self.objects["Gateway"].get(GATEWAY)
+        status, _, reason = (self.world.says("moorage/Ready") or "").partition(" ")
+        # Nothing takes this long, so one that still says Provisioning is held up by something unnamed.
+        if not (
+            status == "False" and reason != "Provisioning" and self.scenario.run.has_warning(gateway, reason)
+        ):
             yield from self._of_gateway()
 
     def _of_gateway(self):

@@ -49,7 +49,7 @@ def is_paused(ingress):
 
 
 def keeps_address(ingress):
-    return given(ingress, values.KEEP, "false") != "false"
+    return given(ingress, values.KEEP, "false") != "false" or bool(given(ingress, values.LEND_TO))
 
 
 def timeouts(ingress):

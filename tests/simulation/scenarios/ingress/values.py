@@ -8,7 +8,7 @@ RANGES, LIKE_RANGES = PREFIX + "whitelist-source-range", PREFIX + "whitelist-sou
 NGINX = "nginx.ingress.kubernetes.io/"
 NGINX_RANGES = NGINX + "whitelist-source-range"
 PLAIN, PAUSED, REPLACE = "moorage/plain-http", "moorage/paused", "moorage/replace-on-error"
-FAMILIES = "moorage/ip-families"
+FAMILIES, LEND_TO = "moorage/ip-families", "moorage/lend-address-to"
 
 # Wishes for protection, or for a place, that cannot be honoured. Their user removes them once told.
 GUARDS = {
@@ -33,6 +33,7 @@ ODD = {
     PREFIX + "timeout-member-data": ("1e3",),
     PREFIX + "timeout-tcp-inspect": ("99999999999",),
     PLAIN: ("Closed",),
+    LEND_TO: ("nobody", "default/nobody"),
     MAX_MEMBERS: ("0", "all", "-1"),
     PAUSED: ("no", "False"),
     REPLACE: ("yes", "maybe"),

@@ -6,6 +6,7 @@ import re
 from tests.simulation import balancing
 
 NAMES = ("web", "api", "db")
+LEND_TO = "moorage/lend-address-to"
 PREFIX = "loadbalancer.openstack.org/"
 INTERNAL = "service.beta.kubernetes.io/openstack-internal-load-balancer"
 RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
@@ -66,7 +67,9 @@ def is_paused(service):
 
 
 def keeps_address(service):
-    return given(service, "keep-floatingip", "false") != "false"
+    return given(service, "keep-floatingip", "false") != "false" or LEND_TO in service["metadata"].get(
+        "annotations", ()
+    )
 
 
 def is_internal(service):

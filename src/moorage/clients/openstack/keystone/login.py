@@ -49,6 +49,8 @@ class KeystoneLogin:
 
     async def __call__(self) -> Token:
         credentials = self._credentials
+        if not credentials["auth_url"]:
+            raise CloudError(Meaning.UNAUTHENTICATED, KEYSTONE, "there are no credentials for OpenStack")
         url = catalog.endpoint(KEYSTONE, credentials["auth_url"]).base + "/auth/tokens"
         scope, given = _scope(credentials), credentials["token"]
         try:

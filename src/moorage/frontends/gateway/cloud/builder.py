@@ -290,8 +290,9 @@ class Builder:
                 name = self._names.secret(key)
                 if bundle:
                     self._secrets.setdefault(bundle.key, as_secret(bundle, name))
-                kin = "" if bundle else self._names.secret(f"{split_key(key)[0]}/")
-                found.append(Certificate(name, bundle.key if bundle else None, kin))
+                    found.append(Certificate(name, bundle.key, validity=bundle.validity(key)))
+                else:
+                    found.append(Certificate(name, None, self._names.secret(f"{split_key(key)[0]}/")))
         return tuple(dict.fromkeys(found))
 
     def _with_group(self, stack: Stack, members: BackendMembers, pools: Pools, vip: Vip) -> Stack:

@@ -12,7 +12,7 @@ from moorage.frontends.shared.controller import balancing, protocols
 from moorage.frontends.shared.controller.annotations import Annotations
 from moorage.frontends.shared.controller.backend_pools import NO_MEMBERS, BackendMembers, MemberPorts
 from moorage.frontends.shared.controller.pods import members as pod_members
-from moorage.model.balancer import Members, Pool
+from moorage.model.balancer import Members, Pool, Target
 from moorage.model.outcome import Problem
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
@@ -71,7 +71,10 @@ class Pools:
             len(valid) > 1
         ):  # with any other, the shares would depend on the clients and on the backends' speed
             fields = {**fields, "lb_algorithm": _IN_TURN}
-        return self._pool(key, protocol, description, members, fields, monitored=monitored)
+        targets = tuple(dict.fromkeys(Target(each.service.key, each.port.port) for each in backends))
+        return replace(
+            self._pool(key, protocol, description, members, fields, monitored=monitored), targets=targets
+        )
 
     def of_proxy(self, key: str, service: Service | None, number: int) -> Pool:
         """Returns the pool of the proxy's table for a port. Until that has a node port, its members stay."""
@@ -81,7 +84,8 @@ class Pools:
             members = self._of(Backend(service, port, ()), self._members.version_for(service))
         else:
             self.member_ports = None
-        return self._pool(key, "HTTP", f"The proxy, for port {number}", members, {}, monitored=False)
+        pool = self._pool(key, "HTTP", f"The proxy, for port {number}", members, {}, monitored=False)
+        return replace(pool, targets=(Target(service.key, number),) if service else ())
 
     def empty(self, key: str, protocol: str) -> Pool:
         return replace(self._pool(key, protocol, "No backend", NO_MEMBERS, {}, monitored=False), monitor=None)

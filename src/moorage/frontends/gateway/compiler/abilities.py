@@ -6,28 +6,28 @@ from msgspec.structs import replace
 
 from moorage.frontends.gateway.compiler.table import Entry, Match, Share
 from moorage.frontends.shared.controller import protocols
-from moorage.frontends.shared.routing import rules
-from moorage.frontends.shared.routing.rules import PathType
+from moorage.model import l7rules
 from moorage.model.balancer import Rule
+from moorage.model.l7rules import PathType
 
 
 def widened(match: Match) -> Match:
     """Returns the narrowest match that Octavia can express, and that covers this one."""
-    headers = frozenset(each for each in match.headers if rules.header_rule(each.name, each.value))
+    headers = frozenset(each for each in match.headers if l7rules.header_rule(each.name, each.value))
     return replace(match, headers=headers, method="", query=frozenset())
 
 
 def host_rules(match: Match) -> tuple[Rule, ...]:
-    return rules.host_rules(match.host, any_depth=True)
+    return l7rules.host_rules(match.host, any_depth=True)
 
 
 def path_rules(match: Match) -> tuple[Rule, ...]:
-    return rules.path_rules(match.path, PathType.EXACT if match.exact else PathType.PREFIX)
+    return l7rules.path_rules(match.path, PathType.EXACT if match.exact else PathType.PREFIX)
 
 
 def l7_rules(match: Match) -> tuple[Rule, ...]:
     """Returns the rules of a match that Octavia can express. Each costs a cycle, and a policy needs one."""
-    headers = sorted(filter(None, (rules.header_rule(each.name, each.value) for each in match.headers)))
+    headers = sorted(filter(None, (l7rules.header_rule(each.name, each.value) for each in match.headers)))
     others = (*host_rules(match), *headers)
     return others if others and (match.path, match.exact) == ("/", False) else others + path_rules(match)
 
@@ -49,7 +49,7 @@ def beyond_handling(entry: Entry, *, has_proxy: bool) -> str:
     if redirect := handling.redirect:
         if redirect.path:
             return "redirects to another path"
-        is_fixed = redirect.hostname or (entry.match.host and not rules.is_wildcard(entry.match.host))
+        is_fixed = redirect.hostname or (entry.match.host and not l7rules.is_wildcard(entry.match.host))
         return "" if is_fixed else "redirects to whichever host was asked for"
     if handling.timeout or handling.retry:
         return "has timeouts" if handling.timeout else "retries"

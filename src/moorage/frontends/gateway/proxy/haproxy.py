@@ -14,7 +14,7 @@ from moorage.frontends.gateway.compiler.inputs import Backend
 from moorage.frontends.gateway.compiler.table import Entry, Handling, HttpPort, Match, Share
 from moorage.frontends.gateway.objects import Cors, Filter, HeaderChanges, PathChange
 from moorage.frontends.shared.controller import protocols
-from moorage.frontends.shared.routing import rules
+from moorage.model import l7rules
 
 HEALTH_PORT = 8404
 FIRST_PORT = 10000  # an unprivileged process cannot listen on a Gateway's own ports
@@ -105,9 +105,9 @@ def _tests(match: Match) -> Iterator[str]:
     if match.method:
         yield f"method {match.method}"
     for name, value in sorted((each.name, each.value) for each in match.headers):
-        yield f"req.{'fhdr' if ',' in value else 'hdr'}({name}) -m reg '^{rules.literal(value)}$'"
+        yield f"req.{'fhdr' if ',' in value else 'hdr'}({name}) -m reg '^{l7rules.literal(value)}$'"
     for name, value in sorted((each.name, each.value) for each in match.query):
-        yield f"url_param({name}),url_dec(1) -m reg '^{rules.literal(value)}$'"
+        yield f"url_param({name}),url_dec(1) -m reg '^{l7rules.literal(value)}$'"
 
 
 def _backend(port: HttpPort, entry: Entry, share: Share) -> Iterator[str]:
@@ -179,7 +179,7 @@ def _path_change(change: PathChange | None, match: Match) -> Iterator[str]:
 def _cors(cors: Cors) -> Iterator[str]:
     """Answers preflight requests, and tells an allowed origin so. A `*` is answered with what was asked for."""
     for origin in cors.allow_origins:
-        pattern = ".+".join(map(rules.literal, origin.split("*")))
+        pattern = ".+".join(map(l7rules.literal, origin.split("*")))
         yield f"http-request set-var(txn.origin) req.fhdr(origin) if {{ req.fhdr(origin) -m reg '^{pattern}$' }}"
     asked_method = "req.fhdr(access-control-request-method)"
     yield f"http-request set-var(txn.method) {asked_method} if METH_OPTIONS {{ req.fhdr(origin) -m found }}"

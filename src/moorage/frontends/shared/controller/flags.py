@@ -75,6 +75,17 @@ def parse(arguments: Sequence[str]) -> Options:
     return options
 
 
+def names_in(arguments: Sequence[str]) -> set[str]:
+    """Returns the names of the flags that a command line gives."""
+    return {name for name, _ in _pairs(arguments, described())}
+
+
+def split(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Returns the flags of a command line, and its other words."""
+    others: list[str] = []
+    return [f"--{name}={text}" for name, text in _pairs(arguments, described(), others)], others
+
+
 def _stand_in_for_ingress_controller(given: dict[str, Any]) -> None:
     """Sets the defaults for `--config` alone: only Ingresses, on the cluster that the file names."""
     file = read_ingress_file(given["config"], Files()).ingress
@@ -85,8 +96,10 @@ def _stand_in_for_ingress_controller(given: dict[str, Any]) -> None:
         given.update(kubeconfig=file.kubeconfig or None, master=file.api_host or None)
 
 
-def _pairs(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[tuple[str, str]]:
-    """Yields the name and the text of each flag."""
+def _pairs(
+    arguments: Sequence[str], flags: dict[str, Flag], others: list[str] | None = None
+) -> Iterator[tuple[str, str]]:
+    """Yields the name and the text of each flag. Any other word is added to `others`, or else refused."""
     takes_value = dict.fromkeys(IGNORED_SWITCHES, False) | dict.fromkeys(IGNORED_WITH_VALUE, True)
     takes_value |= {name: bool(flag.placeholder) for name, flag in flags.items()}
     words = iter(arguments[1:] if arguments and Path(arguments[0]).name in PROGRAMS else arguments)
@@ -94,6 +107,9 @@ def _pairs(arguments: Sequence[str], flags: dict[str, Flag]) -> Iterator[tuple[s
     for word in words:
         if not word:
             continue  # what a template leaves of an optional flag
+        if not word.startswith("-") and others is not None:
+            others.append(word)
+            continue
         if not word.startswith("-"):
             hint = "" if takes_value.get(name, True) else f"; write --{name}={word}"
             raise UserError(f"unexpected argument {word!r}{hint if word.isalnum() else ''}")

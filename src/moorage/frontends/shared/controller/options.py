@@ -18,6 +18,7 @@ FRONT_ENDS = {
     "cluster-api": "moorage.frontends.clusterapi.provider:ClusterApiProvider",
 }
 OCCM_CONTROLLERS = ("service", "cloud-node", "cloud-node-lifecycle", "route")
+BALANCING = ("service", "ingress", "gateway")  # those that make load balancers
 OCCM_LEASE = "cloud-controller-manager"
 CAPO_LEASE = "controller-leader-election-capo"
 
@@ -30,6 +31,7 @@ class Options(Struct, frozen=True, kw_only=True):
     cloud_config: Annotated[Path | None, "OCCM's cloud.conf, with credentials and settings."] = None
     os_cloud: Annotated[str | None, "Take the credentials from this entry of clouds.yaml."] = None
     kubeconfig: Annotated[str | None, "Otherwise $KUBECONFIG, the Pod's account, or ~/.kube/config."] = None
+    context: Annotated[str, "The kubeconfig's context, in place of its current one."] = ""
     master: Annotated[str | None, "The API server's URL, in place of the kubeconfig's."] = None
     cluster_name: Annotated[str, "Part of the resources' names. It proves no ownership."] = "kubernetes"
     cluster_id: Annotated[

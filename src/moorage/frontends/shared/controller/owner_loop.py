@@ -91,6 +91,10 @@ class OwnerLoop(ABC, Generic[T]):
         """Returns the ids and addresses that it names or publishes, which no sweep may take."""
         return ()
 
+    def published(self, target: T) -> tuple[str, ...]:
+        """Returns the addresses in its status."""
+        return ()
+
     def condition(self, target: T) -> Condition | None:
         """Returns the condition in which `publish` says whether it is ready, if its kind has one."""
         return None
@@ -146,7 +150,10 @@ class OwnerLoop(ABC, Generic[T]):
                     await self.prepare(target)
             except Halt as halt:
                 refusal = halt.outcome
-            found.append(KnownOwner(job, engine, managed, names, self.condition(target), refusal))
+            condition, published = self.condition(target), self.published(target)
+            found.append(
+                KnownOwner(job, engine, managed, names, condition, refusal, published, (target.key,))
+            )
         return found
 
     def abandon(self, key: str) -> None:

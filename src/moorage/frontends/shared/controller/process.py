@@ -7,7 +7,7 @@ import logging
 import signal
 import socket
 import uuid
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from typing import Any
 
 from moorage import __version__
@@ -16,6 +16,7 @@ from moorage.clients.kube.errors import BugHandler, log_bug
 from moorage.clients.kube.events import Recorder
 from moorage.clients.kube.informer import Informers
 from moorage.clients.kube.lease import Election, LeaseSettings
+from moorage.clients.kube.reviews import Reviewer
 from moorage.clients.kube.wire import Connection
 from moorage.frontends.shared.controller.options import CAPO_LEASE, Options
 from moorage.support import collector
@@ -26,6 +27,7 @@ from moorage.support.telemetry.metrics import Metrics
 log = logging.getLogger(__name__)
 
 FLUSH_SECONDS = 2.0
+REVIEWS_PER_SECOND = 10
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Process:
     guard: Callable[[], None]  # raises `LeaseLost` unless we lead; call it just before each cloud write
     ready: Callable[[], None]  # call it once caches are full, to turn /readyz green
     on_bug: BugHandler
+    announce: Callable[[Mapping[str, str]], None] = lambda annotations: None  # puts them on the Lease
 
 
 Work = Callable[[Process], Coroutine[Any, Any, None]]
@@ -59,20 +62,22 @@ async def serve(options: Options, work: Work, always: Work | None = None) -> Non
         log.info("these flags have no effect here", extra={"flags": ",".join(options.ignored)})
     clock, metrics, ready, stop = Clock(), PrometheusMetrics(), asyncio.Event(), asyncio.Event()
     async with contextlib.AsyncExitStack() as stack:
-        connection = await connect(options.kubeconfig, clock, options.master)
+        connection = await connect(options.kubeconfig, clock, options.master, options.context)
         stack.push_async_callback(connection.transport.close)
         if options.secure_port:
             certificate, key = options.tls_cert_file, options.tls_private_key_file
             tls = (
                 serving.tls_from_files(certificate, key) if certificate and key else serving.self_signed_tls()
             )
-            application = serving.diagnostics(metrics, ready.is_set)
+            application = serving.probes(ready.is_set)
+            reviews = Api(connection, clock, qps=REVIEWS_PER_SECOND, burst=REVIEWS_PER_SECOND)
+            serving.add_metrics(application, metrics, Reviewer(reviews, clock, serving.OWNER_METRICS))
             await stack.enter_async_context(
                 serving.listening(application, options.bind_address, options.secure_port, tls)
             )
         host, port = flags.health_address(options)
         if port:
-            probes = serving.diagnostics(None, ready.is_set)
+            probes = serving.probes(ready.is_set)
             await stack.enter_async_context(serving.listening(probes, host, port, None))
         stack.enter_context(_stopped_by_signals(stop))
         await run(
@@ -118,7 +123,10 @@ async def run(
     api = Api(connection, clock, qps=options.kube_api_qps, burst=options.kube_api_burst, guard=guard)
 
     async with Informers(api, clock, on_bug) as informers, _Tasks() as support:
-        process = Process(options, api, clock, metrics, recorder, informers, guard, ready.set, on_bug)
+        announce = election.annotations.update
+        process = Process(
+            options, api, clock, metrics, recorder, informers, guard, ready.set, on_bug, announce
+        )
 
         async def lead() -> None:
             if options.leader_elect:

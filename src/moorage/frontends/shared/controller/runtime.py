@@ -32,6 +32,8 @@ class KnownOwner(Struct, frozen=True):
     names: frozenset[str] = frozenset()  # the ids and addresses that it names or publishes
     condition: Condition | None = None  # in which the controller reports on it
     refusal: Waiting | Blocked | None = None  # why no pass over it can begin
+    published: tuple[str, ...] = ()  # the addresses in its status
+    objects: tuple[str, ...] = ()  # the keys of those that it is built from, and that get its Events
 
 
 class FrontEnd(Protocol):

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from aiohttp import web
 
+from moorage.clients.kube.errors import KubeError
+from moorage.clients.kube.reviews import Reviewer, Verdict
 from moorage.support.certificates import self_signed
 from moorage.support.config.files import read_bytes
 from moorage.support.errors import UserError
@@ -21,11 +23,11 @@ from moorage.support.telemetry.prometheus import CONTENT_TYPE, PrometheusMetrics
 log = logging.getLogger(__name__)
 
 
-def diagnostics(metrics: PrometheusMetrics | None, is_ready: Callable[[], bool]) -> web.Application:
-    """Returns the application that serves the probes and the metrics.
+OWNER_METRICS = "/metrics/owners"
 
-    It asks for no credentials: OCCM's stock RBAC cannot review tokens, and no metric names an object.
-    """
+
+def probes(is_ready: Callable[[], bool]) -> web.Application:
+    """Returns the application that serves the probes."""
 
     async def alive(request: web.Request) -> web.Response:
         # A cloud that is down is no reason to be restarted, and a lost Lease ends the process by itself.
@@ -34,15 +36,36 @@ def diagnostics(metrics: PrometheusMetrics | None, is_ready: Callable[[], bool])
     async def ready(request: web.Request) -> web.Response:
         return web.Response(text="ok") if is_ready() else web.Response(status=503, text="not ready")
 
-    async def measured(request: web.Request) -> web.Response:
-        if metrics is None:
-            raise web.HTTPNotFound
-        return web.Response(body=metrics.render(), headers={"Content-Type": CONTENT_TYPE})
-
     application = web.Application()
-    for path, handler in {"/healthz": alive, "/livez": alive, "/readyz": ready, "/metrics": measured}.items():
+    for path, handler in {"/healthz": alive, "/livez": alive, "/readyz": ready}.items():
         application.router.add_get(path, handler)
     return application
+
+
+def add_metrics(application: web.Application, metrics: PrometheusMetrics, reviewer: Reviewer) -> None:
+    """Serves the metrics that name nothing to anybody, and those that name owners to whom the reviewer allows."""
+
+    async def anonymous(request: web.Request) -> web.Response:
+        return web.Response(body=metrics.render(), headers={"Content-Type": CONTENT_TYPE})
+
+    async def naming_owners(request: web.Request) -> web.Response:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        try:
+            verdict = await reviewer.verdict(token.strip() if scheme.lower() == "bearer" else "")
+        except KubeError as error:
+            log.warning("cannot review a scraper's token: %s", error)
+            raise web.HTTPServiceUnavailable(
+                text="cannot review the token; see the controller's log"
+            ) from None
+        if verdict is Verdict.UNKNOWN_TOKEN:
+            challenge = {"WWW-Authenticate": "Bearer"}
+            raise web.HTTPUnauthorized(text="send a bearer token of this cluster", headers=challenge)
+        if verdict is Verdict.FORBIDDEN:
+            raise web.HTTPForbidden(text=f"this token may not get the nonResourceURL {OWNER_METRICS}")
+        return web.Response(body=metrics.render_owners(), headers={"Content-Type": CONTENT_TYPE})
+
+    application.router.add_get("/metrics", anonymous)
+    application.router.add_get(OWNER_METRICS, naming_owners)
 
 
 @contextlib.asynccontextmanager

@@ -36,12 +36,14 @@ class PlannedChange(Struct, frozen=True):
     reason: str
     cycle: bool
     body: Any
+    purpose: str = ""
 
     @classmethod
     def of(cls, step: Step) -> "PlannedChange":
         target = step.parent if step.action is Action.BATCH else step.id
         id = target if isinstance(target, str) else ""
-        return cls(step.action, step.kind.name, step.key, id, step.reason, step.cycle, step.shown_body())
+        body = step.shown_body()
+        return cls(step.action, step.kind.name, step.key, id, step.reason, step.cycle, body, step.purpose)
 
 
 def plan(
@@ -68,7 +70,7 @@ def step_line(step: Step | PlannedChange) -> Text:
     called = (
         fields.get("floating_ip_address", "") if kind is FLOATING_IP else fields.get("name") or change.key
     )
-    name = change.id or marks.as_suffix(str(called), None)
+    name = f"for {change.purpose}" if change.purpose else change.id or marks.as_suffix(str(called), None)
     if change.action is Action.BATCH:
         what = f"{counted(len(change.body), label)} of pool {change.key}"
     elif isinstance(change.body, list):

@@ -11,7 +11,8 @@ from rich.text import Text
 from rich.tree import Tree
 
 from moorage.frontends.shared.display.terminal import counted, line
-from moorage.model import rows
+from moorage.model import l7rules, rows
+from moorage.model.balancer import Pool
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds import BY_NAME, with_marks
 from moorage.model.kinds.neutron import FLOATING_IP, PORT, ROUTER, SECURITY_GROUP, SUBNET
@@ -21,6 +22,7 @@ from moorage.model.marks import Owner
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.snapshot import Query, Snapshot
 from moorage.plan import marked
+from moorage.plan.balancer.l7 import as_rule
 
 Found = tuple[Kind, Row]
 
@@ -38,6 +40,7 @@ class Branch(Struct, frozen=True):
     status: str = ""
     operating_status: str = ""
     children: tuple["Branch", ...] = ()
+    purpose: str = ""  # for people, in place of a name that is only a hash: a pool's backend
 
     @classmethod
     def of(cls, kind: Kind, row: Row, children: Iterable["Branch"] = (), detail: str = "") -> "Branch":
@@ -45,9 +48,8 @@ class Branch(Struct, frozen=True):
         # Neutron calls a VIP port DOWN while it serves, so its statuses would only mislead.
         status = "" if kind in (PORT, FLOATING_IP) else rows.status(row)
         operating = row.get("operating_status") or ""
-        return cls(
-            kind.name, row["id"], name, detail or _detail(kind, row), status, operating, tuple(children)
-        )
+        detail = detail or _detail(kind, row)
+        return cls(kind.name, row["id"], name, detail, status, operating, tuple(children), rows.purpose(row))
 
 
 def of_owners(
@@ -60,8 +62,14 @@ def of_owners(
     return branches(snapshot, sorted(found, key=lambda each: kinds.index(each[0])), owners)
 
 
-def branches(snapshot: Snapshot, found: Iterable[Found], owners: Sequence[Owner]) -> list[Branch]:
-    """Returns these resources, each under its parent. What others have on a load balancer is left out."""
+def branches(
+    snapshot: Snapshot, found: Iterable[Found], owners: Sequence[Owner], wanted: Iterable[Pool] = ()
+) -> list[Branch]:
+    """Returns these resources, each under its parent. What others have on a load balancer is left out.
+
+    `wanted` says what those pools are for that were taken over, and so have no description.
+    """
+    descriptions = {each.fields["name"]: each.fields.get("description") for each in wanted}
     by_id = {row["id"]: (kind, row) for kind, row in found}
     vips = {row["vip_port_id"]: id for id, (kind, row) in by_id.items() if kind is LOAD_BALANCER}
     below: dict[str | None, list[Found]] = {}
@@ -78,7 +86,7 @@ def branches(snapshot: Snapshot, found: Iterable[Found], owners: Sequence[Owner]
     def branch(kind: Kind, row: Row) -> Branch:
         children = [branch(*each) for each in below.get(row["id"], ())]
         if kind is LOAD_BALANCER:
-            children += _BalancerContents(snapshot, row["id"], owners).children()
+            children += _BalancerContents(snapshot, row["id"], owners, descriptions).children()
         elif kind is ROUTER:
             children += [
                 Branch("route", "", r["destination"], f"via {r['nexthop']}") for r in row.get("routes") or ()
@@ -91,14 +99,17 @@ def branches(snapshot: Snapshot, found: Iterable[Found], owners: Sequence[Owner]
 class _BalancerContents:
     """Reads the listeners, pools, members, monitors and routes that these owners have on one load balancer."""
 
-    def __init__(self, snapshot: Snapshot, id: str, owners: Sequence[Owner]) -> None:
+    def __init__(self, snapshot: Snapshot, id: str, owners: Sequence[Owner], descriptions: Row) -> None:
         def shown(row: Row) -> bool:
             return not row["marks"] or any(owner.made(mark) for owner in owners for mark in row["marks"])
 
         self._snapshot = snapshot
         queries = [Query.of(kind, loadbalancer_id=id) for kind in (LISTENER, POOL)]
         snapshot.need(queries)
-        self._listeners, self._pools = (list(filter(shown, self._rows(query))) for query in queries)
+        self._listeners, pools = (list(filter(shown, self._rows(query))) for query in queries)
+        self._pools = [
+            {**row, "description": row.get("description") or descriptions.get(row["name"])} for row in pools
+        ]
         self._policies = {
             row["id"]: Query.of(L7_POLICY, listener_id=row["id"])
             for row in self._listeners
@@ -124,7 +135,7 @@ class _BalancerContents:
 
     def children(self) -> list[Branch]:
         """Returns the listeners, each with its default pool, and then the pools that only routes lead to."""
-        pools = {row["id"]: self._pool(row) for row in sorted(self._pools, key=lambda row: row["name"])}
+        pools = {row["id"]: self._pool(row) for row in sorted(self._pools, key=_pool_name)}
         listeners = []
         for row in sorted(self._listeners, key=lambda row: (row["protocol_port"], row["protocol"])):
             policies = sorted(self._rows(self._policies.get(row["id"])), key=lambda each: each["position"])
@@ -138,11 +149,14 @@ class _BalancerContents:
         return Branch.of(POOL, row, monitors + [Branch.of(MEMBER, each) for each in members])
 
     def _policy(self, row: Row) -> Branch:
-        rules = sorted(self._rows(Query(L7_RULE, parent=row["id"])), key=lambda rule: rule["type"])
-        matches = " and ".join(f"{r['type']} {r['compare_type']} {r['value']}" for r in rules) or "no rules"
-        pool = next((p["name"] for p in self._pools if p["id"] == row.get("redirect_pool_id")), None)
+        matches = l7rules.described([as_rule(each) for each in self._rows(Query(L7_RULE, parent=row["id"]))])
+        pool = next((_pool_name(p) for p in self._pools if p["id"] == row.get("redirect_pool_id")), None)
         target = pool or row.get("redirect_url") or row.get("redirect_prefix") or row["action"]
         return Branch.of(L7_POLICY, row, detail=f"{matches} -> {target}")
+
+
+def _pool_name(row: Row) -> str:
+    return rows.purpose(row) or str(row["name"])
 
 
 def _detail(kind: Kind, row: Row) -> str:
@@ -179,7 +193,8 @@ def _add_branch(parent: Tree, branch: Branch, with_id: bool) -> None:
     label = BY_NAME[branch.kind].label if branch.kind in BY_NAME else branch.kind
     statuses = (_coloured(word) for word in (branch.status, branch.operating_status))
     id = branch.id if with_id else ""
-    node = parent.add(line((label, "cyan"), branch.name, branch.detail, *statuses, (id, "dim")))
+    name = f"for {branch.purpose}" if branch.purpose else branch.name
+    node = parent.add(line((label, "cyan"), name, branch.detail, *statuses, (id, "dim")))
     for child in branch.children:
         _add_branch(node, child, False)
 

@@ -21,9 +21,7 @@ async def check(cloud: Cloud, config: CloudConfig, ranges: Sequence[Range]) -> F
     conf = config.load_balancer
     if not ranges:
         if config.moorage.members == "pods":
-            yield warning(
-                _CHECK, "members = pods, and the way to the Pods is not checked", "Give --cluster-cidr."
-            )
+            yield warning(_CHECK, "members = pods, and the way to the Pods is not checked", "Give --pods.")
         return
     if conf.lb_provider == "ovn":
         yield problem(_CHECK, "the provider ovn cannot have Pods as members", "Use amphora, or node ports.")

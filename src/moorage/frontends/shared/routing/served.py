@@ -6,9 +6,8 @@ They are the only record of what was served for an object that can no longer be 
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from moorage.frontends.shared.routing import rules
 from moorage.frontends.shared.routing.table import Destination, Route
-from moorage.model import rows
+from moorage.model import l7rules, rows
 from moorage.model.kind import Kind, Row
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, LISTENER, POOL
 from moorage.model.snapshot import Children, Query, Snapshot
@@ -74,7 +73,7 @@ class ServedRoutes:
     def _route(self, policy: Row) -> Route | None:
         redirects = policy["action"] == "REDIRECT_PREFIX"
         found = map(as_rule, self._snapshot.children(L7_RULE, policy))
-        match = rules.parsed({rule for rule in found if not (redirects and rule.invert)})
+        match = l7rules.parsed({rule for rule in found if not (redirects and rule.invert)})
         to = self.destinations.get(policy.get("redirect_pool_id") or "")
         return Route(*match, to, policy.get("description") or "") if match and (to or redirects) else None
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from moorage.frontends.shared.routing import rules
-from moorage.frontends.shared.routing.rules import PathType
+from moorage.model import l7rules
 from moorage.model.balancer import Policy, Rule
+from moorage.model.l7rules import PathType
 from moorage.model.refs import Fields, Ref
 
 _PERMANENT = 308  # unlike 301, it keeps the method and the body
@@ -53,7 +53,7 @@ class Route(Struct, frozen=True):
         return bool(self.path) and self.to == NOWHERE
 
     def rules(self) -> tuple[Rule, ...]:
-        return rules.host_rules(self.host) + rules.path_rules(self.path, self.type)
+        return l7rules.host_rules(self.host) + l7rules.path_rules(self.path, self.type)
 
 
 def is_challenge(path: str) -> bool:
@@ -67,7 +67,7 @@ def turned_away(host: str, to: Destination | None, source: str) -> Route:
 
 
 def host_precedence(host: str) -> tuple[int, str]:
-    return 2 if not host else 1 if rules.is_wildcard(host) else 0, host
+    return 2 if not host else 1 if l7rules.is_wildcard(host) else 0, host
 
 
 def in_order(routes: Iterable[Route]) -> list[Route]:
@@ -87,8 +87,8 @@ def policies(routes: Iterable[Route]) -> tuple[Policy, ...]:
     earlier: dict[str, list[int]] = defaultdict(list)
     for index, route in enumerate(ordered):
         behind = {other for other in earlier[route.host] if ordered[other].path.startswith(route.path)}
-        if not route.host or rules.is_wildcard(route.host):
-            narrower = (host for host in earlier if host != route.host and rules.covers(route.host, host))
+        if not route.host or l7rules.is_wildcard(route.host):
+            narrower = (host for host in earlier if host != route.host and l7rules.covers(route.host, host))
             behind.update(other for host in narrower for other in earlier[host])
         earlier[route.host].append(index)
         spared = () if route.to else _sparing(route.host, challenges)
@@ -116,6 +116,6 @@ def _action(route: Route) -> Fields:
 def _sparing(host: str, challenges: Sequence[Route]) -> tuple[Rule, ...]:
     """Returns the rules that keep a redirect off its host's challenges. Its position cannot do that."""
     firsts = (
-        rules.path_rules(each.path, each.type)[0] for each in challenges if rules.covers(each.host, host)
+        l7rules.path_rules(each.path, each.type)[0] for each in challenges if l7rules.covers(each.host, host)
     )
     return tuple(replace(rule, invert=True) for rule in dict.fromkeys(firsts))

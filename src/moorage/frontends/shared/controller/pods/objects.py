@@ -1,5 +1,7 @@
 """EndpointSlices and Pods, cut down to the fields that members and gates need."""
 
+from collections.abc import Iterable
+
 from moorage.clients.kube.objects import Condition, Model, Object, ResourceType, key_of
 
 _SERVICE_NAME = "kubernetes.io/service-name"
@@ -47,6 +49,14 @@ class EndpointSlice(Object, frozen=True):
 
     def port(self, name: str) -> int | None:
         return next((each.port for each in self.ports or () if each.name == name), None)
+
+
+def count_ready(slices: Iterable[EndpointSlice]) -> int:
+    """Returns the number of ready endpoints. A Pod with an address of each family counts once."""
+    endpoints = (each for found in slices for each in found.endpoints or ())
+    return len(
+        {each.target_ref.name or each.addresses for each in endpoints if each.conditions.ready is not False}
+    )
 
 
 class ReadinessGate(Model, frozen=True):

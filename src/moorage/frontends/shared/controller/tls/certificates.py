@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from moorage.clients.kube.objects import Secret
 from moorage.model import marks
+from moorage.model.balancer import Validity
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.stack import Resource
 from moorage.support.config.files import INVISIBLE, decode
@@ -34,6 +35,9 @@ class Bundle(Struct, frozen=True):
     begins: datetime
     ends: datetime
     names: tuple[str, ...]  # of the leaf, in lower case
+
+    def validity(self, secret_key: str) -> Validity:
+        return Validity(secret_key, self.begins.timestamp(), self.ends.timestamp())
 
     def validity_problem(self, now: float) -> str:
         """Returns why clients would refuse it at this time, to complete "The Secret ...", or nothing."""

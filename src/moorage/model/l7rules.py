@@ -15,6 +15,11 @@ _ANY_PORT = "(:[0-9]+)?$"
 _ELEMENT_END = "(/|$)"
 _TOKEN = re.compile(r"\\x([0-9a-f]{2})|\\(\.)|\[(.).\]|(.)")
 _SKIP = re.compile(r"\.\{(\d+)\}")
+_OURS = re.compile(
+    rf"\^(?:{re.escape(_ONE_LABEL)}|{re.escape(_ANY_LABELS)})?(?:{_SKIP.pattern})?"
+    r"(?:[A-Za-z0-9/_%-]|\\x[0-9a-f]{2}|\\\.|\[[A-F][a-f]\])*"
+    rf"(?:{re.escape(_ANY_PORT)}|{re.escape(_ELEMENT_END)}|\$)?"
+)
 
 
 class PathType(StrEnum):
@@ -79,6 +84,32 @@ def parsed(rules: Collection[Rule]) -> tuple[str, str, PathType] | None:
     return (
         (host, path, type) if rules and set(rules) == {*host_rules(host), *path_rules(path, type)} else None
     )
+
+
+def described(rules: Collection[Rule]) -> str:
+    """Returns what a policy with these rules matches, for people: `shop.example/api with x-version: 2`."""
+    plain = [each for each in rules if not each.invert]
+    host = _as_text([each for each in plain if each.type == "HOST_NAME"])
+    path = _as_text([each for each in plain if each.type == "PATH"])
+    others = (each for each in sorted(plain) if each.type not in ("HOST_NAME", "PATH"))
+    conditions = " and ".join(f"{each.key or each.type.lower()}: {_as_text([each])}" for each in others)
+    exceptions = " and ".join(_as_text([each]) for each in sorted(rules) if each.invert)
+    words = (
+        host + path or "any request",
+        conditions and f"with {conditions}",
+        exceptions and f"but {exceptions}",
+    )
+    return " ".join(filter(None, words)) if rules else "no request"
+
+
+def _as_text(rules: Collection[Rule]) -> str:
+    """Returns the text that the rules of one type match together. Somebody else's pattern stays as it is."""
+    if not all(each.compare_type == "REGEX" and _OURS.fullmatch(each.value) for each in rules):
+        return " and ".join(each.value for each in rules)
+    values = (each.value.replace(f"^{_ANY_LABELS}", f"^{_ONE_LABEL}", 1) for each in rules)
+    text, wild, end = _text_of(values, (_ANY_PORT, _ELEMENT_END, "$"))
+    exact = end == "$" and all(each.type == "PATH" for each in rules)
+    return "*." * wild + text.encode("latin-1").decode(errors="replace") + " (exact)" * exact
 
 
 def _literal(char: str) -> str:

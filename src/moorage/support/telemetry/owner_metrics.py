@@ -1,0 +1,87 @@
+"""The metrics that name owners, their backends and their Secrets. Only an authorised scraper gets them."""
+
+from collections.abc import Iterator, Mapping
+
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from moorage.model import health
+from moorage.support.telemetry.owners import OwnerFacts
+
+States = Mapping[tuple[str, str], tuple[str, str, str]]  # kind, state and reason, by kind and key
+
+
+class OwnerMetrics(Collector):
+    """Makes its series at each scrape, so that what is gone leaves none behind."""
+
+    def __init__(self, facts: OwnerFacts, states: States) -> None:
+        self._facts = facts
+        self._states = states
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for families in (self._owners, self._pools, self._certificates, self._quotas):
+            yield from families()
+
+    def _owners(self) -> Iterator[GaugeMetricFamily]:
+        state = _of_owners(
+            "moorage_owner_state", "1, with how the owner's last pass ended.", "state", "reason"
+        )
+        for (kind, key), (_, word, reason) in self._states.items():
+            state.add_metric((kind, key, word, reason), 1)
+        began = _of_owners(
+            "moorage_owner_change_start_timestamp_seconds", "When the change that is under way began."
+        )
+        took = _of_owners(
+            "moorage_owner_last_change_duration_seconds", "How long the last change took to take effect."
+        )
+        for family, values in ((began, self._facts.changing_since), (took, self._facts.last_change)):
+            for owner, value in values.items():
+                family.add_metric(_labels(owner), value)
+        yield from (state, began, took)
+
+    def _pools(self) -> Iterator[GaugeMetricFamily]:
+        families = (
+            _of_owners("moorage_pool_members", "A pool's members.", "pool", "backend"),
+            _of_owners(
+                "moorage_pool_healthy_members", "Those that pass its health check.", "pool", "backend"
+            ),
+            _of_owners(
+                "moorage_pool_ready_endpoints", "The ready endpoints of its Services.", "pool", "backend"
+            ),
+        )
+        for owner, pool in self._facts.pools():
+            for family, value in zip(
+                families, (pool.members, pool.healthy, pool.ready_endpoints), strict=True
+            ):
+                if value is not None:
+                    family.add_metric((*_labels(owner), pool.key, pool.backend), value)
+        yield from families
+
+    def _certificates(self) -> Iterator[GaugeMetricFamily]:
+        begins = _of_owners(
+            "moorage_certificate_start_timestamp_seconds", "When a certificate became valid.", "secret"
+        )
+        ends = _of_owners("moorage_certificate_expiry_timestamp_seconds", "When it expires.", "secret")
+        for owner, report in self._facts.reports.items():
+            for each in health.certificates(report):
+                begins.add_metric((*_labels(owner), each.secret), each.begins)
+                ends.add_metric((*_labels(owner), each.secret), each.ends)
+        yield from (begins, ends)
+
+    def _quotas(self) -> Iterator[GaugeMetricFamily]:
+        limits = GaugeMetricFamily("moorage_quota_limit", "A quota of the project.", labels=("api", "quota"))
+        used = GaugeMetricFamily("moorage_quota_used", "How much of it is used.", labels=("api", "quota"))
+        for service, usage in self._facts.quotas.items():
+            for name, (limit, use) in usage.items():
+                limits.add_metric((service, name), limit)
+                used.add_metric((service, name), use)
+        yield from (limits, used)
+
+
+def _of_owners(name: str, text: str, *labels: str) -> GaugeMetricFamily:
+    return GaugeMetricFamily(name, text, labels=("kind", "owner", *labels))
+
+
+def _labels(owner: str) -> tuple[str, str]:
+    kind, _, key = owner.partition(" ")
+    return kind, key

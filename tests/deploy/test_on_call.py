@@ -1,0 +1,211 @@
+"""The installed controller under faults, as its alerts and `moorage status` show it to somebody with a kubeconfig."""
+
+import contextlib
+import json
+import re
+import shlex
+import ssl
+import time
+from urllib.error import HTTPError
+from urllib.request import HTTPSHandler, ProxyHandler, Request, build_opener
+
+import pytest
+import yaml
+
+from moorage.model.reasons import Reason
+from tests.fakes.kube import service
+from tests.harness import prometheus, takeover
+from tests.harness.deploy import CHART, helm
+from tests.harness.e2e import eventually
+from tests.harness.ingress.manifests import ingress, node_port_service, short_lived
+
+pytestmark = [pytest.mark.sandbox, pytest.mark.long]
+
+CORE = "/api/v1/namespaces/kube-system"
+
+
+class Installed:
+    """The chart's objects, with its Pod's place taken by a process that has that Pod's token."""
+
+    def __init__(self, project, kube, moorage, tmp_path):
+        self.project, self.kube, self._moorage = project, kube, moorage
+        self.port = takeover.free_port()
+        helm(
+            *("install", "moorage", CHART, "--namespace=kube-system", f"--kubeconfig={kube.kubeconfig}"),
+            controllers=["service", "ingress"],
+            clusterName="shop",
+            clusterID="prod",
+            cloudConfig={"contents": project.cloud_conf.read_text()},
+            extraVolumeMounts=[{"name": "secret", "mountPath": str(project.cloud_conf.parent)}],
+            monitoring={"owners": True},
+        )
+        pod = kube.api.get("/apis/apps/v1/namespaces/kube-system/deployments/moorage")["spec"]["template"][
+            "spec"
+        ]
+        kube.api.post(f"{CORE}/pods", {"metadata": {"name": "moorage-1"}, "spec": pod})
+        token = self.token("moorage", boundObjectRef={"apiVersion": "v1", "kind": "Pod", "name": "moorage-1"})
+        self.controller = moorage(
+            "controller",
+            *pod["containers"][0]["args"],
+            f"--kubeconfig={kube.write_kubeconfig(tmp_path / 'kubeconfig', token)}",
+            f"--cloud-config={project.cloud_conf}",
+            *("--bind-address=127.0.0.1", f"--secure-port={self.port}", "--resync-period=2s"),
+        )
+
+    def token(self, account, **spec):
+        return self.kube.api.post(f"{CORE}/serviceaccounts/{account}/token", {"spec": spec})["status"][
+            "token"
+        ]
+
+    def scrape(self, token):
+        """Returns the status of a request for the metrics that name owners."""
+        unchecked = ssl.create_default_context()
+        unchecked.check_hostname, unchecked.verify_mode = False, ssl.CERT_NONE
+        request = Request(
+            f"https://127.0.0.1:{self.port}/metrics/owners", headers={"Authorization": f"Bearer {token}"}
+        )
+        try:
+            with build_opener(ProxyHandler({}), HTTPSHandler(context=unchecked)).open(
+                request, timeout=60
+            ) as reply:
+                return reply.status
+        except HTTPError as error:
+            return error.code
+
+    def run(self, line):
+        """Runs a command with nothing but a kubeconfig."""
+        process = self._moorage(*shlex.split(line)[1:], env={"KUBECONFIG": self.kube.kubeconfig})
+        process.wait()
+        assert "Traceback" not in process.output and self.project.auth["password"] not in process.output
+        return process
+
+    def set_pod(self, name, *, ready):
+        metadata = {"name": name, "namespace": "default", "labels": {"kubernetes.io/service-name": name}}
+        endpoints = [{"addresses": ["10.244.0.9"], "conditions": {"ready": ready}}]
+        kind = {"apiVersion": "discovery.k8s.io/v1", "kind": "EndpointSlice", "addressType": "IPv4"}
+        self.kube.apply({**kind, "metadata": metadata, "endpoints": endpoints})
+
+    def edit(self, ports):
+        self.kube.apply(service("web", ports))
+
+
+@pytest.fixture
+def site(project, kube, moorage, tmp_path):
+    project.add_nodes(kube, 1)
+    site = Installed(project, kube, moorage, tmp_path)
+    site.edit([80])
+    site.set_pod("web", ready=True)
+    takeover.await_ready(kube, "web")
+    rules = prometheus.hastened(yaml.safe_load((CHART / "alerts.yaml").read_text()))
+    rules["groups"][0]["rules"] = [  # seconds are no slow change
+        each for each in rules["groups"][0]["rules"] if each["alert"] != "MoorageChangeIsSlow"
+    ]
+    with prometheus.scraping(
+        tmp_path, f"127.0.0.1:{site.port}", site.token("moorage-metrics"), rules
+    ) as running:
+        site.prometheus = running
+        yield site
+
+
+def alert(site, name, **labels):
+    def find():
+        wanted = {"alertname": name, **labels}.items()
+        return next(
+            each for each in [*site.prometheus.firing(), None] if not each or wanted <= each["labels"].items()
+        )
+
+    return eventually(find, f"{name} to fire with {labels}")
+
+
+def explains(site, name, owner, reason, **labels):
+    """Waits for an alert that names the owner, and for the command that it suggests to give cause and remedy."""
+    kind, key = owner.split()
+    line = alert(site, name, kind=kind, owner=key, **labels)["annotations"]["description"].removeprefix(
+        "Run: "
+    )
+    assert line == f"moorage status {owner}"
+
+    def says():
+        shown = site.run(line).stdout
+        assert shown.startswith(owner) and reason in shown and Reason(reason).remedy in shown, shown
+        return True
+
+    eventually(says, f"status to give {reason}")
+
+
+@contextlib.contextmanager
+def fault(site, name):
+    site.project.fault(name)
+    yield
+    site.project.clear_faults()
+
+
+def all_is_well(site):
+    eventually(
+        lambda: not [each for each in site.prometheus.firing() if "owner" in each["labels"]],
+        "the alerts to end",
+    )
+    eventually(
+        lambda: site.run("moorage status --problems").stdout.startswith("1 owner: 1 ready"), "no problem"
+    )
+
+
+def test_each_fault_fires_an_alert_whose_command_names_the_owner_the_cause_and_the_remedy(site):
+    kube, project, web = site.kube, site.project, "Service default/web"
+    assert [
+        site.scrape(each) for each in ("nonsense", site.token("moorage"), site.token("moorage-metrics"))
+    ] == [401, 403, 200]
+    found = site.run("moorage plan")
+    assert (found.returncode, found.stdout) == (0, "No changes. Checked 1 owner.\n")
+    assert "with the credentials in the Secret kube-system/moorage." in found.stderr
+    assert site.run("moorage doctor").returncode == site.run("moorage gc").returncode == 0
+    assert "Nothing has the mark" in site.run(f"moorage adopt --from-scope {'a' * 12}").stdout
+
+    with fault(site, "unavailable"):
+        explains(site, "MoorageOwnersWaiting", web, "CloudUnavailable")
+        alert(site, "MoorageCloudRequestsFail")
+    for name, ports in (("busy", [80, 81]), ("busy-500", [80])):
+        all_is_well(site)
+        with fault(site, name):
+            site.edit(ports)
+            explains(site, "MoorageOwnersWaiting", web, "Busy", reason="Busy")
+    all_is_well(site)
+
+    # Moorage recovers from these at once, or never meets them, so there is no owner to name.
+    with fault(site, "lost-reply"), fault(site, "delete-500"), fault(site, "trailing-slash"):
+        site.edit([82])
+        alert(site, "MoorageCloudWritesFail", request="loadbalancer_pool_delete")
+        all_is_well(site)
+
+    # A pool in ERROR is written again, which as a rule repairs it.
+    project.fail("update_pool", times=100)
+    (pool,) = project.api.octavia.get("/pools")["pools"]
+    project.mark("pool", pool["id"], "ERROR")
+    explains(site, "MoorageOwnersBlocked", web, "InError")
+
+    site.set_pod("web", ready=False)
+    explains(site, "MoorageBackendHasNoReadyPods", web, "NoReadyPods", backend="default/web:82")
+
+    for each in (node_port_service("cart"), short_lived(time.time(), 3).secret()):
+        kube.apply(each)
+    kube.apply(ingress("shop", [("shop.example", "/", "Prefix", "cart")], tls=["tls"]))
+    explains(
+        site,
+        "MoorageCertificateExpiresSoon",
+        "Ingress default/shop",
+        "CertificateExpiring",
+        secret="default/tls",
+    )
+
+    panels = json.loads((CHART / "dashboard.json").read_text())["panels"]
+    for query in (each["expr"] for panel in panels for each in panel["targets"]):
+        filled = re.sub(r"\$(job|kind|owner)", ".*", query).replace("$__rate_interval", "10m")
+        assert site.prometheus.query(filled) or "healthy_members" in query or "drift" in query, query
+
+    project.use(project.application_credential(reader=False))
+    explains(site, "MoorageOwnersBlocked", web, "CannotReadBack")
+    assert [
+        rule["lastError"]
+        for rule in site.prometheus.get("rules")["groups"][0]["rules"]
+        if "lastError" in rule
+    ] == []
