@@ -5,10 +5,14 @@ READY := .venv/.ready
 # Many images set this. The tests start hundreds of Pythons, and each would compile every library again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo generate release bench quick test test-machines test-upgrades simulate lint image setup pin
+.PHONY: demo site generate release bench quick test test-machines test-upgrades simulate lint image setup pin
 
 demo: $(READY)
 	$(BIN)/moorage demo
+
+# The manual, in dist/site. A broken link, or a page that the navigation lacks, is an error.
+site: $(READY)
+	$(BIN)/mkdocs build
 
 # All cases, or some: make bench CASES="join ingress"
 bench: $(READY)
@@ -16,7 +20,7 @@ bench: $(READY)
 
 # More processes than two cores could keep busy: the tests on real services mostly wait for those.
 WORKERS ?= 3
-test: lint
+test: lint site
 	$(BIN)/pytest --numprocesses $(WORKERS) --maxschedchunk 1
 
 # For the inner loop: no real service is started. make quick TESTS=tests/plan

@@ -1,4 +1,4 @@
-"""The manual's links."""
+"""What `make site` does not check of the manual."""
 
 import re
 
@@ -12,28 +12,11 @@ def prose(page):
 
 
 def links(page):
-    """Each is (file, anchor)."""
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page)):
-        yield (page.parent / path).resolve() if path else page, anchor
-
-
-def anchors(page):
-    titles = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
-
-
-def test_every_link_leads_somewhere():
-    broken = [
-        f"{page.name}: {target.name}#{anchor}"
-        for page in PAGES
-        for target, anchor in links(page)
-        if not target.exists() or (anchor and anchor not in anchors(target))
-    ]
-    assert broken == []
+    return {(page.parent / path).resolve() for path in re.findall(r"\]\(([^)#]+)", prose(page))}
 
 
 def test_the_readme_leads_to_every_page():
-    assert {target for target, _ in links(ROOT / "README.md")} >= set(PAGES) - {ROOT / "README.md"}
+    assert links(ROOT / "README.md") >= set(PAGES) - {ROOT / "README.md"}
 
 
 def test_every_file_that_the_guides_for_contributors_name_exists():

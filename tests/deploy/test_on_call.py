@@ -16,7 +16,7 @@ from moorage.model.reasons import Reason
 from tests.fakes.kube import service
 from tests.harness import prometheus, takeover
 from tests.harness.deploy import CHART, helm
-from tests.harness.e2e import eventually
+from tests.harness.e2e import eventually, warnings
 from tests.harness.ingress.manifests import ingress, node_port_service, short_lived
 
 pytestmark = [pytest.mark.sandbox, pytest.mark.long]
@@ -86,7 +86,9 @@ class Installed:
         self.kube.apply({**kind, "metadata": metadata, "endpoints": endpoints})
 
     def edit(self, ports):
-        self.kube.apply(service("web", ports))
+        self.kube.apply(
+            service("web", ports, annotations={"loadbalancer.openstack.org/enable-health-monitor": "true"})
+        )
 
 
 @pytest.fixture
@@ -117,7 +119,7 @@ def alert(site, name, **labels):
     return eventually(find, f"{name} to fire with {labels}")
 
 
-def explains(site, name, owner, reason, **labels):
+def explains(site, name, owner, reason, /, remedy="", **labels):
     """Waits for an alert that names the owner, and for the command that it suggests to give cause and remedy."""
     kind, key = owner.split()
     line = alert(site, name, kind=kind, owner=key, **labels)["annotations"]["description"].removeprefix(
@@ -127,10 +129,12 @@ def explains(site, name, owner, reason, **labels):
 
     def says():
         shown = site.run(line).stdout
-        assert shown.startswith(owner) and reason in shown and Reason(reason).remedy in shown, shown
+        assert shown.startswith(owner) and reason in shown and (remedy or Reason(reason).remedy) in shown, (
+            shown
+        )
         return True
 
-    eventually(says, f"status to give {reason}")
+    eventually(says, f"status to give {reason}", timeout=60)
 
 
 @contextlib.contextmanager
@@ -151,6 +155,7 @@ def all_is_well(site):
 
 
 def test_each_fault_fires_an_alert_whose_command_names_the_owner_the_cause_and_the_remedy(site):
+    began = time.time()
     kube, project, web = site.kube, site.project, "Service default/web"
     assert [
         site.scrape(each) for each in ("nonsense", site.token("moorage"), site.token("moorage-metrics"))
@@ -177,11 +182,20 @@ def test_each_fault_fires_an_alert_whose_command_names_the_owner_the_cause_and_t
         alert(site, "MoorageCloudWritesFail", request="loadbalancer_pool_delete")
         all_is_well(site)
 
-    # A pool in ERROR is written again, which as a rule repairs it.
-    project.fail("update_pool", times=100)
+    # So it does from a pool in ERROR, which is worth an alert only if it keeps happening.
     (pool,) = project.api.octavia.get("/pools")["pools"]
-    project.mark("pool", pool["id"], "ERROR")
-    explains(site, "MoorageOwnersBlocked", web, "InError")
+    for _ in range(2):
+        project.mark("pool", pool["id"], "ERROR")
+        eventually(
+            lambda: project.api.octavia.get("/pools", provisioning_status="ACTIVE")["pools"], "the repair"
+        )
+        all_is_well(site)
+    alert(site, "MoorageDriftKeepsReturning", kind="pool")
+    assert any("update pool for Service default/web:82" in each for each in warnings(kube, "web"))
+
+    project.mark("loadbalancer", pool["loadbalancers"][0]["id"], "ERROR")
+    explains(site, "MoorageOwnersBlocked", web, "InError", remedy="moorage/replace-on-error")
+    project.mark("loadbalancer", pool["loadbalancers"][0]["id"], "ACTIVE")
 
     site.set_pod("web", ready=False)
     explains(site, "MoorageBackendHasNoReadyPods", web, "NoReadyPods", backend="default/web:82")
@@ -200,7 +214,9 @@ def test_each_fault_fires_an_alert_whose_command_names_the_owner_the_cause_and_t
     panels = json.loads((CHART / "dashboard.json").read_text())["panels"]
     for query in (each["expr"] for panel in panels for each in panel["targets"]):
         filled = re.sub(r"\$(job|kind|owner)", ".*", query).replace("$__rate_interval", "10m")
-        assert site.prometheus.query(filled) or "healthy_members" in query or "drift" in query, query
+        assert site.prometheus.get("query_range", query=filled, start=began, end=time.time(), step=1)[
+            "result"
+        ], query
 
     project.use(project.application_credential(reader=False))
     explains(site, "MoorageOwnersBlocked", web, "CannotReadBack")

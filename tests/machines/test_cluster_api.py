@@ -305,7 +305,7 @@ def test_a_cluster_of_the_real_capo_is_taken_over_and_given_back_by_the_manuals_
     project.settle()
     resources = sorted(project.leftovers())
     project.forget_calls()
-    management.follow_manual("From CAPO")
+    management.follow_manual("Exchange the provider")
     tenant.until(tenant.is_ready)
     only_marks_were_written()
 

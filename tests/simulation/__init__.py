@@ -6,5 +6,5 @@
     history     which versions of an object the controller may be acting on
     schedules   the order of actions and faults: a random one for a seed, or a crash at one given write
 
-`python -m tests.simulation --help` runs and replays seeds. docs/guarantees.md says what this shows.
+`python -m tests.simulation --help` runs and replays seeds. docs/tested.md says what this shows.
 """

@@ -115,7 +115,7 @@ class Management:
 
     def follow_manual(self, heading):
         """Runs the first block of commands below this heading of the manual."""
-        section = (ROOT / "docs/cluster-api.md").read_text().partition(f"# {heading}\n")[2]
+        section = (ROOT / "docs/from-capo.md").read_text().partition(f"# {heading}\n")[2]
         self.shell(re.search(r"```sh\n(.*?)```", section, re.DOTALL)[1])
 
     def install_orc(self):

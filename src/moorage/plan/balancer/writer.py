@@ -76,9 +76,15 @@ class Writer:
         if kind is POOL and self.tree.ovn:
             # Without this field, OVN fails a change of persistence, and leaves the listener pending after others.
             body = {"admin_state_up": is_enabled(wanted), **body}
-        rest = {"parent": parent, "body": body, "repair": failed, "purpose": rows.purpose(row)}
+        rest = {"parent": parent, "body": body, "repair": failed, "purpose": self._purpose(key, row)}
         self.write(Action.UPDATE, kind, key, reason, after, id=row["id"], **rest)
         return True
+
+    def _purpose(self, key: str, row: Row) -> str:
+        """Returns the backend of a pool, or of the pool that a monitor checks."""
+        balancer = self.draft.stack.balancer
+        targets = next((each.targets for each in (balancer.pools if balancer else ()) if each.key == key), ())
+        return f"Service {', '.join(map(str, targets))}" if targets else rows.purpose(row)
 
     def beyond_repair(self, id: str) -> bool:
         """Says whether something in ERROR has been written again so often that another write will not help."""
