@@ -48,9 +48,9 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The files that are written from the source: the troubleshooting page and the chart's CRDs.
+# The files that are written from the source: the manual's reference and the chart's CRDs.
 generate: $(READY)
-	$(BIN)/python -m tests.harness.troubleshooting
+	$(BIN)/python -m tests.harness.reference
 	$(BIN)/python -m moorage.frontends.clusterapi.api.crds > charts/moorage/templates/cluster-api-crds.yaml
 
 # An OCI archive, built without a daemon: make image BASE=mirror.example.com/python:3.11-slim

@@ -38,6 +38,10 @@ nav:
       - docs/cluster-state.md
       - docs/cluster-api.md
       - docs/terraform.md
+  - Reference:
+      - docs/reference/commands.md
+      - docs/reference/annotations.md
+      - docs/reference/cloud-conf.md
   - Evidence:
       - docs/tested.md
       - docs/gateway-conformance.md

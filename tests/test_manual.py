@@ -3,8 +3,9 @@
 import re
 
 from tests import ROOT
+from tests.harness import reference
 
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
 
 
 def prose(page):
@@ -13,6 +14,10 @@ def prose(page):
 
 def links(page):
     return {(page.parent / path).resolve() for path in re.findall(r"\]\(([^)#]+)", prose(page))}
+
+
+def test_the_reference_is_what_make_generate_writes():
+    assert [path.name for path, text in reference.pages().items() if path.read_text() != text] == []
 
 
 def test_the_readme_leads_to_every_page():

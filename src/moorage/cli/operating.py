@@ -95,6 +95,8 @@ async def access_for(arguments: Sequence[str], needs: Needs) -> Access:
         found = [each for each in found if each.options.own_credentials or not needs.credentials]
         if not found:
             raise UserError("no Lease of kube-system has the settings of a controller")
+    except controllers.UnreadableSettings:
+        raise
     except UserError as error:
         if not has_own:
             raise UserError(f"{error}; without a running controller's, give --cloud-config FILE") from None

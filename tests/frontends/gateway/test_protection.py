@@ -1,11 +1,7 @@
 """Who can reach a Gateway. Doubt never opens it, and never closes what serves."""
 
-import re
-
 import pytest
 
-from moorage.frontends.gateway import settings
-from tests import ROOT
 from tests.harness.gateway.manifests import gateway, grant, listener, route, rule, setting_header
 from tests.harness.gateway.world import GatewayWorld
 
@@ -89,9 +85,3 @@ async def test_a_cloud_whose_default_is_ovn_gives_a_gateway_an_amphora():
             "amphora",
             "True Programmed",
         )
-
-
-def test_the_manual_lists_every_setting():
-    text = (ROOT / "docs/gateway.md").read_text()
-    rows = dict(re.findall(r"^\| `([a-z-]+)` \| (.+) \|$", text.partition("## Settings")[2], re.MULTILINE))
-    assert rows == {**settings.OF_BOTH, **settings.OF_A_CLASS, **settings.OF_A_GATEWAY}

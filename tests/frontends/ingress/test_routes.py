@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moorage.frontends.ingress import annotations, names, routes
+from moorage.frontends.ingress import names, routes
 from moorage.frontends.ingress.objects import (
     HostRule,
     Http,
@@ -17,7 +17,6 @@ from moorage.frontends.ingress.objects import Path as Entry
 from moorage.frontends.shared.routing.table import Destination
 from moorage.model.l7rules import host_rules, parsed
 from moorage.model.outcome import Halt
-from tests import ROOT
 
 # All that may reach HAProxy's configuration. It has no quote, no `#` and no white space.
 HARMLESS = re.compile(r"[A-Za-z0-9/_%^$.\\{}()\[\]|:+?-]{1,255}")
@@ -89,10 +88,3 @@ def test_input_past_the_limits_is_refused(paths):
 def test_a_pool_has_the_name_that_upstream_gives_it():
     name = names.pool(Destination("web", 80))
     assert name == "a1515722a7c3f55bd7a0b16e1e481691ea816c76494cde9a3e2e94fc88c4baf3"
-
-
-def test_the_manual_lists_every_annotation():
-    manual = (ROOT / "docs/ingress.md").read_text()
-    assert [
-        name for name, meaning in annotations.REFERENCE.items() if f"| `{name}` | {meaning} |" not in manual
-    ] == []

@@ -1,4 +1,4 @@
-"""The two manual pages, held to the source."""
+"""The reasons and the JSON reports, held to the source."""
 
 import re
 
@@ -8,16 +8,11 @@ from moorage.frontends.operations import adoption, gc, planning, scopes, status_
 from moorage.model.outcome import Blocked
 from moorage.model.reasons import Reason
 from tests import ROOT
-from tests.harness import troubleshooting
 
 
 def table(page):
     rows = re.findall(r"^\| (.+?) \| (.+) \|$", (ROOT / "docs" / page).read_text(), re.MULTILINE)
     return dict(rows)
-
-
-def test_the_troubleshooting_page_is_what_make_docs_writes():
-    assert troubleshooting.PAGE.read_text() == troubleshooting.page()
 
 
 def test_no_reason_is_documented_that_nothing_gives():

@@ -1,11 +1,8 @@
 """What each annotation and each key of cloud.conf does."""
 
-import re
-
 import pytest
 
 from moorage.frontends.services import annotations
-from tests import ROOT
 from tests.fakes.kube import service
 from tests.harness.services import (
     INTERNAL,
@@ -22,13 +19,6 @@ from tests.harness.services import (
     written,
 )
 from tests.harness.world import World
-
-
-def test_the_manual_lists_all_39_annotations_as_the_code_describes_them():
-    manual = (ROOT / "docs/services.md").read_text()
-    listed = dict(re.findall(r"^\| `([^`]+)` \| (.+) \|$", manual.partition("## Annotations")[2], re.M))
-    assert len(annotations.REFERENCE) == 39
-    assert annotations.REFERENCE.items() <= listed.items()
 
 
 @pytest.mark.parametrize(

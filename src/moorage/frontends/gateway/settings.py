@@ -1,6 +1,6 @@
 """A class's parameters and a Gateway's annotations. They have the same names, with `moorage/` before an annotation's.
 
-The reference in docs/gateway.md is checked against the three tables.
+The manual's reference is written from the three tables.
 """
 
 import difflib

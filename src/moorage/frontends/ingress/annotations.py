@@ -1,6 +1,6 @@
 """An Ingress's annotations: their names and their meanings.
 
-The reference in docs/ingress.md is checked against `REFERENCE`.
+The manual's reference is written from `REFERENCE`.
 """
 
 from collections.abc import Mapping

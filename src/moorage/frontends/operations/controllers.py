@@ -27,6 +27,10 @@ log = logging.getLogger(__name__)
 RUNNING_WITHIN = 120.0  # seconds since the last renewal, which leaves room for clocks that disagree
 
 
+class UnreadableSettings(UserError):
+    """A controller has announced settings, and so the defaults would be wrong, but they cannot be used."""
+
+
 class Controller(Struct, frozen=True):
     """The flags and settings with which a command looks at the cluster."""
 
@@ -88,7 +92,7 @@ def _read(lease: Lease) -> _Found | None:
             raise UserError("they are those of a later release")
         return _Found(lease, announced, flags.parse(_arguments(announced)), announced.config())
     except (msgspec.MsgspecError, UserError) as error:
-        raise UserError(
+        raise UnreadableSettings(
             f"cannot use the settings on the Lease {lease.key}: {error}; give --cloud-config"
         ) from None
 

@@ -1,6 +1,6 @@
 """A Service's annotations: their names and their meanings.
 
-The reference in docs/services.md is checked against `REFERENCE`.
+The manual's reference is written from `REFERENCE`.
 """
 
 import re

@@ -1,7 +1,7 @@
 """Every key of cloud.conf, with its type, default and meaning.
 
 An attribute is its key with `_` for `-`. A float is a duration in seconds, and a tuple a key that may repeat.
-The reference in docs/configuration.md is checked against this file.
+The manual's reference is written from this file.
 """
 
 from collections.abc import Mapping

@@ -1,12 +1,8 @@
-"""Writes docs/troubleshooting.md from the reasons in the source, when run as a module."""
+"""The page of reasons."""
 
 from moorage.model.reasons import Group, Reason
-from tests import ROOT
 
-PAGE = ROOT / "docs/troubleshooting.md"
 OPENING = """\
-<!-- Written by `make generate` from src/moorage/model/reasons.py. -->
-
 # Troubleshooting
 
 An owner that is not ready always has a reason, which is one word from this page.
@@ -63,7 +59,3 @@ def page():
         text += f"\n## {title}\n\n{common}\n\n| Reason | Meaning | {heading} |\n|---|---|---|\n"
         text += "".join(row(each) for each in sorted(Reason, key=str.lower) if each.group is group)
     return text
-
-
-if __name__ == "__main__":
-    PAGE.write_text(page())
