@@ -136,6 +136,7 @@ def test_status_names_the_routes_that_are_wrong(cluster):
     said = " ".join(status.stdout.split())
     assert "HTTPRoute default/broken: BackendNotFound" in said, status.output
     assert "HTTPRoute default/far: RefNotPermitted" in said
+    assert "NoReadyPods" not in said
 
 
 def test_octavias_routes_go_on_while_the_proxy_is_down(cluster):

@@ -118,6 +118,8 @@ async def test_a_gateways_backends_and_certificates_are_watched_too():
         await site.settle(quiet=120)
         report = await site.status("gateway")
         assert "NoReadyPods: The backend default/a:80 has no ready Pod." in findings(report)
+        (proxy,) = [each["metadata"]["name"] for each in site.proxy_objects() if each["kind"] == "Service"]
+        assert f"NoReadyPods: The backend default/{proxy}:443 has no ready Pod." in findings(report)
         assert findings(report)[-1].startswith("CertificateExpiring") and "*.shop.example/cart -> " in text(
             report
         )

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from moorage.clients.kube.errors import KubeError
-from moorage.clients.kube.objects import Object, ResourceType, Service, ServiceSpec, key_of, split_key
+from moorage.clients.kube.objects import Meta, Object, ResourceType, Service, ServiceSpec, key_of, split_key
 from moorage.clients.kube.queue import WorkQueue
 from moorage.frontends.gateway.catalog import Catalog
 from moorage.frontends.gateway.compiler.gateway import Compiled
@@ -75,7 +75,8 @@ class Proxies:
     def state(self, compiled: Compiled) -> ProxyState:
         gateway = compiled.inputs.gateway
         found = self._informers[SERVICES].get(gateway.metadata.namespace, manifests.name_for(gateway))
-        service = found and Service(spec=msgspec.convert(found.spec, ServiceSpec))
+        named = Meta(manifests.name_for(gateway), gateway.metadata.namespace)
+        service = found and Service(named, msgspec.convert(found.spec, ServiceSpec))
         awaited = self.is_deploying and bool(compiled.proxied) and service is None
         if not self._is_due(compiled):
             return ProxyState(service, None, awaited)
