@@ -23,6 +23,8 @@ pytestmark = [
 
 # A change of Routes costs Octavia several cycles for each match, and a Gateway is gone only with its load balancer.
 TIMEOUTS = "MaxTimeToConsistency:180;DeleteTimeout:180;DefaultTestTimeout:240"
+# Octavia serves a deleted Route for some cycles more, and HTTPRouteWeight would sample that of the test before it.
+PAUSE_BETWEEN_TESTS = {"default": "", "without-proxy": ";TestIsolation:6"}
 # Octavia alone can answer neither 404 nor 500, nor change a header.
 NEEDING_THE_PROXY = (
     "HTTPRouteExactPathMatching",
@@ -75,7 +77,7 @@ def command(cluster, mode, report):
         "-conformance-profiles=GATEWAY-HTTP,GATEWAY-TCP,GATEWAY-UDP",
         f"-mode={mode}",
         f"-skip-tests={','.join(NEEDING_THE_PROXY if mode == 'without-proxy' else ())}",
-        f"-timeout-config-overrides={TIMEOUTS}",
+        f"-timeout-config-overrides={TIMEOUTS}{PAUSE_BETWEEN_TESTS[mode]}",
         f"-usable-address={usable}",
         "-unusable-address=192.0.2.1",
         "-organization=Moorage",

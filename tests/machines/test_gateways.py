@@ -3,6 +3,7 @@
 The tests share it, and run in order.
 """
 
+import contextlib
 import os
 import re
 import socket
@@ -31,7 +32,7 @@ from tests.harness.machines import flannel, gateways
 from tests.harness.machines.cluster import FRIEND, PATIENCE, answer, mirror_flags
 from tests.harness.machines.traffic import repeating
 from tests.harness.machines.visitors import certificate, no_failed_visit, visit
-from tests.harness.machines.workloads import backend, web_server
+from tests.harness.machines.workloads import backend, keep_alive_server, web_server
 
 pytestmark = [pytest.mark.machines, pytest.mark.timeout(1800)]
 
@@ -81,7 +82,7 @@ def test_requests_arrive_through_octavia_and_through_the_proxy(cluster):
     udp = [{"port": 80, "protocol": "UDP", "targetPort": 5353}]
     cluster.apply(
         namespace("other"),
-        *(web_server(each, each) for each in ("shop", "inside")),
+        *(keep_alive_server(each, each) for each in ("shop", "inside")),
         web_server("far", "far", namespace="other"),
         backend("shop", "NodePort"),
         backend("inside"),
@@ -147,12 +148,12 @@ def test_octavias_routes_go_on_while_the_proxy_is_down(cluster):
         "metadata": {"name": "none"},
         "spec": {"hard": {"pods": "0"}},
     }
-    with no_failed_visit(address, {"shop.example": "shop"}):
+    with no_failed_visit(address, {"shop.example": "shop"}), contextlib.ExitStack() as undo:
         cluster.apply(quota)
+        undo.callback(cluster.kubectl, "delete", "resourcequota", "none")  # the later tests need Pods
         cluster.kubectl("delete", "pods", f"--selector={label}")
         eventually(lambda: "ProxyUnavailable" in str(cluster.get("gateway", "web")["status"]), "the report")
         assert visit(address, "inside.example") in (503, None)  # Octavia tries for some seconds
-    cluster.kubectl("delete", "resourcequota", "none")
     cluster.kubectl("delete", "gateway", "web")
     eventually(lambda: not cluster.get("deployments,services,configmaps,pdb", f"--selector={label}")["items"])
 
