@@ -1,5 +1,5 @@
 apiVersion: gateway.networking.k8s.io/v1
-date: "2026-12-31T23:45:35Z"
+date: "2027-01-01T01:26:12Z"
 gatewayAPIChannel: standard
 gatewayAPIVersion: v1.7.0
 implementation:
@@ -13,9 +13,39 @@ kind: ConformanceReport
 mode: without-proxy
 profiles:
 - core:
-    failedTests:
-    - HTTPRouteWeight
-    result: failure
+    result: success
+    statistics:
+      Failed: 0
+      Passed: 21
+      Skipped: 0
+  extended:
+    result: success
+    statistics:
+      Failed: 0
+      Passed: 2
+      Skipped: 0
+    supportedFeatures:
+    - GatewayAddressEmpty
+    - GatewayPort8080
+    - GatewayRouteHostnameIntersectionPrecedence
+    - GatewayStaticAddresses
+    - UDPRoute
+    unsupportedFeatures:
+    - ClusterTrustBundle
+    - GatewayAddressRoutability
+    - GatewayAddressRoutabilityCluster
+    - GatewayBackendClientCertificate
+    - GatewayFrontendClientCertificateValidation
+    - GatewayFrontendClientCertificateValidationInsecureFallback
+    - GatewayHTTPListenerIsolation
+    - GatewayHTTPSListenerDetectMisdirectedRequests
+    - GatewayInfrastructure
+    - GatewayListenerFilters
+    - ListenerSet
+  name: GATEWAY-UDP
+  summary: Core tests succeeded. Extended tests succeeded.
+- core:
+    result: partial
     skippedTests:
     - HTTPRouteExactPathMatching
     - HTTPRouteHTTPSListener
@@ -32,8 +62,8 @@ profiles:
     - HTTPRouteRequestHeaderModifier
     - HTTPRouteRuleOrder
     statistics:
-      Failed: 1
-      Passed: 25
+      Failed: 0
+      Passed: 26
       Skipped: 14
   extended:
     result: success
@@ -87,7 +117,7 @@ profiles:
     - HTTPRouteSchemeRedirect
     - ListenerSet
   name: GATEWAY-HTTP
-  summary: Core tests failed with 1 test failures. Extended tests succeeded.
+  summary: Core tests partially succeeded with 14 test skips. Extended tests succeeded.
 - core:
     result: success
     statistics:
@@ -119,38 +149,6 @@ profiles:
     - GatewayListenerFilters
     - ListenerSet
   name: GATEWAY-TCP
-  summary: Core tests succeeded. Extended tests succeeded.
-- core:
-    result: success
-    statistics:
-      Failed: 0
-      Passed: 21
-      Skipped: 0
-  extended:
-    result: success
-    statistics:
-      Failed: 0
-      Passed: 2
-      Skipped: 0
-    supportedFeatures:
-    - GatewayAddressEmpty
-    - GatewayPort8080
-    - GatewayRouteHostnameIntersectionPrecedence
-    - GatewayStaticAddresses
-    - UDPRoute
-    unsupportedFeatures:
-    - ClusterTrustBundle
-    - GatewayAddressRoutability
-    - GatewayAddressRoutabilityCluster
-    - GatewayBackendClientCertificate
-    - GatewayFrontendClientCertificateValidation
-    - GatewayFrontendClientCertificateValidationInsecureFallback
-    - GatewayHTTPListenerIsolation
-    - GatewayHTTPSListenerDetectMisdirectedRequests
-    - GatewayInfrastructure
-    - GatewayListenerFilters
-    - ListenerSet
-  name: GATEWAY-UDP
   summary: Core tests succeeded. Extended tests succeeded.
 succeededProvisionalTests:
 - GatewayPreserveForeignConditions
