@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from moorage.model.outcome import Blocked, Problem, Waiting
+from moorage.model.outcome import Blocked, Halt, Problem, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
@@ -87,6 +87,11 @@ def worth_repeating(step: Step, error: CloudError, *, times: int, waited: float,
     if rule.lag is Lag.LATE_RELEASE:
         return step.removes and step.kind.api.frees_late and waited < RELEASE_TIME
     return rule.lag is Lag.NEW_RESOURCE and names_new
+
+
+def problem_of(stop: Halt | CloudError) -> Waiting | Blocked:
+    """Returns the problem with which code that reads the cloud has ended."""
+    return stop.outcome if isinstance(stop, Halt) else problem_of_read(stop)
 
 
 def problem_of_read(error: CloudError) -> Problem:

@@ -19,6 +19,10 @@ ReadyEndpoints = Callable[[str], int | None]
 """Returns the number of ready endpoints of the Service with this key, or None if that is not known."""
 
 
+def not_known(service_key: str) -> None:
+    """The `ReadyEndpoints` of one who has listed no EndpointSlices."""
+
+
 class PoolHealth(Struct, frozen=True, kw_only=True):
     key: str
     id: str

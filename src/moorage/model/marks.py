@@ -49,6 +49,12 @@ UNREADABLE = Mark("?", "?", "?", "?")
 """Stands for a mark of a later format: somebody's, and certainly not ours."""
 
 
+def split_label(label: str) -> tuple[str, str]:
+    """Returns the kind and the key in an owner's label."""
+    kind, _, key = label.partition(" ")
+    return kind, key
+
+
 class Owner(Struct, frozen=True):
     """What resources are made for, in the hashed form of its marks."""
 

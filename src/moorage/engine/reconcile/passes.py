@@ -65,7 +65,7 @@ class Pass:
             stack = await self._build()
             plan = (await self._plan(stack)).value
         except (Halt, CloudError) as stop:
-            return Report(_problem_of(stop))
+            return Report(retry.problem_of(stop))
         return self._report(stack, plan, list(plan.problems))
 
     async def run(self) -> Report:
@@ -86,7 +86,7 @@ class Pass:
             if self._job.leaving and ledger.is_unused(self._job.ledger.load(), self._job.owner):
                 return Report(Ready())
             report = Report(
-                _problem_of(stop),
+                retry.problem_of(stop),
                 notices=tuple(self._notices),
                 done=tuple(self._done),
                 unmade=isinstance(stop, Unmade),
@@ -337,10 +337,6 @@ def _overall(problems: Sequence[Problem]) -> Outcome:
         return replace(worst, pause=pause)
     watched = all(isinstance(each, Waiting) and each.watched for each in problems)
     return replace(worst, pause=pause, watched=watched)
-
-
-def _problem_of(stop: Halt | CloudError) -> Problem:
-    return stop.outcome if isinstance(stop, Halt) else retry.problem_of_read(stop)
 
 
 def _same(problem: Problem, other: Outcome) -> bool:

@@ -72,8 +72,8 @@ async def find(api: Api, arguments: Sequence[str], own: Credentials | None, now:
         left_out = f"; to see its owners, give --leader-elect-resource-name={each.lease.metadata.name}"
         log.warning("no controller holds the Lease %s%s", each.lease.key, left_out if running else "")
 
-    controllers = []
-    for each, options in _without_repeats(running or chosen, arguments):
+    controllers, named_controllers = [], asked.controllers if "controllers" in given else ()
+    for each, options in _without_repeats(running or chosen, arguments, named_controllers):
         controller = Controller(options, each.config, each.lease.key)
         if own:
             controller = replace(controller, config=replace(each.config, credentials=own))
@@ -109,13 +109,14 @@ def _serves(options: Options, asked: Options, given: set[str]) -> bool:
     )
 
 
-def _without_repeats(found: Sequence[_Found], arguments: Sequence[str]) -> Iterator[tuple[_Found, Options]]:
+def _without_repeats(
+    found: Sequence[_Found], arguments: Sequence[str], named: tuple[str, ...]
+) -> Iterator[tuple[_Found, Options]]:
     """Yields each with its options. Where two have served the same owners, the one that ran last counts."""
-    asked, given = flags.parse(arguments), flags.names_in(arguments)
     served = set[tuple[str, ...]]()
     for each in found:
         options = flags.parse([*_arguments(each.announced), *arguments])
-        wanted = asked.controllers if "controllers" in given else each.options.controllers
+        wanted = named or each.options.controllers
         wanted = tuple(filter(each.options.enabled, wanted)) or wanted
         where = (options.load_balancer_class or "", options.namespace, options.watch_filter)
         if new := tuple(name for name in wanted if (name, *where) not in served):

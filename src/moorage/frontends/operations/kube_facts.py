@@ -15,10 +15,10 @@ from moorage.clients.kube.api import Api
 from moorage.clients.kube.errors import Failure, KubeError
 from moorage.clients.kube.objects import Model, Object, ResourceType, T, key_of
 from moorage.frontends.shared.controller.pods.objects import ENDPOINT_SLICES, EndpointSlice, count_ready
-from moorage.frontends.shared.controller.reporter import EventNames, is_routine
+from moorage.frontends.shared.controller.reporter import EventNames, remedy_of_wait
 from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.model.health import ReadyEndpoints
-from moorage.model.outcome import Waiting
+from moorage.model.marks import split_label
 from moorage.model.reasons import Group, Reason
 
 log = logging.getLogger(__name__)
@@ -39,11 +39,7 @@ class Reported(Struct, frozen=True):
     def remedy(self) -> str:
         """That of a wait, unless it is the cloud's usual work. The message of one that is blocked has its own."""
         reason = REASONS.get(self.reason)
-        return (
-            reason.remedy
-            if reason and self.state == "waiting" and not is_routine(Waiting(reason, ""))
-            else ""
-        )
+        return remedy_of_wait(reason) if reason and self.state == "waiting" else ""
 
 
 class _About(Model, frozen=True):
@@ -117,7 +113,7 @@ async def ready_endpoints(api: Api, namespace: str) -> ReadyEndpoints:
 
 
 def _kind(known: KnownOwner) -> str:
-    return known.job.owner.label.partition(" ")[0]
+    return split_label(known.job.owner.label)[0]
 
 
 async def _list(api: Api, type: ResourceType[T], namespace: str, fields: str = "") -> Sequence[T] | None:

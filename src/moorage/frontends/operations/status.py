@@ -16,7 +16,7 @@ from moorage.frontends.operations.access import OWN_CREDENTIALS, Access, Control
 from moorage.frontends.operations.kube_facts import REASONS, Events, Reported
 from moorage.frontends.operations.reports import Problem, moment
 from moorage.frontends.operations.status_report import Finding, OwnerStatus, Status
-from moorage.frontends.shared.controller.reporter import is_routine
+from moorage.frontends.shared.controller.reporter import remedy_of_wait
 from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.frontends.shared.display import resources
 from moorage.frontends.shared.display.resources import Branch, Found
@@ -24,6 +24,7 @@ from moorage.model import health
 from moorage.model.kinds.neutron import FLOATING_IP, NETWORK, PORT, ROUTER, SECURITY_GROUP, SUBNET
 from moorage.model.kinds.nova import SERVER
 from moorage.model.kinds.octavia import LOAD_BALANCER
+from moorage.model.marks import split_label
 from moorage.model.outcome import Blocked, Halt, Outcome, Waiting
 from moorage.model.owners import kinds_to_list
 from moorage.model.reasons import Reason
@@ -84,7 +85,7 @@ async def watch(access: Access, selection: Selection, show: Callable[[Status], N
 
 def _spellings(known: KnownOwner) -> Iterator[str]:
     """Yields all that a user may call an owner. Each Ingress of a group stands for the group."""
-    kind, _, own = known.job.owner.label.lower().partition(" ")
+    kind, own = split_label(known.job.owner.label.lower())
     yield kind
     for key in (own, *known.objects):
         for name in (key, split_key(key)[1]):
@@ -111,7 +112,7 @@ class _Look:
             known for known, report in zip(owners, reports, strict=True) if Problem.of(report.outcome)
         )
         await events.read(cluster.api, namespace, unsettled)
-        ready: health.ReadyEndpoints = _not_known
+        ready: health.ReadyEndpoints = health.not_known
         if any(next(health.pools(report, ready), None) for report in reports):
             ready = await kube_facts.ready_endpoints(cluster.api, namespace)
 
@@ -163,18 +164,12 @@ class _Look:
                 trees.update(await _trees(engine, here))
             except (Halt, CloudError) as stop:
                 if engine in self._cluster.own_engines:
-                    self._note_outage(
-                        engine, stop.outcome if isinstance(stop, Halt) else retry.problem_of_read(stop)
-                    )
+                    self._note_outage(engine, retry.problem_of(stop))
                 elif any(report.observed for _, report in here):
                     raise  # otherwise a tenant's credentials are broken, which the problems of its owners say
 
         await together(map(of_project, filter(None, dict.fromkeys(known.engine for known, _ in owners))))
         return trees
-
-
-def _not_known(service_key: str) -> None:
-    return None
 
 
 async def _trees(
@@ -203,8 +198,8 @@ def _found(owned: OwnerResources | None, report: Report) -> Iterator[Found]:
 def _problem(outcome: Outcome) -> Problem | None:
     """Returns an outcome's problem. A wait gets a remedy too, unless it is the cloud's usual work."""
     problem = Problem.of(outcome)
-    if problem and not problem.remedy and not is_routine(outcome):
-        return replace(problem, remedy=problem.reason.remedy)
+    if problem and problem.state == "waiting":
+        return replace(problem, remedy=remedy_of_wait(problem.reason))
     return problem
 
 

@@ -6,6 +6,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from moorage.model import health
+from moorage.model.marks import split_label
 from moorage.support.telemetry.owners import OwnerFacts
 
 States = Mapping[tuple[str, str], tuple[str, str, str]]  # kind, state and reason, by kind and key
@@ -36,7 +37,7 @@ class OwnerMetrics(Collector):
         )
         for family, values in ((began, self._facts.changing_since), (took, self._facts.last_change)):
             for owner, value in values.items():
-                family.add_metric(_labels(owner), value)
+                family.add_metric(split_label(owner), value)
         yield from (state, began, took)
 
     def _pools(self) -> Iterator[GaugeMetricFamily]:
@@ -54,7 +55,7 @@ class OwnerMetrics(Collector):
                 families, (pool.members, pool.healthy, pool.ready_endpoints), strict=True
             ):
                 if value is not None:
-                    family.add_metric((*_labels(owner), pool.key, pool.backend), value)
+                    family.add_metric((*split_label(owner), pool.key, pool.backend), value)
         yield from families
 
     def _certificates(self) -> Iterator[GaugeMetricFamily]:
@@ -64,8 +65,8 @@ class OwnerMetrics(Collector):
         ends = _of_owners("moorage_certificate_expiry_timestamp_seconds", "When it expires.", "secret")
         for owner, report in self._facts.reports.items():
             for each in health.certificates(report):
-                begins.add_metric((*_labels(owner), each.secret), each.begins)
-                ends.add_metric((*_labels(owner), each.secret), each.ends)
+                begins.add_metric((*split_label(owner), each.secret), each.begins)
+                ends.add_metric((*split_label(owner), each.secret), each.ends)
         yield from (begins, ends)
 
     def _quotas(self) -> Iterator[GaugeMetricFamily]:
@@ -80,8 +81,3 @@ class OwnerMetrics(Collector):
 
 def _of_owners(name: str, text: str, *labels: str) -> GaugeMetricFamily:
     return GaugeMetricFamily(name, text, labels=("kind", "owner", *labels))
-
-
-def _labels(owner: str) -> tuple[str, str]:
-    kind, _, key = owner.partition(" ")
-    return kind, key

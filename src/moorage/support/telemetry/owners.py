@@ -20,7 +20,7 @@ class OwnerFacts:
         self.last_change: dict[str, float] = {}  # how long it took
         # These cost calls, so they are read only after `asked` has been set.
         self.asked = asyncio.Event()
-        self.ready_endpoints: ReadyEndpoints = lambda key: None
+        self.ready_endpoints: ReadyEndpoints = health.not_known
         self.healthy_members: dict[str, int] = {}  # of degraded pools, by id
         self.quotas: dict[str, dict[str, tuple[int, int]]] = {}  # limit and use, by service and name
 

@@ -14,6 +14,7 @@ from prometheus_client import (
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from moorage.model.marks import split_label
 from moorage.model.outcome import Outcome, Ready, Waiting
 from moorage.model.report import Report
 from moorage.support.telemetry.metrics import Metrics
@@ -128,7 +129,7 @@ class PrometheusMetrics(Metrics):
 
     def owner_passed(self, owner: str, report: Report, began: float, ended: float) -> None:
         if (seconds := self.facts.note_pass(owner, report, began, ended)) is not None:
-            self._change_seconds.labels(owner.partition(" ")[0]).observe(seconds)
+            self._change_seconds.labels(split_label(owner)[0]).observe(seconds)
 
     def owner_gone(self, owner: str) -> None:
         self.facts.forget(owner)

@@ -1,37 +1,26 @@
 """A Gateway with Routes of each kind, a grant, a certificate, its proxy, and an address that a Service lends it."""
 
 from tests.harness.gateway.world import GatewayWorld
-from tests.simulation.balancing import Subsets
 from tests.simulation.history import History
-from tests.simulation.scenario import Scenario
+from tests.simulation.routing import RoutingScenario
 from tests.simulation.scenarios.gateways.actions import Actions
 from tests.simulation.scenarios.gateways.oracle import GatewaysOracle
 
 
-class Gateways(Scenario):
-    share = 3
-    seeds = 20
+class Gateways(RoutingScenario):
     shapes = ("routes", "listeners", "loan")
-    stride = 3
-    quotas = (*Scenario.quotas, "l7policy", "l7rule")
-    services = denying_services = (*Scenario.services, "key-manager")
 
     def __init__(self, random, shape=None):
         super().__init__(random, shape)
-        self.subsets = Subsets(self)
-        self.subsets.size, self.subsets.zones = 0, ""
-        profile = "amphora" if shape else random.choice(("amphora", "amphora", "gateway", "octavia14"))
-        conf = f"provider-requires-serial-api-calls={self.option(0.1)}\n{self.settings}"
         self.world = GatewayWorld(
-            profile,
-            conf=conf,
+            self.profile,
+            conf=self.conf,
             services="a b other/c",
             parameters={"proxy": str(not self.option(0.2))},
             controllers=("service", "gateway") if shape == "loan" else ("gateway",),
             seed=self.seed,
             running=False,
         )
-        self.summary = f"{profile}: {' '.join(conf.split())}"
         self.history = History(self.world.kube, "Gateway", "HTTPRoute", "ReferenceGrant", "ConfigMap", "Node")
         self.oracle = GatewaysOracle(self)
         self.actions = Actions(self)

@@ -4,33 +4,28 @@ from tests.fakes.kube import OCCM_RULES
 from tests.harness.ingress.manifests import RULES
 from tests.harness.ingress.teams import TeamsWorld
 from tests.harness.pods import Workloads
-from tests.simulation.balancing import Subsets
 from tests.simulation.history import History
-from tests.simulation.scenario import Scenario
+from tests.simulation.routing import RoutingScenario
 from tests.simulation.scenarios.teams.actions import Actions
 from tests.simulation.scenarios.teams.oracle import TeamsOracle
 
 
-class Teams(Scenario):
-    share = 3
-    seeds = 20
+class Teams(RoutingScenario):
     shapes = ("group", "challenge", "pods")
-    stride = 3
-    quotas = (*Scenario.quotas, "l7policy", "l7rule")
-    services = denying_services = (*Scenario.services, "key-manager")
 
     def __init__(self, random, shape=None):
         super().__init__(random, shape)
-        self.subsets = Subsets(self)
-        self.subsets.size, self.subsets.zones = 0, ""
-        profile = "amphora" if shape else random.choice(("amphora", "amphora", "gateway", "octavia14"))
-        conf = f"provider-requires-serial-api-calls={self.option(0.1)}\n{self.settings}"
         rules = {name: RULES.get(name, set()) | OCCM_RULES.get(name, set()) for name in RULES | OCCM_RULES}
         controllers = ("service", "ingress")
         self.world = TeamsWorld(
-            profile, conf=conf, rules=rules, controllers=controllers, ipv6=True, seed=self.seed, running=False
+            self.profile,
+            conf=self.conf,
+            rules=rules,
+            controllers=controllers,
+            ipv6=True,
+            seed=self.seed,
+            running=False,
         )
-        self.summary = f"{profile}: {' '.join(conf.split())}"
         self.workloads = Workloads(self.world.kube)
         self.history = History(self.world.kube, "Ingress", "Service", "Node")
         self.oracle = TeamsOracle(self)

@@ -48,6 +48,11 @@ def is_routine(outcome: Outcome) -> bool:
     return isinstance(outcome, Waiting) and outcome.reason in (Reason.PROVISIONING, Reason.NOT_VISIBLE_YET)
 
 
+def remedy_of_wait(reason: Reason) -> str:
+    """Returns what to do if a wait lasts. There is nothing to do about the cloud's usual work."""
+    return "" if is_routine(Waiting(reason, "")) else reason.remedy
+
+
 class Reporter:
     """Sends the Events of one kind of owner, and keeps their metric of states."""
 
