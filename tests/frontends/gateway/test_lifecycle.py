@@ -92,6 +92,17 @@ async def test_the_cycles_of_one_route():
         assert list(costs.values()) == [3, 3, 2, 5, 1, 2, 2, 2, 5, 2, 0], costs
 
 
+async def test_a_pool_on_its_way_out_keeps_each_backends_share():
+    async with GatewayWorld(services="a b") as world:
+        await world.apply(gateway(), route("shop", rule("/shop", "a", "b*99")))
+        shares = world.record(
+            lambda: sorted({(m["protocol_port"], m["weight"]) for m in world.rows("member")})
+        )
+        await world.delete("HTTPRoute", "default/shop")
+        assert [[weight for _, weight in each] for each in shares] == [[3, 256]]
+        assert not world.rows("member")
+
+
 async def test_no_request_goes_astray_while_a_route_is_edited_and_a_grant_revoked():
     async with GatewayWorld(services="a b other/c") as world:
         routes = (

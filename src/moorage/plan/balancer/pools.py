@@ -231,12 +231,16 @@ def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row], 
 
 def _fallback(writer: Writer, wanted: Balancer, pool: Row) -> Members | None:
     """Returns the members for a pool that is not wanted. One that is larger than a subset may need every Node."""
-    members = wanted.fallback_members
-    if any(group[0].is_pod for group in writer.draft.snapshot.packed_children(MEMBER, pool).groups.values()):
-        return None  # no Node answers at their port
-    if members and members.subset and rows.child_count(pool) > members.subset.size:
-        return replace(members, subset=None)
-    return members
+    members, groups = wanted.fallback_members, writer.draft.snapshot.packed_children(MEMBER, pool).groups
+    if not members or any(group[0].is_pod for group in groups.values()):
+        return None  # no Node answers at a Pod's port
+    weights = {each.protocol_port: each.weight for each in groups}
+    if len(weights) == 1 or set(weights.values()) <= {1}:
+        weights = {0: 1}  # otherwise it divides its requests between backends, and each keeps its share
+    if members.subset and rows.child_count(pool) > members.subset.size * len(weights):
+        members = replace(members, subset=None)
+    first, *more = (replace(members, port=port, weight=weight) for port, weight in weights.items())
+    return replace(first, more=tuple(more))
 
 
 def _at_present_ports(writer: Writer, pool: Row, wanted: Members) -> Members:
