@@ -154,6 +154,8 @@ class TeamsOracle(Oracle):
             f"kube_ingress_kubernetes_{'_shared' if intent.is_shared(each) else intent.key(each)[0] + '_'}"
             for each in waiting
         ]
+        # A secret is named after its Ingress, also in a group that namespaces share.
+        stems += [f"kube_ingress_kubernetes_{intent.key(each).replace('/', '_')}_" for each in waiting]
         early = [
             row
             for row in self.scenario.run.made()

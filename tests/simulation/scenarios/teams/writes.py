@@ -101,7 +101,7 @@ class Writes:
             raise Violation(f"collateral: {call} sends {key} on port {port} from {old} to {new}")
 
     def _on_revision(self, revision):
-        """A Pod's gate opens only once it is a member of the Service's pool, if that has steadily wanted Pods."""
+        """A Pod's gate opens only once it is a member of the Service's pool, if that exists and has steadily wanted Pods."""
         if (
             revision.kind != "Pod"
             or not (revision.old and revision.new)
@@ -124,7 +124,7 @@ class Writes:
                 for pool in each.below("pool")
                 for row in pool.below("member")
             ]
-            if intent.key(revision.new) not in members and not self._disturbed:
+            if balancers and intent.key(revision.new) not in members and not self._disturbed:
                 self.scenario.run.fail(
                     f"lost traffic: the gate of {intent.key(revision.new)} opens, and it is no member"
                 )
