@@ -31,7 +31,7 @@ class Patient:
 
 @pytest.mark.parametrize("profile", ["amphora", "ovn", "gateway", "octavia14", "old"])
 async def test_a_sound_cloud_has_no_finding(profile):
-    extra = "lb-provider=ovn\nlb-method=SOURCE_IP_PORT" if profile == "ovn" else ""
+    extra = "lb-provider=ovn" if profile == "ovn" else ""
     assert await Patient(profile).findings(extra) == []
 
 
@@ -39,7 +39,7 @@ async def test_a_sound_cloud_has_no_finding(profile):
     ("profile", "extra", "start", "words"),
     [
         ("oldest", "", "warning versions", "source ranges"),
-        ("ovn", "lb-provider=ovn\nlb-method=ROUND_ROBIN", "problem octavia", "SOURCE_IP_PORT"),
+        ("ovn", "lb-provider=ovn\nlb-method=LEAST_CONNECTIONS", "problem octavia", "SOURCE_IP_PORT"),
         ("amphora", "lb-provider=f5", "problem octavia", "one of: amphora"),
         ("amphora", "subnet-idd=a", "warning config", "did you mean subnet-id"),
         ("amphora", "subnet-id=", "warning networks", "names no subnet"),

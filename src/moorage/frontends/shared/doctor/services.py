@@ -16,7 +16,7 @@ _EXTENSIONS = {
     "standard-attr-description": (problem, "resources cannot be marked as ours"),
     "router": (warning, "there are no routers and no floating IPs"),
 }
-_OVN_METHODS = ("SOURCE_IP_PORT", "SOURCE_IP")
+_OVN_METHODS = ("SOURCE_IP_PORT", "SOURCE_IP", "ROUND_ROBIN")  # for the last, Services get the first
 
 
 async def offered(cloud: Cloud, service: CloudApi) -> Findings:
