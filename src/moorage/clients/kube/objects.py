@@ -42,6 +42,11 @@ class Meta(Model, frozen=True):
         # A whole second copy of the object, and for a Secret that includes its data.
         self.annotations.pop("kubectl.kubernetes.io/last-applied-configuration", None)
 
+    @property
+    def created(self) -> float:
+        """The time of its creation in seconds since the epoch, or 0 if it has none."""
+        return self.creation_timestamp.timestamp() if self.creation_timestamp else 0.0
+
 
 class Object(Model, frozen=True):
     metadata: Meta = field(default_factory=Meta)

@@ -13,14 +13,12 @@ from moorage.frontends.gateway.routes import Routes
 from moorage.frontends.gateway.settings import LAST_ACCEPTED, Parameters, Settings
 from moorage.frontends.shared.controller.owner_loop import LEDGER
 from moorage.frontends.shared.controller.runtime import Runtime
-from moorage.frontends.shared.controller.sources import MEMBERS, MemberSources
+from moorage.frontends.shared.controller.sources import MEMBERS, NOT_READY, MemberSources, as_backend
 from moorage.frontends.shared.controller.tls.bundles import Bundles
 from moorage.frontends.shared.controller.tls.certificates import Bundle
 
 FINALIZER = "moorage/gateway"
 GATE = "moorage/gateway-ready"
-
-_DOWN = ("Unknown", "False")  # the statuses of Ready with which a Node leaves a pool without a monitor
 
 
 def asked_by(gateway: Gateway) -> object:
@@ -74,7 +72,7 @@ class Catalog:
             await each.synced.wait()
         for each_class in self.classes.informer.items():
             await self.classes.load(each_class.key)
-        await self.members.start(self._nodes_changed, down=_DOWN)
+        await self.members.start(self._nodes_changed, down=NOT_READY)
         await self.routes.discover()
         self.gateways.subscribe(self._gateway_changed)
         self._services.subscribe(self._service_changed)
@@ -200,10 +198,7 @@ class Catalog:
             self._namespace_changed(new.key)
 
     def _service_changed(self, old: Service | None, new: Service | None) -> None:
-        def relevant(service: Service | None) -> object:
-            return service and (service.spec, service.metadata.annotations.get(MEMBERS))
-
-        if relevant(old) != relevant(new):
+        if as_backend(old) != as_backend(new):
             self._outdate(key for each in (old, new) if each for key in self.routes.gateways_using(each.key))
 
     def _secret_changed(self, old: Object | None, new: Object | None) -> None:

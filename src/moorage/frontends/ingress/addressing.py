@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from msgspec.structs import replace
-
 from moorage.frontends.ingress.annotations import BOOLEANS
 from moorage.frontends.ingress.groups import Group
 from moorage.frontends.ingress.inputs import BuildInputs
@@ -91,11 +89,4 @@ class Addressing:
             floating = Address(network_id=None, address=address)
         else:
             floating = self.placement.floating(address, description)
-        if address and address not in self._published:
-            namespace = self._namespace
-            reserved, taken = (
-                balancing.reserved_for_others(namespace),
-                self._inputs.is_taken(namespace, address),
-            )
-            return replace(floating, reserved=reserved, taken=taken)
-        return floating
+        return balancing.unless_others(floating, self._namespace, self._published, self._inputs.is_taken)

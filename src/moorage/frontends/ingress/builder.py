@@ -1,6 +1,6 @@
 """Builds the Stack of a group of Ingresses."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -16,15 +16,14 @@ from moorage.frontends.ingress.takeover import Takeover
 from moorage.frontends.ingress.tls import Certificates
 from moorage.frontends.ingress.wishes import Wish
 from moorage.frontends.shared.controller import balancing, families, subnets
-from moorage.frontends.shared.controller.backend_pools import BackendMembers
-from moorage.frontends.shared.controller.backends import Choice, selector_of
+from moorage.frontends.shared.controller.backend_pools import BackendMembers, MemberPorts
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owner_loop import REPLACE_ON_ERROR
 from moorage.frontends.shared.routing.served import ServedRoutes
 from moorage.frontends.shared.routing.table import Destination
 from moorage.model import networking
 from moorage.model.apis import OCTAVIA
-from moorage.model.balancer import FLOATING, Address, Aspect, Balancer, BalancerClaim, Listener, Vip
+from moorage.model.balancer import FLOATING, Address, Aspect, Balancer, BalancerClaim, Listener
 from moorage.model.cloud import ALLOWED_CIDRS_SINCE
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.neutron import SECURITY_GROUP
@@ -35,7 +34,7 @@ from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import GroupAttachment, Input, Stack
-from moorage.plan.problems import Problems, attempt
+from moorage.plan.problems import Problems
 
 _NO_HTTP = Blocked(
     Reason.UNSUPPORTED,
@@ -144,18 +143,13 @@ class Builder:
             destinations = [*layout.secure.destinations(), *layout.plain.destinations()]
         else:  # routes that stay lead to the backends that they were made for, wherever those are now
             destinations = list(filter(None, served.destinations.values()))
-        family, within = place.member_version, addressing.placement.member_range()
-        choice = Choice(family, selector_of(conf.node_selector), conf.create_monitor, within)
-        most = inputs.config.moorage.max_members
-        members = BackendMembers(
-            inputs.members, self._snapshot, given, problems, choice, place.member_subnet_id, most
-        )
+        members = BackendMembers(inputs.members, self._snapshot, given, problems, place, inputs.config)
         source = Backends(group, inputs, self._snapshot, given, members)
         backends = {each: source.of(each) for each in dict.fromkeys(destinations)}
         only_pods = backends and all(
             each.pool.members and each.pool.members.pods_of for each in backends.values()
         )
-        fallback = None if only_pods else members.nodes(family)
+        fallback = None if only_pods else members.nodes(place.member_version)
         self._report_backends(all_wishes, backends)
         if not group.sole and not backends:
             problems.obstacles.append(_NOTHING_TO_SERVE)
@@ -189,7 +183,10 @@ class Builder:
             all_known = bool(place.of_members) and bool(
                 layout or (backends and None not in served.destinations.values())
             )
-            stack = self._with_group(stack, members, list(backends.values()) if all_known else None, vip)
+            fields = {"name": self._names.balancer, "description": self._names.group_description}
+            stack = members.with_group(
+                stack, fields, _member_ports(backends.values()) if all_known else None, vip
+            )
         differences = self._takeover.differences(all_wishes[0].routes, balancer) if layout else ()
         own = (notice for wish in all_wishes if group.sole for notice in wish.given.notices)
         return replace(
@@ -311,17 +308,12 @@ class Builder:
                     wish.given.notices += found.notices
                     wish.problems.lasting += found.problems
 
-    def _with_group(
-        self, stack: Stack, members: BackendMembers, backends: Sequence[Backend] | None, vip: Vip
-    ) -> Stack:
-        """Adds the group that opens the members' ports. Without `backends`, it keeps its rules."""
-        known = backends is not None and all(each.ports is not None for each in backends)
-        ports = [each for backend in backends or () for each in backend.ports or ()]
-        found = attempt(lambda: [opening for each in ports for opening in members.openings(each, vip)])
-        fields = {"name": self._names.balancer, "description": self._names.group_description}
-        return balancing.with_group(
-            stack, fields, found if known and isinstance(found, list) else None, members.ports()
-        )
+
+def _member_ports(backends: Collection[Backend]) -> list[MemberPorts] | None:
+    """Returns the ports on which these backends' members are reached, or None if some are not known."""
+    if any(each.ports is None for each in backends):
+        return None
+    return [ports for each in backends for ports in each.ports or ()]
 
 
 def _as_input(wish: Wish, layout: Layout | None) -> Input:

@@ -62,5 +62,4 @@ def to_record(ingress: Ingress) -> str | None:
 
 
 def _age(each: IngressClass) -> tuple[float, str]:
-    created = each.metadata.creation_timestamp
-    return created.timestamp() if created else 0.0, each.metadata.name
+    return each.metadata.created, each.metadata.name

@@ -20,13 +20,11 @@ from moorage.frontends.ingress.roster import Roster
 from moorage.frontends.ingress.status import Status
 from moorage.frontends.shared.controller import publishing, resync, sources
 from moorage.frontends.shared.controller.runtime import KnownOwner, Runtime
-from moorage.frontends.shared.controller.sources import MEMBERS, MemberSources
+from moorage.frontends.shared.controller.sources import MemberSources
 from moorage.frontends.shared.controller.tls.bundles import Bundles
 from moorage.model.outcome import Outcome, Problem
 
 GATE = "moorage/ingress-ready"
-
-_DOWN = ("Unknown", "False")  # the statuses of Ready, as octavia-ingress-controller has it
 
 
 class Ingresses:
@@ -65,7 +63,7 @@ class Ingresses:
     async def start(self) -> None:
         for informer in (self._roster.ingresses, self._roster.classes, self._services, self._secrets):
             await informer.synced.wait()
-        await self._members.start(self._requeue_all, down=_DOWN)
+        await self._members.start(self._requeue_all, down=sources.NOT_READY)
         publishers = self._runtime.publishers
         publishers.watch(self._roster.ingresses)
         publishers.watch(self._services)  # also where another process serves them
@@ -159,13 +157,7 @@ class Ingresses:
         )
 
     def _service_changed(self, old: Service | None, new: Service | None) -> None:
-        same = old and new and old.spec == new.spec
-        if not (
-            old
-            and new
-            and same
-            and old.metadata.annotations.get(MEMBERS) == new.metadata.annotations.get(MEMBERS)
-        ):
+        if sources.as_backend(old) != sources.as_backend(new):
             self._wake_users(new or old, self._by_backend)
 
     def _wake_users(self, used: Object | None, users: Index[Ingress]) -> None:

@@ -117,8 +117,7 @@ class Group(Struct, frozen=True):
 
 
 def seniority(ingress: Ingress) -> tuple[bool, float, str]:
-    created = ingress.metadata.creation_timestamp
-    return membership_of(ingress) is not None, created.timestamp() if created else 0.0, ingress.key
+    return membership_of(ingress) is not None, ingress.metadata.created, ingress.key
 
 
 def _inherited(ingress: Ingress) -> Mapping[str, str]:

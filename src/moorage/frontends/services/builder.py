@@ -39,7 +39,6 @@ def empty_stack(service: Service, owner: Owner, config: CloudConfig, cluster: st
     """Returns the Stack of a Service that wants nothing. It still says where its resources may be."""
     own_names, conf = Names(service, cluster), config.load_balancer
     given = annotations.read(service.metadata.annotations)
-    created = service.metadata.creation_timestamp
     return Stack(
         owner=owner,
         kinds=owners.SERVICE.kinds,
@@ -50,7 +49,7 @@ def empty_stack(service: Service, owner: Owner, config: CloudConfig, cluster: st
             id=given.text(ID) or None,
             id_is_ours=given.has(ADDRESS),
             addresses=published(service),
-            unserved_since=0 if service.status.load_balancer.ingress or not created else created.timestamp(),
+            unserved_since=0 if service.status.load_balancer.ingress else service.metadata.created,
             names=(own_names.balancer, own_names.legacy_balancer),
             tag=own_names.balancer,
             children=names.CHILDREN,

@@ -1,15 +1,14 @@
 """The addresses that a Gateway asks for in `spec.addresses`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from moorage.frontends.gateway.objects import Gateway
-from moorage.frontends.shared.controller import balancing, families
-from moorage.frontends.shared.controller.placement import Placement
+from moorage.frontends.shared.controller import families
 from moorage.frontends.shared.controller.subnets import Subnets
 from moorage.model import networking
-from moorage.model.balancer import Address, Vip
+from moorage.model.balancer import Vip
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import ipv6_vip
 from moorage.model.outcome import Blocked, Halt
@@ -47,19 +46,3 @@ def check_vip(wanted: Vip, balancers: Sequence[Row]) -> None:
                 raise _unusable(
                     f"The load balancer was made without {address}, and Octavia cannot change that."
                 )
-
-
-def floating(
-    gateway: Gateway,
-    address: str | None,
-    placement: Placement,
-    description: str,
-    published: Sequence[str],
-    is_taken: Callable[[str, str], bool],
-) -> Address:
-    wanted, namespace = placement.floating(address, description), gateway.metadata.namespace
-    if not address or address in published:
-        return wanted
-    return replace(
-        wanted, reserved=balancing.reserved_for_others(namespace), taken=is_taken(namespace, address)
-    )

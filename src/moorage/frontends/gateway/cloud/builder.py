@@ -17,7 +17,6 @@ from moorage.frontends.gateway.proxy.deployer import ProxyState
 from moorage.frontends.gateway.settings import Settings
 from moorage.frontends.shared.controller import balancing, families, subnets
 from moorage.frontends.shared.controller.backend_pools import BackendMembers
-from moorage.frontends.shared.controller.backends import Choice, selector_of
 from moorage.frontends.shared.controller.balancing import GROUP
 from moorage.frontends.shared.controller.owner_loop import LEDGER, REPLACE_ON_ERROR
 from moorage.frontends.shared.controller.placement import Placement
@@ -43,13 +42,13 @@ from moorage.model.kind import Row
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.marks import Owner
-from moorage.model.outcome import Blocked, Halt, Problem, Waiting
+from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields
 from moorage.model.snapshot import Snapshot
 from moorage.model.stack import GroupAttachment, Input, Resource, Stack
 from moorage.plan.balancer import providers
-from moorage.plan.problems import Problems, attempt
+from moorage.plan.problems import Problems
 from moorage.support.config import CloudConfig
 
 _AS_FOUND = "its address, ports and routes stay as they are"
@@ -124,11 +123,7 @@ class Builder:
         )
         vip, floating = self._addresses(place, balancers, published)
         sources = self._source_ranges(api, place.versions)
-        within, subnet_id = self._placement.member_range(), place.member_subnet_id
-        choice = Choice(place.member_version, selector_of(conf.node_selector), conf.create_monitor, within)
-        members = BackendMembers(
-            self._sources, snapshot, given, problems, choice, subnet_id, config.moorage.max_members
-        )
+        members = BackendMembers(self._sources, snapshot, given, problems, place, config)
         pools = Pools(members, given, conf, problems, api=api, versions=place.versions)
         ports = [self._as_served(each) for each in compiled.ports]
         planned = () if compiled.frozen else ports  # without its last settings, any members would be a guess
@@ -163,7 +158,9 @@ class Builder:
         if compiled.frozen and not conf.manage_security_groups:
             stack = replace(stack, spared=frozenset({GROUP}))
         elif conf.manage_security_groups or (config.moorage.open_pod_ports and members.pods.used):
-            stack = self._with_group(stack, members, pools, vip)
+            fields = {"name": self._names.balancer, "description": self._names.group_description}
+            opened = None if Aspect.LAYOUT in self._unsure else pools.member_ports
+            stack = members.with_group(stack, fields, opened, vip)
         return replace(
             stack,
             balancer=balancer,
@@ -201,10 +198,9 @@ class Builder:
         problems.part(lambda: addressing.check_vip(vip, balancers), meanwhile)
         if not public or chosen is None:
             return vip, Address(network_id=None) if public else None
-        is_taken, description = self._runtime.publishers.is_taken, self._names.floating_description
-        return vip, addressing.floating(
-            self._gateway, chosen.get(4), self._placement, description, published, is_taken
-        )
+        wanted = self._placement.floating(chosen.get(4), self._names.floating_description)
+        namespace, is_taken = self._gateway.metadata.namespace, self._runtime.publishers.is_taken
+        return vip, balancing.unless_others(wanted, namespace, published, is_taken)
 
     def _source_ranges(self, api: tuple[int, int], versions: Sequence[int]) -> Fields:
         """Returns the field that says who may connect, if that is known and this Octavia has it."""
@@ -294,14 +290,6 @@ class Builder:
                 else:
                     found.append(Certificate(name, None, self._names.secret(f"{split_key(key)[0]}/")))
         return tuple(dict.fromkeys(found))
-
-    def _with_group(self, stack: Stack, members: BackendMembers, pools: Pools, vip: Vip) -> Stack:
-        """Adds the group that opens the members' ports. While some are unknown, it keeps its rules."""
-        ports = None if Aspect.LAYOUT in self._unsure else pools.member_ports
-        found = attempt(lambda: [opening for each in ports or () for opening in members.openings(each, vip)])
-        fields = {"name": self._names.balancer, "description": self._names.group_description}
-        openings = None if ports is None or isinstance(found, Problem) else found
-        return balancing.with_group(stack, fields, openings, members.ports())
 
 
 def _stream_pool(port: Port) -> str:

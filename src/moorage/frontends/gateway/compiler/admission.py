@@ -58,8 +58,7 @@ def attach(judged: list[Listener], inputs: Inputs, *, takes_new: bool) -> list[A
 
 
 def _age(route: Route) -> tuple[float, str]:
-    created = route.metadata.creation_timestamp
-    return created.timestamp() if created else math.inf, route.key
+    return route.metadata.created or math.inf, route.key
 
 
 def _accepted_generations(route: Route, gateway_key: str) -> Iterator[int]:

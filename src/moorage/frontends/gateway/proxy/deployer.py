@@ -183,8 +183,7 @@ def _gateway_keys(found: Object) -> list[str]:
 
 
 def _age(found: Object) -> tuple[float, str]:
-    created = found.metadata.creation_timestamp
-    return created.timestamp() if created else 0.0, found.metadata.name
+    return found.metadata.created, found.metadata.name
 
 
 def _hashed(manifest: Raw) -> Raw:

@@ -1,6 +1,6 @@
 """The members behind the Services that routes lead to: Nodes at a node port, or Pods."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,16 +8,21 @@ from msgspec.structs import replace
 from moorage.clients.kube.objects import Service, ServicePort
 from moorage.frontends.shared.controller import balancing
 from moorage.frontends.shared.controller.annotations import Annotations
-from moorage.frontends.shared.controller.backends import Choice
+from moorage.frontends.shared.controller.backends import Choice, selector_of
 from moorage.frontends.shared.controller.placement import nodes_subnet
 from moorage.frontends.shared.controller.pods.members import PodMembers
 from moorage.frontends.shared.controller.sources import MemberSources
+from moorage.frontends.shared.controller.subnets import Subnets
 from moorage.model.balancer import Members, Vip
 from moorage.model.kind import Row
 from moorage.model.kinds.neutron import SUBNET
+from moorage.model.outcome import Problem
+from moorage.model.refs import Fields
 from moorage.model.snapshot import Snapshot
+from moorage.model.stack import Stack
 from moorage.plan import lookups
-from moorage.plan.problems import Problems
+from moorage.plan.problems import Problems, attempt
+from moorage.support.config import CloudConfig
 
 NO_MEMBERS = Members(backends=frozenset(), port=1)
 
@@ -40,18 +45,18 @@ class BackendMembers:
         snapshot: Snapshot,
         given: Annotations,
         problems: Problems,
-        choice: Choice,
-        subnet_id: str | None,
-        most: int,
+        place: Subnets,
+        config: CloudConfig,
     ) -> None:
-        """`subnet_id` is that of the members of `choice`. `most` is the setting `max-members`."""
+        conf = config.load_balancer
+        selector = selector_of(conf.node_selector)
         self._sources = sources
         self._snapshot = snapshot
         self._given = given
         self._problems = problems
-        self._choice = choice
-        self._most = most
-        self._subnets = {choice.version: subnet_id}
+        self._choice = Choice(place.member_version, selector, conf.create_monitor, place.member_range)
+        self._most = config.moorage.max_members
+        self._subnets = {place.member_version: place.member_subnet_id}
         self._nodes: dict[int, Members | None] = {}
         self.pods = PodMembers(sources)
 
@@ -78,13 +83,21 @@ class BackendMembers:
             )
         return self._nodes[version]
 
-    def ports(self) -> list[Row] | None:
+    def _node_ports(self) -> list[Row] | None:
         """Returns the ports that requests arrive at, or None while no Node is eligible. Ask after `of`."""
         if not self._sources.nodes.select(self._choice):
             return None
         return self.pods.with_hosts(self._snapshot, self._choice)
 
-    def openings(self, ports: MemberPorts, vip: Vip) -> list[balancing.Opening]:
+    def with_group(
+        self, stack: Stack, fields: Fields, ports: Iterable[MemberPorts] | None, vip: Vip
+    ) -> Stack:
+        """Adds the group that opens these ports. While they or their subnets are unknown, it keeps its rules."""
+        found = attempt(lambda: [opening for each in ports or () for opening in self._openings(each, vip)])
+        openings = None if ports is None or isinstance(found, Problem) else found
+        return balancing.with_group(stack, fields, openings, self._node_ports())
+
+    def _openings(self, ports: MemberPorts, vip: Vip) -> list[balancing.Opening]:
         """Returns what lets the load balancer reach these ports. Raises Halt if a subnet cannot be found."""
         # A Pod is on no subnet, so an amphora reaches it through the gateway of its virtual IP.
         ids = (self._subnet(ports.version), *((vip.subnet_id, vip.ipv6_subnet_id) if ports.of_pods else ()))

@@ -229,7 +229,7 @@ def _described(node: Node, down: tuple[str, ...]) -> EligibleNode:
         dict(addresses),
         meta.labels,
         provider_ids.server_id(node.spec.provider_id),
-        created=meta.creation_timestamp.timestamp() if meta.creation_timestamp else 0.0,
+        created=meta.created,
         fitness=_fitness(node, down),
     )
 

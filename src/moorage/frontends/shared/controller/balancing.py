@@ -2,7 +2,7 @@
 
 import ipaddress
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import msgspec
 from msgspec.structs import replace
@@ -11,7 +11,7 @@ from moorage.frontends.shared.controller import guards
 from moorage.frontends.shared.controller.annotations import Annotations, invalid
 from moorage.frontends.shared.controller.backends import Backends, Choice
 from moorage.model import marks, networking, owners
-from moorage.model.balancer import Members
+from moorage.model.balancer import Address, Members
 from moorage.model.candidates import Subset
 from moorage.model.cloud import FLAVORS_SINCE, ZONES_SINCE
 from moorage.model.kind import Row
@@ -71,6 +71,15 @@ def reserved_for_others(namespace: str) -> str:
     ours = re.escape(namespace)
     by_key, by_words = rf"(?:external service|gateway) (?!{ours}/)", rf"ingress \S+ in namespace (?!{ours} )"
     return f"Floating IP for Kubernetes (?:{by_key}|{by_words})"
+
+
+def unless_others(
+    wanted: Address, namespace: str, published: Sequence[str], is_taken: Callable[[str, str], bool]
+) -> Address:
+    """Returns the wish for a floating IP with what keeps it off another namespace's. One that it has stays its own."""
+    if not wanted.address or wanted.address in published:
+        return wanted
+    return replace(wanted, reserved=reserved_for_others(namespace), taken=is_taken(namespace, wanted.address))
 
 
 def truncated(text: str) -> str:

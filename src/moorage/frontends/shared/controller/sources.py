@@ -13,6 +13,15 @@ from moorage.frontends.shared.controller.runtime import Runtime
 MEMBERS = "moorage/members"  # an annotation of a Service or a class
 MODES = ("auto", "nodes", "pods")
 GATHER = 0.1  # seconds, in which one change of a Deployment reaches all its EndpointSlices
+NOT_READY = (
+    "Unknown",
+    "False",
+)  # the statuses of Ready with which a Node leaves a route's pool without a monitor
+
+
+def as_backend(service: Service | None) -> object:
+    """Returns all of a Service that bears on the routes which lead to it."""
+    return service and (service.spec, service.metadata.annotations.get(MEMBERS))
 
 
 class MemberSources:

@@ -23,6 +23,7 @@ class Subnets(Struct, frozen=True):
     vip: Vip
     of_members: Row | None  # if that can be told
     versions: tuple[int, ...]  # the families of the load balancer's addresses
+    member_range: str  # in which a Node with several addresses is reached
 
     @property
     def member_subnet_id(self) -> str | None:
@@ -55,17 +56,18 @@ def choose(
     id = problems.part(lambda: placement.member_subnet(vip), NODES_OWN_SUBNET) or problems.for_creation(guess)
     subnet = problems.for_creation(lambda: lookups.require(snapshot, SUBNET, id)) if id else None
     front = lookups.require(snapshot, SUBNET, vip.subnet_id) if isinstance(vip.subnet_id, str) else subnet
+    within = placement.member_range()
     # Settings may have changed since, so what is in use counts first.
     existing = families.in_use(balancers, ())
     version = networking.version(published[0]) if published else front["ip_version"] if front else 4
     if not problems.part(lambda: asks_for_both(given), "it keeps the addresses that it has"):
-        return Subnets(vip, subnet, existing or (version,))
+        return Subnets(vip, subnet, existing or (version,), within)
     if len(existing) == 1:
         problems.lasting.append(families.made_with_one(*existing))
-        return Subnets(vip, subnet, existing)
+        return Subnets(vip, subnet, existing, within)
     if vip.subnet_id or vip.network_id:  # otherwise an obstacle says why there is no place
         vip = problems.for_creation(lambda: families.with_both(vip, snapshot, nodes)) or vip
-    return Subnets(vip, subnet, families.BOTH)
+    return Subnets(vip, subnet, families.BOTH, within)
 
 
 def asks_for_both(given: Annotations) -> bool:
