@@ -91,16 +91,13 @@ groups:
         annotations:
           summary: "{{ humanizePercentage $value }} of {{ $labels.api }}'s quota {{ $labels.quota }} is used."
           description: "Run: moorage doctor"
-      # Moorage recovers from a write whose result it never learns, so no owner need show these.
-      - alert: MoorageCloudWritesFail
-        expr: |
-          sum by (request) (increase(openstack_api_request_errors_total{job="moorage", request=~".*_(create|update|delete)"}[30m]))
-            / sum by (request) (increase(openstack_api_requests_total{job="moorage"}[30m])) > 0.5
-        for: 15m
+      # Nothing is wrong any more, so this is for a dashboard or a ticket, and not for a pager.
+      - alert: MoorageOwnerHasRecovered
+        expr: time() - max by (kind, owner, reason) (moorage_owner_last_recovery_timestamp_seconds{job="moorage"}) < 900
         labels: {severity: info}
         annotations:
-          summary: "Most requests {{ $labels.request }} to OpenStack fail, or get no answer."
-          description: "Run: moorage status --problems. The controller's log has each owner and request id."
+          summary: "{{ $labels.kind }} {{ $labels.owner }} has met {{ $labels.reason }} in the last 15 minutes."
+          description: *look
       - alert: MoorageCloudRequestsFail
         expr: |
           sum(rate(openstack_api_request_errors_total{job="moorage"}[10m]))

@@ -22,6 +22,7 @@ from tests.harness.ingress.manifests import ingress, node_port_service, short_li
 pytestmark = [pytest.mark.sandbox, pytest.mark.long]
 
 CORE = "/api/v1/namespaces/kube-system"
+RECOVERED = "MoorageOwnerHasRecovered"
 
 
 class Installed:
@@ -119,7 +120,7 @@ def alert(site, name, **labels):
     return eventually(find, f"{name} to fire with {labels}")
 
 
-def explains(site, name, owner, reason, /, remedy="", **labels):
+def explains(site, name, owner, reason, cause="", /, remedy="", **labels):
     """Waits for an alert that names the owner, and for the command that it suggests to give cause and remedy."""
     kind, key = owner.split()
     line = alert(site, name, kind=kind, owner=key, **labels)["annotations"]["description"].removeprefix(
@@ -129,9 +130,8 @@ def explains(site, name, owner, reason, /, remedy="", **labels):
 
     def says():
         shown = site.run(line).stdout
-        assert shown.startswith(owner) and reason in shown and (remedy or Reason(reason).remedy) in shown, (
-            shown
-        )
+        expected = (reason, cause, remedy or Reason(reason).remedy)
+        assert shown.startswith(owner) and all(each in shown for each in expected), shown
         return True
 
     eventually(says, f"status to give {reason}", timeout=60)
@@ -146,7 +146,13 @@ def fault(site, name):
 
 def all_is_well(site):
     eventually(
-        lambda: not [each for each in site.prometheus.firing() if "owner" in each["labels"]],
+        lambda: (
+            not [
+                each
+                for each in site.prometheus.firing()
+                if "owner" in each["labels"] and each["labels"]["alertname"] != RECOVERED
+            ]
+        ),
         "the alerts to end",
     )
     eventually(
@@ -176,22 +182,30 @@ def test_each_fault_fires_an_alert_whose_command_names_the_owner_the_cause_and_t
             explains(site, "MoorageOwnersWaiting", web, "Busy", reason="Busy")
     all_is_well(site)
 
-    # Moorage recovers from these at once, or never meets them, so there is no owner to name.
-    with fault(site, "lost-reply"), fault(site, "delete-500"), fault(site, "trailing-slash"):
-        site.edit([82])
-        alert(site, "MoorageCloudWritesFail", request="loadbalancer_pool_delete")
-        all_is_well(site)
-
-    # So it does from a pool in ERROR, which is worth an alert only if it keeps happening.
+    # Moorage gets over these by itself, and says so.
+    for name, ports, write in (("lost-reply", [80, 82], "create"), ("delete-500", [82], "delete")):
+        with fault(site, name):
+            site.edit(ports)
+            explains(site, RECOVERED, web, "NoClearAnswer", f"The request to {write}", reason="NoClearAnswer")
+            all_is_well(site)
     (pool,) = project.api.octavia.get("/pools")["pools"]
     for _ in range(2):
         project.mark("pool", pool["id"], "ERROR")
+        explains(site, RECOVERED, web, "Repairing", "is in ERROR", reason="Repairing")
         eventually(
             lambda: project.api.octavia.get("/pools", provisioning_status="ACTIVE")["pools"], "the repair"
         )
         all_is_well(site)
     alert(site, "MoorageDriftKeepsReturning", kind="pool")
     assert any("update pool for Service default/web:82" in each for each in warnings(kube, "web"))
+
+    # It sends no path that ends in a slash, so there is nothing to tell.
+    with fault(site, "trailing-slash"):
+        site.edit([82, 83])
+        eventually(lambda: len(project.api.octavia.get("/listeners")["listeners"]) == 2, "the new port")
+        site.edit([82])
+        all_is_well(site)
+    assert "trailing-slash" not in {each.fault for each in project.calls()}
 
     project.mark("loadbalancer", pool["loadbalancers"][0]["id"], "ERROR")
     explains(site, "MoorageOwnersBlocked", web, "InError", remedy="moorage/replace-on-error")

@@ -550,6 +550,12 @@ class Reason(StrEnum):
         "A Node has the load balancer's own address, and is left out.",
         "Correct the Node's address.",
     )
+    NO_CLEAR_ANSWER = (
+        "NoClearAnswer",
+        Group.NOTICE,
+        "A write got no reply, or a server error. Moorage finds out what became of it, and carries on.",
+        "If it keeps happening, tell the cloud's operator. If these are timeouts, raise `request-timeout`.",
+    )
     NODE_NOT_DELETED = (
         "NodeNotDeleted",
         Group.NOTICE,
@@ -573,7 +579,7 @@ class Reason(StrEnum):
         "Repairing",
         Group.NOTICE,
         "A part in ERROR is being written again.",
-        "None, unless it becomes `InError`.",
+        "If it keeps happening, ask the cloud's operator for the cause.",
     )
     REPLACING = (
         "Replacing",
@@ -709,3 +715,7 @@ class Reason(StrEnum):
         "No Service behind a pool has a ready endpoint, so its requests fail.",
         "Check the Service's selector, and why its Pods are not ready.",
     )
+
+
+# The notices of trouble that Moorage gets over by itself. No state shows it afterwards, so these are remembered.
+RECOVERIES = (Reason.DRIFT_REPAIRED, Reason.NO_CLEAR_ANSWER, Reason.REPAIRING)

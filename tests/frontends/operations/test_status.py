@@ -7,6 +7,7 @@ import pytest
 from moorage.frontends.operations import status
 from moorage.support.errors import UserError
 from tests.fakes.cloud import faults
+from tests.fakes.kube import service
 from tests.harness.gateway import manifests
 from tests.harness.gateway.world import GatewayWorld
 from tests.harness.ingress import upstream
@@ -141,6 +142,20 @@ async def test_an_ingress_is_blocked_for_the_reason_in_its_events():
         assert (owner.state, owner.problem.reason, owner.controller) == ("waiting", "StepsRemain", None)
 
 
+async def test_trouble_that_has_passed_is_shown_on_an_owner_that_is_ready():
+    async with Site() as site:
+        site.cloud.inject(faults.lost_reply(), "POST", "load-balancer", "/loadbalancers$")
+        await site.serve("web")
+        await site.wait(150)
+        site.cloud.force("pool", site.one("pool")["id"], "ERROR")
+        await site.wait(150)
+        (owner,) = (report := await site.status()).owners
+        assert [each.reason for each in owner.recoveries] == ["DriftRepaired", "NoClearAnswer", "Repairing"]
+        assert "ago (NoClearAnswer): The request to create load balancer" in text(report)
+        assert "Had to update pool for Service default/web:80: it is in ERROR" in text(report)
+        assert owner.state == "ready"
+
+
 async def test_a_blocked_owner_keeps_its_address():
     async with Site() as site:
         await site.serve("web")
@@ -218,6 +233,19 @@ async def test_plans_and_events_name_pools_and_routes_by_backend_and_path():
         site.start()
         await site.settle()
         assert "Began to create pool for Service pay:80" in [each["message"] for each in site.kube.events()]
+
+
+async def test_a_pool_that_is_to_go_is_named_by_its_port_or_backend():
+    async with Site() as site:
+        await site.serve("web")
+        await site.crash()
+        site.kube.apply(service("web", [81]))
+        assert "delete pool for tcp-80" in text(await site.plan())
+    async with GatewaySite(services="a") as site:
+        await site.apply(manifests.gateway(), manifests.route("shop", manifests.rule("/", "a")))
+        await site.crash()
+        site.kube.delete("HTTPRoute", "default/shop")
+        assert "delete pool for Service default/a:80" in text(await site.plan())
 
 
 async def test_a_pool_that_was_taken_over_is_shown_by_its_backend_too():

@@ -1,13 +1,15 @@
 """Sends the due steps of one plan: lanes side by side, and one step after another within each."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from moorage.engine.job import Job
 from moorage.engine.parts import Parts
 from moorage.engine.reconcile.bookkeeper import Bookkeeper
 from moorage.engine.reconcile.memory import Memory
 from moorage.engine.write import writes
+from moorage.model.outcome import Notice
+from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError, Meaning
 from moorage.model.step import Action, Step
 
@@ -22,11 +24,14 @@ class _Postponed(Exception):
 class Applier:
     """Sends steps for one pass, and notes each result in the ledger, the attempts and the caches."""
 
-    def __init__(self, parts: Parts, job: Job, memory: Memory, bookkeeper: Bookkeeper) -> None:
+    def __init__(
+        self, parts: Parts, job: Job, memory: Memory, bookkeeper: Bookkeeper, tell: Callable[[Notice], None]
+    ) -> None:
         self._parts = parts
         self._job = job
         self._memory = memory
         self._bookkeeper = bookkeeper
+        self._tell = tell
 
     async def apply(self, steps: Sequence[Step], foreseen: Sequence[Step], oldest_read: float) -> list[Step]:
         """Sends the steps, and returns those that the cloud accepted. `foreseen` and `oldest_read` are their plan's."""
@@ -95,8 +100,8 @@ class Applier:
         if error:
             memory.search_again()
             memory.discard_reads(before=parts.timeline.stamp())
-            if error.meaning is Meaning.UNKNOWN_RESULT and step.lane:
-                parts.lanes.note_unanswered(str(step.lane), self._job.owner.tag, parts.settings.late_arrival)
+            if error.meaning is Meaning.UNKNOWN_RESULT:
+                self._note_unanswered(step, error)
         elif step.cycle:
             parts.metrics.cycle()
 
@@ -105,6 +110,13 @@ class Applier:
         elif step.parent:
             parts.observer.children.drop(str(step.parent))
         return error is None
+
+    def _note_unanswered(self, step: Step, error: CloudError) -> None:
+        detail = error.detail.rstrip(".")
+        self._tell(Notice(Reason.NO_CLEAR_ANSWER, f"The request to {step} had no clear answer: {detail}."))
+        if step.lane:
+            late_arrival = self._parts.settings.late_arrival
+            self._parts.lanes.note_unanswered(str(step.lane), self._job.owner.tag, late_arrival)
 
 
 def _sets_mark(step: Step) -> bool:

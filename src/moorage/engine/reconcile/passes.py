@@ -131,12 +131,16 @@ class Pass:
         return not only_members_change
 
     async def _converge(self) -> Report:
-        applier = Applier(self._parts, self._job, self._memory, self._bookkeeper)
+        applier = Applier(self._parts, self._job, self._memory, self._bookkeeper, self._notices.append)
         for _ in range(ROUNDS):
             round = await self._decide()
             if round and (report := await self._act(round, applier)):
                 return report
-        return Report(Waiting(Reason.RETRYING, "The cloud keeps changing.", pause=1), done=tuple(self._done))
+        return Report(
+            Waiting(Reason.RETRYING, "The cloud keeps changing.", pause=1),
+            notices=tuple(self._notices),
+            done=tuple(self._done),
+        )
 
     # Deciding
 

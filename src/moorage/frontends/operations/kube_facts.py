@@ -5,7 +5,7 @@ A user may lack the right to list Events or EndpointSlices. What those would hav
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -19,7 +19,7 @@ from moorage.frontends.shared.controller.reporter import EventNames, remedy_of_w
 from moorage.frontends.shared.controller.runtime import KnownOwner
 from moorage.model.health import ReadyEndpoints
 from moorage.model.marks import split_label
-from moorage.model.reasons import Group, Reason
+from moorage.model.reasons import RECOVERIES, Group, Reason
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +40,15 @@ class Reported(Struct, frozen=True):
         """That of a wait, unless it is the cloud's usual work. The message of one that is blocked has its own."""
         reason = REASONS.get(self.reason)
         return remedy_of_wait(reason) if reason and self.state == "waiting" else ""
+
+
+class Recovery(Struct, frozen=True):
+    """The last time that the controller got over one sort of trouble. It is known for as long as its Event lasts."""
+
+    reason: Reason
+    message: str
+    remedy: str
+    time: datetime | None
 
 
 class _About(Model, frozen=True):
@@ -69,19 +78,29 @@ _EVENTS = ResourceType("", "v1", "events", "Event", True, _Event)
 
 
 class Events:
-    """The last Event of each object that tells of a problem, or of its end."""
+    """The last Event of each object that tells of a problem or of its end, and of each sort of recovery."""
 
     def __init__(self) -> None:
         self._last: dict[tuple[str, str], _Event] = {}
+        self._recoveries: dict[tuple[str, str, str], _Event] = {}
 
     async def read(self, api: Api, namespace: str, owners: Iterable[KnownOwner]) -> None:
         for kind in dict.fromkeys(_kind(each) for each in owners if each.objects):
             listed = await _list(api, _EVENTS, namespace, f"involvedObject.kind={kind}") or ()
             for each in sorted(listed, key=lambda each: (str(each.last_timestamp or ""), each.metadata.name)):
-                if each.problem() or (
+                key = key_of(each.involved_object.namespace, each.involved_object.name)
+                if each.reason in RECOVERIES:
+                    self._recoveries[kind, key, each.reason] = each
+                elif each.problem() or (
                     each.type == "Normal" and each.reporting_component == EventNames().source
                 ):
-                    self._last[kind, key_of(each.involved_object.namespace, each.involved_object.name)] = each
+                    self._last[kind, key] = each
+
+    def recoveries(self, known: KnownOwner) -> Iterator[Recovery]:
+        for reason in RECOVERIES:
+            events = (self._recoveries.get((_kind(known), key, reason)) for key in known.objects)
+            if found := next(filter(None, events), None):
+                yield Recovery(reason, found.message, reason.remedy, found.last_timestamp)
 
     def reported(self, known: KnownOwner) -> Reported | None:
         """Returns what an owner's condition says, or without one its Events. Only those tell waiting from blocked."""

@@ -108,10 +108,7 @@ class _Look:
         await together(map(self._log_in, cluster.own_engines))
         reports = await together(map(self._preview, owners))
         events = Events()
-        unsettled = (
-            known for known, report in zip(owners, reports, strict=True) if Problem.of(report.outcome)
-        )
-        await events.read(cluster.api, namespace, unsettled)
+        await events.read(cluster.api, namespace, owners)
         ready: health.ReadyEndpoints = health.not_known
         if any(next(health.pools(report, ready), None) for report in reports):
             ready = await kube_facts.ready_endpoints(cluster.api, namespace)
@@ -122,7 +119,7 @@ class _Look:
                 Finding(f.reason, f.message, f.remedy) for f in health.findings(report, ready, now)
             )
             checked = known.job.owner.tag not in self._unchecked
-            found = _status(known, report, events.reported(known), findings, checked=checked)
+            found = _status(known, report, events, findings, checked=checked)
             if found.has_problem or not self._selection.problems:
                 shown.append((known, report, found))
         trees = await self._trees([(known, report) for known, report, found in shown if found.checked])
@@ -206,12 +203,13 @@ def _problem(outcome: Outcome) -> Problem | None:
 def _status(
     known: KnownOwner,
     report: Report,
-    reported: Reported | None,
+    events: Events,
     findings: tuple[Finding, ...],
     *,
     checked: bool,
 ) -> OwnerStatus:
     outcome, steps, paused = report.outcome, len(report.remaining), known.job.paused()
+    reported = events.reported(known)
     if paused and steps:
         outcome = Waiting(Reason.PAUSED, f"Writes are paused, with {steps} to make.")
     problem = _problem(outcome)
@@ -232,6 +230,7 @@ def _status(
         controller=reported if known.condition or problem else None,  # an Event may be out of date
         findings=findings,
         notices=report.notices,
+        recoveries=tuple(events.recoveries(known)),
     )
 
 

@@ -10,7 +10,7 @@ from rich.console import RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from moorage.frontends.operations.kube_facts import Reported
+from moorage.frontends.operations.kube_facts import Recovery, Reported
 from moorage.frontends.operations.reports import VERSION, Problem
 from moorage.frontends.shared.display import plans, resources
 from moorage.frontends.shared.display.resources import Branch
@@ -44,6 +44,7 @@ class OwnerStatus(Struct, frozen=True, kw_only=True):
     controller: Reported | None
     findings: tuple[Finding, ...]
     notices: tuple[Notice, ...]
+    recoveries: tuple[Recovery, ...]
     resources: tuple[Branch, ...] = ()
 
     @property
@@ -75,6 +76,9 @@ class OwnerStatus(Struct, frozen=True, kw_only=True):
         for each in self.findings:
             yield line(("!", "red"), (f"{each.reason}:", "red"), each.message, each.remedy)
         yield from map(plans.notice_line, self.notices)
+        for past in self.recoveries:
+            age = f"{duration((now - past.time).total_seconds())} ago" if past.time else "Earlier"
+            yield line((f"{age} ({past.reason}):", "dim"), past.message, past.remedy)
 
 
 class Status(Struct, frozen=True, kw_only=True):

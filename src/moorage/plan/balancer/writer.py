@@ -53,9 +53,8 @@ class Writer:
     def delete(
         self, kind: Kind, key: str, row: Row, reason: str = "not wanted", after: After = (), parent: str = ""
     ) -> None:
-        self.write(
-            Action.DELETE, kind, key, reason, after, id=row["id"], parent=parent, purpose=rows.purpose(row)
-        )
+        purpose = _former_backend(key, row) if kind is POOL else ""
+        self.write(Action.DELETE, kind, key, reason, after, id=row["id"], parent=parent, purpose=purpose)
 
     def update(
         self, kind: Kind, key: str, row: Row, wanted: Fields, after: After = (), parent: str = ""
@@ -101,3 +100,8 @@ class Writer:
             )
         else:
             self.draft.notice(Reason.REPAIRING, f"{subject}, and is being written again.")
+
+
+def _former_backend(key: str, pool: Row) -> str:
+    """Returns what a pool that is no longer wanted was for. That of a Service's port has only its key to say so."""
+    return pool.get("description") or (key.removeprefix("pool-") if key.startswith("pool-") else "")

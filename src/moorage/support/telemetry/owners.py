@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from moorage.model import health
 from moorage.model.health import PoolHealth, ReadyEndpoints
 from moorage.model.outcome import Waiting
-from moorage.model.reasons import Reason
+from moorage.model.reasons import RECOVERIES, Reason
 from moorage.model.report import Report
 
 
@@ -18,6 +18,7 @@ class OwnerFacts:
         self.reports: dict[str, Report] = {}  # the last that saw the cloud
         self.changing_since: dict[str, float] = {}
         self.last_change: dict[str, float] = {}  # how long it took
+        self.recoveries: dict[str, dict[Reason, float]] = {}  # when each sort last happened
         # These cost calls, so they are read only after `asked` has been set.
         self.asked = asyncio.Event()
         self.ready_endpoints: ReadyEndpoints = health.not_known
@@ -26,6 +27,9 @@ class OwnerFacts:
 
     def note_pass(self, owner: str, report: Report, began: float, ended: float) -> float | None:
         """Keeps a pass's report. If a change has taken effect with it, returns how long that took."""
+        for notice in report.notices:
+            if notice.reason in RECOVERIES:
+                self.recoveries.setdefault(owner, {})[notice.reason] = ended
         if report.done or report.remaining:
             self.changing_since.setdefault(owner, began)
         if not report.observed:
@@ -38,7 +42,7 @@ class OwnerFacts:
         return self.last_change[owner]
 
     def forget(self, owner: str) -> None:
-        for each in (self.reports, self.changing_since, self.last_change):
+        for each in (self.reports, self.changing_since, self.last_change, self.recoveries):
             each.pop(owner, None)
 
     def pools(self) -> Iterator[tuple[str, PoolHealth]]:

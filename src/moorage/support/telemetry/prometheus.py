@@ -54,25 +54,34 @@ class PrometheusMetrics(Metrics):
         self._request_seconds = histogram(
             "openstack_api_request_duration_seconds", "Time of a request.", _REQUEST_BUCKETS, "request"
         )
-        self._passes = counter("cloudprovider_openstack_reconcile", "Passes over owners.", "operation")
+        self._passes = counter(
+            "cloudprovider_openstack_reconcile",
+            "Passes over owners. Each has one in every resync period.",
+            "operation",
+        )
         self._pass_errors = counter(
             "cloudprovider_openstack_reconcile_errors", "Passes that failed.", "operation"
         )
         self._pass_seconds = histogram(
             "cloudprovider_openstack_reconcile_duration_seconds",
-            "Time of a pass.",
+            "Time of a pass, which includes no wait for the cloud.",
             _PASS_BUCKETS,
             "operation",
         )
-        self._member_syncs = counter("service_controller_loadbalancer_sync", "Updates of members.")
+        self._member_syncs = counter("service_controller_loadbalancer_sync", "Passes that set members.")
         self._member_seconds = histogram(
             "service_controller_update_loadbalancer_host_latency_seconds",
             "Time to update one load balancer's members.",
             _SYNC_BUCKETS,
         )
-        self._node_sync_errors = counter("service_controller_nodesync_error", "Node changes that failed.")
+        self._node_sync_errors = counter(
+            "service_controller_nodesync_error",
+            "Node changes that could not be queued. Later failures show in moorage_owners.",
+        )
         self._node_sync_seconds = histogram(
-            "service_controller_nodesync_latency_seconds", "Time to pass on a change of Nodes.", _SYNC_BUCKETS
+            "service_controller_nodesync_latency_seconds",
+            "Time to queue the Services after a change of Nodes.",
+            _SYNC_BUCKETS,
         )
         self._taint_seconds = histogram(
             "node_controller_cloud_provider_taint_removal_delay_seconds",
