@@ -1,4 +1,4 @@
 """A provider for Terraform and OpenTofu.
 
-It starts several times for each command, so only `connection` imports the engine, and only when a cloud is needed.
+It starts several times for each command, so the engine is imported only when a cloud is needed.
 """

@@ -108,6 +108,11 @@ def verb(kind: Kind, id: str, name: str, body: Any = None, **query: str) -> Step
     )
 
 
+def update_below(kind: Kind, parent: str, body: Row) -> Step:
+    """Returns the step that writes something with no id of its own below a resource, such as its metadata."""
+    return Step(Action.UPDATE, kind, f"of {parent}", "it is planned so", parent=parent, body=body)
+
+
 def differences(old: Iterable[Any] | None, new: Iterable[Any] | None) -> tuple[list[Any], list[Any]]:
     """Returns the elements that come and those that go."""
     before, after = ({json_text(each): each for each in elements or ()} for elements in (old, new))
@@ -121,11 +126,10 @@ async def set_entries(
 ) -> bool:
     """Changes a map that is kept below a resource, and leaves the keys of others. Says whether it had to."""
     old, new = old or {}, new or {}
-    about = f"of {parent}", "it is planned so"
     if changed := {key: value for key, value in new.items() if old.get(key) != value}:
-        await cloud.update([Step(Action.UPDATE, kind, *about, parent=parent, body=changed)])
+        await cloud.update([update_below(kind, parent, changed)])
     for key in sorted(old.keys() - new.keys()):
-        await cloud.remove(Step(Action.DELETE, kind, *about, id=key, parent=parent))
+        await cloud.remove(Step(Action.DELETE, kind, f"of {parent}", "it is planned so", key, parent))
     return old != new
 
 

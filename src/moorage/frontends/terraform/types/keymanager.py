@@ -6,7 +6,7 @@ import base64
 from typing import TYPE_CHECKING, Any
 
 from moorage.frontends.terraform import mapping, values
-from moorage.frontends.terraform.patterns import differences, entries, verb
+from moorage.frontends.terraform.patterns import differences, entries, update_below, verb
 from moorage.frontends.terraform.resource import Edit, ManagedType
 from moorage.frontends.terraform.schema import (
     BOOL,
@@ -41,18 +41,7 @@ class _GuardedType(ManagedType):
         if is_set(planned["acl"]):
             [wanted] = planned["acl"]
             body = mapping.create_body(_ACL, wanted) or {"read": {"project-access": True}}
-            await cloud.update(
-                [
-                    Step(
-                        Action.UPDATE,
-                        self.acl,
-                        f"of {row['id']}",
-                        "it is planned so",
-                        parent=row["id"],
-                        body=body,
-                    )
-                ]
-            )
+            await cloud.update([update_below(self.acl, row["id"], body)])
         return False
 
     async def update(self, cloud: Operation, row: Row, edit: Edit) -> None:
@@ -97,10 +86,7 @@ class SecretType(_GuardedType):
         if old != new:
             actual = (await cloud.need(barbican.SECRET_METADATA, "", row["id"]))["entries"]
             others = {key: actual[key] for key in actual.keys() - map(str.lower, [*old, *new])}
-            kind, id = barbican.SECRET_METADATA, row["id"]
-            await cloud.update(
-                [Step(Action.UPDATE, kind, f"of {id}", "it is planned so", parent=id, body=others | new)]
-            )
+            await cloud.update([update_below(barbican.SECRET_METADATA, row["id"], others | new)])
 
     async def state(self, cloud: Operation, row: Row, before: State) -> State:
         if before["secret_ref"] is None:  # it is being imported; a payload never changes

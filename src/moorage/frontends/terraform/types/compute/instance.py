@@ -80,7 +80,7 @@ class InstanceType(TaggedType):
         return interfaces.in_place(given, prior["network"], ("uuid", "name", "fixed_ip_v4")) is not None
 
     def warnings(self, edit: Edit) -> Iterable[tuple[str, str]]:
-        if edit.touches(*_IMAGE) or (edit.touches("personality") and not edit.imported):
+        if edit.touches(*_IMAGE) or _has_new_files(edit):
             detail = "It keeps its id, addresses and volumes. All that is on its root disk is lost."
             yield f"The server {edit.prior['id']} will be rebuilt", detail
 
@@ -116,7 +116,7 @@ class InstanceType(TaggedType):
         if edit.touches("flavor_id", "flavor_name"):
             confirm = not _option(planned, "ignore_resize_confirmation")
             row = await actions.resize(cloud, row, await launch.flavor_id(cloud, planned), confirm=confirm)
-        new_files = edit.touches("personality") and not edit.imported
+        new_files = _has_new_files(edit)
         if edit.touches(*_IMAGE) or new_files:
             if not row["image"]:
                 raise UserError("A server that boots from a volume cannot be rebuilt. Use -replace.")
@@ -205,6 +205,11 @@ async def _boot_volumes(cloud: Operation, server: Row) -> list[State]:
                 planning.filled(launch.BLOCK_DEVICE, mapping.shown(launch.BLOCK_DEVICE, device, {}))
             )
     return devices
+
+
+def _has_new_files(edit: Edit) -> bool:
+    """Says whether `personality` takes a rebuild. After an import it is new only to the state."""
+    return edit.touches("personality") and not edit.imported
 
 
 def _known(value: Any) -> Any:

@@ -114,10 +114,10 @@ class SpeakerType(ManagedType):
             )
 
     async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
-        return await speaker_extras(cloud, row)
+        return await speaker_extras(cloud, row, before)
 
 
-async def speaker_extras(cloud: Operation, row: Row) -> Row:
+async def speaker_extras(cloud: Operation, row: Row, before: State) -> Row:
     routes = await cloud.find(kinds.ADVERTISED_ROUTE, parent=row["id"])
     return {"advertised_routes": routes, "dragents": await _agents(cloud, row["id"])}
 

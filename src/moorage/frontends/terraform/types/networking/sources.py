@@ -56,10 +56,6 @@ class _SortedIds(IdsSource):
         return super().query(config) | order
 
 
-async def _speaker(cloud: Operation, row: Row, config: State) -> Row:
-    return await extensions.speaker_extras(cloud, row)
-
-
 def _rule_source(name: str, kind: Kind, *attributes: Attributes) -> DataSource:
     policy = required("qos_policy_id", "")
     return DataSource(
@@ -275,7 +271,7 @@ SOURCES = (
         ),
         computed("local_as", read=int),
         computed("dragents", type=SET),
-        extras=_speaker,
+        extras=extensions.speaker_extras,
     ),
     _source(
         "networking_agent_v2",

@@ -107,6 +107,10 @@ def _digest(key: str) -> str:
     return "scrypt:" + hashlib.scrypt(key.encode(), salt=b"moorage", n=2**14, r=8, p=1, dklen=16).hex()
 
 
+def _acl(text: str) -> str:
+    return re.sub(r"\s*,\s*", ",", text.strip())
+
+
 def container_name(text: str) -> str:
     if "/" in text:
         raise ValueError("a name without a slash")
@@ -117,8 +121,8 @@ CONTAINER = ContainerType(
     "objectstorage_container_v1",
     swift.CONTAINER,
     required("name", normal=container_name),
-    optional("container_read", "x-container-read", normal=lambda acl: re.sub(r"\s*,\s*", ",", acl.strip())),
-    optional("container_write", "x-container-write", normal=lambda acl: re.sub(r"\s*,\s*", ",", acl.strip())),
+    optional("container_read", "x-container-read", normal=_acl),
+    optional("container_write", "x-container-write", normal=_acl),
     optional("container_sync_to", "x-container-sync-to", unread=True),
     # To mark it as sensitive would have every container planned as changed, after a move from upstream or back.
     optional(
