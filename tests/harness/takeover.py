@@ -1,4 +1,4 @@
-"""OCCM's account and command line on a real API server, and what a project holds."""
+"""OCCM's account and command line on a real API server, waits for its Services and Nodes, and local ports."""
 
 import contextlib
 import http.client

@@ -55,7 +55,7 @@ class Gateway:
         if rule is None or rule.effect or holding:
             reply = await self._forward(service, request, body)
             accepted = reply.status < 400
-            project = self._learn_project(request, reply) or project
+            project = self._learn_project(reply) or project
         if rule and rule.action == "reply":
             reply = web.json_response(rule.body, status=rule.status, headers=rule.headers)
         dropped = rule is not None and rule.action == "drop"
@@ -90,7 +90,7 @@ class Gateway:
         except aiohttp.ClientError as error:
             return web.Response(status=502, text=f"{service} does not answer: {error}")
 
-    def _learn_project(self, request: web.BaseRequest, reply: web.Response) -> str:
+    def _learn_project(self, reply: web.Response) -> str:
         if reply.status != 201 or "X-Subject-Token" not in reply.headers or not isinstance(reply.body, bytes):
             return ""
         project: str = msgspec.json.decode(reply.body)["token"].get("project", {}).get("id", "")

@@ -10,7 +10,7 @@ import yaml
 
 from moorage.frontends.clusterapi.api import conversion
 from tests.harness.clusterapi import definitions, manifests
-from tests.harness.clusterapi.manifests import MANAGED, SMALL
+from tests.harness.clusterapi.manifests import CLOUD, MANAGED, SMALL
 from tests.harness.e2e import eventually
 from tests.harness.openstack.certificates import Authority
 from tests.harness.takeover import free_port, kubeconfig_of
@@ -113,7 +113,7 @@ class Tenant:
         owner = self.create(manifests.cluster("demo", self.namespace))
         spec = {
             **MANAGED,
-            "identityRef": {"name": "cloud", "cloudName": "openstack"},
+            "identityRef": CLOUD,
             "managedSubnets": [{"cidr": "127.6.0.0/24"}],
             "externalNetwork": {"id": self.project.external_network_id},
             **spec,

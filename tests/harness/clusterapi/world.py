@@ -7,7 +7,7 @@ import yaml
 from moorage.frontends.clusterapi.api import neighbours, objects
 from moorage.support.config import cloudconf
 from tests.harness.clusterapi import manifests
-from tests.harness.clusterapi.manifests import MANAGED, SMALL
+from tests.harness.clusterapi.manifests import CLOUD, MANAGED, SMALL
 from tests.harness.world import World
 
 SERVED = ("OpenStackCluster", "OpenStackMachine", "OpenStackServer", "OpenStackFloatingIPPool")
@@ -64,7 +64,7 @@ class Management(World):
 
     def add_cluster(self, name="demo", base=MANAGED, namespace="default", metadata=None, **spec):
         owner = self.kube.apply(manifests.cluster(name, namespace))
-        spec = {"identityRef": {"name": "cloud", "cloudName": "openstack"}, **base, **spec}
+        spec = {"identityRef": dict(CLOUD), **base, **spec}
         found = manifests.infrastructure(owner, spec, self.version)
         self.kube.apply({**found, "metadata": found["metadata"] | (metadata or {})})
 

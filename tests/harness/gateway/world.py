@@ -69,14 +69,6 @@ class GatewayWorld(IngressWorld):
         place, _, name = key.rpartition("/")
         self.kube.apply(service(name, ports, namespace=place or "default", **{"type": "NodePort", **spec}))
 
-    async def apply(self, *objects):
-        """Applies them, and returns the cycles that it cost."""
-        self.cloud.forget()
-        for each in objects:
-            self.kube.apply(each)
-        await self.settle()
-        return self.cloud.cycle_count()
-
     async def delete(self, kind, key):
         self.kube.delete(kind, key)
         return await self.apply()

@@ -1,12 +1,12 @@
 """What octavia-ingress-controller leaves in a cloud, and how it shows that it is running."""
 
 import asyncio
-import base64
 import hashlib
 import itertools
 
 from cryptography.hazmat.primitives.serialization import NoEncryption, pkcs12
 
+from tests.harness import samples
 from tests.harness.ingress.manifests import OLD_CLASS, PREFIX
 
 
@@ -84,8 +84,7 @@ def upload(world, name, pair):
     packed = pkcs12.serialize_key_and_certificates(
         None, pair.key, pair.chain[0], pair.chain[1:], NoEncryption()
     )
-    content = {"payload_content_type": "application/octet-stream", "payload_content_encoding": "base64"}
-    return world.project.create("secret", name=name, payload=base64.b64encode(packed).decode(), **content)
+    return world.project.create("secret", name=name, **samples.binary(packed))
 
 
 class Running:

@@ -34,9 +34,11 @@ class IngressWorld(World):
         """Applies an Ingress, and returns the cycles that it cost."""
         return await self.apply(ingress(*arguments, **fields))
 
-    async def apply(self, manifest):
+    async def apply(self, *objects):
+        """Applies them, and returns the cycles that it cost."""
         self.cloud.forget()
-        self.kube.apply(manifest)
+        for each in objects:
+            self.kube.apply(each)
         await self.settle()
         return self.cloud.cycle_count()
 
