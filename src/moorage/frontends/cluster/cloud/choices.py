@@ -82,8 +82,7 @@ def network_ids(snapshot: Snapshot, spec: Spec) -> NetworkIds:
     """Looks up the networks and subnets that the file names, and checks that they fit together."""
 
     def find(kind: Kind, key: str, name: str) -> Row:
-        path = ("openstack", key)
-        return _found(snapshot, kind, name, path, lambda: lookups.named(snapshot, kind, name, key))
+        return _named(snapshot, kind, name, ("openstack", key))
 
     def subnet(key: str, name: str) -> str:
         if name and (row := find(SUBNET, key, name))["network_id"] != outside["id"]:
@@ -132,14 +131,9 @@ def router_of(snapshot: Snapshot, location: Location) -> str:
 
 def security_groups(snapshot: Snapshot, spec: Spec, group: str) -> list[str]:
     """Returns the ids of a group's further security groups."""
-
-    def find(name: str) -> Row:
-        path = (*path_of(group), "securityGroups")
-        return _found(
-            snapshot, SECURITY_GROUP, name, path, lambda: lookups.named(snapshot, SECURITY_GROUP, name, group)
-        )
-
-    return [find(name)["id"] for name in spec.groups[group].security_groups] if group in spec.groups else []
+    names = spec.groups[group].security_groups if group in spec.groups else ()
+    path = (*path_of(group), "securityGroups")
+    return [_named(snapshot, SECURITY_GROUP, name, path)["id"] for name in names]
 
 
 def volume_type(snapshot: Snapshot, name: str, path: Path) -> None:
@@ -189,10 +183,15 @@ def check_zones(spec: Spec, name: str, known: list[str]) -> None:
 
 def _existing_subnet(snapshot: Snapshot, key: str, name: str) -> Row:
     path = ("openstack", key)
-    row = _found(snapshot, SUBNET, name, path, lambda: lookups.named(snapshot, SUBNET, name, key))
+    row = _named(snapshot, SUBNET, name, path)
     if row["ip_version"] != 4:
         raise SettingError(path, "must be an IPv4 subnet")
     return row
+
+
+def _named(snapshot: Snapshot, kind: Kind, name: str, path: Path) -> Row:
+    """Returns the resource that the setting at `path` gives by its name or its id."""
+    return _found(snapshot, kind, name, path, lambda: lookups.named(snapshot, kind, name, path[-1]))
 
 
 def _found(snapshot: Snapshot, kind: Kind, name: str, path: Path, lookup: Callable[[], Row]) -> Row:

@@ -8,11 +8,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from moorage.frontends.cluster.cloud import builder, choices
-from moorage.frontends.cluster.commands import volumes
+from moorage.frontends.cluster.commands import apply, volumes
 from moorage.frontends.cluster.rollout import found
 from moorage.frontends.cluster.rollout.found import FoundCluster
 from moorage.frontends.cluster.session import CommandSession
-from moorage.frontends.cluster.settings.specfile import SpecFile
 from moorage.frontends.cluster.state import pki
 from moorage.frontends.cluster.state.base import CLUSTER_FILE, MOVED, ClusterState
 from moorage.frontends.cluster.state.location import Access, Location
@@ -77,7 +76,7 @@ async def get(session: CommandSession) -> Description:
 async def running_cluster(session: CommandSession) -> FoundCluster:
     """Returns a cluster as it is, with none of the checks that a change needs."""
     record = session.state.reachable_record()
-    file = SpecFile(session.state.cluster_text(), session.state.source(CLUSTER_FILE))
+    file = apply.stored_file(session)
     with file.locating():
         spec = await session.observe(lambda snapshot: choices.with_defaults(snapshot, file.spec))
     return await found.read(session, spec, record, await session.own_resources(record))

@@ -101,10 +101,8 @@ class Etcd:
         """Returns once each of these has an API server, and a healthy member that votes."""
 
         async def started() -> None:
-            for component in ("etcd", "kube-apiserver"):
-                pods = await helper_pods.static_pods(self._kubernetes.api, component)
-                if missing := sorted(set(names) - set(pods)):
-                    raise NotRunning(f"{missing[0]} has no {component} that is Ready", node=missing[0])
+            components = ("etcd", "kube-apiserver")
+            await helper_pods.require_static_pods(self._kubernetes.api, components, sorted(names))
 
         async def voting() -> None:
             members = await self._members(self._running)

@@ -2,14 +2,14 @@
 
 import contextlib
 import secrets
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import TypeVar
 
 from moorage.clients.kube.api import Api, Json
 from moorage.clients.kube.errors import KubeError
 from moorage.clients.kube.objects import NODES
 from moorage.clients.kube.waiting import NotYet
-from moorage.frontends.cluster.kube.client import SYSTEM, ClusterClient
+from moorage.frontends.cluster.kube.client import SYSTEM, ClusterClient, NotRunning
 from moorage.frontends.cluster.kube.pods import PODS, Pod, condition, is_ready, why_not_ready
 
 T = TypeVar("T")
@@ -23,6 +23,14 @@ async def static_pods(api: Api, component: str) -> dict[str, Pod]:
     reporting = {node.key for node in nodes if condition(node, "Ready").status in ("True", "False")}
     pods = await api.list(PODS, SYSTEM, labels=f"component={component},tier=control-plane")
     return {pod.spec.node_name: pod for pod in pods if pod.spec.node_name in reporting and is_ready(pod)}
+
+
+async def require_static_pods(api: Api, components: Sequence[str], names: Sequence[str]) -> None:
+    """Raises `NotRunning` for the first of these control planes on which a component is not Ready."""
+    for component in components:
+        ready = await static_pods(api, component)
+        if lacking := [name for name in names if name not in ready]:
+            raise NotRunning(f"{lacking[0]} has no {component} that is Ready", node=lacking[0])
 
 
 def manifest(beside: Pod, spec: Json) -> Json:

@@ -106,10 +106,8 @@ class Readiness:
             raise NotRunning(cause, pods=controllers) if unrouted else NotRunning(cause, node=first.key)
 
     async def _check_critical_pods(self) -> None:
-        for component in _STATIC if self._control_planes else ():
-            ready = await helper_pods.static_pods(self._api, component)
-            if lacking := [name for name in self._control_planes if name not in ready]:
-                raise NotRunning(f"{lacking[0]} has no {component} that is Ready", node=lacking[0])
+        if self._control_planes:
+            await helper_pods.require_static_pods(self._api, _STATIC, self._control_planes)
         # One list of all is cheaper than a list for each of many Nodes.
         selectors = [f"spec.nodeName={name}" for name in self.names] if len(self.names) <= _FEW else [""]
         for fields in selectors:

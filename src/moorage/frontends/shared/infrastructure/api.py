@@ -42,7 +42,7 @@ class ApiBalancer(Struct, frozen=True, kw_only=True):
     backends: frozenset[Backend] | None = frozenset()  # None: leave the members as they are
     backend_ports: tuple[tuple[str, str], ...] = ()  # more members: a name, and a port's key in this Stack
     member_subnet_id: Id | None = None  # needed if the members are on another network than the VIP
-    monitor: ApiMonitor | None = ApiMonitor()
+    monitor: ApiMonitor = ApiMonitor()
     ready_path: str = ""  # the monitor asks for it over HTTPS, and otherwise only connects
     provider: str | None = None
     flavor_id: str | None = None
@@ -112,7 +112,7 @@ def _listener(spec: ApiBalancer, port: int, restricting: bool) -> Listener:
 
 
 def _pool(spec: ApiBalancer, port: int) -> Pool:
-    named, monitor = _named(spec, port), spec.monitor
+    named = _named(spec, port)
     members = None
     if spec.backends is not None:
         prefix = f"{named['name']}-"
@@ -128,5 +128,5 @@ def _pool(spec: ApiBalancer, port: int) -> Pool:
         key=f"pool-{port}",
         fields={**named, "protocol": "TCP", "lb_algorithm": algorithm},
         members=members,
-        monitor={"name": named["name"], **probe, **asdict(monitor)} if monitor else None,
+        monitor={"name": named["name"], **probe, **asdict(spec.monitor)},
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from moorage.model.balancer import Balancer, BalancerClaim
 from moorage.model.kind import Kind
@@ -84,14 +85,8 @@ def cluster_teardown(
     keep: Iterable[str] = (),
 ) -> Stack:
     """Returns a Stack that wants nothing of the cluster, nor what its Services and Ingresses left on its network."""
-    return Stack(
-        owner=owner,
-        kinds=kinds,
-        claims=tuple(claims),
-        balancer_claim=balancer_claim or BalancerClaim(),
-        keep=frozenset(keep),
-        clears_workload=True,
-    )
+    empty = stack(owner, (), kinds, claims=claims, balancer_claim=balancer_claim, keep=keep)
+    return replace(empty, clears_workload=True)
 
 
 def given(**fields: object) -> dict[str, object]:
