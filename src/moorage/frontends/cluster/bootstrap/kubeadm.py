@@ -50,7 +50,7 @@ class NodeConfig(Struct, frozen=True, kw_only=True):
         return f"{self.api_addresses[0]}:{API_PORT}"
 
     def __repr__(self) -> str:
-        return f"<Boot {self.name}>"
+        return f"<NodeConfig {self.name}>"
 
 
 def configuration(node: NodeConfig) -> str:

@@ -164,9 +164,8 @@ def _cluster(cluster: Fields, remarks: list[str]) -> Tree:
             "externalSubnet": cluster.text(f"{_OPENSTACK}.router.externalSubnet"),
             "floatingSubnet": cluster.text(f"{balancer}.floatingSubnet"),
             "dnsServers": cluster.text(f"{_OPENSTACK}.router.dnsServers").replace(",", " ").split(),
-            "octaviaProvider": ""
-            if provider in ("octavia", "haproxy")
-            else provider,  # its words for the default
+            # These two are kOps's words for the default.
+            "octaviaProvider": "" if provider in ("octavia", "haproxy") else provider,
         },
         "storage": {
             "ignoreZones": cluster.text(f"{storage}.ignore-volume-az", "false"),

@@ -81,9 +81,8 @@ class Fields:
 
 def _leaves(value: Any, prefix: str) -> Iterator[str]:
     if isinstance(value, dict):
-        if not value and prefix.startswith(
-            "spec.authentication."
-        ):  # there, an empty mapping turns something on
+        # There, an empty mapping turns something on.
+        if not value and prefix.startswith("spec.authentication."):
             yield prefix.removesuffix(".")
         for key, inner in value.items():
             yield from _leaves(inner, f"{prefix}{key}.")

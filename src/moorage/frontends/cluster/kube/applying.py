@@ -53,9 +53,8 @@ async def apply_storage(
         except KubeError as error:
             if not (ours and error.meaning is Failure.INVALID):
                 raise
-            await api.delete(
-                STORAGE_CLASSES, ours
-            )  # its parameters cannot change, and no volume depends on it
+            # Its parameters cannot change, and no volume depends on it.
+            await api.delete(STORAGE_CLASSES, ours)
             await apply(api, document)
 
     await apply_all(kubernetes, driver)

@@ -76,9 +76,8 @@ class StateFolder(ClusterState):
             return Files().text(path, "the file") if path.exists() else None
 
     async def write(self, name: str, text: str) -> None:
-        with replacing(
-            (self.path / name).resolve()
-        ) as file:  # a cluster file may be a link into a repository
+        # A cluster file may be a link into a repository.
+        with replacing((self.path / name).resolve()) as file:
             file.write(text.encode())
 
     async def _remove_files(self) -> None:

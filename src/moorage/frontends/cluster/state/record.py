@@ -46,9 +46,8 @@ class ClusterRecord(Struct, kw_only=True):
     kubernetes_version: str = ""  # the newest with which a control plane has served
     proxy_version: str = ""  # that for which kube-proxy and CoreDNS were last installed
     forced: set[str] = set()  # ids of the servers that `rolling-update --force` has yet to replace
-    default_storage: bool = (
-        False  # `storage.driver: auto` installs one; in format 1 the user may have done so
-    )
+    # Whether `storage.driver: auto` installs a driver. A cluster of format 1 may have one of the user's own.
+    default_storage: bool = False
     addons: str = ""  # a digest of those that were last applied
     backup_key: str = ""  # an age identity; see `backup_recipient`
     restores: int = 0

@@ -42,7 +42,7 @@ class _Definition(NamedTuple):
     spec: type
     status: type | None = None
     columns: tuple[tuple[str, str], ...] = ()
-    provisioned: str = ""  # in CEL: from when on its fixed fields are
+    provisioned: str = ""  # in CEL: the test for when its fixed fields can no longer change
 
 
 _VERSIONED = (

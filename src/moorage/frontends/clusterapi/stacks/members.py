@@ -61,7 +61,7 @@ def _addresses_in(snapshot: Snapshot, balancer: Row) -> set[str]:
 
 
 def address_of(snapshot: Snapshot, machine: OpenStackMachine, cidrs: Sequence[str]) -> str | None:
-    """Returns a machine's address, if it can one within `cidrs`.
+    """Returns a machine's address, and prefers one within `cidrs`.
 
     It is empty if the server is gone, and None if unknown.
     """

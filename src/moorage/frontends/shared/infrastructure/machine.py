@@ -23,7 +23,7 @@ class WantedPort(Struct, frozen=True, kw_only=True):
     label: Label  # its name is how a live owner finds it, so it has to have one
     location: Location
     security_groups: tuple[Id, ...] | None = None  # None: the project's default group
-    fixed_ips: tuple[Fields, ...] = ()  # in place of one address on the site's subnet
+    fixed_ips: tuple[Fields, ...] = ()  # in place of an address on each of the location's subnets
     trunk: bool = False  # it is the parent of a trunk, which has its label
     extra: Fields = {}  # any more of Neutron's fields
     obstacle: Waiting | Blocked | None = None  # why it cannot be made now
