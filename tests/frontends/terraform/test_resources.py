@@ -2,6 +2,8 @@
 
 import pytest
 
+from moorage.frontends.terraform.resource import Edit
+from moorage.frontends.terraform.types.blockstorage.volume import VOLUME
 from moorage.frontends.terraform.values import UNKNOWN
 from tests.fakes.cloud import faults
 from tests.harness.openstack.certificates import Authority
@@ -352,3 +354,11 @@ async def test_a_bad_tuning_variable_is_named(stage, monkeypatch):
     monkeypatch.setenv("MOORAGE_REQUEST_TIMEOUT", "90")
     with pytest.raises(Failed, match="MOORAGE_REQUEST_TIMEOUT must be a duration"):
         await stage.data("router")
+
+
+async def test_cinders_own_metadata_is_sent_back_and_stays_out_of_the_plan():
+    planned = {"metadata": {"team": "shop"}}
+    changed = [each for each in VOLUME.attributes if each.name == "metadata"]
+    edit = Edit({"metadata": {}}, planned, planned, changed, imported=False)
+    body = await VOLUME.update_body(None, {"metadata": {"readonly": "True"}}, edit)
+    assert (body["metadata"], planned["metadata"]) == ({"team": "shop", "readonly": "True"}, {"team": "shop"})

@@ -52,7 +52,8 @@ class VolumeType(ManagedType):
     async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
         body = await super().update_body(cloud, row, edit)
         if "metadata" in body:
-            body["metadata"] |= {key: value for key, value in row["metadata"].items() if key in _CINDERS_KEYS}
+            kept = {key: value for key, value in row["metadata"].items() if key in _CINDERS_KEYS}
+            return body | {"metadata": body["metadata"] | kept}
         return body
 
     async def update(self, cloud: Operation, row: Row, edit: Edit) -> None:

@@ -62,7 +62,7 @@ class SubnetType(TaggedType):
     async def update_body(self, cloud: Operation, row: Row, edit: Edit) -> Row:
         body = await super().update_body(cloud, row, edit)
         if "no_gateway" in body:
-            first = str(ipaddress.ip_network(row["cidr"], strict=False)[1])
+            first = str(ipaddress.ip_network(row["cidr"], strict=False).network_address + 1)
             body["gateway_ip"] = None if body.pop("no_gateway") else body.get("gateway_ip", first)
         return body
 
