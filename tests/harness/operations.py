@@ -8,6 +8,7 @@ from moorage.cli import front_ends, operating
 from moorage.frontends.operations import adoption, gc, planning, status
 from moorage.frontends.operations.access import Access
 from moorage.frontends.operations.controllers import Controller
+from moorage.frontends.shared.display import terminal
 from moorage.model import marks
 from moorage.support.errors import UserError
 from tests.fakes.kube import service
@@ -116,4 +117,4 @@ def text(report):
 
 
 def data(report):
-    return json.loads(operating.as_json(report))
+    return json.loads(terminal.as_json(report))

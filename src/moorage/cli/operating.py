@@ -2,7 +2,6 @@
 
 import asyncio
 import dataclasses
-import json
 import logging
 import sys
 from collections.abc import Callable, Coroutine, Sequence
@@ -65,7 +64,7 @@ def run(
     except KeyboardInterrupt:
         print("moorage: interrupted; it is safe to run the command again", file=sys.stderr)
         sys.exit(INTERRUPTED)
-    print(as_json(report) if output == "json" else as_text(report), end="")
+    print(terminal.as_json(report) if output == "json" else as_text(report), end="")
     sys.exit(report.exit_code)
 
 
@@ -114,14 +113,9 @@ def redrawing(output: str) -> Callable[[Printable], None]:
     def show(report: Printable) -> None:
         if output == "text":
             terminal.console().clear()
-        print(as_json(report) if output == "json" else as_text(report), end="", flush=True)
+        print(terminal.as_json(report) if output == "json" else as_text(report), end="", flush=True)
 
     return show
-
-
-def as_json(report: Printable) -> str:
-    # In ASCII, so that no character can act on the terminal that shows it.
-    return json.dumps(msgspec.to_builtins(report), indent=2) + "\n"
 
 
 def as_text(report: Printable) -> str:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from moorage.cli.operating import as_json
+from moorage.frontends.shared.display.terminal import as_json
 from moorage.support.errors import UserError
 from tests.fakes.cloud import faults
 from tests.fakes.kube import OCCM_RULES, service

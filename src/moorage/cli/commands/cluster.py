@@ -239,7 +239,8 @@ def validate(
     output
         The form of the report.
     """
-    from moorage.frontends.cluster.commands import arguments, reports, validation
+    from moorage.frontends.cluster.commands import arguments, validation
+    from moorage.frontends.shared.display import terminal
 
     seconds, runner = (
         arguments.seconds("--wait", wait, zero=True),
@@ -249,7 +250,7 @@ def validate(
         arguments.cluster_name(name), lambda session: validation.validate(session, seconds, count), lock=False
     )
     if output == "json":
-        reports.print_json(report)
+        print(terminal.as_json(report), end="")
     else:
         for line in validation.lines(report):
             runner.progress.say(line)

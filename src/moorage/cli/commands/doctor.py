@@ -29,8 +29,7 @@ def command(
     """
     import asyncio
 
-    import msgspec
-
+    from moorage.frontends.shared.display import terminal
     from moorage.frontends.shared.doctor.report import Diagnosis, problem
 
     try:
@@ -39,7 +38,7 @@ def command(
         if output == "text":
             raise
         report = Diagnosis.of(problem("config", str(error), "Correct the configuration."))
-    print(report.text() if output == "text" else msgspec.json.format(msgspec.json.encode(report)).decode())
+    print(f"{report.text()}\n" if output == "text" else terminal.as_json(report), end="")
     if not report.healthy:
         sys.exit(1)
 

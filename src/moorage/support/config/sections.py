@@ -67,7 +67,7 @@ class LoadBalancer(LoadBalancerClass, frozen=True, kw_only=True):
     enabled: Key[bool, "Whether Services get load balancers"] = True
     lb_version: Key[str, "Empty or `v2`"] = ""
     lb_provider: Key[str, "Octavia provider, such as `amphora` or `ovn`"] = "amphora"
-    lb_method: Key[str, "Pool algorithm; OVN needs `SOURCE_IP_PORT`"] = "ROUND_ROBIN"
+    lb_method: Key[str, "Pool algorithm; on OVN, `SOURCE_IP_PORT` stands in for the default"] = "ROUND_ROBIN"
     flavor_id: Key[str, "Octavia flavor"] = ""
     availability_zone: Key[str, "Octavia availability zone"] = ""
     node_selector: Key[str, "Labels that member Nodes must have, as `key=value,key`"] = ""

@@ -104,6 +104,14 @@ def test_a_bad_cloud_conf_gives_its_line_also_as_json(doctor):
     assert "not closed" in problem
 
 
+def test_the_json_stays_json_where_the_terminal_takes_only_ascii(moorage, tmp_path):
+    process = moorage(
+        "doctor", "--cloud-config", tmp_path / "\u00e9.conf", "-o", "json", env={"PYTHONIOENCODING": "ascii"}
+    )
+    process.wait()
+    assert "\u00e9.conf" in problems(process)[0]
+
+
 def test_an_unreachable_cloud_gives_its_address(doctor):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

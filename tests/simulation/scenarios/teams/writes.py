@@ -101,7 +101,7 @@ class Writes:
             raise Violation(f"collateral: {call} sends {key} on port {port} from {old} to {new}")
 
     def _on_revision(self, revision):
-        """A Pod's gate opens only once it is a member of the Service's pool, if that exists and has steadily wanted Pods."""
+        """A Pod's gate opens only once it is a member, if its Service has a load balancer and steadily wants Pods."""
         if (
             revision.kind != "Pod"
             or not (revision.old and revision.new)

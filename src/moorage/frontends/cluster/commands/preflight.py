@@ -75,8 +75,6 @@ def require_name(session: CommandSession, spec: Spec) -> None:
 async def _run_doctor(session: CommandSession, spec: Spec) -> None:
     # The networks of a cloud.conf are some other cluster's, and this one's are yet to be made.
     balancing = LoadBalancer(lb_provider=spec.openstack.octavia_provider)
-    if balancing.lb_provider == "ovn":
-        balancing = replace(balancing, lb_method="SOURCE_IP_PORT")
     config = replace(session.config, load_balancer=balancing, load_balancer_classes={}, route=Route())
     needs = Needs(compute=True, volumes=any(group.volume_size for group in spec.groups.values()), quota={})
     report = await examine(session.engine.cloud, config, needs)

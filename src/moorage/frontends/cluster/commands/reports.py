@@ -1,9 +1,7 @@
 """`get` and `kubeconfig`. They change nothing, and take no lock."""
 
-import json
 from collections.abc import Iterable
 
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -89,15 +87,10 @@ def kubeconfig(state: ClusterState, now: float, life: float, *, internal: bool) 
     return pki.kubeconfig(state.name, server, record.keys.ca, pki.administrator(record.keys.ca, now, life))
 
 
-def print_json(report: object) -> None:
-    # In ASCII, so that it stays JSON in any locale, and no character can act on a terminal.
-    print(json.dumps(msgspec.to_builtins(report), indent=2))
-
-
 def show(described: Description | list[Description], output: str) -> None:
     """Prints descriptions as trees, or as JSON."""
     if output == "json":
-        print_json(described)
+        print(terminal.as_json(described), end="")
         return
     console = terminal.console()
     for each in described if isinstance(described, list) else [described]:

@@ -1,8 +1,10 @@
-"""The terminal. Text reaches it only through `line`, which reads no markup and lets no control code by."""
+"""The terminal. Text reaches it only through `line` and `as_json`, which let no control code by."""
 
+import json
 import sys
 from typing import TextIO
 
+import msgspec
 from rich.console import Console
 from rich.text import Text
 
@@ -24,6 +26,11 @@ def line(*parts: Part) -> Text:
     """Joins the parts that are not empty with spaces."""
     styled = ((part, "") if isinstance(part, str) else part for part in parts)
     return Text(" ").join(Text(printable(text), style) for text, style in styled if text)
+
+
+def as_json(report: object) -> str:
+    """Returns a report in ASCII, so that it stays JSON in any locale, and no character can act on a terminal."""
+    return json.dumps(msgspec.to_builtins(report), indent=2) + "\n"
 
 
 def counted(number: int, noun: str) -> str:
