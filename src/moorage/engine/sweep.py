@@ -25,7 +25,6 @@ def teardown(
     owned: OwnerResources,
     *,
     keep_addresses: bool = False,
-    wake: Callable[[], None] = lambda: None,
     returned: Callable[[OwnerResources], bool] = lambda owned: False,
 ) -> Job:
     """Returns the job that deletes all that an owner has. Whether it is really gone is for the caller to know.
@@ -40,7 +39,7 @@ def teardown(
             raise Halt(Blocked(Reason.OWNER_RETURNED, message))
         return stack
 
-    return Job(owned.owner, build, Unstored(), wake, leaving=True, paused=lambda: returned(owned))
+    return Job(owned.owner, build, Unstored(), leaving=True, paused=lambda: returned(owned))
 
 
 async def tear_down(

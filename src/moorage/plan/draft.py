@@ -7,13 +7,12 @@ import msgspec
 
 from moorage.model import marks, refs, rows
 from moorage.model.balancer import Served
-from moorage.model.kind import Kind, MarkIn, Row
+from moorage.model.kind import Kind, MarkIn, Row, State
 from moorage.model.ledger import SECOND_LOOK_NOTE, Entry, slot
 from moorage.model.outcome import Blocked, Notice, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Ref, Unknown
 from moorage.model.refusal import Meaning
-from moorage.model.rows import State
 from moorage.model.snapshot import ById, Query, Snapshot
 from moorage.model.stack import Stack
 from moorage.model.step import Precondition, Step

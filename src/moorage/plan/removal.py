@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 from moorage.model import rows
-from moorage.model.kind import Kind, Row
+from moorage.model.kind import Kind, Row, State
 from moorage.model.ledger import slot
 from moorage.model.marks import short
 from moorage.model.reasons import Reason
-from moorage.model.rows import State
 from moorage.model.step import Action, After, Precondition, Record, Step, purge
 from moorage.plan import inventory, missing, ownership
 from moorage.plan.draft import Draft

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 
 from moorage.model import kinds, marks, rows
-from moorage.model.kind import Change, Kind, Row
+from moorage.model.kind import Change, Kind, Row, State
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
-from moorage.model.rows import State
 from moorage.model.stack import Claim, Resource
 from moorage.model.step import Action, Record, Step, purge
 from moorage.plan import compare, inventory, missing, ownership, removal

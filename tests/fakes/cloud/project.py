@@ -75,17 +75,16 @@ class Project:
             own |= {"user_domain_name": "Default", "project_domain_name": "Default"}
         return {"auth_url": self.auth_url, **own}
 
-    def clouds_yaml(self, credential=None):
+    def clouds_yaml(self):
         """With one cloud, named as the project is."""
-        kind = "v3applicationcredential" if credential else "password"
         lines = [
             "clouds:",
             f"  {self.name}:",
             f"    region_name: {self.region}",
-            f"    auth_type: {kind}",
+            "    auth_type: password",
             "    auth:",
         ]
-        lines += [f"      {key}: {json.dumps(value)}" for key, value in self.auth(credential).items()]
+        lines += [f"      {key}: {json.dumps(value)}" for key, value in self.auth().items()]
         return "\n".join(lines) + "\n"
 
     def cloud_conf(self, credential=None):

@@ -10,14 +10,12 @@ from moorage import __version__
 from moorage.clients.openstack import downloads, urls, versions
 from moorage.clients.openstack.classify import READS
 from moorage.clients.openstack.decoding import Decoder as Decoder
-from moorage.clients.openstack.keystone.login import KeystoneLogin, Login
-from moorage.clients.openstack.keystone.login import Token as Token
+from moorage.clients.openstack.keystone.login import KeystoneLogin, Login, Token
 from moorage.clients.openstack.labels import request_label
 from moorage.clients.openstack.limiter import Limiter
 from moorage.clients.openstack.paging import Pager
 from moorage.clients.openstack.session import CloudSession
-from moorage.clients.openstack.urls import Params as Params
-from moorage.clients.openstack.urls import Path as Path
+from moorage.clients.openstack.urls import Params, Path
 from moorage.clients.openstack.wire import Call, Wire
 from moorage.clients.openstack.wire import Reply as Reply
 from moorage.model.apis import CallOptions, CloudApi, Discovery, ErrorBody

@@ -14,9 +14,9 @@ from moorage.clients.openstack.cloud import Cloud
 from moorage.engine.read import reads
 from moorage.engine.timeline import Timeline
 from moorage.model import rows
-from moorage.model.kind import Kind
+from moorage.model.kind import Kind, State
 from moorage.model.refusal import CloudError, Meaning
-from moorage.model.rows import ChildSummary, State
+from moorage.model.rows import ChildSummary
 from moorage.model.snapshot import Children, Query
 from moorage.model.step import Step
 

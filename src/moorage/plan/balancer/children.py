@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from moorage.model import rows
 from moorage.model.balancer import Balancer
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.octavia import L7_POLICY, LISTENER, MONITOR, POOL
 from moorage.model.reasons import Reason
-from moorage.model.rows import State
 from moorage.model.step import Action, After, Precondition
 from moorage.plan.balancer import listeners, pools
 from moorage.plan.balancer.tree import is_enabled

@@ -7,13 +7,12 @@ from msgspec.structs import replace
 
 from moorage.model import marks, networking, rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, Aspect, Balancer, Served
-from moorage.model.kind import Change, Kind, Row
+from moorage.model.kind import Change, Kind, Row, State
 from moorage.model.kinds.neutron import SECURITY_GROUP_RULE
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, MEMBER, ipv6_vip
 from moorage.model.ledger import LAST_IPV6_NOTE, LAST_VIP_NOTE, Entry, slot
 from moorage.model.outcome import Blocked, Halt, Waiting
 from moorage.model.reasons import Reason
-from moorage.model.rows import State
 from moorage.model.step import Action, Record, Step
 from moorage.plan import compare, ownership, resources
 from moorage.plan.balancer import (

@@ -19,11 +19,10 @@ from msgspec import Struct
 
 from moorage.model import l7rules, rows
 from moorage.model.balancer import Balancer, Listener, Policy, Rule
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, REWRITE, socket
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
-from moorage.model.rows import State
 from moorage.model.snapshot import Children
 from moorage.model.step import Action, After
 from moorage.plan import compare, ownership

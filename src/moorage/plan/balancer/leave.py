@@ -10,12 +10,11 @@ from msgspec.structs import replace
 
 from moorage.model import marks, rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, VIP_PORT
-from moorage.model.kind import Kind, Row
+from moorage.model.kind import Kind, Row, State
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
 from moorage.model.reasons import Reason
-from moorage.model.rows import State
 from moorage.model.step import Action, After, Record, Step
 from moorage.plan import ownership, removal
 from moorage.plan.balancer import certificates, children, locate, sharing

@@ -11,11 +11,10 @@ from msgspec.structs import replace
 
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Listener
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.octavia import LISTENER, socket
 from moorage.model.refs import Ref, Unknown
 from moorage.model.refusal import Meaning
-from moorage.model.rows import State
 from moorage.model.step import Action, After
 from moorage.plan import compare, ownership
 from moorage.plan.balancer import bodies, l7

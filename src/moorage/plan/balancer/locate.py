@@ -7,12 +7,11 @@ from msgspec.structs import replace
 
 from moorage.model import rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, VIP_PORT, Balancer
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LOAD_BALANCER, ipv6_vip
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
-from moorage.model.rows import State
 from moorage.model.snapshot import Missing, Snapshot
 from moorage.model.stack import Claim
 from moorage.plan import inventory, ownership

@@ -6,12 +6,11 @@ from msgspec.structs import replace
 
 from moorage.model import rows
 from moorage.model.balancer import Members
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.octavia import MEMBER, POOL
 from moorage.model.members import Backend, MemberList, MemberSettings
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
-from moorage.model.rows import State
 from moorage.model.snapshot import Query
 from moorage.model.step import Action, After, Precondition
 from moorage.plan.balancer import bodies, subsets

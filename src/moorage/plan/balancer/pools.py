@@ -8,12 +8,11 @@ from msgspec.structs import replace
 
 from moorage.model import rows
 from moorage.model.balancer import Balancer, Members, Pool, Rule
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.octavia import MEMBER, MONITOR, POOL, Socket, socket
 from moorage.model.marks import short
 from moorage.model.reasons import Reason
 from moorage.model.refs import Unknown
-from moorage.model.rows import State
 from moorage.model.snapshot import Children
 from moorage.model.step import Action, After, Precondition
 from moorage.plan import ownership

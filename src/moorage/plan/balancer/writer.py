@@ -6,12 +6,11 @@ from typing import Any
 from moorage.model import l7rules, rows
 from moorage.model.balancer import Rule
 from moorage.model.certificates import REF_FIELDS
-from moorage.model.kind import Kind, Row
+from moorage.model.kind import Kind, Row, State
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.octavia import LISTENER, POOL, REWRITE
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
-from moorage.model.rows import State
 from moorage.model.step import Action, After, Record, Step
 from moorage.plan import compare, ownership
 from moorage.plan.balancer.tree import Tree, is_enabled

@@ -15,12 +15,13 @@ from moorage.support.errors import UserError
 
 log = logging.getLogger(__name__)
 
+_INTERVAL = 10.0  # seconds between two looks at the files
+
 
 async def watch_credentials(
     config: CloudConfig,
     reload: Callable[[], CloudConfig],
     replace: Callable[[Credentials], None],
-    interval: float = 10.0,
 ) -> NoReturn:
     """Calls `replace` whenever `reload` gives other credentials. Runs until it is cancelled.
 
@@ -31,7 +32,7 @@ async def watch_credentials(
     complaint = ""
     rereadable = config.rereadable
     while True:
-        await asyncio.sleep(interval)
+        await asyncio.sleep(_INTERVAL)
         if not rereadable or (contents := _contents(config.files)) == seen:
             continue
         try:

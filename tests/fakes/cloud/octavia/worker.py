@@ -19,13 +19,13 @@ def immutable(name, row):
     return Refusal(409, f"{name} {row['id']} is immutable and cannot be updated.")
 
 
-def check_unlocked(octavia, row, name="Load Balancer"):
+def check_unlocked(octavia, row):
     """Refuse a write to `row`, which need not be in the tree yet, unless its parents allow it."""
     parent, lb = row.parent, row.root()
     if parent.kind in ("pool", "l7policy") and parent["provisioning_status"] != "ACTIVE":
         raise _as_configured(octavia, immutable("Pool" if parent.kind == "pool" else "L7Policy", parent), lb)
     if lb["provisioning_status"] != "ACTIVE":
-        raise _as_configured(octavia, immutable(name, lb), lb)
+        raise _as_configured(octavia, immutable("Load Balancer", lb), lb)
 
 
 def check_state(octavia, lb, *allowed):
