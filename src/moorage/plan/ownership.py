@@ -236,6 +236,15 @@ def forget(draft: Draft, kind: Kind, key: str) -> None:
     draft.entries.pop(slot(kind, key), None)
 
 
+def tagging(kind: Kind, key: str, row: Row, tags: list[str], reason: str, lane: str = "") -> Step:
+    """Returns the step that gives a resource exactly these tags, by its service's call for that.
+
+    Where the tags may hold the mark, it goes in the resource's own lane, unless it is given another.
+    """
+    lane = lane or (row["id"] if kind.later_marks_in_tags else "")
+    return Step(Action.UPDATE, kind, key, reason, row["id"], body={"tags": tags}, verb="tags", lane=lane)
+
+
 def marking(kind: Kind, key: str, row: Row, mark: Mark | None, reason: str, lane: str = "") -> Step | None:
     """Returns the next step towards a resource having this mark, or no mark. None if its mark cannot change.
 
@@ -243,10 +252,8 @@ def marking(kind: Kind, key: str, row: Row, mark: Mark | None, reason: str, lane
     """
     description = row.get("description") or ""
     if kind.later_marks_in_tags and "tags" in row and (mark or not marks.in_text(description)):
-        tags = {"tags": marks.retagged(row["tags"], ()) + ([str(mark)] if mark else [])}
-        return Step(
-            Action.UPDATE, kind, key, reason, row["id"], body=tags, verb="tags", lane=lane or row["id"]
-        )
+        marked = marks.retagged(row["tags"], ()) + ([str(mark)] if mark else [])
+        return tagging(kind, key, row, marked, reason, lane)
     if kind.mark is MarkIn.DESCRIPTION and kind.mark_can_change:
         body = {"description": marks.as_suffix(description, mark)}
         revision = row.get("revision_number")

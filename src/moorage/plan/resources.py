@@ -133,8 +133,4 @@ def add_tags(draft: Draft, kind: Kind, key: str, row: Row, wanted: Sequence[str]
     actual = row.get("tags") or ()
     lacking = [tag for tag in marks.retagged(wanted, ()) if tag not in actual]
     if lacking and "tags" in row and kind.api.tags_call:
-        body = {"tags": [*actual, *lacking]}
-        lane = row["id"] if kind.later_marks_in_tags else ""  # the tags may hold its mark
-        draft.add(
-            Step(Action.UPDATE, kind, key, "it lacks a tag", row["id"], body=body, verb="tags", lane=lane)
-        )
+        draft.add(ownership.tagging(kind, key, row, [*actual, *lacking], "it lacks a tag"))

@@ -144,8 +144,7 @@ class Api:
     async def delete(self, type: ResourceType[Any], target: Object) -> None:
         """Deletes an object. It succeeds if the object has gone already."""
         meta = target.metadata
-        _require_name(type, meta.namespace, meta.name)
-        path = f"{type.path(meta.namespace)}/{segment(meta.name)}"
+        path = _path(type, meta.namespace, meta.name)
         options = {"preconditions": {"uid": meta.uid}}
         try:
             await self._send(f"delete {type.kind} {target.key}", "DELETE", path, type, options)
@@ -188,8 +187,7 @@ class Api:
 
     async def apply(self, type: ResourceType[Any], namespace: str, name: str, document: str) -> None:
         """Has the server merge a YAML or JSON document into an object. It stores nothing if nothing differs."""
-        _require_name(type, namespace, name)
-        path = f"{type.path(namespace)}/{segment(name)}?fieldManager=moorage&force=true"
+        path = f"{_path(type, namespace, name)}?fieldManager=moorage&force=true"
         headers = {**_accept(type), "Content-Type": "application/apply-patch+yaml"}
         action = f"apply {type.kind} {key_of(namespace, name)}"
         await self._sender.send(action, "PATCH", path, headers, document.encode(), self._guard)
@@ -241,8 +239,7 @@ class Api:
         format: str = "json",
         subresource: str = "",
     ) -> T:
-        _require_name(type, namespace, name)
-        path = f"{type.path(namespace)}/{segment(name)}" + (f"/{subresource}" if subresource else "")
+        path = _path(type, namespace, name) + (f"/{subresource}" if subresource else "")
         action = f"{verb} {type.kind} {key_of(namespace, name)}"
         found = decode(await self._send(action, method, path, type, body, format), type.struct)
         if found.metadata.name != name:
@@ -289,9 +286,13 @@ def _require_name(type: ResourceType[Any], namespace: str, name: str) -> None:
         raise KubeError(Failure.INVALID, f"a {type.kind} needs a {'namespace' if name else 'name'}")
 
 
+def _path(type: ResourceType[Any], namespace: str, name: str) -> str:
+    _require_name(type, namespace, name)
+    return f"{type.path(namespace)}/{segment(name)}"
+
+
 def _below(type: ResourceType[Any], target: Object, subresource: str) -> str:
-    _require_name(type, target.metadata.namespace, target.metadata.name)
-    return f"{type.path(target.metadata.namespace)}/{segment(target.metadata.name)}/{subresource}"
+    return f"{_path(type, target.metadata.namespace, target.metadata.name)}/{subresource}"
 
 
 def _accept(type: ResourceType[Any], many: bool = False) -> dict[str, str]:

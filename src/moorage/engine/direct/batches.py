@@ -36,8 +36,7 @@ class Batches:
         """Returns when the batch has ended. If it could make the resource, `writer.creation` has it."""
         reader, kind, parent = writer.reader, step.kind, str(step.parent)
         assert kind.batch
-        features = await reader.retrying(lambda: reader.parts.cloud.features(kind.api))
-        if features.version < kind.batch.additive_since:
+        if (await reader.features(kind.api)).version < kind.batch.additive_since:
             return
         if parent not in self._open:
             # It outlives any one of the operations that join it, so it reads and writes on its own account.

@@ -126,7 +126,7 @@ class Operation(BlockingReader):
 
     async def version(self, api: CloudApi) -> tuple[int, int]:
         """Returns the newest version of the service's API that both sides speak."""
-        return (await self.retrying(lambda: self.parts.cloud.features(api))).version
+        return (await self.features(api)).version
 
     async def download(self, url: str, headers: Mapping[str, str], file: BinaryIO) -> None:
         self.note_wait("a download to finish")
@@ -218,10 +218,8 @@ class Operation(BlockingReader):
         self.creation.close()
 
     async def _require_extension(self, kind: Kind) -> None:
-        if kind.extension:
-            features = await self.retrying(lambda: self.parts.cloud.features(kind.api))
-            if kind.extension not in features.extensions:
-                raise Halt(Blocked(Reason.UNSUPPORTED, kind.without_extension))
+        if kind.extension and kind.extension not in (await self.features(kind.api)).extensions:
+            raise Halt(Blocked(Reason.UNSUPPORTED, kind.without_extension))
 
     async def _is_gone(self, step: Step) -> bool:
         return bool(step.id) and await self.read(step.kind, str(step.id), str(step.parent)) is None

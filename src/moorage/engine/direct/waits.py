@@ -8,6 +8,8 @@ from moorage.engine import retry
 from moorage.engine.parts import Parts
 from moorage.engine.read import reads
 from moorage.model import rows
+from moorage.model.apis import CloudApi
+from moorage.model.cloud import Features
 from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
@@ -82,6 +84,9 @@ class BlockingReader:
                 if not retry.time_helps(error) or attempt >= error.api.read_attempts:
                     raise
                 await self._pause_after(attempt, error)
+
+    async def features(self, api: CloudApi) -> Features:
+        return await self.retrying(lambda: self.parts.cloud.features(api))
 
     async def look(self, kind: Kind, id: str, parent: str = "") -> Row | Missing:
         """Returns the resource, or why it is missing. One that we have just created is given time to show up."""

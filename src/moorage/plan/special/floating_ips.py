@@ -167,10 +167,8 @@ def _keep(draft: Draft, key: str, wanted: Address, current: Row, ours: Sequence[
     elif keep:
         resources.add_tags(draft, FLOATING_IP, key, current, (*wanted.tags, KEEP_TAG))
     elif KEEP_TAG in (current.get("tags") or ()):
-        body = {"tags": [tag for tag in current["tags"] if tag != KEEP_TAG]}
-        reason = "it is no longer to be kept"
-        id = current["id"]
-        draft.add(Step(Action.UPDATE, FLOATING_IP, key, reason, id, body=body, verb="tags", lane=id))
+        tags = [tag for tag in current["tags"] if tag != KEEP_TAG]
+        draft.add(ownership.tagging(FLOATING_IP, key, current, tags, "it is no longer to be kept"))
     else:
         resources.add_tags(draft, FLOATING_IP, key, current, wanted.tags)
 

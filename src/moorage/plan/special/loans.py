@@ -13,7 +13,7 @@ from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER, socket
 from moorage.model.marks import Mark
 from moorage.model.outcome import Blocked, Problem, Waiting, some_of
 from moorage.model.reasons import Reason
-from moorage.model.step import Action, Step
+from moorage.plan import ownership
 from moorage.plan.draft import Draft
 
 _PREFIX = "moorage-loan"
@@ -53,10 +53,8 @@ def record_consent(draft: Draft, key: str, row: Row) -> None:
     ended = [tag for tag, (lender, _) in _loans(row).items() if lender == ours]
     tags = [tag for tag in actual if tag not in ended] + [f"{_PREFIX}:{ours}:{borrower}"] * bool(borrower)
     if set(tags) != set(actual):
-        id, reason = row["id"], "it is lent" if borrower else "it is no longer lent"
-        draft.add(
-            Step(Action.UPDATE, FLOATING_IP, key, reason, id, body={"tags": tags}, verb="tags", lane=id)
-        )
+        reason = "it is lent" if borrower else "it is no longer lent"
+        draft.add(ownership.tagging(FLOATING_IP, key, row, tags, reason))
 
 
 def may_borrow(draft: Draft, row: Row) -> bool:
