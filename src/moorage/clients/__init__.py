@@ -1,1 +1,1 @@
-"""The clients of OpenStack and Kubernetes. No other code sees a status code."""
+"""The clients of OpenStack, Kubernetes and object stores. No other code sees a status code."""

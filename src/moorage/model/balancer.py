@@ -88,7 +88,7 @@ class Pool(Struct, frozen=True, kw_only=True):
     fields: Fields  # at least a name that no other pool has, `protocol` and `lb_algorithm`
     members: Members | None  # None: leave them as they are
     monitor: Fields | None = None
-    targets: tuple[Target, ...] = ()  # for `status` and the metrics; the planner does not read them
+    targets: tuple[Target, ...] = ()  # for `status`, the metrics and messages; no write depends on them
 
 
 class Rule(Struct, frozen=True, order=True, repr_omit_defaults=True):

@@ -25,12 +25,13 @@ Faults    cloud.inject(faults.lost_reply(), "POST", "load-balancer", "/loadbalan
 Known gaps:
 
 - Requests are carried out one at a time, so there are no races inside a service. No packet flows, and
-  members are always healthy. Quotas start unlimited. There is one domain and one region.
+  members are healthy, unless OVN probes an address that no port has. Quotas start unlimited, but for a server
+  group's members. There is one domain and one region.
 - Operating statuses settle with the cycle, not a heartbeat later, and revision numbers rise by other steps.
 - Only the `amphora` and `ovn` profiles are checked against real services. The others follow source code and reports.
 - Neutron has no DHCP ports, and a router's gateway and a floating IP take an address but show no port.
-  There are no subnet pools, trunks, QoS, DNS, RBAC, address groups or port forwarding. Updates of subnets
-  are not validated.
+  There are no subnet pools, QoS, DNS, RBAC, address groups or port forwarding, and no trunks until
+  cloud.neutron.add_trunks(). Updates of subnets are not validated.
 - Octavia plugs no ports into members' networks and writes no rules into its own security group. It ignores
   sorting and `page_reverse`. Client CAs, CRLs, ciphers, HSTS and pools' TLS are barely checked.
 - Barbican has no ACLs, consumers, orders or two-step uploads.

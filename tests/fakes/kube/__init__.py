@@ -2,7 +2,7 @@
 
 `tests/clients/kube/test_contract.py` runs the same cases on it and on a real server. Known gaps: it validates only
 what our own writes could get wrong; namespaces need no creating and cannot be deleted; owner references
-collect no garbage; there is no server-side apply, admission or conversion between versions.
+collect no garbage; server-side apply knows no field managers; there is no admission or conversion between versions.
 """
 
 from tests.fakes.kube.builders import node, secret, service

@@ -20,7 +20,10 @@ def transport_for(tls: Tls) -> Transport:
 
 
 async def fetch(url: str, ca_pem: str, limit: int) -> bytes:
-    """Returns at most `limit` bytes from a URL outside the cloud. It trusts the system's authorities, and `ca_pem`."""
+    """Returns what is at a URL outside the cloud, or raises `UserError`, as it does beyond `limit` bytes.
+
+    It trusts the system's authorities, and `ca_pem`.
+    """
     tls = Tls().context()
     if ca_pem:
         tls.load_verify_locations(cadata=ca_pem)

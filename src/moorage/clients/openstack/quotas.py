@@ -32,7 +32,7 @@ def names(service: CloudApi) -> Collection[str]:
 
 
 async def usage(cloud: Cloud, service: CloudApi, project: str, names: Sequence[str]) -> Usage:
-    """Returns the limit and the use of each of these quotas that has a limit."""
+    """Returns the limit and the use of each of these quotas that has a limit, and perhaps of others."""
     if service is OCTAVIA:
         return await _octavia(cloud, project, names)
     if service is NEUTRON:
