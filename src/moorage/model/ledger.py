@@ -20,7 +20,7 @@ DELETION = "delete/"
 SECOND_LOOK_NOTE = "missing-until/"
 # The address that a load balancer's successor asks for. Each plan notes it again, so it can wait to be stored.
 LAST_VIP_NOTE = "vip"
-LAST_IPV6_NOTE = "vip6"  # likewise its second address
+LAST_IPV6_NOTE = "vip6"  # its second address
 
 
 class Entry(Struct, frozen=True, omit_defaults=True):

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from moorage.model import marks
-from moorage.model.kind import Kind, MarkIn, Row
-from moorage.model.kind import State as State
+from moorage.model.kind import Kind, MarkIn, Row, State
 
 _ID_LENGTH = 36
 _HASH = re.compile("[0-9a-f]{64}")
@@ -61,6 +60,10 @@ def state(kind: Kind, row: Row) -> State:
     """Returns what the row's status means for its kind."""
     states = kind.states
     return states.exception(row) or states.by_status.get(status(row), states.otherwise)
+
+
+def has_failed(kind: Kind, row: Row) -> bool:
+    return state(kind, row) is State.FAILED
 
 
 def in_progress(kind: Kind, row: Row) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from moorage.model import kinds, rows
-from moorage.model.kind import Kind, MarkIn, Parent, Row, State
+from moorage.model.kind import Kind, MarkIn, Parent, Row
 from moorage.model.marks import Mark
 from moorage.model.reasons import Reason
 from moorage.model.snapshot import ById, Missing, Query
@@ -29,7 +29,7 @@ def plan_transfer(draft: Draft, transfer: Transfer) -> None:
     to_move = [(kind, row) for kind, row in found if _former_mark(draft, transfer, row)]
     parents = [(kind, row) for kind, row in to_move if kinds.children(kind)]
     for kind, row in parents:
-        if kind.failure_blocks_children and rows.state(kind, row) is State.FAILED:
+        if kind.failure_blocks_children and rows.has_failed(kind, row):
             message = f"The {rows.title(kind, row)} is in ERROR, and takes no change to its mark."
             draft.block(Reason.IN_ERROR, message, "Ask the cloud's operator for a failover.")
     if draft.problems:

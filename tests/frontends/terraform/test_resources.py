@@ -357,7 +357,7 @@ async def test_a_bad_tuning_variable_is_named(stage, monkeypatch):
 
 
 async def test_cinders_own_metadata_is_sent_back_and_stays_out_of_the_plan():
-    planned = {"metadata": {"team": "shop"}}
+    planned = {each.name: None for each in VOLUME.attributes} | {"metadata": {"team": "shop"}}
     changed = [each for each in VOLUME.attributes if each.name == "metadata"]
     edit = Edit({"metadata": {}}, planned, planned, changed, imported=False)
     body = await VOLUME.update_body(None, {"metadata": {"readonly": "True"}}, edit)

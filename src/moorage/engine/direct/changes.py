@@ -307,7 +307,7 @@ class Tries:
             )
             if row is None:
                 raise NotFound(each.kind, each.id)
-            if each.kind.failure_blocks_children and rows.state(each.kind, row) is State.FAILED:
+            if each.kind.failure_blocks_children and rows.has_failed(each.kind, row):
                 return each.kind, row
         return None
 

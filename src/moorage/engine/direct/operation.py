@@ -15,7 +15,7 @@ from moorage.engine.read.answerer import Freshness
 from moorage.model import rows
 from moorage.model.apis import CloudApi
 from moorage.model.cloud import Identity
-from moorage.model.kind import Kind, Row, State
+from moorage.model.kind import Kind, Row
 from moorage.model.outcome import Blocked, Halt
 from moorage.model.reasons import Reason
 from moorage.model.refusal import CloudError
@@ -180,9 +180,7 @@ class Operation(BlockingReader):
         await self._apply(step, result)
         kind, id, parent = step.kind, str(step.id), str(step.parent)
         if unseen:
-            await self.read_when(
-                lambda row: result(row) or rows.state(kind, row) is State.FAILED, kind, id, parent
-            )
+            await self.read_when(lambda row: result(row) or rows.has_failed(kind, row), kind, id, parent)
         row = await self._await_result(kind, id, parent)
         if not result(row):
             raise NoEffect(step)
@@ -284,7 +282,7 @@ class NoEffect(Halt):
 
 
 def _require_health(kind: Kind, row: Row) -> None:
-    if rows.state(kind, row) is State.FAILED:
+    if rows.has_failed(kind, row):
         service, cause, status = kind.api.name, kind.states.cause(row), rows.status(row)
         message = f"{service} accepted the change and then failed it: {rows.title(kind, row)} is in ERROR"
         message += "" if status.upper() == "ERROR" else f" ({status})"

@@ -133,7 +133,7 @@ class ManagedType:
                     f"The imported {self.kind.label} has {attribute.name} {actual}, not {wanted}."
                 )
         body = await self.update_body(cloud, row, edit)
-        if not body and self.kind.repair and rows.state(self.kind, row) is rows.State.FAILED:
+        if not body and self.kind.repair and rows.has_failed(self.kind, row):
             body = self.kind.repair.body(row)
         if body:
             await cloud.update(self.steps(Action.UPDATE, edit.planned, body))
@@ -211,7 +211,7 @@ class ManagedType:
 
     def shown(self, row: Row, before: State) -> State:
         """Returns the state for a row that has all its extras."""
-        row = {"in_error": rows.state(self.kind, row) is rows.State.FAILED, **row}
+        row = {"in_error": rows.has_failed(self.kind, row), **row}
         id = before["id"] if validation.is_set(before["id"]) else self.state_id(before, row)
         return {**mapping.shown(self.attributes, row, before), "id": id}
 

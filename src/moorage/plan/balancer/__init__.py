@@ -30,7 +30,6 @@ from msgspec.structs import replace
 
 from moorage.model import rows
 from moorage.model.balancer import GUEST, HOLDER, Balancer
-from moorage.model.kind import State
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.ledger import slot
 from moorage.model.reasons import Reason
@@ -105,10 +104,7 @@ def _plan_upkeep(draft: Draft, wanted: Balancer, found: Found, target: Target) -
             message = f"It stays on the {rows.title(LOAD_BALANCER, row)} until the next serves."
             draft.wait(Reason.PROVISIONING, message, 5)
 
-    if (
-        draft.entry(LOAD_BALANCER, HOLDER).never_worked
-        and rows.state(LOAD_BALANCER, target.row) is not State.FAILED
-    ):
+    if draft.entry(LOAD_BALANCER, HOLDER).never_worked and not rows.has_failed(LOAD_BALANCER, target.row):
         create.reserve_port(draft, target.row, found.ports)  # a port that is serving is not touched
     keep.plan_keep(draft, wanted, target, found.floating)
 

@@ -146,7 +146,7 @@ def _cause_of_hang(draft: Draft, kept: _Kept) -> str:
     """Returns a sentence that names a member in ERROR, or nothing if there is none."""
     for pool in read_tree(draft, kept.row, holder=kept.holder).pools:
         for member in draft.snapshot.packed_children(MEMBER, pool).unusable:
-            if rows.state(MEMBER, member) is State.FAILED:
+            if rows.has_failed(MEMBER, member):
                 return f" The likely cause is {rows.title(MEMBER, member)} at {member['address']}, in ERROR."
     return ""
 

@@ -19,7 +19,7 @@ from msgspec import Struct
 
 from moorage.model import l7rules, rows
 from moorage.model.balancer import Balancer, Listener, Policy, Rule
-from moorage.model.kind import Row, State
+from moorage.model.kind import Row
 from moorage.model.kinds.octavia import L7_POLICY, L7_RULE, REWRITE, socket
 from moorage.model.reasons import Reason
 from moorage.model.refs import Fields, Unknown
@@ -57,7 +57,7 @@ class _Actual(Struct, frozen=True, eq=False):
 
     def failed(self) -> list[Row]:
         """Returns those of the policy and its rules that are in ERROR."""
-        return [row for row in (self.row, *self.rule_rows) if rows.state(L7_POLICY, row) is State.FAILED]
+        return [row for row in (self.row, *self.rule_rows) if rows.has_failed(L7_POLICY, row)]
 
 
 class _Placement(Struct, frozen=True):

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from moorage.model import marks, rows
 from moorage.model.balancer import FLOATING, GUEST, HOLDER, VIP_PORT
-from moorage.model.kind import Kind, Row, State
+from moorage.model.kind import Kind, Row
 from moorage.model.kinds.neutron import FLOATING_IP, PORT
 from moorage.model.kinds.octavia import LISTENER, LOAD_BALANCER
 from moorage.model.marks import Mark
@@ -34,7 +34,7 @@ def plan_leave(draft: Draft, row: Row, found: Found, *, holder: bool) -> None:
     # A port or address that is hidden now could not be told from a stray one once the load balancer is let go.
     ownership.require_visibility(draft.snapshot)
     tree = read_tree(draft, row, holder=holder)
-    failed = rows.state(LOAD_BALANCER, row) is State.FAILED
+    failed = rows.has_failed(LOAD_BALANCER, row)
     if not failed and certificates.repair_deleted(Writer(draft, tree), None):
         return
 
@@ -82,7 +82,7 @@ def _dismantle(draft: Draft, row: Row, tree: Tree, found: Found) -> None:
     # An unmarked floating IP is known to be ours only by being on this port, so the delete has to wait for it.
     removing_unmarked = len(draft.steps) > before and any(not each["marks"] for each in floating)
 
-    takes_writes = rows.state(LOAD_BALANCER, row) is not State.FAILED
+    takes_writes = not rows.has_failed(LOAD_BALANCER, row)
     if tree.has_children and takes_writes and not draft.stack.balancer_claim.cascade:
         children.remove_all(Writer(draft, tree))
     else:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from moorage.model import rows
 from moorage.model.balancer import Members
-from moorage.model.kind import Row, State
+from moorage.model.kind import Row
 from moorage.model.kinds.octavia import MEMBER, POOL
 from moorage.model.members import Backend, MemberList, MemberSettings
 from moorage.model.reasons import Reason
@@ -47,7 +47,7 @@ def plan_members(
     if _await_pending(draft, actual):
         return Health.UNWELL if same else Health.DIFFERENT
 
-    failed = next((row for row in actual.unusable if rows.state(MEMBER, row) is State.FAILED), None)
+    failed = next((row for row in actual.unusable if rows.has_failed(MEMBER, row)), None)
     if failed:
         writer.report_failure(MEMBER, failed, repaired_through=f"{pool['id']}/members")
     elif same:
@@ -117,7 +117,7 @@ def _addresses_by_settings(members: MemberList) -> dict[MemberSettings, set[str]
 def _await_pending(draft: Draft, actual: MemberList) -> bool:
     """Says whether to wait for a member that the cloud is working on. One that is stuck is only reported."""
     for row in actual.unusable:
-        if rows.state(MEMBER, row) is State.FAILED:
+        if rows.has_failed(MEMBER, row):
             continue
         if not draft.stuck(row):
             draft.wait(Reason.PROVISIONING, f"The {rows.title(MEMBER, row)} is {rows.status(row)}.", pause=2)

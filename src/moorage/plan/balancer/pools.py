@@ -149,7 +149,7 @@ def _choose(writer: Writer, wanted: Pool, candidates: Sequence[Row]) -> Row | No
     """Returns the candidate to keep: of those that can become what is wanted, one in use, or else the oldest."""
     usable = []
     for row in candidates:
-        if rows.state(POOL, row) is State.FAILED and writer.beyond_repair(row["id"]):
+        if rows.has_failed(POOL, row) and writer.beyond_repair(row["id"]):
             writer.draft.notice(
                 Reason.REPLACING, f"The {rows.title(POOL, row)} stays in ERROR, and is being replaced."
             )
@@ -222,7 +222,7 @@ def follow_backends(writer: Writer, wanted: Balancer, serving: Collection[Row], 
     for row in serving:
         key = f"the serving pool {row['id']}"
         asked = members_by_id.get(row["id"]) or _fallback(writer, wanted, row)
-        if rows.state(POOL, row) is State.FAILED:
+        if rows.has_failed(POOL, row):
             writer.update(POOL, key, row, {})
         elif asked and (present := _at_present_ports(writer, row, asked)).port:
             members.plan_members(writer, key, row, present, serial=wanted.serial, frozen=frozen)

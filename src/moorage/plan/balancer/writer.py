@@ -6,7 +6,7 @@ from typing import Any
 from moorage.model import l7rules, rows
 from moorage.model.balancer import Rule
 from moorage.model.certificates import REF_FIELDS
-from moorage.model.kind import Kind, Row, State
+from moorage.model.kind import Kind, Row
 from moorage.model.kinds.barbican import SECRET
 from moorage.model.kinds.octavia import LISTENER, POOL, REWRITE
 from moorage.model.reasons import Reason
@@ -60,7 +60,7 @@ class Writer:
     ) -> bool:
         """Plans a write if the row differs, is in ERROR or was left pending, and says whether it has."""
         changes = compare.differences(kind, {"admin_state_up": True, **wanted}, row)
-        failed = rows.state(kind, row) is State.FAILED
+        failed = rows.has_failed(kind, row)
         if failed:
             self.report_failure(kind, row)
             reason = "it is in ERROR"

@@ -8,11 +8,10 @@ from msgspec import Struct
 from moorage.frontends.cluster.settings.spec import BASTION, CONTROL_PLANE
 from moorage.frontends.shared.infrastructure.machine import port_key
 from moorage.model import networking, rows
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.neutron import PORT
 from moorage.model.kinds.nova import SERVER
 from moorage.model.marks import short
-from moorage.model.rows import State
 from moorage.plan.marked import MarkedResource
 from moorage.support.errors import UserError
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from msgspec import Struct
 
 from moorage.frontends.cluster.cloud.machines import FoundMachine, Slot
-from moorage.model.rows import State
+from moorage.model.kind import State
 
 
 class Launch(Struct, frozen=True):

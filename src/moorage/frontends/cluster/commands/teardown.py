@@ -11,13 +11,12 @@ from moorage.frontends.shared.display import plans
 from moorage.frontends.shared.display.resources import of_owners, tree
 from moorage.frontends.shared.display.terminal import line
 from moorage.model import rows
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.keystone import APPLICATION_CREDENTIAL
 from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Notice, Ready
 from moorage.model.owners import CLUSTER_KINDS
 from moorage.model.reasons import Reason
-from moorage.model.rows import State
 from moorage.model.stack import Claim, Stack
 from moorage.plan.marked import OwnerResources
 from moorage.support.errors import UserError

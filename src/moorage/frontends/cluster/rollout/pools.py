@@ -8,7 +8,6 @@ from moorage.model import rows
 from moorage.model.kind import Row
 from moorage.model.kinds.octavia import LOAD_BALANCER
 from moorage.model.refusal import CloudError
-from moorage.model.rows import State
 from moorage.model.snapshot import Snapshot
 
 
@@ -53,5 +52,5 @@ def _of_workloads(snapshot: Snapshot, cluster: str) -> list[Row]:
         row
         for row in snapshot.where(LOAD_BALANCER)
         if any(mark.scope == own.scope and not own.made(mark) for mark in row["marks"])
-        and rows.state(LOAD_BALANCER, row) is not State.FAILED
+        and not rows.has_failed(LOAD_BALANCER, row)
     ]

@@ -7,11 +7,10 @@ from msgspec.structs import replace
 from moorage.frontends.clusterapi.api import statuses
 from moorage.frontends.clusterapi.api.statuses import InstanceStatus, MachineAddress
 from moorage.model import rows
-from moorage.model.kind import Row
+from moorage.model.kind import Row, State
 from moorage.model.kinds.nova import SERVER
 from moorage.model.outcome import Blocked, Problem, Waiting
 from moorage.model.reasons import Reason
-from moorage.model.rows import State
 
 Status = TypeVar("Status", bound=InstanceStatus)
 

@@ -74,7 +74,7 @@ class MemberTracker:
 def _is_unusable(report: Report) -> bool:
     """Says whether the load balancer is in ERROR or gone. One that merely cannot be read is still forwarding."""
     if balancer := report.rows.get(HOLDER):
-        return rows.state(LOAD_BALANCER, balancer) is State.FAILED
+        return rows.has_failed(LOAD_BALANCER, balancer)
     return report.served is not None and not report.served.id
 
 

@@ -113,7 +113,7 @@ class MembersType(ManagedType):
 
     async def extras(self, cloud: Operation, row: Row, before: State) -> Row:
         members = await cloud.find(octavia.MEMBER, parent=row["id"])
-        failed = any(rows.state(octavia.MEMBER, each) is rows.State.FAILED for each in members)
+        failed = any(rows.has_failed(octavia.MEMBER, each) for each in members)
         return {"pool_id": row["id"], "member": members, "in_error": failed}
 
     def _batch(self, state: State, members: list[State], before: Iterable[State] = ()) -> Step:
