@@ -18,6 +18,7 @@ nav:
       - docs/monitoring.md
       - docs/troubleshooting.md
       - docs/upgrading.md
+      - docs/restoring.md
   - Move to Moorage:
       - docs/from-occm.md
       - docs/from-octavia-ingress.md
@@ -42,9 +43,14 @@ nav:
       - docs/reference/commands.md
       - docs/reference/annotations.md
       - docs/reference/cloud-conf.md
+      - docs/reference/cluster-file.md
+      - docs/reference/limits.md
+      - docs/reference/metrics.md
+      - docs/reference/reports.md
+      - docs/reference/formats.md
+      - docs/reference/simulation.md
   - Evidence:
       - docs/tested.md
-      - docs/gateway-conformance.md
       - docs/performance.md
   - The project:
       - CHANGELOG.md

@@ -6,7 +6,7 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parent.parent
-PUBLISHED = ("*.md", "LICENSE", "docs/**/*.*", "charts/moorage/*.*")
+PUBLISHED = ("*.md", "LICENSE", "docs/**/*.*", "charts/moorage/*.*", "charts/moorage/templates/rbac.yaml")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

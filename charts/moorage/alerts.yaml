@@ -1,14 +1,16 @@
 # Prometheus rules for a scrape job named moorage. The chart puts in the name of its PodMonitor's job.
+# The manual's reference has the comment above each rule.
 groups:
   - name: moorage
     rules:
+      # No replica leads.
       - alert: MoorageHasNoLeader
         expr: absent(leader_election_master_status{job="moorage"} == 1)
         for: 5m
         labels: {severity: critical}
         annotations:
           summary: No replica of Moorage holds the Lease. Traffic flows, and nothing follows changes.
-      # These two name the owner where /metrics/owners is scraped, and otherwise count the owners.
+      # An owner needs somebody to act. Without `/metrics/owners`, this and the next count the owners and name none.
       - alert: MoorageOwnersBlocked
         expr: |
           sum by (kind, owner, reason) (moorage_owner_state{job="moorage", state="blocked"})
@@ -21,7 +23,7 @@ groups:
             Run: {{ if eq $labels.kind "Node" }}kubectl describe node {{ $labels.owner }}
             {{- else if $labels.owner }}moorage status {{ $labels.kind }} {{ $labels.owner }}
             {{- else }}moorage status --problems{{ end }}
-      # A wait for the cloud's own work turns into the blocked reason Stuck by itself.
+      # An owner waits for anything but a pause or the cloud's usual work, which turns into `Stuck` by itself.
       - alert: MoorageOwnersWaiting
         expr: |
           sum by (kind, owner, reason) (moorage_owner_state{job="moorage", state="waiting", reason!~"Provisioning|Paused"})
@@ -32,7 +34,7 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ or $labels.owner (printf `(%v of them)` $value) }} is waiting on {{ $labels.reason }}."
           description: *look
-      # Of these three, only the one fires whose cause lies furthest back.
+      # A pool's Services have no ready endpoint. Of this and the next two, only the first that applies fires.
       - alert: MoorageBackendHasNoReadyPods
         expr: max by (kind, owner, backend) (moorage_pool_ready_endpoints{job="moorage"}) == 0
         for: 5m
@@ -40,6 +42,7 @@ groups:
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.owner }} leads to {{ $labels.backend }}, which has no ready Pod."
           description: *look
+      # A pool has no members.
       - alert: MooragePoolIsEmpty
         expr: |
           max by (kind, owner, backend) (
@@ -50,6 +53,7 @@ groups:
         annotations:
           summary: "The pool of {{ $labels.kind }} {{ $labels.owner }} for {{ $labels.backend }} has no members."
           description: *look
+      # All members of a pool fail their health check.
       - alert: MooragePoolHasNoHealthyMembers
         expr: |
           max by (kind, owner, backend) (
@@ -61,6 +65,7 @@ groups:
         annotations:
           summary: "No member of {{ $labels.kind }} {{ $labels.owner }} for {{ $labels.backend }} passes its health check."
           description: *look
+      # A certificate has less than a fifth of its life left, and less than 14 days.
       - alert: MoorageCertificateExpiresSoon
         expr: |
           min by (kind, owner, secret) (
@@ -75,6 +80,7 @@ groups:
         annotations:
           summary: "The Secret {{ $labels.secret }} of {{ $labels.kind }} {{ $labels.owner }} expires in {{ humanizeDuration $value }}."
           description: *look
+      # The cloud is working on one owner, without an end.
       - alert: MoorageChangeIsSlow
         expr: |
           time() - min by (kind, owner) (moorage_owner_change_start_timestamp_seconds{job="moorage"})
@@ -84,6 +90,7 @@ groups:
         annotations:
           summary: "A change of {{ $labels.kind }} {{ $labels.owner }} has been under way for {{ humanizeDuration $value }}."
           description: *look
+      # 90% of a quota of Neutron or Octavia is used.
       - alert: MoorageQuotaIsNearlyUsed
         expr: max by (api, quota) (moorage_quota_used{job="moorage"} / (moorage_quota_limit{job="moorage"} > 0)) >= 0.9
         for: 15m
@@ -91,13 +98,14 @@ groups:
         annotations:
           summary: "{{ humanizePercentage $value }} of {{ $labels.api }}'s quota {{ $labels.quota }} is used."
           description: "Run: moorage doctor"
-      # Nothing is wrong any more, so this is for a dashboard or a ticket, and not for a pager.
+      # Moorage has got over some trouble by itself. Nothing is wrong any more, so do not page for it.
       - alert: MoorageOwnerHasRecovered
         expr: time() - max by (kind, owner, reason) (moorage_owner_last_recovery_timestamp_seconds{job="moorage"}) < 900
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.owner }} has met {{ $labels.reason }} in the last 15 minutes."
           description: *look
+      # More than half of all requests to OpenStack fail.
       - alert: MoorageCloudRequestsFail
         expr: |
           sum(rate(openstack_api_request_errors_total{job="moorage"}[10m]))
@@ -106,12 +114,14 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Most requests to OpenStack fail. See moorage doctor.
+      # One kind of resource needs repair again and again.
       - alert: MoorageDriftKeepsReturning
         expr: sum by (kind) (increase(moorage_drift_repairs_total{job="moorage"}[15m])) > 0
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "Something else keeps changing a {{ $labels.kind }} of this cluster. See the DriftRepaired Events."
+      # A replica has restarted more than three times in an hour.
       - alert: MoorageKeepsRestarting
         expr: changes(process_start_time_seconds{job="moorage"}[1h]) > 3
         labels: {severity: warning}

@@ -1,7 +1,7 @@
 """Gateway API's own conformance suite, on a cluster whose Pods are routed.
 
 MOORAGE_UPSTREAM_GATEWAY_API names a folder with the suite as `conformance.test`, its `echo-basic`, and the standard
-CRDs in `crds/`. Each mode's report and log are written there. docs/gateway-conformance.md has the reports.
+CRDs in `crds/`. Each mode's report and log are written there. docs/tested.md has the reports.
 """
 
 import os

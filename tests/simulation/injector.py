@@ -1,4 +1,12 @@
-"""The faults. Each method starts one, and returns a line for the trace."""
+"""The faults that all scenarios share.
+
+- Calls get lost, slow and late replies, a 5xx before or after their effect, a 429, or an expired token.
+- New resources cannot be read yet, and the credential loses `reader`.
+- For up to 6 s a service's lists are empty, or it also answers 404.
+- Workers fail, stay pending for ever, or meet a quota.
+- Calls to Kubernetes fail, its API server cannot be reached, and watches lag, break or stall.
+- The controller crashes.
+"""
 
 import asyncio
 import random
@@ -13,6 +21,8 @@ OVERDUE = 45  # the longest delay of a create that arrives after `late-arrival`
 
 
 class FaultInjector:
+    """Each method starts one fault, and returns a line for the trace."""
+
     def __init__(self, run):
         """Draws how slow the cloud and Kubernetes are."""
         self.run, self.scenario, self.random = run, run.scenario, run.scenario.random

@@ -8,7 +8,44 @@ class Violation(AssertionError):
 
 
 class Oracle:
-    """Judges a scenario by the state of the two models. It must not use the planner or the builders."""
+    """Judges a scenario by the state of the two models, and never by the planner or the builders.
+
+    It knows what is Moorage's from which client made it. Between them, the scenarios' oracles check this:
+
+    - **No duplicate.** At each create of a kind that the promise lists, nothing else has its mark. Once the faults
+      stop, all that Moorage made serves an owner.
+    - **No leak.** When a Service or Ingress loses its finalizer, nothing has its mark. At the end nothing is left.
+    - **No collateral.** No write touches anything foreign, or drops a published load balancer, address, listener,
+      member or route unless a user asked. A subset exchanges a live member only to reach another zone, or when Nodes
+      have vanished. No listener is deleted for a successor that the cloud will refuse, or while another port is
+      closed. Each of 24 requests on an Ingress's ports moves only to where the Ingress sends it, or to 503 if its
+      Service has gone. No certificate is deleted from under a listener, no server while it is a member, and no Node
+      while its server exists.
+    - **No silent hang.** While quotas, stalls or a lost role last, each owner is right or says why not, in an Event
+      that is newer than its last success. Afterwards all must come right, with a user who acts only on reasons that
+      they are shown.
+    - **No needless write.** After that, a resync passes without a write, and in some seeds five more and a restart.
+    - **No stale route.** Nobody corrects a wrong value until members and certificates are right. Dead Nodes leave
+      pools that have no monitor, `Local` has one that asks kube-proxy, and an expired certificate replaces none. A
+      subset has as many live members as it can, and one in every live zone. A Service that cannot be served as it
+      asks is not ready.
+    - **No exposure.** No write gives an internal owner a floating IP, opens a restricted port to everybody, or serves
+      an Ingress without its guard. No Service gets another namespace's load balancer, address or key without consent.
+
+    They excuse only these, each for one resource and for a limited time:
+
+    - A write that follows an older version of its own owner or of a Node, if the newer one had not been delivered to
+      the controller, or the controller had not been idle since. The same goes for a write to a user's load balancer
+      or address, and for keeping a floating IP.
+    - The second resource that a create makes by arriving after `late-arrival`, until the next resync has ended.
+    - The successor of a load balancer whose delete was accepted more than a minute ago.
+    - A member that a late write drops, if it was made after that write was sent.
+    - A certificate for none of an Ingress's hosts that is not served, while another is and an Event has said so.
+    - Requests that go astray until an outsider's edit, or a late write that was overtaken, has been repaired.
+    - What was made early for an Ingress that waits for a guard or a certificate, until it is served or deleted.
+    - A weighted pool that passes through other shares while it changes member by member, and a lent address that
+      outlives its lender.
+    """
 
     def mismatches(self):
         """Yields a line for each way in which the two models are not yet as the user asked.

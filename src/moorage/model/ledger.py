@@ -1,6 +1,12 @@
-"""The ledger: a small record kept with an owner, of the creates that were sent for it. It is a stored format.
+"""The ledger: a JSON record of the creates that were sent for an owner, since OpenStack has no idempotency key.
 
-It locates resources and holds back resends. Users can edit it, so it never proves that anything is ours.
+It is the annotation `moorage/ledger`, or a file for `moorage cluster`. That of a group is on one of its Ingresses.
+
+    {"version": 1, "owner": "sq3j2xw7k5mzab", "project": "5c1f...", "region": "RegionOne",
+     "entries": {"port/vip": {"id": "0d9e..."}, "loadbalancer/lb": {"until": 1800000120, "fresh": true}}}
+
+It locates resources and holds back resends. Users can edit it, so it never proves that anything is ours, and losing
+it never causes a delete.
 """
 
 from collections.abc import Mapping
@@ -26,17 +32,23 @@ LAST_IPV6_NOTE = "vip6"  # its second address
 class Entry(Struct, frozen=True, omit_defaults=True):
     """What is known of one write, and of the resource that it made."""
 
-    id: str = ""  # empty while the result of the create is unknown
-    until: float = 0  # it has not been seen yet, and may still appear up to this time
-    never_worked: bool = field(default=False, name="fresh")  # so nobody can be relying on it
+    id: str = ""  # what the create returned. If that cannot be read back, nothing more is made
+    # Stored before a create is sent. Up to this time the resource may still appear, so the create is not sent again
+    # and the owner is not let go.
+    until: float = 0
+    # It has never worked, so it may be replaced if it fails.
+    never_worked: bool = field(default=False, name="fresh")
 
 
 class Ledger(Struct, frozen=True, omit_defaults=True):
     version: int
-    owner: str  # a ledger that came along in a copied manifest is not this owner's
-    project: str = ""  # empty until we have logged in for this owner: nothing was ever sent
-    region: str = ""
-    entries: dict[str, Entry] = {}  # by `slot`
+    owner: str  # the `OWNER` of the marks. A ledger that came along in a copied manifest is ignored
+    project: str = ""  # under other credentials the owner is blocked. Empty until the first login
+    region: str = ""  # likewise
+    # By `KIND/KEY`. One that begins with `delete/` holds back the reuse of something that is being deleted.
+    entries: dict[str, Entry] = {}
+    # The last virtual IP, a user's floating IP that we attached, the state at a takeover, whether to create piece by
+    # piece, and when to look again for something that is missing.
     notes: dict[str, str] = {}
 
     @classmethod

@@ -1,9 +1,19 @@
-"""The mark: the only proof that a resource is ours. It is a stored format.
+"""The mark: the only proof that a resource is ours. It travels in the call that creates the resource.
 
-    moorage:1:<scope>:<owner>:<uid>:<key>
+    moorage:1:SCOPE:OWNER:UID:KEY
 
-Names enter as hashes, so that a mark fits the tightest limit (Nova's 60 characters for a tag) and holds nothing
-that a filter would read as a wildcard or a separator.
+`1` is the format's version, and a mark with a higher one counts as somebody else's. Names enter as hashes (SHA-256
+in lower-case base32), so that a mark fits the tightest limit, Nova's 60 characters for a tag, and holds nothing that
+a filter would read as a wildcard or a separator.
+
+Octavia and Nova carry the mark as a tag. A load balancer or a server also has the tags `moorage:1` and
+`moorage:1:SCOPE:OWNER`, to be found by. Neutron takes no tags in a create, so there the mark ends the description, in
+square brackets, as it does for volumes. For secrets and server groups it ends the name. A floating IP that gets its
+mark later gets it as a tag, which overrides the description's: on ML2/OVN an update of any field interrupts traffic.
+
+On a shared load balancer each owner has its own mark, with the key `lb` for the holder and `guest` for the rest. A
+floating IP that is to outlive its owner also has the tag `moorage-keep`. One that is lent to a Gateway keeps its
+mark, and has the tag `moorage-loan:LENDER:BORROWER` with the `OWNER` of each.
 """
 
 import base64
@@ -31,10 +41,10 @@ _SUFFIX = re.compile(r" ?\[(moorage:[0-9]+:[^\s\[\]]+)\]\Z")
 
 
 class Mark(Struct, frozen=True, order=True):
-    scope: str
-    owner: str
-    uid: str
-    key: str
+    scope: str  # 12 characters of a hash of the cluster's id
+    owner: str  # a letter for the kind of owner, and 12 characters of a hash of kind, namespace and name
+    uid: str  # 6 characters of a hash of the owner's UID. A successor of the same name inherits
+    key: str  # the logical key, or its hash if it is longer than 16 characters or not plain
 
     def __str__(self) -> str:
         return f"{self.owner_tag}:{self.uid}:{self.key}"

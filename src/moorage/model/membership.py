@@ -1,7 +1,8 @@
-"""The annotation that says of which group an object is a member. It is a stored format.
+"""The annotation `moorage/member-of`, which says in JSON of which group an Ingress is a member.
 
-An object without one is the founder of the group that has its own name. Users can edit the annotation, so it names
-no namespace: a group is of the object's own, or is shared by the consent of a class.
+One without it is the founder of the group that has its own name. Each policy of any other member has that member's
+name as its description. Users can edit the annotation, so it names no namespace: a group is of the object's own, or
+is shared by the consent of a class.
 """
 
 import functools

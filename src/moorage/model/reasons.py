@@ -288,7 +288,7 @@ class Reason(StrEnum):
         "The owner points at resources that its namesake made in another cluster.",
         "After a restore, adopt them; `moorage gc --list-scopes` shows their scope. If that cluster ran OCCM, "
         "restore the Service's status instead. For a copy, create it again without its annotations and status.",
-        "operating.md#adopt",
+        "restoring.md",
     )
     NEWER_LEDGER = (
         "NewerLedger",

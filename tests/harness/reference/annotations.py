@@ -4,6 +4,7 @@ from moorage.frontends.gateway import settings
 from moorage.frontends.ingress import annotations as ingress
 from moorage.frontends.services import annotations as service
 from moorage.frontends.shared.controller.owner_loop import PAUSED, REPLACE_ON_ERROR
+from tests.harness.reference import markdown
 
 # What every kind of owner takes, and so no front end's own table need have.
 _BRAKES = {
@@ -15,8 +16,7 @@ OF_INGRESSES = {**ingress.REFERENCE, **_BRAKES}
 
 
 def table(heading, meanings):
-    rows = (f"| `{name}` | {meaning} |\n" for name, meaning in meanings.items())
-    return f"| {heading} | Meaning |\n|---|---|\n{''.join(rows)}"
+    return markdown.table((heading, "Meaning"), ((f"`{name}`", text) for name, text in meanings.items()))
 
 
 def page():
@@ -27,7 +27,7 @@ def page():
 
 A name without a `/` takes the prefix `{service.PREFIX}`. A switch is `true` or `false`.
 [Other spellings](../services.md#settings-that-cannot-be-used) never change a live load balancer's address or protocol.
-A list of tags may have 50, and tags that others have set stay.
+A number may be written as Helm does it, such as `3.6e+06`. Tags that others have set stay.
 
 {table("Annotation", OF_SERVICES)}
 ## Ingresses

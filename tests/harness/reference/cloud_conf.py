@@ -9,7 +9,8 @@ from moorage.support.config.sections import SECTIONS
 OPENING = """\
 # The keys of cloud.conf
 
-[Configuration](../configuration.md) has the syntax. OCCM ignores `[Moorage]`, so one file serves both programs."""
+[Configuration](../configuration.md#the-syntax-of-cloudconf) has the syntax. OCCM ignores `[Moorage]`, so one file
+serves both programs."""
 TYPES = {str: "text", bool: "boolean", int: "number", float: "duration", tuple[str, ...]: "list"}
 
 

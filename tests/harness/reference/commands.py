@@ -4,6 +4,8 @@ from unittest import mock
 
 from moorage.cli.main import application
 from moorage.frontends.shared.controller.options import described
+from moorage.sandbox.fault_command import FAULTS
+from tests.harness.reference.markdown import sentence, table
 
 
 def flag_table():
@@ -14,11 +16,8 @@ def flag_table():
             return "`*`"
         return "" if flag.default in (None, "", ()) else f"`{str(flag.default).lower()}`"
 
-    rows = [
-        f"| `--{name}` | {shown(flag)} | {flag.help.replace('*', '`*`')} |"
-        for name, flag in described().items()
-    ]
-    return "\n".join(["| Flag | Default | Meaning |", "|---|---|---|", *rows])
+    rows = [(f"`--{name}`", shown(flag), flag.help.replace("*", "`*`")) for name, flag in described().items()]
+    return table(("Flag", "Default", "Meaning"), rows)
 
 
 def page():
@@ -35,4 +34,6 @@ def page():
 OCCM's other flags are accepted, and the log names those that have no effect.
 
 {flag_table()}
-"""
+## The sandbox's faults
+
+{table(("Fault", "What a client meets"), ((f"`{name}`", sentence(text)) for name, text in FAULTS.items()))}"""

@@ -40,7 +40,7 @@ SECTIONS = {
     Group.SERVING: (
         "Not served",
         "The cloud is as the owner asks, and requests fail all the same, or soon will. `status` and the "
-        "[alerts](monitoring.md#alerts) show these.",
+        "[alerts](monitoring.md) show these.",
         "Remedy",
     ),
     Group.COMMAND: ("From commands", "Only commands and the Terraform provider give these.", "Remedy"),

@@ -14,7 +14,7 @@ from moorage.frontends.gateway.objects import CONTROLLER, GatewayClass
 from moorage.frontends.gateway.settings import Parameters
 from moorage.frontends.shared.controller.process import Process
 
-# Only those whose tests of the conformance suite pass. docs/gateway-conformance.md has the reports.
+# Only those whose tests of the conformance suite pass. docs/tested.md has the reports.
 FEATURES = (
     "Gateway",
     "GatewayAddressEmpty",

@@ -1,4 +1,4 @@
-"""What a Gateway last had that was accepted, kept in an annotation.
+"""What a Gateway last had that was accepted, as JSON in its annotation `moorage/last-accepted`.
 
 A slip in a Gateway or its class must cost no traffic, and its Routes, Pods, grants and certificates go on changing
 meanwhile. So they are served from this. Users can edit it, so it opens no port and never says who may connect.
@@ -13,9 +13,9 @@ from moorage.frontends.gateway.settings import LAST_ACCEPTED, Parameters
 
 
 class LastAccepted(Struct, frozen=True):
-    listeners: tuple[ListenerSpec, ...]
-    defaults: dict[str, str]  # of its class
-    proxy: bool
+    listeners: tuple[ListenerSpec, ...]  # as its spec had them
+    defaults: dict[str, str]  # the parameters of its class
+    proxy: bool  # whether that class had a proxy
 
 
 def text(gateway: Gateway, parameters: Parameters) -> str:

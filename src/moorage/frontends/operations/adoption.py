@@ -38,7 +38,7 @@ class Move(Struct, frozen=True, kw_only=True):
     skipped: Skipped | None = None
     problem: Problem | None = None
     notices: tuple[Notice, ...] = ()
-    steps: tuple[PlannedChange, ...] = ()
+    steps: tuple[PlannedChange, ...] = ()  # those that are planned, or with --yes those that were sent
 
     def shown(self) -> RenderableType:
         remarks = [line(self.skipped.message)] if self.skipped else []

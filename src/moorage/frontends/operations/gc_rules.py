@@ -19,7 +19,7 @@ from moorage.plan.marked import OwnerResources
 class Skipped(Struct, frozen=True):
     """Why an owner is left alone."""
 
-    why: str  # one public word
+    why: str  # of gc: young, named or unknown. Of adopt: absent, unmanaged, served or nothing
     message: str
 
 

@@ -1,4 +1,4 @@
-"""What the reports of all four commands share. Their JSON forms are public, and docs/operating.md has them."""
+"""What the reports of all four commands share. Their JSON forms are public, and the reference is written from them."""
 
 from collections.abc import Iterator
 from datetime import UTC, datetime

@@ -61,7 +61,7 @@ class Holder(Struct, frozen=True):
 class Scope(Struct, frozen=True):
     scope: str
     this_cluster: bool
-    newest: datetime
+    newest: datetime  # when its newest resource was made
     owners: tuple[Holder, ...]
 
 

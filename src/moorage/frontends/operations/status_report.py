@@ -39,12 +39,12 @@ class OwnerStatus(Struct, frozen=True, kw_only=True):
     deleting: bool
     paused: bool
     address: str | None
-    steps: int
+    steps: int  # how many writes remain
     problem: Problem | None
-    controller: Reported | None
-    findings: tuple[Finding, ...]
+    controller: Reported | None  # its last word on the owner
+    findings: tuple[Finding, ...]  # why requests fail, or soon will
     notices: tuple[Notice, ...]
-    recoveries: tuple[Recovery, ...]
+    recoveries: tuple[Recovery, ...]  # trouble that the controller has got over in about the last hour
     resources: tuple[Branch, ...] = ()
 
     @property

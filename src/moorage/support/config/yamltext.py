@@ -15,7 +15,7 @@ from moorage.support.config.files import INVISIBLE
 from moorage.support.errors import UserError
 
 MOST_VALUES = 50_000
-_MOST_REPEATED = 4 * 2**20  # characters that aliases may add to the text
+MOST_REPEATED = 4 * 2**20  # characters that aliases may add to the text
 _MOST_DIRECTIVES = 1000  # libyaml compares each with all before it
 _TAG = "tag:yaml.org,2002:"
 _NULLS = ("~", "null", "Null", "NULL")
@@ -30,7 +30,7 @@ class _Loader(yaml.CSafeLoader, Composer):
         yaml.CSafeLoader.__init__(self, text)
         Composer.__init__(self)
         self._values = self._characters = 0
-        self._most_characters = len(text) + _MOST_REPEATED
+        self._most_characters = len(text) + MOST_REPEATED
         self._sizes: dict[yaml.Node, int] = {}  # in characters, of the nodes that are complete
 
     def compose_node(self, parent: Any, index: Any) -> Any:

@@ -1,4 +1,9 @@
-"""A Cluster API cluster and its machines, in a project that also holds a user's own server and address."""
+"""A Cluster API cluster and its machines, in a project that also holds a user's own server and address.
+
+The cluster has a made or borrowed network, a load balancer or a floating IP, groups, a bastion and volumes. Machines
+and lone servers, some with trunks, subports or a pool's address, are added, rolled and lose their servers. The
+credential is replaced.
+"""
 
 from moorage.frontends.clusterapi.api.conversion import GROUP, convert
 from tests.fakes.cloud.work import OPERATIONS

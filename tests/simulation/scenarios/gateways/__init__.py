@@ -1,4 +1,9 @@
-"""A Gateway with Routes of each kind, a grant, a certificate, its proxy, and an address that a Service lends it."""
+"""A Gateway with Routes of each kind, a grant, a certificate, its proxy, and an address that a Service lends it.
+
+Listeners and source ranges change, and are misspelt. HTTP and TCP Routes come, go, and get weights, filters and invalid
+backends. A grant is given and revoked, and the proxy is turned off and loses its objects. No write may move a request
+of a Route that has not changed. The proxy itself carries no request here.
+"""
 
 from tests.harness.gateway.world import GatewayWorld
 from tests.simulation.history import History

@@ -1,4 +1,8 @@
-"""Ingresses with their Services and Secrets, in a project that also holds a user's own certificate."""
+"""Ingresses with their Services and Secrets, in a project that also holds a user's own certificate.
+
+Routes, TLS, settings, classes and backend Services change. Secrets are renewed, broken, deleted, and given expired
+certificates. The external subnet is renamed.
+"""
 
 from tests.harness.ingress import upstream
 from tests.harness.ingress.manifests import PUBLIC, RULES, ingress_class, pair

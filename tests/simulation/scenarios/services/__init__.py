@@ -1,4 +1,12 @@
-"""Services in two namespaces, in a project that also holds a user's own resources and a second cluster."""
+"""Services in two namespaces, in a project that also holds a user's own resources and a second cluster of one name.
+
+Services are created, shared, paused, replaced by force and deleted. Their ports, protocols, certificates, type and
+address change. They ask for what is another's, and lose their annotations. Subnets are renamed and deleted.
+
+Here and for Ingresses, every annotation gets a wrong or odd value. Nodes join, go, die, are all replaced, and vanish
+for a second. In a quarter of the seeds pools are subsets of 3 or 4, and whole zones fail and come back.
+`default/kubernetes` comes back with another UID. Outsiders delete and edit what Moorage made, and add to it.
+"""
 
 import asyncio
 

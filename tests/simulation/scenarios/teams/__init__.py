@@ -1,4 +1,9 @@
-"""Two teams' Ingresses in groups, with challenges, Pod members and a dual-stack Service."""
+"""Two teams' Ingresses in groups, with challenges, Pod members and a dual-stack Service.
+
+Ingresses join and leave groups, ask for each other's hosts, and are spoilt and mended. Challenges come and go,
+certificates are issued, and Pods with gates are started and replaced. No write may move a request of an Ingress that
+has not asked for it, and no gate may open before its Pod is a member.
+"""
 
 from tests.fakes.kube import OCCM_RULES
 from tests.harness.ingress.manifests import RULES

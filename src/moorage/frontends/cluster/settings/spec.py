@@ -1,4 +1,7 @@
-"""What a cluster file says. An attribute is its key in camel case, and carries the function that checks it."""
+"""What a cluster file says. An attribute is its key in camel case, and carries the function that checks it.
+
+The manual's reference is written from the attributes and their comments.
+"""
 
 import ipaddress
 import itertools
@@ -39,7 +42,10 @@ class FileSection(Struct, frozen=True, kw_only=True, rename="camel"):
 class ComponentSettings(FileSection, frozen=True, kw_only=True):
     """What a program on the servers is given beyond kubeadm's and our own settings."""
 
+    # Flags, by their names.
     extra_args: dict[Key[str, node_values.argument], Text] = field(default_factory=dict)
+    # Texts by their paths, with mode 0600. The API server's, and the folder of `audit-log-path`, are mounted into its
+    # Pod.
     files: dict[Key[str, node_values.file_path], Key[str, node_values.content]] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -47,24 +53,29 @@ class ComponentSettings(FileSection, frozen=True, kw_only=True):
 
 
 class ApiServerSettings(ComponentSettings, frozen=True, kw_only=True):
+    # Further names for its certificate, beside the API's addresses and `api.NAME`.
     cert_sans: tuple[Key[str, values.host], ...] = ()
 
 
 class GroupSettings(FileSection, frozen=True, kw_only=True):
     """A group of like servers."""
 
-    count: Key[int, number(0, MOST_SERVERS)] = 1
-    size: Text = ""  # a flavor
-    image: Text = ""  # if not the cluster's
-    zones: tuple[Text, ...] = ()  # if not the cluster's
+    count: Key[int, number(0, MOST_SERVERS)] = 1  # how many servers
+    size: Text = ""  # a flavor; otherwise the smallest with 2 vCPUs, 2 GiB and a 10 GiB disk
+    image: Text = ""  # otherwise the cluster's
+    zones: tuple[Text, ...] = ()  # otherwise the cluster's
     volume_size: Key[int, number(0, 65536)] = 0  # GiB of a root volume; 0 boots from the flavor's disk
-    volume_type: Text = ""
+    volume_type: Text = ""  # otherwise Cinder's default. With a type, the size is 40 by default
+    # Of the Nodes. Those that a kubelet may not set, such as `node-role.kubernetes.io/*`, come once a command has
+    # waited for the Node.
     labels: dict[Key[str, node_values.label_key], Key[str, node_values.label_value]] = field(
         default_factory=dict
     )
-    taints: tuple[Key[str, node_values.taint], ...] = ()
+    taints: tuple[Key[str, node_values.taint], ...] = ()  # such as `gpu=yes:NoSchedule`
     security_groups: tuple[Text, ...] = ()  # beside the cluster's own
-    user_data: tuple[Key[str, node_values.user_data], ...] = ()  # further parts for cloud-init
+    # Scripts, `#cloud-config` and `#cloud-boothook` texts. Scripts run before the bootstrap, and a cloud-config adds
+    # to ours.
+    user_data: tuple[Key[str, node_values.user_data], ...] = ()
     kubelet: ComponentSettings = field(default_factory=ComponentSettings)  # over the cluster's
 
 
@@ -73,20 +84,22 @@ class WorkerSettings(GroupSettings, frozen=True, kw_only=True):
 
 
 class ControlPlaneSettings(GroupSettings, frozen=True, kw_only=True):
-    count: Key[int, values.control_planes] = 1
+    count: Key[int, values.control_planes] = 1  # 1, 3 or 5
+    # Of the certificates that kubeadm makes.
     certificate_lifetime: Key[str, values.certificate_lifetime] = A_YEAR
 
 
 class NetworkSettings(FileSection, frozen=True, kw_only=True):
-    cidr: Key[str, sized_cidr(8, 28)] = "10.0.0.0/16"
-    pod_cidr: Key[str, sized_cidr(8, 22)] = "10.244.0.0/16"
-    service_cidr: Key[str, sized_cidr(12, 24)] = "10.96.0.0/12"
-    ipv6_cidr: Key[str, values.ipv6_cidr(64, 64)] = ""  # with one, the cluster is dual stack
-    ipv6_pod_cidr: Key[str, values.ipv6_cidr(48, 62)] = "fd00:10:244::/48"
-    ipv6_service_cidr: Key[str, values.ipv6_cidr(108, 120)] = "fd00:10:96::/112"
+    cidr: Key[str, sized_cidr(8, 28)] = "10.0.0.0/16"  # the servers' subnet
+    pod_cidr: Key[str, sized_cidr(8, 22)] = "10.244.0.0/16"  # of which each Node takes a /24
+    service_cidr: Key[str, sized_cidr(12, 24)] = "10.96.0.0/12"  # the range of cluster IPs
+    ipv6_cidr: Key[str, values.ipv6_cidr(64, 64)] = ""  # a /64, which makes the cluster dual stack
+    ipv6_pod_cidr: Key[str, values.ipv6_cidr(48, 62)] = "fd00:10:244::/48"  # with dual stack
+    ipv6_service_cidr: Key[str, values.ipv6_cidr(108, 120)] = "fd00:10:96::/112"  # with dual stack
+    # `flannel`, `calico`, `cilium`, `kubenet` or `cni`.
     networking: Key[str, one_of("flannel", "calico", "cilium", "kubenet", "cni")] = "flannel"
-    topology: Key[str, one_of("private", "public")] = "private"
-    node_port_access: Cidrs = ()  # beside the cluster's subnet
+    topology: Key[str, one_of("private", "public")] = "private"  # `public` gives each server a floating IP
+    node_port_access: Cidrs = ()  # ranges that may reach the node ports, beside the cluster's subnet
 
     @property
     def routed(self) -> bool:
@@ -110,24 +123,26 @@ class NetworkSettings(FileSection, frozen=True, kw_only=True):
 
 
 class ApiSettings(FileSection, frozen=True, kw_only=True):
-    load_balancer_type: Key[str, values.balancer_type] = "public"
-    access: Cidrs = (ANYWHERE,)
+    load_balancer_type: Key[str, values.balancer_type] = "public"  # `internal` has no floating IP
+    access: Cidrs = (ANYWHERE,)  # ranges that may reach the API
 
 
 class SshSettings(FileSection, frozen=True, kw_only=True):
-    public_keys: tuple[Key[str, values.ssh_public_key], ...] = ()
-    access: Cidrs = (ANYWHERE,)  # of no effect without a key
-    bastion: Key[bool, values.switch] = False
+    public_keys: tuple[Key[str, values.ssh_public_key], ...] = ()  # without one, port 22 is closed
+    access: Cidrs = (ANYWHERE,)  # ranges that may use SSH
+    bastion: Key[bool, values.switch] = False  # a server of its own for SSH, of the control planes' size
 
 
 class OpenStackSettings(FileSection, frozen=True, kw_only=True):
     network: Text = ""  # an existing one, which gets the cluster's subnet
-    subnet: Text = ""  # an existing one with a router, in place of the cluster's own
+    subnet: Text = ""  # an existing one with a router, for all zones. Its range replaces `network.cidr`
     utility_subnet: Text = ""  # an existing one for the bastion
-    external_network: Text = ""
+    external_network: Text = ""  # otherwise the only one
+    # For the router's address. To choose among several takes the role `admin`, by Neutron's policy.
     external_subnet: Text = ""
-    floating_subnet: Text = ""
-    dns_servers: tuple[Key[str, values.address], ...] = ()
+    floating_subnet: Text = ""  # for floating IPs that are made from now on
+    dns_servers: tuple[Key[str, values.address], ...] = ()  # otherwise the cloud's
+    # Otherwise the cloud's default for the API and amphora for Services, or the cloud's only provider.
     octavia_provider: Text = ""
 
 
@@ -139,40 +154,57 @@ class ControllerSettings(FileSection, frozen=True, kw_only=True):
 class StorageSettings(FileSection, frozen=True, kw_only=True):
     """The driver that gives claims their volumes, and its default StorageClass."""
 
+    # `cinder`, `none`, or `auto` for Cinder's if the cloud has that.
     driver: Key[str, one_of("auto", "cinder", "none")] = "auto"
-    volume_type: Text = ""
-    zone: Text = ""  # Cinder's, for all volumes
-    ignore_zones: Key[bool, values.switch] = False  # any server can attach any volume
+    volume_type: Text = ""  # of new volumes; otherwise Cinder's default
+    zone: Text = ""  # Cinder's, for new volumes; otherwise the Node's
+    # Any server can attach any volume. It holds by itself if Cinder lacks a zone of the servers.
+    ignore_zones: Key[bool, values.switch] = False
 
 
 class BackupSettings(FileSection, frozen=True, kw_only=True):
-    interval: Key[str, values.backup_interval] = "15m"  # with a state in an object store
-    retention_days: Key[int, number(1, 3650)] = 90
+    # Between scheduled backups, which need a state in an object store; 0 is never.
+    interval: Key[str, values.backup_interval] = "15m"
+    retention_days: Key[int, number(1, 3650)] = 90  # for how long backups are kept
 
 
 class DownloadSettings(FileSection, frozen=True, kw_only=True):
     """The mirrors from which servers fetch software. An empty one stands for the publisher's own."""
 
+    # Has `vVERSION/bin/linux/ARCH/` with `kubeadm`, `kubelet` and `kubectl`, each with its `.sha256`.
     kubernetes_releases: Key[str, values.url] = ""
+    # Has `v1.8.0/cni-plugins-linux-ARCH-v1.8.0.tgz` and its `.sha256`.
     cni_plugins_releases: Key[str, values.url] = ""
+    # Has `vVERSION/containerd-VERSION-linux-ARCH.tar.gz` and its `.sha256sum`.
     containerd_releases: Key[str, values.url] = ""
+    # A repository, for only those images that `kubeadm config images list` names.
     kubernetes_images: Key[str, values.container_image] = ""
+    # Installs the Pod network of a new cluster; otherwise Flannel 0.27.4, Calico 3.31.0 or Cilium 1.19.5.
     networking_manifest: Key[str, values.url] = ""
+    # Each `URL` for all registries, or `REGISTRY=URL`. containerd tries a registry's own mirrors, then those for all,
+    # then the registry. `/v2` is appended unless the URL has it.
     registry_mirrors: tuple[Key[str, values.registry_mirror], ...] = ()
-    apt_mirror: Key[str, values.url] = ""  # the folder that holds dists/ and pool/
+    # Has `dists/` and `pool/` of the image's distribution, component `main`. It replaces the image's sources, which
+    # move to `/etc/apt/sources.replaced`. `-updates` and `-security` are looked for under `URL` and `URL-security`,
+    # and left out if they are missing.
+    apt_mirror: Key[str, values.url] = ""
+    # A simple index with the wheels of the cloud controller's `controller-requirements.txt`, unless that has an
+    # image.
     python_index: Key[str, values.url] = ""
+    # The text of a CA, which each Node then trusts for every host, as does the cloud controller's pip.
     mirror_ca: Key[str, values.certificates] = ""
 
 
 class Spec(FileSection, frozen=True, kw_only=True):
     """The whole cluster file."""
 
-    version: Key[int, number(1, VERSION)] = VERSION
-    name: Key[str, values.cluster_name] = ""
-    kubernetes_version: Key[str, values.kubernetes_version] = "1.34.3"
-    containerd_version: Key[str, values.containerd_version] = ""  # see `downloads.containerd`
-    image: Text = ""
-    zones: tuple[Text, ...] = ()
+    version: Key[int, number(1, VERSION)] = VERSION  # of the file's format
+    name: Key[str, values.cluster_name] = ""  # it cannot change
+    kubernetes_version: Key[str, values.kubernetes_version] = "1.34.3"  # from 1.31 to 1.37
+    # A 2.x; otherwise the distribution's, and from Kubernetes 1.36 on 2.3.9.
+    containerd_version: Key[str, values.containerd_version] = ""
+    image: Text = ""  # otherwise the only Debian or Ubuntu image, or the only image
+    zones: tuple[Text, ...] = ()  # over which each group is spread; otherwise the first
     control_plane: ControlPlaneSettings = field(default_factory=ControlPlaneSettings)
     node_groups: dict[Key[str, values.group_name], WorkerSettings] = field(default_factory=dict)
     api_server: ApiServerSettings = field(default_factory=ApiServerSettings)
@@ -184,6 +216,7 @@ class Spec(FileSection, frozen=True, kw_only=True):
     cloud_controller: ControllerSettings = ControllerSettings()
     storage: StorageSettings = StorageSettings()
     backups: BackupSettings = BackupSettings()
+    # Manifests, as URLs or as paths on the machine that runs the command.
     addons: tuple[Key[str, values.manifest_location], ...] = ()
     downloads: DownloadSettings = DownloadSettings()
 

@@ -1,4 +1,9 @@
-"""A cluster's state in an object store. Each change is a new generation, which has all its files, encrypted."""
+"""A cluster's state in an object store, below `moorage/NAME/`.
+
+`generations/NUMBER` holds the state's three files as JSON, encrypted with age. Each change makes the next, none is
+overwritten, and the newest 200 are kept. Deleting the newest goes back to the one before. `lock/NUMBER` says who holds
+the lock, and `backups/` has the backups.
+"""
 
 import asyncio
 import contextlib

@@ -1,6 +1,7 @@
-"""What a leader says of itself on its Lease, so that the operator's commands need no flags.
+"""What a leader says of itself so that commands need no flags: the JSON annotation `moorage/settings` of its Lease.
 
-It holds no secret: of cloud.conf it has all but [Global], and of the credentials only where they are.
+It holds no secret: of cloud.conf it has all but [Global], and of the credentials only where they are. Each leader
+writes it anew, and the commands refuse a version that they do not know.
 """
 
 import logging
@@ -46,9 +47,9 @@ class Source(Struct, frozen=True, omit_defaults=True):
 
 class Announcement(Struct, frozen=True, kw_only=True):
     version: int
-    flags: dict[str, str]
-    settings: dict[str, object]  # by section, with the keys of cloud.conf
-    credentials: Source
+    flags: dict[str, str]  # those that bear on owners
+    settings: dict[str, object]  # by section, with `_` in the keys of cloud.conf
+    credentials: Source  # the Pod, and the paths within it
 
     @classmethod
     def of(cls, options: Options, config: CloudConfig, pod: str) -> "Announcement":

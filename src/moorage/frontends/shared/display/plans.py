@@ -34,9 +34,9 @@ class PlannedChange(Struct, frozen=True):
     key: str
     id: str  # empty if the resource has none yet
     reason: str
-    cycle: bool
-    body: Any
-    purpose: str = ""
+    cycle: bool  # whether it locks a load balancer
+    body: Any  # certificates, user data and credentials read "(hidden)"
+    purpose: str = ""  # a pool's backend or a route's match, where its name does not say
 
     @classmethod
     def of(cls, step: Step) -> "PlannedChange":
