@@ -123,6 +123,16 @@ async def test_no_request_goes_astray_while_a_route_is_edited_and_a_grant_revoke
         )
 
 
+async def test_a_refused_rule_keeps_its_requests_while_the_gateway_is_not_accepted():
+    async with GatewayWorld(services="a b") as world:
+        guarded = rule("/admin", "b", filters=[{"type": "ExtensionRef", "extensionRef": {"name": "login"}}])
+        await world.apply(gateway(), route("shop", rule("/", "a")), route("admin", guarded))
+        seen = world.record(lambda: world.visit("/admin"))
+        await world.apply(gateway(annotations={"moorage/source-range": "192.0.2.0/24"}))
+        assert world.says("Accepted") == "False InvalidParameters"
+        assert {*seen, world.visit("/admin")} == {"proxy"}
+
+
 async def test_a_challenge_outranks_the_redirect_before_there_is_a_certificate():
     async with GatewayWorld() as world:
         both = gateway(listener(), listener("HTTPS", 443, secret="tls"))

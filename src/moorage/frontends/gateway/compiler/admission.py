@@ -12,7 +12,7 @@ from moorage.frontends.gateway.compiler.inputs import Inputs
 from moorage.frontends.gateway.compiler.listeners import Listener
 from moorage.frontends.gateway.compiler.table import Entry
 from moorage.frontends.gateway.compiler.verdicts import Verdict, refused
-from moorage.frontends.gateway.objects import HttpRoute, ParentRef, Route
+from moorage.frontends.gateway.objects import HttpRoute, ParentRef, Raw, Route
 from moorage.frontends.gateway.proxy import haproxy
 
 MOST_ROUTES = 1000
@@ -51,7 +51,7 @@ def attach(judged: list[Listener], inputs: Inputs, *, takes_new: bool) -> list[A
         found.append(
             Attached(route, parents, http_rules.read(route, inputs) if isinstance(route, HttpRoute) else ())
         )
-        if not takes_new and not set(_accepted_generations(route, key)):
+        if not takes_new and not _was_attached(route, key):
             found[-1].refuse(refused("Pending", "The Gateway takes no new Route until it is accepted."))
     _fill_within_limits([each for each in found if each.listeners], inputs)
     return found
@@ -61,19 +61,28 @@ def _age(route: Route) -> tuple[float, str]:
     return route.metadata.created or math.inf, route.key
 
 
-def _accepted_generations(route: Route, gateway_key: str) -> Iterator[int]:
-    """Yields the generations of which a Route's status says that this Gateway has accepted them."""
+def _was_attached(route: Route, gateway_key: str) -> bool:
+    """Says whether a Route has had its requests. One whose rules are refused has, to keep them from other Routes."""
+    return any(
+        each.get("reason") in ("Accepted", "UnsupportedValue") for each in _acceptances(route, gateway_key)
+    )
+
+
+def _acceptances(route: Route, gateway_key: str) -> Iterator[Raw]:
+    """Yields the conditions Accepted that a Route's status has for this Gateway."""
     for parent, entry in route.reported():
         for each in entry.get("conditions") or () if parent.gateway_key(route) == gateway_key else ():
-            if (each.get("type"), each.get("status")) == ("Accepted", "True"):
-                yield each.get("observedGeneration", 0)
+            if each.get("type") == "Accepted":
+                yield each
 
 
 def _fill_within_limits(routes: Sequence[Attached], inputs: Inputs) -> None:
     """Gives each Route its entries, or refuses it. Those that are served unchanged go first, so none displaces them."""
 
     def is_served(each: Attached) -> bool:
-        return each.route.metadata.generation in _accepted_generations(each.route, inputs.gateway.key)
+        said = _acceptances(each.route, inputs.gateway.key)
+        served = ("True", each.route.metadata.generation)
+        return any((one.get("status"), one.get("observedGeneration", 0)) == served for one in said)
 
     count = entries = size = 0
     for each in sorted(routes, key=lambda each: not is_served(each)):
