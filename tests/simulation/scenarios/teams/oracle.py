@@ -162,6 +162,15 @@ class TeamsOracle(Oracle):
             if any(stem in f"{row.get('name')} {row.get('description')}" for stem in stems)
         ]
         used.update(row["id"] for row in early)
+        # An address stays its Ingresses' while its lost load balancer cannot be made again.
+        kept = {
+            address
+            for key, each in self.ingresses().items()
+            if is_spoilt(each)
+            for address in self.world.addresses(key)
+        }
+        for row in project.rows("floatingip"):
+            used.update((row["id"], row["port_id"]) if row["floating_ip_address"] in kept else ())
         for balancer in {
             row["id"]: row for row in [*filter(None, published), *early] if row.kind == "loadbalancer"
         }.values():
