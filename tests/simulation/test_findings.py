@@ -477,3 +477,16 @@ async def test_a_change_of_protocol_goes_through_after_its_trial_was_refused_onc
         assert (
             world.one("listener")["protocol"] == "HTTP" and len(world.cloud.calls("POST", LB, "/pools$")) == 1
         )
+
+
+async def test_an_attached_address_is_not_written_while_lists_are_empty():
+    async with World() as world:
+        await serve(world)
+        address, end = world.one("floatingip"), world.cloud.store.now + 70
+
+        def hide_from_lists(call):
+            address.shown_at = 0 if address["id"] in call.parts else end
+
+        world.cloud.before.append(hide_from_lists)
+        await world.wait(150)
+        assert not world.cloud.calls("PUT", "network", "/floatingips")

@@ -80,7 +80,7 @@ def plan_address(
 ) -> None:
     """Gives the port its floating IP. `draft.rows[key]` is the one that is attached now, if any."""
     attachment = _Attachment(key, wanted, port_id, after, takes_from, serves)
-    current = _attached(draft, attachment)
+    current = _attached(draft, attachment, ours)
     if current:
         draft.found(key, current)
     elif lent := loans.lent_out(draft, wanted, ours):
@@ -116,9 +116,11 @@ def plan_address(
         _create(draft, key, wanted, port_id, after)
 
 
-def _attached(draft: Draft, attachment: _Attachment) -> Row | None:
+def _attached(draft: Draft, attachment: _Attachment, ours: Sequence[Row]) -> Row | None:
     """Returns the port's floating IP. Of several, that is the one that was asked for, or else the oldest."""
     attached = on_port(draft, attachment.port_id) if isinstance(attachment.port_id, str) else ()
+    # A list can be empty by mistake, and on ML2/OVN attaching an address again would interrupt it.
+    attached = attached or [row for row in ours if row["port_id"] == attachment.port_id]
     chosen = (row for row in attached if row["floating_ip_address"] == attachment.wanted.address)
     return next(chosen, None) or min(attached, key=rows.oldest_first, default=None)
 
