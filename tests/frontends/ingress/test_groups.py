@@ -336,6 +336,21 @@ async def test_without_its_class_a_group_serves_on_and_keeps_its_address_as_the_
         assert world.leftovers() == [("floatingip", world.one("floatingip")["id"])]
 
 
+async def test_a_route_that_has_lost_its_host_is_not_kept_for_an_ingress_that_cannot_be_served():
+    async with TeamsWorld() as world:
+        world.site("a/web", path="/cart")
+        world.site("b/web", path="/b")
+        await world.settle()
+        [address] = world.addresses("b/web")
+        [rule] = [
+            row for row in world.rows("l7rule") if row["value"].startswith("^web") and "a(" in row["value"]
+        ]
+        world.project.delete("l7rule", rule["id"])
+        world.site("a/web", path="/cart", annotations=AUTH)
+        await world.wait(150)
+        assert world.get(address, "web.b", "/cart") == 503
+
+
 @pytest.mark.parametrize(
     ("held", "asked"),
     [("x.example", "x.example"), ("*.example", "x.example"), ("x.example", "*.example"), ("x.example", "")],

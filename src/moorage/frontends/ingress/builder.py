@@ -267,7 +267,9 @@ class Builder:
         """Returns the routes of both ports, or None if all are to stay as they are."""
         if Aspect.LAYOUT in self._unsure:
             return None
-        layout = Layout(all_wishes, served, certificates.has_one, sole=self._group.sole).arrange()
+        layout = Layout(
+            all_wishes, served, certificates.has_one, sole=self._group.sole, shared=self._group.shared
+        ).arrange()
         waiting = [wish for wish in all_wishes if wish.has_tls and wish.source not in layout.certified]
         for wish in waiting if not self._group.sole else ():
             message = "Port 443 has no usable certificate for it."

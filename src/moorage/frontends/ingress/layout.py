@@ -35,12 +35,19 @@ class Layout:
     """After `arrange`, `plain` and `secure` are the two ports' tables."""
 
     def __init__(
-        self, wishes: Sequence[Wish], served: ServedRoutes, certified: Callable[[Wish], bool], *, sole: bool
+        self,
+        wishes: Sequence[Wish],
+        served: ServedRoutes,
+        certified: Callable[[Wish], bool],
+        *,
+        sole: bool,
+        shared: bool,
     ) -> None:
         """`certified` says whether port 443 has a certificate for an Ingress with `tls`."""
         self._wishes = wishes
         self._served = served
         self._sole = sole
+        self._shared = shared
         self._with_tls = [wish for wish in wishes if wish.has_tls]
         self.certified = {wish.source for wish in self._with_tls if certified(wish)}
         # Hosts that need a 503 on port 80, if anything else there could take them.
@@ -85,7 +92,9 @@ class Layout:
     def _keep_routes(self, wish: Wish) -> None:
         for number, port in ((80, self.plain), (443, self.secure)):
             for route in self._served.routes(number):
-                if route.source == wish.source and not (wish.guarded and route.is_refusal):
+                # One that has lost its host to an outsider's edit would take other namespaces' requests.
+                is_own = route.source == wish.source and (route.host or not self._shared)
+                if is_own and not (wish.guarded and route.is_refusal):
                     port.add(route)
             if not wish.source:
                 port.default = self._served.default(number)
