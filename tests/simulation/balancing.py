@@ -328,10 +328,10 @@ class BalancerActions:
         if len(known) < 2 or not self.kube.has_delivered("Node") or self.kube.watch_delay():
             return None
         vanishing = [self.nodes[name] for name in known[len(known) > 2 :]]
-        crashes, outcome = run.crashes, []
+        crashes, outcome = run.crashes - run.down, []
 
         def is_glitch():
-            """A controller that restarts meanwhile, or hears late of their return, cannot tell."""
+            """A controller that starts meanwhile, or hears late of their return, cannot tell."""
             return outcome[0] if outcome else run.crashes == crashes
 
         async def bring_back():

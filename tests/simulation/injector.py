@@ -148,6 +148,7 @@ class FaultInjector:
             strikes = strikes and self.run.ledgers_are_complete()
             for row, shown_at in rows:
                 is_going = row.root().get("provisioning_status") == "PENDING_DELETE"
+                is_going |= strikes and self._was_to_go(row.root())
                 is_going |= row.get("OS-EXT-STS:task_state") == "deleting"
                 row.shown_at = max(shown_at, end) if strikes and not is_going else shown_at
 
@@ -158,6 +159,11 @@ class FaultInjector:
         self.cloud.before.append(hide)
         self.run.spawn(lift())
         return service, seconds
+
+    def _was_to_go(self, row):
+        """Says whether a load balancer's delete has been accepted, though it may have failed since."""
+        deletes = self.cloud.calls("DELETE", "load-balancer", f"/loadbalancers/{row['id']}$")
+        return any(call.status == 204 for call in deletes)
 
     def flaky(self):
         return self._inject(self._any_fault(), None, times=6, chance=0.15)
