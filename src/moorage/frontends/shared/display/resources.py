@@ -191,7 +191,9 @@ def tree(title: str | Text, found: Iterable[Branch], *, ids: bool = True) -> Tre
 
 def _add_branch(parent: Tree, branch: Branch, with_id: bool) -> None:
     label = BY_NAME[branch.kind].label if branch.kind in BY_NAME else branch.kind
-    statuses = (_coloured(word) for word in (branch.status, branch.operating_status))
+    # Octavia calls a policy OFFLINE for ever if it came with its load balancer, though it routes.
+    operating = "" if branch.kind == L7_POLICY.name else branch.operating_status
+    statuses = (_coloured(word) for word in (branch.status, operating))
     id = branch.id if with_id else ""
     name = f"for {branch.purpose}" if branch.purpose else branch.name
     node = parent.add(line((label, "cyan"), name, branch.detail, *statuses, (id, "dim")))
