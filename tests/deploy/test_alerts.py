@@ -7,7 +7,7 @@ import subprocess
 from prometheus_client.parser import text_string_to_metric_families
 
 from moorage.model.balancer import Balancer, Certificate, Listener, Pool, Target, Validity, Vip
-from moorage.model.outcome import Blocked, Ready, Waiting
+from moorage.model.outcome import Blocked, Notice, Ready, Waiting
 from moorage.model.reasons import Reason
 from moorage.model.report import Report
 from moorage.model.stack import Stack
@@ -16,7 +16,7 @@ from tests.harness import prometheus
 from tests.harness.deploy import Rendered
 
 MINUTES = 90
-_NEEDS_OWNERS = re.compile("moorage_(pool|certificate|quota|owner_change)_")
+_NEEDS_OWNERS = re.compile("moorage_(pool|certificate|quota|owner_change|owner_last)_")
 
 
 def series(each_minute, restarts=False, owners=True):
@@ -58,6 +58,7 @@ def healthy(metrics):
     serving(metrics, "fine")
     serving(metrics, "local", status="DEGRADED")
     serving(metrics, "paused", outcome=Waiting("Paused", ""), remaining=("a step",))
+    serving(metrics, "long ago", notices=(Notice(Reason.NO_CLEAR_ANSWER, ""),))
     metrics.facts.quotas = {"Neutron": {"port": (100, 89), "router": (0, 0)}}
     metrics.leading("lease", True)
     metrics.owner_state("Service", "a", Ready())
@@ -74,7 +75,8 @@ def ailing(metrics):
     serving(metrics, "old", days_left=13)
     serving(metrics, "slow", outcome=Waiting("Provisioning", ""), remaining=("a step",))
     metrics.facts.quotas = {"Neutron": {"port": (100, 90)}}
-    metrics.api_call("port_create", 0.1, True)
+    recovered = Report(Ready(), notices=(Notice(Reason.NO_CLEAR_ANSWER, ""),))
+    metrics.owner_passed("Service shaky", recovered, 0, (MINUTES - 14) * 60)
     metrics.leading("lease", False)
     metrics.owner_state("Service", "a", Blocked(Reason.QUOTA_EXCEEDED, ""))
     metrics.owner_state("Node", "b", Waiting("CloudUnavailable", ""))

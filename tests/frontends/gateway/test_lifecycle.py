@@ -1,5 +1,6 @@
 """A Gateway from its creation to its deletion, on the models."""
 
+from tests.fakes.cloud import faults
 from tests.harness.gateway.manifests import (
     ANY_NAMESPACE,
     TYPES,
@@ -95,12 +96,12 @@ async def test_the_cycles_of_one_route():
 async def test_a_pool_on_its_way_out_keeps_each_backends_share():
     async with GatewayWorld(services="a b") as world:
         await world.apply(gateway(), route("shop", rule("/shop", "a", "b*99")))
-        shares = world.record(
-            lambda: sorted({(m["protocol_port"], m["weight"]) for m in world.rows("member")})
-        )
-        await world.delete("HTTPRoute", "default/shop")
-        assert [[weight for _, weight in each] for each in shares] == [[3, 256]]
-        assert not world.rows("member")
+        world.cloud.inject(faults.error(403), "DELETE", times=None)
+        world.kube.delete("HTTPRoute", "default/shop")
+        newcomer = world.add_node()
+        await world.wait(150)
+        weighted = [row for row in world.rows("member") if row.parent["name"].startswith("default/a")]
+        assert sorted(row["weight"] for row in weighted if row["name"] == newcomer) == [3, 256]
 
 
 async def test_no_request_goes_astray_while_a_route_is_edited_and_a_grant_revoked():
