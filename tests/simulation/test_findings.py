@@ -490,3 +490,13 @@ async def test_an_attached_address_is_not_written_while_lists_are_empty():
         world.cloud.before.append(hide_from_lists)
         await world.wait(150)
         assert not world.cloud.calls("PUT", "network", "/floatingips")
+
+
+async def test_a_control_plane_stays_a_member_while_nova_and_neutron_deny_it_for_a_moment():
+    async with Management() as world:
+        await world.build("cp-1")
+        members = [row["id"] for row in world.rows("member")]
+        hide(world, 6, "server", "port")
+        await world.restart()
+        await world.wait(130)
+        assert members and [row["id"] for row in world.rows("member")] == members

@@ -16,6 +16,7 @@ class Report(Struct, frozen=True):
     observed: bool = False  # false if the pass ended before it had a plan: the empty fields then say nothing
     rows: Mapping[str, Row] = {}  # what exists, by logical key
     ready: frozenset[str] = frozenset()  # the keys of those that can be used
+    missing: frozenset[str] = frozenset()  # the keys of what has gone missing too recently to count as gone
     served: Served | None = None
     notices: tuple[Notice, ...] = ()
     done: tuple[Step, ...] = ()  # accepted by the cloud in this pass

@@ -47,5 +47,6 @@ class Plan(Struct, frozen=True):
     ledger: Ledger  # with what this plan has learnt
     rows: Mapping[str, Row]
     ready: frozenset[str]
+    missing: frozenset[str]
     served: Served | None
     unproven: frozenset[str]  # conclusions that hold only if a second plan, on newer reads, draws them too

@@ -45,6 +45,7 @@ class Draft:
         self.next_reads: list[Query] = []
         self.rows: dict[str, Row] = {}
         self.ready: set[str] = set()  # the keys that Refs may be resolved to
+        self.missing: set[str] = set()  # the keys of what awaits a second look
         # What has yet to go, with its rank; higher ranks wait for it.
         self.going: dict[str | Precondition, int] = {}
         self.retained: set[str] = set()  # the ids of unwanted things that serve on for want of a successor
@@ -61,6 +62,7 @@ class Draft:
             ledger=msgspec.structs.replace(self.context.ledger, entries=self.entries, notes=self.notes),
             rows=self.rows,
             ready=frozenset(self.ready),
+            missing=frozenset(self.missing),
             served=self.served,
             unproven=frozenset(self.unproven),
         )

@@ -34,6 +34,7 @@ def awaits_second_look(draft: Draft, kind: Kind, key: str) -> bool:
             return False
     message = f"The {kind.label} {id} has gone missing, and is looked for again before that is acted on."
     draft.wait(Reason.NOT_VISIBLE_YET, message, 1)
+    draft.missing.add(key)
     return True
 
 

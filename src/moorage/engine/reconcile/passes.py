@@ -322,6 +322,7 @@ class Pass:
             observed=True,
             rows=plan.rows,
             ready=plan.ready,
+            missing=plan.missing,
             served=plan.served,
             notices=tuple(dict.fromkeys([*self._notices, *plan.notices, *others[:_OTHER_PROBLEMS]])),
             done=tuple(self._done),

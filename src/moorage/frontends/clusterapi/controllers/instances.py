@@ -168,6 +168,8 @@ class InstanceLoop(ContractLoop[Instance]):
         resolved = self._resolved.pop(target.key, None)
         if leaving or not report.observed:
             return status
+        if KEY in report.missing:
+            return status  # without its addresses it would leave the API's load balancer, on one 404
         return machine_status.observed(
             replace(status, resolved=status.resolved or resolved),
             report.rows.get(KEY),
